@@ -1,0 +1,1 @@
+"""Modulo scheduling on plain data: the model, its solver, its checker, the timing model."""

@@ -1,0 +1,1 @@
+"""What every layer shares: errors, reading text, writing files."""

@@ -1,0 +1,73 @@
+"""The one exception family, and how an error is shown."""
+
+import difflib
+from collections.abc import Iterable
+from typing import ClassVar, NamedTuple
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class BcastError(Exception):
+    """Any failure that bcast reports: the cause and, where they are known, the place and a fix."""
+
+    exit_status: ClassVar[int] = 1
+
+    def __init__(self, cause: str, location: Location | None = None, fix: str | None = None):
+        super().__init__(cause)
+        self.cause = cause
+        self.location = location
+        self.fix = fix
+        self.source_line: str | None = None
+
+    def quote(self, file: str, text: str) -> None:
+        """Show the offending line, if the error lies in `file`, whose content is `text`."""
+        if self.location is not None and self.location.file == file:
+            lines = text.split("\n")
+            if 0 < self.location.line <= len(lines):
+                self.source_line = lines[self.location.line - 1]
+
+    def __str__(self) -> str:
+        place = "" if self.location is None else f"{self.location}: "
+        lines = [f"{place}error: {self.cause}"]
+        if self.location is not None and self.source_line is not None:
+            lines += _point_at(self.source_line, self.location.column - 1)
+        if self.fix is not None:
+            lines.append(f"fix: {self.fix}")
+        return "\n".join(lines)
+
+
+class InputError(BcastError):
+    """The source, the IR or the data cannot be used as it is."""
+
+
+class UsageError(BcastError):
+    """An option or argument is wrong."""
+
+    exit_status = 2
+
+
+class CheckError(BcastError):
+    """A kernel ran, and was wrong or had a hazard."""
+
+    exit_status = 3
+
+
+def _point_at(line: str, index: int, margin: int = 80) -> list[str]:
+    start = max(0, index - margin)
+    indent = "".join(char if char == "\t" else " " for char in line[start:index])
+    return [f"  {line[start : index + margin]}", f"  {indent}^"]
+
+
+def suggest(wrong: str, known: Iterable[str], most_listed: int = 16) -> str | None:
+    """The fix for a name that is not among `known`."""
+    names = list(known)
+    if close := difflib.get_close_matches(wrong, names, n=1):
+        return f"did you mean '{close[0]}'?"
+    return f"choose from {', '.join(names)}" if 0 < len(names) <= most_listed else None

@@ -1,0 +1,1 @@
+"""Chips as data: memories, pipes, capabilities, instructions and costs."""

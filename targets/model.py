@@ -1,0 +1,102 @@
+"""What the compiler may ask of a chip."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from xdsl.utils.str_enum import StrEnum
+
+
+class Pipe(StrEnum):
+    """The execution units of a core, spelled as in AscendC's `PIPE_*` and `HardEvent`."""
+
+    S = "S"
+    V = "V"
+    M = "M"
+    MTE1 = "MTE1"
+    MTE2 = "MTE2"
+    MTE3 = "MTE3"
+    FIX = "FIX"
+
+
+class Level(StrEnum):
+    """Where an instruction finds its vectors."""
+
+    REGISTER = "register"
+    TENSOR = "tensor"
+
+
+@dataclass(frozen=True)
+class Instruction:
+    name: str
+    level: Level
+    computes: str
+    operands: str
+    overwrites: int | None = None
+    issue: int = 1
+    flushes_subnormals: bool = False
+
+
+@dataclass(frozen=True)
+class CopyPath:
+    latency: int
+    bytes_per_cycle: float
+
+
+@dataclass(frozen=True)
+class Timing:
+    clock_ghz: float
+    launch_us: float
+    cached_tb_per_s: float
+    cached_footprint_bytes: int
+    streaming_tb_per_s: float
+    streaming_footprint_bytes: int
+    copy_issue_cycles: int
+    load: CopyPath
+    store: CopyPath
+    nddma: CopyPath
+    vector_start_cycles: int
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    npu_arch: str
+    cores: int
+    ub_bytes: int
+    physical_ub_bytes: int
+    block_bytes: int
+    register_bytes: int
+    vector_registers: int
+    event_ids: int
+    in_order_pipes: frozenset[Pipe]
+    broadcast_in_transfer: bool
+    transfer_max_dims: int
+    register_chains: bool
+    max_chain_ops: int
+    max_fusion_growth: int
+    cast_breaks_chain: bool
+    cast_in_place: bool
+    compute_bytes: int
+    scalar_primitives: frozenset[str]
+    other_memories: Mapping[str, int]
+    timing: Timing
+    instructions: tuple[Instruction, ...]
+
+    @property
+    def lanes(self) -> int:
+        return self.register_bytes // self.compute_bytes
+
+    @property
+    def memories(self) -> dict[str, int]:
+        """The capacity of each on-chip memory."""
+        return {"UB": self.ub_bytes, **self.other_memories}
+
+    def instruction(
+        self, level: Level, computes: str, operands: str, overwrites: int | None = None
+    ) -> Instruction | None:
+        return self._by_meaning.get((level, computes, operands, overwrites))
+
+    @cached_property
+    def _by_meaning(self) -> dict[tuple[Level, str, str, int | None], Instruction]:
+        return {(i.level, i.computes, i.operands, i.overwrites): i for i in self.instructions}
