@@ -1,0 +1,1 @@
+"""The `bcast`, `ub` and `pipe` dialects: ops, types and verifiers."""

@@ -1,0 +1,285 @@
+"""The `bcast` dialect says what to compute: pure element-wise ops with NumPy broadcasting."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from xdsl.dialects.builtin import (
+    I64,
+    DenseArrayBase,
+    IntegerAttr,
+    TensorType,
+    VectorType,
+    i64,
+)
+from xdsl.dialects.utils import AbstractYieldOperation
+from xdsl.ir import Attribute, Dialect, Region, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    lazy_traits_def,
+    operand_def,
+    opt_attr_def,
+    prop_def,
+    region_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+    var_result_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import HasParent, IsTerminator, Pure
+from xdsl.utils.exceptions import VerifyException
+
+from bcast.dialects import shapes
+from bcast.dialects.elements import element_type, find_element
+from bcast.dialects.primitives import PRIMITIVES, Primitive
+
+
+class PrimitiveOp(IRDLOperation):
+    """Applies a primitive to each element. Scalars may stand beside tensors or registers.
+
+        %y = bcast.add %a, %b : tensor<8xf32>
+        %z = bcast.mul %y, %s : (tensor<8xf32>, f32) -> tensor<8xf32>
+
+    On a fused instruction, `overwrites` names the operand whose buffer the result takes.
+    """
+
+    inputs = var_operand_def()
+    result = result_def()
+    overwrites = opt_attr_def(IntegerAttr[I64])
+
+    traits = traits_def(Pure())
+
+    @staticmethod
+    def get(
+        primitive: str, inputs: Sequence[SSAValue], result_type: Attribute | None = None
+    ) -> "PrimitiveOp":
+        if result_type is None:
+            result_type = _result_type([value.type for value in inputs])
+        return _PRIMITIVE_OPS[primitive].create(operands=inputs, result_types=[result_type])
+
+    @property
+    def primitive(self) -> Primitive:
+        return PRIMITIVES[self.name.removeprefix("bcast.")]
+
+    @property
+    def overwritten(self) -> int | None:
+        return None if self.overwrites is None else self.overwrites.value.data
+
+    def verify_(self) -> None:
+        arity = self.primitive.arity
+        if len(self.inputs) != arity:
+            raise VerifyException(f"expected {arity} operands, found {len(self.inputs)}")
+        types = [*self.operand_types, self.result.type]
+        if len(elements := {element_type(of) for of in types}) > 1:
+            found = ", ".join(sorted(map(str, elements)))
+            raise VerifyException(f"expected one element type, found {found}")
+        if find_element(self.result.type) is None:
+            raise VerifyException(f"unsupported element type {element_type(self.result.type)}")
+        if self.overwritten is not None and (
+            self.primitive.fuses is None or not 0 <= self.overwritten < arity
+        ):
+            raise VerifyException("'overwrites' must name an operand of a fused instruction")
+        if self.primitive.name == "splat":
+            if not is_scalar(types[0]) or is_scalar(self.result.type):
+                raise VerifyException("expected a scalar operand and a tensor or register result")
+        elif self.result.type != (expected := _result_type(self.operand_types)):
+            raise VerifyException(f"expected result type {expected}, found {self.result.type}")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        start = parser.pos
+        inputs = parser.parse_comma_separated_list(
+            parser.Delimiter.NONE, parser.parse_unresolved_operand
+        )
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        if parser.parse_optional_punctuation("("):
+            types = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+            parser.parse_punctuation(")")
+            parser.parse_punctuation("->")
+            result_type = parser.parse_type()
+        else:
+            result_type = parser.parse_type()
+            types = [result_type] * len(inputs)
+        operands = parser.resolve_operands(inputs, types, start)
+        return cls.create(operands=operands, result_types=[result_type], attributes=attributes)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_list(self.inputs, printer.print_ssa_value)
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" : ")
+        if all(of == self.result.type for of in self.operand_types):
+            printer.print_attribute(self.result.type)
+        else:
+            printer.print_function_type(self.operand_types, self.result_types)
+
+
+def is_scalar(of: Attribute) -> bool:
+    return element_type(of) is of
+
+
+def _result_type(operands: Sequence[Attribute]) -> Attribute:
+    if registers := {of for of in operands if isinstance(of, VectorType)}:
+        if len(registers) > 1 or any(map(shapes.is_tensor, operands)):
+            raise VerifyException("a register combines only with scalars and registers of its type")
+        return registers.pop()
+    try:
+        return shapes.broadcast_type(operands, element_type(operands[0]))
+    except shapes.BroadcastMismatch as mismatch:
+        raise VerifyException(str(mismatch)) from None
+
+
+_PRIMITIVE_OPS: dict[str, type[PrimitiveOp]] = {
+    name: irdl_op_definition(
+        type(f"{name.title().replace('_', '')}Op", (PrimitiveOp,), {"name": f"bcast.{name}"})
+    )
+    for name in PRIMITIVES
+}
+
+
+class _UnaryOp(IRDLOperation):
+    source = operand_def()
+    result = result_def()
+
+    traits = traits_def(Pure())
+
+    def __init__(self, source: SSAValue, result_type: Attribute, **properties: Attribute):
+        super().__init__(operands=[source], result_types=[result_type], properties=properties)
+
+    def verify_(self) -> None:
+        if not shapes.is_tensor(self.source.type):
+            raise VerifyException(f"expected a tensor operand, found {self.source.type}")
+        if element_type(self.source.type) != element_type(self.result.type):
+            raise VerifyException("the operand and the result must have one element type")
+
+
+@irdl_op_definition
+class BroadcastOp(_UnaryOp):
+    """Stretches a tensor. Dynamic extents of the result are those of the function's outputs.
+
+    %y = bcast.broadcast %x : tensor<8xf32> to tensor<4x8xf32>
+    """
+
+    name = "bcast.broadcast"
+
+    assembly_format = "$source attr-dict `:` type($source) `to` type($result)"
+
+    def verify_(self) -> None:
+        super().verify_()
+        if _result_type([self.source.type, self.result.type]) != self.result.type:
+            raise VerifyException(f"{self.source.type} does not stretch to {self.result.type}")
+
+
+@irdl_op_definition
+class ViewOp(_UnaryOp):
+    """Reads a dense tensor in another shape, with strides in elements. Stride 0 broadcasts.
+
+    %y = bcast.view %x strides [0, 1] : tensor<8xf32> to tensor<4x8xf32>
+    """
+
+    name = "bcast.view"
+
+    strides = prop_def(DenseArrayBase.constr(i64))
+
+    assembly_format = "$source `strides` $strides attr-dict `:` type($source) `to` type($result)"
+
+    @staticmethod
+    def get(source: SSAValue, shape: shapes.Shape, strides: Sequence[int]) -> "ViewOp":
+        result_type = TensorType(element_type(source.type), shape)
+        return ViewOp(source, result_type, strides=DenseArrayBase.from_list(i64, strides))
+
+    def verify_(self) -> None:
+        super().verify_()
+        if not (_is_static_tensor(self.source.type) and _is_static_tensor(self.result.type)):
+            raise VerifyException("expected static shapes")
+        assert isinstance(self.source.type, TensorType) and isinstance(self.result.type, TensorType)
+        shape, strides = self.result.type.get_shape(), self.strides.get_values()
+        if len(strides) != len(shape) or any(stride < 0 for stride in strides):
+            raise VerifyException(f"expected {len(shape)} strides of 0 or more")
+        last = sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
+        if 0 not in shape and last >= self.source.type.element_count():
+            raise VerifyException(f"the view reaches element {last}, outside {self.source.type}")
+
+
+@irdl_op_definition
+class ExtractOp(_UnaryOp):
+    """Reads a one-element tensor as a scalar.
+
+    %s = bcast.extract %x : tensor<1x1xf32> to f32
+    """
+
+    name = "bcast.extract"
+
+    assembly_format = "$source attr-dict `:` type($source) `to` type($result)"
+
+    def verify_(self) -> None:
+        super().verify_()
+        if set(shapes.pattern_of(self.source.type)) - {1} or not is_scalar(self.result.type):
+            raise VerifyException("expected a one-element tensor and a scalar result")
+
+
+def _is_static_tensor(of: Attribute) -> bool:
+    return isinstance(of, TensorType) and shapes.is_static(shapes.pattern_of(of))
+
+
+@irdl_op_definition
+class FusedOp(IRDLOperation):
+    """A register chain: one step, whose inner values never reach a buffer.
+
+    %y = bcast.fused -> tensor<8xf32> {
+      %sum = bcast.add %a, %b : tensor<8xf32>
+      %root = bcast.sqrt %sum : tensor<8xf32>
+      bcast.yield %root : tensor<8xf32>
+    }
+    """
+
+    name = "bcast.fused"
+
+    outputs = var_result_def(TensorType)
+    body = region_def("single_block")
+
+    traits = traits_def(Pure())
+
+    assembly_format = "`->` type($outputs) attr-dict-with-keyword $body"
+
+    def __init__(self, result_types: Sequence[Attribute], body: Region):
+        super().__init__(result_types=[result_types], regions=[body])
+
+    @property
+    def chain(self) -> list[PrimitiveOp]:
+        return [op for op in self.body.ops if isinstance(op, PrimitiveOp)]
+
+    @property
+    def yielded(self) -> Sequence[SSAValue]:
+        assert self.body.block.last_op is not None
+        return self.body.block.last_op.operands
+
+    def verify_(self) -> None:
+        block = self.body.block
+        if block.args or not isinstance(block.last_op, YieldOp):
+            raise VerifyException("expected a body with no arguments that ends in bcast.yield")
+        if len(self.chain) != len(block.ops) - 1 or any(
+            op.primitive.fuses or not shapes.is_tensor(op.result.type) for op in self.chain
+        ):
+            raise VerifyException("a chain holds only plain primitives on tensors")
+        if tuple(value.type for value in self.yielded) != tuple(self.result_types):
+            raise VerifyException("the yielded types differ from the result types")
+        if any(value.owner.parent is not block for value in self.yielded):
+            raise VerifyException("a chain yields only values that it computes")
+
+
+@irdl_op_definition
+class YieldOp(AbstractYieldOperation[Attribute]):
+    """Gives the results of a `bcast.fused`."""
+
+    name = "bcast.yield"
+
+    traits = lazy_traits_def(lambda: (IsTerminator(), HasParent(FusedOp), Pure()))
+
+
+Bcast = Dialect(
+    "bcast", [*_PRIMITIVE_OPS.values(), BroadcastOp, ViewOp, ExtractOp, FusedOp, YieldOp]
+)

@@ -1,0 +1,61 @@
+"""The one interface of work that runs on a hardware pipe.
+
+Buffer assignment, sync insertion and scheduling ask only this, so a new op joins them by
+implementing it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+from xdsl.ir import Operation, SSAValue
+from xdsl.irdl import IRDLOperation, traits_def
+from xdsl.traits import EffectInstance, MemoryEffect, MemoryEffectKind
+
+from bcast.targets.costs import Cost, CostModel
+from bcast.targets.model import Pipe
+
+
+class _DeclaredEffects(MemoryEffect):
+    @classmethod
+    def get_effects(cls, op: Operation) -> set[EffectInstance]:
+        assert isinstance(op, PipeWork)
+        reads = {EffectInstance(MemoryEffectKind.READ, value) for value in op.reads()}
+        return reads | {EffectInstance(MemoryEffectKind.WRITE, value) for value in op.writes()}
+
+
+class PipeWork(IRDLOperation, ABC):
+    """Work that a pipe does asynchronously, on tiles and on tensors in GM."""
+
+    traits = traits_def(_DeclaredEffects())
+
+    @abstractmethod
+    def pipe(self) -> Pipe: ...
+
+    @abstractmethod
+    def reads(self) -> Sequence[SSAValue]: ...
+
+    @abstractmethod
+    def writes(self) -> Sequence[SSAValue]: ...
+
+    @abstractmethod
+    def cost(self, model: CostModel) -> Cost:
+        """For a full tile."""
+
+    def may_overwrite(self, written: SSAValue) -> Sequence[SSAValue]:
+        """The tiles read here whose memory `written` may take."""
+        return ()
+
+    def must_overwrite(self, written: SSAValue) -> SSAValue | None:
+        """The tile read here whose memory `written` has to take."""
+        return None
+
+
+def work_in(op: Operation) -> Iterator[PipeWork]:
+    """`op` itself if it is pipe work, else the pipe work nested in it."""
+    if isinstance(op, PipeWork):
+        yield op
+        return
+    for region in op.regions:
+        for block in region.blocks:
+            for nested in block.ops:
+                yield from work_in(nested)

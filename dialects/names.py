@@ -1,0 +1,27 @@
+"""Carries source names on SSA values, so that they survive printing and parsing.
+
+A name hint must be ASCII, and loses a trailing `_<digits>`. Both are encoded here, reversibly.
+"""
+
+import re
+
+from xdsl.ir import SSAValue
+
+
+def set_name(value: SSAValue, name: str | None) -> None:
+    if name:
+        hint = re.sub(r"^[0-9]|[^A-Za-z0-9_]", lambda char: f"${ord(char[0]):x}$", name)
+        value.name_hint = re.sub(r"_([0-9]+)$", r".\1", hint)
+
+
+def name_of(value: SSAValue) -> str | None:
+    if not value.name_hint:
+        return None
+    name = re.sub(r"\.([0-9]+)$", r"_\1", value.name_hint)
+    return re.sub(r"\$([0-9a-f]{1,5})\$", lambda code: chr(int(code[1], 16)), name)
+
+
+def describe(value: SSAValue) -> str:
+    """The name for messages and comments."""
+    name = name_of(value) or "an unnamed value"
+    return name if name.isprintable() else ascii(name)

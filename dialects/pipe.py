@@ -1,0 +1,345 @@
+"""The `pipe` dialect says when work happens.
+
+Pipes run asynchronously. Program order fixes only the order in which each pipe starts its own
+work; everything else is ordered by an event, by the flags that realise it, or by a barrier.
+"""
+
+from collections.abc import Sequence
+from typing import Self
+
+from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, StringAttr, UnitAttr, i64
+from xdsl.dialects.utils import EnumAttribute
+from xdsl.ir import (
+    Block,
+    Dialect,
+    ParametrizedAttribute,
+    Region,
+    SpacedOpaqueSyntaxAttribute,
+    SSAValue,
+    TypeAttribute,
+)
+from xdsl.irdl import (
+    IRDLOperation,
+    ParsePropInAttrDict,
+    irdl_attr_definition,
+    irdl_op_definition,
+    operand_def,
+    opt_attr_def,
+    opt_prop_def,
+    prop_def,
+    region_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import HasParent, NoTerminator
+from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.str_enum import StrEnum
+
+from bcast.dialects.indices import constant_index
+from bcast.dialects.interfaces import work_in
+from bcast.dialects.records import target_of
+from bcast.targets.model import Pipe
+
+
+class Hazard(StrEnum):
+    RAW = "RAW"
+    WAR = "WAR"
+    WAW = "WAW"
+    REUSE = "REUSE"
+    """A flag's id may be set again only once its last wait is certain."""
+
+
+class Sync(StrEnum):
+    """How far a loop's synchronization has come."""
+
+    EVENTS = "events"
+    PRUNED = "pruned"
+    FLAGS = "flags"
+
+
+@irdl_attr_definition
+class PipeAttr(EnumAttribute[Pipe], SpacedOpaqueSyntaxAttribute):
+    name = "pipe.pipe"
+
+
+@irdl_attr_definition
+class HazardAttr(EnumAttribute[Hazard], SpacedOpaqueSyntaxAttribute):
+    name = "pipe.hazard"
+
+
+@irdl_attr_definition
+class TaskType(ParametrizedAttribute, TypeAttribute):
+    name = "pipe.task"
+
+
+@irdl_attr_definition
+class FlagType(ParametrizedAttribute, TypeAttribute):
+    name = "pipe.flag"
+
+
+def int_of(attribute: IntegerAttr[I64] | None) -> int | None:
+    return None if attribute is None else attribute.value.data
+
+
+@irdl_op_definition
+class ForOp(IRDLOperation):
+    """Runs its body for 0, 1, ... up to `trips`. No trip touches GM that another trip writes.
+
+        pipe.for %i to %trips attributes {max_trips = 161} { ... }
+
+    `max_trips` bounds `trips`. `sync`, `ii` and `expanded` record what the passes have done.
+    """
+
+    name = "pipe.for"
+
+    trips = operand_def(IndexType())
+    body = region_def("single_block")
+    max_trips = opt_attr_def(IntegerAttr[I64])
+    sync = opt_attr_def(StringAttr)
+    ii = opt_attr_def(IntegerAttr[I64])
+    expanded = opt_attr_def(UnitAttr)
+
+    traits = traits_def(NoTerminator())
+
+    def __init__(self, trips: SSAValue, max_trips: int | None = None):
+        bound = None if max_trips is None else IntegerAttr(max_trips, i64)
+        body = Region(Block(arg_types=[IndexType()]))
+        super().__init__(operands=[trips], regions=[body], attributes={"max_trips": bound})
+
+    @property
+    def trip(self) -> SSAValue:
+        return self.body.block.args[0]
+
+    @property
+    def tasks(self) -> list["TaskOp"]:
+        return [op for op in self.body.ops if isinstance(op, TaskOp)]
+
+    @property
+    def events(self) -> list["EventOp"]:
+        return [op for op in self.body.ops if isinstance(op, EventOp)]
+
+    @property
+    def progress(self) -> Sync | None:
+        return None if self.sync is None else Sync(self.sync.data)
+
+    def advance(self, progress: Sync) -> None:
+        self.sync = StringAttr(progress.value)
+
+    def verify_(self) -> None:
+        if self.body.block.arg_types != (IndexType(),):
+            raise VerifyException("expected one block argument, of type index")
+        if self.sync is not None and self.sync.data not in list(Sync):
+            raise VerifyException(f"'sync' must be one of {', '.join(Sync)}")
+        if self.ii is not None and (
+            self.ii.value.data < 1 or any(task.start is None for task in self.tasks)
+        ):
+            raise VerifyException(
+                "a scheduled loop needs a positive 'ii' and a 'start' on each task"
+            )
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        trip = parser.parse_argument(expect_type=False).resolve(IndexType())
+        parser.parse_keyword("to")
+        trips = parser.parse_operand(IndexType())
+        attributes = parser.parse_optional_attr_dict_with_keyword()
+        body = parser.parse_region([trip])
+        return cls.create(
+            operands=[trips], regions=[body], attributes=attributes.data if attributes else {}
+        )
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_ssa_value(self.trip)
+        printer.print_string(" to ")
+        printer.print_ssa_value(self.trips)
+        printer.print_op_attributes(self.attributes, print_keyword=True)
+        printer.print_string(" ")
+        printer.print_region(self.body, print_entry_block_args=False)
+
+
+@irdl_op_definition
+class TaskOp(IRDLOperation):
+    """Work on one pipe that is scheduled and synchronized as a whole.
+
+        %load = pipe.task MTE2 attributes {start = 0} { ub.copy_in ... }
+
+    `start` is its cycle in the schedule. With a `stage`, it works that many trips behind.
+    """
+
+    name = "pipe.task"
+
+    pipe = prop_def(PipeAttr)
+    start = opt_attr_def(IntegerAttr[I64])
+    stage = opt_attr_def(IntegerAttr[I64])
+    body = region_def("single_block")
+    token = result_def(TaskType())
+
+    traits = traits_def(NoTerminator(), HasParent(ForOp))
+
+    assembly_format = "$pipe attr-dict-with-keyword $body"
+
+    def __init__(self, pipe: Pipe):
+        super().__init__(
+            result_types=[TaskType()],
+            regions=[Region(Block())],
+            properties={"pipe": PipeAttr(pipe)},
+        )
+
+    def verify_(self) -> None:
+        if not any(work_in(self)):
+            raise VerifyException("holds no work")
+        for work in work_in(self):
+            if work.pipe() != self.pipe.data:
+                raise VerifyException(f"runs on {self.pipe.data}, but {work.name} on {work.pipe()}")
+        if (int_of(self.start) or 0) < 0 or (int_of(self.stage) or 0) < 0:
+            raise VerifyException("'start' and 'stage' cannot be negative")
+
+
+@irdl_op_definition
+class EventOp(IRDLOperation):
+    """`dst` starts only after `src` of `distance` trips earlier, and all before it on its pipe.
+
+        pipe.event WAR %compute -> %load distance 2 on %b0 : !ub.buffer
+
+    It orders nothing else, and where it stands in the loop does not matter.
+    """
+
+    name = "pipe.event"
+
+    hazard = prop_def(HazardAttr)
+    distance = prop_def(IntegerAttr[I64], default_value=IntegerAttr(0, i64))
+    src = operand_def(TaskType())
+    dst = operand_def(TaskType())
+    storage = var_operand_def()
+
+    traits = traits_def(HasParent(ForOp))
+
+    assembly_format = (
+        "$hazard $src `->` $dst (`distance` $distance^)? "
+        "(`on` $storage^ `:` type($storage))? attr-dict"
+    )
+
+    def __init__(
+        self, hazard: Hazard, src: TaskOp, dst: TaskOp, distance: int, storage: Sequence[SSAValue]
+    ):
+        properties = {"hazard": HazardAttr(hazard), "distance": IntegerAttr(distance, i64)}
+        super().__init__(operands=[src, dst, storage], properties=properties)
+
+    @property
+    def ends(self) -> tuple[TaskOp, TaskOp]:
+        assert isinstance(self.src.owner, TaskOp) and isinstance(self.dst.owner, TaskOp)
+        return self.src.owner, self.dst.owner
+
+    def verify_(self) -> None:
+        for end in self.src.owner, self.dst.owner:
+            if not isinstance(end, TaskOp) or end.parent is not self.parent:
+                raise VerifyException("expected two tasks of its own loop")
+        src, dst = self.ends
+        if self.distance.value.data < 0:
+            raise VerifyException("the distance cannot be negative")
+        if self.distance.value.data == 0 and not src.is_before_in_block(dst):
+            raise VerifyException("at distance 0 the source must come first, or it would deadlock")
+
+
+@irdl_op_definition
+class FlagOp(IRDLOperation):
+    """Declares the flags that realise one event, and why they are there.
+
+    %f0 = pipe.flag RAW MTE2 -> V "x is written before it is read"
+    """
+
+    name = "pipe.flag"
+
+    hazard = prop_def(HazardAttr)
+    src = prop_def(PipeAttr)
+    dst = prop_def(PipeAttr)
+    distance = prop_def(IntegerAttr[I64], default_value=IntegerAttr(0, i64))
+    reason = prop_def(StringAttr)
+    flag = result_def(FlagType())
+
+    assembly_format = "$hazard $src `->` $dst (`distance` $distance^)? $reason attr-dict"
+
+    def __init__(self, hazard: Hazard, src: Pipe, dst: Pipe, distance: int, reason: str):
+        properties = {
+            "hazard": HazardAttr(hazard),
+            "src": PipeAttr(src),
+            "dst": PipeAttr(dst),
+            "distance": IntegerAttr(distance, i64),
+            "reason": StringAttr(reason),
+        }
+        super().__init__(result_types=[FlagType()], properties=properties)
+
+    @property
+    def hard_event(self) -> str:
+        return f"{self.src.data}_{self.dst.data}"
+
+    def verify_(self) -> None:
+        if self.src == self.dst:
+            raise VerifyException("a flag joins two different pipes; within one, use pipe.barrier")
+
+
+class FlagUse(IRDLOperation):
+    flag = operand_def(FlagType())
+    id = operand_def(IndexType())
+
+    assembly_format = "$flag `[` $id `]` attr-dict"
+
+    def __init__(self, flag: FlagOp, id: SSAValue):
+        super().__init__(operands=[flag, id])
+
+    @property
+    def declaration(self) -> FlagOp:
+        assert isinstance(self.flag.owner, FlagOp)
+        return self.flag.owner
+
+    def verify_(self) -> None:
+        if not isinstance(self.flag.owner, FlagOp):
+            raise VerifyException("the flag must come from pipe.flag")
+        ids = target_of(self).event_ids
+        if (constant := constant_index(self.id)) is not None and constant not in range(ids):
+            raise VerifyException(f"id {constant} is outside 0 to {ids - 1}")
+
+
+@irdl_op_definition
+class SetOp(FlagUse):
+    """Raises a flag once all earlier work of its source pipe is done. That pipe goes on."""
+
+    name = "pipe.set"
+
+
+@irdl_op_definition
+class WaitOp(FlagUse):
+    """Holds the destination pipe until the flag is up, and lowers it. Other pipes go on."""
+
+    name = "pipe.wait"
+
+
+@irdl_op_definition
+class BarrierOp(IRDLOperation):
+    """Finishes a pipe's earlier work before its later work starts. With no pipe, joins them all."""
+
+    name = "pipe.barrier"
+
+    pipe = opt_prop_def(PipeAttr)
+
+    irdl_options = (ParsePropInAttrDict(),)
+
+    assembly_format = "(`on` $pipe^)? attr-dict"
+
+    def __init__(self, pipe: Pipe | None = None):
+        super().__init__(properties={"pipe": None if pipe is None else PipeAttr(pipe)})
+
+    def verify_(self) -> None:
+        if self.pipe is not None and self.pipe.data is Pipe.S:
+            raise VerifyException("the scalar pipe takes no barrier")
+
+
+PipeDialect = Dialect(
+    "pipe",
+    [ForOp, TaskOp, EventOp, FlagOp, SetOp, WaitOp, BarrierOp],
+    [PipeAttr, HazardAttr, TaskType, FlagType],
+)

@@ -1,0 +1,141 @@
+"""Decisions and facts that travel on the IR, as dictionary attributes with typed Python views."""
+
+import dataclasses
+from typing import Any, ClassVar, Self
+
+from xdsl.dialects.builtin import (
+    DenseArrayBase,
+    DictionaryAttr,
+    IntegerAttr,
+    ModuleOp,
+    StringAttr,
+    i1,
+    i64,
+)
+from xdsl.ir import Attribute, Operation
+
+from bcast.dialects.locations import error_at
+from bcast.support.errors import UsageError
+from bcast.targets.load import DEFAULT_TARGET, load_target
+from bcast.targets.model import Target
+
+TARGET = "bcast.target"
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    """A dataclass of ints, bools and tuples of ints, stored under the attribute `KEY`."""
+
+    KEY: ClassVar[str]
+
+    @classmethod
+    def of(cls, op: Operation) -> Self | None:
+        if (stored := op.attributes.get(cls.KEY)) is None:
+            return None
+        values = _decode(op, cls.KEY, stored)
+        kinds = {f.name: getattr(f.type, "__origin__", f.type) for f in dataclasses.fields(cls)}
+        for key, value in values.items():
+            if type(value) is not kinds.get(key):
+                raise error_at(op, f"'{cls.KEY}' has an unknown or mistyped entry '{key}'")
+        for field in dataclasses.fields(cls):
+            if field.name not in values and field.default is dataclasses.MISSING:
+                raise error_at(op, f"'{cls.KEY}' lacks the entry '{field.name}'")
+        return cls(**values)
+
+    def attach(self, op: Operation) -> None:
+        op.attributes[self.KEY] = _encode(dataclasses.asdict(self))
+
+
+@dataclasses.dataclass(frozen=True)
+class Frame(Record):
+    """The canonical shape, which every tensor inside the function now has."""
+
+    KEY: ClassVar[str] = "bcast.frame"
+
+    shape: tuple[int, ...]
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan(Record):
+    """What the planner chose, for the later passes to honour."""
+
+    KEY: ClassVar[str] = "bcast.plan"
+
+    tile_elems: int = 0
+    """The most that a tile may hold. 0 leaves it open."""
+    in_place: bool = True
+    early_stores: bool = True
+    share: bool = True
+    equal_slots: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Peak(Record):
+    """Whether the searches so far proved the number of buffers least."""
+
+    KEY: ClassVar[str] = "bcast.peak"
+
+    proven: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class Extent(Record):
+    """The size of a kernel's launch."""
+
+    KEY: ClassVar[str] = "ub.extent"
+
+    frame: tuple[int, ...]
+    tile: tuple[int, ...]
+    tiles: int
+    footprint: int
+    """Each input byte that is used, and each output byte, once."""
+    gm_bytes: int
+
+
+def target_of(op: Operation) -> Target:
+    """The target of the nearest module around `op` that names one, else the default."""
+    holder: Operation | None = op
+    while holder is not None and TARGET not in holder.attributes:
+        holder = holder.parent_op()
+    if holder is None:
+        return load_target(DEFAULT_TARGET)
+    settings = target_settings(holder)
+    name = settings.pop("name", DEFAULT_TARGET)
+    if not isinstance(name, str) or not all(isinstance(v, int) for v in settings.values()):
+        raise error_at(holder, f"'{TARGET}' takes a string 'name' and integer settings")
+    try:
+        return load_target(name, **settings)
+    except UsageError as error:
+        raise error_at(holder, error.cause, error.fix) from None
+
+
+def target_settings(op: Operation) -> dict[str, Any]:
+    return _decode(op, TARGET, op.attributes.get(TARGET, DictionaryAttr({})))
+
+
+def set_target(module: ModuleOp, settings: dict[str, Any]) -> None:
+    module.attributes[TARGET] = _encode(settings)
+
+
+def _encode(values: dict[str, Any]) -> DictionaryAttr:
+    def encode(value: Any) -> Attribute:
+        if isinstance(value, str):
+            return StringAttr(value)
+        if isinstance(value, tuple):
+            return DenseArrayBase.from_list(i64, value)
+        return IntegerAttr(int(value), i1 if isinstance(value, bool) else i64)
+
+    return DictionaryAttr({key: encode(value) for key, value in values.items()})
+
+
+def _decode(op: Operation, name: str, stored: Attribute) -> dict[str, Any]:
+    def decode(value: Attribute) -> Any:
+        if isinstance(value, IntegerAttr):
+            return bool(value.value.data) if value.type == i1 else value.value.data
+        if isinstance(value, DenseArrayBase) and value.elt_type == i64:
+            return tuple(value.get_values())
+        return value.data if isinstance(value, StringAttr) else value
+
+    if not isinstance(stored, DictionaryAttr):
+        raise error_at(op, f"'{name}' must be a dictionary")
+    return {key: decode(value) for key, value in stored.data.items()}

@@ -1,0 +1,94 @@
+"""Declared shapes, NumPy broadcasting over them, and their tensor types.
+
+| a \\ b | 1 | n | dynamic |
+|---|---|---|---|
+| 1 | 1 | n | dynamic |
+| m | m | m if m = n, else an error | m |
+| dynamic | dynamic | n | dynamic |
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias, TypeGuard
+
+from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType, UnrankedTensorType
+from xdsl.ir import Attribute
+
+MAX_RANK = 8
+
+Shape: TypeAlias = tuple[int, ...]
+ShapePattern: TypeAlias = tuple[int | str, ...]
+"""Extents are numbers, names or "?". The first may be "*" or "*name", for any leading axes."""
+
+AnyTensor: TypeAlias = TensorType[Attribute] | UnrankedTensorType[Attribute]
+
+
+class BroadcastMismatch(ValueError):
+    def __init__(self, cause: str, culprit: str):
+        super().__init__(cause)
+        self.culprit = culprit
+
+
+def is_static(pattern: ShapePattern) -> TypeGuard[Shape]:
+    return all(isinstance(extent, int) for extent in pattern)
+
+
+def is_ranked(pattern: ShapePattern) -> bool:
+    return not (pattern and str(pattern[0]).startswith("*"))
+
+
+def trailing(pattern: ShapePattern) -> ShapePattern:
+    """The axes that are spelled out."""
+    return pattern if is_ranked(pattern) else pattern[1:]
+
+
+def show(pattern: Iterable[int | str]) -> str:
+    return f"[{', '.join(map(str, pattern))}]"
+
+
+def broadcast(patterns: Mapping[str, ShapePattern]) -> ShapePattern:
+    """The shape of a result over named tensors, as far as it is known."""
+    rank = max((len(trailing(pattern)) for pattern in patterns.values()), default=0)
+    result: list[int | str] = [1] * rank
+    set_by = [""] * rank
+    for name, pattern in patterns.items():
+        known = trailing(pattern)
+        padding = (1 if is_ranked(pattern) else "?",) * (rank - len(known))
+        for axis, extent in enumerate(padding + known):
+            if extent == 1 or extent == result[axis]:
+                continue
+            if isinstance(extent, str):
+                result[axis] = "?" if result[axis] == 1 else result[axis]
+            elif result[axis] in (1, "?"):
+                result[axis], set_by[axis] = extent, name
+            else:
+                other = set_by[axis]
+                raise BroadcastMismatch(
+                    f"cannot broadcast '{name}' {show(pattern)} with '{other}' "
+                    f"{show(patterns[other])}: on axis {axis}, '{name}' has extent {extent} "
+                    f"and '{other}' has extent {result[axis]}",
+                    name,
+                )
+    return tuple(result) if all(map(is_ranked, patterns.values())) else ("*", *result)
+
+
+def is_tensor(of: Attribute) -> TypeGuard[AnyTensor]:
+    return isinstance(of, TensorType | UnrankedTensorType)
+
+
+def tensor_type(pattern: ShapePattern, element: Attribute) -> AnyTensor:
+    if not is_ranked(pattern):
+        return UnrankedTensorType(element)
+    return TensorType(element, [e if isinstance(e, int) else DYNAMIC_INDEX for e in pattern])
+
+
+def pattern_of(of: Attribute) -> ShapePattern:
+    """A scalar has the shape of a rank-0 tensor."""
+    if isinstance(of, TensorType):
+        return tuple("?" if extent == DYNAMIC_INDEX else extent for extent in of.get_shape())
+    return ("*",) if isinstance(of, UnrankedTensorType) else ()
+
+
+def broadcast_type(operands: Iterable[Attribute], element: Attribute) -> Attribute:
+    """The type of an element-wise result: a scalar if no operand is a tensor."""
+    tensors = {f"operand {i}": pattern_of(of) for i, of in enumerate(operands) if is_tensor(of)}
+    return tensor_type(broadcast(tensors), element) if tensors else element

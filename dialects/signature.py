@@ -1,0 +1,232 @@
+"""An operator's interface, as the attributes of a function's arguments and results carry it.
+
+On tensors, the outputs are the function's results. On the host function that lowering leaves in
+its place, they are arguments marked `bcast.output`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    FloatAttr,
+    IntegerAttr,
+    StringAttr,
+    UnitAttr,
+    f64,
+    i64,
+)
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
+
+from bcast.dialects import shapes
+from bcast.dialects.bcast import is_scalar
+from bcast.dialects.elements import ELEMENTS, Element, find_element
+from bcast.dialects.locations import error_at
+from bcast.dialects.ub import GmType
+
+NAME = "bcast.name"
+SHAPE = "bcast.shape"
+SCALAR = "bcast.scalar"
+RANGE = "bcast.range"
+DEFAULT = "bcast.default"
+OUTPUT = "bcast.output"
+INPLACE = "bcast.inplace"
+
+_AttributeT = TypeVar("_AttributeT", bound=Attribute)
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    element: Element
+    shape: shapes.ShapePattern
+    scalar: bool = False
+    """One element of any rank, with no part in the output shape."""
+    range: tuple[float, float] | None = None
+
+    def attributes(self, with_shape: bool) -> DictionaryAttr:
+        entries: dict[str, Attribute] = {NAME: StringAttr(self.name)}
+        if with_shape:
+            entries[SHAPE] = ArrayAttr(
+                [StringAttr(e) if isinstance(e, str) else IntegerAttr(e, i64) for e in self.shape]
+            )
+        if self.scalar:
+            entries[SCALAR] = UnitAttr()
+        if self.range is not None:
+            entries[RANGE] = ArrayAttr([FloatAttr(end, f64) for end in self.range])
+        return DictionaryAttr(entries)
+
+
+@dataclass(frozen=True)
+class Attr:
+    name: str
+    element: Element
+    default: float | None = None
+
+    def attributes(self) -> DictionaryAttr:
+        default = {} if self.default is None else {DEFAULT: FloatAttr(self.default, f64)}
+        return DictionaryAttr({NAME: StringAttr(self.name), **default})
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    element: Element
+    inplace: str | None = None
+
+    def attributes(self, as_argument: bool) -> DictionaryAttr:
+        entries: dict[str, Attribute] = {NAME: StringAttr(self.name)}
+        if as_argument:
+            entries[OUTPUT] = UnitAttr()
+        if self.inplace is not None:
+            entries[INPLACE] = StringAttr(self.inplace)
+        return DictionaryAttr(entries)
+
+
+Parameter = Input | Attr | Output
+
+
+@dataclass(frozen=True)
+class Signature:
+    name: str
+    parameters: tuple[Parameter, ...]
+    """The function's arguments in order, and then its results."""
+
+    @property
+    def inputs(self) -> list[Input]:
+        return [p for p in self.parameters if isinstance(p, Input)]
+
+    @property
+    def attrs(self) -> list[Attr]:
+        return [p for p in self.parameters if isinstance(p, Attr)]
+
+    @property
+    def outputs(self) -> list[Output]:
+        return [p for p in self.parameters if isinstance(p, Output)]
+
+    @property
+    def output_shape(self) -> shapes.ShapePattern:
+        return shapes.broadcast({p.name: p.shape for p in self.inputs if not p.scalar})
+
+    def aliased_input(self, output: Output) -> Input | None:
+        """The input whose memory the caller may pass for `output`, if shapes and types allow."""
+        for candidate in self.inputs:
+            if candidate.name == output.inplace and candidate.element == output.element:
+                if shapes.is_static(candidate.shape) and shapes.is_static(self.output_shape):
+                    return candidate if candidate.shape == self.output_shape else None
+                return candidate
+        return None
+
+    @staticmethod
+    def of(func: FuncOp) -> "Signature":
+        types = func.function_type
+        parameters = [
+            *(
+                _Entries(func, entries, of, f"arg{i}").argument()
+                for i, (of, entries) in enumerate(_pair(func, types.inputs.data, func.arg_attrs))
+            ),
+            *(
+                _Entries(func, entries, of, f"result{i}").output()
+                for i, (of, entries) in enumerate(_pair(func, types.outputs.data, func.res_attrs))
+            ),
+        ]
+        signature = Signature(func.sym_name.data, tuple(parameters))
+        signature._check(func)
+        return signature
+
+    def _check(self, func: FuncOp) -> None:
+        seen: set[str] = set()
+        for parameter in self.parameters:
+            if parameter.name in seen:
+                raise error_at(func, f"two arguments or results are named '{parameter.name}'")
+            seen.add(parameter.name)
+        free = {tensor.name for tensor in self.inputs}
+        for output in self.outputs:
+            if output.inplace is not None and output.inplace not in free:
+                raise error_at(func, f"'{output.name}' must be in place of an input of its own")
+            free.discard(output.inplace)
+        try:
+            rank = len(shapes.trailing(self.output_shape))
+        except shapes.BroadcastMismatch as mismatch:
+            culprit = [p.name for p in self.parameters].index(mismatch.culprit)
+            raise error_at(func.args[culprit], str(mismatch)) from None
+        if rank > shapes.MAX_RANK:
+            raise error_at(func, f"the rank is {rank}, and at most {shapes.MAX_RANK} is supported")
+
+
+def _pair(
+    func: FuncOp, types: Sequence[Attribute], attributes: ArrayAttr[DictionaryAttr] | None
+) -> list[tuple[Attribute, DictionaryAttr]]:
+    entries = [DictionaryAttr({})] * len(types) if attributes is None else attributes.data
+    if len(entries) != len(types):
+        raise error_at(func, "expected one attribute dictionary for each argument and result")
+    return list(zip(types, entries, strict=True))
+
+
+class _Entries:
+    """Reads the attributes of one argument or result."""
+
+    def __init__(self, func: FuncOp, entries: DictionaryAttr, of: Attribute, default_name: str):
+        self.func, self.entries, self.type = func, entries.data, of
+        self.name = default_name
+        self.name = self._text(NAME) or default_name
+        element = find_element(of)
+        is_data = shapes.is_tensor(of) or isinstance(of, GmType)
+        if element is None or not (element in ELEMENTS.values() if is_data else is_scalar(of)):
+            fix = f"tensors may hold {', '.join(ELEMENTS)}"
+            raise error_at(func, f"'{self.name}' has the unsupported type {of}", fix)
+        self.element = element
+
+    def argument(self) -> Parameter:
+        if OUTPUT in self.entries:
+            return self.output()
+        if is_scalar(self.type):
+            default = self._get(DEFAULT, FloatAttr)
+            return Attr(self.name, self.element, None if default is None else default.value.data)
+        return Input(self.name, self.element, self._shape(), SCALAR in self.entries, self._range())
+
+    def output(self) -> Output:
+        if is_scalar(self.type):
+            raise error_at(self.func, f"the output '{self.name}' must be a tensor")
+        return Output(self.name, self.element, self._text(INPLACE))
+
+    def _shape(self) -> shapes.ShapePattern:
+        typed = shapes.pattern_of(self.type)
+        if (stored := self._get(SHAPE, ArrayAttr)) is None:
+            return typed
+        pattern: list[int | str] = []
+        for extent in stored:
+            if isinstance(extent, IntegerAttr) and extent.value.data >= 0:
+                pattern.append(extent.value.data)
+            elif isinstance(extent, StringAttr) and not (pattern and extent.data.startswith("*")):
+                pattern.append(extent.data)
+            else:
+                raise self._malformed(SHAPE)
+        declared = shapes.tensor_type(tuple(pattern), self.element.type)
+        if shapes.is_tensor(self.type) and declared != self.type:
+            raise self._malformed(SHAPE)
+        return tuple(pattern)
+
+    def _range(self) -> tuple[float, float] | None:
+        match self._get(RANGE, ArrayAttr):
+            case None:
+                return None
+            case ArrayAttr(data=(FloatAttr() as low, FloatAttr() as high)):
+                return low.value.data, high.value.data
+        raise self._malformed(RANGE)
+
+    def _text(self, key: str) -> str | None:
+        stored = self._get(key, StringAttr)
+        return None if stored is None else stored.data
+
+    def _get(self, key: str, kind: type[_AttributeT]) -> _AttributeT | None:
+        stored = self.entries.get(key)
+        if stored is not None and not isinstance(stored, kind):
+            raise self._malformed(key)
+        return stored
+
+    def _malformed(self, key: str) -> Exception:
+        return error_at(self.func, f"'{self.name}' has a malformed '{key}'")

@@ -1,0 +1,108 @@
+"""The host's side of a kernel, and a core's place in the launch."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import (
+    DictionaryAttr,
+    FlatSymbolRefAttrConstr,
+    IndexType,
+    IntegerAttr,
+    SymbolRefAttr,
+    i64,
+)
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    operand_def,
+    prop_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.traits import Pure, SymbolTable
+from xdsl.utils.exceptions import VerifyException
+
+KERNEL = "ub.kernel"
+"""The unit attribute that marks a `func.func` as device code."""
+_MAY_ALIAS = "ub.may_alias"
+
+
+def may_alias_attributes(position: int) -> DictionaryAttr:
+    """For a kernel's output that may be the very tensor that is its argument `position`."""
+    return DictionaryAttr({_MAY_ALIAS: IntegerAttr(position, i64)})
+
+
+def memory_of(tensor: SSAValue) -> SSAValue:
+    """One argument that stands for all those that may be the same tensor in GM."""
+    kernel = tensor.owner.parent_op()
+    if isinstance(tensor, BlockArgument) and isinstance(kernel, FuncOp) and kernel.arg_attrs:
+        alias = kernel.arg_attrs.data[tensor.index].data.get(_MAY_ALIAS)
+        if isinstance(alias, IntegerAttr) and 0 <= alias.value.data < len(kernel.args):
+            return kernel.args[alias.value.data]
+    return tensor
+
+
+def is_kernel(op: Operation) -> bool:
+    return isinstance(op, FuncOp) and KERNEL in op.attributes
+
+
+def kernels(root: Operation) -> list[FuncOp]:
+    return [op for op in root.regions[0].ops if isinstance(op, FuncOp) and is_kernel(op)]
+
+
+class _IndexQuery(IRDLOperation):
+    result = result_def(IndexType())
+
+    traits = traits_def(Pure())
+
+    assembly_format = "attr-dict"
+
+    def __init__(self) -> None:
+        super().__init__(result_types=[IndexType()])
+
+
+@irdl_op_definition
+class CoreIndexOp(_IndexQuery):
+    """In a kernel: which core of the launch this is."""
+
+    name = "ub.core_index"
+
+
+@irdl_op_definition
+class CoreCountOp(_IndexQuery):
+    """On the host: how many vector cores the device reports."""
+
+    name = "ub.core_count"
+
+
+@irdl_op_definition
+class LaunchOp(IRDLOperation):
+    """On the host: queues a kernel on `cores` cores, and does not wait for it.
+
+    ub.launch @add.kernel on %used (%x, %y) : !ub.gm<f32>, !ub.gm<f32>
+    """
+
+    name = "ub.launch"
+
+    callee = prop_def(FlatSymbolRefAttrConstr)
+    cores = operand_def(IndexType())
+    arguments = var_operand_def()
+
+    assembly_format = "$callee `on` $cores ` ` `(` $arguments `)` attr-dict `:` type($arguments)"
+
+    def __init__(self, kernel: FuncOp, cores: SSAValue, arguments: Sequence[SSAValue]):
+        properties = {"callee": SymbolRefAttr(kernel.sym_name)}
+        super().__init__(operands=[cores, arguments], properties=properties)
+
+    @property
+    def kernel(self) -> FuncOp:
+        kernel = SymbolTable.lookup_symbol(self, self.callee)
+        if not (isinstance(kernel, FuncOp) and is_kernel(kernel)):
+            raise VerifyException(f"{self.callee} is not a kernel")
+        return kernel
+
+    def verify_(self) -> None:
+        if self.kernel.function_type.inputs.data != self.arguments.types:
+            raise VerifyException(f"the arguments do not have the types that {self.callee} takes")

@@ -1,0 +1,230 @@
+"""Tensors in GM, buffers on the chip, and the tiles that buffers hold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from xdsl.dialects.builtin import (
+    I64,
+    ContainerType,
+    IndexType,
+    IntAttr,
+    IntegerAttr,
+    StringAttr,
+    i64,
+)
+from xdsl.ir import Attribute, ParametrizedAttribute, SSAValue, TypeAttribute
+from xdsl.irdl import (
+    AnyAttr,
+    AttrConstraint,
+    IRDLOperation,
+    ParamAttrConstraint,
+    ParsePropInAttrDict,
+    VarConstraint,
+    base,
+    irdl_attr_definition,
+    irdl_op_definition,
+    operand_def,
+    opt_operand_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+    traits_def,
+)
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+from xdsl.traits import MemoryAllocEffect, Pure
+from xdsl.utils.exceptions import VerifyException
+
+from bcast.dialects.elements import ELEMENTS, element_of, find_element
+from bcast.dialects.records import target_of
+
+
+def _verify_element(element: Attribute) -> None:
+    if find_element(element) not in ELEMENTS.values():
+        raise VerifyException(f"unsupported element type {element}")
+
+
+@irdl_attr_definition
+class GmType(ParametrizedAttribute, TypeAttribute, ContainerType[Attribute]):
+    """A dense tensor in global memory, addressed by element: `!ub.gm<f32>`."""
+
+    name = "ub.gm"
+
+    element: Attribute
+
+    def get_element_type(self) -> Attribute:
+        return self.element
+
+    def verify(self) -> None:
+        _verify_element(self.element)
+
+
+@irdl_attr_definition
+class BufferType(ParametrizedAttribute, TypeAttribute):
+    name = "ub.buffer"
+
+
+@irdl_attr_definition
+class TileType(ParametrizedAttribute, TypeAttribute, ContainerType[Attribute]):
+    """Room for one tile of a tensor, dense and already broadcast: `!ub.tile<4096xf32>`."""
+
+    name = "ub.tile"
+
+    capacity: IntAttr
+    element: Attribute
+
+    def get_element_type(self) -> Attribute:
+        return self.element
+
+    @property
+    def bytes(self) -> int:
+        return self.capacity.data * element_of(self).bytes
+
+    def verify(self) -> None:
+        _verify_element(self.element)
+        if self.capacity.data < 1:
+            raise VerifyException("a tile holds at least one element")
+
+    @classmethod
+    def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        with parser.in_angle_brackets():
+            shape, element = parser.parse_ranked_shape()
+        if len(shape) != 1:
+            parser.raise_error("expected one extent, as in !ub.tile<4096xf32>")
+        return IntAttr(shape[0]), element
+
+    def print_parameters(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.capacity.data}x{self.element}>")
+
+
+@dataclass(frozen=True)
+class SameElement:
+    """Constraints that give an op's GM tensor and its tile one element type."""
+
+    ELEMENT: ClassVar = VarConstraint("Element", AnyAttr())
+    GM: ClassVar[AttrConstraint[GmType]] = ParamAttrConstraint(GmType, (ELEMENT,))
+    TILE: ClassVar[AttrConstraint[TileType]] = ParamAttrConstraint(TileType, (AnyAttr(), ELEMENT))
+
+
+@irdl_op_definition
+class BufferOp(IRDLOperation):
+    """On-chip memory: `versions` copies of `size` bytes each, back to back from `address`.
+
+    %b0 = ub.buffer 16384 bytes {versions = 2, address = 0}
+    """
+
+    name = "ub.buffer"
+
+    size = prop_def(IntegerAttr[I64])
+    versions = prop_def(IntegerAttr[I64], default_value=IntegerAttr(1, i64))
+    address = opt_prop_def(IntegerAttr[I64])
+    memory = prop_def(StringAttr, default_value=StringAttr("UB"))
+    buffer = result_def(BufferType())
+
+    traits = traits_def(MemoryAllocEffect())
+    irdl_options = (ParsePropInAttrDict(),)
+
+    assembly_format = "$size `bytes` attr-dict"
+
+    def __init__(self, size: int):
+        super().__init__(result_types=[BufferType()], properties={"size": IntegerAttr(size, i64)})
+
+    @property
+    def bytes(self) -> int:
+        return self.size.value.data
+
+    @property
+    def copies(self) -> int:
+        return self.versions.value.data
+
+    @property
+    def tiles(self) -> list["TileOp"]:
+        """The tiles that it holds, in the order of their declarations."""
+        users = {use.operation for use in self.buffer.uses}
+        assert self.parent is not None
+        return [op for op in self.parent.walk() if op in users and isinstance(op, TileOp)]
+
+    def verify_(self) -> None:
+        target = target_of(self)
+        if self.bytes < 1 or self.copies < 1:
+            raise VerifyException("the size and the versions must be positive")
+        if (capacity := target.memories.get(self.memory.data)) is None:
+            raise VerifyException(f"{target.name} has no memory '{self.memory.data}'")
+        if self.address is not None:
+            start = self.address.value.data
+            if start < 0 or start % target.block_bytes or self.bytes % target.block_bytes:
+                raise VerifyException(f"address and size must be multiples of {target.block_bytes}")
+            if (end := start + self.bytes * self.copies) > capacity:
+                raise VerifyException(f"ends at {end}, past the {capacity} bytes of its memory")
+
+
+@irdl_op_definition
+class TileOp(IRDLOperation):
+    """One value's tile. It has a buffer once buffers are assigned, and may share it.
+
+    %x = ub.tile in %b0 : !ub.tile<4096xf32>
+    """
+
+    name = "ub.tile"
+
+    buffer = opt_operand_def(BufferType())
+    tile = result_def(TileType)
+
+    traits = traits_def(MemoryAllocEffect())
+
+    assembly_format = "(`in` $buffer^)? attr-dict `:` type($tile)"
+
+    def __init__(self, tile_type: TileType):
+        super().__init__(operands=[None], result_types=[tile_type])
+
+    @property
+    def home(self) -> BufferOp:
+        assert self.buffer is not None and isinstance(self.buffer.owner, BufferOp)
+        return self.buffer.owner
+
+    def verify_(self) -> None:
+        if self.buffer is None:
+            return
+        if not isinstance(self.buffer.owner, BufferOp):
+            raise VerifyException("the buffer must come from ub.buffer")
+        if (needed := self.tile.type.bytes) > self.home.bytes:
+            raise VerifyException(f"needs {needed} bytes, but its buffer has {self.home.bytes}")
+
+
+@irdl_op_definition
+class VersionOp(IRDLOperation):
+    """The tile in one version of its buffer. A bare tile is version 0.
+
+    %x_1 = ub.version %x[%slot] : !ub.tile<4096xf32>
+    """
+
+    name = "ub.version"
+
+    TILE: ClassVar = VarConstraint("Tile", base(TileType))
+
+    tile = operand_def(TILE)
+    slot = operand_def(IndexType())
+    version = result_def(TILE)
+
+    traits = traits_def(Pure())
+
+    assembly_format = "$tile `[` $slot `]` attr-dict `:` type($tile)"
+
+    def __init__(self, tile: SSAValue, slot: SSAValue):
+        super().__init__(operands=[tile, slot], result_types=[tile.type])
+
+    def verify_(self) -> None:
+        if not isinstance(self.tile.owner, TileOp) or self.tile.owner.buffer is None:
+            raise VerifyException("expected a ub.tile that has a buffer")
+
+
+def tile_of(value: SSAValue) -> TileOp | None:
+    """The tile that `value` is, or is a version of. None for a tensor in GM."""
+    owner = value.owner.tile.owner if isinstance(value.owner, VersionOp) else value.owner
+    return owner if isinstance(owner, TileOp) else None
+
+
+def capacity_of(value: SSAValue) -> int:
+    assert isinstance(value.type, TileType)
+    return value.type.capacity.data

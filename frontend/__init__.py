@@ -1,0 +1,1 @@
+"""From `.bcast` and `.mlir` text to verified IR."""

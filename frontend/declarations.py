@@ -1,0 +1,160 @@
+"""Checks an op's declarations, and turns them into its signature."""
+
+from collections.abc import Mapping
+
+from bcast.dialects import shapes
+from bcast.dialects.elements import ELEMENTS, F64, Element
+from bcast.dialects.signature import Attr, Input, Output, Parameter, Signature
+from bcast.frontend import syntax
+from bcast.support.errors import InputError, UsageError, suggest
+from bcast.support.source import Source
+
+_TYPE_NAMES = ("f32", "f16", "bf16", "i64", "i32", "i16", "i8", "u8", "bool")
+_LARGEST_EXTENT = 2**62
+
+
+class Declarations:
+    """`dtypes` chooses among each type variable's types; the key "" stands for the first."""
+
+    def __init__(self, source: Source, op: syntax.Op, dtypes: Mapping[str, str]):
+        self.source = source
+        self.declared_at: dict[str, int] = {}
+        self._axis_of: dict[str, tuple[int, str]] = {}
+        self._types = self._choose_types(op, dtypes)
+
+        inputs = [p for s in op.statements if isinstance(s, syntax.Inputs) for p in self._inputs(s)]
+        attrs = [p for s in op.statements if isinstance(s, syntax.Attrs) for p in self._attrs(s)]
+        self._free_inputs = {tensor.name: True for tensor in inputs}
+        outputs = [
+            p for s in op.statements if isinstance(s, syntax.Outputs) for p in self._outputs(s)
+        ]
+        if not outputs:
+            raise self.error(op.name.at, f"'{op.name.text}' has no output", "add 'out y : f32'")
+        parameters: tuple[Parameter, ...] = (*inputs, *attrs, *outputs)
+        self.signature = Signature(op.name.text, parameters)
+        try:
+            self.output_shape = self.signature.output_shape
+        except shapes.BroadcastMismatch as mismatch:
+            raise self.error(self.declared_at[mismatch.culprit], str(mismatch)) from None
+
+    def error(self, at: int, cause: str, fix: str | None = None) -> InputError:
+        return InputError(cause, self.source.location(at), fix)
+
+    def _choose_types(self, op: syntax.Op, dtypes: Mapping[str, str]) -> dict[str, syntax.Name]:
+        chosen: dict[str, syntax.Name] = {}
+        for variable in op.type_variables:
+            name = variable.name.text
+            if name in chosen or name in _TYPE_NAMES:
+                raise self.error(variable.name.at, f"'{name}' already names a type")
+            for choice in variable.choices:
+                self._check_type_name(choice, [])
+            choices = {choice.text: choice for choice in variable.choices}
+            wanted = dtypes.get(name) or (None if chosen else dtypes.get(""))
+            if wanted is not None and wanted not in choices:
+                where, fix = self.source.location(variable.name.at), suggest(wanted, choices)
+                raise UsageError(f"'{name}' does not list the type '{wanted}'", where, fix)
+            chosen[name] = variable.choices[0] if wanted is None else choices[wanted]
+        for name in dtypes.keys() - chosen.keys() - {""}:
+            cause = f"'{op.name.text}' has no type variable '{name}'"
+            raise UsageError(cause, fix=suggest(name, chosen))
+        used = {s.type.text for s in op.statements if isinstance(s, syntax.Inputs | syntax.Outputs)}
+        if "" in dtypes and not chosen and dtypes[""] not in used:
+            cause = f"'{op.name.text}' has no type variable to set to {dtypes['']}"
+            raise UsageError(cause, fix=f"declare one, as in 'op {op.name.text}<T: f32 | f16>'")
+        return chosen
+
+    def _check_type_name(self, name: syntax.Name, variables: list[str]) -> None:
+        if name.text not in (known := [*variables, *_TYPE_NAMES]):
+            raise self.error(name.at, f"unknown type '{name.text}'", suggest(name.text, known))
+
+    def _element(self, name: syntax.Name) -> Element:
+        self._check_type_name(name, list(self._types))
+        name = self._types.get(name.text, name)
+        if name.text not in ELEMENTS:
+            fix = f"use {', '.join(ELEMENTS)}"
+            raise self.error(name.at, f"the type {name.text} is not supported yet", fix)
+        return ELEMENTS[name.text]
+
+    def _declare(self, name: syntax.Name) -> str:
+        if name.text in self.declared_at:
+            line = self.source.location(min(name.at, self.declared_at[name.text])).line
+            at = max(name.at, self.declared_at[name.text])
+            raise self.error(at, f"'{name.text}' is already declared, on line {line}")
+        self.declared_at[name.text] = name.at
+        return name.text
+
+    def _inputs(self, inputs: syntax.Inputs) -> list[Input]:
+        element = self._element(inputs.type)
+        if inputs.shape is None and not inputs.scalar:
+            fix = f"write {inputs.type.text}[*] for any shape, or 'scalar {inputs.type.text}'"
+            raise self.error(inputs.type.at, "an input needs a shape", fix)
+        shape = () if inputs.shape is None else self._shape(inputs.shape, inputs.names[0].text)
+        bounds = None
+        if inputs.range is not None:
+            bounds = float(inputs.range[0].value), float(inputs.range[1].value)
+            if not -3.4e38 <= bounds[0] <= bounds[1] <= 3.4e38:
+                raise self.error(inputs.range[0].at, "a range goes up, within the values of f32")
+        return [
+            Input(self._declare(n), element, shape, inputs.scalar, bounds) for n in inputs.names
+        ]
+
+    def _shape(self, shape: syntax.DeclaredShape, owner: str) -> shapes.ShapePattern:
+        pattern: list[int | str] = []
+        for position, extent in enumerate(shape.extents):
+            if isinstance(extent, syntax.Number):
+                if not isinstance(extent.value, int) or extent.value > _LARGEST_EXTENT:
+                    raise self.error(extent.at, "an extent is a whole number below 2^62")
+                pattern.append(extent.value)
+                continue
+            if extent.text.startswith("*") and position > 0:
+                raise self.error(extent.at, "'*' stands for leading axes, so it comes first")
+            if extent.text not in ("*", "?"):
+                self._place_on_axis(extent, len(shape.extents) - position, owner)
+            pattern.append(extent.text)
+        if (rank := len(shapes.trailing(tuple(pattern)))) > shapes.MAX_RANK:
+            cause = f"the rank is {rank}, and at most {shapes.MAX_RANK} is supported"
+            raise self.error(shape.at, cause, "merge axes that broadcast alike")
+        return tuple(pattern)
+
+    def _place_on_axis(self, extent: syntax.Name, from_right: int, owner: str) -> None:
+        first, first_owner = self._axis_of.setdefault(extent.text, (from_right, owner))
+        if first == from_right:
+            return
+        cause = (
+            f"'{extent.text}' lies on two axes: axis -{first} of '{first_owner}' and "
+            f"axis -{from_right} of '{owner}'. Broadcasting aligns shapes at their last axis"
+        )
+        if first_owner == owner:
+            raise self.error(extent.at, cause, "give each axis a name of its own")
+        shorter = owner if from_right < first else first_owner
+        padded = shapes.show([extent.text, *[1] * (max(first, from_right) - 1)])
+        raise self.error(extent.at, cause, f"pad '{shorter}' with trailing 1s, as in {padded}")
+
+    def _attrs(self, attrs: syntax.Attrs) -> list[Attr]:
+        if attrs.type.text in ("int", "bool"):
+            cause = f"{attrs.type.text} attributes are not supported yet"
+            raise self.error(attrs.type.at, cause, "use float")
+        if attrs.type.text != "float":
+            raise self.error(
+                attrs.type.at, f"unknown attribute type '{attrs.type.text}'", "use float"
+            )
+        if isinstance(attrs.default, syntax.Name):
+            raise self.error(attrs.default.at, "the default of a float attribute is a number")
+        default = None if attrs.default is None else float(attrs.default.value)
+        return [Attr(self._declare(name), F64, default) for name in attrs.names]
+
+    def _outputs(self, outputs: syntax.Outputs) -> list[Output]:
+        if outputs.shape is not None:
+            cause = "an output has the broadcast shape of all inputs"
+            raise self.error(outputs.shape.at, cause, "leave the shape out")
+        element, over = self._element(outputs.type), outputs.inplace
+        if over is None:
+            return [Output(self._declare(name), element) for name in outputs.names]
+        if over.text not in self._free_inputs:
+            fix = suggest(over.text, self._free_inputs)
+            raise self.error(over.at, f"'{over.text}' is not an input", fix)
+        if len(outputs.names) > 1 or not self._free_inputs[over.text]:
+            cause = f"only one output can take the place of '{over.text}'"
+            raise self.error(over.at, cause, "declare the others without 'inplace'")
+        self._free_inputs[over.text] = False
+        return [Output(self._declare(outputs.names[0]), element, over.text)]

@@ -1,0 +1,97 @@
+"""Lowers the ops of a `.bcast` file to functions on tensors."""
+
+from collections.abc import Mapping
+
+from xdsl.builder import Builder
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import SSAValue
+from xdsl.rewriter import InsertPoint
+
+from bcast.dialects import shapes
+from bcast.dialects.bcast import BroadcastOp, PrimitiveOp, is_scalar
+from bcast.dialects.locations import location_attr
+from bcast.dialects.names import set_name
+from bcast.dialects.signature import Output
+from bcast.frontend import syntax
+from bcast.frontend.declarations import Declarations
+from bcast.frontend.expressions import ExpressionLowering
+from bcast.frontend.parser import parse
+from bcast.support.errors import InputError, UsageError, suggest
+from bcast.support.source import Source
+
+
+def lower_source(source: Source, op_name: str | None, dtypes: Mapping[str, str]) -> ModuleOp:
+    """A module with a function for the op called `op_name`, or for every op."""
+    ops: dict[str, syntax.Op] = {}
+    for op in parse(source):
+        if ops.setdefault(op.name.text, op) is not op:
+            cause = f"an op named '{op.name.text}' is already defined"
+            raise InputError(cause, source.location(op.name.at))
+    if not ops:
+        raise InputError("the file holds no op", source.location(0), "start with 'op name {'")
+    if op_name is not None and op_name not in ops:
+        raise UsageError(f"{source.name} has no op '{op_name}'", fix=suggest(op_name, ops))
+    chosen = list(ops.values()) if op_name is None else [ops[op_name]]
+    return ModuleOp([_lower_op(source, op, Declarations(source, op, dtypes)) for op in chosen])
+
+
+def _lower_op(source: Source, op: syntax.Op, declarations: Declarations) -> FuncOp:
+    func = _declare_function(declarations)
+    func.location = location_attr(source.location(op.name.at))
+    assignments = [each for each in op.statements if isinstance(each, syntax.Assignment)]
+    builder = Builder(InsertPoint.at_end(func.body.block))
+    lowering = ExpressionLowering(source, builder, {each.name.text for each in assignments})
+    for parameter, argument in zip(declarations.signature.parameters, func.args, strict=False):
+        argument.location = location_attr(source.location(declarations.declared_at[parameter.name]))
+        set_name(argument, parameter.name)
+        lowering.scope[parameter.name] = argument
+
+    for assignment in assignments:
+        name = assignment.name
+        if name.text in lowering.scope:
+            fix = "a name is assigned once: choose a new one"
+            if any(tensor.name == name.text for tensor in declarations.signature.inputs):
+                fix = f"to update it, declare 'out {name.text}_new : ... inplace {name.text}'"
+            raise declarations.error(name.at, f"'{name.text}' already has a value", fix)
+        value = lowering.scope[name.text] = lowering.lower(assignment.value)
+        if isinstance(assignment.value, syntax.Apply) and isinstance(value, SSAValue):
+            set_name(value, name.text)
+
+    outputs = declarations.signature.outputs
+    results = [_result(output, declarations, lowering) for output in outputs]
+    lowering.emit(ReturnOp(*results), op.name.at)
+    return func
+
+
+def _declare_function(declarations: Declarations) -> FuncOp:
+    signature = declarations.signature
+    arguments = [shapes.tensor_type(p.shape, p.element.type) for p in signature.inputs]
+    results = [
+        shapes.tensor_type(declarations.output_shape, p.element.type) for p in signature.outputs
+    ]
+    return FuncOp(
+        signature.name,
+        ([*arguments, *(attr.element.type for attr in signature.attrs)], results),
+        arg_attrs=ArrayAttr(
+            [p.attributes(with_shape=not shapes.is_static(p.shape)) for p in signature.inputs]
+            + [attr.attributes() for attr in signature.attrs]
+        ),
+        res_attrs=ArrayAttr([output.attributes(as_argument=False) for output in signature.outputs]),
+    )
+
+
+def _result(output: Output, declarations: Declarations, lowering: ExpressionLowering) -> SSAValue:
+    at = declarations.declared_at[output.name]
+    if output.name not in lowering.scope:
+        cause = f"the output '{output.name}' is never assigned"
+        raise declarations.error(at, cause, f"add '{output.name} = ...'")
+    value = lowering.on_device(lowering.scope[output.name], at)
+    result_type = shapes.tensor_type(declarations.output_shape, output.element.type)
+    if is_scalar(value.type):
+        filled = lowering.emit(PrimitiveOp.get("splat", [value], result_type), at).result
+        set_name(filled, output.name)
+        return filled
+    if value.type == result_type and shapes.is_static(declarations.output_shape):
+        return value
+    return lowering.emit(BroadcastOp(value, result_type), at).result

@@ -1,0 +1,165 @@
+"""Parses `.bcast` text into a syntax tree."""
+
+import dataclasses
+import re
+import unicodedata
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
+
+from bcast.frontend import syntax
+from bcast.support.errors import InputError
+from bcast.support.source import Source
+
+_CLOSER = {"(": ")", "[": "]"}
+_MOST_INTEGER_DIGITS = 30
+
+
+def parse(source: Source) -> list[syntax.Op]:
+    try:
+        ops: Any = _grammar().parse(_join_bracketed_lines(source))
+    except UnexpectedInput as error:
+        raise _syntax_error(source, error) from None
+    return list(ops)
+
+
+@cache
+def _grammar() -> Lark:
+    text = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
+    return Lark(text, parser="lalr", transformer=_TreeBuilder())
+
+
+def _join_bracketed_lines(source: Source) -> str:
+    """Blank out comments, and line breaks inside brackets. Every offset stays as it was."""
+    opened: list[int] = []
+
+    def blank(match: re.Match[str]) -> str:
+        text = match[0]
+        if text in _CLOSER:
+            opened.append(match.start())
+        elif text in _CLOSER.values():
+            if opened and _CLOSER[source.text[opened[-1]]] == text:
+                opened.pop()
+        elif text != "\n" or opened:
+            return " " * len(text)
+        return text
+
+    joined = re.sub(r"#[^\n]*|\\\n|[][()\n]", blank, source.text)
+    if opened:
+        bracket = source.text[opened[-1]]
+        where = source.location(opened[-1])
+        raise InputError(f"this '{bracket}' is never closed", where, f"add '{_CLOSER[bracket]}'")
+    return joined
+
+
+def _syntax_error(source: Source, error: UnexpectedInput) -> InputError:
+    at = error.pos_in_stream or 0
+    if not isinstance(error, UnexpectedToken):
+        char = source.text[at]
+        plain = unicodedata.normalize("NFKC", char)
+        fix = f"write the ASCII '{plain}'" if plain != char and plain.isascii() else None
+        return InputError(f"unexpected character {char!r}", source.location(at), fix)
+    if error.token.type == "$END":
+        found, at = "the end of the file", len(source.text.rstrip())
+    else:
+        found = (
+            "the end of the line" if error.token[0] == "\n" else f"'{error.token[0:40].strip()}'"
+        )
+    return InputError(
+        f"expected {_expectation(error.expected)}, found {found}", source.location(at)
+    )
+
+
+def _expectation(terminals: set[str]) -> str:
+    if {"NUMBER", "LPAR"} <= terminals:
+        return "an expression"
+    if "IN" in terminals:
+        return "a declaration, an assignment or '}'"
+    if "SLASH" in terminals:
+        return "an operator or the end of the expression"
+    words = {"NAME": "a name", "NUMBER": "a number", "_END": "the end of the line"}
+    spelled = {t.name: words.get(t.name, f"'{t.pattern.value}'") for t in _grammar().terminals}
+    return " or ".join(sorted(spelled[name] for name in terminals if name in spelled))
+
+
+def _name(token: Token) -> syntax.Name:
+    return syntax.Name(str(token), token.start_pos or 0)
+
+
+def _number(token: Token) -> syntax.Number:
+    is_integer = token.replace("_", "").isdigit() and len(token) <= _MOST_INTEGER_DIGITS
+    return syntax.Number(int(token) if is_integer else float(token), token.start_pos or 0)
+
+
+@v_args(inline=True)
+class _TreeBuilder(Transformer[Token, Any]):
+    def start(self, *ops: syntax.Op) -> tuple[syntax.Op, ...]:
+        return ops
+
+    def op(self, name: Token, variables: Any, *statements: syntax.Statement) -> syntax.Op:
+        return syntax.Op(_name(name), variables or (), statements)
+
+    def type_variables(self, *variables: syntax.TypeVariable) -> tuple[syntax.TypeVariable, ...]:
+        return variables
+
+    def type_variable(self, name: Token, *choices: Token) -> syntax.TypeVariable:
+        return syntax.TypeVariable(_name(name), self.names(*choices))
+
+    def inputs(self, _: Token, names: Any, of: Token, shape: Any, bounds: Any) -> syntax.Inputs:
+        return syntax.Inputs(names, _name(of), shape, bounds)
+
+    def scalars(self, _: Token, names: Any, of: Token, bounds: Any) -> syntax.Inputs:
+        return syntax.Inputs(names, _name(of), None, bounds, scalar=True)
+
+    def attrs(self, _: Token, names: Any, of: Token, default: Any) -> syntax.Attrs:
+        return syntax.Attrs(names, _name(of), default)
+
+    def outputs(self, _: Token, names: Any, of: Token, shape: Any, over: Any) -> syntax.Outputs:
+        return syntax.Outputs(names, _name(of), shape, over and _name(over))
+
+    def assignment(self, name: Token, value: syntax.Expression) -> syntax.Assignment:
+        return syntax.Assignment(_name(name), value)
+
+    def names(self, *tokens: Token) -> tuple[syntax.Name, ...]:
+        return tuple(map(_name, tokens))
+
+    def shape(self, bracket: Token, *extents: Any) -> syntax.DeclaredShape:
+        return syntax.DeclaredShape(extents, bracket.start_pos or 0)
+
+    def extent(self, *tokens: Token) -> syntax.Name | syntax.Number:
+        if tokens[0].type == "NUMBER":
+            return _number(tokens[0])
+        return syntax.Name("".join(tokens), tokens[0].start_pos or 0)
+
+    def range(self, low: syntax.Number, high: syntax.Number) -> tuple[syntax.Number, syntax.Number]:
+        return low, high
+
+    def signed(self, *tokens: Token) -> syntax.Number:
+        magnitude = _number(tokens[-1]).value
+        return syntax.Number(
+            -magnitude if tokens[0] == "-" else magnitude, tokens[0].start_pos or 0
+        )
+
+    def binary(self, left: Any, operator: Token, right: Any) -> syntax.Apply:
+        return syntax.Apply(str(operator), (left, right), operator.start_pos or 0)
+
+    def unary(self, operator: Token, operand: syntax.Expression) -> syntax.Expression:
+        at = operator.start_pos or 0
+        if operator == "-" and isinstance(operand, syntax.Number):
+            return syntax.Number(-operand.value, at)
+        return operand if operator == "+" else syntax.Apply(str(operator), (operand,), at)
+
+    def call(self, name: Token, *operands: syntax.Expression) -> syntax.Apply:
+        return syntax.Apply(str(name), operands, name.start_pos or 0, is_call=True)
+
+    def bracketed(self, inner: syntax.Expression) -> syntax.Expression:
+        is_applied = isinstance(inner, syntax.Apply)
+        return dataclasses.replace(inner, bracketed=True) if is_applied else inner  # type: ignore
+
+    def number(self, token: Token) -> syntax.Number:
+        return _number(token)
+
+    def name(self, token: Token) -> syntax.Name:
+        return _name(token)

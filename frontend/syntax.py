@@ -1,0 +1,82 @@
+"""The syntax tree of a `.bcast` file. Every `at` is an offset into the source text."""
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+
+@dataclass(frozen=True)
+class Name:
+    text: str
+    at: int
+
+
+@dataclass(frozen=True)
+class Number:
+    value: int | float
+    at: int
+
+
+@dataclass(frozen=True, eq=False)
+class Apply:
+    """An operator or a function, with its operands."""
+
+    operator: str
+    operands: tuple["Expression", ...]
+    at: int
+    is_call: bool = False
+    bracketed: bool = False
+
+
+Expression: TypeAlias = Name | Number | Apply
+
+
+@dataclass(frozen=True)
+class DeclaredShape:
+    extents: tuple[Name | Number, ...]
+    at: int
+
+
+@dataclass(frozen=True)
+class Inputs:
+    names: tuple[Name, ...]
+    type: Name
+    shape: DeclaredShape | None
+    range: tuple[Number, Number] | None
+    scalar: bool = False
+
+
+@dataclass(frozen=True)
+class Attrs:
+    names: tuple[Name, ...]
+    type: Name
+    default: Name | Number | None
+
+
+@dataclass(frozen=True)
+class Outputs:
+    names: tuple[Name, ...]
+    type: Name
+    shape: DeclaredShape | None
+    inplace: Name | None
+
+
+@dataclass(frozen=True)
+class Assignment:
+    name: Name
+    value: Expression
+
+
+Statement: TypeAlias = Inputs | Attrs | Outputs | Assignment
+
+
+@dataclass(frozen=True)
+class TypeVariable:
+    name: Name
+    choices: tuple[Name, ...]
+
+
+@dataclass(frozen=True)
+class Op:
+    name: Name
+    type_variables: tuple[TypeVariable, ...]
+    statements: tuple[Statement, ...]
