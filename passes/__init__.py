@@ -1,0 +1,1 @@
+"""The passes, a file or a folder for each. Their searches run on plain data."""

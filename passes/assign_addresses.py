@@ -1,0 +1,60 @@
+"""Lays the buffers out in their memories, each with its versions back to back."""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import IntegerAttr, i64
+from xdsl.dialects.func import FuncOp
+
+from bcast.dialects import ub
+from bcast.dialects.locations import error_at
+from bcast.dialects.names import describe
+from bcast.dialects.records import target_of
+from bcast.passes.base import KernelPass
+from bcast.passes.capacity import BufferRow, overflow_error
+from bcast.support.numbers import round_up
+
+
+@dataclass(frozen=True)
+class AssignAddresses(KernelPass):
+    """Buffers that have an address keep it, and the others follow the last of those."""
+
+    name = "ub-assign-addresses"
+
+    def run(self, kernel: FuncOp) -> None:
+        for op in kernel.walk():
+            if isinstance(op, ub.TileOp) and op.buffer is None:
+                cause = f"'{describe(op.tile)}' has no buffer"
+                raise error_at(op, cause, "run ub-assign-buffers first")
+        block_bytes = target_of(kernel).block_bytes
+        for buffers in _by_memory(kernel).values():
+            for buffer in buffers:
+                buffer.size = IntegerAttr(round_up(buffer.bytes, block_bytes), i64)
+        check_capacity(kernel)
+        for buffers in _by_memory(kernel).values():
+            placed = [(op.address.value.data, op) for op in buffers if op.address is not None]
+            free = max((start + op.bytes * op.copies for start, op in placed), default=0)
+            for buffer in buffers:
+                if buffer.address is None:
+                    buffer.address = IntegerAttr(free, i64)
+                    free += buffer.bytes * buffer.copies
+
+
+def check_capacity(kernel: FuncOp) -> None:
+    for memory, buffers in _by_memory(kernel).items():
+        capacity = target_of(kernel).memories[memory]
+        if sum(op.bytes * op.copies for op in buffers) > capacity:
+            rows = [
+                BufferRow(
+                    describe(op.buffer), op.bytes * op.copies, [describe(t.tile) for t in op.tiles]
+                )
+                for op in buffers
+            ]
+            raise overflow_error(kernel, memory, capacity, rows)
+
+
+def _by_memory(kernel: FuncOp) -> dict[str, list[ub.BufferOp]]:
+    buffers: dict[str, list[ub.BufferOp]] = {}
+    for op in kernel.walk():
+        if isinstance(op, ub.BufferOp):
+            buffers.setdefault(op.memory.data, []).append(op)
+    return buffers

@@ -1,0 +1,98 @@
+"""Orders each loop's work for the least peak, and gives every tile a buffer.
+
+A tile that lives within one trip of a loop shares a buffer with others, by liveness. It must be
+written once, before it is read. Any other tile gets a buffer of its own.
+"""
+
+from dataclasses import dataclass, replace
+
+from xdsl.dialects.func import FuncOp
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from bcast.dialects import pipe, ub
+from bcast.dialects.interfaces import work_in as work_in
+from bcast.dialects.locations import error_at as error_at
+from bcast.dialects.names import describe
+from bcast.dialects.records import Peak, Plan, target_of
+from bcast.passes.assign_buffers.loop_flow import LoopFlow
+from bcast.passes.base import KernelPass, innermost_loops
+from bcast.passes.capacity import BufferRow, fitted_bytes, overflow_error, slot_bytes
+from bcast.passes.liveness.flow import Kind as Kind
+from bcast.passes.liveness.flow import assign_buffers as assign_buffers
+from bcast.passes.liveness.flow import buffer_count as buffer_count
+from bcast.passes.liveness.flow import flow as flow
+from bcast.passes.liveness.graph import Graph as Graph
+from bcast.passes.liveness.graph import Node as Node
+from bcast.passes.liveness.order import DEFAULT_BUDGET, least_peak_order
+from bcast.passes.loop_work import work_units as work_units
+from bcast.targets.model import Target
+
+
+@dataclass(frozen=True)
+class AssignBuffers(KernelPass):
+    """An option that is left out follows the kernel's plan."""
+
+    name = "ub-assign-buffers"
+
+    in_place: bool | None = None
+    early_stores: bool | None = None
+    share: bool | None = None
+    equal_slots: bool | None = None
+    budget: int = DEFAULT_BUDGET
+
+    def run(self, kernel: FuncOp) -> None:
+        tiles = [op for op in kernel.walk() if isinstance(op, ub.TileOp) and op.buffer is None]
+        if not tiles:
+            return
+        given = {key: value for key, value in vars(self).items() if isinstance(value, bool)}
+        plan, target = replace(Plan.of(kernel) or Plan(), **given), target_of(kernel)
+        proven = (Peak.of(kernel) or Peak(True)).proven
+
+        sharing: list[list[ub.TileOp]] = []
+        for loop in innermost_loops(kernel):
+            if local := [tile for tile in tiles if _is_local(tile, loop)]:
+                groups, is_least = self._share(LoopFlow(loop, local, plan), plan, target)
+                sharing += groups
+                proven &= is_least
+        shared = {tile for group in sharing for tile in group}
+        sharing += [[tile] for tile in tiles if tile not in shared]
+
+        sizes = _sizes(sharing, plan, target)
+        if sum(sizes) > target.ub_bytes:
+            rows = [
+                BufferRow(f"b{index}", size, [describe(tile.tile) for tile in group])
+                for index, (size, group) in enumerate(zip(sizes, sharing, strict=True))
+            ]
+            raise overflow_error(kernel, "UB", target.ub_bytes, rows)
+        first_user = kernel.body.block.find_ancestor_op_in_block(tiles[0])
+        assert first_user is not None
+        for index, (size, group) in enumerate(zip(sizes, sharing, strict=True)):
+            buffer = ub.BufferOp(size)
+            buffer.buffer.name_hint = f"b{index}"
+            Rewriter.insert_op(buffer, InsertPoint.before(first_user))
+            for tile in group:
+                tile.operands = [buffer.buffer]
+        Peak(proven).attach(kernel)
+
+    def _share(
+        self, loop: LoopFlow, plan: Plan, target: Target
+    ) -> tuple[list[list[ub.TileOp]], bool]:
+        """The tiles of each buffer, and whether no order needs fewer buffers."""
+        order = least_peak_order(loop.graph, self.budget)
+        loop.reorder(order.nodes)
+        groups = loop.sharing(plan.share)
+        if sum(_sizes(groups, plan, target)) > target.ub_bytes:
+            groups = loop.sharing(share=True)
+        return groups, order.proven and len(groups) == order.peak
+
+
+def _is_local(tile: ub.TileOp, loop: pipe.ForOp) -> bool:
+    users = [use.operation for use in tile.tile.uses]
+    return bool(users) and all(map(loop.is_ancestor, users))
+
+
+def _sizes(sharing: list[list[ub.TileOp]], plan: Plan, target: Target) -> list[int]:
+    contents = [max(tile.tile.type.bytes for tile in group) for group in sharing]
+    if plan.equal_slots:
+        return [max(content, slot_bytes(len(contents), target)) for content in contents]
+    return [fitted_bytes(content, target) for content in contents]

@@ -1,0 +1,48 @@
+"""What each family of passes runs on."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.passes import ModulePass
+
+from bcast.dialects import pipe, ub
+from bcast.dialects.shapes import is_tensor
+
+
+def tensor_functions(module: ModuleOp) -> list[FuncOp]:
+    """The functions that are still formulas on tensors."""
+    return [
+        op
+        for op in module.ops
+        if isinstance(op, FuncOp)
+        and op.body.blocks
+        and any(map(is_tensor, op.function_type.outputs))
+    ]
+
+
+def innermost_loops(kernel: FuncOp) -> list[pipe.ForOp]:
+    loops = [op for op in kernel.walk() if isinstance(op, pipe.ForOp)]
+    return [a for a in loops if not any(a is not b and a.is_ancestor(b) for b in loops)]
+
+
+@dataclass(frozen=True)
+class FormulaPass(ModulePass, ABC):
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for func in tensor_functions(op):
+            self.run(func)
+
+    @abstractmethod
+    def run(self, func: FuncOp) -> None: ...
+
+
+@dataclass(frozen=True)
+class KernelPass(ModulePass, ABC):
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for kernel in ub.kernels(op):
+            self.run(kernel)
+
+    @abstractmethod
+    def run(self, kernel: FuncOp) -> None: ...

@@ -1,0 +1,52 @@
+"""Divides a formula's scalar arithmetic between the host and the kernel."""
+
+from xdsl.dialects import arith
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+
+from bcast.dialects.bcast import ExtractOp, PrimitiveOp, is_scalar
+from bcast.dialects.elements import ELEMENTS, find_element
+from bcast.dialects.locations import error_at
+from bcast.dialects.records import target_of
+
+
+class Scalars:
+    """What depends on a tensor's element stays in the kernel. The host computes the rest."""
+
+    def __init__(self, func: FuncOp):
+        self.on_host: list[Operation] = []
+        self.in_kernel: list[Operation] = []
+        from_tensors: set[SSAValue] = set()
+        for op in func.body.ops:
+            if len(op.results) != 1 or not is_scalar(op.results[0].type):
+                continue
+            if isinstance(op, ExtractOp) or not from_tensors.isdisjoint(op.operands):
+                _check_scalar_unit(op)
+                from_tensors.add(op.results[0])
+                self.in_kernel.append(op)
+            elif isinstance(op, PrimitiveOp) and op.primitive.cpp is None:
+                raise error_at(op, f"the host cannot compute '{op.primitive.name}'")
+            else:
+                self.on_host.append(op)
+
+        on_host = set(self.on_host)
+        crossing = dict.fromkeys(
+            operand
+            for op in func.body.walk()
+            if op not in on_host
+            for operand in op.operands
+            if is_scalar(operand.type) and operand not in from_tensors
+        )
+        constants = [v.owner for v in crossing if isinstance(v.owner, arith.ConstantOp)]
+        self.in_kernel[:0] = constants
+        self.passed = [value for value in crossing if value.owner not in constants]
+        """The host's values that the kernel takes as arguments."""
+
+
+def _check_scalar_unit(op: Operation) -> None:
+    target = target_of(op)
+    is_arithmetic = isinstance(op, PrimitiveOp) and op.primitive.name in target.scalar_primitives
+    has_type = find_element(op.results[0].type) in ELEMENTS.values()
+    if not (has_type and (is_arithmetic or isinstance(op, ExtractOp))):
+        cause = f"the scalar unit of {target.name} cannot compute '{op.name}'"
+        raise error_at(op, cause, "apply it to a bcast.splat of the scalar")

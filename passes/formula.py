@@ -1,0 +1,115 @@
+"""Reads a function in its frame as inputs, steps and outputs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import BlockArgument, Operation, SSAValue
+
+from bcast.dialects.bcast import FusedOp, PrimitiveOp, ViewOp
+from bcast.dialects.locations import error_at
+from bcast.dialects.names import name_of
+from bcast.dialects.shapes import Shape, is_tensor, pattern_of
+from bcast.dialects.signature import Input, Output, Signature
+from bcast.passes.canonicalize_shapes import enter_frame
+from bcast.passes.liveness.graph import Graph, Node
+
+StepOp: TypeAlias = PrimitiveOp | FusedOp
+
+
+class Load(NamedTuple):
+    tensor: Input
+    strides: Shape
+
+
+class Formula:
+    """Numbers the tensors of `func`, for the searches on plain data."""
+
+    def __init__(self, func: FuncOp):
+        self.func = func
+        self.frame = enter_frame(func)
+        self.signature = Signature.of(func)
+        self.steps: list[StepOp] = []
+        self.loads: dict[int, Load] = {}
+        self.values: list[SSAValue] = []
+        self.number: dict[SSAValue, int] = {}
+        for op in func.body.ops:
+            if isinstance(op, ViewOp) and isinstance(op.source, BlockArgument):
+                tensor = self.signature.parameters[op.source.index]
+                assert isinstance(tensor, Input)
+                self.loads[len(self.values)] = Load(tensor, tuple(op.strides.get_values()))
+                self._add(op, op.results)
+            elif isinstance(op, FusedOp | PrimitiveOp) and is_tensor(op.results[0].type):
+                self.steps.append(op)
+                self._add(op, op.results)
+
+        returned = func.get_return_op()
+        assert returned is not None
+        self.stores: dict[int, list[Output]] = {}
+        for output, value in zip(self.signature.outputs, returned.operands, strict=True):
+            if value not in self.number and isinstance(value.owner, ViewOp):
+                value = value.owner.source
+            self.stores.setdefault(self._number_of(value, returned), []).append(output)
+
+    def _add(self, op: Operation, results: Sequence[SSAValue]) -> None:
+        for result in results:
+            if pattern_of(result.type) != self.frame:
+                raise error_at(op, "this tensor does not have the shape of the function's frame")
+            self.number[result] = len(self.values)
+            self.values.append(result)
+
+    def _number_of(self, value: SSAValue, user: Operation) -> int:
+        if value not in self.number:
+            raise error_at(user, "this operand is neither a view of an input nor a step's result")
+        return self.number[value]
+
+    def name(self, value: int) -> str:
+        if value in self.loads:
+            return self.loads[value].tensor.name
+        stored_as = self.stores[value][0].name if value in self.stores else None
+        return name_of(self.values[value]) or stored_as or f"t{value - len(self.loads)}"
+
+    def graph(self, in_place: bool, early_stores: bool) -> Graph:
+        outputs = {}
+        for value, stores in self.stores.items():
+            aliased = [self.signature.aliased_input(output) for output in stores]
+            outputs[value] = [n for n, load in self.loads.items() if load.tensor in aliased]
+        nodes = [self._node(step, in_place) for step in self.steps]
+        last_reader = {value: index for index, node in enumerate(nodes) for value in node.reads}
+        for index, node in enumerate(nodes):
+            if node.tied is not None and (last_reader[node.tied] != index or node.tied in outputs):
+                raise error_at(self.steps[index], "this overwrites a value that is still needed")
+        return Graph(nodes, outputs, early_stores)
+
+    def _node(self, step: StepOp, in_place: bool) -> Node:
+        reads = tuple(self._number_of(value, step) for value in tensor_operands(step))
+        writes = tuple(self.number[result] for result in step.results)
+        if isinstance(step, PrimitiveOp) and step.overwritten is not None:
+            return Node(reads, writes, tied=self._number_of(step.inputs[step.overwritten], step))
+        return Node(reads, writes, overwritable=reads if in_place else ())
+
+    def reorder(self, order: Sequence[int]) -> None:
+        """Move the steps into `order`, behind everything that they use."""
+        self.steps = [self.steps[index] for index in order]
+        results = [op for op in self.func.body.ops if _is_result_view(op)]
+        end = self.func.body.block.last_op
+        assert end is not None
+        for op in (*self.steps, *results):
+            op.detach()
+            self.func.body.block.insert_op_before(op, end)
+
+
+def _is_result_view(op: Operation) -> bool:
+    return isinstance(op, ViewOp) and not isinstance(op.source, BlockArgument)
+
+
+def primitives_of(step: StepOp) -> list[PrimitiveOp]:
+    return step.chain if isinstance(step, FusedOp) else [step]
+
+
+def tensor_operands(step: StepOp) -> list[SSAValue]:
+    """The tensors that a step takes from outside, in the order of their first use."""
+    chain = primitives_of(step)
+    inner = {op.result for op in chain}
+    operands = dict.fromkeys(value for op in chain for value in op.inputs)
+    return [value for value in operands if is_tensor(value.type) and value not in inner]

@@ -1,0 +1,132 @@
+"""Groups primitives into steps: fused instructions and register chains.
+
+Any primitives that can run one after another may be one step, so the search considers every
+adjacent pair in every order. It decides completely, and only then rewrites.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from xdsl.dialects.builtin import IntegerAttr, i64
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Region
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from bcast.dialects.bcast import FusedOp, PrimitiveOp, YieldOp
+from bcast.dialects.locations import error_at
+from bcast.dialects.records import Peak, target_of
+from bcast.passes.base import FormulaPass
+from bcast.passes.formula import Formula, primitives_of
+from bcast.passes.fuse.grouping import Groupings, find_groupings
+from bcast.passes.fuse.rules import StepRules
+from bcast.passes.liveness.graph import Step, members_of
+from bcast.passes.liveness.order import DEFAULT_BUDGET, final_peak, least_peak_order
+from bcast.passes.liveness.search import Route
+from bcast.passes.selection import Selection
+from bcast.targets.model import Target
+
+_REGISTERS_IN_A_USEFUL_TILE = 8
+
+
+@dataclass(frozen=True)
+class Fuse(FormulaPass):
+    name = "bcast-fuse"
+
+    minimize: Literal["steps", "peak"] = "steps"
+    """What comes first. Under `max_buffers`, it is always the steps."""
+    max_buffers: int | None = None
+    short_chains: bool = False
+    """Hold to the paradigm's limits on a chain's length and on the growth of the peak."""
+    in_place: bool = True
+    early_stores: bool = True
+    budget: int = DEFAULT_BUDGET
+
+    def run(self, func: FuncOp) -> None:
+        formula = Formula(func)
+        is_fused = any(
+            primitives_of(step) != [step] or primitives_of(step)[0].primitive.fuses
+            for step in formula.steps
+        )
+        if is_fused or Peak.of(func) is not None:
+            return
+        rules, route, proven = self._decide(formula, target_of(func))
+        steps = [(step, rules.instruction(step)) for step in rules.graph.replay(route.groups())]
+        formula.reorder([node for step, _ in steps for node in step.nodes])
+        for step, selection in steps:
+            if len(step.nodes) > 1:
+                _rewrite(rules, step, selection)
+        Peak(proven).attach(func)
+
+    def _decide(self, formula: Formula, target: Target) -> tuple[StepRules, Route, bool]:
+        cap = self.max_buffers
+        if cap is None and self.minimize == "steps":
+            cap = target.ub_bytes // (_REGISTERS_IN_A_USEFUL_TILE * target.register_bytes)
+        rules = self._rules(formula, target)
+        if cap is not None and not self.short_chains and (whole := _as_one_step(rules, cap)):
+            return rules, whole, True
+
+        # A frugal order also keeps chains within the registers.
+        unfused = least_peak_order(rules.graph, self.budget)
+        formula.reorder(unfused.nodes)
+        rules = self._rules(formula, target)
+        most_nodes = target.max_chain_ops if self.short_chains else len(formula.steps)
+        if not target.register_chains:
+            most_nodes = rules.fused.most_ops
+        if cap is not None and self.short_chains:
+            cap = min(cap, unfused.peak + target.max_fusion_growth)
+        ceiling = max(cap or 0, unfused.peak)
+        groupings = find_groupings(rules.graph, rules.buffers, most_nodes, ceiling, self.budget)
+        return rules, self._choose(formula.func, groupings, cap), groupings.proven
+
+    def _rules(self, formula: Formula, target: Target) -> StepRules:
+        graph = formula.graph(self.in_place, self.early_stores)
+        return StepRules(formula, graph, target, self.in_place)
+
+    def _choose(self, func: FuncOp, groupings: Groupings, cap: int | None) -> Route:
+        if cap is not None and (within := [r for r in groupings.routes if r.peak <= cap]):
+            return min(within, key=lambda route: (route.steps, route.peak))
+        least = min(groupings.routes, key=lambda route: (route.peak, route.steps))
+        if self.max_buffers is not None:
+            found = "is" if groupings.proven else "that the search found is"
+            cause = f"{self.max_buffers} buffers are too few: the least P {found} {least.peak}"
+            raise error_at(func, cause, f"allow at least {least.peak} buffers")
+        return least
+
+
+def _as_one_step(rules: StepRules, cap: int) -> Route | None:
+    graph = rules.graph
+    route = Route(final_peak(graph), 0)
+    if nodes := tuple(range(len(graph.nodes))):
+        if (buffers := rules.buffers(graph.step(0, 0, nodes))) is None:
+            return None
+        route = route.then(nodes, buffers)
+    return route if route.peak <= cap else None
+
+
+def _rewrite(rules: StepRules, step: Step, selection: Selection | None) -> None:
+    ops = [rules.ops[node] for node in step.nodes]
+    results = [rules.formula.values[value] for value in members_of(step.written)]
+    new: PrimitiveOp | FusedOp
+    if selection is None:
+        new = FusedOp([value.type for value in results], Region(Block()))
+    else:
+        instruction = selection.instruction
+        # An earlier rewrite may have replaced an operand since it was selected.
+        operands = [rules.formula.values[rules.formula.number[v]] for v in selection.operands]
+        new = PrimitiveOp.get(instruction.computes, operands)
+        if instruction.overwrites is not None:
+            new.overwrites = IntegerAttr(instruction.overwrites, i64)
+    new.location = ops[-1].location
+    Rewriter.insert_op(new, InsertPoint.after(ops[-1]))
+
+    inside = set(ops)
+    for number, old, result in zip(members_of(step.written), results, new.results, strict=True):
+        result.name_hint = old.name_hint
+        old.replace_uses_with_if(result, lambda use: use.operation not in inside)
+        rules.formula.values[number] = result
+    if isinstance(new, FusedOp):
+        block = rules.formula.func.body.block
+        new.body.block.add_ops([*map(block.detach_op, ops), YieldOp(*results)])
+    else:
+        for op in reversed(ops):
+            Rewriter.erase_op(op)

@@ -1,0 +1,54 @@
+"""Cuts a graph into steps, on plain data."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from bcast.passes.liveness.graph import Graph, Step, mask_of
+from bcast.passes.liveness.order import final_peak
+from bcast.passes.liveness.search import Route, RouteSearch
+from bcast.support.budget import Budget, BudgetSpent
+
+_LONGEST_SEARCHED_CUT = 8
+
+
+class Groupings(NamedTuple):
+    routes: list[Route]
+    proven: bool
+    """Whether they are all the trade-offs between peak and steps."""
+
+
+def find_groupings(
+    graph: Graph, buffers: Callable[[Step], int | None], most_nodes: int, ceiling: int, budget: int
+) -> Groupings:
+    """`ceiling` is at least the peak of the graph's own order, unfused."""
+    search = RouteSearch(graph, buffers, most_nodes, ceiling, final_peak(graph))
+    with suppress(BudgetSpent):
+        return Groupings(search.run(Budget(budget)), proven=True)
+    cuts = replace(search, keep_order=True, most_nodes=min(most_nodes, _LONGEST_SEARCHED_CUT))
+    return Groupings([*cuts.run(Budget.unlimited()), _longest_first(search)], proven=False)
+
+
+def _longest_first(search: RouteSearch) -> Route:
+    """Keep the order, and grow each step for as long as it is allowed."""
+    graph, route, done, live = search.graph, Route(search.floor, 0), 0, 0
+
+    def attempt(length: int) -> tuple[Step, int] | None:
+        first = done.bit_length()
+        if length > min(search.most_nodes, len(graph.nodes) - first):
+            return None
+        step = graph.step(done, live, tuple(range(first, first + length)))
+        buffers = search.buffers(step)
+        return None if buffers is None or buffers > search.ceiling else (step, buffers)
+
+    while done.bit_length() < len(graph.nodes):
+        best = attempt(1)
+        assert best is not None
+        growth = 1
+        while growth:
+            longer = attempt(len(best[0].nodes) + growth)
+            best, growth = (best, growth // 2) if longer is None else (longer, growth * 2)
+        step, buffers = best
+        route, done, live = route.then(step.nodes, buffers), done | mask_of(step.nodes), step.live
+    return route

@@ -1,0 +1,51 @@
+"""Matches a few primitives against the target's fused instructions."""
+
+from collections.abc import Collection, Iterator, Sequence
+from itertools import product
+
+from xdsl.ir import SSAValue
+
+from bcast.dialects.bcast import PrimitiveOp
+from bcast.dialects.primitives import PRIMITIVES, Pattern
+from bcast.dialects.ub import operand_kinds
+from bcast.passes.selection import Selection
+from bcast.targets.model import Level, Target
+
+
+class FusedInstructions:
+    def __init__(self, target: Target):
+        self.patterns = [
+            (instruction, pattern)
+            for instruction in target.instructions
+            if instruction.level is Level.TENSOR
+            and (pattern := PRIMITIVES[instruction.computes].fuses) is not None
+        ]
+        self.most_ops = max((_size(pattern) for _, pattern in self.patterns), default=1)
+
+    def matching(self, ops: Sequence[PrimitiveOp]) -> Iterator[Selection]:
+        """The instructions that compute the last of `ops` through exactly the others."""
+        for instruction, pattern in self.patterns:
+            if _size(pattern) == len(ops):
+                for leaves in _match(pattern, ops[-1].result, ops):
+                    operands = [leaves[index] for index in sorted(leaves)]
+                    is_outside = not any(value.owner in ops for value in operands)
+                    if is_outside and operand_kinds(operands) == instruction.operands:
+                        yield Selection(instruction, operands)
+
+
+def _size(pattern: Pattern) -> int:
+    return 0 if isinstance(pattern, int) else 1 + sum(map(_size, pattern[1:]))
+
+
+def _match(
+    pattern: Pattern, value: SSAValue, ops: Collection[PrimitiveOp]
+) -> Iterator[dict[int, SSAValue]]:
+    op = value.owner
+    if isinstance(pattern, int):
+        yield {pattern: value}
+    elif isinstance(op, PrimitiveOp) and op in ops and op.primitive.name == pattern[0]:
+        inputs = list(op.inputs)
+        for operands in (inputs, inputs[::-1]) if op.primitive.commutative else (inputs,):
+            pairs = zip(pattern[1:], operands, strict=True)
+            for parts in product(*(_match(part, operand, ops) for part, operand in pairs)):
+                yield {index: leaf for part in parts for index, leaf in part.items()}

@@ -1,0 +1,137 @@
+"""Builds index arithmetic with Python's operators, folding what is constant."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+from xdsl.builder import Builder
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IndexType, IntegerAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from bcast.dialects.indices import constant_index
+from bcast.dialects.names import set_name
+
+IndexLike: TypeAlias = "Index | SSAValue | int"
+_OperationT = TypeVar("_OperationT", bound=Operation)
+_BinaryOp: TypeAlias = Callable[[SSAValue, SSAValue], Operation]
+
+
+class IndexBuilder:
+    """Inserts ops at one point of `func`. Constants go to its top, and nothing is built twice."""
+
+    def __init__(self, func: FuncOp, point: InsertPoint):
+        self._func = func
+        self._builder = Builder(point)
+        self._built: dict[tuple[object, ...], SSAValue] = {}
+        self._constants = {
+            number: op.result
+            for op in func.body.ops
+            if isinstance(op, arith.ConstantOp) and op.result.type == IndexType()
+            if (number := constant_index(op.result)) is not None
+        }
+
+    def at(self, point: InsertPoint) -> "IndexBuilder":
+        """A builder for a point that everything built here dominates."""
+        inner = IndexBuilder(self._func, point)
+        inner._built, inner._constants = dict(self._built), self._constants
+        return inner
+
+    def insert(self, op: _OperationT) -> _OperationT:
+        return self._builder.insert(op)
+
+    def index(self, value: IndexLike) -> "Index":
+        return Index(self, value.known if isinstance(value, Index) else value)
+
+    def value(self, of: IndexLike) -> SSAValue:
+        known = self.index(of).known
+        if not isinstance(known, int):
+            return known
+        if known not in self._constants:
+            constant = arith.ConstantOp(IntegerAttr(known, IndexType()))
+            constant.result.name_hint = f"c{known}"
+            Rewriter.insert_op(constant, InsertPoint.at_start(self._func.body.block))
+            self._constants[known] = constant.result
+        return self._constants[known]
+
+    def binary(
+        self, op: _BinaryOp, fold: Callable[[int, int], int], a: IndexLike, b: IndexLike
+    ) -> "Index":
+        left, right = self.index(a).known, self.index(b).known
+        if isinstance(left, int) and isinstance(right, int):
+            return Index(self, fold(left, right))
+        if (op, left, right) not in self._built:
+            self._built[op, left, right] = self.insert(op(self.value(a), self.value(b))).results[0]
+        return Index(self, self._built[op, left, right])
+
+    def min(self, a: IndexLike, b: IndexLike) -> "Index":
+        return self.binary(arith.MinSIOp, min, a, b)
+
+    def max(self, a: IndexLike, b: IndexLike) -> "Index":
+        return self.binary(arith.MaxSIOp, max, a, b)
+
+    def compare(self, a: IndexLike, predicate: str, b: IndexLike) -> SSAValue:
+        return self.insert(arith.CmpiOp(self.value(a), self.value(b), predicate)).result
+
+    def select(self, condition: SSAValue, a: IndexLike, b: IndexLike) -> "Index":
+        return Index(
+            self, self.insert(arith.SelectOp(condition, self.value(a), self.value(b))).result
+        )
+
+
+@dataclass(frozen=True)
+class Index:
+    """Division and remainder are for operands that are not negative."""
+
+    builder: IndexBuilder
+    known: SSAValue | int
+
+    @property
+    def value(self) -> SSAValue:
+        return self.builder.value(self)
+
+    def named(self, name: str) -> "Index":
+        if not isinstance(self.known, int) and self.known.name_hint is None:
+            set_name(self.known, name)
+        return self
+
+    def _is(self, number: int) -> bool:
+        return isinstance(self.known, int) and self.known == number
+
+    def __add__(self, other: IndexLike) -> "Index":
+        other = self.builder.index(other)
+        if self._is(0) or other._is(0):
+            return other if self._is(0) else self
+        return self.builder.binary(arith.AddiOp, operator.add, self, other)
+
+    def __sub__(self, other: IndexLike) -> "Index":
+        other = self.builder.index(other)
+        return (
+            self if other._is(0) else self.builder.binary(arith.SubiOp, operator.sub, self, other)
+        )
+
+    def __mul__(self, other: IndexLike) -> "Index":
+        other = self.builder.index(other)
+        if self._is(0) or other._is(1):
+            return self
+        if other._is(0) or self._is(1):
+            return other
+        return self.builder.binary(arith.MuliOp, operator.mul, self, other)
+
+    def __floordiv__(self, other: IndexLike) -> "Index":
+        other = self.builder.index(other)
+        if self._is(0) or other._is(1):
+            return self
+        return self.builder.binary(arith.DivSIOp, operator.floordiv, self, other)
+
+    def __mod__(self, other: IndexLike) -> "Index":
+        other = self.builder.index(other)
+        if self._is(0) or other._is(1):
+            return self.builder.index(0)
+        return self.builder.binary(arith.RemSIOp, operator.mod, self, other)
+
+    def ceil_div(self, other: IndexLike) -> "Index":
+        return (self + (self.builder.index(other) - 1)) // other

@@ -1,0 +1,1 @@
+"""Liveness on plain data: how many buffers an order of steps holds, and the best orders."""

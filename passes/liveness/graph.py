@@ -1,0 +1,121 @@
+"""A tile's dataflow, and what each step holds.
+
+Values and nodes are numbers, and sets of them are bit masks. A value that no node writes is an
+input, loaded just before its first use. An output is stored at the end or, with early stores, as
+soon as it may be.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+
+def mask_of(members: Iterable[int]) -> int:
+    return sum(1 << member for member in set(members))
+
+
+def members_of(mask: int) -> Iterator[int]:
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+@dataclass(frozen=True)
+class Node:
+    reads: tuple[int, ...]
+    writes: tuple[int, ...]
+    overwritable: tuple[int, ...] = ()
+    """The values whose buffers its results may take, if it is their last reader."""
+    tied: int | None = None
+    """The value whose buffer its result must take."""
+
+
+class Step(NamedTuple):
+    """Some nodes, run as one."""
+
+    nodes: tuple[int, ...]
+    written: int
+    """The results that leave the step."""
+    dying: int
+    """The operands that nothing needs afterwards."""
+    held: int
+    """What occupies a buffer during the step, if nothing is done in place."""
+    live: int
+    """What is still held afterwards."""
+
+
+class Graph:
+    """`nodes` are in a valid order.
+
+    `outputs` maps each stored value to the inputs that must be loaded first, because the caller
+    may have passed their memory for it.
+    """
+
+    def __init__(self, nodes: Sequence[Node], outputs: Mapping[int, Sequence[int]], early: bool):
+        self.nodes, self.outputs, self.early_stores = nodes, outputs, early
+        self.reads = [mask_of(node.reads) for node in nodes]
+        self.writes = [mask_of(node.writes) for node in nodes]
+        self.overwritable = [
+            mask_of(node.overwritable if node.tied is None else [node.tied]) for node in nodes
+        ]
+        self.writer = {value: index for index, node in enumerate(nodes) for value in node.writes}
+        self.readers: dict[int, int] = {}
+        for index, node in enumerate(nodes):
+            for value in node.reads:
+                self.readers[value] = self.readers.get(value, 0) | 1 << index
+        self.needs = [
+            mask_of(self.writer[value] for value in node.reads if value in self.writer)
+            | (0 if node.tied is None else self.readers[node.tied] & ~(1 << index))
+            for index, node in enumerate(nodes)
+        ]
+        self.stored = mask_of(outputs)
+        self._waiting = mask_of(value for value, inputs in outputs.items() if inputs)
+
+    def reordered(self, order: Sequence[int]) -> "Graph":
+        return Graph([self.nodes[index] for index in order], self.outputs, self.early_stores)
+
+    def without_reuse(self) -> "Graph":
+        nodes = [replace(node, overwritable=(), tied=None) for node in self.nodes]
+        return Graph(nodes, self.outputs, self.early_stores)
+
+    def step(self, done: int, live: int, nodes: tuple[int, ...]) -> Step:
+        reads = writes = 0
+        after = done
+        for node in nodes:
+            reads |= self.reads[node]
+            writes |= self.writes[node]
+            after |= 1 << node
+        reads &= ~writes
+        touched = reads | writes | (live & self._waiting)
+        read_later = mask_of(v for v in members_of(touched) if self.readers.get(v, 0) & ~after)
+        # A lone node needs room even for a result that nothing reads.
+        written = writes if len(nodes) == 1 else writes & (read_later | self.stored)
+        unstored = self._unstored(done, touched & live) | (touched & ~live & self.stored)
+        held = live | reads | written
+        dying = reads & ~read_later & ~unstored
+        freed = touched & ~read_later & ~self._unstored(after, touched)
+        return Step(nodes, written, dying, held, held & ~freed)
+
+    def _unstored(self, done: int, values: int) -> int:
+        """Of `values`, which exist once `done` has run, the outputs that are not stored by then."""
+        if not self.early_stores:
+            return values & self.stored
+        return mask_of(
+            value
+            for value in members_of(values & self._waiting)
+            if not all(self.readers.get(source, 0) & done for source in self.outputs[value])
+        )
+
+    def buffers(self, step: Step) -> int:
+        """How many buffers a step of one node holds."""
+        (node,) = step.nodes
+        reused = min(step.written.bit_count(), (step.dying & self.overwritable[node]).bit_count())
+        return step.held.bit_count() - reused
+
+    def replay(self, groups: Iterable[tuple[int, ...]]) -> Iterator[Step]:
+        done = live = 0
+        for nodes in groups:
+            step = self.step(done, live, nodes)
+            yield step
+            done, live = done | mask_of(nodes), step.live

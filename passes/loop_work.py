@@ -1,0 +1,88 @@
+"""Reads the work in a loop through the pipe interface, and through nothing else."""
+
+from xdsl.dialects import scf
+from xdsl.ir import Operation, SSAValue
+
+from bcast.dialects import pipe, ub
+from bcast.dialects.indices import largest_size
+from bcast.dialects.interfaces import PipeWork, work_in
+from bcast.dialects.locations import error_at
+from bcast.dialects.names import describe
+from bcast.dialects.records import Extent, target_of
+from bcast.passes.sync.hazards import Storage, Work, task_runs
+from bcast.scheduling.timing import TimedTask
+from bcast.targets.costs import Cost, CostModel
+
+
+def work_units(loop: pipe.ForOp) -> list[Operation]:
+    """The ops of the body that are pipe work or hold some."""
+    for op in loop.body.walk():
+        if isinstance(op, pipe.FlagUse | pipe.BarrierOp):
+            cause = "this loop has flags or barriers of its own"
+            raise error_at(op, cause, 'remove them, or mark the loop {sync = "flags"}')
+    return [op for op in loop.body.ops if any(work_in(op))]
+
+
+def form_tasks(loop: pipe.ForOp) -> list[pipe.TaskOp]:
+    """Wrap the loop's loose work in tasks, behind the index arithmetic that it uses."""
+    units = work_units(loop)
+    loose = [unit for unit in units if not isinstance(unit, pipe.TaskOp)]
+    if not loose:
+        return loop.tasks
+    if len(loose) < len(units):
+        raise error_at(loose[0], "this work stands beside tasks", "wrap it in a pipe.task too")
+    body = [work_of(unit) for unit in units]
+    for index, run in enumerate(task_runs(body, target_of(loop).in_order_pipes)):
+        task = pipe.TaskOp(body[run.start].pipe)
+        task.token.name_hint = f"{task.pipe.data.lower()}.{index}"
+        for unit in units[run]:
+            unit.detach()
+        task.body.block.add_ops(units[run])
+        loop.body.block.add_op(task)
+    return loop.tasks
+
+
+def work_of(unit: Operation) -> Work:
+    parts = [
+        Work(op.pipe(), tuple(map(_storage, op.reads())), tuple(map(_storage, op.writes())))
+        for op in work_in(unit)
+    ]
+    if len({part.pipe for part in parts}) > 1:
+        raise error_at(unit, "this holds work for several pipes", "give each pipe an op of its own")
+    return Work.merged(parts)
+
+
+def storage_value(value: SSAValue) -> SSAValue:
+    """The buffer behind a tile, or the memory behind a tensor in GM."""
+    if (tile := ub.tile_of(value)) is None:
+        return ub.memory_of(value)
+    if tile.buffer is None:
+        raise error_at(tile, f"'{describe(value)}' has no buffer", "run ub-assign-buffers first")
+    return tile.buffer
+
+
+def _storage(value: SSAValue) -> Storage:
+    behind = storage_value(value)
+    return Storage(behind, on_chip=isinstance(behind.owner, ub.BufferOp))
+
+
+def cost_model(op: Operation) -> CostModel:
+    """For the launch of the kernel that `op` is, or stands in."""
+    kernel: Operation | None = op
+    while kernel is not None and not ub.is_kernel(kernel):
+        kernel = kernel.parent_op()
+    if kernel is None or (extent := Extent.of(kernel)) is None:
+        return CostModel.for_launch(target_of(op), tiles=1, footprint=0)
+    return CostModel.for_launch(target_of(op), extent.tiles, extent.footprint)
+
+
+def timed(task: pipe.TaskOp, model: CostModel) -> TimedTask:
+    return TimedTask(task.pipe.data, _cost(task, model), pipe.int_of(task.stage) or 0)
+
+
+def _cost(op: Operation, model: CostModel) -> Cost:
+    if isinstance(op, PipeWork):
+        return op.cost(model)
+    nested = (each for region in op.regions for block in region.blocks for each in block.ops)
+    once = Cost.of_sequence(_cost(each, model) for each in nested)
+    return once.repeated(max(1, largest_size(op.ub) or 1)) if isinstance(op, scf.ForOp) else once

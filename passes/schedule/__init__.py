@@ -1,0 +1,1 @@
+"""Modulo scheduling: choosing a schedule, and applying it."""

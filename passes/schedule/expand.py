@@ -1,0 +1,126 @@
+"""Applies a schedule: each trip takes its own versions, and tasks take their stages.
+
+Pipes run ahead of each other by themselves, so a schedule matters only for the order of the tasks
+on each pipe. If that order finishes one iteration before it begins the next, the loop stays flat.
+Otherwise it is skewed: trip n runs stage k of iteration n - k, if there is such an iteration.
+
+    pipe.for %i to %n {               pipe.for %i to %n + 1 {
+      A(%i)   // stage 0                if %i < %n:  A(%i)
+      B(%i)   // stage 1                if %i >= 1:  B(%i - 1)
+    }                                 }
+
+Guards stand inside the tasks, so flags flow in every trip and need no prologue or epilogue.
+"""
+
+from dataclasses import dataclass
+
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i64
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.rewriter import InsertPoint
+from xdsl.transforms.dead_code_elimination import region_dce
+
+from bcast.dialects import pipe, ub
+from bcast.dialects.locations import error_at
+from bcast.passes.base import KernelPass, innermost_loops
+from bcast.passes.index_builder import Index, IndexBuilder
+
+
+@dataclass(frozen=True)
+class ExpandSchedule(KernelPass):
+    name = "pipe-expand-schedule"
+
+    def run(self, kernel: FuncOp) -> None:
+        for loop in innermost_loops(kernel):
+            if loop.ii is not None and loop.expanded is None:
+                _expand(kernel, loop, loop.ii.value.data)
+                region_dce(kernel.body)
+
+
+def _expand(kernel: FuncOp, loop: pipe.ForOp, ii: int) -> None:
+    if loop.progress is not pipe.Sync.EVENTS:
+        cause = "a schedule is applied to a loop that has an event for every hazard"
+        raise error_at(loop, cause, "run pipe-insert-sync before this pass, and prune after it")
+    stages = _stages(loop, ii)
+    position = {task: index for index, task in enumerate(stages)}
+    distances = {}
+    for event in loop.events:
+        src, dst = event.ends
+        distances[event] = event.distance.value.data + stages[dst] - stages[src]
+        if (distances[event], position[dst]) <= (0, position[src]):
+            raise error_at(event, "the schedule starts a task before one that it waits for")
+
+    for op in (*stages, *distances):
+        op.detach()
+        loop.body.block.add_op(op)
+    for event, distance in distances.items():
+        event.distance = IntegerAttr(distance, i64)
+    loop.expanded = UnitAttr()
+    if depth := max(stages.values(), default=0):
+        _skew(IndexBuilder(kernel, InsertPoint.before(loop)), loop, stages, depth)
+    elif stages:
+        build = IndexBuilder(kernel, InsertPoint.before(loop.tasks[0]))
+        _select_versions(loop.tasks, build.index(loop.trip))
+
+
+def _stages(loop: pipe.ForOp, ii: int) -> dict[pipe.TaskOp, int]:
+    """Each task's stage in the expanded loop, in the order in which the tasks are issued."""
+    start = {task: pipe.int_of(task.start) or 0 for task in loop.tasks}
+    queues = [[start[t] for t in start if t.pipe == each] for each in {t.pipe for t in start}]
+    if all(max(queue) - min(queue) < ii for queue in queues):
+        in_source_order = all(queue == sorted(queue) for queue in queues)
+        return dict.fromkeys(start if in_source_order else sorted(start, key=start.__getitem__), 0)
+    first = min(start.values()) // ii
+    by_phase = sorted(start, key=lambda task: (start[task] % ii, -start[task]))
+    return {task: start[task] // ii - first for task in by_phase}
+
+
+def _skew(
+    outside: IndexBuilder, loop: pipe.ForOp, stages: dict[pipe.TaskOp, int], depth: int
+) -> None:
+    iterations = loop.trips
+    loop.operands = [(outside.index(iterations) + depth).value]
+    if loop.max_trips is not None:
+        loop.max_trips = IntegerAttr(loop.max_trips.value.data + depth, i64)
+    arithmetic = [op for op in loop.body.ops if not isinstance(op, pipe.TaskOp | pipe.EventOp)]
+    for task, stage in stages.items():
+        task.stage = IntegerAttr(stage, i64)
+        work = list(task.body.ops)
+        build = outside.at(InsertPoint.before(work[0]))
+        iteration = (build.index(loop.trip) - stage).named("n")
+        bounds = [build.compare(iteration, "sge", 0)] if stage > 0 else []
+        bounds += [build.compare(iteration, "slt", iterations)] if stage < depth else []
+        exists = (
+            bounds[0]
+            if len(bounds) == 1
+            else build.insert(arith.AndIOp(bounds[0], bounds[1])).result
+        )
+
+        mapping = {loop.trip: iteration.value}
+        own_arithmetic = [op.clone(mapping) for op in arithmetic]
+        own_work = [op.clone(mapping) for op in work]
+        guarded = Block([*own_arithmetic, *own_work, scf.YieldOp()])
+        build.insert(scf.IfOp(exists, [], Region(guarded)))
+        for op in reversed(work):
+            task.body.block.erase_op(op)
+        _select_versions(own_work, build.at(InsertPoint.before(own_work[0])).index(iteration))
+
+
+def _select_versions(users: list[Operation] | list[pipe.TaskOp], iteration: Index) -> None:
+    versions: dict[SSAValue, SSAValue] = {}
+    for op in (nested for user in users for nested in user.walk()):
+        for position, operand in enumerate(op.operands):
+            tile = operand.owner
+            if (
+                isinstance(tile, ub.TileOp)
+                and tile.home.copies > 1
+                and not isinstance(op, ub.VersionOp)
+            ):
+                if operand not in versions:
+                    slot = (iteration % tile.home.copies).named("slot")
+                    versions[operand] = iteration.builder.insert(
+                        ub.VersionOp(operand, slot.value)
+                    ).version
+                    versions[operand].name_hint = operand.name_hint
+                op.operands[position] = versions[operand]

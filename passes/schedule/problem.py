@@ -1,0 +1,72 @@
+"""Poses a loop of tasks to the scheduler, on plain data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+from bcast.passes.sync.hazards import Conflict, Storage
+from bcast.scheduling.model import Buffer, Dependence, Problem, Schedule, Task
+from bcast.scheduling.solver import solve
+from bcast.scheduling.timing import TimedTask, Wait
+
+DEFAULT_MAX_VERSIONS = 3
+
+
+@dataclass(frozen=True)
+class LoopProblem:
+    tasks: Sequence[TimedTask]
+    conflicts: Sequence[Conflict]
+    buffers: Mapping[Storage, Buffer]
+    capacities: Mapping[str, int]
+    waits: Sequence[Wait] = field(default=())
+    """Orderings that no access explains."""
+
+    def schedule(self, reorder: bool) -> Schedule | None:
+        """None if the buffers do not fit. Pipes keep the source order unless leaving it pays."""
+        free = self._problem()
+        in_order = solve(
+            replace(free, dependences=free.dependences + self._source_order())
+        ).schedule
+        if in_order is None or not reorder or in_order.ii == self._least_ii():
+            return in_order
+        reordered = solve(free).schedule
+        return reordered if reordered is not None and reordered.ii < in_order.ii else in_order
+
+    def waits_under(self, schedule: Schedule) -> list[Wait]:
+        versions = dict(zip(self.buffers, schedule.versions, strict=True))
+        found = (
+            Wait(c.src, c.dst, versions[c.storage] if c.carried else 0) for c in self.conflicts
+        )
+        return [*dict.fromkeys(found), *self.waits]
+
+    def _least_ii(self) -> int:
+        """Transfers share the core's memory bandwidth, whichever pipes they run on."""
+        by_pipe = (sum(self.tasks[i].cost.hold for i in queue) for queue in self._queues())
+        return max([1, sum(task.cost.memory for task in self.tasks), *by_pipe])
+
+    def _problem(self) -> Problem:
+        tasks = tuple(
+            Task(f"{pipe} task {index}", cost.latency, cost.hold, frozenset([pipe]))
+            for index, (pipe, cost, _) in enumerate(self.tasks)
+        )
+        number = {storage: index for index, storage in enumerate(self.buffers)}
+        edges = dict.fromkeys(
+            Dependence(
+                c.src, c.dst, tasks[c.src].latency, 0, number[c.storage] if c.carried else None
+            )
+            for c in self.conflicts
+        )
+        fixed = (Dependence(src, dst, tasks[src].latency, lag) for src, dst, lag in self.waits)
+        buffers = tuple(self.buffers.values())
+        return Problem(tasks, (*edges, *fixed), buffers, self.capacities, self._least_ii())
+
+    def _source_order(self) -> tuple[Dependence, ...]:
+        return tuple(
+            Dependence(a, b, self.tasks[a].cost.hold, distance=int(b <= a))
+            for queue in self._queues()
+            for a, b in pairwise([*queue, queue[0]])
+        )
+
+    def _queues(self) -> list[list[int]]:
+        pipes = dict.fromkeys(task.pipe for task in self.tasks)
+        return [[i for i, task in enumerate(self.tasks) if task.pipe == pipe] for pipe in pipes]

@@ -1,0 +1,1 @@
+"""Synchronization: an event for each hazard, pruned, and then realised as flags."""

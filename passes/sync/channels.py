@@ -1,0 +1,76 @@
+"""Fits a loop's events into the hardware's flag ids, on plain data.
+
+Once implied events are gone, those from one pipe to another are waited for in the order in which
+they are set. They form a channel, whose waits take its ids in turn. An id may be set again only
+once its last wait is certain; where the loop does not ensure that, we add ordering until it does.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bcast.dialects.pipe import Hazard
+from bcast.passes.sync.ordering import Edge, LoopShape, Unrolled, necessary
+from bcast.targets.model import Pipe
+
+
+class Channel(NamedTuple):
+    edges: list[Edge]
+    """Edge j's wait in trip n takes id `(n * len(edges) + j) % ids`."""
+    ids: int
+
+
+class Fitted(NamedTuple):
+    channels: list[Channel]
+    barriers: list[Edge]
+    """The edges within one pipe."""
+
+
+def fit_ids(loop: LoopShape, edges: Sequence[Edge], most_ids: int) -> Fitted:
+    while True:
+        edges = necessary(loop, edges)
+        unrolled = Unrolled(loop, edges, earlier_trips=most_ids)
+        by_pipes: dict[tuple[Pipe, Pipe], list[Edge]] = {}
+        for edge in edges:
+            by_pipes.setdefault((loop.pipes[edge.src], loop.pipes[edge.dst]), []).append(edge)
+
+        fitted = Fitted([], [])
+        for (src, dst), queue in by_pipes.items():
+            if src == dst:
+                fitted.barriers.extend(queue)
+            elif (ids := _enough_ids(unrolled, queue, most_ids)) is not None:
+                fitted.channels.append(Channel(queue, ids))
+            else:
+                # Every repair orders more and leads forward, so this ends.
+                edges = [*edges, *_repairs(unrolled, queue, most_ids)]
+                break
+        else:
+            return fitted
+
+
+def _enough_ids(unrolled: Unrolled, queue: list[Edge], most_ids: int) -> int | None:
+    """A count that divides the channel's length, or is a multiple of it, gives the plainest ids."""
+    counts = sorted(range(1, most_ids + 1), key=lambda n: bool(n % len(queue) and len(queue) % n))
+    return next((n for n in counts if not any(_repairs(unrolled, queue, n))), None)
+
+
+def _repairs(unrolled: Unrolled, queue: list[Edge], ids: int) -> Iterator[Edge]:
+    """For each wait that the next set of its id could overtake, an edge that prevents it."""
+
+    def later_set(turn: int) -> tuple[int, int]:
+        """How many trips after the wait at hand the set of `turn` comes, and after which task."""
+        trips, index = divmod(turn, len(queue))
+        return trips - queue[index].distance, queue[index].src
+
+    for turn, edge in enumerate(queue):
+        lag, setter = later_set(turn + ids)
+        if (lag, setter) < (0, edge.dst):
+            # Too many flags are up at once: wait for a later one of them instead.
+            last_up = turn + ids
+            while later_set(last_up + 1) < (0, edge.dst):
+                last_up += 1
+            lag, setter = later_set(last_up - ids + 1)
+            yield edge._replace(src=setter, distance=-lag)
+        elif unrolled.loop.spans(lag) and not unrolled.covers(
+            unrolled.known[setter], edge.dst, -lag
+        ):
+            yield Edge(edge.dst, setter, lag, Hazard.REUSE)

@@ -1,0 +1,74 @@
+"""Finds the tasks of a loop body and the hazards among them, on plain data."""
+
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from bcast.dialects.pipe import Hazard
+from bcast.targets.model import Pipe
+
+
+class Storage(NamedTuple):
+    key: Hashable
+    on_chip: bool
+    """Every trip uses the same buffer again, but a part of GM of its own."""
+
+
+class Work(NamedTuple):
+    pipe: Pipe
+    reads: tuple[Storage, ...]
+    writes: tuple[Storage, ...]
+
+    @staticmethod
+    def merged(parts: Sequence["Work"]) -> "Work":
+        reads = dict.fromkeys(storage for part in parts for storage in part.reads)
+        writes = dict.fromkeys(storage for part in parts for storage in part.writes)
+        return Work(parts[0].pipe, tuple(reads), tuple(writes))
+
+
+class Conflict(NamedTuple):
+    hazard: Hazard
+    src: int
+    dst: int
+    storage: Storage
+    carried: bool
+    """Whether `src` belongs to the last trip that used the same memory."""
+
+
+def task_runs(body: Sequence[Work], in_order: Collection[Pipe]) -> list[slice]:
+    """Neighbours on one pipe are one task, and share their flags, unless a barrier parts them."""
+    runs: list[slice] = []
+    read: set[Storage] = set()
+    written: set[Storage] = set()
+    for index, work in enumerate(body):
+        conflicts = not written.isdisjoint(work.reads + work.writes) or not read.isdisjoint(
+            work.writes
+        )
+        if runs and body[index - 1].pipe == work.pipe and (work.pipe in in_order or not conflicts):
+            runs[-1] = slice(runs[-1].start, index + 1)
+        else:
+            runs.append(slice(index, index + 1))
+            read, written = set(), set()
+        read.update(work.reads)
+        written.update(work.writes)
+    return runs
+
+
+def conflicts(tasks: Sequence[Work]) -> Iterator[Conflict]:
+    """Each access against the last write before it, and each write against the reads since."""
+    last_write: dict[Storage, tuple[int, int]] = {}
+    reads_since: dict[Storage, list[tuple[int, int]]] = {}
+    # The first trip only leaves behind what the second one meets.
+    for trip in 0, 1:
+        for index, task in enumerate(tasks):
+            earlier = [
+                *((Hazard.RAW, s, last_write[s]) for s in task.reads if s in last_write),
+                *((Hazard.WAR, s, read) for s in task.writes for read in reads_since.get(s, ())),
+                *((Hazard.WAW, s, last_write[s]) for s in task.writes if s in last_write),
+            ]
+            for hazard, storage, (src_trip, src) in earlier if trip else ():
+                if src_trip == trip or storage.on_chip:
+                    yield Conflict(hazard, src, index, storage, src_trip < trip)
+            for storage in task.reads:
+                reads_since.setdefault(storage, []).append((trip, index))
+            for storage in task.writes:
+                last_write[storage], reads_since[storage] = (trip, index), []

@@ -1,0 +1,61 @@
+"""Adds an event for every RAW, WAR and WAW hazard that program order does not settle.
+
+Work outside the innermost loops is not pipelined: a full barrier parts it from its neighbours.
+"""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from bcast.dialects import pipe, ub
+from bcast.dialects.interfaces import work_in
+from bcast.dialects.locations import error_at
+from bcast.dialects.records import target_of
+from bcast.passes.base import KernelPass, innermost_loops
+from bcast.passes.loop_work import form_tasks, work_of
+from bcast.passes.sync.hazards import conflicts
+from bcast.targets.model import Pipe
+
+
+@dataclass(frozen=True)
+class InsertSync(KernelPass):
+    name = "pipe-insert-sync"
+
+    def run(self, kernel: FuncOp) -> None:
+        loops = innermost_loops(kernel)
+        if loops and all(loop.progress is not None for loop in loops):
+            return
+        for loop in loops:
+            if loop.progress is None:
+                _insert_events(loop)
+        _part_with_barriers(kernel.body.block, loops)
+
+
+def _insert_events(loop: pipe.ForOp) -> None:
+    if loop.expanded is not None:
+        raise error_at(loop, "this loop is already expanded", "insert sync before expanding")
+    tasks = form_tasks(loop)
+    in_order = target_of(loop).in_order_pipes
+    for hazard, src, dst, storage, carried in conflicts([work_of(task) for task in tasks]):
+        if tasks[src].pipe == tasks[dst].pipe and tasks[src].pipe.data in in_order:
+            continue
+        assert isinstance(storage.key, SSAValue)
+        buffer = storage.key.owner
+        distance = buffer.copies if carried and isinstance(buffer, ub.BufferOp) else 0
+        event = pipe.EventOp(hazard, tasks[src], tasks[dst], distance, [storage.key])
+        loop.body.block.add_op(event)
+    loop.advance(pipe.Sync.EVENTS)
+
+
+def _part_with_barriers(block: Block, pipelined: list[pipe.ForOp]) -> None:
+    # The core has a scalar in hand before it issues anything else.
+    units = [op for op in block.ops if any(work.pipe() is not Pipe.S for work in work_in(op))]
+    for unit in units:
+        if unit not in pipelined and unit not in work_in(unit):
+            for nested in (each for region in unit.regions for each in region.blocks):
+                _part_with_barriers(nested, pipelined)
+        is_last_of_kernel = unit is units[-1] and isinstance(block.parent_op(), FuncOp)
+        if not is_last_of_kernel and not isinstance(unit.next_op, pipe.BarrierOp):
+            Rewriter.insert_op(pipe.BarrierOp(), InsertPoint.after(unit))
