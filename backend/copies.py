@@ -1,0 +1,81 @@
+"""Prints transfers between GM and UB."""
+
+import math
+from collections import ChainMap
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+
+from xdsl.ir import SSAValue
+
+from bcast.backend.scalars import Binds, ScalarPrinter
+from bcast.dialects import ub
+from bcast.dialects.elements import element_of
+from bcast.dialects.indices import constant_index
+from bcast.dialects.names import name_of
+
+
+class CopyPrinter:
+    def __init__(self, scalars: ScalarPrinter):
+        self.scalars, self.out = scalars, scalars.out
+        self._declared: ChainMap[Hashable, str] = ChainMap()
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Parameter structs are declared once in each C++ scope that needs them."""
+        self._declared = self._declared.new_child()
+        yield
+        self._declared = self._declared.parents
+
+    def copy_in(self, op: ub.CopyInOp) -> None:
+        element = element_of(op.tile.type).cpp
+        extent = self._extent(op.count, element)
+        no_pad = self._once("no_pad", f"DataCopyPadExtParams<{element}>", "false, 0, 0, 0")
+        operands = [self.scalars.text(op.tile), self._at(op.source, op.offset), extent, no_pad]
+        self.out.listing("DataCopyPad(", operands, ");")
+
+    def copy_out(self, op: ub.CopyOutOp) -> None:
+        extent = self._extent(op.count, element_of(op.tile.type).cpp)
+        operands = [self._at(op.destination, op.offset), self.scalars.text(op.tile), extent]
+        self.out.listing("DataCopyPad(", operands, ");")
+
+    def nddma(self, op: ub.NdDmaOp) -> None:
+        sizes, strides = list(reversed(op.sizes)), list(reversed(op.strides))
+        fields = [
+            [self.scalars.cast(stride, "uint64_t") for stride in strides],
+            [self._product(sizes[:axis]) for axis in range(len(sizes))],
+            [self.scalars.cast(size, "uint32_t") for size in sizes],
+            ["0"] * len(sizes),
+            ["0"] * len(sizes),
+        ]
+        loops = self.scalars.namer.name(name_of(op.source) or "source", "loops")
+        self.out.comment(
+            "Innermost axis first: GM strides (0 broadcasts), UB strides, sizes, pads."
+        )
+        head = f"const NdDmaLoopInfo<{len(sizes)}> {loops}{{"
+        self.out.listing(head, [f"{{{', '.join(field)}}}" for field in fields], "};")
+        tile = self.scalars.text(op.tile) if op.at is None else self._at(op.tile, op.at)
+        operands = [tile, self._at(op.source, op.offset), f"{{{loops}, 0}}"]
+        self.out.listing(f"DataCopy<{element_of(op.tile.type).cpp}, {len(sizes)}>(", operands, ");")
+
+    def _at(self, tensor: SSAValue, offset: SSAValue) -> str:
+        name = self.scalars.text(tensor)
+        return name if constant_index(offset) == 0 else f"{name}[{self.scalars.text(offset)}]"
+
+    def _product(self, factors: list[SSAValue]) -> str:
+        known = [constant_index(factor) for factor in factors]
+        if None not in known:
+            return str(math.prod(filter(None, known)))
+        product = " * ".join(self.scalars.text(factor, Binds.ATOM) for factor in factors)
+        return f"static_cast<uint32_t>({product})"
+
+    def _extent(self, count: SSAValue, element: str) -> str:
+        size = f"{self.scalars.text(count, Binds.PRODUCT)} * sizeof({element})"
+        if constant_index(count) is None:
+            size = f"static_cast<uint32_t>({size})"
+        return self._once("one_row", "DataCopyExtParams", f"1, {size}, 0, 0, 0")
+
+    def _once(self, name: str, struct: str, fields: str) -> str:
+        if (struct, fields) not in self._declared:
+            self._declared[struct, fields] = self.scalars.namer.name(name)
+            self.out.line(f"const {struct} {self._declared[struct, fields]}{{{fields}}};")
+        return self._declared[struct, fields]

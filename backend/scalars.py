@@ -1,0 +1,152 @@
+"""Prints scalar and index arithmetic, on the host and in a kernel alike.
+
+A value with a name, or with several uses, is declared. Any other stands where it is used.
+"""
+
+import math
+import struct
+from enum import IntEnum
+from typing import NamedTuple
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, i1
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from bcast.backend.identifiers import Namer
+from bcast.backend.writer import Writer
+from bcast.dialects.bcast import PrimitiveOp, is_scalar
+from bcast.dialects.elements import F32, element_of, find_element
+from bcast.dialects.indices import constant_index
+from bcast.dialects.locations import error_at
+from bcast.dialects.names import name_of
+
+
+class Binds(IntEnum):
+    """How tightly an expression holds together."""
+
+    CHOICE = 0
+    AND = 1
+    COMPARISON = 2
+    SUM = 3
+    PRODUCT = 4
+    ATOM = 5
+
+
+class Expression(NamedTuple):
+    text: str
+    binds: Binds = Binds.ATOM
+
+    def within(self, context: int) -> str:
+        return self.text if self.binds >= context else f"({self.text})"
+
+
+_INFIX: dict[type[Operation], tuple[str, Binds]] = {
+    arith.AddiOp: ("+", Binds.SUM),
+    arith.SubiOp: ("-", Binds.SUM),
+    arith.MuliOp: ("*", Binds.PRODUCT),
+    arith.DivSIOp: ("/", Binds.PRODUCT),
+    arith.RemSIOp: ("%", Binds.PRODUCT),
+    arith.AndIOp: ("&&", Binds.AND),
+}
+_COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+"""By `arith.cmpi`'s predicate number."""
+
+
+def cpp_type(of: Attribute) -> str:
+    return "int64_t" if of == IndexType() else "bool" if of == i1 else element_of(of).cpp
+
+
+def float_literal(value: float, of: Attribute) -> str:
+    suffix = "f" if of == F32.type else ""
+    if not math.isfinite(value):
+        special = f'__builtin_nan{suffix}("")' if math.isnan(value) else f"__builtin_inf{suffix}()"
+        return "-" * (value < 0) + special
+    if not suffix:
+        return repr(value)
+    digits = (float(f"{value:.{count}g}") for count in range(1, 10))
+    largest = 3.4028235677973366e38
+    exact = struct.pack("<f", value)
+    return repr(next(d for d in digits if abs(d) < largest and struct.pack("<f", d) == exact)) + "f"
+
+
+class ScalarPrinter:
+    def __init__(self, out: Writer, namer: Namer):
+        self.out, self.namer = out, namer
+        self.expressions: dict[SSAValue, Expression] = {}
+
+    def bind(self, value: SSAValue) -> str:
+        """Give `value` a variable."""
+        role = "val" if find_element(value.type) else ""
+        name = self.namer.name(name_of(value) or ("scalar" if role else "index"), role)
+        self.expressions[value] = Expression(name)
+        return name
+
+    def text(self, value: SSAValue, context: int = Binds.CHOICE) -> str:
+        if isinstance(value.owner, arith.ConstantOp):
+            return _constant(value.owner).within(context)
+        return self.expressions[value].within(context)
+
+    def cast(self, value: SSAValue, to: str) -> str:
+        """For a field that braces initialise, where a variable may not narrow by itself."""
+        text = self.text(value)
+        return text if constant_index(value) is not None else f"static_cast<{to}>({text})"
+
+    def define(self, op: Operation) -> None:
+        """Print a pure scalar op, or note it for its one use. Any other op is an error."""
+        is_known = all(
+            v.type in (IndexType(), i1) or (is_scalar(v.type) and find_element(v.type))
+            for v in (*op.operands, *op.results)
+        )
+        if is_known and isinstance(op, arith.ConstantOp):
+            return
+        if not is_known or (expression := self._expression(op)) is None:
+            raise error_at(op, f"'{op.name}' has no spelling in AscendC here")
+        self.declare(op.results[0], expression)
+
+    def declare(self, value: SSAValue, expression: Expression) -> None:
+        is_short = len(expression.text) < 60
+        if value.name_hint is None and (value.has_one_use() or _is_tiny(expression)) and is_short:
+            self.expressions[value] = expression
+        elif value.first_use is not None:
+            self.out.line(f"const {cpp_type(value.type)} {self.bind(value)} = {expression.text};")
+
+    def _expression(self, op: Operation) -> Expression | None:
+        def operands(context: int) -> list[str]:
+            return [self.text(value, context) for value in op.operands]
+
+        if type(op) in _INFIX and (op.results[0].type == i1) == isinstance(op, arith.AndIOp):
+            symbol, binds = _INFIX[type(op)]
+            left, right = self.text(op.operands[0], binds), self.text(op.operands[1], binds + 1)
+            return Expression(f"{left} {symbol} {right}", binds)
+        if isinstance(op, arith.CmpiOp) and op.predicate.value.data < len(_COMPARISONS):
+            symbol = _COMPARISONS[op.predicate.value.data]
+            return Expression(f" {symbol} ".join(operands(Binds.SUM)), Binds.COMPARISON)
+        if isinstance(op, arith.MinSIOp | arith.MaxSIOp):
+            a, b = operands(Binds.SUM)
+            symbol = "<" if isinstance(op, arith.MinSIOp) else ">"
+            return Expression(f"{a} {symbol} {b} ? {a} : {b}", Binds.CHOICE)
+        if isinstance(op, arith.SelectOp):
+            return Expression("{} ? {} : {}".format(*operands(Binds.AND)), Binds.CHOICE)
+        if isinstance(op, arith.TruncFOp):
+            return Expression(f"static_cast<{cpp_type(op.result.type)}>({self.text(op.input)})")
+        if isinstance(op, PrimitiveOp) and (spelling := op.primitive.cpp) is not None:
+            is_call = spelling.endswith(")")
+            context, binds = (Binds.CHOICE, Binds.ATOM) if is_call else (Binds.ATOM, Binds.SUM)
+            return Expression(spelling.format(*operands(context)), binds)
+        return None
+
+
+def _is_tiny(expression: Expression) -> bool:
+    """Cheaper to read again than to look up, as `(i + 1) % 2` is."""
+    return len(expression.text) <= len("(tiles + 1) % 2")
+
+
+def _constant(op: arith.ConstantOp) -> Expression:
+    if isinstance(op.value, FloatAttr):
+        text = float_literal(op.value.value.data, op.result.type)
+    elif isinstance(op.value, IntegerAttr):
+        number = op.value.value.data
+        text = str(bool(number)).lower() if op.result.type == i1 else str(number)
+    else:
+        raise error_at(op, "this constant has no spelling in AscendC")
+    return Expression(text, Binds.SUM if text.startswith("-") else Binds.ATOM)

@@ -1,0 +1,61 @@
+"""Lays out C++ text."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from bcast.backend.identifiers import comment_text
+
+_WIDTH = 110
+_INDENT = "    "
+
+
+class Writer:
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._indent = ""
+
+    def text(self) -> str:
+        return "\n".join(self._lines).rstrip() + "\n"
+
+    def line(self, code: str, comment: str = "") -> None:
+        if comment and len(self._indent + code + comment) + len("  // ") > _WIDTH:
+            self.comment(comment)
+        elif comment:
+            code += f"  // {comment_text(comment)}"
+        self._lines.append(self._indent + code)
+
+    def lines(self, text: str) -> None:
+        for line in text.splitlines():
+            self._lines.append(self._indent + line if line else "")
+
+    def gap(self) -> None:
+        """One blank line, unless a block has just opened."""
+        if self._lines and self._lines[-1] and not self._lines[-1].endswith("{"):
+            self._lines.append("")
+
+    def comment(self, text: str) -> None:
+        for line in textwrap.wrap(comment_text(text), _WIDTH - len(self._indent + "// ")):
+            self._lines.append(f"{self._indent}// {comment_text(line)}")
+
+    def listing(self, head: str, items: Sequence[str], tail: str) -> None:
+        """`head`, the items with commas between them, and `tail`, wrapped as needed."""
+        line = self._indent + head
+        for position, item in enumerate(items):
+            item += "," if position < len(items) - 1 else tail
+            if position and len(line) + len(item) >= _WIDTH:
+                self._lines.append(line)
+                line = self._indent + _INDENT + item
+            else:
+                line += f" {item}" if position else item
+        self._lines.append(line if items else line + tail)
+
+    @contextmanager
+    def block(self, head: str = "") -> Iterator[None]:
+        self.line(f"{head} {{".lstrip())
+        self._indent += _INDENT
+        yield
+        self._indent = self._indent.removesuffix(_INDENT)
+        if not self._lines[-1]:
+            self._lines.pop()
+        self.line("}")

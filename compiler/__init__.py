@@ -1,0 +1,18 @@
+"""The Python API: `compile` a formula to a `Kernel`, or `register` our dialects in a host."""
+
+from bcast.compiler.driver import compile
+from bcast.compiler.kernel import Kernel
+from bcast.compiler.report import Report
+from bcast.dialects.registry import register
+from bcast.support.errors import BcastError, CheckError, InputError, UsageError
+
+__all__ = [
+    "BcastError",
+    "CheckError",
+    "InputError",
+    "Kernel",
+    "Report",
+    "UsageError",
+    "compile",
+    "register",
+]

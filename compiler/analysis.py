@@ -1,0 +1,98 @@
+"""Reads the facts of a report off the final IR, so that a report cannot differ from its kernel."""
+
+import math
+from functools import cached_property
+
+from xdsl.dialects.func import FuncOp
+
+from bcast.dialects import pipe, ub
+from bcast.dialects.bcast import FusedOp, PrimitiveOp
+from bcast.dialects.interfaces import PipeWork, work_in
+from bcast.dialects.locations import error_at
+from bcast.dialects.records import Extent, target_of
+from bcast.dialects.signature import Signature
+from bcast.passes.base import innermost_loops
+from bcast.passes.formula import Formula
+from bcast.passes.liveness.order import Order, least_peak_order
+from bcast.passes.loop_work import cost_model, timed
+from bcast.scheduling.timing import TimedTask, Wait, loop_cycles
+from bcast.support.numbers import ceil_div
+from bcast.targets.model import Pipe
+
+
+class Analysis:
+    def __init__(self, host: FuncOp, formula: FuncOp | None):
+        self.signature = Signature.of(host)
+        self.target = target_of(host)
+        self.kernel = next(op for op in host.walk() if isinstance(op, ub.LaunchOp)).kernel
+        extent, loops = Extent.of(self.kernel), innermost_loops(self.kernel)
+        if extent is None or len(loops) != 1:
+            cause = (
+                f"a report needs a kernel with one loop over tiles and a '{Extent.KEY}' attribute"
+            )
+            raise error_at(self.kernel, cause)
+        self.extent, self.loop = extent, loops[0]
+        self.model = cost_model(self.kernel)
+        self.buffers = [op for op in self.kernel.walk() if isinstance(op, ub.BufferOp)]
+        self._formula = formula
+
+    @cached_property
+    def logical(self) -> Order | None:
+        """The best order of the formula as written, if the input still was that."""
+        if self._formula is None or any(
+            isinstance(op, FusedOp) or (isinstance(op, PrimitiveOp) and op.primitive.fuses)
+            for op in self._formula.walk()
+        ):
+            return None
+        return least_peak_order(
+            Formula(self._formula.clone()).graph(in_place=False, early_stores=False)
+        )
+
+    @cached_property
+    def work(self) -> list[PipeWork]:
+        """What one tile goes through, in order."""
+        by_stage = sorted(
+            self.loop.body.ops, key=lambda op: pipe.int_of(getattr(op, "stage", None)) or 0
+        )
+        return [work for op in by_stage for work in work_in(op)]
+
+    @property
+    def waits(self) -> list[pipe.WaitOp]:
+        return [op for op in self.loop.walk() if isinstance(op, pipe.WaitOp)]
+
+    @property
+    def trips(self) -> int:
+        """On the busiest core."""
+        return ceil_div(self.extent.tiles, self.model.cores)
+
+    @cached_property
+    def tasks(self) -> list[TimedTask]:
+        return [timed(task, self.model) for task in self.loop.tasks]
+
+    @property
+    def estimate_us(self) -> float:
+        return self.model.launch_us(loop_cycles(self.tasks, self._dependences(), self.trips))
+
+    @property
+    def vector_us(self) -> float:
+        full_tiles = math.prod(self.extent.frame) / math.prod(self.extent.tile)
+        per_tile = sum(task.cost.hold for task in self.tasks if task.pipe is Pipe.V)
+        return self.model.microseconds(per_tile * full_tiles / self.target.cores)
+
+    def _dependences(self) -> list[Wait]:
+        """A set follows the task that it stands for, and a wait precedes the one that it holds."""
+        tasks_before = 0
+        set_after: dict[pipe.FlagOp, int] = {}
+        wait_before: dict[pipe.FlagOp, int] = {}
+        for op in self.loop.body.ops:
+            if isinstance(op, pipe.TaskOp):
+                tasks_before += 1
+            elif isinstance(op, pipe.SetOp) and tasks_before:
+                set_after[op.declaration] = tasks_before - 1
+            elif isinstance(op, pipe.WaitOp) and tasks_before < len(self.tasks):
+                wait_before[op.declaration] = tasks_before
+        return [
+            Wait(src, wait_before[flag], flag.distance.value.data)
+            for flag, src in set_after.items()
+            if flag in wait_before
+        ]

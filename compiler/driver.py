@@ -1,0 +1,66 @@
+"""From a source to a compiled kernel."""
+
+import operator
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from os import PathLike
+from pathlib import Path
+
+from xdsl.dialects.builtin import ModuleOp
+
+from bcast.compiler.kernel import Kernel
+from bcast.compiler.loading import fix_shapes, isolate_operator, load_module
+from bcast.compiler.pipeline import Pipeline
+from bcast.compiler.presets import DEFAULT_PRESET
+from bcast.dialects.registry import full_context
+from bcast.dialects.shapes import Shape
+from bcast.dialects.verification import verify
+from bcast.support.errors import UsageError
+from bcast.support.source import Source
+
+
+def compile(
+    source: str | PathLike[str] | ModuleOp,
+    *,
+    op: str | None = None,
+    target: str | None = None,
+    preset: str = DEFAULT_PRESET,
+    dtype: str | Mapping[str, str] | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    ub_bytes: int | None = None,
+    cores: int | None = None,
+    max_buffers: int | None = None,
+    early_stores: bool | None = None,
+) -> Kernel:
+    """Compile one operator from `.bcast` or MLIR text, from a file, or from a module.
+
+    The options are those of the `bcast` command. A module is left as it is. Every failure is a
+    `BcastError`.
+    """
+    text = None
+    if isinstance(source, str):
+        text = Source.from_text("<source>", source)
+    elif not isinstance(source, ModuleOp):
+        text = Source.from_file(Path(source))
+    dtypes = {"": dtype} if isinstance(dtype, str) else dtype or {}
+    ctx = full_context()
+    with nullcontext() if text is None else text.quoted_in_errors():
+        if text is None:
+            assert isinstance(source, ModuleOp)
+            module = source.clone()
+            verify(module)
+        else:
+            module = load_module(ctx, text, op, dtypes)
+        entry = isolate_operator(module, op)
+        fix_shapes(entry, {name: _shape(name, shape) for name, shape in (shapes or {}).items()})
+        formula = entry.clone() if entry.function_type.outputs.data else None
+        Pipeline(target, preset, ub_bytes, cores, max_buffers, early_stores).apply(ctx, module)
+        verify(module)
+        return Kernel(module, formula)
+
+
+def _shape(name: str, extents: Sequence[int]) -> Shape:
+    try:
+        return tuple(map(operator.index, extents))
+    except TypeError:
+        raise UsageError(f"the shape of '{name}' must be integers, not {extents!r}") from None

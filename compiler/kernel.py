@@ -1,0 +1,88 @@
+"""A compiled operator."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+
+from bcast.backend.ascendc import print_ascendc
+from bcast.compiler.analysis import Analysis
+from bcast.compiler.explain import explain
+from bcast.compiler.loading import operators
+from bcast.compiler.report import Report, make_report
+from bcast.dialects.records import target_of
+from bcast.dialects.signature import Signature
+from bcast.support.errors import UsageError, suggest
+from bcast.targets.load import load_target
+
+if TYPE_CHECKING:
+    from bcast.sim.arrays import Array
+    from bcast.sim.verdict import Verdict
+
+ENGINES = ("sim",)
+
+
+class Kernel:
+    """What `compile` returns."""
+
+    def __init__(self, module: ModuleOp, formula: FuncOp | None):
+        self.module = module
+        """The final IR."""
+        self.ascendc = print_ascendc(module)
+        """The text of the `.asc` file."""
+        (self._host,) = operators(module)
+        self._formula = formula
+
+    @cached_property
+    def report(self) -> Report:
+        """What `bcast explain --json` prints."""
+        return make_report(self._analysis)
+
+    def explain(self) -> str:
+        """What `bcast explain` prints."""
+        return explain(self._analysis, self.report)
+
+    def run(
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        attrs: Mapping[str, float] | None = None,
+        engine: str = "sim",
+        *,
+        cores: int | None = None,
+    ) -> dict[str, Array]:
+        """Run on `inputs`, or on seeded data. A hazard or a wrong result is a `CheckError`."""
+        verdict = run_and_judge(self, inputs, attrs or {}, engine, cores)
+        verdict.require_pass()
+        return verdict.execution.outputs
+
+    @cached_property
+    def _analysis(self) -> Analysis:
+        return Analysis(self._host, self._formula)
+
+
+def run_and_judge(
+    kernel: Kernel,
+    inputs: Mapping[str, Any] | None,
+    attrs: Mapping[str, float],
+    engine: str = "sim",
+    cores: int | None = None,
+    seed: int = 0,
+) -> Verdict:
+    # Compiling does not need NumPy, so it is imported only here.
+    from bcast.sim.engine import run_sim
+    from bcast.sim.inputs import bind_arguments, seeded_inputs
+    from bcast.sim.verdict import judge
+
+    if engine not in ENGINES:
+        raise UsageError(f"unknown engine '{engine}'", fix=suggest(engine, ENGINES))
+    host, target = kernel._host, target_of(kernel.module)
+    cores = target.cores if cores is None else load_target(target.name, cores=cores).cores
+    signature = Signature.of(host)
+    arguments = bind_arguments(
+        signature, seeded_inputs(signature, seed) if inputs is None else inputs, attrs
+    )
+    return judge(run_sim(host, arguments, cores), kernel._formula, arguments)

@@ -1,0 +1,92 @@
+"""Reads a source in either language, and picks the operator to compile."""
+
+import re
+from collections.abc import Mapping
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
+
+from bcast.dialects import ub
+from bcast.dialects.locations import error_at
+from bcast.dialects.shapes import Shape, show
+from bcast.dialects.signature import Signature
+from bcast.frontend.specialize import specialize
+from bcast.passes.base import tensor_functions
+from bcast.support.errors import UsageError, suggest
+from bcast.support.source import Source
+
+_STARTS_AS_MLIR = re.compile(r'(\s|//.*)*(["%!]|#\w+\s*=|module\b|\w+\.\w|\Z)')
+
+
+def is_mlir(source: Source) -> bool:
+    """By the file's extension and, without a known one, by how the text starts."""
+    if source.name.lower().endswith((".mlir", ".bcast")):
+        return source.name.lower().endswith(".mlir")
+    return bool(source.text.strip()) and _STARTS_AS_MLIR.match(source.text) is not None
+
+
+def load_module(
+    ctx: Context, source: Source, op: str | None, dtypes: Mapping[str, str]
+) -> ModuleOp:
+    if not is_mlir(source):
+        from bcast.frontend.lowering import lower_source
+
+        return lower_source(source, op, dtypes)
+    from bcast.frontend.mlir import parse_mlir
+
+    return parse_mlir(ctx, source)
+
+
+def operators(module: ModuleOp) -> list[FuncOp]:
+    """The formulas, and the host functions of those already lowered."""
+    formulas = tensor_functions(module)
+    return [
+        op
+        for op in module.ops
+        if isinstance(op, FuncOp)
+        and (op in formulas or any(isinstance(each, ub.LaunchOp) for each in op.walk()))
+    ]
+
+
+def isolate_operator(module: ModuleOp, name: str | None) -> FuncOp:
+    """Erase everything but the operator called `name`, or the only one, and what it calls."""
+    by_name = {func.sym_name.data: func for func in operators(module)}
+    if not by_name:
+        raise error_at(
+            module, "the module has no function on tensors, and none that launches a kernel"
+        )
+    if name is None and len(by_name) > 1:
+        raise UsageError(f"there are several ops: {', '.join(by_name)}", fix="choose one with --op")
+    if name is not None and name not in by_name:
+        raise UsageError(f"there is no op '{name}'", fix=suggest(name, by_name))
+    chosen = by_name[name or next(iter(by_name))]
+
+    functions = {op.sym_name.data: op for op in module.ops if isinstance(op, FuncOp)}
+    needed: list[Operation] = [chosen]
+    for func in needed:
+        symbols = (
+            p for op in func.walk() for p in op.properties.values() if isinstance(p, SymbolRefAttr)
+        )
+        callees = (functions.get(symbol.root_reference.data) for symbol in symbols)
+        needed += [each for each in callees if each is not None and each not in needed]
+    for op in list(module.ops):
+        if op not in needed:
+            module.body.block.erase_op(op, safe_erase=False)
+    return chosen
+
+
+def fix_shapes(operator: FuncOp, shapes: Mapping[str, Shape]) -> None:
+    if operator.function_type.outputs.data:
+        specialize(operator, shapes)
+        return
+    compiled = {tensor.name: tensor for tensor in Signature.of(operator).inputs}
+    for name, shape in shapes.items():
+        if name not in compiled:
+            raise UsageError(f"there is no input '{name}'", fix=suggest(name, compiled))
+        if shape != compiled[name].shape and not compiled[name].scalar:
+            cause = (
+                f"'{name}' is already lowered for {show(compiled[name].shape)}, not {show(shape)}"
+            )
+            raise error_at(operator, cause)

@@ -1,0 +1,72 @@
+"""The default pipeline, for the commands and for embedders alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from bcast.compiler.presets import DEFAULT_PRESET, PRESETS
+from bcast.passes.assign_addresses import AssignAddresses
+from bcast.passes.assign_buffers import AssignBuffers
+from bcast.passes.canonicalize_shapes import CanonicalizeShapes
+from bcast.passes.convert import ConvertBcastToUb
+from bcast.passes.fuse import Fuse
+from bcast.passes.plan import PlanKernel
+from bcast.passes.schedule.expand import ExpandSchedule
+from bcast.passes.schedule.modulo import ModuloSchedule
+from bcast.passes.set_target import SetTarget
+from bcast.passes.simplify import Simplify
+from bcast.passes.sync.insert import InsertSync
+from bcast.passes.sync.lower import LowerEvents
+from bcast.passes.sync.prune import PruneEvents
+from bcast.support.errors import UsageError, suggest
+
+
+@dataclass(frozen=True)
+class Pipeline(ModulePass):
+    """Each pass skips what is already done, so this also resumes IR that was saved midway."""
+
+    name = "bcast-pipeline"
+
+    target: str | None = None
+    preset: str = DEFAULT_PRESET
+    ub_bytes: int | None = None
+    cores: int | None = None
+    max_buffers: int | None = None
+    early_stores: bool | None = None
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for each in self.passes():
+            each.apply(ctx, op)
+
+    def passes(self) -> Iterator[ModulePass]:
+        if self.preset not in PRESETS:
+            raise UsageError(f"unknown preset '{self.preset}'", fix=suggest(self.preset, PRESETS))
+        preset = PRESETS[self.preset]
+        early_stores = preset.early_stores if self.early_stores is None else self.early_stores
+
+        yield SetTarget(self.target, self.ub_bytes, self.cores)
+        yield CanonicalizeShapes()
+        # Before fusion, which counts buffers: a scalar takes none.
+        if preset.simplify:
+            yield Simplify()
+        yield Fuse(
+            preset.minimize, self.max_buffers, preset.short_chains, preset.in_place, early_stores
+        )
+        # The tile size follows from the steps, and everything below from the tile size.
+        yield PlanKernel(preset.equal_slots, self.max_buffers, preset.in_place, early_stores)
+        yield ConvertBcastToUb()
+        yield AssignBuffers()
+        yield InsertSync()
+        yield ModuloSchedule(preset.max_versions, preset.reorder)
+        yield ExpandSchedule()
+        # After scheduling: an event that one version of a buffer implies may be needed with two.
+        yield PruneEvents()
+        yield LowerEvents()
+        # Last, because versions change the sizes.
+        yield AssignAddresses()
+
+
+PASSES = {each.name: type(each) for each in [*Pipeline().passes(), Pipeline()]}

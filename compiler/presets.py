@@ -1,0 +1,45 @@
+"""The presets: values for the options of the same passes."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from bcast.passes.schedule.problem import DEFAULT_MAX_VERSIONS
+
+
+@dataclass(frozen=True)
+class Preset:
+    minimize: Literal["steps", "peak"]
+    simplify: bool
+    """Read one-element inputs as scalars, and compute equal expressions once."""
+    short_chains: bool
+    in_place: bool
+    early_stores: bool
+    equal_slots: bool
+    max_versions: int
+    reorder: bool
+
+
+DEFAULT_PRESET = "tuned"
+
+PRESETS = {
+    "tuned": Preset(
+        minimize="steps",
+        simplify=True,
+        short_chains=False,
+        in_place=True,
+        early_stores=True,
+        equal_slots=False,
+        max_versions=DEFAULT_MAX_VERSIONS,
+        reorder=True,
+    ),
+    "paradigm": Preset(
+        minimize="peak",
+        simplify=False,
+        short_chains=True,
+        in_place=False,
+        early_stores=False,
+        equal_slots=True,
+        max_versions=1,
+        reorder=False,
+    ),
+}

@@ -1,0 +1,72 @@
+"""The figures of a kernel, as `bcast explain --json` prints them."""
+
+import math
+from typing import TypedDict
+
+from bcast.compiler.analysis import Analysis
+from bcast.dialects import pipe
+from bcast.dialects.elements import element_of
+from bcast.dialects.records import Peak, Plan
+from bcast.targets.model import Pipe
+
+SCHEMA_VERSION = 1
+
+
+class Report(TypedDict):
+    """docs/commands.md defines each key."""
+
+    schema_version: int
+    op: str
+    target: str
+    frame: list[int]
+    logical_peak: int | None
+    physical_peak: int
+    peak_proven: bool
+    per_buf_bytes: int
+    per_buf_elems: int
+    ub_bytes: int
+    versions: list[int]
+    tile_elems: int
+    tiles: int
+    cores: int
+    compute_steps: int
+    flag_pairs: int
+    barriers: int
+    gm_bytes: int
+    ii: int | None
+    estimate_us: float
+    bound_us: float
+    vector_us: float
+
+
+def make_report(analysis: Analysis) -> Report:
+    extent, buffers = analysis.extent, analysis.buffers
+    largest = max(buffers, key=lambda buffer: buffer.bytes)
+    width = max((element_of(op.tile.type).bytes for op in largest.tiles), default=1)
+    if (Plan.of(analysis.kernel) or Plan()).equal_slots:
+        widths = (element_of(op.tile.type).bytes for buffer in buffers for op in buffer.tiles)
+        width = max(analysis.target.compute_bytes, *widths)
+    return Report(
+        schema_version=SCHEMA_VERSION,
+        op=analysis.signature.name,
+        target=analysis.target.name,
+        frame=list(extent.frame),
+        logical_peak=None if analysis.logical is None else analysis.logical.peak,
+        physical_peak=len(buffers),
+        peak_proven=(Peak.of(analysis.kernel) or Peak(False)).proven,
+        per_buf_bytes=largest.bytes,
+        per_buf_elems=largest.bytes // width,
+        ub_bytes=sum(buffer.bytes * buffer.copies for buffer in buffers),
+        versions=[buffer.copies for buffer in buffers],
+        tile_elems=math.prod(extent.tile),
+        tiles=extent.tiles,
+        cores=analysis.model.cores,
+        compute_steps=sum(work.pipe() is Pipe.V for work in analysis.work),
+        flag_pairs=len(analysis.waits),
+        barriers=sum(isinstance(op, pipe.BarrierOp) for op in analysis.loop.walk()),
+        gm_bytes=extent.gm_bytes,
+        ii=pipe.int_of(analysis.loop.ii),
+        estimate_us=round(analysis.estimate_us, 3),
+        bound_us=round(analysis.model.bound_us, 3),
+        vector_us=round(analysis.vector_us, 3),
+    )

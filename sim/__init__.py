@@ -1,0 +1,1 @@
+"""Evidence without hardware: the reference, the engines and the hazard checker."""

@@ -1,0 +1,22 @@
+"""The array types of the reference and the engines."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import numpy.typing as npt
+
+from bcast.sim.trace import Finding, Trace
+
+Array: TypeAlias = npt.NDArray[Any]
+Bytes: TypeAlias = npt.NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Execution:
+    """What an engine returns from one call of an operator."""
+
+    outputs: dict[str, Array]
+    trace: Trace
+    findings: list[Finding]
+    """Faults that only the engine can see, such as undefined data reaching GM."""

@@ -1,0 +1,99 @@
+"""Finds accesses to the same bytes that nothing orders, and reads of the wrong value."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from bcast.sim.checker.clocks import Clocks, Stamp
+from bcast.sim.trace import UB, Access, Finding, Trace, Work
+from bcast.targets.model import Pipe
+
+
+class _Use(NamedTuple):
+    stamp: Stamp
+    access: Access
+
+
+@dataclass
+class _Segment:
+    """Bytes that every access of the trace covers wholly or not at all."""
+
+    write: _Use | None = None
+    reads: dict[tuple[int, Pipe], _Use] = field(default_factory=dict)
+    """Since that write. Whatever follows a pipe's last read follows its earlier ones."""
+
+
+class RaceDetector:
+    def __init__(self, trace: Trace):
+        self.trace = trace
+        cuts: dict[tuple[str, int], set[int]] = defaultdict(set)
+        written = set()
+        for core, events in enumerate(trace.cores):
+            for access in (
+                a for event in events if isinstance(event, Work) for a in event.accesses
+            ):
+                cuts[_space(access, core)].update((access.start, access.end))
+                if access.is_write:
+                    written.add(_space(access, core))
+        self._index = {
+            space: {cut: i for i, cut in enumerate(sorted(cuts[space]))} for space in written
+        }
+        self._segments = {space: [_Segment() for _ in cuts[space]] for space in written}
+
+    def observe(self, stamp: Stamp, clocks: Clocks) -> Iterator[Finding]:
+        """Work reads what it reads before it writes."""
+        for access in sorted(stamp.work.accesses, key=lambda each: each.is_write):
+            if (index := self._index.get(space := _space(access, stamp.core))) is None:
+                continue
+            use = _Use(stamp, access)
+            for segment in self._segments[space][index[access.start] : index[access.end]]:
+                earlier = [] if segment.write is None else [segment.write]
+                if access.is_write:
+                    earlier += segment.reads.values()
+                    segment.write, segment.reads = use, {}
+                else:
+                    segment.reads[stamp.core, stamp.work.pipe] = use
+                for other in earlier:
+                    if (finding := self._judge(other, use, clocks)) is not None:
+                        yield finding
+
+    def _judge(self, earlier: _Use, later: _Use, clocks: Clocks) -> Finding | None:
+        before, now = earlier.access, later.access
+        if earlier.stamp is later.stamp:
+            if before.is_write or before.start != now.start:
+                problem = f"{_describe(later)} over part of its own operand"
+                return Finding("overlap", f"in {self._place(later)}, {problem}")
+        elif not clocks.is_before(earlier.stamp, later.stamp, before.is_write):
+            hazard = "WAR" if not before.is_write else "WAW" if now.is_write else "RAW"
+            accesses = f"{_describe(earlier)}, and {_describe(later)}"
+            missing = _missing(earlier.stamp, later.stamp)
+            return Finding("race", f"{hazard} on {self._place(later)}: {accesses}. {missing}")
+        elif not now.is_write and now.value and before.value and now.value != before.value:
+            problem = f"{_describe(later)}, but finds what {_describe(earlier)}"
+            return Finding("wrong value", f"in {self._place(later)}, {problem}")
+        return None
+
+    def _place(self, use: _Use) -> str:
+        access = use.access
+        if access.memory != UB:
+            return f"'{access.memory}' in GM, bytes {access.start} to {access.end}"
+        names = (each.name for each in self.trace.regions if each.start <= access.start < each.end)
+        return f"{next(names, f'UB byte {access.start}')} of core {use.stamp.core}"
+
+
+def _space(access: Access, core: int) -> tuple[str, int]:
+    return access.memory, core if access.memory == UB else -1
+
+
+def _describe(use: _Use) -> str:
+    verb = "writes" if use.access.is_write else "reads"
+    return f"{use.stamp.work.what} {verb} {use.access.value or 'it'} on {use.stamp.work.pipe}"
+
+
+def _missing(earlier: Stamp, later: Stamp) -> str:
+    if earlier.core != later.core:
+        return f"Nothing orders core {earlier.core} and core {later.core}"
+    if earlier.work.pipe == later.work.pipe:
+        return f"A PipeBarrier<PIPE_{later.work.pipe}> is missing"
+    return f"An event {earlier.work.pipe}_{later.work.pipe} is missing"

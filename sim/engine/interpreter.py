@@ -1,0 +1,113 @@
+"""Runs scalar arithmetic and control flow, on the host and on a core alike.
+
+Each op becomes a closure once, because a loop body runs for every tile. xDSL's interpreter looks
+each op up again every time, which would cost more than the tile's arithmetic.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr
+from xdsl.dialects.func import ReturnOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from bcast.dialects import pipe
+from bcast.dialects.bcast import PrimitiveOp
+from bcast.dialects.elements import element_of
+from bcast.dialects.locations import error_at
+
+Action: TypeAlias = Callable[[], None]
+
+
+def _quotient(a: int, b: int) -> int:
+    """As in C++: toward zero."""
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+_PURE: dict[type[Operation], Callable[..., Any]] = {
+    arith.AddiOp: operator.add,
+    arith.SubiOp: operator.sub,
+    arith.MuliOp: operator.mul,
+    arith.DivSIOp: _quotient,
+    arith.RemSIOp: lambda a, b: a - _quotient(a, b) * b,
+    arith.MinSIOp: min,
+    arith.MaxSIOp: max,
+    arith.AndIOp: operator.and_,
+    arith.SelectOp: lambda condition, a, b: a if condition else b,
+}
+_COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
+
+
+class Interpreter:
+    """Subclasses add ops by extending `prepare`."""
+
+    def __init__(self) -> None:
+        self.values: dict[SSAValue, Any] = {}
+
+    def prepare_block(self, block: Block) -> Action:
+        actions = [action for op in block.ops if (action := self.prepare(op)) is not None]
+
+        def run() -> None:
+            for action in actions:
+                action()
+
+        return run
+
+    def prepare(self, op: Operation) -> Action | None:
+        """What running `op` does, or None if there is nothing left to do at run time."""
+        values = self.values
+        match op:
+            case arith.ConstantOp(value=IntegerAttr() as constant):
+                values[op.result] = constant.value.data
+            case arith.ConstantOp(value=FloatAttr() as number):
+                values[op.result] = _scalar_type(op.result)(number.value.data)
+            case arith.CmpiOp() if op.predicate.value.data < len(_COMPARISONS):
+                return self.computing(op, _COMPARISONS[op.predicate.value.data])
+            case arith.TruncFOp():
+                return self.computing(op, _scalar_type(op.result))
+            case PrimitiveOp():
+                meaning, rounded = op.primitive.meaning, _scalar_type(op.result)
+                return self.computing(op, lambda *operands: rounded(meaning(np, *operands)))
+            case pipe.ForOp():
+                trips = op.trips
+                return self._loop(op.body.block, lambda: range(values[trips]))
+            case scf.ForOp() if not op.results:
+                bounds = op.lb, op.ub, op.step
+                return self._loop(op.body.block, lambda: range(*(values[v] for v in bounds)))
+            case scf.IfOp() if not op.results and not op.false_region.blocks:
+                condition, body = op.cond, self.prepare_block(op.true_region.block)
+                return lambda: body() if values[condition] else None
+            case scf.YieldOp() | ReturnOp():
+                pass
+            case _ if type(op) in _PURE:
+                return self.computing(op, _PURE[type(op)])
+            case _:
+                raise error_at(op, f"the sim engine cannot run '{op.name}' here")
+        return None
+
+    def computing(self, op: Operation, function: Callable[..., Any]) -> Action:
+        values, operands, result = self.values, tuple(op.operands), op.results[0]
+
+        def run() -> None:
+            try:
+                values[result] = function(*[values[operand] for operand in operands])
+            except ZeroDivisionError:
+                raise error_at(op, "this divides by zero") from None
+
+        return run
+
+    def _loop(self, block: Block, trips: Callable[[], range]) -> Action:
+        values, counter, body = self.values, block.args[0], self.prepare_block(block)
+
+        def run() -> None:
+            for values[counter] in trips():
+                body()
+
+        return run
+
+
+def _scalar_type(value: SSAValue) -> Callable[[Any], Any]:
+    return np.dtype(element_of(value.type).numpy).type

@@ -1,0 +1,75 @@
+"""Evaluates a formula on whole arrays with NumPy."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import FloatAttr, TensorType
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from bcast.dialects import bcast
+from bcast.dialects.elements import F64, element_of
+from bcast.dialects.locations import error_at
+from bcast.dialects.signature import Signature
+from bcast.sim.arrays import Array
+
+
+def evaluate(
+    func: FuncOp, arguments: Mapping[str, Any], precision: str = "float64"
+) -> dict[str, Array]:
+    """Floats are computed in `precision`, from the same f32 constants as the kernel has."""
+    signature = Signature.of(func)
+    values: dict[SSAValue, Any] = {
+        argument: _as_computed(arguments[parameter.name], argument.type, precision)
+        for argument, parameter in zip(func.args, signature.parameters, strict=False)
+    }
+    shape = np.broadcast_shapes(
+        *(np.shape(arguments[p.name]) for p in signature.inputs if not p.scalar)
+    )
+    ops = [op for op in func.body.walk(region_first=True) if not isinstance(op, bcast.YieldOp)]
+    last_use = {value: op for op in ops for value in _operands(op)}
+    with np.errstate(all="ignore"):
+        for op in ops:
+            operands = [values[value] for value in _operands(op)]
+            if isinstance(op, ReturnOp):
+                names = (output.name for output in signature.outputs)
+                return {n: np.broadcast_to(v, shape) for n, v in zip(names, operands, strict=True)}
+            results = (
+                operands if isinstance(op, bcast.FusedOp) else [_apply(op, operands, precision)]
+            )
+            values.update(zip(op.results, results, strict=True))
+            for value in {value for value in _operands(op) if last_use[value] is op}:
+                del values[value]
+    raise error_at(func, "the function does not return")
+
+
+def _operands(op: Operation) -> list[SSAValue]:
+    return list(op.yielded if isinstance(op, bcast.FusedOp) else op.operands)
+
+
+def _as_computed(value: Any, of: Attribute, precision: str) -> Array:
+    element = element_of(of)
+    with np.errstate(over="ignore"):
+        return np.asarray(value, element.numpy).astype(F64.numpy if element is F64 else precision)
+
+
+def _apply(op: Operation, operands: list[Any], precision: str) -> Any:
+    match op:
+        case bcast.PrimitiveOp():
+            return op.primitive.meaning(np, *operands)
+        case bcast.BroadcastOp():
+            return operands[0]
+        case bcast.ExtractOp():
+            return operands[0].reshape(())
+        case bcast.ViewOp():
+            assert isinstance(op.source.type, TensorType) and isinstance(op.result.type, TensorType)
+            dense = np.ascontiguousarray(np.broadcast_to(operands[0], op.source.type.get_shape()))
+            strides = [stride * dense.itemsize for stride in op.strides.get_values()]
+            return np.lib.stride_tricks.as_strided(dense, op.result.type.get_shape(), strides)
+        case arith.TruncFOp():
+            return _as_computed(operands[0], op.result.type, precision)
+        case arith.ConstantOp(value=FloatAttr() as constant):
+            return _as_computed(constant.value.data, op.result.type, precision)
+    raise error_at(op, f"the reference cannot evaluate '{op.name}'")

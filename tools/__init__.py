@@ -1,0 +1,1 @@
+"""The `bcast` and `bcast-opt` commands."""

@@ -1,0 +1,22 @@
+"""The `bcast` command."""
+
+from argparse import ArgumentParser
+from collections.abc import Sequence
+
+from bcast.tools.commands import compile, explain, run
+from bcast.tools.exits import exit_status
+
+_COMMANDS = {"compile": compile, "run": run, "explain": explain}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = ArgumentParser(
+        prog="bcast", description="From a broadcast formula to a checked, pipelined AscendC kernel."
+    )
+    subparsers = parser.add_subparsers(dest="command", required=True)
+    for name, command in _COMMANDS.items():
+        command.configure(
+            subparsers.add_parser(name, help=command.__doc__, description=command.__doc__)
+        )
+    args = parser.parse_args(argv)
+    return exit_status(lambda: _COMMANDS[args.command].run(args))

@@ -1,0 +1,1 @@
+"""The subcommands of `bcast`. Each has `configure` for its arguments, and `run`."""

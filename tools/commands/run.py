@@ -1,0 +1,37 @@
+"""Run an operator's kernel, check it for hazards, and compare it with the reference."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from bcast.tools.options import add_compile_options, compile_file
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, help="a .bcast or .mlir file")
+    parser.add_argument("--inputs", metavar="IN.npz", type=Path, help="default: seeded data")
+    parser.add_argument("--outputs", metavar="OUT.npz", type=Path)
+    parser.add_argument("--engine", choices=["sim"], default="sim")
+    add_compile_options(parser)
+
+
+def run(args: Namespace) -> None:
+    from bcast.compiler.kernel import run_and_judge
+    from bcast.tools.npz import load_arrays, save_arrays
+
+    inputs = None if args.inputs is None else load_arrays(args.inputs)
+    shapes = {name: array.shape for name, array in (inputs or {}).items()}
+    kernel = compile_file(args.file, args, shapes)
+    verdict = run_and_judge(kernel, inputs, dict(args.attr), args.engine)
+    for warning in verdict.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    verdict.require_pass()
+    if args.outputs is not None:
+        save_arrays(args.outputs, verdict.execution.outputs)
+
+    cores = verdict.execution.trace.cores
+    events = sum(map(len, cores))
+    print(f"{args.engine}: no hazards in {events} events on {len(cores)} of the device's cores")
+    for name, comparison in verdict.comparisons.items():
+        errors = f"mean {comparison.mean_error:.1e}, max {comparison.max_error:.1e}"
+        print(f"{name} matches the reference (relative error: {errors})")

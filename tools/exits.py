@@ -1,0 +1,34 @@
+"""Turns every way in which a command can end into a message and an exit status."""
+
+import os
+import sys
+from collections.abc import Callable
+
+from bcast.support.errors import BcastError
+
+_INTERRUPTED = 130
+
+
+def exit_status(command: Callable[[], int | None]) -> int:
+    try:
+        status = command() or 0
+        sys.stdout.flush()
+        return status
+    except BcastError as error:
+        print(error, file=sys.stderr)
+        return error.exit_status
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except MemoryError:
+        print("error: out of memory", file=sys.stderr)
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            print(f"error: {error}", file=sys.stderr)
+        # Python flushes standard output again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        if os.environ.get("BCAST_TRACEBACK"):
+            raise
+        print(f"error: a fault in bcast itself: {error!r}", file=sys.stderr)
+        print("fix: please report it; BCAST_TRACEBACK=1 shows where it is", file=sys.stderr)
+    return 1

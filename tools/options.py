@@ -1,0 +1,97 @@
+"""The options that the commands share."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bcast.compiler import Kernel
+
+
+def add_source_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--op", metavar="NAME", help="the op to take from a file that has several")
+    parser.add_argument(
+        "--dtype",
+        metavar="[VAR=]TYPE",
+        action="append",
+        default=[],
+        type=lambda text: text.rpartition("=")[::2],
+        help="the type for the first type variable, or for the one named",
+    )
+    parser.add_argument(
+        "--shape",
+        metavar="NAME=2,3",
+        action="append",
+        default=[],
+        type=_shape,
+        help="the shape of an input or of a shape variable; NAME= is rank 0",
+    )
+
+
+def add_compile_options(parser: ArgumentParser) -> None:
+    add_source_options(parser)
+    parser.add_argument("--target", help="the chip (default: ascend950)")
+    parser.add_argument("--preset", choices=["tuned", "paradigm"], default="tuned")
+    parser.add_argument(
+        "--attr",
+        metavar="NAME=VALUE",
+        action="append",
+        default=[],
+        type=_attribute,
+        help="an attribute's value for a run; a kernel takes its attributes at launch",
+    )
+    parser.add_argument(
+        "--ub-bytes", metavar="N", type=_positive, help="the UB that a kernel may use"
+    )
+    parser.add_argument(
+        "--cores", metavar="N", type=_positive, help="the cores that the device has"
+    )
+    parser.add_argument("--max-buffers", metavar="N", type=_positive, help="a cap on the peak P")
+    parser.add_argument(
+        "--early-stores",
+        action="store_true",
+        default=None,
+        help="store each output as soon as it is computed, under either preset",
+    )
+
+
+def compile_file(path: Path, args: Namespace, shapes: Mapping[str, tuple[int, ...]] = {}) -> Kernel:
+    """`shapes` are those that the options leave open."""
+    from bcast.compiler import compile
+
+    return compile(
+        path,
+        op=args.op,
+        target=args.target,
+        preset=args.preset,
+        dtype=dict(args.dtype),
+        shapes={**shapes, **dict(args.shape)},
+        ub_bytes=args.ub_bytes,
+        cores=args.cores,
+        max_buffers=args.max_buffers,
+        early_stores=args.early_stores,
+    )
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"expected a positive whole number, not '{text}'")
+    return int(text)
+
+
+def _shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, equals, listed = text.partition("=")
+    extents = [extent.strip() for extent in listed.strip("[]() ").split(",") if extent.strip()]
+    if not (name and equals and all(extent.isdecimal() for extent in extents)):
+        raise ArgumentTypeError(f"expected NAME=2,3 or, for rank 0, NAME= but found '{text}'")
+    return name, tuple(map(int, extents))
+
+
+def _attribute(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        raise ArgumentTypeError(f"expected NAME=VALUE, but found '{text}'")
+    return name, value
