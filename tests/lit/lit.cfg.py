@@ -1,0 +1,30 @@
+"""Configures lit. `pytest tests/test_lit.py` runs these tests, and so does `lit tests/lit`."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+import lit.formats
+
+config, lit_config = globals()["config"], globals()["lit_config"]  # lit defines both
+
+tests = Path(__file__).resolve().parent
+repository = tests.parent.parent
+
+config.name = "bcast"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".bcast"]
+config.test_source_root = str(tests)
+config.test_exec_root = lit_config.params.get("exec_root", str(repository / "build" / "lit"))
+config.environment["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+
+config.substitutions += [
+    # Generic form is what another MLIR tool can read, so the checks see IR that went through it.
+    (
+        "%roundtrip",
+        "bcast-opt %s --split-input-file --print-op-generic"
+        " | bcast-opt --split-input-file | FileCheck %s",
+    ),
+    ("%examples", str(repository / "examples")),
+    (r"\bFileCheck\b", "filecheck"),
+]
