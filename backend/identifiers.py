@@ -50,3 +50,10 @@ def comment_text(text: str) -> str:
     """Safe in a `//` comment: one line, which neither a backslash nor a trigraph continues."""
     printable = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text).rstrip()
     return printable.replace("??", "? ?") + "." * printable.endswith("\\")
+
+
+def string_literal(text: str) -> str:
+    """Any byte that could end the literal, or start an escape or a trigraph, is in octal."""
+    encoded = text.encode(errors="backslashreplace")
+    plain = (chr(b) if 32 <= b < 127 and chr(b) not in '"\\?' else f"\\{b:03o}" for b in encoded)
+    return f'"{"".join(plain)}"'

@@ -51,11 +51,11 @@ class Writer:
         self._lines.append(line if items else line + tail)
 
     @contextmanager
-    def block(self, head: str = "") -> Iterator[None]:
+    def block(self, head: str = "", tail: str = "") -> Iterator[None]:
         self.line(f"{head} {{".lstrip())
         self._indent += _INDENT
         yield
         self._indent = self._indent.removesuffix(_INDENT)
         if not self._lines[-1]:
             self._lines.pop()
-        self.line("}")
+        self.line("}" + tail)

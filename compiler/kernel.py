@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
 from bcast.backend.ascendc import print_ascendc
+from bcast.backend.project import project_sources
 from bcast.compiler.analysis import Analysis
 from bcast.compiler.explain import explain
 from bcast.compiler.loading import operators
@@ -23,7 +26,7 @@ if TYPE_CHECKING:
     from bcast.sim.arrays import Array
     from bcast.sim.verdict import Verdict
 
-ENGINES = ("sim",)
+ENGINES = ("sim", "cpp")
 
 
 class Kernel:
@@ -63,6 +66,16 @@ class Kernel:
     def _analysis(self) -> Analysis:
         return Analysis(self._host, self._formula)
 
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        return project_sources(self._host, self.ascendc)
+
+
+def project_files(kernel: Kernel) -> dict[str, str]:
+    """What `bcast compile` writes, by relative path."""
+    report = json.dumps(kernel.report, indent=2) + "\n"
+    return kernel._sources | {"report.txt": kernel.explain(), "report.json": report}
+
 
 def run_and_judge(
     kernel: Kernel,
@@ -71,18 +84,28 @@ def run_and_judge(
     engine: str = "sim",
     cores: int | None = None,
     seed: int = 0,
+    project: Path | None = None,
 ) -> Verdict:
+    """With `project`, the cpp engine runs that folder's text in place of the kernel's own."""
     # Compiling does not need NumPy, so it is imported only here.
+    from bcast.sim.cpp import read_sources, run_cpp
     from bcast.sim.engine import run_sim
     from bcast.sim.inputs import bind_arguments, seeded_inputs
     from bcast.sim.verdict import judge
 
     if engine not in ENGINES:
         raise UsageError(f"unknown engine '{engine}'", fix=suggest(engine, ENGINES))
+    if project is not None and engine != "cpp":
+        raise UsageError("only the cpp engine runs a project", fix="add --engine cpp")
     host, target = kernel._host, target_of(kernel.module)
     cores = target.cores if cores is None else load_target(target.name, cores=cores).cores
     signature = Signature.of(host)
     arguments = bind_arguments(
         signature, seeded_inputs(signature, seed) if inputs is None else inputs, attrs
     )
-    return judge(run_sim(host, arguments, cores), kernel._formula, arguments)
+    if engine == "sim":
+        execution = run_sim(host, arguments, cores)
+    else:
+        sources = kernel._sources if project is None else read_sources(project, signature)
+        execution = run_cpp(host, sources, arguments, cores)
+    return judge(execution, kernel._formula, arguments)

@@ -11,7 +11,18 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help="a .bcast or .mlir file")
     parser.add_argument("--inputs", metavar="IN.npz", type=Path, help="default: seeded data")
     parser.add_argument("--outputs", metavar="OUT.npz", type=Path)
-    parser.add_argument("--engine", choices=["sim"], default="sim")
+    parser.add_argument(
+        "--engine",
+        choices=["sim", "cpp"],
+        default="sim",
+        help="sim runs the final IR; cpp builds and runs the printed C++, host code included",
+    )
+    parser.add_argument(
+        "--project",
+        metavar="DIR",
+        type=Path,
+        help="with --engine cpp: run this folder from 'bcast compile', with any edits",
+    )
     add_compile_options(parser)
 
 
@@ -22,7 +33,7 @@ def run(args: Namespace) -> None:
     inputs = None if args.inputs is None else load_arrays(args.inputs)
     shapes = {name: array.shape for name, array in (inputs or {}).items()}
     kernel = compile_file(args.file, args, shapes)
-    verdict = run_and_judge(kernel, inputs, dict(args.attr), args.engine)
+    verdict = run_and_judge(kernel, inputs, dict(args.attr), args.engine, project=args.project)
     for warning in verdict.warnings:
         print(f"warning: {warning}", file=sys.stderr)
     verdict.require_pass()

@@ -1,0 +1,42 @@
+"""Prints the function through which plain C++ launches a kernel, which only CANN can compile."""
+
+from xdsl.dialects.func import FuncOp
+
+from bcast.backend.identifiers import Namer, identifier_stem
+from bcast.backend.scalars import ScalarPrinter, cpp_type
+from bcast.backend.writer import Writer
+from bcast.dialects import ub
+from bcast.dialects.elements import element_of
+from bcast.dialects.names import name_of
+
+LAUNCH_MACRO = """\
+// The CPU build brings its own spelling of a launch.
+#ifndef BCAST_LAUNCH
+#define BCAST_LAUNCH(kernel, blocks, stream) kernel<<<blocks, 0, stream>>>
+#endif"""
+
+
+def launcher_name(kernel: FuncOp) -> str:
+    return f"{identifier_stem(kernel.sym_name.data)}_enqueue"
+
+
+def declare_launcher(out: Writer, kernel: FuncOp, tail: str) -> list[str]:
+    """Print the head and then `tail`. Returns the names of the kernel's own arguments."""
+    namer = Namer("blocks", "stream")
+    scalars = ScalarPrinter(out, namer)
+    types: dict[str, str] = {}
+    for argument in kernel.args:
+        if isinstance(argument.type, ub.GmType):
+            name = namer.name(name_of(argument) or f"arg{argument.index}", "ptr")
+            types[name] = f"{element_of(argument.type).cpp}*"
+        else:
+            types[scalars.bind(argument)] = cpp_type(argument.type)
+    parameters = ["uint32_t blocks", "void* stream", *(f"{of} {n}" for n, of in types.items())]
+    out.listing(f"void {launcher_name(kernel)}(", parameters, f"){tail}")
+    return list(types)
+
+
+def print_launcher(out: Writer, kernel: FuncOp, kernel_name: str) -> None:
+    arguments = declare_launcher(out, kernel, "")
+    with out.block():
+        out.listing(f"BCAST_LAUNCH({kernel_name}, blocks, stream)(", arguments, ");")

@@ -1,0 +1,64 @@
+/* The types that every compiled operator shares. Plain C; no number here ever changes. */
+#ifndef BCAST_ABI_H
+#define BCAST_ABI_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define BCAST_MAX_RANK 8
+
+/* 0 is no type, so a descriptor that was only zeroed is refused. */
+typedef int32_t bcast_dtype;
+enum {
+    BCAST_F32 = 1,
+    BCAST_F16 = 2,
+    BCAST_BF16 = 3,
+    BCAST_I64 = 4,
+    BCAST_I32 = 5,
+    BCAST_I16 = 6,
+    BCAST_I8 = 7,
+    BCAST_U8 = 8,
+    BCAST_BOOL = 9
+};
+
+/* Outermost axis first. Extents past `rank` are ignored. */
+typedef struct bcast_shape {
+    int32_t rank;
+    int64_t extents[BCAST_MAX_RANK];
+} bcast_shape;
+
+/* Dense and row-major, in device memory. `data` may be null if there are no elements. */
+typedef struct bcast_tensor {
+    void* data;
+    bcast_dtype dtype;
+    bcast_shape shape;
+} bcast_tensor;
+
+typedef int32_t bcast_status;
+enum {
+    BCAST_OK = 0,
+    BCAST_NULL_POINTER = 1,
+    BCAST_MISALIGNED = 2,
+    BCAST_BAD_DTYPE = 3,
+    BCAST_BAD_SHAPE = 4,
+    BCAST_OVERLAP = 5,
+    BCAST_ACL_FAILED = 6
+};
+
+/* Such as "BCAST_OVERLAP". Neither this nor the next two ever returns null. */
+const char* bcast_status_name(bcast_status status);
+
+/* What the status means, in a sentence. */
+const char* bcast_status_message(bcast_status status);
+
+/* The details of this thread's latest failure: which tensor, or which ACL call and its code. */
+const char* bcast_last_error(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

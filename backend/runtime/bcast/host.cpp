@@ -1,0 +1,221 @@
+#include "host.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include <string>
+
+namespace bcast {
+namespace {
+
+struct StatusText {
+    const char* name;
+    const char* message;
+};
+
+StatusText TextOf(bcast_status status)
+{
+    switch (status) {
+        case BCAST_OK: return {"BCAST_OK", "success"};
+        case BCAST_NULL_POINTER: return {"BCAST_NULL_POINTER", "a required pointer is null"};
+        case BCAST_MISALIGNED: return {"BCAST_MISALIGNED", "a tensor is not aligned to its element size"};
+        case BCAST_BAD_DTYPE: return {"BCAST_BAD_DTYPE", "a tensor has a type that the operator does not take"};
+        case BCAST_BAD_SHAPE: return {"BCAST_BAD_SHAPE", "a tensor has a shape that the operator does not take"};
+        case BCAST_OVERLAP: return {"BCAST_OVERLAP", "an output overlaps another tensor"};
+        case BCAST_ACL_FAILED: return {"BCAST_ACL_FAILED", "a call to the ACL runtime failed"};
+        default: return {"unknown", "no operator returns this status"};
+    }
+}
+
+struct Dtype {
+    const char* name;
+    size_t bytes;
+};
+
+Dtype DtypeOf(bcast_dtype dtype)
+{
+    switch (dtype) {
+        case BCAST_F32: return {"f32", 4};
+        case BCAST_F16: return {"f16", 2};
+        case BCAST_BF16: return {"bf16", 2};
+        case BCAST_I64: return {"i64", 8};
+        case BCAST_I32: return {"i32", 4};
+        case BCAST_I16: return {"i16", 2};
+        case BCAST_I8: return {"i8", 1};
+        case BCAST_U8: return {"u8", 1};
+        case BCAST_BOOL: return {"bool", 1};
+        default: return {"no known type", 0};
+    }
+}
+
+thread_local char lastError[512];
+
+[[gnu::format(printf, 2, 3)]] bcast_status Fail(bcast_status status, const char* format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(lastError, sizeof lastError, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+std::string Show(const bcast_shape& shape)
+{
+    std::string text;
+    for (int32_t axis = 0; axis < shape.rank; ++axis) {
+        text += (axis == 0 ? "" : ", ") + std::to_string(shape.extents[axis]);
+    }
+    return "[" + text + "]";
+}
+
+bool IsScalar(const bcast_shape& expected) { return expected.rank == kScalar.rank; }
+
+bool Matches(const bcast_shape& given, const bcast_shape& expected)
+{
+    bool matches = IsScalar(expected) || given.rank == expected.rank;
+    for (int32_t axis = 0; matches && axis < given.rank; ++axis) {
+        matches = given.extents[axis] == (IsScalar(expected) ? 1 : expected.extents[axis]);
+    }
+    return matches;
+}
+
+bcast_status CheckShape(const char* name, const bcast_tensor* given, const bcast_shape& expected)
+{
+    if (given == nullptr) {
+        return Fail(BCAST_NULL_POINTER, "the descriptor of '%s' is null", name);
+    }
+    if (given->shape.rank < 0 || given->shape.rank > BCAST_MAX_RANK) {
+        return Fail(BCAST_BAD_SHAPE, "'%s' has rank %d, outside 0 to %d", name, given->shape.rank, BCAST_MAX_RANK);
+    }
+    if (!Matches(given->shape, expected)) {
+        return Fail(BCAST_BAD_SHAPE, "'%s' is %s, but must be %s", name, Show(given->shape).c_str(),
+                    IsScalar(expected) ? "one element" : Show(expected).c_str());
+    }
+    return BCAST_OK;
+}
+
+uintptr_t StartOf(const bcast_tensor& tensor) { return reinterpret_cast<uintptr_t>(tensor.data); }
+
+bcast_status CheckData(const char* name, const bcast_tensor& given, bcast_dtype expected)
+{
+    const Dtype dtype = DtypeOf(expected);
+    if (given.dtype != expected) {
+        return Fail(BCAST_BAD_DTYPE, "'%s' has %s, but must have %s", name, DtypeOf(given.dtype).name, dtype.name);
+    }
+    if (given.data == nullptr && ByteSize(given) != 0) {
+        return Fail(BCAST_NULL_POINTER, "the data of '%s' is null", name);
+    }
+    if (StartOf(given) % dtype.bytes != 0) {
+        return Fail(BCAST_MISALIGNED, "'%s' does not start on a multiple of %zu bytes", name, dtype.bytes);
+    }
+    return BCAST_OK;
+}
+
+bool Overlap(const bcast_tensor& a, const bcast_tensor& b)
+{
+    if (ByteSize(a) == 0 || ByteSize(b) == 0) {
+        return false;
+    }
+    return StartOf(a) <= StartOf(b) ? StartOf(b) - StartOf(a) < ByteSize(a) : StartOf(a) - StartOf(b) < ByteSize(b);
+}
+
+bool AreSame(const bcast_tensor& a, const bcast_tensor& b)
+{
+    return a.data == b.data && a.dtype == b.dtype && Matches(a.shape, b.shape);
+}
+
+bcast_status CheckOverlap(const Output& output, Span<Input> inputs, Span<Output> outputs)
+{
+    for (const Input& input : inputs) {
+        const bool isInPlace = output.inPlaceOf == &input && AreSame(*output.given, *input.given);
+        if (!isInPlace && Overlap(*output.given, *input.given)) {
+            return Fail(BCAST_OVERLAP, "the output '%s' overlaps the input '%s'", output.name, input.name);
+        }
+    }
+    for (const Output& other : outputs) {
+        if (&other != &output && Overlap(*output.given, *other.given)) {
+            return Fail(BCAST_OVERLAP, "the outputs '%s' and '%s' overlap", output.name, other.name);
+        }
+    }
+    return BCAST_OK;
+}
+
+// The shapes are known to broadcast.
+bcast_shape Broadcast(const bcast_shape& a, const bcast_shape& b)
+{
+    const bcast_shape& shorter = a.rank < b.rank ? a : b;
+    bcast_shape result = a.rank < b.rank ? b : a;
+    for (int32_t axis = 0; axis < shorter.rank; ++axis) {
+        int64_t& extent = result.extents[result.rank - shorter.rank + axis];
+        extent = extent == 1 ? shorter.extents[axis] : extent;
+    }
+    return result;
+}
+
+bcast_status CheckAcl(const char* call, aclError code)
+{
+    return code == ACL_SUCCESS ? BCAST_OK : Fail(BCAST_ACL_FAILED, "%s failed with code %d", call, code);
+}
+
+}  // namespace
+
+size_t ByteSize(const bcast_tensor& tensor)
+{
+    size_t bytes = DtypeOf(tensor.dtype).bytes;
+    for (int32_t axis = 0; axis < tensor.shape.rank; ++axis) {
+        bytes *= static_cast<size_t>(tensor.shape.extents[axis]);
+    }
+    return bytes;
+}
+
+bcast_status InferShape(Span<Input> inputs, bcast_shape* shape)
+{
+    if (shape == nullptr) {
+        return Fail(BCAST_NULL_POINTER, "the pointer for the output shape is null");
+    }
+    bcast_shape result{};
+    for (const Input& input : inputs) {
+        BCAST_TRY(CheckShape(input.name, input.given, input.shape));
+        if (!IsScalar(input.shape)) {
+            result = Broadcast(result, input.given->shape);
+        }
+    }
+    *shape = result;
+    return BCAST_OK;
+}
+
+bcast_status CheckTensors(Span<Input> inputs, Span<Output> outputs)
+{
+    bcast_shape shape{};
+    BCAST_TRY(InferShape(inputs, &shape));
+    for (const Input& input : inputs) {
+        BCAST_TRY(CheckData(input.name, *input.given, input.dtype));
+    }
+    for (const Output& output : outputs) {
+        BCAST_TRY(CheckShape(output.name, output.given, shape));
+        BCAST_TRY(CheckData(output.name, *output.given, output.dtype));
+    }
+    for (const Output& output : outputs) {
+        BCAST_TRY(CheckOverlap(output, inputs, outputs));
+    }
+    return BCAST_OK;
+}
+
+bcast_status CoreCount(aclrtDevAttr kind, int64_t* cores)
+{
+    int32_t device = 0;
+    BCAST_TRY(CheckAcl("aclrtGetDevice", aclrtGetDevice(&device)));
+    BCAST_TRY(CheckAcl("aclrtGetDeviceInfo", aclrtGetDeviceInfo(static_cast<uint32_t>(device), kind, cores)));
+    if (*cores < 1) {
+        return Fail(BCAST_ACL_FAILED, "aclrtGetDeviceInfo reported %lld cores", static_cast<long long>(*cores));
+    }
+    return BCAST_OK;
+}
+
+}  // namespace bcast
+
+const char* bcast_status_name(bcast_status status) { return bcast::TextOf(status).name; }
+
+const char* bcast_status_message(bcast_status status) { return bcast::TextOf(status).message; }
+
+const char* bcast_last_error(void) { return bcast::lastError; }

@@ -1,0 +1,179 @@
+#include "sample.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "host.h"
+
+namespace bcast {
+namespace {
+
+// Calls `visit` with a value of the C++ type that holds `dtype`.
+template <typename Visit>
+void WithElementType(bcast_dtype dtype, Visit visit)
+{
+    switch (dtype) {
+        case BCAST_F32: return visit(float{});
+        default: throw std::runtime_error("the sample has no C++ type for dtype " + std::to_string(dtype));
+    }
+}
+
+void MakeUp(std::vector<char>& data, bcast_dtype dtype, double low, double high)
+{
+    constexpr size_t period = 101;
+    WithElementType(dtype, [&](auto element) {
+        for (size_t i = 0; i < data.size() / sizeof element; ++i) {
+            const double share = (static_cast<double>(i * 37 % period) + 0.5) / period;
+            element = static_cast<decltype(element)>(low * (1 - share) + high * share);
+            memcpy(&data[i * sizeof element], &element, sizeof element);
+        }
+    });
+}
+
+void ShowStart(const char* name, const std::vector<char>& data, bcast_dtype dtype)
+{
+    constexpr size_t mostShown = 4;
+    WithElementType(dtype, [&](auto element) {
+        const size_t count = data.size() / sizeof element;
+        printf("%s:", name);
+        for (size_t i = 0; i < count && i < mostShown; ++i) {
+            memcpy(&element, &data[i * sizeof element], sizeof element);
+            printf(" %g", static_cast<double>(element));
+        }
+        printf("%s (%zu in all)\n", count > mostShown ? " ..." : "", count);
+    });
+}
+
+FILE* Open(const char* path, const char* mode)
+{
+    FILE* file = fopen(path, mode);
+    return file != nullptr ? file : throw std::runtime_error(std::string("cannot open ") + path);
+}
+
+template <typename Step>
+bool Succeeds(Step step)
+{
+    try {
+        step();
+        return true;
+    } catch (const std::exception& error) {
+        fprintf(stderr, "error: %s\n", error.what());
+        return false;
+    }
+}
+
+}  // namespace
+
+struct Sample::State {
+    struct Undo {
+        const char* call;
+        aclError (*function)(void*);
+        void* handle;
+    };
+
+    ~State()
+    {
+        for (FILE* file : {inputs, outputs}) {
+            if (file != nullptr) {
+                fclose(file);
+            }
+        }
+    }
+
+    std::vector<Undo> undos;
+    FILE* inputs = nullptr;
+    FILE* outputs = nullptr;
+};
+
+int Sample::Main(int argc, char** argv, void (*run)(Sample&))
+{
+    if (argc != 1 && argc != 3) {
+        fprintf(stderr, "usage: %s [INPUTS OUTPUTS]\n", argv[0]);
+        return 2;
+    }
+    State state;
+    Sample sample(state);
+    bool succeeded = Succeeds([&] {
+        if (argc == 3) {
+            state.inputs = Open(argv[1], "rb");
+            state.outputs = Open(argv[2], "wb");
+        }
+        run(sample);
+    });
+    // A step that cannot be undone does not excuse the ones before it.
+    for (auto undo = state.undos.rbegin(); undo != state.undos.rend(); ++undo) {
+        succeeded &= Succeeds([&] { CheckAcl(undo->call, undo->function(undo->handle)); });
+    }
+    return succeeded ? 0 : 1;
+}
+
+void Sample::CheckAcl(const char* call, aclError code)
+{
+    if (code != ACL_SUCCESS) {
+        throw std::runtime_error(std::string(call) + " failed with code " + std::to_string(code));
+    }
+}
+
+void Sample::CheckOp(const char* call, bcast_status status)
+{
+    if (status != BCAST_OK) {
+        throw std::runtime_error(std::string(call) + " returned " + bcast_status_name(status) + ": " +
+                                 bcast_last_error());
+    }
+}
+
+void Sample::OnExit(const char* call, aclError (*undo)(void*), void* handle)
+{
+    state_.undos.push_back({call, undo, handle});
+}
+
+bcast_tensor Sample::Allocate(bcast_dtype dtype, const bcast_shape& shape)
+{
+    bcast_tensor tensor{nullptr, dtype, shape};
+    // ACL refuses to allocate no bytes.
+    if (const size_t bytes = ByteSize(tensor); bytes != 0) {
+        CHECK_ACL(aclrtMalloc, &tensor.data, bytes, ACL_MEM_MALLOC_HUGE_FIRST);
+        OnExit("aclrtFree", aclrtFree, tensor.data);
+    }
+    return tensor;
+}
+
+bcast_tensor Sample::Upload(bcast_dtype dtype, const bcast_shape& shape, double low, double high)
+{
+    const bcast_tensor tensor = Allocate(dtype, shape);
+    if (std::vector<char> data(ByteSize(tensor)); !data.empty()) {
+        if (!Read(data.data(), data.size())) {
+            MakeUp(data, dtype, low, high);
+        }
+        CHECK_ACL(aclrtMemcpy, tensor.data, data.size(), data.data(), data.size(), ACL_MEMCPY_HOST_TO_DEVICE);
+    }
+    return tensor;
+}
+
+void Sample::Download(const char* name, const bcast_tensor& tensor)
+{
+    std::vector<char> data(ByteSize(tensor));
+    if (!data.empty()) {
+        CHECK_ACL(aclrtMemcpy, data.data(), data.size(), tensor.data, data.size(), ACL_MEMCPY_DEVICE_TO_HOST);
+    }
+    if (state_.outputs == nullptr) {
+        ShowStart(name, data, tensor.dtype);
+    } else if (!data.empty() &&
+               (fwrite(data.data(), data.size(), 1, state_.outputs) != 1 || fflush(state_.outputs) != 0)) {
+        throw std::runtime_error(std::string("cannot save '") + name + "'");
+    }
+}
+
+bool Sample::Read(void* data, size_t bytes)
+{
+    if (state_.inputs != nullptr && fread(data, bytes, 1, state_.inputs) != 1) {
+        throw std::runtime_error("the file of inputs is too short");
+    }
+    return state_.inputs != nullptr;
+}
+
+}  // namespace bcast

@@ -1,0 +1,16 @@
+// The AscendC calls that bcast prints, on a CPU, written from their documented behaviour.
+// Work happens in program order. The trace lets a checker ask whether another order could differ.
+#pragma once
+
+#define __aicore__
+#define __global__
+#define __gm__
+#define __simd_vf__
+#define __ubuf__
+#define __vector__
+
+#include "model/copies.h"
+#include "model/launch.h"
+#include "model/register_ops.h"
+#include "model/sync.h"
+#include "model/tensor_ops.h"

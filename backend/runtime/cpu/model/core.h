@@ -1,0 +1,49 @@
+// The core that is running, and each piece of work that it issues.
+#pragma once
+
+#include "memory.h"
+#include "trace.h"
+
+namespace bcast_cpu {
+
+struct Core {
+    const char* file;  // the kernel's
+    int64_t index;
+    int64_t count;
+    bool isInitialised = false;
+    bool isNdDmaCacheFresh = false;
+    bool isDrained = true;
+};
+
+inline Core runningCore{"", 0, 0};
+
+// A call in the kernel, to which faults point.
+struct Call {
+    const char* name;
+    Line line;
+
+    [[gnu::format(printf, 3, 4)]] void Fail(const char* kind, const char* format, ...) const;
+
+    // Whether a field is within the range that the hardware takes. If not, that is a fault.
+    bool InRange(const char* field, int64_t value, int64_t least, int64_t most) const;
+};
+
+// A call that runs on a pipe. Its accesses must be declared before the next work starts.
+struct Work : Call {
+    Work(const char* pipe, const char* name, Line line);
+
+    // Each records an access, and says whether its bytes exist. Otherwise they are left alone.
+    // `overread` is the bytes past the end that a register load fetches and masks off.
+    bool Reads(Address start, int64_t bytes, int64_t alignment = 1, int64_t overread = 0) const;
+    bool Writes(Address start, int64_t bytes, int64_t alignment = 1) const;
+};
+
+}  // namespace bcast_cpu
+
+namespace AscendC {
+
+inline void InitSocState() { bcast_cpu::runningCore.isInitialised = true; }
+inline int64_t GetBlockIdx() { return bcast_cpu::runningCore.index; }
+inline int64_t GetBlockNum() { return bcast_cpu::runningCore.count; }
+
+}  // namespace AscendC

@@ -1,0 +1,45 @@
+// Stands in for `kernel<<<blocks, 0, stream>>>`. The kernel runs when its stream is synchronised.
+#pragma once
+
+#include <stdint.h>
+
+#define BCAST_LAUNCH(kernel, blocks, stream) bcast_cpu::Launcher(kernel, blocks, stream, __FILE__)
+
+namespace bcast_cpu {
+
+class Launch {
+public:
+    Launch(uint32_t blocks, const char* file) : blocks(blocks), file(file) {}
+    virtual ~Launch() = default;
+
+    // On one core after another, each starting with its UB undefined.
+    void Run() const;
+
+    const uint32_t blocks;
+    const char* const file;
+
+private:
+    virtual void RunOnCore() const = 0;
+};
+
+template <typename Body>
+class LaunchOf final : public Launch {
+public:
+    LaunchOf(uint32_t blocks, const char* file, Body body) : Launch(blocks, file), body_(body) {}
+
+private:
+    void RunOnCore() const override { body_(); }
+
+    Body body_;
+};
+
+// Takes ownership of `launch`.
+void Enqueue(void* stream, const Launch* launch);
+
+template <typename... Parameters>
+auto Launcher(void (*kernel)(Parameters...), uint32_t blocks, void* stream, const char* file)
+{
+    return [=](Parameters... arguments) { Enqueue(stream, new LaunchOf(blocks, file, [=] { kernel(arguments...); })); };
+}
+
+}  // namespace bcast_cpu

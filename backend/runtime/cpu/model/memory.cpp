@@ -1,0 +1,74 @@
+#include "memory.h"
+
+#include <stdlib.h>
+
+#include <map>
+
+namespace bcast_cpu {
+namespace {
+
+alignas(kRegisterBytes) unsigned char ubData[kPhysicalUbBytes];
+unsigned char ubUndefined[kPhysicalUbBytes];
+const Memory ub{kUbId, kPhysicalUbBytes, ubData, ubUndefined};
+const Memory nowhere{kNowhereId, 0, nullptr, nullptr};
+
+uintptr_t Number(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+// By their first bytes. Never destroyed, so that leaks can be counted while the program exits.
+std::map<uintptr_t, Memory>& Allocations()
+{
+    static auto* const allocations = new std::map<uintptr_t, Memory>;
+    return *allocations;
+}
+
+}  // namespace
+
+void CopyBytes(Address to, Address from, int64_t bytes)
+{
+    memcpy(to.memory->data + to.offset, from.memory->data + from.offset, bytes);
+    memcpy(to.memory->undefined + to.offset, from.memory->undefined + from.offset, bytes);
+}
+
+void Spoil(Address start, int64_t bytes)
+{
+    memset(start.memory->data + start.offset, 0xFF, bytes);
+    memset(start.memory->undefined + start.offset, 0xFF, bytes);
+}
+
+Address InUb(int64_t offset) { return {&ub, offset}; }
+
+Address InUb(const void* pointer) { return {&ub, static_cast<int64_t>(Number(pointer) - Number(ubData))}; }
+
+Address InGm(const void* pointer)
+{
+    auto found = Allocations().upper_bound(Number(pointer));
+    if (found != Allocations().begin()) {
+        const auto& [start, memory] = *--found;
+        if (Number(pointer) - start <= static_cast<uintptr_t>(memory.size)) {
+            return {&memory, static_cast<int64_t>(Number(pointer) - start)};
+        }
+    }
+    return {&nowhere, 0};
+}
+
+void* AllocateGm(size_t bytes)
+{
+    static int nextId = 0;
+    // The data, and then its marks.
+    auto* data = static_cast<unsigned char*>(calloc(2, bytes));
+    if (data != nullptr) {
+        Allocations()[Number(data)] = {nextId++, static_cast<int64_t>(bytes), data, data + bytes};
+        Spoil(InGm(data), bytes);
+    }
+    return data;
+}
+
+void FreeGm(void* pointer)
+{
+    Allocations().erase(Number(pointer));
+    free(pointer);
+}
+
+size_t GmAllocations() { return Allocations().size(); }
+
+}  // namespace bcast_cpu

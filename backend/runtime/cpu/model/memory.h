@@ -1,0 +1,76 @@
+// Byte-addressed memories, which remember which of their bytes hold anything defined.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "chip.h"
+
+namespace bcast_cpu {
+
+// Allocations in GM count up from 0.
+inline constexpr int kUbId = -1;
+inline constexpr int kNowhereId = -2;
+
+struct Memory {
+    int id;
+    int64_t size;
+    unsigned char* data;
+    unsigned char* undefined;  // nonzero for each such byte
+};
+
+template <typename T>
+struct Value {
+    T value{};
+    bool isDefined = false;
+};
+
+// It may lie outside its memory. Only `Work` says whether bytes there may be touched.
+struct Address {
+    const Memory* memory;
+    int64_t offset;
+
+    // Wraps around, as the hardware's arithmetic does.
+    Address operator+(uint64_t bytes) const { return {memory, static_cast<int64_t>(offset + bytes)}; }
+
+    bool Holds(int64_t bytes) const { return offset >= 0 && bytes >= 0 && bytes <= memory->size - offset; }
+
+    template <typename T>
+    Value<T> Load(int64_t index) const
+    {
+        const int64_t at = offset + index * int64_t{sizeof(T)};
+        T value;
+        uint64_t undefined = 0;
+        memcpy(&value, memory->data + at, sizeof(T));
+        memcpy(&undefined, memory->undefined + at, sizeof(T));
+        return {value, undefined == 0};
+    }
+
+    template <typename T>
+    void Store(int64_t index, Value<T> element) const
+    {
+        const int64_t at = offset + index * int64_t{sizeof(T)};
+        const uint64_t undefined = element.isDefined ? 0 : ~uint64_t{0};
+        memcpy(memory->data + at, &element.value, sizeof(T));
+        memcpy(memory->undefined + at, &undefined, sizeof(T));
+    }
+};
+
+void CopyBytes(Address to, Address from, int64_t bytes);
+
+// Makes the bytes undefined, and fills them with a pattern that is a NaN in every float type.
+void Spoil(Address start, int64_t bytes);
+
+Address InUb(int64_t offset);
+Address InUb(const void* pointer);
+
+// A pointer into no allocation gives an address in a memory of no bytes, `kNowhereId`.
+Address InGm(const void* pointer);
+
+// Null if there is no room.
+void* AllocateGm(size_t bytes);
+void FreeGm(void* pointer);
+size_t GmAllocations();
+
+}  // namespace bcast_cpu

@@ -1,0 +1,77 @@
+#include "registers.h"
+
+#include <algorithm>
+#include <tuple>
+#include <vector>
+
+namespace bcast_cpu {
+namespace {
+
+struct RegisterAccess {
+    bool isStore;
+    Line line;
+    int64_t start;
+    int64_t needed;   // bytes, from `start`
+    int64_t fetched;  // as many, or more
+};
+
+std::vector<RegisterAccess> registerAccesses;
+
+// The trips of one load or store become one range, as far as they adjoin.
+std::vector<RegisterAccess> Joined(std::vector<RegisterAccess>& accesses)
+{
+    std::sort(accesses.begin(), accesses.end(), [](const RegisterAccess& a, const RegisterAccess& b) {
+        return std::tie(a.isStore, a.line, a.start) < std::tie(b.isStore, b.line, b.start);
+    });
+    std::vector<RegisterAccess> ranges;
+    for (const RegisterAccess& next : accesses) {
+        RegisterAccess* last = ranges.empty() ? nullptr : &ranges.back();
+        if (last != nullptr && last->isStore == next.isStore && last->line == next.line &&
+            last->start + last->needed == next.start && last->needed % kBlockBytes == 0) {
+            last->fetched = last->needed + next.fetched;
+            last->needed += next.needed;
+        } else {
+            ranges.push_back(next);
+        }
+    }
+    return ranges;
+}
+
+}  // namespace
+
+void BeginVectorFunction() { registerAccesses.clear(); }
+
+LoadId NoteLoad(Address start, Line line)
+{
+    registerAccesses.push_back({false, line, start.offset, 0, kRegisterBytes});
+    return static_cast<LoadId>(registerAccesses.size() - 1);
+}
+
+void NoteUse(LoadId load, int64_t bytes)
+{
+    if (load != kNoLoad) {
+        int64_t& needed = registerAccesses.at(load).needed;
+        needed = std::max(needed, bytes);
+    }
+}
+
+void NoteStore(Address start, int64_t bytes, Line line)
+{
+    if (bytes != 0) {
+        registerAccesses.push_back({true, line, start.offset, bytes, bytes});
+    }
+}
+
+void EndVectorFunction(Line line)
+{
+    const Work work("V", "asc_vf_call", line);
+    for (const RegisterAccess& range : Joined(registerAccesses)) {
+        if (range.isStore) {
+            work.Writes(InUb(range.start), range.needed, kBlockBytes);
+        } else {
+            work.Reads(InUb(range.start), range.needed, kBlockBytes, range.fetched - range.needed);
+        }
+    }
+}
+
+}  // namespace bcast_cpu

@@ -1,0 +1,21 @@
+// Records what happens, in the file that BCAST_CPU_TRACE names, for bcast's checker to judge.
+#pragma once
+
+#include <stdint.h>
+
+namespace bcast_cpu {
+
+// A line of the kernel's file. Each call takes its own as a last, defaulted argument.
+using Line = int;
+
+bool IsTracing();
+
+// One record: a line of fields with spaces between them.
+[[gnu::format(printf, 1, 2)]] void Record(const char* format, ...);
+
+// A fault that a trace of accesses would not show. With no trace, it goes to standard error.
+[[gnu::format(printf, 2, 3)]] void Fault(const char* kind, const char* format, ...);
+
+int64_t FaultCount();
+
+}  // namespace bcast_cpu

@@ -1,0 +1,105 @@
+"""The `cpp` engine: builds the printed project for this CPU, and runs its sample program."""
+
+import math
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+
+from bcast.backend.project.interface import Interface
+from bcast.dialects import ub
+from bcast.dialects.records import target_of
+from bcast.dialects.shapes import Shape
+from bcast.dialects.signature import Output, Signature
+from bcast.sim.arrays import Array, Execution
+from bcast.sim.cpp.build import SOURCE_SUFFIXES, build, excerpt
+from bcast.sim.cpp.records import Recording, read_faults
+from bcast.sim.trace import Trace, buffer_regions
+from bcast.support.errors import CheckError, InputError
+
+_FOLDERS = ("*", "bcast/**/*", "cpu/**/*")
+
+
+def read_sources(folder: Path, signature: Signature) -> dict[str, str]:
+    """The C++ of a project that `bcast compile` wrote for this operator, as it is now."""
+    if not (folder / (kernel := Interface(signature).kernel_file)).is_file():
+        fix = "give the folder that 'bcast compile' wrote for this op"
+        raise InputError(f"{folder} has no {kernel}", fix=fix)
+    paths = sorted(path for pattern in _FOLDERS for path in folder.glob(pattern))
+    return {
+        path.relative_to(folder).as_posix(): path.read_text("utf-8", "surrogateescape")
+        for path in paths
+        if path.suffix in SOURCE_SUFFIXES and path.is_file()
+    }
+
+
+def run_cpp(
+    host: FuncOp, sources: Mapping[str, str], arguments: Mapping[str, Any], cores: int
+) -> Execution:
+    """Call `host` on a device with `cores` cores, in place wherever the operator allows it."""
+    signature = Signature.of(host)
+    shape = np.broadcast_shapes(*(arguments[p.name].shape for p in signature.inputs))
+    operands = [
+        np.asarray(arguments[p.name], p.element.numpy) for p in Interface(signature).operands
+    ]
+    records, results = _run_sample(build(sources), operands, cores)
+
+    homes = {p.name: (signature.aliased_input(p) or p).name for p in signature.outputs}
+    sizes = {p.name: arguments[p.name].nbytes for p in signature.inputs}
+    sizes |= {homes[p.name]: math.prod(shape) * p.element.bytes for p in signature.outputs}
+    # The sample allocates the tensors in this order, and skips the empty ones.
+    recording = Recording(records, [(name, size) for name, size in sizes.items() if size])
+    launches = (op for op in host.walk() if isinstance(op, ub.LaunchOp))
+    regions = recording.regions([each for op in launches for each in buffer_regions(op.kernel)])
+    sizes |= recording.allocations
+    trace = Trace(target_of(host), recording.cores, regions, sizes, list(homes.values()))
+    return Execution(_split(results, signature.outputs, shape), trace, read_faults(records))
+
+
+def _run_sample(program: Path, operands: list[Array], cores: int) -> tuple[str, Array]:
+    """The trace's text, and the bytes of the outputs."""
+    with tempfile.TemporaryDirectory(prefix="bcast-") as scratch:
+        inputs, outputs, trace = (Path(scratch, name) for name in ("inputs", "outputs", "trace"))
+        with inputs.open("wb") as stream:
+            stream.writelines(operand.tobytes() for operand in operands)
+        outputs.touch()
+        trace.touch()
+        settings = {"BCAST_CPU_CORES": str(cores), "BCAST_CPU_TRACE": str(trace)}
+        # UBSan would otherwise report, and go on to succeed.
+        environment = {"UBSAN_OPTIONS": "halt_on_error=1", **os.environ, **settings}
+        ended = subprocess.run(
+            [program, inputs, outputs],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+        records = trace.read_text("utf-8", "replace")
+        if ended.returncode != 0:
+            lines = [*map(str, read_faults(records)), *excerpt(ended.stderr)]
+            raise CheckError("\n  ".join([f"the program {_ending(ended.returncode)}:", *lines]))
+        return records, np.fromfile(outputs, np.uint8)
+
+
+def _ending(status: int) -> str:
+    if status > 0:
+        return f"exited with status {status}"
+    hint = "CXXFLAGS='-g -fsanitize=address,undefined' may show where"
+    return f"crashed ({signal.strsignal(-status)}; {hint})"
+
+
+def _split(results: Array, outputs: list[Output], shape: Shape) -> dict[str, Array]:
+    sizes = [math.prod(shape) * output.element.bytes for output in outputs]
+    if results.size != sum(sizes):
+        cause = f"the program gave {results.size} bytes of outputs, and {sum(sizes)} were expected"
+        raise CheckError(cause)
+    parts = np.split(results, np.cumsum(sizes)[:-1])
+    return {
+        output.name: part.view(output.element.numpy).reshape(shape)
+        for output, part in zip(outputs, parts, strict=True)
+    }

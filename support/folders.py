@@ -1,0 +1,107 @@
+"""Writing a folder of generated files: all or none, and never over anyone else's work.
+
+A manifest in the folder holds the digest of each file as it was written. A file that still has
+that digest is ours to replace or remove, and any other is the user's.
+"""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from bcast.support.errors import InputError
+
+MANIFEST = ".bcast-manifest.json"
+_FORMAT = "bcast manifest 1"
+_FIX = "move it away, or choose another folder with -o"
+
+
+def write_folder(folder: Path, texts: Mapping[str, str]) -> None:
+    """`texts` are by relative path. Files of an earlier run that are not among them are removed."""
+    files = {name: text.encode() for name, text in texts.items()}
+    digests = {name: _digest(content) for name, content in files.items()}
+    try:
+        recorded = _read_manifest(folder / MANIFEST)
+        found = {name: _digest_of(folder / name) for name in (*files, *recorded)}
+        changed = {name: files[name] for name in files if found[name] != digests[name]}
+        for name in changed:
+            if os.path.lexists(folder / name) and found[name] != recorded.get(name, ""):
+                why = "was edited after bcast wrote it" if name in recorded else "is not bcast's"
+                raise InputError(f"{folder / name} {why}, so nothing was written", fix=_FIX)
+        stale = [name for name in recorded if name not in files and found[name] == recorded[name]]
+        manifest = json.dumps({"format": _FORMAT, "files": digests}, indent=2) + "\n"
+        _commit(folder, changed | {MANIFEST: manifest.encode()}, stale)
+    except OSError as error:
+        raise InputError(f"cannot write into {folder}: {error.strerror}") from None
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _digest_of(path: Path) -> str | None:
+    """None for anything but a plain file, since we write nothing else."""
+    return _digest(path.read_bytes()) if path.is_file() and not path.is_symlink() else None
+
+
+def _read_manifest(path: Path) -> dict[str, str]:
+    if not os.path.lexists(path):
+        return {}
+    try:
+        manifest = json.loads(path.read_bytes()) if _digest_of(path) else None
+    except ValueError:
+        manifest = None
+    match manifest:
+        case {"format": found, "files": dict(files)} if found == _FORMAT and all(
+            isinstance(digest, str) and _stays_inside(name) for name, digest in files.items()
+        ):
+            return files
+    raise InputError(f"{path} is not a manifest that bcast wrote", fix=_FIX)
+
+
+def _stays_inside(name: str) -> bool:
+    return not Path(name).is_absolute() and ".." not in Path(name).parts
+
+
+def _commit(folder: Path, files: Mapping[str, bytes], stale: list[str]) -> None:
+    """Write drafts first, so that only renames remain, and undo those if one fails."""
+    with ExitStack() as undo_folder:
+        _make_folders(folder, undo_folder)
+        with tempfile.TemporaryDirectory(prefix=".bcast-", dir=folder) as scratch:
+            drafts = {name: Path(scratch, f"new{number}") for number, name in enumerate(files)}
+            for name, draft in drafts.items():
+                draft.write_bytes(files[name])
+            with ExitStack() as undo:
+                for number, name in enumerate([*stale, *files]):
+                    final = folder / name
+                    if final.exists():
+                        _move(final, Path(scratch, f"old{number}"), undo)
+                    if name in drafts:
+                        _make_folders(final.parent, undo)
+                        _move(drafts[name], final, undo)
+                undo.pop_all()
+        undo_folder.pop_all()
+    _remove_emptied(folder, stale)
+
+
+def _move(source: Path, destination: Path, undo: ExitStack) -> None:
+    source.rename(destination)
+    undo.callback(destination.rename, source)
+
+
+def _make_folders(folder: Path, undo: ExitStack) -> None:
+    for each in (*reversed(folder.parents), folder):
+        if not each.is_dir():
+            each.mkdir()
+            undo.callback(each.rmdir)
+
+
+def _remove_emptied(folder: Path, removed: list[str]) -> None:
+    parents = {parent for name in removed for parent in Path(name).parents[:-1]}
+    for parent in sorted(parents, reverse=True):
+        # One that still holds anything stays.
+        with suppress(OSError):
+            (folder / parent).rmdir()
