@@ -4,6 +4,7 @@ A value with a name, or with several uses, is declared. Any other stands where i
 """
 
 import math
+import re
 import struct
 from enum import IntEnum
 from typing import NamedTuple
@@ -15,10 +16,12 @@ from xdsl.ir import Attribute, Operation, SSAValue
 from bcast.backend.identifiers import Namer
 from bcast.backend.writer import Writer
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
-from bcast.dialects.elements import F32, element_of, find_element
+from bcast.dialects.elements import BOOL, F32, F64, I32, I64, Kind, element_of, find_element
 from bcast.dialects.indices import constant_index
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import name_of
+from bcast.dialects.records import target_of
+from bcast.targets.model import Level
 
 
 class Binds(IntEnum):
@@ -76,7 +79,8 @@ class ScalarPrinter:
 
     def bind(self, value: SSAValue) -> str:
         """Give `value` a variable."""
-        role = "val" if find_element(value.type) else ""
+        is_about_indices = isinstance(value.owner, arith.CmpiOp | arith.AndIOp)
+        role = "val" if find_element(value.type) and not is_about_indices else ""
         name = self.namer.name(name_of(value) or ("scalar" if role else "index"), role)
         self.expressions[value] = Expression(name)
         return name
@@ -129,11 +133,23 @@ class ScalarPrinter:
             return Expression("{} ? {} : {}".format(*operands(Binds.AND)), Binds.CHOICE)
         if isinstance(op, arith.TruncFOp):
             return Expression(f"static_cast<{cpp_type(op.result.type)}>({self.text(op.input)})")
+        if isinstance(op, PrimitiveOp) and op.primitive.name == "cast":
+            return self._conversion(op)
         if isinstance(op, PrimitiveOp) and (spelling := op.primitive.cpp) is not None:
-            is_call = spelling.endswith(")")
-            context, binds = (Binds.CHOICE, Binds.ATOM) if is_call else (Binds.ATOM, Binds.SUM)
-            return Expression(spelling.format(*operands(context)), binds)
+            if re.fullmatch(r"[\w:]+\([{}, ]*\)", spelling):
+                return Expression(spelling.format(*operands(Binds.CHOICE)))
+            return Expression(spelling.format(*operands(Binds.ATOM)), Binds.CHOICE)
         return None
+
+    def _conversion(self, op: PrimitiveOp) -> Expression | None:
+        source, to = op.inputs[0], element_of(op.result.type)
+        if to is BOOL:
+            return Expression(f"{self.text(source, Binds.SUM)} != 0", Binds.COMPARISON)
+        # C++ would not saturate, and the host has no 16-bit floats.
+        if op.element.kind is Kind.FLOAT and to not in (F32, F64):
+            return None
+        named = (row.name for row in op.rows(target_of(op), Level.SCALAR) if row.name)
+        return Expression(f"{next(named, f'static_cast<{to.cpp}>')}({self.text(source)})")
 
 
 def _is_tiny(expression: Expression) -> bool:
@@ -147,6 +163,11 @@ def _constant(op: arith.ConstantOp) -> Expression:
     elif isinstance(op.value, IntegerAttr):
         number = op.value.value.data
         text = str(bool(number)).lower() if op.result.type == i1 else str(number)
+        if number in (I32.values[0], I64.values[0]):
+            # C++ has no literal for the least value: it negates one that is too large.
+            text = f"{number + 1} - 1"
+        if op.result.type == I64.type:
+            text = f"int64_t({text})"
     else:
         raise error_at(op, "this constant has no spelling in AscendC")
     return Expression(text, Binds.SUM if text.startswith("-") else Binds.ATOM)

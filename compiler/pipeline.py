@@ -12,6 +12,7 @@ from bcast.passes.assign_addresses import AssignAddresses
 from bcast.passes.assign_buffers import AssignBuffers
 from bcast.passes.canonicalize_shapes import CanonicalizeShapes
 from bcast.passes.convert import ConvertBcastToUb
+from bcast.passes.expand import Expand
 from bcast.passes.fuse import Fuse
 from bcast.passes.plan import PlanKernel
 from bcast.passes.schedule.expand import ExpandSchedule
@@ -52,6 +53,8 @@ class Pipeline(ModulePass):
         # Before fusion, which counts buffers: a scalar takes none.
         if preset.simplify:
             yield Simplify()
+        # After simplifying, which leaves less to expand, and before fusion sizes the chains.
+        yield Expand()
         yield Fuse(
             preset.minimize, self.max_buffers, preset.short_chains, preset.in_place, early_stores
         )

@@ -7,8 +7,10 @@ from xdsl.dialects.builtin import (
     I64,
     DenseArrayBase,
     IntegerAttr,
+    StringAttr,
     TensorType,
     VectorType,
+    i1,
     i64,
 )
 from xdsl.dialects.utils import AbstractYieldOperation
@@ -32,8 +34,9 @@ from xdsl.traits import HasParent, IsTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from bcast.dialects import shapes
-from bcast.dialects.elements import element_type, find_element
-from bcast.dialects.primitives import PRIMITIVES, Primitive
+from bcast.dialects.elements import BOOL, F64, Element, element_of, element_type, find_element
+from bcast.dialects.primitives import PRIMITIVES, Primitive, Typing
+from bcast.targets.model import Instruction, Level, Target
 
 
 class PrimitiveOp(IRDLOperation):
@@ -55,13 +58,29 @@ class PrimitiveOp(IRDLOperation):
     def get(
         primitive: str, inputs: Sequence[SSAValue], result_type: Attribute | None = None
     ) -> "PrimitiveOp":
+        """A splat and a conversion need `result_type`; for a conversion, its element will do."""
+        types = [value.type for value in inputs]
         if result_type is None:
-            result_type = _result_type([value.type for value in inputs])
+            is_predicate = PRIMITIVES[primitive].typing is Typing.PREDICATE
+            result_type = i1 if is_predicate else element_type(types[-1])
+        if is_scalar(result_type):
+            result_type = _result_type(types, result_type)
         return _PRIMITIVE_OPS[primitive].create(operands=inputs, result_types=[result_type])
 
     @property
     def primitive(self) -> Primitive:
         return PRIMITIVES[self.name.removeprefix("bcast.")]
+
+    @property
+    def element(self) -> Element:
+        """That of the operands that it works on."""
+        return element_of(self.inputs[-1].type)
+
+    def rows(self, target: Target, level: Level, primitive: str | None = None) -> list[Instruction]:
+        """The target's instructions for this op's types, and for its primitive or another."""
+        is_conversion = self.primitive.typing is Typing.CONVERSION
+        to = element_of(self.result.type).name if is_conversion else None
+        return target.rows(level, primitive or self.primitive.name, self.element.name, to)
 
     @property
     def overwritten(self) -> int | None:
@@ -71,21 +90,38 @@ class PrimitiveOp(IRDLOperation):
         arity = self.primitive.arity
         if len(self.inputs) != arity:
             raise VerifyException(f"expected {arity} operands, found {len(self.inputs)}")
-        types = [*self.operand_types, self.result.type]
-        if len(elements := {element_type(of) for of in types}) > 1:
-            found = ", ".join(sorted(map(str, elements)))
-            raise VerifyException(f"expected one element type, found {found}")
-        if find_element(self.result.type) is None:
-            raise VerifyException(f"unsupported element type {element_type(self.result.type)}")
+        self._verify_elements()
         if self.overwritten is not None and (
             self.primitive.fuses is None or not 0 <= self.overwritten < arity
         ):
             raise VerifyException("'overwrites' must name an operand of a fused instruction")
         if self.primitive.name == "splat":
-            if not is_scalar(types[0]) or is_scalar(self.result.type):
+            if not is_scalar(self.inputs[0].type) or is_scalar(self.result.type):
                 raise VerifyException("expected a scalar operand and a tensor or register result")
-        elif self.result.type != (expected := _result_type(self.operand_types)):
+            return
+        expected = _result_type(self.operand_types, element_type(self.result.type))
+        if self.result.type != expected:
             raise VerifyException(f"expected result type {expected}, found {self.result.type}")
+
+    def _verify_elements(self) -> None:
+        for of in (*self.operand_types, self.result.type):
+            if find_element(of) is None or (find_element(of) is F64 and not is_scalar(of)):
+                raise VerifyException(f"unsupported element type {element_type(of)}")
+        alike, result = [element_of(of) for of in self.operand_types], element_of(self.result.type)
+        typing = self.primitive.typing
+        if typing is Typing.CHOICE and alike.pop(0) is not BOOL:
+            raise VerifyException("expected a condition of type i1")
+        if typing is Typing.PREDICATE and result is not BOOL:
+            raise VerifyException("expected a result of element type i1")
+        if typing in (Typing.SAME, Typing.CHOICE):
+            alike.append(result)
+        if len(set(alike)) > 1:
+            found = ", ".join(sorted({str(each.type) for each in alike}))
+            raise VerifyException(f"expected one element type, found {found}")
+        if alike[0].kind not in self.primitive.accepts:
+            raise VerifyException(f"is not defined on {alike[0].type}")
+        if self.primitive.name == "bitcast" and alike[0].bytes != result.bytes:
+            raise VerifyException("expected two element types of one size")
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -121,13 +157,13 @@ def is_scalar(of: Attribute) -> bool:
     return element_type(of) is of
 
 
-def _result_type(operands: Sequence[Attribute]) -> Attribute:
-    if registers := {of for of in operands if isinstance(of, VectorType)}:
-        if len(registers) > 1 or any(map(shapes.is_tensor, operands)):
-            raise VerifyException("a register combines only with scalars and registers of its type")
-        return registers.pop()
+def _result_type(operands: Sequence[Attribute], element: Attribute) -> Attribute:
+    if lanes := {of.get_shape() for of in operands if isinstance(of, VectorType)}:
+        if len(lanes) > 1 or any(map(shapes.is_tensor, operands)):
+            raise VerifyException("a register combines only with scalars and registers of its size")
+        return VectorType(element, lanes.pop())
     try:
-        return shapes.broadcast_type(operands, element_type(operands[0]))
+        return shapes.broadcast_type(operands, element)
     except shapes.BroadcastMismatch as mismatch:
         raise VerifyException(str(mismatch)) from None
 
@@ -169,7 +205,8 @@ class BroadcastOp(_UnaryOp):
 
     def verify_(self) -> None:
         super().verify_()
-        if _result_type([self.source.type, self.result.type]) != self.result.type:
+        types = [self.source.type, self.result.type]
+        if _result_type(types, element_type(self.result.type)) != self.result.type:
             raise VerifyException(f"{self.source.type} does not stretch to {self.result.type}")
 
 
@@ -229,6 +266,8 @@ def _is_static_tensor(of: Attribute) -> bool:
 class FusedOp(IRDLOperation):
     """A register chain: one step, whose inner values never reach a buffer.
 
+    With `expands`, it stands for that one primitive, and fusion counts it as one.
+
     %y = bcast.fused -> tensor<8xf32> {
       %sum = bcast.add %a, %b : tensor<8xf32>
       %root = bcast.sqrt %sum : tensor<8xf32>
@@ -240,6 +279,7 @@ class FusedOp(IRDLOperation):
 
     outputs = var_result_def(TensorType)
     body = region_def("single_block")
+    expands = opt_attr_def(StringAttr)
 
     traits = traits_def(Pure())
 
@@ -262,7 +302,7 @@ class FusedOp(IRDLOperation):
         if block.args or not isinstance(block.last_op, YieldOp):
             raise VerifyException("expected a body with no arguments that ends in bcast.yield")
         if len(self.chain) != len(block.ops) - 1 or any(
-            op.primitive.fuses or not shapes.is_tensor(op.result.type) for op in self.chain
+            op.overwrites is not None or not shapes.is_tensor(op.result.type) for op in self.chain
         ):
             raise VerifyException("a chain holds only plain primitives on tensors")
         if tuple(value.type for value in self.yielded) != tuple(self.result_types):

@@ -1,26 +1,65 @@
-"""The element types of tensors."""
+"""The element types of tensors and scalars."""
 
 from dataclasses import dataclass
+from enum import Flag, auto
 
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute
+
+
+class Kind(Flag):
+    """In order: each holds more than the one before."""
+
+    BOOL = auto()
+    INT = auto()
+    FLOAT = auto()
 
 
 @dataclass(frozen=True)
 class Element:
     name: str
     type: Attribute
+    kind: Kind
     bytes: int
     cpp: str
+    """As memory holds it: a bool is a byte."""
     numpy: str
 
+    @property
+    def values(self) -> range:
+        """Of an integer type, or of bool."""
+        if self.kind is Kind.BOOL:
+            return range(2)
+        count = 1 << 8 * self.bytes
+        return range(count) if self.name.startswith("u") else range(-count // 2, count // 2)
 
-F32 = Element("f32", builtin.f32, 4, "float", "float32")
-F64 = Element("f64", builtin.f64, 8, "double", "float64")
+    @property
+    def widened(self) -> "Element":
+        """The type in which a register's lanes compute it."""
+        if self.bytes >= 4 or self.kind is Kind.BOOL:
+            return self
+        return F32 if self.kind is Kind.FLOAT else I32
+
+
+_UNSIGNED_BYTE = builtin.IntegerType(8, builtin.Signedness.UNSIGNED)
+
+F32 = Element("f32", builtin.f32, Kind.FLOAT, 4, "float", "float32")
+F16 = Element("f16", builtin.f16, Kind.FLOAT, 2, "half", "float16")
+BF16 = Element("bf16", builtin.bf16, Kind.FLOAT, 2, "bfloat16_t", "bfloat16")
+I64 = Element("i64", builtin.i64, Kind.INT, 8, "int64_t", "int64")
+I32 = Element("i32", builtin.i32, Kind.INT, 4, "int32_t", "int32")
+I16 = Element("i16", builtin.i16, Kind.INT, 2, "int16_t", "int16")
+I8 = Element("i8", builtin.i8, Kind.INT, 1, "int8_t", "int8")
+U8 = Element("u8", _UNSIGNED_BYTE, Kind.INT, 1, "uint8_t", "uint8")
+BOOL = Element("bool", builtin.i1, Kind.BOOL, 1, "uint8_t", "bool")
+F64 = Element("f64", builtin.f64, Kind.FLOAT, 8, "double", "float64")
 """Only the host computes in f64."""
 
-ELEMENTS = {element.name: element for element in (F32,)}
+ELEMENTS = {element.name: element for element in (F32, F16, BF16, I64, I32, I16, I8, U8, BOOL)}
 """The types that a tensor may have, by their names in the language."""
+
+ON_HOST = {Kind.FLOAT: F64, Kind.INT: I64, Kind.BOOL: BOOL}
+"""The types of attributes, and of the arithmetic on them."""
 
 _BY_TYPE = {element.type: element for element in (*ELEMENTS.values(), F64)}
 
@@ -36,3 +75,19 @@ def find_element(of: Attribute) -> Element | None:
 
 def element_of(of: Attribute) -> Element:
     return _BY_TYPE[element_type(of)]
+
+
+def constant_attr(value: float, element: Element) -> builtin.FloatAttr | builtin.IntegerAttr:
+    if isinstance(element.type, builtin.IntegerType):
+        return builtin.IntegerAttr(int(value), element.type)
+    assert isinstance(element.type, builtin.AnyFloat)
+    return builtin.FloatAttr(float(value), element.type)
+
+
+def constant_value(attribute: Attribute) -> float | None:
+    """The number in a float, integer or bool attribute."""
+    if isinstance(attribute, builtin.IntegerAttr) and attribute.type == builtin.i1:
+        return bool(attribute.value.data)
+    if isinstance(attribute, builtin.FloatAttr | builtin.IntegerAttr):
+        return attribute.value.data
+    return None

@@ -1,54 +1,179 @@
 """Every element-wise primitive, declared once.
 
-A declaration gives the op `bcast.<name>`, the function of that name in the language, its meaning
-and its spelling in scalar C++. A target's instruction table says how vectors compute it.
+A declaration gives the op `bcast.<name>`, the function of that name in the language, its types,
+its meaning and its spelling in scalar C++. On vectors it is computed by a row of the target's
+instruction table or, where there is none, by an expansion in `bcast-expand`.
 """
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any, TypeAlias
+
+from bcast.dialects.elements import Kind
 
 Pattern: TypeAlias = int | tuple[str, *tuple["Pattern", ...]]
 """A tree of primitives, `(name, operand, ...)`, whose leaves number the operands."""
+
+Meaning: TypeAlias = str | Callable[..., Any]
+"""A NumPy function's name, or a function of the `numpy` module and then the operands."""
+
+_NUMBER = Kind.INT | Kind.FLOAT
+_BITS = Kind.INT | Kind.BOOL
+_ANY = _NUMBER | Kind.BOOL
+
+
+class Typing(Enum):
+    SAME = auto()
+    """The operands and the result have one element type."""
+    PREDICATE = auto()
+    """The operands have one, and the result is bool."""
+    CHOICE = auto()
+    """The first operand is bool, and the others have the result's type."""
+    CONVERSION = auto()
+    """The result has a type of its own."""
 
 
 @dataclass(frozen=True)
 class Primitive:
     name: str
     arity: int
-    meaning: Callable[..., Any]
-    """Takes the `numpy` module, which compiling does not import, and then the operands."""
+    accepts: Kind
+    meaning: Meaning
     cpp: str | None = None
-    commutative: bool = False
+    """For scalars on the host, and for those that a target's scalar unit has."""
+    typing: Typing = Typing.SAME
+    swapped: str | None = None
+    """The primitive that gives the same result with its first two operands exchanged."""
     is_function: bool = False
     """Whether the language calls it by name."""
     fuses: Pattern | None = None
     """For a fused instruction, the tree that it stands for."""
+
+    def evaluate(self, np: Any, *operands: Any) -> Any:
+        """`np` is the `numpy` module, which compiling does not import."""
+        if isinstance(self.meaning, str):
+            return getattr(np, self.meaning)(*operands)
+        return self.meaning(np, *operands)
+
+
+def _function(name: str, arity: int, accepts: Kind, meaning: Meaning, cpp: str) -> Primitive:
+    return Primitive(name, arity, accepts, meaning, cpp, is_function=True)
+
+
+def _libm(name: str, meaning: Meaning, arity: int = 1, accepts: Kind = Kind.FLOAT) -> Primitive:
+    return _function(name, arity, accepts, meaning, f"std::{name}({', '.join(['{}'] * arity)})")
+
+
+def _test(name: str) -> Primitive:
+    return replace(_libm(name, name), typing=Typing.PREDICATE)
+
+
+def _comparison(name: str, meaning: str, symbol: str, swapped: str) -> Primitive:
+    return Primitive(name, 2, _ANY, meaning, f"{{}} {symbol} {{}}", Typing.PREDICATE, swapped)
+
+
+def _commutative(primitive: Primitive) -> Primitive:
+    return replace(primitive, swapped=primitive.name)
+
+
+def _fused(name: str, arity: int, meaning: Meaning, tree: Pattern) -> Primitive:
+    return Primitive(name, arity, Kind.FLOAT, meaning, fuses=tree)
 
 
 def _relu(np: Any, x: Any) -> Any:
     return np.where(x <= 0, np.zeros_like(x), x)
 
 
+def _sigmoid(np: Any, x: Any) -> Any:
+    small = np.exp(-np.abs(x))
+    return np.where(x < 0, small, np.ones_like(small)) / (1 + small)
+
+
+def _power(np: Any, base: Any, exponent: Any) -> Any:
+    if np.result_type(base).kind == "f":
+        return np.power(base, exponent)
+    # NumPy refuses a negative integer exponent. The reciprocal truncates to 0, but for 1 and -1.
+    power = np.power(base, np.where(exponent < 0, exponent & 1, exponent))
+    return np.where((exponent < 0) & (np.abs(base) != 1), np.zeros_like(power), power)
+
+
+def _from_math(function: Callable[[float], float]) -> Meaning:
+    return lambda np, x: np.vectorize(function, otypes=[np.result_type(x)])(x)
+
+
 _MUL_ADD: Pattern = ("add", ("mul", 0, 1), 2)
 
-PRIMITIVES = {
-    primitive.name: primitive
-    for primitive in (
-        Primitive("add", 2, lambda np, a, b: a + b, "{} + {}", commutative=True),
-        Primitive("sub", 2, lambda np, a, b: a - b, "{} - {}"),
-        Primitive("mul", 2, lambda np, a, b: a * b, "{} * {}", commutative=True),
-        Primitive("div", 2, lambda np, a, b: a / b, "{} / {}"),
-        Primitive("neg", 1, lambda np, x: -x, "-{}"),
-        Primitive("sqrt", 1, lambda np, x: np.sqrt(x), "std::sqrt({})", is_function=True),
-        Primitive("exp", 1, lambda np, x: np.exp(x), "std::exp({})", is_function=True),
-        Primitive("relu", 1, _relu, "bcast::Relu({})", is_function=True),
-        Primitive("splat", 1, lambda np, x: x),
-        Primitive("mul_add", 3, lambda np, a, b, c: a * b + c, fuses=_MUL_ADD),
-        Primitive(
-            "mul_add_relu", 3, lambda np, a, b, c: _relu(np, a * b + c), fuses=("relu", _MUL_ADD)
-        ),
-        Primitive("add_relu", 2, lambda np, a, b: _relu(np, a + b), fuses=("relu", ("add", 0, 1))),
-        Primitive("sub_relu", 2, lambda np, a, b: _relu(np, a - b), fuses=("relu", ("sub", 0, 1))),
-    )
-}
+_OPERATORS = (
+    _commutative(Primitive("add", 2, _ANY, "add", "{} + {}")),
+    Primitive("sub", 2, _NUMBER, "subtract", "{} - {}"),
+    _commutative(Primitive("mul", 2, _ANY, "multiply", "{} * {}")),
+    Primitive("div", 2, Kind.FLOAT, "divide", "{} / {}"),
+    Primitive("floor_div", 2, _NUMBER, "floor_divide", "bcast::floor_div({}, {})"),
+    Primitive("mod", 2, _NUMBER, "remainder", "bcast::mod({}, {})"),
+    Primitive("neg", 1, _NUMBER, "negative", "-{}"),
+    _commutative(Primitive("and", 2, _BITS, "bitwise_and", "{} & {}")),
+    _commutative(Primitive("or", 2, _BITS, "bitwise_or", "{} | {}")),
+    _commutative(Primitive("xor", 2, _BITS, "bitwise_xor", "{} ^ {}")),
+    Primitive("not", 1, _BITS, "invert", "bcast::invert({})"),
+    Primitive("shl", 2, Kind.INT, "left_shift", "bcast::shl({}, {})"),
+    Primitive("shr", 2, Kind.INT, "right_shift", "bcast::shr({}, {})"),
+    _comparison("lt", "less", "<", "gt"),
+    _comparison("le", "less_equal", "<=", "ge"),
+    _comparison("gt", "greater", ">", "lt"),
+    _comparison("ge", "greater_equal", ">=", "le"),
+    _comparison("eq", "equal", "==", "eq"),
+    _comparison("ne", "not_equal", "!=", "ne"),
+)
+
+_FUNCTIONS = (
+    _function("abs", 1, _NUMBER, "abs", "bcast::abs({})"),
+    _function("sign", 1, _NUMBER, "sign", "bcast::sign({})"),
+    _function("relu", 1, _NUMBER, _relu, "bcast::relu({})"),
+    _commutative(_function("maximum", 2, _ANY, "maximum", "bcast::maximum({}, {})")),
+    _commutative(_function("minimum", 2, _ANY, "minimum", "bcast::minimum({}, {})")),
+    _function(
+        "clamp",
+        3,
+        _NUMBER,
+        lambda np, x, low, high: np.minimum(np.maximum(x, low), high),
+        "bcast::minimum(bcast::maximum({}, {}), {})",
+    ),
+    replace(_function("where", 3, _ANY, "where", "{} ? {} : {}"), typing=Typing.CHOICE),
+    *(_libm(name, name) for name in ("floor", "ceil", "trunc")),
+    _function("round", 1, Kind.FLOAT, "rint", "std::nearbyint({})"),
+    _function("fmod", 2, _NUMBER, "fmod", "bcast::fmod({}, {})"),
+    _libm("copysign", "copysign", arity=2),
+    *map(_test, ("isnan", "isinf", "isfinite")),
+    *(_libm(name, name) for name in ("sqrt", "exp", "exp2", "expm1", "log", "log2", "log1p")),
+    _function("rsqrt", 1, Kind.FLOAT, lambda np, x: 1 / np.sqrt(x), "1 / std::sqrt({})"),
+    _function("pow", 2, _NUMBER, _power, "std::pow({}, {})"),
+    _function("sigmoid", 1, Kind.FLOAT, _sigmoid, "1 / (1 + std::exp(-{}))"),
+    *(_libm(name, name) for name in ("tanh", "sin", "cos", "tan")),
+    *(_libm(name, f"arc{name[1:]}") for name in ("asin", "acos", "atan")),
+    _libm("atan2", "arctan2", arity=2),
+    _libm("erf", _from_math(math.erf)),
+    _libm("erfc", _from_math(math.erfc)),
+)
+
+# The reference and the engines give a conversion its result type; its meaning is the value.
+_CHANGES_OF_TYPE = (
+    Primitive("cast", 1, _ANY, "asarray", typing=Typing.CONVERSION),
+    Primitive("bitcast", 1, _NUMBER, "asarray", typing=Typing.CONVERSION),
+    Primitive("splat", 1, _ANY, "asarray"),
+)
+
+# What the hardware has, for passes to use. Each is defined only where the hardware is.
+_MACHINE = (
+    Primitive("div_exact", 2, Kind.FLOAT, "divide"),
+    Primitive("quotient", 2, Kind.INT, lambda np, a, b: (a - np.fmod(a, b)) // b),
+    Primitive("shift_left", 2, Kind.INT, "left_shift"),
+    Primitive("shift_right", 2, Kind.INT, "right_shift"),
+    _commutative(_fused("mul_add", 3, lambda np, a, b, c: a * b + c, _MUL_ADD)),
+    _fused("mul_add_relu", 3, lambda np, a, b, c: _relu(np, a * b + c), ("relu", _MUL_ADD)),
+    _fused("add_relu", 2, lambda np, a, b: _relu(np, a + b), ("relu", ("add", 0, 1))),
+    _fused("sub_relu", 2, lambda np, a, b: _relu(np, a - b), ("relu", ("sub", 0, 1))),
+)
+
+PRIMITIVES = {each.name: each for each in (*_OPERATORS, *_FUNCTIONS, *_CHANGES_OF_TYPE, *_MACHINE)}

@@ -23,7 +23,14 @@ from xdsl.ir import Attribute
 
 from bcast.dialects import shapes
 from bcast.dialects.bcast import is_scalar
-from bcast.dialects.elements import ELEMENTS, Element, find_element
+from bcast.dialects.elements import (
+    ELEMENTS,
+    Element,
+    Kind,
+    constant_attr,
+    constant_value,
+    find_element,
+)
 from bcast.dialects.locations import error_at
 from bcast.dialects.ub import GmType
 
@@ -67,7 +74,9 @@ class Attr:
     default: float | None = None
 
     def attributes(self) -> DictionaryAttr:
-        default = {} if self.default is None else {DEFAULT: FloatAttr(self.default, f64)}
+        default = (
+            {} if self.default is None else {DEFAULT: constant_attr(self.default, self.element)}
+        )
         return DictionaryAttr({NAME: StringAttr(self.name), **default})
 
 
@@ -184,8 +193,12 @@ class _Entries:
         if OUTPUT in self.entries:
             return self.output()
         if is_scalar(self.type):
-            default = self._get(DEFAULT, FloatAttr)
-            return Attr(self.name, self.element, None if default is None else default.value.data)
+            stored = self.entries.get(DEFAULT)
+            default = None if stored is None else constant_value(stored)
+            is_fraction = isinstance(default, float) and self.element.kind is not Kind.FLOAT
+            if stored is not None and (default is None or is_fraction):
+                raise self._malformed(DEFAULT)
+            return Attr(self.name, self.element, default)
         return Input(self.name, self.element, self._shape(), SCALAR in self.entries, self._range())
 
     def output(self) -> Output:

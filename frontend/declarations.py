@@ -1,15 +1,17 @@
 """Checks an op's declarations, and turns them into its signature."""
 
+import math
 from collections.abc import Mapping
 
 from bcast.dialects import shapes
-from bcast.dialects.elements import ELEMENTS, F64, Element
+from bcast.dialects.elements import ELEMENTS, ON_HOST, Element, Kind
 from bcast.dialects.signature import Attr, Input, Output, Parameter, Signature
 from bcast.frontend import syntax
 from bcast.support.errors import InputError, UsageError, suggest
 from bcast.support.source import Source
 
-_TYPE_NAMES = ("f32", "f16", "bf16", "i64", "i32", "i16", "i8", "u8", "bool")
+_ATTRIBUTE_KINDS = {"float": Kind.FLOAT, "int": Kind.INT, "bool": Kind.BOOL}
+_TRUTH = {"true": True, "false": False}
 _LARGEST_EXTENT = 2**62
 
 
@@ -44,7 +46,7 @@ class Declarations:
         chosen: dict[str, syntax.Name] = {}
         for variable in op.type_variables:
             name = variable.name.text
-            if name in chosen or name in _TYPE_NAMES:
+            if name in chosen or name in ELEMENTS:
                 raise self.error(variable.name.at, f"'{name}' already names a type")
             for choice in variable.choices:
                 self._check_type_name(choice, [])
@@ -64,16 +66,12 @@ class Declarations:
         return chosen
 
     def _check_type_name(self, name: syntax.Name, variables: list[str]) -> None:
-        if name.text not in (known := [*variables, *_TYPE_NAMES]):
+        if name.text not in (known := [*variables, *ELEMENTS]):
             raise self.error(name.at, f"unknown type '{name.text}'", suggest(name.text, known))
 
-    def _element(self, name: syntax.Name) -> Element:
+    def element(self, name: syntax.Name) -> Element:
         self._check_type_name(name, list(self._types))
-        name = self._types.get(name.text, name)
-        if name.text not in ELEMENTS:
-            fix = f"use {', '.join(ELEMENTS)}"
-            raise self.error(name.at, f"the type {name.text} is not supported yet", fix)
-        return ELEMENTS[name.text]
+        return ELEMENTS[self._types.get(name.text, name).text]
 
     def _declare(self, name: syntax.Name) -> str:
         if name.text in self.declared_at:
@@ -84,7 +82,7 @@ class Declarations:
         return name.text
 
     def _inputs(self, inputs: syntax.Inputs) -> list[Input]:
-        element = self._element(inputs.type)
+        element = self.element(inputs.type)
         if inputs.shape is None and not inputs.scalar:
             fix = f"write {inputs.type.text}[*] for any shape, or 'scalar {inputs.type.text}'"
             raise self.error(inputs.type.at, "an input needs a shape", fix)
@@ -94,6 +92,10 @@ class Declarations:
             bounds = float(inputs.range[0].value), float(inputs.range[1].value)
             if not -3.4e38 <= bounds[0] <= bounds[1] <= 3.4e38:
                 raise self.error(inputs.range[0].at, "a range goes up, within the values of f32")
+            if element.kind is not Kind.FLOAT and (
+                math.ceil(max(bounds[0], element.values[0])) > min(bounds[1], element.values[-1])
+            ):
+                raise self.error(inputs.range[0].at, f"this range holds no value of {element.name}")
         return [
             Input(self._declare(n), element, shape, inputs.scalar, bounds) for n in inputs.names
         ]
@@ -131,23 +133,30 @@ class Declarations:
         raise self.error(extent.at, cause, f"pad '{shorter}' with trailing 1s, as in {padded}")
 
     def _attrs(self, attrs: syntax.Attrs) -> list[Attr]:
-        if attrs.type.text in ("int", "bool"):
-            cause = f"{attrs.type.text} attributes are not supported yet"
-            raise self.error(attrs.type.at, cause, "use float")
-        if attrs.type.text != "float":
-            raise self.error(
-                attrs.type.at, f"unknown attribute type '{attrs.type.text}'", "use float"
-            )
-        if isinstance(attrs.default, syntax.Name):
-            raise self.error(attrs.default.at, "the default of a float attribute is a number")
-        default = None if attrs.default is None else float(attrs.default.value)
-        return [Attr(self._declare(name), F64, default) for name in attrs.names]
+        if (kind := _ATTRIBUTE_KINDS.get(attrs.type.text)) is None:
+            cause = f"unknown attribute type '{attrs.type.text}'"
+            raise self.error(attrs.type.at, cause, f"choose from {', '.join(_ATTRIBUTE_KINDS)}")
+        default = None if attrs.default is None else self._default(attrs.default, kind)
+        return [Attr(self._declare(name), ON_HOST[kind], default) for name in attrs.names]
+
+    def _default(self, given: syntax.Name | syntax.Number, kind: Kind) -> float:
+        if isinstance(given, syntax.Name):
+            if kind is Kind.BOOL and given.text.lower() in _TRUTH:
+                return _TRUTH[given.text.lower()]
+        elif kind is Kind.FLOAT:
+            return float(given.value)
+        elif isinstance(given.value, int) and given.value in ON_HOST[kind].values:
+            return given.value
+        expected = {Kind.FLOAT: "a number", Kind.INT: "an integer of 64 bits"}.get(kind)
+        word = next(word for word, each in _ATTRIBUTE_KINDS.items() if each is kind)
+        cause = f"the default of a{'n' * (word == 'int')} {word} attribute is"
+        raise self.error(given.at, f"{cause} {expected or 'True or False'}")
 
     def _outputs(self, outputs: syntax.Outputs) -> list[Output]:
         if outputs.shape is not None:
             cause = "an output has the broadcast shape of all inputs"
             raise self.error(outputs.shape.at, cause, "leave the shape out")
-        element, over = self._element(outputs.type), outputs.inplace
+        element, over = self.element(outputs.type), outputs.inplace
         if over is None:
             return [Output(self._declare(name), element) for name in outputs.names]
         if over.text not in self._free_inputs:

@@ -1,142 +1,154 @@
-"""Lowers expressions to `bcast` ops.
-
-A value is a tensor, or a host scalar in f64: an attribute, a literal, or arithmetic on those
-alone. A host scalar is rounded once, where it meets a tensor.
-"""
+"""Lowers expressions to `bcast` ops, giving each primitive operands of one type."""
 
 import math
-import struct
-from typing import TypeAlias, TypeVar
 
-from xdsl.builder import Builder
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, f32, f64
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
-from bcast.dialects.bcast import PrimitiveOp, is_scalar
-from bcast.dialects.locations import location_attr
+from bcast.dialects.bcast import PrimitiveOp
+from bcast.dialects.elements import (
+    BOOL,
+    F32,
+    F64,
+    ON_HOST,
+    Element,
+    Kind,
+    constant_attr,
+    element_of,
+)
 from bcast.dialects.names import name_of, set_name
-from bcast.dialects.primitives import PRIMITIVES
-from bcast.frontend import syntax
-from bcast.support.errors import InputError, suggest
-from bcast.support.source import Source
+from bcast.dialects.primitives import PRIMITIVES, Primitive, Typing
+from bcast.frontend import operators, syntax
+from bcast.frontend.declarations import Declarations
+from bcast.frontend.promotion import common_type
+from bcast.frontend.values import Value, ValueBuilder, is_tensor, kind_of
+from bcast.support.errors import suggest
 
-Value: TypeAlias = SSAValue | syntax.Number
-_OperationT = TypeVar("_OperationT", bound=Operation)
-
-_OPERATORS = {("+", 2): "add", ("-", 2): "sub", ("*", 2): "mul", ("/", 2): "div", ("-", 1): "neg"}
+_FUNCTIONS = ["cast", *(name for name, primitive in PRIMITIVES.items() if primitive.is_function)]
+_ROUNDINGS = ("floor", "ceil", "trunc", "round")
+_CONSTANTS = {"True": True, "False": False, "inf": math.inf, "nan": math.nan, "pi": math.pi}
 _WORDS = {"add": "plus", "sub": "minus", "mul": "times", "div": "over"}
 _NUMERALS: dict[float, str] = {1: "one", 2: "two"}
-_FUNCTIONS = [name for name, primitive in PRIMITIVES.items() if primitive.is_function]
 _LONGEST_DERIVED_NAME = 32
 
 
 class ExpressionLowering:
-    def __init__(self, source: Source, builder: Builder, assigned_later: set[str]):
-        self.source = source
-        self.builder = builder
+    def __init__(self, values: ValueBuilder, declarations: Declarations, assigned_later: set[str]):
+        self.values, self.declarations = values, declarations
         self.scope: dict[str, Value] = {}
         self._assigned_later = assigned_later
-        self._rounded: dict[SSAValue | str, SSAValue] = {}
 
     def lower(self, root: syntax.Expression) -> Value:
         # A sum of thousands of terms is deeper than Python's stack.
         values: list[Value] = []
-        pending = [(root, False)]
+        pending: list[tuple[syntax.Expression, int | None]] = [(root, None)]
         while pending:
-            node, has_operands = pending.pop()
+            node, first = pending.pop()
             if isinstance(node, syntax.Number):
                 values.append(node)
             elif isinstance(node, syntax.Name):
                 values.append(self._look_up(node))
-            elif has_operands:
-                first = len(values) - len(node.operands)
+            elif first is not None:
                 values[first:] = [self._apply(node, values[first:])]
             else:
-                pending += [(node, True), *((each, False) for each in reversed(node.operands))]
+                pending.append((node, len(values)))
+                pending += [(each, None) for each in reversed(self._checked_operands(node))]
         return values[0]
-
-    def emit(self, op: _OperationT, at: int) -> _OperationT:
-        op.location = location_attr(self.source.location(at))
-        return self.builder.insert(op)
-
-    def on_device(self, value: Value, at: int) -> SSAValue:
-        """A tensor as it is, or a host scalar rounded to f32."""
-        if isinstance(value, SSAValue) and not is_scalar(value.type):
-            return value
-        key = value if isinstance(value, SSAValue) else repr(float(value.value))
-        if key not in self._rounded:
-            if isinstance(value, SSAValue):
-                self._rounded[key] = self.emit(arith.TruncFOp(value, f32), at).result
-                set_name(self._rounded[key], name_of(value))
-            else:
-                constant = arith.ConstantOp(FloatAttr(self._to_f32(value), f32))
-                self._rounded[key] = self.emit(constant, value.at).result
-        return self._rounded[key]
-
-    def _error(self, at: int, cause: str, fix: str | None = None) -> InputError:
-        return InputError(cause, self.source.location(at), fix)
 
     def _look_up(self, name: syntax.Name) -> Value:
         if name.text in self.scope:
             return self.scope[name.text]
         if name.text in self._assigned_later:
             cause = f"'{name.text}' is used before it is assigned"
-            raise self._error(name.at, cause, "assign it on an earlier line")
-        raise self._error(name.at, f"unknown name '{name.text}'", suggest(name.text, self.scope))
+            raise self.values.error(name.at, cause, "assign it on an earlier line")
+        if (constant := _CONSTANTS.get(name.text)) is None:
+            fix = suggest(name.text, self.scope)
+            raise self.values.error(name.at, f"unknown name '{name.text}'", fix)
+        if math.isfinite(constant):
+            return syntax.Number(constant, name.at)
+        return self.values.emit(arith.ConstantOp(constant_attr(constant, F64)), name.at).result
+
+    def _checked_operands(self, node: syntax.Apply) -> tuple[syntax.Expression, ...]:
+        """The operands that are values, once the form of `node` is known to be right."""
+        error, name = self.values.error, node.operator
+        if (pitfall := operators.pitfall(node)) is not None:
+            raise error(node.at, *pitfall)
+        if not node.is_call:
+            if operators.primitive_of(node) is None:
+                raise error(node.at, f"the operator '{name}' is not element-wise")
+            return node.operands
+        if name not in _FUNCTIONS:
+            raise error(node.at, f"unknown function '{name}'", suggest(name, _FUNCTIONS))
+        if len(node.operands) != (arity := 2 if name == "cast" else PRIMITIVES[name].arity):
+            cause = f"'{name}' takes {arity} argument{'s' * (arity != 1)}"
+            raise error(node.at, f"{cause}, not {len(node.operands)}")
+        return node.operands[:1] if name == "cast" else node.operands
 
     def _apply(self, node: syntax.Apply, operands: list[Value]) -> Value:
-        if node.operator == "**":
-            base, exponent = operands
-            if not (isinstance(exponent, syntax.Number) and exponent.value == 2):
-                raise self._error(node.at, "only '** 2' is supported yet")
-            return self._primitive("mul", [base, base], node.at)
-        if not node.is_call:
-            if (primitive := _OPERATORS.get((node.operator, len(operands)))) is None:
-                raise self._error(node.at, f"the operator '{node.operator}' is not supported yet")
-            return self._primitive(primitive, operands, node.at)
-        if node.operator not in _FUNCTIONS:
-            fix = suggest(node.operator, _FUNCTIONS)
-            raise self._error(node.at, f"unknown function '{node.operator}'", fix)
-        if len(operands) != (arity := PRIMITIVES[node.operator].arity):
-            cause = f"'{node.operator}' takes {arity} argument{'s' * (arity != 1)}"
-            raise self._error(node.at, f"{cause}, not {len(operands)}")
-        return self._primitive(node.operator, operands, node.at)
+        name = node.operator if node.is_call else operators.primitive_of(node)
+        assert name is not None
+        if name == "cast":
+            return self._cast(operands[0], node.operands[1])
+        if (folded := operators.fold_integers(name, list(operands))) is not None:
+            return syntax.Number(folded, node.at)
+        if name in _ROUNDINGS and kind_of(operands[0]) is not Kind.FLOAT:
+            return operands[0]
+        primitive = PRIMITIVES[name]
+        conditions = operands[:1] if primitive.typing is Typing.CHOICE else []
+        on_host = not any(map(is_tensor, operands))
+        element = self._operand_type(node, primitive, operands[len(conditions) :], on_host)
+        if name == "pow" and isinstance(operands[1], syntax.Number) and operands[1].value == 2:
+            name, operands = "mul", [operands[0]] * 2
 
-    def _primitive(self, primitive: str, operands: list[Value], at: int) -> SSAValue:
-        if any(isinstance(value, SSAValue) and not is_scalar(value.type) for value in operands):
-            inputs = [self.on_device(value, at) for value in operands]
-            return self.emit(PrimitiveOp.get(primitive, inputs), at).result
-        result = self.emit(
-            PrimitiveOp.get(primitive, list(map(self._on_host, operands))), at
-        ).result
-        set_name(result, _derived_name(primitive, operands))
+        inputs = [self._truth(value, node.at) for value in conditions]
+        inputs += [self.values.convert(v, element, node.at) for v in operands[len(conditions) :]]
+        result = self.values.emit(PrimitiveOp.get(name, inputs), node.at).result
+        if on_host:
+            set_name(result, _derived_name(name, operands))
         return result
 
-    def _on_host(self, value: Value) -> SSAValue:
-        if isinstance(value, SSAValue):
-            return value
-        if not math.isfinite(value.value):
-            raise self._error(value.at, "this literal is out of range for f64")
-        return self.emit(arith.ConstantOp(FloatAttr(float(value.value), f64)), value.at).result
+    def _operand_type(
+        self, node: syntax.Apply, primitive: Primitive, operands: list[Value], on_host: bool
+    ) -> Element:
+        tensors = [element_of(v.type) for v in operands if isinstance(v, SSAValue) and is_tensor(v)]
+        element = common_type(tensors, list(map(kind_of, operands)), on_host)
+        if on_host and primitive.name in ("pow", "div"):
+            return F64
+        if on_host and element is BOOL and primitive.name in ("add", "mul"):
+            return ON_HOST[Kind.INT]
+        if element.kind in primitive.accepts:
+            return element
+        if primitive.name == "div":
+            cause, fix = "'/' on two integers", "write a // b, or cast(a, f32) / b"
+        elif primitive.accepts is Kind.FLOAT:
+            return F64 if on_host else F32
+        elif on_host and element is BOOL:
+            return ON_HOST[Kind.INT]
+        elif element is BOOL:
+            cause, fix = f"'{node.operator}' on bool", "use ~ & | ^, or cast(m, i32)"
+        else:
+            cause, fix = f"'{node.operator}' on a float", "compare or cast it first"
+        raise self.values.error(node.at, f"{cause} is not defined", fix)
 
-    def _to_f32(self, literal: syntax.Number) -> float:
-        try:
-            (rounded,) = struct.unpack("<f", struct.pack("<f", literal.value))
-        except OverflowError:
-            rounded = math.inf
-        if math.isinf(rounded):
-            fix = "f32 holds magnitudes up to 3.4028235e38"
-            raise self._error(literal.at, "this literal is out of range for f32", fix)
-        return float(rounded)
+    def _truth(self, value: Value, at: int) -> SSAValue:
+        if isinstance(value, syntax.Number):
+            value = syntax.Number(bool(value.value), value.at)
+        return self.values.convert(value, BOOL, at)
+
+    def _cast(self, value: Value, type_name: syntax.Expression) -> SSAValue:
+        if not isinstance(type_name, syntax.Name):
+            raise self.values.error(type_name.at, "expected a type", "write cast(x, f32)")
+        element, at = self.declarations.element(type_name), type_name.at
+        if is_tensor(value):
+            return self.values.convert(value, element, at)
+        if element is F32:
+            return self.values.convert(self.values.convert(value, F32, at), F64, at)
+        return self.values.filled(value, element, self.declarations.output_shape, at)
 
 
 def _derived_name(primitive: str, operands: list[Value]) -> str | None:
     """Names a host scalar, which becomes a kernel parameter: `1 - beta` is `one_minus_beta`."""
-    words = [
-        name_of(value) if isinstance(value, SSAValue) else _NUMERALS.get(value.value)
-        for value in operands
-    ]
-    words.insert(len(words) - 1, _WORDS.get(primitive, primitive))
+    words = [name_of(v) if isinstance(v, SSAValue) else _NUMERALS.get(v.value) for v in operands]
+    words.insert(len(words) == 2, _WORDS.get(primitive, primitive))
     name = "_".join(filter(None, words))
     return name if all(words) and len(name) <= _LONGEST_DERIVED_NAME else None

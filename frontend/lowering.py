@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from xdsl.builder import Builder
 from xdsl.dialects.builtin import ArrayAttr, ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import SSAValue
+from xdsl.ir import OpResult, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from bcast.dialects import shapes
-from bcast.dialects.bcast import BroadcastOp, PrimitiveOp, is_scalar
+from bcast.dialects.bcast import BroadcastOp
+from bcast.dialects.elements import Kind
 from bcast.dialects.locations import location_attr
 from bcast.dialects.names import set_name
 from bcast.dialects.signature import Output
@@ -17,6 +18,7 @@ from bcast.frontend import syntax
 from bcast.frontend.declarations import Declarations
 from bcast.frontend.expressions import ExpressionLowering
 from bcast.frontend.parser import parse
+from bcast.frontend.values import ValueBuilder, is_tensor, kind_of
 from bcast.support.errors import InputError, UsageError, suggest
 from bcast.support.source import Source
 
@@ -40,13 +42,14 @@ def _lower_op(source: Source, op: syntax.Op, declarations: Declarations) -> Func
     func = _declare_function(declarations)
     func.location = location_attr(source.location(op.name.at))
     assignments = [each for each in op.statements if isinstance(each, syntax.Assignment)]
-    builder = Builder(InsertPoint.at_end(func.body.block))
-    lowering = ExpressionLowering(source, builder, {each.name.text for each in assignments})
+    values = ValueBuilder(source, Builder(InsertPoint.at_end(func.body.block)))
+    lowering = ExpressionLowering(values, declarations, {each.name.text for each in assignments})
     for parameter, argument in zip(declarations.signature.parameters, func.args, strict=False):
         argument.location = location_attr(source.location(declarations.declared_at[parameter.name]))
         set_name(argument, parameter.name)
         lowering.scope[parameter.name] = argument
 
+    named: set[SSAValue] = set()
     for assignment in assignments:
         name = assignment.name
         if name.text in lowering.scope:
@@ -55,12 +58,16 @@ def _lower_op(source: Source, op: syntax.Op, declarations: Declarations) -> Func
                 fix = f"to update it, declare 'out {name.text}_new : ... inplace {name.text}'"
             raise declarations.error(name.at, f"'{name.text}' already has a value", fix)
         value = lowering.scope[name.text] = lowering.lower(assignment.value)
-        if isinstance(assignment.value, syntax.Apply) and isinstance(value, SSAValue):
+        if isinstance(value, OpResult) and value not in named:
             set_name(value, name.text)
+            named.add(value)
 
     outputs = declarations.signature.outputs
-    results = [_result(output, declarations, lowering) for output in outputs]
-    lowering.emit(ReturnOp(*results), op.name.at)
+    assigned_at = {each.name.text: each.name.at for each in assignments}
+    results = [
+        _result(each, declarations, lowering, assigned_at.get(each.name, 0)) for each in outputs
+    ]
+    values.emit(ReturnOp(*results), op.name.at)
     return func
 
 
@@ -81,17 +88,24 @@ def _declare_function(declarations: Declarations) -> FuncOp:
     )
 
 
-def _result(output: Output, declarations: Declarations, lowering: ExpressionLowering) -> SSAValue:
+def _result(
+    output: Output, declarations: Declarations, lowering: ExpressionLowering, assigned_at: int
+) -> SSAValue:
     at = declarations.declared_at[output.name]
     if output.name not in lowering.scope:
         cause = f"the output '{output.name}' is never assigned"
         raise declarations.error(at, cause, f"add '{output.name} = ...'")
-    value = lowering.on_device(lowering.scope[output.name], at)
-    result_type = shapes.tensor_type(declarations.output_shape, output.element.type)
-    if is_scalar(value.type):
-        filled = lowering.emit(PrimitiveOp.get("splat", [value], result_type), at).result
+    values, value, element = lowering.values, lowering.scope[output.name], output.element
+    if kind_of(value).value > element.kind.value:
+        what = "a float" if kind_of(value) is Kind.FLOAT else "an integer"
+        cause = f"{what} cannot be stored to the {element.name} output '{output.name}'"
+        raise values.error(assigned_at, cause, f"write cast(..., {element.name})")
+    if not is_tensor(value):
+        filled = values.filled(value, element, declarations.output_shape, assigned_at)
         set_name(filled, output.name)
         return filled
-    if value.type == result_type and shapes.is_static(declarations.output_shape):
-        return value
-    return lowering.emit(BroadcastOp(value, result_type), at).result
+    stored = values.convert(value, element, assigned_at)
+    result_type = shapes.tensor_type(declarations.output_shape, element.type)
+    if stored.type == result_type and shapes.is_static(declarations.output_shape):
+        return stored
+    return values.emit(BroadcastOp(stored, result_type), at).result

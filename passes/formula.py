@@ -7,6 +7,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from bcast.dialects.bcast import FusedOp, PrimitiveOp, ViewOp
+from bcast.dialects.elements import element_of
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import name_of
 from bcast.dialects.shapes import Shape, is_tensor, pattern_of
@@ -79,7 +80,8 @@ class Formula:
         for index, node in enumerate(nodes):
             if node.tied is not None and (last_reader[node.tied] != index or node.tied in outputs):
                 raise error_at(self.steps[index], "this overwrites a value that is still needed")
-        return Graph(nodes, outputs, early_stores)
+        widths = [element_of(value.type).bytes for value in self.values]
+        return Graph(nodes, outputs, early_stores, widths)
 
     def _node(self, step: StepOp, in_place: bool) -> Node:
         reads = tuple(self._number_of(value, step) for value in tensor_operands(step))
@@ -105,6 +107,11 @@ def _is_result_view(op: Operation) -> bool:
 
 def primitives_of(step: StepOp) -> list[PrimitiveOp]:
     return step.chain if isinstance(step, FusedOp) else [step]
+
+
+def yielded_by(step: StepOp) -> Sequence[SSAValue]:
+    """The values of its primitives that are a step's results."""
+    return step.yielded if isinstance(step, FusedOp) else step.results
 
 
 def tensor_operands(step: StepOp) -> list[SSAValue]:

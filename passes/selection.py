@@ -7,7 +7,6 @@ from xdsl.ir import SSAValue
 
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.locations import error_at
-from bcast.dialects.ub import operand_kinds
 from bcast.passes.formula import StepOp
 from bcast.targets.model import Instruction, Level, Target
 
@@ -25,31 +24,26 @@ class Selection(NamedTuple):
 
 def on_tensors(step: StepOp, target: Target) -> Selection | None:
     """The one tensor-level instruction that does the whole step, if there is one."""
-    return next(_exact(step, Level.TENSOR, target), None) if isinstance(step, PrimitiveOp) else None
+    if isinstance(step, PrimitiveOp):
+        for selection in _candidates(step, Level.TENSOR, target):
+            if not selection.splatted and selection.instruction.overwrites == step.overwritten:
+                return selection
+    return None
 
 
 def on_registers(op: PrimitiveOp, target: Target) -> Selection:
-    if target.register_chains:
-        for selection in _exact(op, Level.REGISTER, target):
-            return selection
-        if general := target.instruction(Level.REGISTER, op.primitive.name, "v" * len(op.inputs)):
-            return Selection(general, op.inputs)
-    kinds = operand_kinds(op.inputs)
-    raise error_at(op, f"{target.name} has no instruction for '{op.primitive.name}' on '{kinds}'")
+    if not (target.register_chains and (found := list(_candidates(op, Level.REGISTER, target)))):
+        cause = f"{target.name} has no instruction for '{op.primitive.name}' on {op.element.name}"
+        raise error_at(op, cause, "run bcast-expand first" if target.register_chains else None)
+    return min(found, key=lambda selection: len(selection.splatted))
 
 
-def _exact(op: PrimitiveOp, level: Level, target: Target) -> Iterator[Selection]:
-    inputs = list(op.inputs)
-    for operands in (inputs, inputs[::-1]) if op.primitive.commutative else (inputs,):
-        kinds = operand_kinds(operands)
-        if found := target.instruction(level, op.primitive.name, kinds, op.overwritten):
-            yield Selection(found, operands)
-
-
-def invariant_ops(chain: Sequence[PrimitiveOp]) -> list[PrimitiveOp]:
-    """The ops of a chain that depend on scalars alone, and so are the same in every lane."""
-    invariant: dict[SSAValue, PrimitiveOp] = {}
-    for op in chain:
-        if all(is_scalar(value.type) or value in invariant for value in op.inputs):
-            invariant[op.result] = op
-    return list(invariant.values())
+def _candidates(op: PrimitiveOp, level: Level, target: Target) -> Iterator[Selection]:
+    forms = [(op.primitive.name, list(op.inputs))]
+    if op.primitive.swapped is not None and op.overwritten is None:
+        forms.append((op.primitive.swapped, [op.inputs[1], op.inputs[0], *op.inputs[2:]]))
+    for primitive, operands in forms:
+        for row in op.rows(target, level, primitive):
+            kinds = zip(operands, row.operands, strict=True)
+            if all(kind == "v" or is_scalar(value.type) for value, kind in kinds):
+                yield Selection(row, operands)

@@ -23,6 +23,7 @@ from bcast.dialects.elements import element_type
 from bcast.dialects.records import Peak, Plan, target_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.canonicalize_shapes import enter_frame
+from bcast.targets.model import Level, Target
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Simplify(FormulaPass):
         if Peak.of(func) or Plan.of(func):
             # Those decisions counted the buffers of the formula as it is.
             return
-        patterns = [_ReadAsScalar(), _FoldSplats(target_of(func).scalar_primitives)]
+        patterns = [_ReadAsScalar(), _FoldSplats(target_of(func))]
         PatternRewriteWalker(GreedyRewritePatternApplier(patterns)).rewrite_region(func.body)
         cse(func)
 
@@ -54,7 +55,7 @@ class _ReadAsScalar(RewritePattern):
 
 @dataclass
 class _FoldSplats(RewritePattern):
-    scalar_primitives: frozenset[str]
+    target: Target
 
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: PrimitiveOp, rewriter: PatternRewriter) -> None:
@@ -62,9 +63,9 @@ class _FoldSplats(RewritePattern):
         if op.primitive.fuses or inputs == list(op.inputs):
             return
         if not all(is_scalar(value.type) for value in inputs):
-            new = [PrimitiveOp.get(op.primitive.name, inputs)]
-        elif op.primitive.name in self.scalar_primitives and isinstance(op.parent_op(), FuncOp):
-            scalar = PrimitiveOp.get(op.primitive.name, inputs)
+            new = [PrimitiveOp.get(op.primitive.name, inputs, op.result.type)]
+        elif op.rows(self.target, Level.SCALAR) and isinstance(op.parent_op(), FuncOp):
+            scalar = PrimitiveOp.get(op.primitive.name, inputs, element_type(op.result.type))
             scalar.result.name_hint = op.result.name_hint
             new = [scalar, PrimitiveOp.get("splat", [scalar.result], op.result.type)]
         else:

@@ -7,6 +7,7 @@ plain CPU run in the same type has, in each of three ranges of magnitude.
 from collections.abc import Callable
 from typing import NamedTuple
 
+import ml_dtypes
 import numpy as np
 
 from bcast.sim.arrays import Array
@@ -19,7 +20,11 @@ class _Thresholds(NamedTuple):
     cancellation: float
 
 
-_THRESHOLDS = {"float32": _Thresholds(2**-13, 2**-14, 2**-30, 2**-8)}
+_THRESHOLDS = {
+    "float32": _Thresholds(2**-13, 2**-14, 2**-30, 2**-8),
+    "float16": _Thresholds(2**-10, 2**-11, 2**-16, 2**-5),
+    "bfloat16": _Thresholds(2**-7, 2**-8, 2**-16, 2**-3),
+}
 
 
 class Comparison(NamedTuple):
@@ -34,24 +39,42 @@ def compare(actual: Array, reference: Array, plain_run: Callable[[], Array]) -> 
     """`reference` is in f64. `plain_run` computes the output on the CPU in its own type."""
     if actual.size == 0:
         return Comparison(True, 0.0, 0.0, "")
-    limits = _THRESHOLDS[actual.dtype.name]
+    if (limits := _THRESHOLDS.get(actual.dtype.name)) is None:
+        return _compare_integers(actual, reference, plain_run)
     with np.errstate(all="ignore"):
         golden = reference.astype(actual.dtype)
         relative = _relative_error(actual, golden)
         mean, most = float(relative.mean(dtype=np.float64)), float(relative.max())
         passed = mean < limits.relative and most < 10 * limits.relative
         if not passed and most != np.inf:
-            ours, plain = (_bad_counts(each, golden, limits) for each in (actual, plain_run()))
+            ours, plain = (
+                _bad_counts(each, golden, limits)
+                for each in (actual, plain_run().astype(actual.dtype))
+            )
             allowed = 2 * max(plain[0], 1), 2 * max(plain[1], 1), 2 * plain[2]
             passed = all(count <= limit for count, limit in zip(ours, allowed, strict=True))
-    index = np.unravel_index(int(relative.argmax()), actual.shape)
-    worst = f"element {list(map(int, index))} is {actual[index]!s}, and should be {golden[index]!s}"
-    return Comparison(passed, mean, most, worst)
+    return Comparison(passed, mean, most, _describe(actual, golden, int(relative.argmax())))
+
+
+def _compare_integers(actual: Array, golden: Array, plain_run: Callable[[], Array]) -> Comparison:
+    """Equal. Where f32 and f64 fall on two sides of a threshold, either answer is right."""
+    is_wrong = actual != golden
+    if is_wrong.any():
+        is_wrong &= actual != plain_run()
+    return Comparison(
+        not is_wrong.any(), 0.0, 0.0, _describe(actual, golden, int(is_wrong.argmax()))
+    )
+
+
+def _describe(actual: Array, golden: Array, position: int) -> str:
+    index = np.unravel_index(position, actual.shape)
+    return f"element {list(map(int, index))} is {actual[index]!s}, and should be {golden[index]!s}"
 
 
 def _finite(values: Array) -> Array:
     """An infinity counts as the largest finite value, so that a one-sided one can be close."""
-    finite: Array = np.nan_to_num(values).astype(np.float64)
+    largest = float(ml_dtypes.finfo(values.dtype).max)
+    finite: Array = np.nan_to_num(values.astype(np.float64), posinf=largest, neginf=-largest)
     return finite
 
 

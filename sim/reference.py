@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import FloatAttr, TensorType
+from xdsl.dialects.builtin import TensorType
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from bcast.dialects import bcast
-from bcast.dialects.elements import F64, element_of
+from bcast.dialects.elements import F32, F64, Kind, constant_value, element_of
 from bcast.dialects.locations import error_at
 from bcast.dialects.signature import Signature
 from bcast.sim.arrays import Array
+from bcast.sim.conversions import convert, dtype_of
 
 
 def evaluate(
@@ -50,15 +51,27 @@ def _operands(op: Operation) -> list[SSAValue]:
 
 
 def _as_computed(value: Any, of: Attribute, precision: str) -> Array:
+    """`value` as the type `of` holds it, carried in `precision` if that is a float type."""
     element = element_of(of)
-    with np.errstate(over="ignore"):
-        return np.asarray(value, element.numpy).astype(F64.numpy if element is F64 else precision)
+    exact = convert(value, element)
+    return exact.astype(precision) if element.kind is Kind.FLOAT and element is not F64 else exact
+
+
+def _primitive(op: bcast.PrimitiveOp, operands: list[Any], precision: str) -> Any:
+    element = element_of(op.result.type)
+    if op.primitive.name == "bitcast":
+        operands = [convert(operands[0], op.element).view(dtype_of(element))]
+    result = op.primitive.evaluate(np, *operands)
+    # The reference is there to be more precise than f32. Any other type is part of the meaning.
+    if element is F32 and op.element is not F64 and op.element.kind is Kind.FLOAT:
+        return result
+    return _as_computed(result, op.result.type, precision)
 
 
 def _apply(op: Operation, operands: list[Any], precision: str) -> Any:
     match op:
         case bcast.PrimitiveOp():
-            return op.primitive.meaning(np, *operands)
+            return _primitive(op, operands, precision)
         case bcast.BroadcastOp():
             return operands[0]
         case bcast.ExtractOp():
@@ -70,6 +83,6 @@ def _apply(op: Operation, operands: list[Any], precision: str) -> Any:
             return np.lib.stride_tricks.as_strided(dense, op.result.type.get_shape(), strides)
         case arith.TruncFOp():
             return _as_computed(operands[0], op.result.type, precision)
-        case arith.ConstantOp(value=FloatAttr() as constant):
-            return _as_computed(constant.value.data, op.result.type, precision)
+        case arith.ConstantOp() if (number := constant_value(op.value)) is not None:
+            return _as_computed(number, op.result.type, precision)
     raise error_at(op, f"the reference cannot evaluate '{op.name}'")

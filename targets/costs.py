@@ -8,6 +8,13 @@ from typing import NamedTuple
 from bcast.support.numbers import ceil_div
 from bcast.targets.model import CopyPath, Instruction, Target
 
+_INSTRUCTIONS_IN_A_64_BIT_OP = 4
+"""A guess: the library composes each from 32-bit instructions on a pair of registers."""
+
+
+def _issue_cycles(instruction: Instruction) -> int:
+    return instruction.issue * (_INSTRUCTIONS_IN_A_64_BIT_OP if instruction.type == "i64" else 1)
+
 
 class Cost(NamedTuple):
     latency: int
@@ -74,7 +81,7 @@ class CostModel:
     def vector(self, instructions: Iterable[Instruction], accesses: int, elements: int) -> Cost:
         """A sweep over `elements`, with `accesses` register loads and stores in each trip."""
         # Loads and stores have ports of their own, and issue beside the arithmetic.
-        per_trip = max(sum(instruction.issue for instruction in instructions), accesses / 2, 1)
+        per_trip = max(sum(map(_issue_cycles, instructions)), accesses / 2, 1)
         trips = ceil_div(elements, self.target.lanes)
         cycles = self.target.timing.vector_start_cycles + math.ceil(trips * per_trip)
         return Cost(cycles, cycles)

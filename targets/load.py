@@ -47,10 +47,10 @@ def _built_in(name: str) -> Target:
     paths = {key: CopyPath(**table["timing"][key]) for key in ("load", "store", "nddma")}
     table["timing"] = Timing(**(table["timing"] | paths))
     table["in_order_pipes"] = frozenset(map(Pipe, table["in_order_pipes"]))
-    table["scalar_primitives"] = frozenset(table["scalar_primitives"])
     table["instructions"] = tuple(
-        Instruction(spelling, Level(level), **row)
+        Instruction(Level(level), type=of, **row)
         for level, rows in table["instructions"].items()
-        for spelling, row in rows.items()
+        for row in rows
+        for of in row.pop("types").split()
     )
     return Target(name=name, **table)

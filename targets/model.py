@@ -20,21 +20,29 @@ class Pipe(StrEnum):
 
 
 class Level(StrEnum):
-    """Where an instruction finds its vectors."""
+    """Where an instruction finds its operands."""
 
     REGISTER = "register"
     TENSOR = "tensor"
+    SCALAR = "scalar"
 
 
 @dataclass(frozen=True)
 class Instruction:
-    name: str
+    """One row of a target's table, for one operand type. The target files explain the fields."""
+
     level: Level
     computes: str
     operands: str
+    type: str
+    name: str = ""
+    to: str | None = None
+    template: str | None = None
+    writes: str | None = None
+    scalar: str | None = None
     overwrites: int | None = None
     issue: int = 1
-    flushes_subnormals: bool = False
+    ulp: int = 0
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,7 @@ class Target:
     block_bytes: int
     register_bytes: int
     vector_registers: int
+    mask_registers: int
     event_ids: int
     in_order_pipes: frozenset[Pipe]
     broadcast_in_transfer: bool
@@ -78,10 +87,10 @@ class Target:
     cast_breaks_chain: bool
     cast_in_place: bool
     compute_bytes: int
-    scalar_primitives: frozenset[str]
     other_memories: Mapping[str, int]
     timing: Timing
     instructions: tuple[Instruction, ...]
+    constants: Mapping[str, str]
 
     @property
     def lanes(self) -> int:
@@ -92,11 +101,15 @@ class Target:
         """The capacity of each on-chip memory."""
         return {"UB": self.ub_bytes, **self.other_memories}
 
-    def instruction(
-        self, level: Level, computes: str, operands: str, overwrites: int | None = None
-    ) -> Instruction | None:
-        return self._by_meaning.get((level, computes, operands, overwrites))
+    def rows(
+        self, level: Level, computes: str, of: str, to: str | None = None
+    ) -> list[Instruction]:
+        """The instructions for a primitive on the type `of`. A conversion gives `to` as well."""
+        return self._by_meaning.get((level, computes, of, to), [])
 
     @cached_property
-    def _by_meaning(self) -> dict[tuple[Level, str, str, int | None], Instruction]:
-        return {(i.level, i.computes, i.operands, i.overwrites): i for i in self.instructions}
+    def _by_meaning(self) -> dict[tuple[Level, str, str, str | None], list[Instruction]]:
+        rows: dict[tuple[Level, str, str, str | None], list[Instruction]] = {}
+        for row in self.instructions:
+            rows.setdefault((row.level, row.computes, row.type, row.to), []).append(row)
+        return rows

@@ -77,7 +77,9 @@ class ComputeOp(PipeWork):
 
     def instruction(self, target: Target) -> Instruction:
         tied = None if self.overwrites is None else self.overwrites.value.data
-        return _instruction(target, Level.TENSOR, self.primitive.data, self.inputs, tied)
+        rows = target.rows(Level.TENSOR, self.primitive.data, element_of(self.output.type).name)
+        matching = [row for row in rows if row.overwrites == tied]
+        return _instruction(target, Level.TENSOR, self.primitive.data, self.inputs, matching)
 
     def pipe(self) -> Pipe:
         return Pipe.V
@@ -117,10 +119,14 @@ class ComputeOp(PipeWork):
 
 
 def _instruction(
-    target: Target, level: Level, primitive: str, inputs: Sequence[SSAValue], tied: int | None
+    target: Target,
+    level: Level,
+    primitive: str,
+    inputs: Sequence[SSAValue],
+    rows: list[Instruction],
 ) -> Instruction:
     kinds = operand_kinds(inputs)
-    if (found := target.instruction(level, primitive, kinds, tied)) is None:
+    if (found := next((row for row in rows if row.operands == kinds), None)) is None:
         raise VerifyException(
             f"{target.name} has no {level} instruction for '{primitive}' on operands '{kinds}'"
         )
@@ -159,7 +165,8 @@ class VectorFunctionOp(PipeWork):
 
     @staticmethod
     def instruction(op: PrimitiveOp, target: Target) -> Instruction:
-        return _instruction(target, Level.REGISTER, op.primitive.name, op.inputs, op.overwritten)
+        rows = op.rows(target, Level.REGISTER)
+        return _instruction(target, Level.REGISTER, op.primitive.name, op.inputs, rows)
 
     def pipe(self) -> Pipe:
         return Pipe.V
@@ -233,7 +240,10 @@ class _RegisterAccess(IRDLOperation):
 
 @irdl_op_definition
 class LoadOp(_RegisterAccess):
-    """Loads the sweep's current lanes. It reads a whole register, whatever the mask."""
+    """Loads the sweep's current lanes, all of them whatever the mask.
+
+    A narrow element takes the low bits of its 32-bit lane, and bytes of bool become a mask.
+    """
 
     name = "ub.load"
 

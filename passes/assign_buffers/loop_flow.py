@@ -3,6 +3,7 @@
 from xdsl.ir import Operation, SSAValue
 
 from bcast.dialects import pipe, ub
+from bcast.dialects.elements import element_of
 from bcast.dialects.interfaces import work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
@@ -20,6 +21,7 @@ class LoopFlow:
     def __init__(self, loop: pipe.ForOp, tiles: list[ub.TileOp], plan: Plan):
         self.loop, self.tiles, self.plan = loop, tiles, plan
         self.number: dict[SSAValue, int] = {tile.tile: index for index, tile in enumerate(tiles)}
+        self._widths = [element_of(tile.tile.type).bytes for tile in tiles]
         self.units: dict[tuple[Kind, int], list[Operation]] = {}
         self._nodes: list[Node] = []
         self._outputs: dict[int, list[int]] = {}
@@ -30,7 +32,7 @@ class LoopFlow:
             if isinstance(unit, pipe.TaskOp):
                 raise error_at(unit, "buffers are assigned before tasks are formed", _BY_HAND)
             self._add(unit)
-        self.graph = Graph(self._nodes, self._outputs, plan.early_stores)
+        self.graph = Graph(self._nodes, self._outputs, plan.early_stores, self._widths)
         for (kind, value), (unit, *_) in self.units.items():
             if kind is Kind.LOAD and value not in self.graph.readers and value not in self._outputs:
                 raise error_at(unit, f"nothing reads '{describe(tiles[value].tile)}'", "remove it")
@@ -85,8 +87,13 @@ class LoopFlow:
             return Node(reads, writes, tied=self.number[tied])
         if not self.plan.in_place:
             return Node(reads, writes)
-        allowed = set(op.reads()).intersection(*map(op.may_overwrite, op.writes()))
-        return Node(reads, writes, tuple(n for n in reads if self.tiles[n].tile in allowed))
+        refused = {
+            read
+            for written in op.writes()
+            for read in set(op.reads()).difference(op.may_overwrite(written))
+            if element_of(read.type).bytes == element_of(written.type).bytes
+        }
+        return Node(reads, writes, tuple(n for n in reads if self.tiles[n].tile not in refused))
 
     def reorder(self, order: list[int]) -> None:
         self.graph = self.graph.reordered(order)

@@ -5,9 +5,9 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from bcast.dialects.bcast import ExtractOp, PrimitiveOp, is_scalar
-from bcast.dialects.elements import ELEMENTS, find_element
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import target_of
+from bcast.targets.model import Level
 
 
 class Scalars:
@@ -24,7 +24,9 @@ class Scalars:
                 _check_scalar_unit(op)
                 from_tensors.add(op.results[0])
                 self.in_kernel.append(op)
-            elif isinstance(op, PrimitiveOp) and op.primitive.cpp is None:
+            elif isinstance(op, PrimitiveOp) and not (
+                op.primitive.cpp or op.primitive.name == "cast"
+            ):
                 raise error_at(op, f"the host cannot compute '{op.primitive.name}'")
             else:
                 self.on_host.append(op)
@@ -45,8 +47,7 @@ class Scalars:
 
 def _check_scalar_unit(op: Operation) -> None:
     target = target_of(op)
-    is_arithmetic = isinstance(op, PrimitiveOp) and op.primitive.name in target.scalar_primitives
-    has_type = find_element(op.results[0].type) in ELEMENTS.values()
-    if not (has_type and (is_arithmetic or isinstance(op, ExtractOp))):
+    is_arithmetic = isinstance(op, PrimitiveOp) and bool(op.rows(target, Level.SCALAR))
+    if not (is_arithmetic or isinstance(op, ExtractOp)):
         cause = f"the scalar unit of {target.name} cannot compute '{op.name}'"
         raise error_at(op, cause, "apply it to a bcast.splat of the scalar")

@@ -16,7 +16,7 @@ from bcast.dialects.bcast import FusedOp, PrimitiveOp, YieldOp
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import Peak, target_of
 from bcast.passes.base import FormulaPass
-from bcast.passes.formula import Formula, primitives_of
+from bcast.passes.formula import Formula
 from bcast.passes.fuse.grouping import Groupings, find_groupings
 from bcast.passes.fuse.rules import StepRules
 from bcast.passes.liveness.graph import Step, members_of
@@ -43,11 +43,7 @@ class Fuse(FormulaPass):
 
     def run(self, func: FuncOp) -> None:
         formula = Formula(func)
-        is_fused = any(
-            primitives_of(step) != [step] or primitives_of(step)[0].primitive.fuses
-            for step in formula.steps
-        )
-        if is_fused or Peak.of(func) is not None:
+        if Peak.of(func) is not None:
             return
         rules, route, proven = self._decide(formula, target_of(func))
         steps = [(step, rules.instruction(step)) for step in rules.graph.replay(route.groups())]
@@ -80,7 +76,7 @@ class Fuse(FormulaPass):
 
     def _rules(self, formula: Formula, target: Target) -> StepRules:
         graph = formula.graph(self.in_place, self.early_stores)
-        return StepRules(formula, graph, target, self.in_place)
+        return StepRules(formula, graph, target, self.short_chains)
 
     def _choose(self, func: FuncOp, groupings: Groupings, cap: int | None) -> Route:
         if cap is not None and (within := [r for r in groupings.routes if r.peak <= cap]):
@@ -104,29 +100,33 @@ def _as_one_step(rules: StepRules, cap: int) -> Route | None:
 
 
 def _rewrite(rules: StepRules, step: Step, selection: Selection | None) -> None:
-    ops = [rules.ops[node] for node in step.nodes]
-    results = [rules.formula.values[value] for value in members_of(step.written)]
+    formula, parts = rules.formula, [rules.steps[node] for node in step.nodes]
+    numbers = list(members_of(step.written))
+    results = [formula.values[number] for number in numbers]
     new: PrimitiveOp | FusedOp
     if selection is None:
         new = FusedOp([value.type for value in results], Region(Block()))
     else:
         instruction = selection.instruction
         # An earlier rewrite may have replaced an operand since it was selected.
-        operands = [rules.formula.values[rules.formula.number[v]] for v in selection.operands]
+        operands = [formula.values[formula.number[value]] for value in selection.operands]
         new = PrimitiveOp.get(instruction.computes, operands)
         if instruction.overwrites is not None:
             new.overwrites = IntegerAttr(instruction.overwrites, i64)
-    new.location = ops[-1].location
-    Rewriter.insert_op(new, InsertPoint.after(ops[-1]))
+    new.location = parts[-1].location
+    Rewriter.insert_op(new, InsertPoint.after(parts[-1]))
 
-    inside = set(ops)
-    for number, old, result in zip(members_of(step.written), results, new.results, strict=True):
+    inside = {op for part in parts for op in part.walk()}
+    for number, old, result in zip(numbers, results, new.results, strict=True):
         result.name_hint = old.name_hint
         old.replace_uses_with_if(result, lambda use: use.operation not in inside)
-        rules.formula.values[number] = result
-    if isinstance(new, FusedOp):
-        block = rules.formula.func.body.block
-        new.body.block.add_ops([*map(block.detach_op, ops), YieldOp(*results)])
-    else:
-        for op in reversed(ops):
-            Rewriter.erase_op(op)
+        formula.values[number] = result
+    if isinstance(new, PrimitiveOp):
+        for part in reversed(parts):
+            Rewriter.erase_op(part)
+        return
+    new.body.block.add_ops([*map(formula.func.body.block.detach_op, parts), YieldOp(*results)])
+    for part in parts:
+        if isinstance(part, FusedOp):
+            chain, yielded = part.chain, list(part.yielded)
+            Rewriter.replace_op(part, list(map(part.body.block.detach_op, chain)), yielded)

@@ -25,7 +25,7 @@ class FusedInstructions:
     def matching(self, ops: Sequence[PrimitiveOp]) -> Iterator[Selection]:
         """The instructions that compute the last of `ops` through exactly the others."""
         for instruction, pattern in self.patterns:
-            if _size(pattern) == len(ops):
+            if _size(pattern) == len(ops) and instruction.type == ops[-1].element.name:
                 for leaves in _match(pattern, ops[-1].result, ops):
                     operands = [leaves[index] for index in sorted(leaves)]
                     is_outside = not any(value.owner in ops for value in operands)
@@ -45,7 +45,7 @@ def _match(
         yield {pattern: value}
     elif isinstance(op, PrimitiveOp) and op in ops and op.primitive.name == pattern[0]:
         inputs = list(op.inputs)
-        for operands in (inputs, inputs[::-1]) if op.primitive.commutative else (inputs,):
+        for operands in (inputs, inputs[::-1]) if op.primitive.swapped else (inputs,):
             pairs = zip(pattern[1:], operands, strict=True)
             for parts in product(*(_match(part, operand, ops) for part, operand in pairs)):
                 yield {index: leaf for part in parts for index, leaf in part.items()}

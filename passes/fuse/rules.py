@@ -1,46 +1,62 @@
 """Which primitives may be one step, and how many buffers that step holds."""
 
-from itertools import accumulate
-
 from xdsl.ir import SSAValue
 
-from bcast.dialects.bcast import PrimitiveOp, is_scalar
-from bcast.passes.formula import Formula
+from bcast.dialects.bcast import FusedOp, PrimitiveOp
+from bcast.passes.formula import Formula, StepOp, primitives_of
 from bcast.passes.fuse.instructions import FusedInstructions
 from bcast.passes.liveness.graph import Graph, Step, members_of
-from bcast.passes.selection import Selection, invariant_ops, on_registers
+from bcast.passes.registers import Registers, RegisterUse
+from bcast.passes.selection import Selection, on_registers
 from bcast.targets.model import Target
 
 
 class StepRules:
-    """`graph` is `formula`'s, whose steps are all single primitives."""
+    """`graph` is `formula`'s. With `short_chains`, the paradigm's rules on casts hold."""
 
-    def __init__(self, formula: Formula, graph: Graph, target: Target, in_place: bool):
-        self.formula, self.graph, self.target, self.in_place = formula, graph, target, in_place
-        self.ops = [step for step in formula.steps if isinstance(step, PrimitiveOp)]
+    def __init__(self, formula: Formula, graph: Graph, target: Target, short_chains: bool):
+        self.formula, self.graph, self.target = formula, graph, target
+        self.steps = list(formula.steps)
         self.fused = FusedInstructions(target)
-        self._splatted = (
-            {op: on_registers(op, target).splatted for op in self.ops}
-            if target.register_chains
+        casts_break = short_chains and target.cast_breaks_chain
+        self._alone = {
+            node
+            for node, step in enumerate(self.steps)
+            if graph.nodes[node].tied is not None or (casts_break and _is_cast(step))
+        }
+        self._chains = [
+            {op: on_registers(op, target) for op in primitives_of(step)}
+            if target.register_chains and node not in self._alone
             else {}
-        )
+            for node, step in enumerate(self.steps)
+        ]
+        # A value in a chain stands outside it under another name.
+        self._inner: dict[SSAValue, SSAValue] = {
+            result: inner
+            for step in self.steps
+            if isinstance(step, FusedOp)
+            for result, inner in zip(step.results, step.yielded, strict=True)
+        }
+        self._most = [RegisterUse.at_most(chain) for chain in self._chains]
 
     def buffers(self, step: Step) -> int | None:
-        held = step.held.bit_count()
         if len(step.nodes) > 1:
+            if not self._alone.isdisjoint(step.nodes):
+                return None
             selection = self.instruction(step)
             if selection is not None and selection.instruction.overwrites is not None:
-                return held - 1
+                return step.held.bit_count() - 1
             if selection is None and not self._fits_registers(step):
                 return None
-        return held - min(step.written.bit_count(), step.dying.bit_count()) * self.in_place
+        return self.graph.buffers(step)
 
     def instruction(self, step: Step) -> Selection | None:
         """The fused instruction that does exactly this step, overwriting only what is dead."""
         if not 1 < len(step.nodes) <= self.fused.most_ops or step.written.bit_count() > 1:
             return None
+        ops = [op for node in step.nodes if isinstance(op := self.steps[node], PrimitiveOp)]
         dead = step.dying & ~self.graph.stored
-        for selection in self.fused.matching([self.ops[node] for node in step.nodes]):
+        for selection in self.fused.matching(ops) if len(ops) == len(step.nodes) else ():
             tied = selection.instruction.overwrites
             if tied is None or dead >> self.formula.number[selection.operands[tied]] & 1:
                 return selection
@@ -49,27 +65,15 @@ class StepRules:
     def _fits_registers(self, step: Step) -> bool:
         if not self.target.register_chains:
             return False
-        most_for_one_op = 4
-        if len(step.nodes) * most_for_one_op <= self.target.vector_registers:
+        if Registers.total(self._most[node] for node in step.nodes).fit(self.target):
             return True
+        chain = {op: each for node in step.nodes for op, each in self._chains[node].items()}
+        inner = {outer: value for outer, value in self._inner.items() if value.owner in chain}
         results = [self.formula.values[value] for value in members_of(step.written)]
-        chain = [self.ops[node] for node in step.nodes]
-        return self._registers(chain, results) <= self.target.vector_registers
+        return RegisterUse(chain, results, inner).peak.fit(self.target)
 
-    def _registers(self, chain: list[PrimitiveOp], results: list[SSAValue]) -> int:
-        """Inputs load at their first use, results store at the end, invariants stay throughout."""
-        invariant = {op.result for op in invariant_ops(chain)}
-        pinned = invariant.union(*(self._splatted[op] for op in chain))
-        first: dict[SSAValue, int] = {}
-        last: dict[SSAValue, int] = {}
-        for position, op in enumerate(chain):
-            for value in (*op.inputs, op.result):
-                if value not in invariant and not is_scalar(value.type):
-                    first.setdefault(value, position)
-                    last[value] = position
-        last.update(dict.fromkeys(results, len(chain)))
-        change = [0] * (len(chain) + 2)
-        for value, position in first.items():
-            change[position] += 1
-            change[last[value] + 1] -= 1
-        return len(pinned) + max(accumulate(change))
+
+def _is_cast(step: StepOp) -> bool:
+    if isinstance(step, FusedOp):
+        return step.expands is not None and step.expands.data == "cast"
+    return step.primitive.name == "cast"

@@ -66,7 +66,9 @@ def assign_buffers(graph: Graph, actions: Sequence[Action], share: bool) -> dict
         dying = [value for value in dict.fromkeys(action.reads) if not reads_left[value]]
         reusable = graph.overwritable[action.subject] if action.kind is Kind.COMPUTE else 0
         for value in action.writes:
-            taken = [each for each in dying if reusable >> each & 1]
+            taken = [
+                each for each in dying if reusable >> each & 1 and graph.same_width(each, value)
+            ]
             # Taking the input that an output replaces keeps the kernel easy to follow.
             taken.sort(key=lambda each: each not in graph.outputs.get(value, ()))
             if taken:

@@ -49,10 +49,21 @@ class Graph:
     """`nodes` are in a valid order.
 
     `outputs` maps each stored value to the inputs that must be loaded first, because the caller
-    may have passed their memory for it.
+    may have passed their memory for it. `widths` has each value's element size, if they differ:
+    a result can be written only over an operand of its own width.
     """
 
-    def __init__(self, nodes: Sequence[Node], outputs: Mapping[int, Sequence[int]], early: bool):
+    def __init__(
+        self,
+        nodes: Sequence[Node],
+        outputs: Mapping[int, Sequence[int]],
+        early: bool,
+        widths: Sequence[int] = (),
+    ):
+        self.widths = widths
+        self._alike = [
+            mask_of(v for v, w in enumerate(widths) if w == each) for each in set(widths)
+        ] or [-1]
         self.nodes, self.outputs, self.early_stores = nodes, outputs, early
         self.reads = [mask_of(node.reads) for node in nodes]
         self.writes = [mask_of(node.writes) for node in nodes]
@@ -73,11 +84,13 @@ class Graph:
         self._waiting = mask_of(value for value, inputs in outputs.items() if inputs)
 
     def reordered(self, order: Sequence[int]) -> "Graph":
-        return Graph([self.nodes[index] for index in order], self.outputs, self.early_stores)
+        return Graph(
+            [self.nodes[index] for index in order], self.outputs, self.early_stores, self.widths
+        )
 
     def without_reuse(self) -> "Graph":
         nodes = [replace(node, overwritable=(), tied=None) for node in self.nodes]
-        return Graph(nodes, self.outputs, self.early_stores)
+        return Graph(nodes, self.outputs, self.early_stores, self.widths)
 
     def step(self, done: int, live: int, nodes: tuple[int, ...]) -> Step:
         reads = writes = 0
@@ -108,10 +121,17 @@ class Graph:
         )
 
     def buffers(self, step: Step) -> int:
-        """How many buffers a step of one node holds."""
-        (node,) = step.nodes
-        reused = min(step.written.bit_count(), (step.dying & self.overwritable[node]).bit_count())
-        return step.held.bit_count() - reused
+        """How many buffers a step holds."""
+        reusable = 0
+        for node in step.nodes:
+            reusable |= self.overwritable[node] & step.dying
+        reused = (
+            min((step.written & a).bit_count(), (reusable & a).bit_count()) for a in self._alike
+        )
+        return step.held.bit_count() - sum(reused)
+
+    def same_width(self, a: int, b: int) -> bool:
+        return not self.widths or self.widths[a] == self.widths[b]
 
     def replay(self, groups: Iterable[tuple[int, ...]]) -> Iterator[Step]:
         done = live = 0

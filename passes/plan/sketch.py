@@ -6,18 +6,19 @@ from typing import NamedTuple
 from bcast.dialects.elements import element_of
 from bcast.dialects.records import Extent
 from bcast.passes.capacity import BufferRow, fitted_bytes
-from bcast.passes.formula import Formula, primitives_of
+from bcast.passes.formula import Formula, primitives_of, yielded_by
 from bcast.passes.liveness.flow import Action, Kind, assign_buffers, buffer_count, flow
 from bcast.passes.liveness.graph import Graph
+from bcast.passes.registers import RegisterUse
 from bcast.passes.schedule.problem import DEFAULT_MAX_VERSIONS, LoopProblem
-from bcast.passes.selection import invariant_ops, on_registers, on_tensors
+from bcast.passes.selection import on_registers, on_tensors
 from bcast.passes.sync.hazards import Storage, Work, conflicts, task_runs
 from bcast.passes.tiling import Tiling
 from bcast.scheduling.model import Buffer
 from bcast.scheduling.timing import TimedTask, loop_cycles
 from bcast.support.numbers import ceil_div
 from bcast.targets.costs import Cost, CostModel
-from bcast.targets.model import Instruction, Pipe, Target
+from bcast.targets.model import Instruction, Level, Pipe, Target
 
 _PIPE = {Kind.LOAD: Pipe.MTE2, Kind.COMPUTE: Pipe.V, Kind.STORE: Pipe.MTE3}
 
@@ -94,9 +95,16 @@ class Sketch:
         if (whole := on_tensors(step, self.target)) is not None:
             yield whole.instruction
             return
-        chain = primitives_of(step)
-        hoisted = set(invariant_ops(chain))
-        yield from (on_registers(op, self.target).instruction for op in chain if op not in hoisted)
+        chain = {op: on_registers(op, self.target) for op in primitives_of(step)}
+        use = RegisterUse(chain, yielded_by(step))
+        hoisted = use.hoisted_splats(self.target)
+        for op in use.sweep:
+            yield chain[op].instruction
+            for scalar in chain[op].splatted:
+                if scalar not in hoisted:
+                    yield from self.target.rows(
+                        Level.REGISTER, "splat", element_of(scalar.type).name
+                    )
 
     def _cost(self, action: Action, tiling: Tiling, model: CostModel) -> Cost:
         if action.kind is Kind.COMPUTE:

@@ -13,6 +13,7 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.records import target_of
 from bcast.dialects.signature import Attr, Signature
 from bcast.sim.arrays import Array, Execution
+from bcast.sim.conversions import dtype_of
 from bcast.sim.engine.core import Core
 from bcast.sim.engine.interpreter import Action, Interpreter
 from bcast.sim.engine.memory import Tensor
@@ -35,14 +36,16 @@ def run_sim(host: FuncOp, arguments: Mapping[str, Any], cores: int) -> Execution
         else:
             size = int(np.prod(shape)) * output.element.bytes
             memory[output.name] = Tensor(output.name, np.full(size, _NEVER_WRITTEN, np.uint8))
-        outputs[output.name] = memory[output.name].data.view(output.element.numpy).reshape(shape)
+        outputs[output.name] = (
+            memory[output.name].data.view(dtype_of(output.element)).reshape(shape)
+        )
 
     device = Host(cores)
     with np.errstate(all="ignore"):
         device.call(
             host,
             [
-                np.dtype(p.element.numpy).type(arguments[p.name])
+                dtype_of(p.element).type(arguments[p.name])
                 if isinstance(p, Attr)
                 else memory[p.name]
                 for p in signature.parameters

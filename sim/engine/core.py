@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
@@ -15,6 +16,7 @@ from bcast.dialects.names import describe
 from bcast.dialects.readiness import require_finished
 from bcast.dialects.records import target_of
 from bcast.sim import trace
+from bcast.sim.conversions import dtype_of
 from bcast.sim.engine.interpreter import Action, Interpreter
 from bcast.sim.engine.memory import Tensor, Tile, UnifiedBuffer
 from bcast.sim.engine.numerics import execute
@@ -49,7 +51,7 @@ class Core(Interpreter):
                 return None
             case ub.TileOp():
                 assert op.home.address is not None
-                dtype = np.dtype(element_of(op.tile.type).numpy)
+                dtype = dtype_of(element_of(op.tile.type))
                 self.values[op.tile] = Tile(describe(op.tile), op.home.address.value.data, dtype)
                 return None
             case ub.VersionOp():
@@ -61,7 +63,7 @@ class Core(Interpreter):
             case ub.CoreIndexOp():
                 return self.computing(op, lambda: self._index)
             case ub.ReadScalarOp():
-                dtype = np.dtype(element_of(op.value.type).numpy)
+                dtype = dtype_of(element_of(op.value.type))
                 return self.computing(op, lambda tensor: self._read_scalar(tensor, dtype))
             case ub.CopyInOp():
                 return self._calling(self._copy_in, op.source, op.offset, op.tile, op.count)
@@ -155,9 +157,7 @@ class Core(Interpreter):
             self._record(Pipe.MTE2, what, [read, written])
             if elements is not None and min(strides) >= 0 and count <= self.ub.data.size:
                 steps = [stride * width for stride in strides]
-                self.ub.write(
-                    tile, count, np.ndarray(sizes, tile.dtype, elements, 0, steps).ravel()
-                )
+                self.ub.write(tile, count, as_strided(elements, sizes, steps).ravel())
 
         return self._calling(run, op.source, op.offset, op.tile)
 

@@ -10,14 +10,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr
 from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from bcast.dialects import pipe
 from bcast.dialects.bcast import PrimitiveOp
-from bcast.dialects.elements import element_of
+from bcast.dialects.elements import constant_value, element_of, find_element
 from bcast.dialects.locations import error_at
+from bcast.sim.conversions import convert, dtype_of
 
 Action: TypeAlias = Callable[[], None]
 
@@ -60,17 +60,19 @@ class Interpreter:
         """What running `op` does, or None if there is nothing left to do at run time."""
         values = self.values
         match op:
-            case arith.ConstantOp(value=IntegerAttr() as constant):
-                values[op.result] = constant.value.data
-            case arith.ConstantOp(value=FloatAttr() as number):
-                values[op.result] = _scalar_type(op.result)(number.value.data)
+            case arith.ConstantOp() if (number := constant_value(op.value)) is not None:
+                element = find_element(op.result.type)
+                values[op.result] = number if element is None else dtype_of(element).type(number)
             case arith.CmpiOp() if op.predicate.value.data < len(_COMPARISONS):
                 return self.computing(op, _COMPARISONS[op.predicate.value.data])
             case arith.TruncFOp():
-                return self.computing(op, _scalar_type(op.result))
+                to = element_of(op.result.type)
+                return self.computing(op, lambda operand: convert(operand, to)[()])
             case PrimitiveOp():
-                meaning, rounded = op.primitive.meaning, _scalar_type(op.result)
-                return self.computing(op, lambda *operands: rounded(meaning(np, *operands)))
+                evaluate, to = op.primitive.evaluate, element_of(op.result.type)
+                return self.computing(
+                    op, lambda *operands: convert(evaluate(np, *operands), to)[()]
+                )
             case pipe.ForOp():
                 trips = op.trips
                 return self._loop(op.body.block, lambda: range(values[trips]))
@@ -107,7 +109,3 @@ class Interpreter:
                 body()
 
         return run
-
-
-def _scalar_type(value: SSAValue) -> Callable[[Any], Any]:
-    return np.dtype(element_of(value.type).numpy).type

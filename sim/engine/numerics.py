@@ -1,34 +1,64 @@
-"""What a vector instruction computes, rounding as the hardware documents it."""
+"""What a vector instruction computes, no better than the hardware's documentation promises."""
 
 from typing import Any
 
 import numpy as np
 
+from bcast.dialects.elements import ELEMENTS
 from bcast.dialects.primitives import PRIMITIVES
 from bcast.sim.arrays import Array
+from bcast.sim.conversions import convert, dtype_of
 from bcast.targets.model import Instruction
 
 _SMALLEST_NORMAL = np.finfo(np.float32).tiny
 
 
 def execute(instruction: Instruction, operands: list[Any]) -> Any:
-    if instruction.flushes_subnormals:
-        operands = [_flushed(operand) for operand in operands]
-    if instruction.computes.startswith("mul_add"):
+    primitive = PRIMITIVES[instruction.computes]
+    if instruction.to is not None:
+        to = ELEMENTS[instruction.to]
+        is_bitcast = primitive.name == "bitcast"
+        return (
+            np.asarray(operands[0]).view(dtype_of(to)) if is_bitcast else convert(operands[0], to)
+        )
+    if instruction.ulp:
+        exact = primitive.evaluate(np, *(_flushed(each).astype(np.float64) for each in operands))
+        return _flushed(_within_one_ulp(exact))
+    if primitive.name.startswith("mul_add"):
         result = _fused_multiply_add(*operands)
-        if instruction.computes == "mul_add_relu":
-            result = PRIMITIVES["relu"].meaning(np, result)
-    elif instruction.computes == "exp":
-        # NumPy's f32 exp is 2.5 ulp off, and the instruction is within 1.
-        result = np.exp(operands[0], dtype=np.float64).astype(np.float32)
-    else:
-        result = PRIMITIVES[instruction.computes].meaning(np, *operands)
-    return _flushed(result) if instruction.flushes_subnormals else result
+        return PRIMITIVES["relu"].evaluate(np, result) if primitive.name != "mul_add" else result
+    if primitive.name in ("quotient", "shift_left", "shift_right"):
+        return np.where(
+            _is_undefined(primitive.name, *operands), 85, primitive.evaluate(np, *operands)
+        )
+    return primitive.evaluate(np, *operands)
+
+
+def _is_undefined(primitive: str, a: Any, b: Any) -> Any:
+    """Where the hardware promises nothing. Those lanes get a value that no one could want."""
+    limits = np.iinfo(a.dtype)
+    if primitive == "quotient":
+        return (b == 0) | ((a == limits.min) & (b == -1))
+    return (b < 0) | (b >= limits.bits)
 
 
 def _flushed(values: Any) -> Any:
     is_tiny = np.abs(values) < _SMALLEST_NORMAL
     return np.where(is_tiny, values * np.float32(0), values) if is_tiny.any() else values
+
+
+def _within_one_ulp(exact: Any) -> Array:
+    """Of the two f32 around `exact`, the one with an even last bit: the farther, half the time.
+
+    That also lands on a whole number whenever one is within reach, which is the worst for `floor`.
+    """
+    nearest = np.atleast_1d(exact).astype(np.float32)
+    bits = nearest.view(np.int32)
+    outward = np.abs(exact) - np.abs(nearest)
+    even: Array = (bits + (bits & 1) * ((outward > 0).astype(np.int32) - (outward < 0))).view(
+        np.float32
+    )
+    return np.where(np.isfinite(even), even, nearest)
 
 
 def _fused_multiply_add(a: Array, b: Array, c: Array) -> Array:

@@ -1,0 +1,90 @@
+"""Rewrites the primitives that the target has no instruction for, into those that it has.
+
+    %y = bcast.sigmoid %x
+
+becomes a chain that fusion counts as one op, and whose scratch values stay in registers:
+
+    %y = bcast.fused attributes {expands = "sigmoid"} { ... bcast.exp ... bcast.div ... }
+
+Types narrower than a lane are widened for the computation, and rounded or wrapped after it.
+"""
+
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.transforms.dead_code_elimination import region_dce
+
+from bcast.dialects.bcast import FusedOp, PrimitiveOp, YieldOp, is_scalar
+from bcast.dialects.elements import Kind, element_of
+from bcast.dialects.primitives import Typing
+from bcast.dialects.records import Peak, Plan, target_of
+from bcast.passes.base import FormulaPass
+from bcast.passes.canonicalize_shapes import enter_frame
+from bcast.passes.expand import conversions, integers, logic
+from bcast.passes.expand.builder import Builder, Lanes
+from bcast.targets.model import Target
+
+__all__ = ["Expand", "conversions", "integers", "logic"]
+
+_JUMPS_AT_INTEGERS = ("floor", "ceil", "trunc", "round")
+
+
+@dataclass(frozen=True)
+class Expand(FormulaPass):
+    name = "bcast-expand"
+
+    def run(self, func: FuncOp) -> None:
+        enter_frame(func)
+        if Peak.of(func) or Plan.of(func):
+            return
+        target = target_of(func)
+        ops = [op for op in func.walk() if isinstance(op, PrimitiveOp) and _may_expand(op)]
+        decisive = _rounded_to_integers(ops) if target.register_chains else set()
+        constants: dict[object, SSAValue] = {}
+        for op in ops:
+            # One ulp too many in 6 / 3 would be a whole unit in its floor.
+            is_exact = op.primitive.name == "div" and op.result in decisive
+            _expand(op, "div_exact" if is_exact else op.primitive.name, target, constants)
+        region_dce(func.body)
+
+
+def _may_expand(op: PrimitiveOp) -> bool:
+    return not is_scalar(op.result.type) and op.overwrites is None and not op.primitive.fuses
+
+
+def _rounded_to_integers(ops: list[PrimitiveOp]) -> set[SSAValue]:
+    """The floats from which an integer is computed."""
+    values: set[SSAValue] = set()
+    for op in reversed(ops):
+        to_integer = op.primitive.name == "cast" and element_of(op.result.type).kind is Kind.INT
+        if to_integer or op.primitive.name in _JUMPS_AT_INTEGERS or op.result in values:
+            values.update(op.inputs)
+    return values
+
+
+def _expand(
+    op: PrimitiveOp, primitive: str, target: Target, constants: dict[object, SSAValue]
+) -> None:
+    builder = Builder(op, target, constants)
+    to = element_of(op.result.type) if op.primitive.typing is Typing.CONVERSION else None
+    lanes = builder.apply(primitive, *(Lanes(builder, value) for value in op.inputs), to=to)
+    result = (lanes.apply("splat") if is_scalar(lanes.value.type) else lanes).value
+
+    holder = op.parent_op()
+    in_chain = isinstance(holder, FusedOp)
+    for each in (*builder.scalar_ops, *builder.chain):
+        each.location = op.location
+    Rewriter.insert_op(
+        builder.scalar_ops, InsertPoint.before(holder if holder and in_chain else op)
+    )
+    result.name_hint = result.name_hint or op.result.name_hint
+    new: list[Operation] = list(builder.chain)
+    if len(new) > 1 and target.register_chains and not in_chain:
+        fused = FusedOp([op.result.type], Region(Block([*new, YieldOp(result)])))
+        fused.expands, fused.location = StringAttr(op.primitive.name), op.location
+        new, result = [fused], fused.results[0]
+        result.name_hint = op.result.name_hint
+    Rewriter.replace_op(op, new, [result])

@@ -1,0 +1,184 @@
+"""Lets an expansion be written as arithmetic, and builds it from what the target has."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias, TypeVar
+
+from xdsl.dialects import arith
+from xdsl.ir import Operation, SSAValue
+
+from bcast.dialects import shapes
+from bcast.dialects.bcast import PrimitiveOp, is_scalar
+from bcast.dialects.elements import (
+    BOOL,
+    F32,
+    I32,
+    Element,
+    Kind,
+    constant_attr,
+    constant_value,
+    element_of,
+)
+from bcast.dialects.locations import error_at
+from bcast.dialects.primitives import PRIMITIVES, Typing
+from bcast.targets.model import Level, Target
+
+Operand: TypeAlias = "Lanes | float"
+"""A Python number is a constant, of the type of the operands beside it."""
+
+_Expansion = TypeVar("_Expansion", bound=Callable[..., "Lanes"])
+
+_EXPANSIONS: dict[tuple[str, Kind], Callable[..., Lanes]] = {}
+
+
+def expansion(primitive: str, kinds: Kind) -> Callable[[_Expansion], _Expansion]:
+    """Declares how to compute a primitive on a target that has no instruction for it.
+
+    The function gets operands of type f32, i32, i64 or bool: narrower ones are widened first, and
+    its result is narrowed again. A conversion gets its operand as it is, and then the new type.
+    """
+
+    def declare(function: _Expansion) -> _Expansion:
+        _EXPANSIONS.update({(primitive, kind): function for kind in kinds})
+        return function
+
+    return declare
+
+
+def _operator(primitive: str, reflected: bool = False) -> Callable[[Lanes, Operand], Lanes]:
+    if reflected:
+        return lambda self, other: self.builder.apply(primitive, other, self)
+    return lambda self, other: self.builder.apply(primitive, self, other)
+
+
+@dataclass(frozen=True, eq=False)
+class Lanes:
+    """A tensor or a scalar in an expansion. Python's operators and `apply` build primitives."""
+
+    builder: Builder
+    value: SSAValue
+
+    @property
+    def element(self) -> Element:
+        return element_of(self.value.type)
+
+    @property
+    def constant(self) -> float | None:
+        """Its value, if that is known at compile time."""
+        op = self.value.owner
+        return constant_value(op.value) if isinstance(op, arith.ConstantOp) else None
+
+    def apply(self, primitive: str, *others: Operand) -> Lanes:
+        """The primitive with this as its first operand, expanded in turn if need be."""
+        return self.builder.apply(primitive, self, *others)
+
+    def select(self, if_true: Operand, if_false: Operand) -> Lanes:
+        """Between two Python numbers, the result is f32 for floats and i32 for ints."""
+        return self.apply("where", if_true, if_false)
+
+    def cast(self, to: Element) -> Lanes:
+        return self if to is self.element else self.builder.apply("cast", self, to=to)
+
+    def bitcast(self, to: Element) -> Lanes:
+        return self.builder.apply("bitcast", self, to=to)
+
+    __add__, __radd__ = _operator("add"), _operator("add", reflected=True)
+    __sub__, __rsub__ = _operator("sub"), _operator("sub", reflected=True)
+    __mul__, __rmul__ = _operator("mul"), _operator("mul", reflected=True)
+    __truediv__, __rtruediv__ = _operator("div"), _operator("div", reflected=True)
+    __and__, __or__, __xor__ = _operator("and"), _operator("or"), _operator("xor")
+    # The count must be below the type's width. The right shift keeps the sign.
+    __lshift__, __rshift__ = _operator("shift_left"), _operator("shift_right")
+    __lt__, __le__ = _operator("lt"), _operator("le")
+    __gt__, __ge__ = _operator("gt"), _operator("ge")
+    equals, differs = _operator("eq"), _operator("ne")
+
+    def __neg__(self) -> Lanes:
+        return self.apply("neg")
+
+    def __abs__(self) -> Lanes:
+        return self.apply("abs")
+
+    def __invert__(self) -> Lanes:
+        return self.apply("not")
+
+    def __bool__(self) -> bool:
+        raise TypeError("lanes have no one truth value: use select")
+
+
+class Builder:
+    """Collects the ops that replace `origin`. `constants` is shared by a function's expansions."""
+
+    def __init__(self, origin: PrimitiveOp, target: Target, constants: dict[object, SSAValue]):
+        self.origin, self.target, self._constants = origin, target, constants
+        self.scalar_ops: list[Operation] = []
+        self.chain: list[PrimitiveOp] = []
+
+    def apply(self, primitive: str, *operands: Operand, to: Element | None = None) -> Lanes:
+        choice = PRIMITIVES[primitive].typing is Typing.CHOICE
+        element = _element_among(operands[choice:])
+        inputs = [
+            each if isinstance(each, Lanes) else self.constant(each, element) for each in operands
+        ]
+        if to is not None and is_scalar(inputs[0].value.type) and _widens(element, to):
+            return self._widen_scalar(inputs[0], to)
+        if primitive != "splat":
+            inputs = self._with_a_vector(inputs)
+
+        level = Level.REGISTER if self.target.register_chains else Level.TENSOR
+        if self.target.rows(level, primitive, element.name, None if to is None else to.name):
+            return self._emit(primitive, inputs, to)
+        if to is None and element.widened is not element:
+            wide = self.apply(
+                primitive, *inputs[:choice], *(v.cast(element.widened) for v in inputs[choice:])
+            )
+            return wide if wide.element is BOOL else wide.cast(element)
+        if (expand := _EXPANSIONS.get((primitive, element.kind))) is None:
+            cause = f"{self.target.name} cannot compute '{self.origin.primitive.name}'"
+            raise error_at(self.origin, f"{cause}: it has no '{primitive}' on {element.name}")
+        return expand(*inputs) if to is None else expand(*inputs, to)
+
+    def constant(self, number: float, element: Element) -> Lanes:
+        attribute = constant_attr(number, element)
+        if attribute not in self._constants:
+            self.scalar_ops.append(arith.ConstantOp(attribute))
+            self._constants[attribute] = self.scalar_ops[-1].results[0]
+        return Lanes(self, self._constants[attribute])
+
+    def _with_a_vector(self, inputs: list[Lanes]) -> list[Lanes]:
+        """An instruction needs one vector operand at least, and takes no mask as a scalar."""
+        inputs = [
+            each.apply("splat") if each.element is BOOL and is_scalar(each.value.type) else each
+            for each in inputs
+        ]
+        if all(is_scalar(each.value.type) for each in inputs):
+            inputs[0] = inputs[0].apply("splat")
+        return inputs
+
+    def _widen_scalar(self, scalar: Lanes, to: Element) -> Lanes:
+        if scalar.constant is not None:
+            return self.constant(scalar.constant, to)
+        self.scalar_ops.append(PrimitiveOp.get("cast", [scalar.value], to.type))
+        self.scalar_ops[-1].results[0].name_hint = scalar.value.name_hint
+        return Lanes(self, self.scalar_ops[-1].results[0])
+
+    def _emit(self, primitive: str, inputs: list[Lanes], to: Element | None) -> Lanes:
+        result_type = None if to is None else to.type
+        if primitive == "splat":
+            frame = shapes.pattern_of(self.origin.result.type)
+            result_type = shapes.tensor_type(frame, inputs[0].element.type)
+        self.chain.append(PrimitiveOp.get(primitive, [each.value for each in inputs], result_type))
+        return Lanes(self, self.chain[-1].result)
+
+
+def _widens(element: Element, to: Element) -> bool:
+    return to is (I32 if element is BOOL else element.widened)
+
+
+def _element_among(operands: tuple[Operand, ...]) -> Element:
+    for operand in operands:
+        if isinstance(operand, Lanes):
+            return operand.element
+    return I32 if all(isinstance(operand, int) for operand in operands) else F32

@@ -1,0 +1,79 @@
+"""Primitives that come down to comparing and selecting."""
+
+import math
+from collections.abc import Callable
+
+from bcast.dialects.elements import F32, I32, Kind
+from bcast.passes.expand.builder import Lanes, expansion
+
+_SIGN_BIT = -(2**31)
+
+# As in NumPy, arithmetic on two bools stays bool.
+_ON_MASKS: dict[str, Callable[[Lanes, Lanes], Lanes]] = {
+    **dict.fromkeys(("add", "maximum"), lambda a, b: a | b),
+    **dict.fromkeys(("mul", "minimum"), lambda a, b: a & b),
+    "ne": lambda a, b: a ^ b,
+    "eq": lambda a, b: ~(a ^ b),
+    "gt": lambda a, b: a & ~b,
+    "ge": lambda a, b: a | ~b,
+    "lt": lambda a, b: b & ~a,
+    "le": lambda a, b: b | ~a,
+}
+for _primitive, _function in _ON_MASKS.items():
+    expansion(_primitive, Kind.BOOL)(_function)
+
+
+def _extreme(a: Lanes, b: Lanes, beats: str) -> Lanes:
+    """A NaN on either side is the result."""
+    if a.constant is not None:
+        a, b = b, a
+    b_wins = b.apply(beats, a)
+    if b.constant is None or math.isnan(b.constant):
+        b_wins |= b.apply("isnan")
+    return b_wins.select(b, a)
+
+
+@expansion("maximum", Kind.FLOAT)
+def _maximum(a: Lanes, b: Lanes) -> Lanes:
+    return _extreme(a, b, "gt")
+
+
+@expansion("minimum", Kind.FLOAT)
+def _minimum(a: Lanes, b: Lanes) -> Lanes:
+    return _extreme(a, b, "lt")
+
+
+@expansion("clamp", Kind.INT | Kind.FLOAT)
+def _clamp(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    return x.apply("maximum", low).apply("minimum", high)
+
+
+@expansion("sign", Kind.INT)
+def _integer_sign(x: Lanes) -> Lanes:
+    return x.apply("clamp", -1, 1)
+
+
+@expansion("sign", Kind.FLOAT)
+def _sign(x: Lanes) -> Lanes:
+    # What is left is a zero, which loses its sign, or a NaN.
+    return (x > 0).select(1, (x < 0).select(-1, abs(x)))
+
+
+@expansion("copysign", Kind.FLOAT)
+def _copysign(magnitude: Lanes, sign: Lanes) -> Lanes:
+    return (abs(magnitude).bitcast(I32) | (sign.bitcast(I32) & _SIGN_BIT)).bitcast(F32)
+
+
+@expansion("isnan", Kind.FLOAT)
+def _isnan(x: Lanes) -> Lanes:
+    return x.differs(x)
+
+
+@expansion("isinf", Kind.FLOAT)
+def _isinf(x: Lanes) -> Lanes:
+    return abs(x).equals(math.inf)
+
+
+@expansion("isfinite", Kind.FLOAT)
+def _isfinite(x: Lanes) -> Lanes:
+    return abs(x) < math.inf
