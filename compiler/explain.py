@@ -46,7 +46,7 @@ def _names(names: Iterable[str]) -> str:
 
 def _frame(analysis: Analysis) -> list[str]:
     signature = analysis.signature
-    declared = {tensor.name: tensor.shape for tensor in signature.inputs}
+    declared = {tensor.name: tensor.aligned_shape for tensor in signature.inputs}
     declared |= {output.name: signature.output_shape for output in signature.outputs}
     canonical = canonical_shapes([shape for shape in declared.values() if is_static(shape)]).shapes
     rows = [

@@ -4,7 +4,7 @@ On tensors, the outputs are the function's results. On the host function that lo
 its place, they are arguments marked `bcast.output`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -36,13 +36,16 @@ from bcast.dialects.ub import GmType
 
 NAME = "bcast.name"
 SHAPE = "bcast.shape"
+AXES = "bcast.axes"
 SCALAR = "bcast.scalar"
 RANGE = "bcast.range"
 DEFAULT = "bcast.default"
 OUTPUT = "bcast.output"
 INPLACE = "bcast.inplace"
+STRETCH = "bcast.stretch"
 
 _AttributeT = TypeVar("_AttributeT", bound=Attribute)
+_ExtentT = TypeVar("_ExtentT")
 
 
 @dataclass(frozen=True)
@@ -53,12 +56,33 @@ class Input:
     scalar: bool = False
     """One element of any rank, with no part in the output shape."""
     range: tuple[float, float] | None = None
+    axes: tuple[int | None, ...] | None = None
+    """Where NumPy would align it otherwise: the output's axis on which each of its axes lies.
+
+    The last is -1. An axis of extent 1 may lie on none.
+    """
+
+    @property
+    def aligned_shape(self) -> shapes.ShapePattern:
+        """The shape that it has in the broadcast."""
+        return self.align(self.shape)
+
+    def align(self, extents: Sequence[_ExtentT]) -> tuple[_ExtentT | int, ...]:
+        """Its extents, padded with 1s so that they broadcast as in NumPy."""
+        if self.axes is None:
+            return tuple(extents)
+        placed = {a: n for a, n in zip(self.axes, extents, strict=True) if a is not None}
+        return tuple(placed.get(axis, 1) for axis in range(min(placed, default=0), 0))
 
     def attributes(self, with_shape: bool) -> DictionaryAttr:
         entries: dict[str, Attribute] = {NAME: StringAttr(self.name)}
         if with_shape:
             entries[SHAPE] = ArrayAttr(
                 [StringAttr(e) if isinstance(e, str) else IntegerAttr(e, i64) for e in self.shape]
+            )
+        if self.axes is not None:
+            entries[AXES] = ArrayAttr(
+                [UnitAttr() if axis is None else IntegerAttr(axis, i64) for axis in self.axes]
             )
         if self.scalar:
             entries[SCALAR] = UnitAttr()
@@ -85,6 +109,8 @@ class Output:
     name: str
     element: Element
     inplace: str | None = None
+    stretch: shapes.Shape = ()
+    """Joins the inputs' shapes in the broadcast, for extents that no input has."""
 
     def attributes(self, as_argument: bool) -> DictionaryAttr:
         entries: dict[str, Attribute] = {NAME: StringAttr(self.name)}
@@ -92,6 +118,8 @@ class Output:
             entries[OUTPUT] = UnitAttr()
         if self.inplace is not None:
             entries[INPLACE] = StringAttr(self.inplace)
+        if self.stretch:
+            entries[STRETCH] = ArrayAttr([IntegerAttr(extent, i64) for extent in self.stretch])
         return DictionaryAttr(entries)
 
 
@@ -118,7 +146,17 @@ class Signature:
 
     @property
     def output_shape(self) -> shapes.ShapePattern:
-        return shapes.broadcast({p.name: p.shape for p in self.inputs if not p.scalar})
+        return self._broadcast({p.name: p.shape for p in self.inputs})
+
+    def output_shape_for(self, given: Mapping[str, shapes.Shape]) -> shapes.Shape:
+        """In a call with inputs of the `given` shapes."""
+        shape = self._broadcast(given)
+        assert shapes.is_static(shape)
+        return shape
+
+    def _broadcast(self, inputs: Mapping[str, shapes.ShapePattern]) -> shapes.ShapePattern:
+        aligned = {p.name: p.align(inputs[p.name]) for p in self.inputs if not p.scalar}
+        return shapes.broadcast({p.name: p.stretch for p in self.outputs} | aligned)
 
     def aliased_input(self, output: Output) -> Input | None:
         """The input whose memory the caller may pass for `output`, if shapes and types allow."""
@@ -161,7 +199,8 @@ class Signature:
             rank = len(shapes.trailing(self.output_shape))
         except shapes.BroadcastMismatch as mismatch:
             culprit = [p.name for p in self.parameters].index(mismatch.culprit)
-            raise error_at(func.args[culprit], str(mismatch)) from None
+            at = func.args[culprit] if culprit < len(func.args) else func
+            raise error_at(at, str(mismatch)) from None
         if rank > shapes.MAX_RANK:
             raise error_at(func, f"the rank is {rank}, and at most {shapes.MAX_RANK} is supported")
 
@@ -199,12 +238,13 @@ class _Entries:
             if stored is not None and (default is None or is_fraction):
                 raise self._malformed(DEFAULT)
             return Attr(self.name, self.element, default)
-        return Input(self.name, self.element, self._shape(), SCALAR in self.entries, self._range())
+        shape, scalar = self._shape(), SCALAR in self.entries
+        return Input(self.name, self.element, shape, scalar, self._range(), self._axes(shape))
 
     def output(self) -> Output:
         if is_scalar(self.type):
             raise error_at(self.func, f"the output '{self.name}' must be a tensor")
-        return Output(self.name, self.element, self._text(INPLACE))
+        return Output(self.name, self.element, self._text(INPLACE), self._stretch())
 
     def _shape(self) -> shapes.ShapePattern:
         typed = shapes.pattern_of(self.type)
@@ -222,6 +262,26 @@ class _Entries:
         if shapes.is_tensor(self.type) and declared != self.type:
             raise self._malformed(SHAPE)
         return tuple(pattern)
+
+    def _axes(self, shape: shapes.ShapePattern) -> tuple[int | None, ...] | None:
+        if (stored := self._get(AXES, ArrayAttr)) is None:
+            return None
+        axes = tuple(a.value.data if isinstance(a, IntegerAttr) else None for a in stored)
+        placed = [axis for axis in axes if axis is not None]
+        if (
+            not shapes.is_ranked(shape)
+            or len(axes) != len(shape)
+            or any(axis is None and n != 1 for axis, n in zip(axes, shape, strict=True))
+            or placed != [axis for axis in range(-shapes.MAX_RANK, 0) if axis in placed]
+        ):
+            raise self._malformed(AXES)
+        return axes
+
+    def _stretch(self) -> shapes.Shape:
+        stored = self._get(STRETCH, ArrayAttr) or ()
+        if not all(isinstance(each, IntegerAttr) and each.value.data >= 0 for each in stored):
+            raise self._malformed(STRETCH)
+        return tuple(each.value.data for each in stored)
 
     def _range(self) -> tuple[float, float] | None:
         match self._get(RANGE, ArrayAttr):

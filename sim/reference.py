@@ -22,13 +22,16 @@ def evaluate(
 ) -> dict[str, Array]:
     """Floats are computed in `precision`, from the same f32 constants as the kernel has."""
     signature = Signature.of(func)
+    given = {p.name: np.shape(arguments[p.name]) for p in signature.inputs}
+    aligned = {
+        p.name: np.reshape(arguments[p.name], p.align(given[p.name])) for p in signature.inputs
+    }
+    arguments = {**arguments, **aligned}
     values: dict[SSAValue, Any] = {
         argument: _as_computed(arguments[parameter.name], argument.type, precision)
         for argument, parameter in zip(func.args, signature.parameters, strict=False)
     }
-    shape = np.broadcast_shapes(
-        *(np.shape(arguments[p.name]) for p in signature.inputs if not p.scalar)
-    )
+    shape = signature.output_shape_for(given)
     ops = [op for op in func.body.walk(region_first=True) if not isinstance(op, bcast.YieldOp)]
     last_use = {value: op for op in ops for value in _operands(op)}
     with np.errstate(all="ignore"):
@@ -78,7 +81,10 @@ def _apply(op: Operation, operands: list[Any], precision: str) -> Any:
             return operands[0].reshape(())
         case bcast.ViewOp():
             assert isinstance(op.source.type, TensorType) and isinstance(op.result.type, TensorType)
-            dense = np.ascontiguousarray(np.broadcast_to(operands[0], op.source.type.get_shape()))
+            dense = np.asarray(operands[0])
+            if dense.size != op.source.type.element_count():
+                dense = np.broadcast_to(dense, op.source.type.get_shape())
+            dense = np.ascontiguousarray(dense)
             strides = [stride * dense.itemsize for stride in op.strides.get_values()]
             return np.lib.stride_tricks.as_strided(dense, op.result.type.get_shape(), strides)
         case arith.TruncFOp():

@@ -98,11 +98,11 @@ def _static_shapes(func: FuncOp) -> tuple[dict[SSAValue, Shape], Shape]:
     inputs: dict[SSAValue, Shape] = {}
     for argument, tensor in zip(func.args, signature.parameters, strict=False):
         if isinstance(tensor, Input):
-            if not shapes.is_static(tensor.shape):
+            if not shapes.is_static(aligned := tensor.aligned_shape):
                 cause = f"the shape of '{tensor.name}' is {shapes.show(tensor.shape)}"
                 fix = f"give it, as in --shape {tensor.name}=64,1000"
                 raise error_at(argument, f"{cause}, and must be known at compile time", fix)
-            inputs[argument] = tensor.shape
+            inputs[argument] = aligned
     output_shape = signature.output_shape
     assert shapes.is_static(output_shape)
     for output, of in zip(signature.outputs, func.function_type.outputs, strict=True):

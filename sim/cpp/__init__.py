@@ -44,7 +44,7 @@ def run_cpp(
 ) -> Execution:
     """Call `host` on a device with `cores` cores, in place wherever the operator allows it."""
     signature = Signature.of(host)
-    shape = np.broadcast_shapes(*(arguments[p.name].shape for p in signature.inputs))
+    shape = signature.output_shape_for({p.name: arguments[p.name].shape for p in signature.inputs})
     operands = [
         np.asarray(arguments[p.name], p.element.numpy) for p in Interface(signature).operands
     ]

@@ -25,9 +25,7 @@ _NEVER_WRITTEN = 0xFF
 def run_sim(host: FuncOp, arguments: Mapping[str, Any], cores: int) -> Execution:
     """Call `host` on a device with `cores` cores, in place wherever the operator allows it."""
     signature = Signature.of(host)
-    shape = np.broadcast_shapes(
-        *(arguments[p.name].shape for p in signature.inputs if not p.scalar)
-    )
+    shape = signature.output_shape_for({p.name: arguments[p.name].shape for p in signature.inputs})
     memory = {p.name: Tensor(p.name, _as_bytes(arguments[p.name])) for p in signature.inputs}
     outputs: dict[str, Array] = {}
     for output in signature.outputs:

@@ -1,0 +1,43 @@
+"""Inputs that lie on other axes than NumPy would give them."""
+
+import numpy as np
+import pytest
+
+from bcast.compiler import compile
+from bcast.dialects.elements import F32
+from bcast.dialects.signature import Input
+from bcast.support.errors import InputError
+
+ALONG_ROWS = """
+func.func @f(%x: tensor<3x3xf32>, %w: tensor<3xf32> {bcast.axes = [AXES]})
+    -> (tensor<2x3x3xf32> {bcast.stretch = [2, 1, 1]}) {
+  %sum = bcast.add %x, %w : (tensor<3x3xf32>, tensor<3xf32>) -> tensor<3x3xf32>
+  %y = bcast.broadcast %sum : tensor<3x3xf32> to tensor<2x3x3xf32>
+  return %y : tensor<2x3x3xf32>
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes", "aligned"),
+    [
+        ((5, 7), None, (5, 7)),
+        (("?",), (-3,), ("?", 1, 1)),
+        ((5, 1, "?"), (-4, None, -1), (5, 1, 1, "?")),
+        ((1, 1), (None, None), ()),
+    ],
+)
+def test_aligned_shape(shape, axes, aligned):
+    assert Input("w", F32, shape, axes=axes).aligned_shape == aligned
+
+
+def test_an_input_lies_along_its_axis():
+    x, w = np.arange(9, dtype="f4").reshape(3, 3), np.float32([10, 20, 30])
+    y = compile(ALONG_ROWS.replace("AXES", "-2")).run({"arg0": x, "arg1": w})["result0"]
+    np.testing.assert_array_equal(y, [x + w[:, None]] * 2)
+
+
+@pytest.mark.parametrize("axes", ["0", "-9", "unit", "-2, -1"])
+def test_malformed_axes(axes):
+    with pytest.raises(InputError, match="'arg1' has a malformed"):
+        compile(ALONG_ROWS.replace("AXES", axes))
