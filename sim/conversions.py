@@ -1,0 +1,30 @@
+"""Element types as NumPy has them, and what a cast between them means."""
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from bcast.dialects.elements import BF16, F32, Element, Kind
+from bcast.sim.arrays import Array
+
+
+def dtype_of(element: Element) -> np.dtype[Any]:
+    return np.dtype(ml_dtypes.bfloat16 if element is BF16 else element.numpy)
+
+
+def convert(values: Any, to: Element) -> Array:
+    """Floats round to nearest even. To an integer they truncate and saturate, and NaN is 0."""
+    array = np.asarray(values)
+    is_float = array.dtype.kind not in "biu"
+    if to.kind is Kind.INT and is_float:
+        least, most = to.values[0], to.values[-1]
+        exact = np.nan_to_num(array.astype(np.float64))
+        # The largest i64 is not an f64, but the number after it is.
+        is_over = exact >= float(most + 1)
+        fitting = np.where(is_over, 0, np.maximum(exact, least)).astype(to.numpy)
+        return np.where(is_over, dtype_of(to).type(most), fitting)
+    if to.kind is Kind.FLOAT and to.widened is F32 and not is_float:
+        array = array.astype(np.float32)
+    with np.errstate(over="ignore"):
+        return array.astype(dtype_of(to), copy=False)
