@@ -59,7 +59,8 @@ class Input:
     axes: tuple[int | None, ...] | None = None
     """Where NumPy would align it otherwise: the output's axis on which each of its axes lies.
 
-    The last is -1. An axis of extent 1 may lie on none.
+    The last is -1. An axis of extent 1 may lie on none. Inside the function, the argument's type
+    has the aligned shape, and `bcast.shape` keeps the caller's.
     """
 
     @property
@@ -76,7 +77,7 @@ class Input:
 
     def attributes(self, with_shape: bool) -> DictionaryAttr:
         entries: dict[str, Attribute] = {NAME: StringAttr(self.name)}
-        if with_shape:
+        if with_shape or self.axes is not None:
             entries[SHAPE] = ArrayAttr(
                 [StringAttr(e) if isinstance(e, str) else IntegerAttr(e, i64) for e in self.shape]
             )
@@ -239,7 +240,11 @@ class _Entries:
                 raise self._malformed(DEFAULT)
             return Attr(self.name, self.element, default)
         shape, scalar = self._shape(), SCALAR in self.entries
-        return Input(self.name, self.element, shape, scalar, self._range(), self._axes(shape))
+        tensor = Input(self.name, self.element, shape, scalar, self._range(), self._axes(shape))
+        declared = shapes.tensor_type(tensor.aligned_shape, self.element.type)
+        if shapes.is_tensor(self.type) and declared != self.type:
+            raise self._malformed(SHAPE if SHAPE in self.entries else AXES)
+        return tensor
 
     def output(self) -> Output:
         if is_scalar(self.type):
@@ -258,9 +263,6 @@ class _Entries:
                 pattern.append(extent.data)
             else:
                 raise self._malformed(SHAPE)
-        declared = shapes.tensor_type(tuple(pattern), self.element.type)
-        if shapes.is_tensor(self.type) and declared != self.type:
-            raise self._malformed(SHAPE)
         return tuple(pattern)
 
     def _axes(self, shape: shapes.ShapePattern) -> tuple[int | None, ...] | None:

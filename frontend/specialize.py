@@ -27,10 +27,10 @@ def specialize(func: FuncOp, given: Mapping[str, Shape]) -> None:
         if isinstance(tensor, Input):
             shape = resolved[tensor.name]
             argument = func.args[index]
-            new_type = shapes.tensor_type(shape, tensor.element.type)
+            new_type = shapes.tensor_type(tensor.align(shape), tensor.element.type)
             Rewriter.replace_value_with_new_type(argument, new_type).location = argument.location  # type: ignore[attr-defined]
             kept = {key: value for key, value in entries[index].data.items() if key != SHAPE}
-            if not shapes.is_static(shape):
+            if not shapes.is_static(shape) or tensor.axes is not None:
                 kept[SHAPE] = Input(tensor.name, tensor.element, shape).attributes(True).data[SHAPE]
             entries[index] = DictionaryAttr(kept)
     func.arg_attrs = ArrayAttr(entries)
@@ -126,10 +126,8 @@ def _check_named_extents(
 ) -> None:
     for argument, tensor in zip(func.args, declared.parameters, strict=False):
         if isinstance(tensor, Input):
-            axes = zip(
-                *map(reversed, (shapes.trailing(tensor.shape), resolved[tensor.name], output)),
-                strict=False,
-            )
+            aligned = shapes.trailing(tensor.aligned_shape), tensor.align(resolved[tensor.name])
+            axes = zip(*map(reversed, (*aligned, output)), strict=False)
             for name, extent, stretched in axes:
                 if (
                     isinstance(name, str)

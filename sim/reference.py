@@ -81,10 +81,7 @@ def _apply(op: Operation, operands: list[Any], precision: str) -> Any:
             return operands[0].reshape(())
         case bcast.ViewOp():
             assert isinstance(op.source.type, TensorType) and isinstance(op.result.type, TensorType)
-            dense = np.asarray(operands[0])
-            if dense.size != op.source.type.element_count():
-                dense = np.broadcast_to(dense, op.source.type.get_shape())
-            dense = np.ascontiguousarray(dense)
+            dense = np.ascontiguousarray(np.broadcast_to(operands[0], op.source.type.get_shape()))
             strides = [stride * dense.itemsize for stride in op.strides.get_values()]
             return np.lib.stride_tricks.as_strided(dense, op.result.type.get_shape(), strides)
         case arith.TruncFOp():

@@ -9,9 +9,9 @@ from bcast.dialects.signature import Input
 from bcast.support.errors import InputError
 
 ALONG_ROWS = """
-func.func @f(%x: tensor<3x3xf32>, %w: tensor<3xf32> {bcast.axes = [AXES]})
+func.func @f(%x: tensor<3x3xf32>, %w: tensor<3x1xf32> {bcast.shape = [3], bcast.axes = [AXES]})
     -> (tensor<2x3x3xf32> {bcast.stretch = [2, 1, 1]}) {
-  %sum = bcast.add %x, %w : (tensor<3x3xf32>, tensor<3xf32>) -> tensor<3x3xf32>
+  %sum = bcast.add %x, %w : (tensor<3x3xf32>, tensor<3x1xf32>) -> tensor<3x3xf32>
   %y = bcast.broadcast %sum : tensor<3x3xf32> to tensor<2x3x3xf32>
   return %y : tensor<2x3x3xf32>
 }
