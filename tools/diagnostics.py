@@ -7,7 +7,7 @@ from typing import NamedTuple
 from bcast.support.errors import BcastError, InputError, Location
 from bcast.support.source import Source
 
-_MARKER = re.compile(r"(?://|#).*?(expected-error)")
+_MARKER = re.compile(r"(?://|#).*?(expected-(?:error|warning|note|remark))")
 _DIRECTIVE = re.compile(
     r"expected-error\s*(?:@(?P<where>[+-]\d+|above|below))?\s*\{\{(?P<text>.*)\}\}"
 )
@@ -26,7 +26,7 @@ def mismatches(source: Source, error: BcastError | None) -> Iterator[BcastError]
         line = None if error.location is None else error.location.line
         message = f"{error.cause}\n{error.fix or ''}"
         if met := [each for each in expected if each.line == line and each.text in message]:
-            expected = [each for each in expected if each not in met]
+            expected.remove(met[0])
         else:
             yield InputError(f"unexpected error: {error.cause}", error.location, error.fix)
     for each in expected:
@@ -39,9 +39,8 @@ def _expectations(source: Source) -> Iterator[_Expected]:
     for number, marker in markers.items():
         written_at = Location(source.name, number, marker.start(1) + 1)
         if (directive := _DIRECTIVE.match(marker.string, marker.start(1))) is None:
-            raise InputError(
-                "malformed expected-error", written_at, "write expected-error @+1 {{text}}"
-            )
+            cause = f"cannot check this {marker[1]}"
+            raise InputError(cause, written_at, "write expected-error @+1 {{text}}")
         line, where = number, directive["where"] or "0"
         if where in ("above", "below"):
             while line in markers:

@@ -79,7 +79,11 @@ def _run(args: Namespace) -> int:
             outputs.append(_process(chunk, passes, args))
         except InputError as raised:
             error = raised
-        failures += mismatches(chunk, error) if args.verify_diagnostics else filter(None, [error])
+        if args.verify_diagnostics:
+            with source.quoted_in_errors():
+                failures += mismatches(chunk, error)
+        elif error is not None:
+            failures.append(error)
     for failure in failures:
         failure.quote(source.name, source.text)
         print(failure, file=sys.stderr)
