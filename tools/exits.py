@@ -24,11 +24,18 @@ def exit_status(command: Callable[[], int | None]) -> int:
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
             print(f"error: {error}", file=sys.stderr)
-        # Python flushes standard output again on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _flush_or_discard_output()
     except Exception as error:
         if os.environ.get("BCAST_TRACEBACK"):
             raise
         print(f"error: a fault in bcast itself: {error!r}", file=sys.stderr)
         print("fix: please report it; BCAST_TRACEBACK=1 shows where it is", file=sys.stderr)
     return 1
+
+
+def _flush_or_discard_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        # Python would try again on its way out, and print a traceback.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
