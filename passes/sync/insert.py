@@ -50,9 +50,11 @@ def _insert_events(loop: pipe.ForOp) -> None:
 
 
 def _part_with_barriers(block: Block, pipelined: list[pipe.ForOp]) -> None:
-    # The core has a scalar in hand before it issues anything else.
-    units = [op for op in block.ops if any(work.pipe() is not Pipe.S for work in work_in(op))]
+    units = [op for op in block.ops if any(work_in(op))]
     for unit in units:
+        if all(work.pipe() is Pipe.S for work in work_in(unit)):
+            # The core has a scalar in hand before it issues anything else.
+            continue
         if unit not in pipelined and unit not in work_in(unit):
             for nested in (each for region in unit.regions for each in region.blocks):
                 _part_with_barriers(nested, pipelined)
