@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import TypeAlias
 
 from bcast.compiler.analysis import Analysis
 from bcast.compiler.compute_flow import compute_flow
@@ -17,6 +18,9 @@ from bcast.passes.canonicalize_shapes.frame import canonical_shapes, strides
 from bcast.passes.tiling import Tiling
 from bcast.support.tables import table
 from bcast.targets.model import Pipe
+
+_Decision: TypeAlias = tuple[str, str, str]
+"""The subject, the choice and the reason."""
 
 
 def explain(analysis: Analysis, report: Report) -> str:
@@ -81,11 +85,17 @@ def _peaks(analysis: Analysis, report: Report) -> Iterator[str]:
         what = "tensors live at once in the formula as written"
         yield f"  L = {logical.peak}: {what} ({certainty(logical.proven)})"
     proven = certainty(report["peak_proven"])
-    yield f"  P = {report['physical_peak']}: buffers, before versions ({proven})"
+    yield f"  P = {report['physical_peak']}: buffers, before versions ({proven}, as decided below)"
 
 
-def _decisions(analysis: Analysis, report: Report) -> Iterator[tuple[str, str, str]]:
-    plan, work = Plan.of(analysis.kernel) or Plan(), analysis.work
+def _decisions(analysis: Analysis, report: Report) -> Iterator[_Decision]:
+    yield from _how_operands_arrive(analysis)
+    yield from _how_steps_fuse(analysis)
+    yield from _how_buffers_are_reused(Plan.of(analysis.kernel) or Plan(), max(report["versions"]))
+
+
+def _how_operands_arrive(analysis: Analysis) -> Iterator[_Decision]:
+    work = analysis.work
     if broadcast := _names(describe(op.source) for op in work if isinstance(op, ub.NdDmaOp)):
         yield "broadcast", f"in the copy (NDDMA): {broadcast}", "takes no step and no extra buffer"
     else:
@@ -94,46 +104,42 @@ def _decisions(analysis: Analysis, report: Report) -> Iterator[tuple[str, str, s
     if scalars := _names(describe(op.source) for op in reads):
         yield "scalars", scalars, "one element each: read once, and take no buffer"
 
-    computes = [op for op in work if isinstance(op, ub.ComputeOp)]
+
+def _how_steps_fuse(analysis: Analysis) -> Iterator[_Decision]:
+    chains = sum(isinstance(op, ub.VectorFunctionOp) for op in analysis.work)
     fused = Counter(
         op.instruction(analysis.target).name
-        for op in computes
-        if PRIMITIVES[op.primitive.data].fuses
+        for op in analysis.work
+        if isinstance(op, ub.ComputeOp) and PRIMITIVES[op.primitive.data].fuses
     )
-    choice = ", ".join(f"{count} x {name}" for name, count in fused.items())
-    yield (
-        "fused instructions",
-        choice or "none",
-        "one step for two or three" if fused else "no step matches one",
-    )
-    chains = sum(isinstance(op, ub.VectorFunctionOp) for op in work)
+    if fused:
+        choice = ", ".join(f"{count} x {name}" for name, count in fused.items())
+        yield "fused instructions", choice, "one step for two or three"
+    else:
+        why = "the chains leave no step that matches one" if chains else "no step matches one"
+        yield "fused instructions", "none", why
     why = "intermediate values stay in registers" if chains else "every step is one instruction"
     yield "register chains", _count(chains, "vector function"), why
 
+
+def _how_buffers_are_reused(plan: Plan, versions: int) -> Iterator[_Decision]:
     if plan.in_place:
-        yield (
-            "in place",
-            "wherever the hardware allows",
-            "a result takes the buffer of a dead operand",
-        )
+        yield "in place", "wherever the hardware allows", "a result takes a dead operand's buffer"
     else:
-        yield (
-            "in place",
-            "only where an instruction must",
-            "loads need not wait for stores of results",
-        )
+        why = "the paradigm's rule" if plan.equal_slots else "loads need not wait for stores"
+        yield "in place", "only where an instruction must", why
+    if plan.share:
+        yield "sharing", "a free buffer is used again", "fewer buffers allow larger tiles"
+    else:
+        yield "sharing", "only in place", "reuse adds hazards that versions cannot remove"
     if plan.early_stores:
         yield "outputs", "stored as soon as computed", "frees their buffers"
     else:
         yield "outputs", "held, and stored at the end", "the stores share one flag"
-    if (versions := max(report["versions"])) > 1:
-        yield (
-            "versions",
-            f"up to {versions}",
-            "loads, compute and stores of different tiles overlap",
-        )
+    if versions > 1:
+        yield "versions", f"up to {versions}", "the work on different tiles overlaps"
     else:
-        why = "UB goes to the largest tiles" if plan.equal_slots else "more would not lower II"
+        why = "UB goes to the largest tiles" if plan.equal_slots else "no more would fit and pay"
         yield "versions", "1", why
 
 
