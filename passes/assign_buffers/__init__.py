@@ -10,21 +10,12 @@ from xdsl.dialects.func import FuncOp
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from bcast.dialects import pipe, ub
-from bcast.dialects.interfaces import work_in as work_in
-from bcast.dialects.locations import error_at as error_at
 from bcast.dialects.names import describe
 from bcast.dialects.records import Peak, Plan, target_of
 from bcast.passes.assign_buffers.loop_flow import LoopFlow
 from bcast.passes.base import KernelPass, innermost_loops
 from bcast.passes.capacity import BufferRow, fitted_bytes, overflow_error, slot_bytes
-from bcast.passes.liveness.flow import Kind as Kind
-from bcast.passes.liveness.flow import assign_buffers as assign_buffers
-from bcast.passes.liveness.flow import buffer_count as buffer_count
-from bcast.passes.liveness.flow import flow as flow
-from bcast.passes.liveness.graph import Graph as Graph
-from bcast.passes.liveness.graph import Node as Node
 from bcast.passes.liveness.order import DEFAULT_BUDGET, least_peak_order
-from bcast.passes.loop_work import work_units as work_units
 from bcast.targets.model import Target
 
 
