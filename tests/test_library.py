@@ -1,0 +1,67 @@
+"""The library never prints, exits, keeps global state or changes the module it is given."""
+
+import pytest
+from invoke import bcast_opt
+from samples import EXAMPLES, formula
+from xdsl.context import Context
+from xdsl.dialects import arith, builtin, func
+from xdsl.dialects import ub as upstream_ub
+from xdsl.parser import Parser
+
+from bcast.compiler import BcastError, compile, register
+
+MOMENTUM = EXAMPLES / "momentum.bcast"
+
+
+def host_context(*dialects):
+    ctx = Context()
+    for dialect in builtin.Builtin, func.Func, arith.Arith, *dialects:
+        ctx.load_dialect(dialect)
+    register(ctx)
+    return ctx
+
+
+def test_a_callers_module_is_left_as_it_is(capfd):
+    module = Parser(host_context(), bcast_opt(MOMENTUM).text).parse_module()
+    before = str(module)
+    kernel = compile(module, cores=2)
+    assert kernel.run().keys() == {"velocity_new", "w_new"}
+    assert kernel.explain().startswith("momentum on ascend950")
+    with pytest.raises(BcastError):
+        compile(module, ub_bytes=32)
+    assert str(module) == before
+    assert kernel.ascendc == compile(MOMENTUM, cores=2).ascendc
+    assert capfd.readouterr() == ("", "")
+
+
+def test_one_compilation_does_not_affect_the_next():
+    first = compile(MOMENTUM)
+    compile(MOMENTUM, preset="paradigm", cores=3, ub_bytes=4096)
+    again = compile(MOMENTUM.read_text())
+    assert (again.ascendc, again.report) == (first.ascendc, first.report)
+
+
+def test_our_ub_dialect_stands_beside_upstreams():
+    text = "%0 = ub.poison : f32\n%1 = ub.tile : !ub.tile<8xf32>"
+    module = Parser(host_context(upstream_ub.UB), text).parse_module()
+    assert [op.name for op in module.ops] == ["ub.poison", "ub.tile"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"preset": "fast"},
+        {"target": "gpu"},
+        {"op": "g"},
+        {"shapes": {"x": (2.5,)}},
+        {"shapes": {"x": (-1,)}},
+        {"cores": 0},
+        {"ub_bytes": 1},
+        {"max_buffers": 0},
+    ],
+    ids=str,
+)
+def test_errors_are_one_family_and_print_nothing(options, capfd):
+    with pytest.raises(BcastError):
+        compile(formula("y = x + 1", x=[4]), **options)
+    assert capfd.readouterr() == ("", "")

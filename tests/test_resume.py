@@ -1,0 +1,46 @@
+"""The pipeline can be cut after any pass, printed, parsed and resumed."""
+
+import re
+
+import pytest
+from formulas import random_case
+from invoke import bcast_opt
+from samples import EXAMPLES, PRESETS, failures
+
+from bcast.compiler import compile
+from bcast.compiler.pipeline import Pipeline
+
+
+def assert_resumes(source, options, *form):
+    spelled = " ".join(f"{k}={str(v).lower()}" for k, v in options.items() if v is not None)
+    pipeline = ["-p", f"bcast-pipeline{{{spelled}}}", "-t", "ascendc"]
+    whole = bcast_opt(*pipeline, "--print-ir-after-all", *form, stdin=source)
+    _, *cuts = re.split(r"^// IR after (.*)\n", whole.err, flags=re.MULTILINE)
+    assert cuts[::2] == [each.name for each in Pipeline(**options).passes()]
+    for name, saved in zip(cuts[::2], cuts[1::2], strict=True):
+        assert bcast_opt(*pipeline, stdin=saved).text == whole.text, f"after {name}"
+
+
+@pytest.mark.parametrize("form", [[], ["--print-op-generic"]], ids=["custom", "generic"])
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("name", ["adam", "alternating", "momentum"])
+def test_an_example_resumes_to_the_same_kernel(name, preset, form):
+    assert_resumes((EXAMPLES / f"{name}.bcast").read_text(), {"preset": preset}, *form)
+
+
+@pytest.mark.parametrize("seed", range(4000, 4006))
+def test_a_random_operator_resumes_to_the_same_kernel(seed):
+    case = random_case(seed)
+    assert_resumes(case.source, case.options)
+
+
+@pytest.mark.parametrize("seed", range(4100, 4108))
+def test_the_required_passes_alone_give_a_right_kernel(seed):
+    case = random_case(seed)
+    required = "convert-bcast-to-ub,ub-assign-buffers,pipe-insert-sync,pipe-lower-events"
+    lowered = bcast_opt("-p", f"{required},ub-assign-addresses", stdin=case.source).text
+    assert "__global__" in bcast_opt("-t", "ascendc", stdin=lowered).text
+    assert failures(lowered, case.inputs()) == ""
+    outputs = compile(lowered).run(case.inputs())
+    for name, expected in case.expected(case.inputs()).items():
+        assert outputs[name] == pytest.approx(expected, rel=1e-5, abs=1e-5)
