@@ -74,6 +74,12 @@ def test_a_write_waits_for_every_pipe_that_reads():
     assert kinds([on(MTE3, read()), on(V, read()), *pair(V, MTE2), on(MTE2, write())]) == {"race"}
 
 
+def test_a_missing_event_is_not_also_blamed_on_a_barrier():
+    (race,) = findings([on(MTE2, write()), *pair(MTE2, V), on(V, read()), on(MTE2, write())])
+    assert race.message.endswith("An event V_MTE2 is missing")
+    assert kinds([on(S, write()), on(S, read()), on(MTE2, write())]) == {"race"}
+
+
 def test_order_carries_through_a_third_pipe():
     first, last = on(MTE2, write()), on(MTE3, read())
     assert kinds([first, *pair(MTE2, V), *pair(V, MTE3), last]) == set()

@@ -48,15 +48,17 @@ class RaceDetector:
                 continue
             use = _Use(stamp, access)
             for segment in self._segments[space][index[access.start] : index[access.end]]:
-                earlier = [] if segment.write is None else [segment.write]
+                last_write, reads = segment.write, segment.reads
+                found: list[Finding | None] = []
                 if access.is_write:
-                    earlier += segment.reads.values()
+                    found += (self._judge(read, use, clocks) for read in reads.values())
                     segment.write, segment.reads = use, {}
                 else:
-                    segment.reads[stamp.core, stamp.work.pipe] = use
-                for other in earlier:
-                    if (finding := self._judge(other, use, clocks)) is not None:
-                        yield finding
+                    reads[stamp.core, stamp.work.pipe] = use
+                # The event that a read lacks would order the write before that read too.
+                if last_write is not None and not any(found):
+                    found.append(self._judge(last_write, use, clocks))
+                yield from filter(None, found)
 
     def _judge(self, earlier: _Use, later: _Use, clocks: Clocks) -> Finding | None:
         before, now = earlier.access, later.access
