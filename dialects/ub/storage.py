@@ -88,10 +88,11 @@ class TileType(ParametrizedAttribute, TypeAttribute, ContainerType[Attribute]):
 
     @classmethod
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        start = parser.pos
         with parser.in_angle_brackets():
             shape, element = parser.parse_ranked_shape()
         if len(shape) != 1:
-            parser.raise_error("expected one extent, as in !ub.tile<4096xf32>")
+            parser.raise_error("expected one extent, as in !ub.tile<4096xf32>", start)
         return IntAttr(shape[0]), element
 
     def print_parameters(self, printer: Printer) -> None:
