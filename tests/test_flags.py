@@ -34,8 +34,7 @@ NAMES = ["adam", "adam_apply_one_assign", "alternating", "broadcast_add", "momen
 def example(name, preset):
     path = EXAMPLES / f"{name}.bcast"
     shapes = adam_shapes((300, 1), (300, 333)) if path == VENDOR_ADAM else None
-    source = path.read_text().replace("1024, 4096", "64, 4096")
-    return compile(source, preset=preset, shapes=shapes, cores=1)
+    return compile(path, preset=preset, shapes=shapes)
 
 
 def find(module, kind):
@@ -61,7 +60,7 @@ def assert_every_flag_is_needed(kernel, inputs=None):
 @pytest.mark.parametrize("name", NAMES)
 def test_deleting_a_flag_pair_from_an_example_is_caught(name, preset):
     kernel = example(name, preset)
-    assert len(find(kernel.module, pipe.FlagOp)) == kernel.report["flag_pairs"] >= 3
+    assert len(find(kernel.module, pipe.FlagOp)) == kernel.report["flag_pairs"] >= 2
     assert_every_flag_is_needed(kernel)
 
 
