@@ -23,11 +23,35 @@ from bcast.dialects.primitives import Typing
 from bcast.dialects.records import Peak, Plan, target_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.canonicalize_shapes import enter_frame
-from bcast.passes.expand import conversions, integers, logic
+from bcast.passes.expand import (
+    conversions,
+    error_functions,
+    exponentials,
+    integers,
+    inverse_trigonometry,
+    logarithms,
+    logic,
+    powers,
+    remainders,
+    trigonometry,
+)
 from bcast.passes.expand.builder import Builder, Lanes
 from bcast.targets.model import Target
 
-__all__ = ["Expand", "conversions", "integers", "logic"]
+# Importing a family declares its expansions.
+__all__ = [
+    "Expand",
+    "conversions",
+    "error_functions",
+    "exponentials",
+    "integers",
+    "inverse_trigonometry",
+    "logarithms",
+    "logic",
+    "powers",
+    "remainders",
+    "trigonometry",
+]
 
 _JUMPS_AT_INTEGERS = ("floor", "ceil", "trunc", "round")
 

@@ -78,6 +78,10 @@ class Lanes:
         """Between two Python numbers, the result is f32 for floats and i32 for ints."""
         return self.apply("where", if_true, if_false)
 
+    def mul_add(self, factor: Operand, addend: Operand) -> Lanes:
+        """Rounds once."""
+        return self.apply("mul_add", factor, addend)
+
     def cast(self, to: Element) -> Lanes:
         return self if to is self.element else self.builder.apply("cast", self, to=to)
 

@@ -1,0 +1,40 @@
+"""The error function and its complement."""
+
+from bcast.dialects.elements import Kind
+from bcast.passes.expand import coefficients
+from bcast.passes.expand.builder import Lanes, expansion
+from bcast.passes.expand.exponentials import exp2_parts
+from bcast.passes.expand.floats import Pair, either, flip_sign, polynomial, scaled, sign_bit
+from bcast.passes.expand.logarithms import LOG2_E
+
+
+@expansion("erf", Kind.FLOAT)
+def _erf(x: Lanes) -> Lanes:
+    # One Horner chain gives erf near 0, and -ln(erfc) in the tail. The tail's polynomial keeps
+    # rising past its interval, so large arguments need no clamp.
+    size = abs(x)
+    in_tail = size > coefficients.ERF_LIMIT
+    variable = in_tail.select(size, x * x)
+    terms = either(in_tail, coefficients.ERF_TAIL, coefficients.ERF)
+    fitted = size.mul_add(polynomial(variable, terms), size)
+    return flip_sign(in_tail.select(1 - (-fitted).apply("exp"), fitted), sign_bit(x))
+
+
+@expansion("erfc", Kind.FLOAT)
+def _erfc(x: Lanes) -> Lanes:
+    # erfc(a) = exp(-a^2) (1 + bulge) / (1 + 2a), where the bulge is small and smooth.
+    size = abs(x).apply("minimum", coefficients.ERFC_LIMIT)
+    t = size / (size + 2)
+    bulge = t * polynomial(t, coefficients.ERFC)
+
+    # Rounding a^2 to an f32 would cost up to 64 ulp.
+    excess, exponent = exp2_parts(*Pair.product(size, size).times(Pair.constant(-LOG2_E, x)))
+    above_one = excess.mul_add(bulge, excess + bulge)
+
+    # The remainder makes up for the roundings of both sums, and for the division's error.
+    twice = size + size
+    reciprocal = 1 / (twice + 1)
+    quotient = above_one.mul_add(reciprocal, reciprocal)
+    remainder = (-twice).mul_add(quotient, 1) - quotient + above_one
+    tail = scaled(remainder.mul_add(reciprocal, quotient), exponent)
+    return (x < 0).select(2 - tail, tail)

@@ -1,0 +1,220 @@
+"""Derives the constants of the math expansions, and writes passes/expand/coefficients.py.
+
+Each polynomial is a weighted minimax fit by Lawson's algorithm. Its coefficients are rounded to f32
+from the lowest up, and after each rounding the rest are fitted again to make up for it. All of it
+is mpmath arithmetic, so every machine writes the same file.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mpmath import mp, mpf
+
+OUTPUT = Path(__file__).parent.parent / "passes" / "expand" / "coefficients.py"
+
+_NODES = 96
+_ITERATIONS = 16
+_PRECISION = 320
+
+# Where an expansion changes from its polynomial to another formula, or stops.
+LIMITS = {
+    "EXPM1_LIMIT": 0.40625,
+    "TANH_LIMIT": 0.55078125,
+    "ERF_LIMIT": 1.0,
+    "ERFC_LIMIT": 10.125,
+    "ASIN_LIMIT": 0.5625,
+}
+
+
+@dataclass(frozen=True)
+class Fit:
+    """P such that `exact(x)` is close to `base(x) + factor(x) * P(variable(x))`."""
+
+    name: str
+    formula: str
+    terms: int
+    interval: tuple[float, float]
+    exact: Callable[[mpf], mpf]
+    base: Callable[[mpf], mpf]
+    factor: Callable[[mpf], mpf]
+    variable: Callable[[mpf], mpf] = lambda x: x
+    unit: Callable[[mpf], mpf] | None = None
+    """What the error is measured against, if not the exact value."""
+
+
+def _odd(name: str, terms: int, limit: float, exact: Callable[[mpf], mpf]) -> Fit:
+    formula = f"{name}(x) = x + x^3 P(x^2)"
+    return Fit(name.upper(), formula, terms, (0, limit), exact, lambda x: x, _cube, _square)
+
+
+def _square(x: mpf) -> mpf:
+    return x**2
+
+
+def _cube(x: mpf) -> mpf:
+    return x**3
+
+
+# A reduced argument may be a rounding or so past its nominal bound.
+_EIGHTH_TURN = 0.786
+
+FITS = (
+    Fit(
+        "EXP2",
+        "2^x = 1 + x P(x)",
+        terms=6,
+        interval=(-0.53, 0.53),
+        exact=lambda x: 2**x,
+        base=lambda x: 1,
+        factor=lambda x: x,
+    ),
+    Fit(
+        "EXPM1",
+        "expm1(x) = x + x^2 P(x)",
+        terms=5,
+        interval=(-LIMITS["EXPM1_LIMIT"], LIMITS["EXPM1_LIMIT"]),
+        exact=mp.expm1,
+        base=lambda x: x,
+        factor=_square,
+    ),
+    Fit(
+        "LOG2",
+        "log2((1 + x) / (1 - x)) = (2x + 2x^3 / 3) / ln(2) + x^5 P(x^2)",
+        terms=3,
+        interval=(0, 0.172),
+        exact=lambda x: 2 * mp.atanh(x) / mp.ln2,
+        base=lambda x: 2 * (x + x**3 / 3) / mp.ln2,
+        factor=lambda x: x**5,
+        variable=_square,
+    ),
+    _odd("tanh", 4, LIMITS["TANH_LIMIT"], mp.tanh),
+    Fit(
+        "ERF",
+        "erf(x) = x + x P(x^2)",
+        terms=7,
+        interval=(0, LIMITS["ERF_LIMIT"]),
+        exact=mp.erf,
+        base=lambda x: x,
+        factor=lambda x: x,
+        variable=_square,
+    ),
+    Fit(
+        "ERF_TAIL",
+        "-ln(erfc(x)) = x + x P(x)",
+        terms=7,
+        interval=(LIMITS["ERF_LIMIT"], 4),
+        exact=lambda x: -mp.log(mp.erfc(x)),
+        base=lambda x: x,
+        factor=lambda x: x,
+        # Between the error of erf and the relative error of erfc, so that 1 - erf keeps its digits.
+        unit=lambda x: mp.erfc(x) ** -0.75,
+    ),
+    Fit(
+        "ERFC",
+        "(1 + 2x) exp(x^2) erfc(x) = 1 + t P(t) with t = x / (x + 2)",
+        terms=9,
+        interval=(0, LIMITS["ERFC_LIMIT"]),
+        exact=lambda x: (1 + 2 * x) * mp.exp(x**2) * mp.erfc(x),
+        base=lambda x: 1,
+        factor=lambda x: x / (x + 2),
+        variable=lambda x: x / (x + 2),
+    ),
+    _odd("sin", 4, _EIGHTH_TURN, mp.sin),
+    Fit(
+        "COS",
+        "cos(x) = 1 + x^2 P(x^2)",
+        terms=4,
+        interval=(0, _EIGHTH_TURN),
+        exact=mp.cos,
+        base=lambda x: 1,
+        factor=_square,
+        variable=_square,
+    ),
+    _odd("tan", 7, _EIGHTH_TURN, mp.tan),
+    _odd("asin", 6, LIMITS["ASIN_LIMIT"], mp.asin),
+    _odd("atan", 8, 1, mp.atan),
+)
+
+
+def _to_f32(value: mpf) -> mpf:
+    with mp.workprec(24):
+        return +value
+
+
+def _least_squares(columns: list[list[mpf]], wanted: list[mpf], weights: list[mpf]) -> list[mpf]:
+    weighted = [[w * v for w, v in zip(weights, column, strict=True)] for column in columns]
+    gram = mp.matrix([[mp.fdot(row, column) for column in columns] for row in weighted])
+    return list(mp.lu_solve(gram, [mp.fdot(row, wanted) for row in weighted]))
+
+
+def _residuals(columns: list[list[mpf]], wanted: list[mpf], solution: list[mpf]) -> list[mpf]:
+    rows = zip(*columns, strict=True)
+    return [value - mp.fdot(row, solution) for value, row in zip(wanted, rows, strict=True)]
+
+
+def solve(fit: Fit) -> tuple[list[mpf], mpf]:
+    """The f32 coefficients, lowest first, and the largest error that they leave at a node."""
+    low, high = map(mpf, fit.interval)
+    angles = (mp.pi * (2 * node + 1) / (4 * _NODES) for node in range(_NODES))
+    nodes = [low + (high - low) * mp.sin(angle) ** 2 for angle in angles]
+    samples = [(x, (fit.unit or fit.exact)(x)) for x in nodes]
+    wanted = [(fit.exact(x) - fit.base(x)) / unit for x, unit in samples]
+    columns = [
+        [fit.factor(x) * fit.variable(x) ** power / unit for x, unit in samples]
+        for power in range(fit.terms)
+    ]
+
+    weights = [mpf(1)] * _NODES
+    for _ in range(_ITERATIONS):
+        errors = _residuals(columns, wanted, _least_squares(columns, wanted, weights))
+        weights = [weight * abs(error) for weight, error in zip(weights, errors, strict=True)]
+        weights = [weight / max(weights) for weight in weights]
+
+    coefficients = []
+    while columns:
+        coefficients.append(_to_f32(_least_squares(columns, wanted, weights)[0]))
+        wanted = _residuals([columns.pop(0)], wanted, coefficients[-1:])
+    return coefficients, max(map(abs, wanted))
+
+
+def _polynomial(fit: Fit) -> Iterator[str]:
+    coefficients, error = solve(fit)
+    low, high = fit.interval
+    yield f"# {fit.formula}, on [{low:g}, {high:g}], to {float(error):.1e}"
+    yield f"{fit.name} = ("
+    yield from (f"    {float(coefficient):.9g}," for coefficient in coefficients)
+    yield ")"
+
+
+def _turn_bits() -> Iterator[str]:
+    yield "# The bits of 1 / (2 pi) that matter to an f32 whose biased exponent is E or a bit more."
+    yield "# A row is E, then the first 64 bits of the fraction of 2^(E - 150) / (2 pi) as a signed"
+    yield "# number, and then the next 63."
+    yield "TURN_BITS = ("
+    for exponent in range(126, 255, 33):
+        bits = int(mp.floor(mp.frac(mp.ldexp(1 / (2 * mp.pi), exponent - 150)) * 2**127))
+        first, second = divmod(bits, 2**63)
+        signed = first - 2**64 * (first >= 2**63)
+        yield f"    ({exponent}, {'-' * (signed < 0)}0x{abs(signed):016X}, 0x{second:016X}),"
+    yield ")"
+
+
+def module_text() -> str:
+    with mp.workprec(_PRECISION):
+        sections = [
+            [
+                '"""Written by scripts/derive_coefficients.py: change that, and run it again.',
+                "",
+                "A polynomial P is its coefficients, lowest first.",
+                '"""',
+            ],
+            [f"{name} = {value}" for name, value in LIMITS.items()],
+            *map(_polynomial, FITS),
+            _turn_bits(),
+        ]
+        return "\n\n".join("\n".join(section) for section in sections) + "\n"
+
+
+if __name__ == "__main__":
+    OUTPUT.write_text(module_text())

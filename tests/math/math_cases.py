@@ -1,0 +1,176 @@
+"""The math functions with their references and arguments, for the tests and the dense sweep."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from bcast.compiler import compile
+
+TINY = float(np.finfo(np.float32).tiny)
+HUGE = float(np.finfo(np.float32).max)
+
+_SPECIAL = [0, 1e-45, 1e-40, TINY, 1e-20, 0.25, 0.5, 1, 1.5, 2, 3, 4, 2**24 - 1, 2**24, 1e30, HUGE]
+SPECIAL = np.float32([math.nan, *(s * v for v in [*_SPECIAL, math.inf] for s in (1.0, -1.0))])
+
+
+def any_f32(rng, count):
+    """Every bit pattern is as likely, so every binade is."""
+    values = rng.integers(0, 2**32, count, dtype=np.uint32).view(np.float32)
+    return np.where(np.isnan(values), np.float32(1), values)
+
+
+def _signs(rng, count):
+    return rng.choice([-1.0, 1.0], count)
+
+
+def _around(reach, *points):
+    """Any f32, a uniform and a logarithmic draw up to `reach`, and ever closer to `points`."""
+
+    def draw(rng, count):
+        n = count // 4
+        nearby = 1 + _signs(rng, n) * 2 ** rng.uniform(-24, -1, n)
+        parts = [
+            any_f32(rng, n),
+            rng.uniform(-reach, reach, n),
+            _signs(rng, n) * reach * 2 ** rng.uniform(-32, 0, n),
+            _signs(rng, n) * rng.choice([0.5, 1, *points], n) * nearby,
+        ]
+        return [np.concatenate(parts).astype(np.float32)]
+
+    return draw
+
+
+def _power_arguments(rng, count):
+    """Results all over the range, from bases near 1, from any base, and from negative ones."""
+    n = count // 4
+    near_one = 1 + _signs(rng, n) * 2 ** rng.uniform(-23, -1, n)
+    parts = [near_one, rng.uniform(0.5, 2, n), np.abs(any_f32(rng, n)), -rng.uniform(0, 10, n)]
+    base = np.concatenate(parts).astype(np.float32)
+    with np.errstate(all="ignore"):
+        exponent = (rng.uniform(-155, 135, 4 * n) / np.log2(np.abs(base))).astype(np.float32)
+    return [base, np.where(base < 0, np.rint(exponent), exponent)]
+
+
+def _pairs(rng, count):
+    """Unrelated magnitudes, similar ones, and nearly whole quotients."""
+    n = count // 3
+    b = np.concatenate([any_f32(rng, n), rng.uniform(-10, 10, 2 * n)]).astype(np.float32)
+    multiples = b[-n:] * np.rint(2 ** rng.uniform(0, 26, n))
+    return [np.concatenate([any_f32(rng, n), rng.uniform(-10, 10, n), multiples]).astype("f4"), b]
+
+
+class Case(NamedTuple):
+    formula: str
+    reference: Callable
+    draw: Callable
+    flushes: str = ""
+    """Whether subnormal "arguments", "results" or both count as 0."""
+
+
+def _power_of(exponent):
+    exponent = float(np.float32(exponent))
+    flushes = "arguments results" if exponent in (-2, -1, -0.5, 0.5, 1.5) else ""
+    return Case(f"x ** {exponent:.9g}", lambda x: np.power(x, exponent), _around(10), flushes)
+
+
+def _to_the_x(base):
+    return Case(f"({base}) ** x", lambda x: np.power(float(np.float32(base)), x), _around(160))
+
+
+def _sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+HARDWARE = [
+    Case("x / y", np.divide, _pairs, "arguments results"),
+    Case("sqrt(x)", np.sqrt, _around(4), "arguments"),
+    Case("exp(x)", np.exp, _around(104), "results"),
+    Case("log(x)", np.log, _around(4), "arguments"),
+]
+
+FUNCTIONS = [
+    Case("rsqrt(x)", lambda x: 1 / np.sqrt(x), _around(4), "arguments"),
+    Case("sigmoid(x)", _sigmoid, _around(18, *np.log(2.0 ** np.arange(2, 25)), 87), "results"),
+    Case("tanh(x)", np.tanh, _around(10, 0.55)),
+    Case("erf(x)", np.vectorize(math.erf), _around(6)),
+    Case("erfc(x)", np.vectorize(math.erfc), _around(11, 0.25)),
+    Case("exp2(x)", np.exp2, _around(160, 128, 150)),
+    Case("expm1(x)", np.expm1, _around(20, 0.406, 88.7)),
+    Case("log2(x)", np.log2, _around(4, 0.707, 1.414)),
+    Case("log1p(x)", np.log1p, _around(4, 2**-24)),
+    Case("sin(x)", np.sin, _around(100, *(np.arange(1, 9) * np.pi / 4))),
+    Case("cos(x)", np.cos, _around(100, *(np.arange(1, 9) * np.pi / 4))),
+    Case("tan(x)", np.tan, _around(100, *(np.arange(1, 9) * np.pi / 4))),
+    Case("asin(x)", np.arcsin, _around(1, 0.5625)),
+    Case("acos(x)", np.arccos, _around(1, 0.5625)),
+    Case("atan(x)", np.arctan, _around(4)),
+    Case("atan2(x, y)", np.arctan2, _pairs, "results"),
+    Case("x ** y", np.power, _power_arguments),
+]
+
+POWERS = [
+    *map(_power_of, (-3, -2, -1, -0.5, 0, 0.5, 1, 1.5, 2, 2.4, 3, 4, 6)),
+    *map(_to_the_x, (-2, 0, 0.9, 1, 2, 10)),
+]
+
+# These must equal what NumPy computes in f32, so that is their reference.
+EXACT = [
+    Case(formula, lambda *xs, f=function: f(*map(np.float32, xs)).astype(np.float64), draw)
+    for formula, function, draw in [
+        ("fmod(x, y)", np.fmod, _pairs),
+        ("x % y", np.remainder, _pairs),
+        ("x // y", np.floor_divide, _pairs),
+        ("x % 2", lambda x: x % 2, _around(100)),
+        ("x // -4", lambda x: x // -4, _around(100)),
+        ("fmod(x, 0.1)", lambda x: np.fmod(x, np.float32(0.1)), _around(100)),
+    ]
+]
+
+
+def names_in(formula):
+    return ["x", "y"] if "y" in formula else ["x"]
+
+
+@cache
+def kernel_for(formula, count, dtype="f32", preset="tuned"):
+    inputs = ", ".join(names_in(formula))
+    source = f"op f {{\n in {inputs} : {dtype}[{count}]\n out z : {dtype}\n z = {formula}\n}}"
+    return compile(source, preset=preset)
+
+
+def run(formula, arguments, **options):
+    kernel = kernel_for(formula, arguments[0].size, **options)
+    return kernel.run(dict(zip(names_in(formula), arguments, strict=True)))["z"]
+
+
+def arguments_for(case, count, seed=0):
+    """Every combination of special values, and then seeded draws."""
+    drawn = case.draw(np.random.default_rng(seed), count)
+    special = np.meshgrid(*[SPECIAL] * len(drawn))
+    arguments = [np.concatenate([a.ravel(), b]) for a, b in zip(special, drawn, strict=True)]
+    if "arguments" in case.flushes:
+        return [np.where(np.abs(x) < TINY, np.copysign(0, x), x) for x in arguments]
+    return arguments
+
+
+def reference(case, arguments):
+    with np.errstate(all="ignore"):
+        return case.reference(*(x.astype(np.float64) for x in arguments))
+
+
+def ulp_errors(actual, exact, flushes=""):
+    """In units of the f32 spacing at `exact`. Infinite for a wrong NaN, infinity or sign."""
+    with np.errstate(all="ignore"):
+        # Overflow is rounding to 2^128.
+        found, wanted = (np.clip(v, -(2.0**128), 2.0**128) for v in (actual.astype("f8"), exact))
+        spacing = np.ldexp(1.0, np.frexp(np.clip(np.abs(wanted), TINY, HUGE))[1] - 24)
+        errors = np.abs(found - wanted) / spacing
+    if "results" in flushes:
+        errors[(actual == 0) & (np.abs(exact) < TINY)] = 0
+    must_be_exact = (exact == 0) | np.isinf(exact)
+    errors[(np.signbit(actual) != np.signbit(exact)) | (must_be_exact & (actual != exact))] = np.inf
+    is_nan = np.isnan(actual), np.isnan(exact)
+    return np.where(is_nan[0] | is_nan[1], np.where(is_nan[0] == is_nan[1], 0, np.inf), errors)
