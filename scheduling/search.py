@@ -1,148 +1,146 @@
-"""Branch and bound for one initiation interval.
+"""A search for a schedule at one II.
 
-With II fixed, every dependence is a difference constraint, and a node of the search keeps the
-earliest starts that satisfy those it has. Two things can still be wrong with them: two tasks
-overlap on a resource, or the versions that they need overflow a memory. Each is a branch.
+It keeps the earliest starts that satisfy the arcs so far. Two things can still be wrong with them:
+two tasks collide, or the versions that they need overflow a memory. Each is a choice between two
+constraints. A dead end names the decisions that it rests on, so the search jumps straight back to
+the last of those, whose alternative now follows from the others.
 """
 
-from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from functools import reduce
+from operator import or_
+from typing import NamedTuple, TypeAlias
 
-from bcast.scheduling.model import Dependence, Problem, Schedule
+from bcast.scheduling.arcs import Arc, Cycle, Timetable
+from bcast.scheduling.constraints import Constraints, Limit
+from bcast.scheduling.model import Schedule
 from bcast.support.budget import Budget
-from bcast.support.numbers import ceil_div
 
 
-@dataclass
-class _Node:
-    starts: list[int]
-    gaps: list[dict[int, int]]
-    """`gaps[a][b]` is the least `starts[b] - starts[a]`."""
-    least_versions: list[int]
-    most_versions: list[int]
+class _AtMost(NamedTuple):
+    buffer: int
+    versions: int
 
-    def copy(self) -> "_Node":
-        # `require` replaces a task's gaps instead of changing them, so nodes can share them.
-        return _Node(self.starts[:], self.gaps[:], self.least_versions[:], self.most_versions[:])
 
-    def require(self, before: int, after: int, gap: int, budget: Budget) -> bool:
-        """Add a constraint and push later tasks. False if it closes a cycle that cannot be met."""
-        if self.gaps[before].get(after, gap - 1) >= gap:
-            return True
-        self.gaps[before] = self.gaps[before] | {after: gap}
-        pushed = deque([before])
-        while pushed:
-            task = pushed.popleft()
-            budget.spend(1 + len(self.gaps[task]))
-            for successor, least in self.gaps[task].items():
-                if self.starts[successor] < self.starts[task] + least:
-                    if successor == before:
-                        return False
-                    self.starts[successor] = self.starts[task] + least
-                    pushed.append(successor)
-        return True
+class _AtLeast(NamedTuple):
+    buffer: int
+    versions: int
+
+
+_Constraint: TypeAlias = Arc | _AtMost | _AtLeast
+_Choice: TypeAlias = tuple[_Constraint, _Constraint]
+_Blame: TypeAlias = int
+"""Bit n stands for the decision at depth n."""
+
+
+class _Decision(NamedTuple):
+    alternative: _Constraint
+    table: tuple[list[int], int]
+    least: list[int]
+    least_blames: list[_Blame]
 
 
 class Search:
-    """Finds a schedule at `ii`, in at most `most_bytes` over all memories if that is given."""
+    def __init__(self, constraints: Constraints, ii: int, budget: Budget):
+        self.constraints, self.ii, self.budget = constraints, ii, budget
+        self.refuted_below: int | None = None
+        """The least II that mends one of the dead ends so far. A refutation holds below it."""
+        self._table = Timetable([0] * len(constraints.holds), ii, budget)
+        self._limits = constraints.limits
+        self._least = [1] * len(constraints.sizes)
+        self._least_blames = [0] * len(constraints.sizes)
+        self._decisions: list[_Decision] = []
+        self._step_work = 4 * len(constraints.holds) + sum(map(len, constraints.through))
+        self._dead_end = self._blame(
+            self._table.add_all(constraints.arcs(constraints.most_versions))
+        )
 
-    def __init__(self, problem: Problem, ii: int, budget: Budget, most_bytes: int | None = None):
-        self.problem = problem
-        self.ii = ii
-        self.budget = budget
-        self.claims = claims_by_resource(problem)
-        self.through: list[list[Dependence]] = [[] for _ in problem.buffers]
-        for edge in problem.dependences:
-            if edge.buffer is not None:
-                self.through[edge.buffer].append(edge)
-        self.limits = [
-            (capacity, [b for b, buffer in enumerate(problem.buffers) if buffer.memory == memory])
-            for memory, capacity in problem.capacities.items()
-        ]
+    def find(self, most_bytes: int | None = None) -> Schedule | None:
+        """None proves that there is no schedule. Raises `BudgetSpent` if that stays open.
+
+        Calling it again with fewer bytes resumes the search.
+        """
         if most_bytes is not None:
-            self.limits.append((most_bytes, list(range(len(problem.buffers)))))
-
-    def run(self) -> Schedule | None:
-        """None proves that there is none. Raises `BudgetSpent` if that stays open."""
-        open_branches = [self._roots()]
-        while open_branches:
-            node = next(open_branches[-1], None)
-            if node is None:
-                open_branches.pop()
+            everything = Limit(most_bytes, list(range(len(self._least))))
+            self._limits = [*self.constraints.limits, everything]
+            if self._dead_end is None:
+                self._dead_end = self._overfull()
+        while self._dead_end != 0:
+            self.budget.spend(self._step_work)
+            if self._dead_end is not None:
+                self._dead_end = self._jump_back(self._dead_end)
                 continue
-            self.budget.spend(len(self.problem.tasks) + len(self.problem.dependences))
-            versions = self._needed_versions(node)
-            branches = self._split_on_memory(node, versions) or self._split_on_overlap(node)
-            if branches is None:
-                return Schedule(self.ii, tuple(node.starts), tuple(versions))
-            open_branches.append(branches)
+            versions = self.constraints.needed_versions(self._table.starts, self.ii)
+            if choice := self._overflow(versions) or self._collision():
+                self._dead_end = self._decide(*choice)
+            else:
+                return Schedule(self.ii, tuple(self._table.starts), tuple(versions))
         return None
 
-    def _roots(self) -> Iterator[_Node]:
-        tasks, buffers = self.problem.tasks, self.problem.buffers
-        most = [buffer.max_versions for buffer in buffers]
-        node = _Node([0] * len(tasks), [{} for _ in tasks], [1] * len(buffers), most)
-        if self._require_all(node, self.problem.dependences):
-            yield node
+    def _decide(self, first: _Constraint, second: _Constraint) -> _Blame | None:
+        self._decisions.append(
+            _Decision(second, self._table.save(), self._least[:], self._least_blames[:])
+        )
+        return self._impose(first, 1 << (len(self._decisions) - 1))
 
-    def _require_all(self, node: _Node, edges: Sequence[Dependence]) -> bool:
-        for edge in edges:
-            distance = edge.distance if edge.buffer is None else node.most_versions[edge.buffer]
-            if not node.require(edge.src, edge.dst, edge.latency - distance * self.ii, self.budget):
-                return False
-        return True
+    def _jump_back(self, blame: _Blame) -> _Blame | None:
+        depth = blame.bit_length() - 1
+        alternative, table, self._least, self._least_blames = self._decisions[depth]
+        del self._decisions[depth:]
+        self._table.restore(table)
+        dead_end = self._overfull()
+        return self._impose(alternative, blame ^ (1 << depth)) if dead_end is None else dead_end
 
-    def _needed_versions(self, node: _Node) -> list[int]:
-        def distance(edge: Dependence) -> int:
-            return ceil_div(node.starts[edge.src] + edge.latency - node.starts[edge.dst], self.ii)
+    def _impose(self, constraint: _Constraint, blame: _Blame) -> _Blame | None:
+        """What is to blame, if this is a dead end."""
+        match constraint:
+            case Arc():
+                return self._blame(self._table.add(constraint._replace(blame=blame)))
+            case _AtMost(buffer, versions):
+                arcs = self.constraints.versioned(buffer, versions, blame)
+                return self._blame(self._table.add_all(arcs))
+            case _AtLeast(buffer, versions):
+                self._least[buffer], self._least_blames[buffer] = versions, blame
+                return self._overfull()
 
-        return [
-            max([least, *map(distance, edges)])
-            for least, edges in zip(node.least_versions, self.through, strict=True)
-        ]
+    def _blame(self, broken: Cycle | None) -> _Blame | None:
+        if broken is None:
+            return None
+        if (mended_at := broken.least_ii) is not None:
+            self.refuted_below = min(mended_at, self.refuted_below or mended_at)
+        return reduce(or_, (arc.blame for arc in broken.arcs))
 
-    def _split_on_memory(self, node: _Node, versions: list[int]) -> Iterator[_Node] | None:
-        sizes = [buffer.size for buffer in self.problem.buffers]
-        for capacity, members in self.limits:
-            if sum(node.least_versions[b] * sizes[b] for b in members) > capacity:
-                return iter(())
-            if sum(versions[b] * sizes[b] for b in members) > capacity:
-                spare = (b for b in members if versions[b] > node.least_versions[b])
-                largest = max(spare, key=sizes.__getitem__)
-                return self._fewer_or_as_many(node, largest, versions[largest])
+    def _overfull(self) -> _Blame | None:
+        sizes, least, blames = self.constraints.sizes, self._least, self._least_blames
+        for capacity, members in self._limits:
+            if sum(least[b] * sizes[b] for b in members) > capacity:
+                # Blame the earliest decisions that suffice.
+                used, blame = sum(sizes[b] for b in members), 0
+                for b in sorted(members, key=blames.__getitem__):
+                    if used <= capacity:
+                        used += (least[b] - 1) * sizes[b]
+                        blame |= blames[b]
+                return blame
         return None
 
-    def _fewer_or_as_many(self, node: _Node, buffer: int, versions: int) -> Iterator[_Node]:
-        fewer = node.copy()
-        fewer.most_versions[buffer] = versions - 1
-        if self._require_all(fewer, self.through[buffer]):
-            yield fewer
-        node.least_versions[buffer] = versions
-        yield node
-
-    def _split_on_overlap(self, node: _Node) -> Iterator[_Node] | None:
-        for claimants in self.claims:
-            by_phase = sorted(claimants, key=lambda task: node.starts[task] % self.ii)
-            for a, b in pairwise([*by_phase, by_phase[0]]):
-                turns, phase = divmod(node.starts[b] - node.starts[a], self.ii)
-                if a != b and phase < self.problem.tasks[a].hold:
-                    return self._either_order(node, a, b, turns * self.ii)
+    def _overflow(self, versions: list[int]) -> _Choice | None:
+        sizes, least = self.constraints.sizes, self._least
+        for capacity, members in self._limits:
+            if sum(max(versions[b], least[b]) * sizes[b] for b in members) > capacity:
+                largest = max((b for b in members if versions[b] > least[b]), key=sizes.__getitem__)
+                return _AtMost(largest, least[largest]), _AtLeast(largest, least[largest] + 1)
         return None
 
-    def _either_order(self, node: _Node, a: int, b: int, shift: int) -> Iterator[_Node]:
-        """Task `b` collides with the instance of `a` that starts `shift` cycles later."""
-        tasks = self.problem.tasks
-        for first, second, gap in (a, b, tasks[a].hold + shift), (b, a, tasks[b].hold - shift):
-            child = node.copy()
-            if child.require(first, second, gap, self.budget):
-                yield child
-
-
-def claims_by_resource(problem: Problem) -> list[list[int]]:
-    claims: dict[str, list[int]] = {}
-    for index, task in enumerate(problem.tasks):
-        for resource in sorted(task.resources):
-            claims.setdefault(resource, []).append(index)
-    return list(claims.values())
+    def _collision(self) -> _Choice | None:
+        """The earliest one. The order that pushes less comes first."""
+        starts, ii = self._table.starts, self.ii
+        earliest: tuple[int, _Choice] | None = None
+        for turns in self.constraints.neighbours(starts, ii):
+            a, b, a_to_b, b_to_a, _ = turns
+            laps, push_a = divmod(starts[b] + b_to_a - starts[a], ii)
+            push_b = a_to_b + b_to_a - push_a
+            if push_a > 0 and push_b > 0:
+                time = max(starts[a], starts[b])
+                if earliest is None or time < earliest[0]:
+                    choice = turns.a_first(laps), turns.b_first(laps)
+                    earliest = time, choice if push_b <= push_a else (choice[1], choice[0])
+        return None if earliest is None else earliest[1]

@@ -1,77 +1,128 @@
-"""Minimises II, then the memory of all versions."""
+"""Minimises II, then the memory of all versions: bounds first, then search, then CP-SAT.
 
+A schedule keeps its stages, phases and versions at any larger II. So one schedule, and one
+refutation of the II below it, prove it optimal.
+"""
+
+from collections.abc import Callable
 from contextlib import suppress
-from graphlib import CycleError, TopologicalSorter
+from functools import partial
+from itertools import count
+from typing import TYPE_CHECKING, NamedTuple
 
+from bcast.scheduling.bounds import lower_bound
 from bcast.scheduling.checker import violations
+from bcast.scheduling.constraints import Constraints
+from bcast.scheduling.feasibility import Infeasible, serial_schedule
 from bcast.scheduling.model import Problem, Schedule, Solution, Status
-from bcast.scheduling.search import Search, claims_by_resource
+from bcast.scheduling.search import Search
 from bcast.support.budget import Budget, BudgetSpent
 
-DEFAULT_WORK = 100_000
+if TYPE_CHECKING:
+    from bcast.scheduling.cpsat import CpSat
 
 
-def solve(problem: Problem, work: int = DEFAULT_WORK) -> Solution:
-    """`work` is the budget of each II that is tried. Holds must be positive."""
-    lower_bound = _resource_bound(problem)
-    best = _serial(problem, lower_bound)
-    if best is None:
-        return Solution(Status.INFEASIBLE, None, lower_bound)
+class Effort(NamedTuple):
+    """Counted in work, not in time, so that a result is the same on every machine."""
 
-    # A schedule stays valid at any larger II, so we can bisect. The bound is usually met.
-    untried = probe = lower_bound
-    while untried < best.ii:
-        found = None
-        with suppress(BudgetSpent):
-            found = Search(problem, probe, Budget(work)).run()
-            if found is None:
-                lower_bound = probe + 1
-        if found is None:
-            untried = probe + 1
-        else:
-            best = found
-        probe = (untried + best.ii) // 2
-
-    best = _least_memory(problem, best, Budget(work))
-    broken = list(violations(problem, best))
-    assert not broken, broken
-    return Solution(
-        Status.OPTIMAL if best.ii == lower_bound else Status.FEASIBLE, best, lower_bound
-    )
+    search: int
+    """For each II that the search tries, and for the memory."""
+    cp_sat: float = 0
+    """CP-SAT's deterministic time for II, and again for the memory. With 0 it is never loaded."""
 
 
-def _resource_bound(problem: Problem) -> int:
-    holds = [task.hold for task in problem.tasks]
-    loads = (sum(holds[task] for task in claimants) for claimants in claims_by_resource(problem))
-    return max([problem.least_ii, *holds, *loads])
+QUICK = Effort(search=300_000)
+THOROUGH = Effort(search=200_000, cp_sat=10)
 
 
-def _serial(problem: Problem, least_ii: int) -> Schedule | None:
-    """One task at a time and one version of each buffer: valid if any schedule is."""
-    for memory, capacity in problem.capacities.items():
-        if sum(buffer.size for buffer in problem.buffers if buffer.memory == memory) > capacity:
-            return None
-    spans = [task.hold for task in problem.tasks]
-    order = TopologicalSorter[int](dict.fromkeys(range(len(spans)), ()))
-    for edge in problem.dependences:
-        spans[edge.src] = max(spans[edge.src], edge.latency)
-        if edge.buffer is None and edge.distance == 0:
-            order.add(edge.dst, edge.src)
-    starts, time = [0] * len(spans), 0
+def solve(problem: Problem, effort: Effort = THOROUGH, most_ii: int | None = None) -> Solution:
+    """A schedule slower than `most_ii` does not count as one."""
     try:
-        for task in order.static_order():
-            starts[task], time = time, time + spans[task]
-    except CycleError:
-        return None
-    return Schedule(max(time, least_ii), tuple(starts), (1,) * len(problem.buffers))
+        solver = _Solver(problem, effort, most_ii)
+    except Infeasible as error:
+        return Solution(Status.INFEASIBLE, reason=str(error))
+    solver.minimise_ii()
+    bound = solver.lower_bound
+    if most_ii is not None and bound > most_ii:
+        reason = f"II must be at least {bound}, above the cap of {most_ii}"
+        return Solution(Status.INFEASIBLE, None, bound, reason=reason)
+    if most_ii is not None and solver.best.ii > most_ii:
+        reason = f"the budget ran out before II = {most_ii} was either met or refuted"
+        return Solution(Status.UNKNOWN, None, bound, reason=reason)
+
+    solver.minimise_memory()
+    broken = list(violations(problem, solver.best))
+    assert not broken, broken
+    status = Status.OPTIMAL if solver.best.ii == bound else Status.FEASIBLE
+    return Solution(status, solver.best, bound, solver.memory_proven)
 
 
-def _least_memory(problem: Problem, best: Schedule, budget: Budget) -> Schedule:
-    with suppress(BudgetSpent):
-        while any(versions > 1 for versions in best.versions):
-            used = sum(b.size * v for b, v in zip(problem.buffers, best.versions, strict=True))
-            smaller = Search(problem, best.ii, budget, most_bytes=used - 1).run()
-            if smaller is None:
-                break
-            best = smaller
-    return best
+class _Solver:
+    def __init__(self, problem: Problem, effort: Effort, most_ii: int | None):
+        self._constraints, self._effort = Constraints(problem), effort
+        self.best = serial_schedule(self._constraints)
+        self.lower_bound = lower_bound(self._constraints).ii
+        self.memory_proven = False
+        self._ceiling = self.best.ii if most_ii is None else most_ii
+
+    def minimise_ii(self) -> None:
+        self._narrow(self._try_search)
+        self._keep(self.best)
+        if self._effort.cp_sat and self.lower_bound <= self._top():
+            self._narrow(partial(self._try_cp_sat, self._cp_sat()))
+
+    def minimise_memory(self) -> None:
+        ii = self.best.ii
+        if self._bytes() == sum(self._constraints.sizes):
+            self.memory_proven = True
+            return
+        with suppress(BudgetSpent):
+            search = Search(self._constraints, ii, Budget(self._effort.search))
+            while smaller := search.find(most_bytes=self._bytes() - 1):
+                self.best = smaller
+            self.memory_proven = True
+        if not self.memory_proven and self._effort.cp_sat:
+            smaller, self.memory_proven = self._cp_sat().find(ii, self._bytes() - 1)
+            self.best = smaller or self.best
+        self.best = self._constraints.tightened(self.best, ii)
+
+    def _narrow(self, attempt: Callable[[int], None]) -> None:
+        """Try the bound, which is usually met. Then halve the gap, and try its top, in turn."""
+        untried = probe = self.lower_bound
+        for turn in count():
+            if untried > self._top():
+                return
+            attempt(probe)
+            if self.best.ii > probe:
+                untried = max(probe + 1, self.lower_bound)
+            probe = self._top() if turn % 2 else (untried + self._top()) // 2
+
+    def _top(self) -> int:
+        """The largest II that is still worth a try."""
+        return min(self.best.ii - 1, self._ceiling)
+
+    def _try_search(self, ii: int) -> None:
+        with suppress(BudgetSpent):
+            search = Search(self._constraints, ii, Budget(self._effort.search))
+            if found := search.find():
+                self._keep(found)
+            else:
+                self.lower_bound = search.refuted_below or ii + 1
+
+    def _try_cp_sat(self, cp_sat: "CpSat", ii: int) -> None:
+        found, proven = cp_sat.find(ii)
+        if found:
+            self._keep(found)
+        elif proven:
+            self.lower_bound = ii + 1
+
+    def _cp_sat(self) -> "CpSat":
+        from bcast.scheduling.cpsat import CpSat
+
+        return CpSat(self._constraints, self._effort.cp_sat)
+
+    def _keep(self, schedule: Schedule) -> None:
+        self.best = self._constraints.tightened(schedule, self.lower_bound)
+
+    def _bytes(self) -> int:
+        return self._constraints.problem.bytes_used(self.best.versions)

@@ -3,10 +3,10 @@
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from bcast.tools.commands import compile, explain, run
+from bcast.tools.commands import compile, explain, run, schedule
 from bcast.tools.exits import exit_status
 
-_COMMANDS = {"compile": compile, "run": run, "explain": explain}
+_COMMANDS = {"compile": compile, "run": run, "explain": explain, "schedule": schedule}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

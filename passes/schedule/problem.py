@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from bcast.passes.sync.hazards import Conflict, Storage
 from bcast.scheduling.model import Buffer, Dependence, Problem, Schedule, Task
-from bcast.scheduling.solver import solve
+from bcast.scheduling.solver import QUICK, solve
 from bcast.scheduling.timing import TimedTask, Wait
 
 DEFAULT_MAX_VERSIONS = 3
@@ -25,11 +25,11 @@ class LoopProblem:
         """None if the buffers do not fit. Pipes keep the source order unless leaving it pays."""
         free = self._problem()
         in_order = solve(
-            replace(free, dependences=free.dependences + self._source_order())
+            replace(free, dependences=free.dependences + self._source_order()), QUICK
         ).schedule
         if in_order is None or not reorder or in_order.ii == self._least_ii():
             return in_order
-        reordered = solve(free).schedule
+        reordered = solve(free, QUICK).schedule
         return reordered if reordered is not None and reordered.ii < in_order.ii else in_order
 
     def waits_under(self, schedule: Schedule) -> list[Wait]:
@@ -46,7 +46,7 @@ class LoopProblem:
 
     def _problem(self) -> Problem:
         tasks = tuple(
-            Task(f"{pipe} task {index}", cost.latency, cost.hold, frozenset([pipe]))
+            Task(f"{pipe} task {index}", cost.latency, cost.hold, (pipe,))
             for index, (pipe, cost, _) in enumerate(self.tasks)
         )
         number = {storage: index for index, storage in enumerate(self.buffers)}
@@ -58,7 +58,7 @@ class LoopProblem:
         )
         fixed = (Dependence(src, dst, tasks[src].latency, lag) for src, dst, lag in self.waits)
         buffers = tuple(self.buffers.values())
-        return Problem(tasks, (*edges, *fixed), buffers, self.capacities, self._least_ii())
+        return Problem(tasks, (*edges, *fixed), buffers, self.capacities, least_ii=self._least_ii())
 
     def _source_order(self) -> tuple[Dependence, ...]:
         return tuple(

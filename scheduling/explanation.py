@@ -1,0 +1,91 @@
+"""Says what binds a schedule's II, and what one more version of a buffer would buy."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from bcast.scheduling.arcs import Cycle
+from bcast.scheduling.bounds import Cause, Clique, lower_bound, occupancy_bound
+from bcast.scheduling.constraints import Constraints, Resource
+from bcast.scheduling.model import Problem, Schedule, Status
+from bcast.scheduling.solver import QUICK, solve
+from bcast.scheduling.what_if import with_extra_version
+
+
+def what_binds(problem: Problem, schedule: Schedule) -> Iterator[str]:
+    constraints = Constraints(problem)
+    ii, cause = lower_bound(constraints)
+    if ii == schedule.ii:
+        text = _describe(problem, cause)
+        yield text[0].upper() + text[1:]
+    else:
+        yield f"No one bound reaches II. The strongest is {ii}: {_describe(problem, cause)}"
+        cause = constraints.pace(schedule, ii).critical
+        yield f"In this order of turns, {_describe(problem, cause)}"
+    if isinstance(cause, Cycle):
+        passed = {arc.buffer for arc in cause.arcs if arc.buffer is not None}
+        for b in sorted(passed):
+            if obstacle := _obstacle(problem, schedule, b):
+                yield f"{problem.buffers[b].name} has no further version: {obstacle}."
+
+
+def one_more_version(problem: Problem, schedule: Schedule) -> Iterator[str]:
+    if occupancy_bound(Constraints(problem)).ii == schedule.ii:
+        yield "Nothing: versions do not change this bound."
+        return
+    unlimited = (replace(b, size=0, max_versions=b.max_versions + 1) for b in problem.buffers)
+    everything = solve(replace(problem, buffers=tuple(unlimited)), QUICK, schedule.ii - 1)
+    if everything.status is Status.INFEASIBLE:
+        yield "Nothing, even for all buffers at once."
+        return
+
+    gains, undecided = [], []
+    for b, buffer in enumerate(problem.buffers):
+        varied = with_extra_version(problem, b, schedule.versions[b])
+        solution = solve(varied, QUICK, schedule.ii - 1)
+        if solution.schedule is not None:
+            or_less = " or less" * (solution.status is Status.FEASIBLE)
+            gains.append(
+                f"{buffer.name} with {schedule.versions[b] + 1} versions: "
+                f"II = {solution.schedule.ii}{or_less}, "
+                f"for {buffer.size} more bytes of {buffer.memory}."
+            )
+        elif solution.status is Status.UNKNOWN:
+            undecided.append(buffer.name)
+    yield from gains
+    if undecided:
+        yield f"No gain found, but none ruled out, for {', '.join(undecided)}."
+    if not gains and not undecided:
+        yield "Nothing for any one buffer."
+    if not gains and everything.schedule is not None:
+        yield f"With every limit one higher and memory to spare, II = {everything.schedule.ii}."
+
+
+def _obstacle(problem: Problem, schedule: Schedule, b: int) -> str | None:
+    buffer = problem.buffers[b]
+    if schedule.versions[b] == buffer.max_versions:
+        return f"its limit is {buffer.max_versions}"
+    free = problem.capacities[buffer.memory] - problem.bytes_used(schedule.versions, buffer.memory)
+    if free < buffer.size:
+        return f"it takes {buffer.size} bytes, and the capacity of {buffer.memory} leaves {free}"
+    return None
+
+
+def _describe(problem: Problem, cause: Cause) -> str:
+    names = [task.name for task in problem.tasks]
+    match cause:
+        case Resource(kind, name, tasks):
+            holds = " + ".join(f"{names[task]} {problem.tasks[task].hold}" for task in tasks)
+            return f"the {kind} {name} is never idle: {holds}."
+        case Clique(spans):
+            turns = " + ".join(f"{names[task]} {span}" for task, span in spans.items())
+            return f"tasks that take turns fill the period: {turns}."
+        case Cycle(arcs):
+            first = min(range(len(arcs)), key=lambda index: arcs[index].src)
+            chain = names[arcs[first].src]
+            for arc in arcs[first:] + arcs[:first]:
+                via = arc.via if arc.buffer is None else problem.buffers[arc.buffer].name
+                chain += f" -> {names[arc.dst]}" + f" ({via})" * bool(via)
+            period = "1 iteration" if cause.distance == 1 else f"{cause.distance} iterations"
+            return f"the recurrence {chain} takes {cause.latency} cycles over {period}."
+        case None:
+            return f"it cannot be below {problem.least_ii}."

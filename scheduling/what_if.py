@@ -1,0 +1,40 @@
+"""Variations on a problem."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from bcast.scheduling.model import Problem
+
+
+def with_latencies(problem: Problem, latencies: Mapping[str, int]) -> Problem:
+    """The named tasks take these latencies, and every wait for them changes by as much."""
+    change = [latencies.get(task.name, task.latency) - task.latency for task in problem.tasks]
+
+    def after(task: int, cycles: int) -> int:
+        return max(0, cycles + change[task])
+
+    return replace(
+        problem,
+        tasks=tuple(replace(t, latency=after(i, t.latency)) for i, t in enumerate(problem.tasks)),
+        dependences=tuple(replace(d, latency=after(d.src, d.latency)) for d in problem.dependences),
+        exclusions=tuple(
+            replace(e, a_to_b=after(e.a, e.a_to_b), b_to_a=after(e.b, e.b_to_a))
+            for e in problem.exclusions
+        ),
+    )
+
+
+def with_version_cap(problem: Problem, most: int) -> Problem:
+    buffers = (replace(b, max_versions=min(b.max_versions, most)) for b in problem.buffers)
+    return replace(problem, buffers=tuple(buffers))
+
+
+def with_extra_version(problem: Problem, buffer: int, versions: int) -> Problem:
+    """The buffer has one more than `versions`, whatever its limit, and that one takes no room."""
+    buffers = list(problem.buffers)
+    buffers[buffer] = replace(buffers[buffer], size=buffers[buffer].size * versions, max_versions=1)
+    dependences = (
+        replace(edge, distance=versions + 1, buffer=None) if edge.buffer == buffer else edge
+        for edge in problem.dependences
+    )
+    return replace(problem, dependences=tuple(dependences), buffers=tuple(buffers))

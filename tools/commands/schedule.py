@@ -1,0 +1,97 @@
+"""Find the best modulo schedule for each loop in a JSON file, and explain it."""
+
+import json
+import time
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+
+from bcast.scheduling.checker import violations
+from bcast.scheduling.model import Problem, Solution
+from bcast.scheduling.reader import MOST_CYCLES, load_problems
+from bcast.scheduling.report import report, section
+from bcast.scheduling.solver import solve
+from bcast.scheduling.what_if import with_latencies, with_version_cap
+from bcast.support.errors import CheckError, UsageError, suggest
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, help="one problem, or a file of them")
+    parser.add_argument("--json", action="store_true", help="print a list of results as JSON")
+    parser.add_argument("--name", help="solve only the problem of this name")
+    parser.add_argument(
+        "--max-versions", metavar="N", type=_positive, help="give no buffer more versions"
+    )
+    parser.add_argument("--max-ii", metavar="N", type=_positive, help="accept no larger II")
+    parser.add_argument(
+        "--assume-latency",
+        metavar="TASK=CYCLES",
+        type=_assumption,
+        action="append",
+        default=[],
+        help="solve with this latency, then check the schedule against the file's",
+    )
+
+
+def run(args: Namespace) -> None:
+    problems = load_problems(args.file)
+    if args.name is not None:
+        if args.name not in problems:
+            cause = f"{args.file} has no problem '{args.name}'"
+            raise UsageError(cause, fix=suggest(args.name, problems))
+        problems = {args.name: problems[args.name]}
+    assumed = dict(args.assume_latency)
+    tasks = dict.fromkeys(task.name for problem in problems.values() for task in problem.tasks)
+    for task in assumed:
+        if task not in tasks:
+            raise UsageError(f"there is no task '{task}'", fix=suggest(task, tasks))
+
+    records, failed = [], []
+    for number, (name, truth) in enumerate(problems.items()):
+        problem = with_latencies(truth, assumed)
+        if args.max_versions is not None:
+            problem = with_version_cap(problem, args.max_versions)
+        began = time.perf_counter()
+        solution = solve(problem, most_ii=args.max_ii)
+        record = _record(name, problem, solution, time.perf_counter() - began)
+        verdict = []
+        if assumed and solution.schedule is not None:
+            record["violations"] = broken = list(violations(truth, solution.schedule))
+            verdict = section("Against the true latencies", broken or ["The schedule holds."])
+            failed += [name] if broken else []
+        records.append(record)
+        if not args.json:
+            lines = [*report(name, problem, solution), *verdict]
+            print("\n" * bool(number) + "\n".join(lines), flush=True)
+    if args.json:
+        print("[\n" + ",\n".join(f"  {json.dumps(record)}" for record in records) + "\n]")
+    if failed:
+        raise CheckError(f"the true latencies break the schedule of {', '.join(failed)}")
+
+
+def _record(name: str, problem: Problem, solution: Solution, seconds: float) -> dict[str, object]:
+    schedule = solution.schedule
+    return {
+        "name": name,
+        "status": solution.status,
+        "ii": schedule and schedule.ii,
+        "lower_bound": solution.lower_bound,
+        "starts": schedule and schedule.starts,
+        "versions": schedule and schedule.versions,
+        "seconds": round(seconds, 6),
+        "memory_bytes": schedule and problem.bytes_used(schedule.versions),
+        "memory_proven": schedule and solution.memory_proven,
+        "reason": solution.reason,
+    }
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ArgumentTypeError(f"expected a positive integer, not '{text}'")
+    return int(text)
+
+
+def _assumption(text: str) -> tuple[str, int]:
+    task, _, cycles = text.rpartition("=")
+    if not task or not cycles.isdecimal() or int(cycles) > MOST_CYCLES:
+        raise ArgumentTypeError(f"expected TASK=CYCLES, with 0 to {MOST_CYCLES}, not '{text}'")
+    return task, int(cycles)
