@@ -22,6 +22,14 @@ class _LocatingParser(Parser):
         super().__init__(ctx, source.text, source.name)
         self.source = source
 
+    def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
+        if self.pos < len(self.source.text):
+            return super().parse_module(allow_implicit_module)
+        # As in MLIR, a text of comments alone is an empty module.
+        module = ModuleOp([])
+        module.location = location_attr(self.source.location(0))
+        return module
+
     def parse_operation(self) -> Operation:
         start = self.source.location(self.pos)
         try:

@@ -85,6 +85,11 @@ def test_split_parts_fail_apart_and_keep_their_line_numbers():
     assert err.startswith(f"<stdin>:{len(good.splitlines()) + 4}:3: error:")
 
 
+@pytest.mark.parametrize("text", ["// A comment.", "\n// RUN: true\n\n"])
+def test_comments_alone_are_an_empty_module(text):
+    assert bcast_opt(stdin=text).text == "builtin.module {\n}\n"
+
+
 def test_a_failure_leaves_the_output_file_as_it_was(tmp_path):
     output = tmp_path / "out.mlir"
     assert bcast_opt("-o", output, stdin=SQUARE) == (0, "", "")
