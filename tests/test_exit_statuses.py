@@ -1,5 +1,6 @@
 """0 is success, 1 bad input, 2 bad usage and 3 a failed check, never with a traceback."""
 
+import io
 import re
 import subprocess
 import sys
@@ -61,6 +62,8 @@ def test_a_bad_source_writes_nothing(tmp_path):
 def test_paths_that_cannot_be_used(tmp_path):
     (tmp_path / "file").touch()
     assert_fails(bcast("explain", tmp_path / "absent.bcast"), 1, "cannot read")
+    (tmp_path / "empty.mlir").touch()
+    assert_fails(bcast("explain", tmp_path / "empty.mlir"), 1, "empty.mlir:1:1: error: the module")
     assert_fails(bcast("explain", tmp_path), 1, "cannot read")
     assert_fails(bcast("compile", ADD, "-o", tmp_path / "file" / "out"), 1, "error:")
     assert_fails(bcast_opt(ADD, "-o", tmp_path), 1, "cannot write")
@@ -96,6 +99,12 @@ def test_a_fault_of_our_own_has_a_traceback_only_on_request(capsys, monkeypatch)
     monkeypatch.setenv("BCAST_TRACEBACK", "1")
     with pytest.raises(ZeroDivisionError):
         exit_status(lambda: 1 // 0)
+
+
+def test_output_does_not_depend_on_the_locale(monkeypatch):
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(written := io.BytesIO(), "cp1252"))
+    assert exit_status(lambda: print("梯度", end="")) == 0
+    assert written.getvalue().decode() == "梯度"
 
 
 def test_a_reader_that_goes_away_ends_the_command_quietly():

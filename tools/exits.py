@@ -1,5 +1,6 @@
 """Turns every way in which a command can end into a message and an exit status."""
 
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -11,6 +12,7 @@ _INTERRUPTED = 130
 
 def exit_status(command: Callable[[], int | None]) -> int:
     try:
+        _allow_any_name_in_output()
         status = command() or 0
         sys.stdout.flush()
         return status
@@ -31,6 +33,13 @@ def exit_status(command: Callable[[], int | None]) -> int:
         print(f"error: a fault in bcast itself: {error!r}", file=sys.stderr)
         print("fix: please report it; BCAST_TRACEBACK=1 shows where it is", file=sys.stderr)
     return 1
+
+
+def _allow_any_name_in_output() -> None:
+    """Redirected output is UTF-8, as our inputs are, whatever the locale's encoding can hold."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def _flush_or_discard_output() -> None:
