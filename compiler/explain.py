@@ -91,7 +91,7 @@ def _peaks(analysis: Analysis, report: Report) -> Iterator[str]:
 def _decisions(analysis: Analysis, report: Report) -> Iterator[_Decision]:
     yield from _how_operands_arrive(analysis)
     yield from _how_steps_fuse(analysis)
-    yield from _how_buffers_are_reused(Plan.of(analysis.kernel) or Plan(), max(report["versions"]))
+    yield from _how_buffers_are_reused(analysis, max(report["versions"]))
 
 
 def _how_operands_arrive(analysis: Analysis) -> Iterator[_Decision]:
@@ -122,7 +122,8 @@ def _how_steps_fuse(analysis: Analysis) -> Iterator[_Decision]:
     yield "register chains", _count(chains, "vector function"), why
 
 
-def _how_buffers_are_reused(plan: Plan, versions: int) -> Iterator[_Decision]:
+def _how_buffers_are_reused(analysis: Analysis, versions: int) -> Iterator[_Decision]:
+    plan = Plan.of(analysis.kernel) or Plan()
     if plan.in_place:
         yield "in place", "wherever the hardware allows", "a result takes a dead operand's buffer"
     else:
@@ -137,7 +138,8 @@ def _how_buffers_are_reused(plan: Plan, versions: int) -> Iterator[_Decision]:
     else:
         yield "outputs", "held, and stored at the end", "the stores share one flag"
     if versions > 1:
-        yield "versions", f"up to {versions}", "the work on different tiles overlaps"
+        where = "" if analysis.trips > 1 else ", on a device where a core gets several"
+        yield "versions", f"up to {versions}", f"the work on different tiles overlaps{where}"
     else:
         why = "UB goes to the largest tiles" if plan.equal_slots else "no more would fit and pay"
         yield "versions", "1", why
