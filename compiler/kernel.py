@@ -20,6 +20,7 @@ from bcast.compiler.report import Report, make_report
 from bcast.dialects.records import target_of
 from bcast.dialects.signature import Signature
 from bcast.support.errors import UsageError, suggest
+from bcast.support.progress import Progress, silent
 from bcast.targets.load import load_target
 
 if TYPE_CHECKING:
@@ -85,6 +86,7 @@ def run_and_judge(
     cores: int | None = None,
     seed: int = 0,
     project: Path | None = None,
+    progress: Progress = silent,
 ) -> Verdict:
     """With `project`, the cpp engine runs that folder's text in place of the kernel's own."""
     # Compiling does not need NumPy, so it is imported only here.
@@ -104,8 +106,8 @@ def run_and_judge(
         signature, seeded_inputs(signature, seed) if inputs is None else inputs, attrs
     )
     if engine == "sim":
-        execution = run_sim(host, arguments, cores)
+        execution = run_sim(host, arguments, cores, progress)
     else:
         sources = kernel._sources if project is None else read_sources(project, signature)
         execution = run_cpp(host, sources, arguments, cores)
-    return judge(execution, kernel._formula, arguments)
+    return judge(execution, kernel._formula, arguments, progress)

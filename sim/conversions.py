@@ -16,6 +16,8 @@ def dtype_of(element: Element) -> np.dtype[Any]:
 def convert(values: Any, to: Element) -> Array:
     """Floats round to nearest even. To an integer they truncate and saturate, and NaN is 0."""
     array = np.asarray(values)
+    if array.dtype == dtype_of(to):
+        return array
     is_float = array.dtype.kind not in "biu"
     if to.kind is Kind.INT and is_float:
         least, most = to.values[0], to.values[-1]

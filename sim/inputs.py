@@ -11,7 +11,8 @@ from bcast.dialects.elements import BF16, Element, Kind
 from bcast.dialects.shapes import is_static, show
 from bcast.dialects.signature import Attr, Input, Signature
 from bcast.sim.arrays import Array
-from bcast.sim.conversions import convert
+from bcast.sim.blocks import BLOCK_ELEMENTS
+from bcast.sim.conversions import convert, dtype_of
 from bcast.support.errors import InputError, UsageError, suggest
 
 _DEFAULT_RANGE = {Kind.FLOAT: (-1, 1), Kind.INT: (-100, 100), Kind.BOOL: (0, 1)}
@@ -26,14 +27,20 @@ def seeded_inputs(signature: Signature, seed: int = 0) -> dict[str, Array]:
         assert is_static(tensor.shape)
         element = tensor.element
         low, high = tensor.range or _DEFAULT_RANGE[element.kind]
+        array = arrays[tensor.name] = np.empty(tensor.shape, dtype_of(element))
         if element.kind is Kind.FLOAT:
-            arrays[tensor.name] = convert(random.uniform(low, high, tensor.shape), element)
+            _fill_uniformly(array.reshape(-1), low, high, random)
         else:
             ends = max(math.ceil(low), element.values[0]), min(math.floor(high), element.values[-1])
-            arrays[tensor.name] = convert(
-                random.integers(*ends, tensor.shape, endpoint=True), element
-            )
+            array[...] = random.integers(*ends, array.shape, array.dtype, endpoint=True)
     return arrays
+
+
+def _fill_uniformly(array: Array, low: float, high: float, random: np.random.Generator) -> None:
+    for first in range(0, array.size, BLOCK_ELEMENTS):
+        block = array[first : first + BLOCK_ELEMENTS]
+        with np.errstate(over="ignore"):
+            block[:] = random.uniform(low, high, block.size)
 
 
 def bind_arguments(
@@ -82,23 +89,30 @@ def check_input_names(signature: Signature, inputs: Mapping[str, Any]) -> None:
 
 
 def _as_input(tensor: Input, given: Any) -> Array:
-    array = np.asarray(given)
-    if not _stands_for(array, tensor.element):
-        cause = f"'{tensor.name}' takes {tensor.element.name}, but the array is {array.dtype.name}"
-        raise InputError(cause, fix="convert the array, or choose the op's type with --dtype")
+    name, element = tensor.name, tensor.element
+    try:
+        array = np.asarray(given)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"'{name}' is not an array: {error}") from None
+    if not _stands_for(array, element, is_literal=not hasattr(given, "dtype") or array.size == 1):
+        cause = f"'{name}' takes {element.name}, but the array is {array.dtype.name}"
+        travels_as = "float32" if element is BF16 else element.numpy
+        fix = f"convert it with .astype('{travels_as}'), or choose the op's type with --dtype"
+        raise InputError(cause, fix=fix)
     if array.size != 1 if tensor.scalar else array.shape != tensor.shape:
         expected = "one element" if tensor.scalar else f"the shape {show(tensor.shape)}"
-        raise InputError(f"'{tensor.name}' takes {expected}, but the array is {show(array.shape)}")
-    converted = convert(array, tensor.element)
+        raise InputError(f"'{name}' takes {expected}, but the array is {show(array.shape)}")
+    converted = convert(array, element)
     return converted.reshape(()) if tensor.scalar else converted
 
 
-def _stands_for(array: Array, element: Element) -> bool:
-    """Besides the type itself, NumPy's default types, and f32 for what an `.npz` cannot name."""
+def _stands_for(array: Array, element: Element, is_literal: bool) -> bool:
+    """Besides the type itself: f32 for what an `.npz` cannot name, and Python's own numbers."""
     name = array.dtype.name
-    if name == element.numpy or (name, element.kind) == ("float64", Kind.FLOAT):
+    if name == element.numpy or (name, element) == ("float32", BF16):
         return True
-    if (name, element) == ("float32", BF16):
+    if not is_literal or name not in ("float64", "int64"):
+        return False
+    if element.kind is Kind.FLOAT or array.size == 0:
         return True
-    is_wider = (name, element.kind) in (("float32", Kind.FLOAT), ("int64", Kind.INT))
-    return is_wider and np.array_equal(convert(array, element), array, equal_nan=True)
+    return name == "int64" and np.array_equal(convert(array, element), array)

@@ -1,91 +1,117 @@
-"""Evaluates a formula on whole arrays with NumPy."""
+"""Evaluates a formula with NumPy, a block of the output at a time."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import TensorType
-from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
 
 from bcast.dialects import bcast
-from bcast.dialects.elements import F32, F64, Kind, constant_value, element_of
+from bcast.dialects.elements import F32, F64, Element, Kind, constant_value, element_of
 from bcast.dialects.locations import error_at
-from bcast.dialects.signature import Signature
+from bcast.dialects.signature import Input, Signature
 from bcast.sim.arrays import Array
+from bcast.sim.blocks import Block, blocks_of
 from bcast.sim.conversions import convert, dtype_of
 
 
-def evaluate(
-    func: FuncOp, arguments: Mapping[str, Any], precision: str = "float64"
-) -> dict[str, Array]:
+class _Step(NamedTuple):
+    compute: Callable[..., Any]
+    operands: list[int]
+    result: int
+    dying: list[int]
+
+
+class Reference:
     """Floats are computed in `precision`, from the same f32 constants as the kernel has."""
-    signature = Signature.of(func)
-    given = {p.name: np.shape(arguments[p.name]) for p in signature.inputs}
-    aligned = {
-        p.name: np.reshape(arguments[p.name], p.align(given[p.name])) for p in signature.inputs
-    }
-    arguments = {**arguments, **aligned}
-    values: dict[SSAValue, Any] = {
-        argument: _as_computed(arguments[parameter.name], argument.type, precision)
-        for argument, parameter in zip(func.args, signature.parameters, strict=False)
-    }
-    shape = signature.output_shape_for(given)
-    ops = [op for op in func.body.walk(region_first=True) if not isinstance(op, bcast.YieldOp)]
-    last_use = {value: op for op in ops for value in _operands(op)}
-    with np.errstate(all="ignore"):
-        for op in ops:
-            operands = [values[value] for value in _operands(op)]
-            if isinstance(op, ReturnOp):
-                names = (output.name for output in signature.outputs)
-                return {n: np.broadcast_to(v, shape) for n, v in zip(names, operands, strict=True)}
-            results = (
-                operands if isinstance(op, bcast.FusedOp) else [_apply(op, operands, precision)]
-            )
-            values.update(zip(op.results, results, strict=True))
-            for value in {value for value in _operands(op) if last_use[value] is op}:
-                del values[value]
-    raise error_at(func, "the function does not return")
+
+    def __init__(self, func: FuncOp, arguments: Mapping[str, Any], precision: str = "float64"):
+        signature, self._precision = Signature.of(func), np.dtype(precision)
+        self.shape = signature.output_shape_for(
+            {p.name: np.shape(arguments[p.name]) for p in signature.inputs}
+        )
+        # A view may take any element anywhere, so a formula with one is evaluated whole.
+        has_views = any(isinstance(op, bcast.ViewOp) for op in func.walk())
+        whole = has_views and 0 not in self.shape
+        self.blocks = [Block.whole(self.shape)] if whole else blocks_of(self.shape)
+
+        self._arguments: list[tuple[Array, Element]] = []
+        for parameter in signature.parameters[: len(func.args)]:
+            array = np.asarray(arguments[parameter.name])
+            if isinstance(parameter, Input):
+                array = array.reshape(() if parameter.scalar else parameter.align(array.shape))
+            self._arguments.append((array, parameter.element))
+
+        if (returned := func.get_return_op()) is None:
+            raise error_at(func, "the function does not return")
+        numbers: dict[SSAValue, int] = {argument: argument.index for argument in func.args}
+        self._steps: list[_Step] = []
+        for op in func.body.walk(region_first=True):
+            if isinstance(op, bcast.FusedOp):
+                numbers.update(zip(op.results, map(numbers.__getitem__, op.yielded), strict=True))
+            elif op is not returned and not isinstance(op, bcast.YieldOp):
+                operands, result = [numbers[value] for value in op.operands], len(numbers)
+                self._steps.append(_Step(self._meaning(op), operands, result, []))
+                numbers[op.results[0]] = result
+        pairs = zip(signature.outputs, returned.operands, strict=True)
+        self._outputs = {output.name: numbers[value] for output, value in pairs}
+        last_use = {value: step for step in self._steps for value in step.operands}
+        for value, step in last_use.items():
+            if value not in self._outputs.values():
+                step.dying.append(value)
+
+    def evaluate(self, block: Block) -> dict[str, Array]:
+        values = {
+            number: self._as_computed(block.of(array), element)
+            for number, (array, element) in enumerate(self._arguments)
+        }
+        with np.errstate(all="ignore"):
+            for compute, operands, result, dying in self._steps:
+                values[result] = compute(*[values[operand] for operand in operands])
+                for value in dying:
+                    del values[value]
+        return {name: np.broadcast_to(values[v], block.shape) for name, v in self._outputs.items()}
+
+    def _meaning(self, op: Operation) -> Callable[..., Any]:
+        match op:
+            case bcast.PrimitiveOp():
+                return self._primitive(op)
+            case bcast.BroadcastOp():
+                return lambda operand: operand
+            case bcast.ExtractOp():
+                return lambda operand: operand.reshape(())
+            case bcast.ViewOp():
+                return partial(_view, op)
+            case arith.TruncFOp():
+                return partial(self._as_computed, element=element_of(op.result.type))
+            case arith.ConstantOp() if (number := constant_value(op.value)) is not None:
+                constant = self._as_computed(number, element_of(op.result.type))
+                return lambda: constant
+        raise error_at(op, f"the reference cannot evaluate '{op.name}'")
+
+    def _primitive(self, op: bcast.PrimitiveOp) -> Callable[..., Any]:
+        of, to = op.element, element_of(op.result.type)
+        evaluate = partial(op.primitive.evaluate, np)
+        if op.primitive.name == "bitcast":
+            return lambda operand: self._as_computed(convert(operand, of).view(dtype_of(to)), to)
+        # The reference is there to be more precise than f32. Any other type is part of the meaning.
+        if to is F32 and of is not F64 and of.kind is Kind.FLOAT:
+            return evaluate
+        return lambda *operands: self._as_computed(evaluate(*operands), to)
+
+    def _as_computed(self, value: Any, element: Element) -> Array:
+        """`value` as `element` holds it, carried in the chosen precision if that is a float."""
+        exact = convert(value, element)
+        is_carried = element.kind is Kind.FLOAT and element is not F64
+        return exact.astype(self._precision, copy=False) if is_carried else exact
 
 
-def _operands(op: Operation) -> list[SSAValue]:
-    return list(op.yielded if isinstance(op, bcast.FusedOp) else op.operands)
-
-
-def _as_computed(value: Any, of: Attribute, precision: str) -> Array:
-    """`value` as the type `of` holds it, carried in `precision` if that is a float type."""
-    element = element_of(of)
-    exact = convert(value, element)
-    return exact.astype(precision) if element.kind is Kind.FLOAT and element is not F64 else exact
-
-
-def _primitive(op: bcast.PrimitiveOp, operands: list[Any], precision: str) -> Any:
-    element = element_of(op.result.type)
-    if op.primitive.name == "bitcast":
-        operands = [convert(operands[0], op.element).view(dtype_of(element))]
-    result = op.primitive.evaluate(np, *operands)
-    # The reference is there to be more precise than f32. Any other type is part of the meaning.
-    if element is F32 and op.element is not F64 and op.element.kind is Kind.FLOAT:
-        return result
-    return _as_computed(result, op.result.type, precision)
-
-
-def _apply(op: Operation, operands: list[Any], precision: str) -> Any:
-    match op:
-        case bcast.PrimitiveOp():
-            return _primitive(op, operands, precision)
-        case bcast.BroadcastOp():
-            return operands[0]
-        case bcast.ExtractOp():
-            return operands[0].reshape(())
-        case bcast.ViewOp():
-            assert isinstance(op.source.type, TensorType) and isinstance(op.result.type, TensorType)
-            dense = np.ascontiguousarray(np.broadcast_to(operands[0], op.source.type.get_shape()))
-            strides = [stride * dense.itemsize for stride in op.strides.get_values()]
-            return np.lib.stride_tricks.as_strided(dense, op.result.type.get_shape(), strides)
-        case arith.TruncFOp():
-            return _as_computed(operands[0], op.result.type, precision)
-        case arith.ConstantOp() if (number := constant_value(op.value)) is not None:
-            return _as_computed(number, op.result.type, precision)
-    raise error_at(op, f"the reference cannot evaluate '{op.name}'")
+def _view(op: bcast.ViewOp, source: Any) -> Array:
+    assert isinstance(op.source.type, TensorType) and isinstance(op.result.type, TensorType)
+    dense = np.ascontiguousarray(np.broadcast_to(source, op.source.type.get_shape()))
+    strides = [stride * dense.itemsize for stride in op.strides.get_values()]
+    return np.lib.stride_tricks.as_strided(dense, op.result.type.get_shape(), strides)

@@ -1,19 +1,22 @@
 """Judges one execution: its hazards by the checker, its numbers by the reference."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from typing import Any
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
 
-from bcast.sim.acceptance import Comparison, compare
+from bcast.dialects.signature import Signature
+from bcast.sim.acceptance import Worst, comparison_for
 from bcast.sim.arrays import Array, Execution
+from bcast.sim.blocks import Block
 from bcast.sim.checker import check
-from bcast.sim.reference import evaluate
+from bcast.sim.reference import Reference
 from bcast.sim.trace import Finding
 from bcast.support.errors import CheckError
+from bcast.support.progress import Progress, silent, tracked
 
 _TOLERATED_NON_FINITE = 0.01
 _MOST_ENGINE_FINDINGS = 5
@@ -23,39 +26,67 @@ _MOST_ENGINE_FINDINGS = 5
 class Verdict:
     execution: Execution
     findings: list[Finding]
-    comparisons: dict[str, Comparison]
-    """Empty if the input was already lowered, and so has no formula to compare with."""
+    matches: dict[str, str]
+    """How close each output is that the acceptance rule passes."""
     warnings: list[str]
 
     def require_pass(self) -> None:
-        wrong = (
-            Finding("wrong result", f"in '{name}', {comparison.worst}")
-            for name, comparison in self.comparisons.items()
-            if not comparison.passed
-        )
-        if failures := [*self.findings, *wrong]:
-            raise CheckError("\n  ".join(["the kernel failed its checks:", *map(str, failures)]))
+        if self.findings:
+            lines = ["the kernel failed its checks:", *map(str, self.findings)]
+            raise CheckError("\n  ".join(lines))
 
 
-def judge(execution: Execution, formula: FuncOp | None, arguments: Mapping[str, Any]) -> Verdict:
-    findings = [*check(execution.trace), *execution.findings[:_MOST_ENGINE_FINDINGS]]
+def judge(
+    execution: Execution,
+    formula: FuncOp | None,
+    arguments: Mapping[str, Any],
+    progress: Progress = silent,
+) -> Verdict:
+    findings = [*check(execution.trace, progress), *execution.findings[:_MOST_ENGINE_FINDINGS]]
     if formula is None:
         warning = "the input is already lowered, so there is no formula to compare the results with"
         return Verdict(execution, findings, {}, [warning])
 
-    @cache
-    def plain_run() -> dict[str, Array]:
-        return evaluate(formula, arguments, precision="float32")
+    outputs = execution.outputs
+    exact, plain = Reference(formula, arguments), Reference(formula, arguments, "float32")
 
-    comparisons, warnings = {}, []
-    for name, expected in evaluate(formula, arguments).items():
-        comparisons[name] = compare(execution.outputs[name], expected, lambda: plain_run()[name])  # noqa: B023
-        non_finite = (
-            1 - np.count_nonzero(np.isfinite(expected)) / expected.size if expected.size else 0
-        )
-        if non_finite > _TOLERATED_NON_FINITE:
+    def plain_block(name: str, block: Block) -> Array:
+        return plain.evaluate(block)[name]
+
+    def plain_run(name: str) -> Iterator[tuple[Array, Array]]:
+        for block in tracked(exact.blocks, f"comparing {name} with plain f32", progress):
+            yield plain_block(name, block), exact.evaluate(block)[name]
+
+    comparisons = {name: comparison_for(array.dtype) for name, array in outputs.items()}
+    for block in tracked(exact.blocks, "comparing with the reference", progress):
+        for name, expected in exact.evaluate(block).items():
+            actual = block.of(outputs[name])
+            comparisons[name].add(actual, expected, partial(plain_block, name, block))
+
+    matches, warnings = {}, []
+    for name, comparison in comparisons.items():
+        if (fault := comparison.fault(plain_run(name))) is None:
+            matches[name] = comparison.summary()
+        else:
+            assert comparison.worst is not None
+            worst = _describe(comparison.worst, outputs[name], Signature.of(formula), arguments)
+            findings.append(Finding("wrong result", f"in '{name}', {worst}; {fault}"))
+        if comparison.non_finite > _TOLERATED_NON_FINITE * comparison.size:
             warnings.append(
-                f"{non_finite:.0%} of the reference for '{name}' is not finite, which weakens the "
-                "comparison; a range(lo, hi) on the inputs guides seeded data"
+                f"{comparison.non_finite / comparison.size:.0%} of the reference for '{name}' is "
+                "not finite, which weakens the comparison; a range(lo, hi) on the inputs guides "
+                "seeded data"
             )
-    return Verdict(execution, findings, comparisons, warnings)
+    return Verdict(execution, findings, matches, warnings)
+
+
+def _describe(
+    worst: Worst, output: Array, signature: Signature, arguments: Mapping[str, Any]
+) -> str:
+    index = np.unravel_index(worst.position, output.shape)
+    inputs = []
+    for tensor in signature.inputs:
+        aligned = arguments[tensor.name].reshape(tensor.align(arguments[tensor.name].shape))
+        inputs.append(f"{tensor.name} = {np.broadcast_to(aligned, output.shape)[index]!s}")
+    found = f"element {list(map(int, index))} is {output[index]!s}, and should be {worst.golden!s}"
+    return f"{found} ({', '.join(inputs)})" if inputs else found

@@ -11,7 +11,7 @@ REPOSITORY = Path(__file__).parent.parent
 EXAMPLES = REPOSITORY / "examples"
 PRESETS = ["tuned", "paradigm"]
 
-VENDOR_ADAM = EXAMPLES / "adam_apply_one_assign.bcast"
+VENDOR_ADAM = EXAMPLES / "corpus" / "adam_apply_one_assign.bcast"
 ADAM_INPUTS = [*(f"input{n}" for n in range(5)), *(f"mul{n}_x" for n in range(4)), "add2_y"]
 
 

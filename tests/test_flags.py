@@ -28,7 +28,7 @@ from bcast.sim.checker import check
 from bcast.targets.load import load_target
 from bcast.targets.model import Pipe
 
-NAMES = ["adam", "adam_apply_one_assign", "alternating", "broadcast_add", "momentum"]
+NAMES = ["adam", "corpus/adam_apply_one_assign", "alternating", "broadcast_add", "momentum"]
 
 
 def example(name, preset):

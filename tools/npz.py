@@ -38,4 +38,9 @@ def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+                np.lib.format.write_array(member, _nameable(array), allow_pickle=False)
+
+
+def _nameable(array: Array) -> Array:
+    """The format has names for NumPy's own types only. The others are floats that f32 holds."""
+    return array if issubclass(array.dtype.type, np.number | np.bool_) else array.astype(np.float32)

@@ -9,15 +9,16 @@ from bcast.sim.checker.bounds import check_bounds, check_coverage
 from bcast.sim.checker.clocks import Clocks
 from bcast.sim.checker.races import RaceDetector
 from bcast.sim.trace import Finding, Trace, Work
+from bcast.support.progress import Progress, silent, tracked
 
 _MOST_OF_A_KIND = 5
 
 
-def check(trace: Trace) -> list[Finding]:
+def check(trace: Trace, progress: Progress = silent) -> list[Finding]:
     """The first few findings of each kind."""
     findings = _FirstFew()
     races = RaceDetector(trace)
-    for core, events in enumerate(trace.cores):
+    for core, events in enumerate(tracked(trace.cores, "checking for hazards", progress)):
         clocks = Clocks(core, trace.target)
         for event in events:
             if isinstance(event, Work):

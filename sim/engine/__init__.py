@@ -18,11 +18,14 @@ from bcast.sim.engine.core import Core
 from bcast.sim.engine.interpreter import Action, Interpreter
 from bcast.sim.engine.memory import Tensor
 from bcast.sim.trace import Event, Finding, Region, Trace, buffer_regions
+from bcast.support.progress import Progress, silent, tracked
 
 _NEVER_WRITTEN = 0xFF
 
 
-def run_sim(host: FuncOp, arguments: Mapping[str, Any], cores: int) -> Execution:
+def run_sim(
+    host: FuncOp, arguments: Mapping[str, Any], cores: int, progress: Progress = silent
+) -> Execution:
     """Call `host` on a device with `cores` cores, in place wherever the operator allows it."""
     signature = Signature.of(host)
     shape = signature.output_shape_for({p.name: arguments[p.name].shape for p in signature.inputs})
@@ -38,7 +41,7 @@ def run_sim(host: FuncOp, arguments: Mapping[str, Any], cores: int) -> Execution
             memory[output.name].data.view(dtype_of(output.element)).reshape(shape)
         )
 
-    device = Host(cores)
+    device = Host(cores, progress)
     with np.errstate(all="ignore"):
         device.call(
             host,
@@ -60,9 +63,9 @@ def _as_bytes(array: Array) -> Array:
 
 
 class Host(Interpreter):
-    def __init__(self, cores: int):
+    def __init__(self, cores: int, progress: Progress = silent):
         super().__init__()
-        self.cores = cores
+        self.cores, self.progress = cores, progress
         self.events: list[list[Event]] = []
         self.regions: list[Region] = []
         self.findings: list[Finding] = []
@@ -97,6 +100,8 @@ class Host(Interpreter):
             self.findings.append(Finding("bad launch", problem))
             return
         core = Core(op.kernel, [self.values[value] for value in op.arguments])
-        self.events = [core.run(index) for index in range(used)]
+        self.events = [
+            core.run(index) for index in tracked(range(used), "simulating", self.progress)
+        ]
         self.regions = buffer_regions(op.kernel)
         self.findings += core.findings

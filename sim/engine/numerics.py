@@ -43,8 +43,10 @@ def _is_undefined(primitive: str, a: Any, b: Any) -> Any:
 
 
 def _flushed(values: Any) -> Any:
-    is_tiny = np.abs(values) < _SMALLEST_NORMAL
-    return np.where(is_tiny, values * np.float32(0), values) if is_tiny.any() else values
+    magnitudes = np.abs(values)
+    if np.minimum.reduce(magnitudes, axis=None) >= _SMALLEST_NORMAL:
+        return values
+    return np.where(magnitudes < _SMALLEST_NORMAL, values * np.float32(0), values)
 
 
 def _within_one_ulp(exact: Any) -> Array:

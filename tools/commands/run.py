@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from bcast.tools.options import add_compile_options, compile_file
+from bcast.tools.progress import progress_line
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -33,7 +34,10 @@ def run(args: Namespace) -> None:
     inputs = None if args.inputs is None else load_arrays(args.inputs)
     shapes = {name: array.shape for name, array in (inputs or {}).items()}
     kernel = compile_file(args.file, args, shapes)
-    verdict = run_and_judge(kernel, inputs, dict(args.attr), args.engine, project=args.project)
+    with progress_line() as progress:
+        verdict = run_and_judge(
+            kernel, inputs, dict(args.attr), args.engine, project=args.project, progress=progress
+        )
     for warning in verdict.warnings:
         print(f"warning: {warning}", file=sys.stderr)
     verdict.require_pass()
@@ -43,6 +47,5 @@ def run(args: Namespace) -> None:
     cores = verdict.execution.trace.cores
     events = sum(map(len, cores))
     print(f"{args.engine}: no hazards in {events} events on {len(cores)} of the device's cores")
-    for name, comparison in verdict.comparisons.items():
-        errors = f"mean {comparison.mean_error:.1e}, max {comparison.max_error:.1e}"
-        print(f"{name} matches the reference (relative error: {errors})")
+    for name, closeness in verdict.matches.items():
+        print(f"{name} matches the reference ({closeness})")

@@ -1,0 +1,41 @@
+"""Cuts a shape into blocks, so that arithmetic on large arrays keeps its temporaries in cache."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+from bcast.dialects.shapes import Shape
+from bcast.sim.arrays import Array
+
+BLOCK_ELEMENTS = 1 << 15
+
+
+class Block(NamedTuple):
+    """Elements that follow one another in row-major order."""
+
+    shape: Shape
+    ranges: tuple[slice, ...]
+
+    @staticmethod
+    def whole(shape: Shape) -> "Block":
+        return Block(shape, (slice(None),) * len(shape))
+
+    def of(self, array: Array) -> Array:
+        """The part of an array that broadcasts to this block."""
+        if array.size == 1:
+            return array
+        ranges = zip(self.ranges[len(self.shape) - array.ndim :], array.shape, strict=True)
+        return array[tuple(slice(None) if extent == 1 else each for each, extent in ranges)]
+
+
+def blocks_of(shape: Shape, most: int = BLOCK_ELEMENTS) -> list[Block]:
+    if (size := math.prod(shape)) <= most:
+        return [Block.whole(shape)] if size else []
+    axis = next(axis for axis in range(len(shape)) if math.prod(shape[axis + 1 :]) <= most)
+    inner, rows = Block.whole(shape[axis + 1 :]), most // math.prod(shape[axis + 1 :])
+    blocks = []
+    for *outer, row in itertools.product(*map(range, shape[:axis]), range(0, shape[axis], rows)):
+        extents = (*[1] * axis, min(rows, shape[axis] - row), *inner.shape)
+        ranges = (*(slice(i, i + 1) for i in outer), slice(row, row + rows), *inner.ranges)
+        blocks.append(Block(extents, ranges))
+    return blocks
