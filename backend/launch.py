@@ -21,19 +21,23 @@ def launcher_name(kernel: FuncOp) -> str:
 
 
 def declare_launcher(out: Writer, kernel: FuncOp, tail: str) -> list[str]:
-    """Print the head and then `tail`. Returns the names of the kernel's own arguments."""
+    """Print the head and then `tail`, and return the kernel's arguments.
+
+    Tensors are `void*`, because plain C++ lacks some of their element types.
+    """
     namer = Namer("blocks", "stream")
     scalars = ScalarPrinter(out, namer)
-    types: dict[str, str] = {}
+    parameters, arguments = ["uint32_t blocks", "void* stream"], []
     for argument in kernel.args:
         if isinstance(argument.type, ub.GmType):
             name = namer.name(name_of(argument) or f"arg{argument.index}", "ptr")
-            types[name] = f"{element_of(argument.type).cpp}*"
+            parameters.append(f"void* {name}")
+            arguments.append(f"static_cast<{element_of(argument.type).cpp}*>({name})")
         else:
-            types[scalars.bind(argument)] = cpp_type(argument.type)
-    parameters = ["uint32_t blocks", "void* stream", *(f"{of} {n}" for n, of in types.items())]
+            arguments.append(scalars.bind(argument))
+            parameters.append(f"{cpp_type(argument.type)} {arguments[-1]}")
     out.listing(f"void {launcher_name(kernel)}(", parameters, f"){tail}")
-    return list(types)
+    return arguments
 
 
 def print_launcher(out: Writer, kernel: FuncOp, kernel_name: str) -> None:

@@ -7,8 +7,8 @@ from bcast.backend.project.interface import Interface
 from bcast.targets.load import load_target
 from bcast.targets.model import Target
 
-CPU_FLAGS = ("-ffp-contract=off",)
-"""What any CPU build needs, so that it rounds as the chip does."""
+CPU_FLAGS = ("-ffp-contract=off", "-fno-strict-aliasing")
+"""What any CPU build needs, to round as the chip does, and to read a register as another type."""
 
 _FREE_RESERVED_UB = ("--cce-disable-vf-stack-reserved-ubuf", "--cce-disable-asc-reserved-ubuf")
 

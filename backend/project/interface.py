@@ -5,8 +5,9 @@ from collections.abc import Container
 from xdsl.dialects.func import FuncOp
 
 from bcast.backend.identifiers import Namer, identifier_stem
+from bcast.backend.scalars import cpp_type
 from bcast.backend.writer import Writer
-from bcast.dialects.elements import Element
+from bcast.dialects.elements import BF16, F16, Element
 from bcast.dialects.locations import error_at
 from bcast.dialects.shapes import ShapePattern, is_static, show
 from bcast.dialects.signature import Attr, Input, Output, Parameter, Signature
@@ -36,6 +37,10 @@ class Interface:
         for tensor in signature.inputs:
             if not (tensor.scalar or is_static(tensor.shape)):
                 raise error_at(host, f"the host code needs a static shape for '{tensor.name}'")
+        for attr in signature.attrs:
+            if attr.element in (F16, BF16):
+                cause = f"C has no type for '{attr.name}', which is {attr.element.name}"
+                raise error_at(host, cause, "make it f32, or a tensor of rank 0")
         return Interface(signature)
 
     def declare_infer_shape(self, out: Writer, tail: str, unused: Container[str] = ()) -> None:
@@ -49,7 +54,11 @@ class Interface:
         out.listing(f"bcast_status {self.launch}(", [*parameters, "void* stream"], f"){tail}")
 
     def _declaration(self, parameter: Parameter, unused: Container[str]) -> str:
-        of = parameter.element.cpp if isinstance(parameter, Attr) else "const bcast_tensor*"
+        of = (
+            cpp_type(parameter.element.type)
+            if isinstance(parameter, Attr)
+            else "const bcast_tensor*"
+        )
         name = self.names[parameter.name]
         return f"{of} /* {name} */" if parameter.name in unused else f"{of} {name}"
 
@@ -87,8 +96,8 @@ def print_header(interface: Interface) -> str:
 def _summary(interface: Interface, parameter: Parameter) -> str:
     element, signature = parameter.element, interface.signature
     if isinstance(parameter, Attr):
-        default = "" if parameter.default is None else f", declared as {parameter.default!r}"
-        return element.cpp + default
+        default = "" if parameter.default is None else f", by default {parameter.default!r}"
+        return cpp_type(element.type) + default
     if isinstance(parameter, Input):
         return element.name + (", one element" if parameter.scalar else show(parameter.shape))
     shared = signature.aliased_input(parameter)

@@ -2,9 +2,9 @@
 
 from bcast.backend.identifiers import string_literal
 from bcast.backend.project.interface import Interface, dtype_constant, shape_literal
-from bcast.backend.scalars import float_literal
+from bcast.backend.scalars import cpp_type, float_literal
 from bcast.backend.writer import Writer
-from bcast.dialects.elements import F64
+from bcast.dialects.elements import F64, Kind
 from bcast.dialects.signature import Attr, Input
 
 _SET_UP = """\
@@ -44,7 +44,7 @@ def _print_call(out: Writer, interface: Interface) -> None:
             f"const bcast_tensor {names[tensor.name]} = sample.Upload(", _upload(tensor), ");"
         )
     for attr in signature.attrs:
-        of, value = attr.element.cpp, _double(1.0 if attr.default is None else attr.default)
+        of, value = cpp_type(attr.element.type), _made_up(attr)
         out.line(f"const {of} {names[attr.name]} = sample.Attribute<{of}>({value});")
     out.gap()
 
@@ -68,8 +68,20 @@ def _print_call(out: Writer, interface: Interface) -> None:
 
 def _upload(tensor: Input) -> list[str]:
     shape = shape_literal(() if tensor.scalar else tensor.shape)
-    return [dtype_constant(tensor.element), shape, *map(_double, tensor.range or (-1.0, 1.0))]
+    element, (low, high) = tensor.element, tensor.range or (-1.0, 1.0)
+    if element.kind is not Kind.FLOAT:
+        low, high = (min(max(end, element.values[0]), element.values[-1]) for end in (low, high))
+    return [dtype_constant(element), shape, _double(low), _double(high)]
+
+
+def _made_up(attr: Attr) -> str:
+    value = 1 if attr.default is None else attr.default
+    if attr.element.kind is Kind.FLOAT:
+        return _double(value)
+    if attr.element.kind is Kind.BOOL:
+        return str(bool(value)).lower()
+    return "INT64_MIN" if value == -(2**63) else str(value)
 
 
 def _double(value: float) -> str:
-    return float_literal(value, F64.type)
+    return float_literal(float(value), F64.type)

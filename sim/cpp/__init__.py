@@ -18,6 +18,7 @@ from bcast.dialects.records import target_of
 from bcast.dialects.shapes import Shape
 from bcast.dialects.signature import Output, Signature
 from bcast.sim.arrays import Array, Execution
+from bcast.sim.conversions import dtype_of
 from bcast.sim.cpp.build import SOURCE_SUFFIXES, build, excerpt
 from bcast.sim.cpp.records import Recording, read_faults
 from bcast.sim.trace import Trace, buffer_regions
@@ -46,7 +47,7 @@ def run_cpp(
     signature = Signature.of(host)
     shape = signature.output_shape_for({p.name: arguments[p.name].shape for p in signature.inputs})
     operands = [
-        np.asarray(arguments[p.name], p.element.numpy) for p in Interface(signature).operands
+        np.asarray(arguments[p.name], dtype_of(p.element)) for p in Interface(signature).operands
     ]
     records, results = _run_sample(build(sources), operands, cores)
 
@@ -100,6 +101,6 @@ def _split(results: Array, outputs: list[Output], shape: Shape) -> dict[str, Arr
         raise CheckError(cause)
     parts = np.split(results, np.cumsum(sizes)[:-1])
     return {
-        output.name: part.view(output.element.numpy).reshape(shape)
+        output.name: part.view(dtype_of(output.element)).reshape(shape)
         for output, part in zip(outputs, parts, strict=True)
     }

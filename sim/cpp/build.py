@@ -88,11 +88,11 @@ def _cached(
     for name, content in files.items():
         key.update(ascii((name, len(content))).encode() + content)
     product = _cache_folder() / f"{key.hexdigest()}.out"
-    try:
+    with suppress(FileNotFoundError):
         os.utime(product)
-    except FileNotFoundError:
-        _compile(command, files, product)
-        _forget_oldest(product.parent)
+        return product
+    _compile(command, files, product)
+    _forget_oldest(product.parent)
     return product
 
 

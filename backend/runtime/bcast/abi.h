@@ -2,6 +2,7 @@
 #ifndef BCAST_ABI_H
 #define BCAST_ABI_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #ifdef __cplusplus
@@ -21,7 +22,7 @@ enum {
     BCAST_I16 = 6,
     BCAST_I8 = 7,
     BCAST_U8 = 8,
-    BCAST_BOOL = 9
+    BCAST_BOOL = 9 /* a byte, 0 or 1 */
 };
 
 /* Outermost axis first. Extents past `rank` are ignored. */

@@ -140,18 +140,6 @@ bcast_status CheckOverlap(const Output& output, Span<Input> inputs, Span<Output>
     return BCAST_OK;
 }
 
-// The shapes are known to broadcast.
-bcast_shape Broadcast(const bcast_shape& a, const bcast_shape& b)
-{
-    const bcast_shape& shorter = a.rank < b.rank ? a : b;
-    bcast_shape result = a.rank < b.rank ? b : a;
-    for (int32_t axis = 0; axis < shorter.rank; ++axis) {
-        int64_t& extent = result.extents[result.rank - shorter.rank + axis];
-        extent = extent == 1 ? shorter.extents[axis] : extent;
-    }
-    return result;
-}
-
 bcast_status CheckAcl(const char* call, aclError code)
 {
     return code == ACL_SUCCESS ? BCAST_OK : Fail(BCAST_ACL_FAILED, "%s failed with code %d", call, code);
@@ -168,31 +156,26 @@ size_t ByteSize(const bcast_tensor& tensor)
     return bytes;
 }
 
-bcast_status InferShape(Span<Input> inputs, bcast_shape* shape)
+bcast_status InferShape(Span<Input> inputs, const bcast_shape& outputShape, bcast_shape* shape)
 {
     if (shape == nullptr) {
         return Fail(BCAST_NULL_POINTER, "the pointer for the output shape is null");
     }
-    bcast_shape result{};
     for (const Input& input : inputs) {
         BCAST_TRY(CheckShape(input.name, input.given, input.shape));
-        if (!IsScalar(input.shape)) {
-            result = Broadcast(result, input.given->shape);
-        }
     }
-    *shape = result;
+    *shape = outputShape;
     return BCAST_OK;
 }
 
-bcast_status CheckTensors(Span<Input> inputs, Span<Output> outputs)
+bcast_status CheckTensors(Span<Input> inputs, Span<Output> outputs, const bcast_shape& outputShape)
 {
-    bcast_shape shape{};
-    BCAST_TRY(InferShape(inputs, &shape));
     for (const Input& input : inputs) {
+        BCAST_TRY(CheckShape(input.name, input.given, input.shape));
         BCAST_TRY(CheckData(input.name, *input.given, input.dtype));
     }
     for (const Output& output : outputs) {
-        BCAST_TRY(CheckShape(output.name, output.given, shape));
+        BCAST_TRY(CheckShape(output.name, output.given, outputShape));
         BCAST_TRY(CheckData(output.name, *output.given, output.dtype));
     }
     for (const Output& output : outputs) {

@@ -47,23 +47,16 @@ private:
     const T* end_ = nullptr;
 };
 
-// Checks the inputs' shapes, and broadcasts them.
-bcast_status InferShape(Span<Input> inputs, bcast_shape* shape);
+// Checks the inputs' shapes. If they are right, `*shape` becomes `outputShape`.
+bcast_status InferShape(Span<Input> inputs, const bcast_shape& outputShape, bcast_shape* shape);
 
 // Checks shapes, types, pointers and overlap.
-bcast_status CheckTensors(Span<Input> inputs, Span<Output> outputs);
+bcast_status CheckTensors(Span<Input> inputs, Span<Output> outputs, const bcast_shape& outputShape);
 
 // Asks the calling thread's device, which must already be set.
 bcast_status CoreCount(aclrtDevAttr kind, int64_t* cores);
 
 // Of a tensor whose type and shape are valid.
 size_t ByteSize(const bcast_tensor& tensor);
-
-// Keeps a NaN, as the vector instruction does.
-template <typename T>
-T Relu(T x)
-{
-    return x <= 0 ? T{0} : x;
-}
 
 }  // namespace bcast

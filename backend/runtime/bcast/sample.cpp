@@ -5,9 +5,11 @@
 
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "host.h"
+#include "narrow_floats.h"
 
 namespace bcast {
 namespace {
@@ -18,6 +20,14 @@ void WithElementType(bcast_dtype dtype, Visit visit)
 {
     switch (dtype) {
         case BCAST_F32: return visit(float{});
+        case BCAST_F16: return visit(Half{});
+        case BCAST_BF16: return visit(BFloat16{});
+        case BCAST_I64: return visit(int64_t{});
+        case BCAST_I32: return visit(int32_t{});
+        case BCAST_I16: return visit(int16_t{});
+        case BCAST_I8: return visit(int8_t{});
+        case BCAST_U8:
+        case BCAST_BOOL: return visit(uint8_t{});
         default: throw std::runtime_error("the sample has no C++ type for dtype " + std::to_string(dtype));
     }
 }
@@ -28,7 +38,9 @@ void MakeUp(std::vector<char>& data, bcast_dtype dtype, double low, double high)
     WithElementType(dtype, [&](auto element) {
         for (size_t i = 0; i < data.size() / sizeof element; ++i) {
             const double share = (static_cast<double>(i * 37 % period) + 0.5) / period;
-            element = static_cast<decltype(element)>(low * (1 - share) + high * share);
+            const double value = low * (1 - share) + high * share;
+            using Element = decltype(element);
+            element = static_cast<Element>(std::is_integral_v<Element> ? __builtin_round(value) : value);
             memcpy(&data[i * sizeof element], &element, sizeof element);
         }
     });
@@ -41,8 +53,8 @@ void ShowStart(const char* name, const std::vector<char>& data, bcast_dtype dtyp
         const size_t count = data.size() / sizeof element;
         printf("%s:", name);
         for (size_t i = 0; i < count && i < mostShown; ++i) {
-            memcpy(&element, &data[i * sizeof element], sizeof element);
-            printf(" %g", static_cast<double>(element));
+            memcpy(static_cast<void*>(&element), &data[i * sizeof element], sizeof element);
+            printf(" %g", static_cast<float>(element));
         }
         printf("%s (%zu in all)\n", count > mostShown ? " ..." : "", count);
     });

@@ -26,6 +26,24 @@ struct Value {
     bool isDefined = false;
 };
 
+template <typename T>
+Value<T> LoadValue(const unsigned char* data, const unsigned char* undefined)
+{
+    T value;
+    uint64_t marks = 0;
+    memcpy(static_cast<void*>(&value), data, sizeof(T));
+    memcpy(&marks, undefined, sizeof(T));
+    return {value, marks == 0};
+}
+
+template <typename T>
+void StoreValue(unsigned char* data, unsigned char* undefined, Value<T> element)
+{
+    const uint64_t marks = element.isDefined ? 0 : ~uint64_t{0};
+    memcpy(data, &element.value, sizeof(T));
+    memcpy(undefined, &marks, sizeof(T));
+}
+
 // It may lie outside its memory. Only `Work` says whether bytes there may be touched.
 struct Address {
     const Memory* memory;
@@ -40,20 +58,14 @@ struct Address {
     Value<T> Load(int64_t index) const
     {
         const int64_t at = offset + index * int64_t{sizeof(T)};
-        T value;
-        uint64_t undefined = 0;
-        memcpy(&value, memory->data + at, sizeof(T));
-        memcpy(&undefined, memory->undefined + at, sizeof(T));
-        return {value, undefined == 0};
+        return LoadValue<T>(memory->data + at, memory->undefined + at);
     }
 
     template <typename T>
     void Store(int64_t index, Value<T> element) const
     {
         const int64_t at = offset + index * int64_t{sizeof(T)};
-        const uint64_t undefined = element.isDefined ? 0 : ~uint64_t{0};
-        memcpy(memory->data + at, &element.value, sizeof(T));
-        memcpy(memory->undefined + at, &undefined, sizeof(T));
+        StoreValue(memory->data + at, memory->undefined + at, element);
     }
 };
 

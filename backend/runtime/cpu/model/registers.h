@@ -1,123 +1,86 @@
-// Vector functions: their registers and masks, and their loads and stores.
+// Vector registers, and their loads and stores.
 #pragma once
 
-#include "core.h"
+#include "masks.h"
+#include "vector_function.h"
 
 namespace bcast_cpu {
 
-// A vector function is one piece of work, whose accesses are gathered while it runs.
-// A load takes no mask, so what it needs of its bytes shows only when its register is used.
-using LoadId = int;
-inline constexpr LoadId kNoLoad = -1;
+// A kernel casts a register to one of another element type, so all types have this one layout.
+class Register {
+public:
+    Register() { memset(undefined_, 0xFF, sizeof undefined_); }
 
-void BeginVectorFunction();
-LoadId NoteLoad(Address start, Line line);
-void NoteUse(LoadId load, int64_t bytes);
-void NoteStore(Address start, int64_t bytes, Line line);
-void EndVectorFunction(Line line);
+    template <typename T>
+    Value<T> Get(int i) const { return LoadValue<T>(data_ + i * sizeof(T), undefined_ + i * sizeof(T)); }
 
-template <typename T>
-inline constexpr int kLanes = kRegisterBytes / sizeof(T);
+    template <typename T>
+    void Set(int i, Value<T> element) { StoreValue(data_ + i * sizeof(T), undefined_ + i * sizeof(T), element); }
 
-// A call with a parameter pack can have no defaulted last argument, so its first brings the line.
-template <typename T>
-struct Located {
-    Located(T value, Line line = __builtin_LINE()) : value(value), line(line) {}
-    T value;
-    Line line;
+    void Zero()
+    {
+        memset(data_, 0, sizeof data_);
+        memset(undefined_, 0, sizeof undefined_);
+    }
+
+    Origin origin = kComputed;
+
+private:
+    // Room for a pair.
+    unsigned char data_[2 * kRegisterBytes] = {};
+    unsigned char undefined_[2 * kRegisterBytes];
 };
-
-template <typename First, typename... Rest>
-Located<First> FirstParameter(void (*)(First, Rest...));
 
 }  // namespace bcast_cpu
 
-template <auto function, typename... Rest>
-void asc_vf_call(decltype(bcast_cpu::FirstParameter(function)) first, Rest... rest)
-{
-    bcast_cpu::BeginVectorFunction();
-    function(first.value, rest...);
-    bcast_cpu::EndVectorFunction(first.line);
-}
+namespace AscendC::Reg {
 
-namespace AscendC {
+enum RegTrait { RegTraitNumOne = 1, RegTraitNumTwo = 2 };
 
-constexpr int32_t CeilDivision(int32_t a, int32_t b) { return b == 0 ? 0 : (int64_t{a} + b - 1) / b; }
-
-namespace Reg {
-
-template <typename T>
-struct RegTensor {
-    bcast_cpu::Value<T> lanes[bcast_cpu::kLanes<T>];
-    bcast_cpu::LoadId load = bcast_cpu::kNoLoad;  // which filled it, if one did
+template <typename T, RegTrait registers = RegTraitNumOne>
+struct RegTensor : bcast_cpu::Register {
+    using Element = T;
+    static constexpr int kLanes = registers * bcast_cpu::kRegisterBytes / sizeof(T);
+    static constexpr int kWidth = bcast_cpu::kRegisterBytes / kLanes;  // of a lane, in a mask
 };
 
-// A bit for each byte of a register. A lane follows the bit of its first byte.
-struct MaskReg {
-    bool bits[bcast_cpu::kRegisterBytes] = {};
+// Each number is how many of a register's elements lie between one in memory and the next.
+enum class LoadDist { DIST_NORM = 1, DIST_UNPACK_B16 = 2, DIST_UNPACK4_B8 = 4 };
+enum class StoreDist { DIST_NORM = 1, DIST_PACK_B32 = 2, DIST_PACK4_B32 = 4 };
 
-    template <typename T>
-    bool Enables(int lane) const { return bits[lane * sizeof(T)]; }
-
-    // Up to the end of the last enabled lane.
-    template <typename T>
-    int64_t Bytes() const
-    {
-        int lanes = bcast_cpu::kLanes<T>;
-        while (lanes > 0 && !Enables<T>(lanes - 1)) {
-            --lanes;
-        }
-        return lanes * sizeof(T);
-    }
-};
-
-enum class MaskPattern { ALL };
-
-// Enables the first `count` lanes, and takes them off `count`.
-template <typename T>
-MaskReg UpdateMask(uint32_t& count)
+// Fills the whole register, however few lanes are wanted.
+template <typename T, LoadDist dist = LoadDist::DIST_NORM, RegTrait n>
+void LoadAlign(RegTensor<T, n>& dst, T* src, bcast_cpu::Line line = __builtin_LINE())
 {
-    MaskReg mask;
-    for (int lane = 0; lane < bcast_cpu::kLanes<T> && count > 0; ++lane, --count) {
-        mask.bits[lane * sizeof(T)] = true;
-    }
-    return mask;
-}
-
-template <typename T, MaskPattern = MaskPattern::ALL>
-MaskReg CreateMask()
-{
-    uint32_t count = bcast_cpu::kLanes<T>;
-    return UpdateMask<T>(count);
-}
-
-// Reads a whole register, however few lanes are wanted.
-template <typename T>
-void LoadAlign(RegTensor<T>& dst, T* src, bcast_cpu::Line line = __builtin_LINE())
-{
+    constexpr int step = static_cast<int>(dist), count = RegTensor<T, n>::kLanes / step;
+    static_assert(step == 1 || step * sizeof(T) == 4, "this distribution is for another element size");
     const bcast_cpu::Address start = bcast_cpu::InUb(src);
-    const bool exists = start.Holds(bcast_cpu::kRegisterBytes);
-    for (int lane = 0; lane < bcast_cpu::kLanes<T>; ++lane) {
-        dst.lanes[lane] = exists ? start.Load<T>(lane) : bcast_cpu::Value<T>{};
+    const bool exists = start.Holds(count * sizeof(T));
+    if (step > 1) {
+        dst.Zero();
     }
-    dst.load = bcast_cpu::NoteLoad(start, line);
+    for (int i = 0; i < count; ++i) {
+        dst.Set(i * step, exists ? start.Load<T>(i) : bcast_cpu::Value<T>{});
+    }
+    dst.origin = bcast_cpu::NoteLoad(start, count * sizeof(T), line);
 }
 
-template <typename T>
-void StoreAlign(T* dst, RegTensor<T>& src, MaskReg& mask, bcast_cpu::Line line = __builtin_LINE())
+template <typename T, StoreDist dist = StoreDist::DIST_NORM, RegTrait n>
+void StoreAlign(T* dst, RegTensor<T, n>& src, MaskReg& mask, bcast_cpu::Line line = __builtin_LINE())
 {
+    constexpr int step = static_cast<int>(dist), width = RegTensor<T, n>::kWidth * step;
+    static_assert(step == 1 || step * sizeof(T) == 4, "this distribution is for another element size");
     const bcast_cpu::Address start = bcast_cpu::InUb(dst);
-    const int64_t bytes = mask.Bytes<T>();
-    bcast_cpu::NoteUse(src.load, bytes);
-    bcast_cpu::NoteStore(start, bytes, line);
-    if (start.Holds(bytes)) {
-        for (int lane = 0; lane < bcast_cpu::kLanes<T>; ++lane) {
-            if (mask.Enables<T>(lane)) {
-                start.Store(lane, src.lanes[lane]);
+    const int count = mask.Reach(width) / width;
+    bcast_cpu::NoteUse(src.origin, count * width);
+    bcast_cpu::NoteStore(start, count * sizeof(T), line);
+    if (start.Holds(count * sizeof(T))) {
+        for (int i = 0; i < count; ++i) {
+            if (const bcast_cpu::Value<bool> bit = mask.bits[i * width]; bit.value) {
+                start.Store(i, bcast_cpu::Masked(bit, src.template Get<T>(i * step)));
             }
         }
     }
 }
 
-}  // namespace Reg
-}  // namespace AscendC
+}  // namespace AscendC::Reg

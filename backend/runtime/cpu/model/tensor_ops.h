@@ -53,6 +53,8 @@ namespace AscendC {
 
 BCAST_TENSOR_OP(Duplicate, (const T& scalar), Same, scalar)
 BCAST_TENSOR_OP(Relu, (const LocalTensor<T>& src), Relu, src)
+BCAST_TENSOR_OP(Abs, (const LocalTensor<T>& src), Abs, src)
+BCAST_TENSOR_OP(Ln, (const LocalTensor<T>& src), Ln, src)
 BCAST_TENSOR_OP(Sqrt, (const LocalTensor<T>& src), Sqrt, src)
 BCAST_TENSOR_OP(Exp, (const LocalTensor<T>& src), Exp, src)
 BCAST_TENSOR_OP(Adds, (const LocalTensor<T>& src, const T& scalar), Add, src, scalar)

@@ -1,4 +1,4 @@
-#include "registers.h"
+#include "vector_function.h"
 
 #include <algorithm>
 #include <tuple>
@@ -16,6 +16,22 @@ struct RegisterAccess {
 };
 
 std::vector<RegisterAccess> registerAccesses;
+
+// What an Origin numbers: one load, or a blend of two other origins.
+struct OriginNode {
+    size_t load;  // in `registerAccesses`
+    bool isBlend;
+    Origin parts[2];
+    int reach;
+};
+
+std::vector<OriginNode> origins;
+
+Origin NewOrigin(const OriginNode& node)
+{
+    origins.push_back(node);
+    return static_cast<Origin>(origins.size() - 1);
+}
 
 // The trips of one load or store become one range, as far as they adjoin.
 std::vector<RegisterAccess> Joined(std::vector<RegisterAccess>& accesses)
@@ -39,19 +55,33 @@ std::vector<RegisterAccess> Joined(std::vector<RegisterAccess>& accesses)
 
 }  // namespace
 
-void BeginVectorFunction() { registerAccesses.clear(); }
-
-LoadId NoteLoad(Address start, Line line)
+void BeginVectorFunction()
 {
-    registerAccesses.push_back({false, line, start.offset, 0, kRegisterBytes});
-    return static_cast<LoadId>(registerAccesses.size() - 1);
+    registerAccesses.clear();
+    origins.clear();
 }
 
-void NoteUse(LoadId load, int64_t bytes)
+Origin NoteLoad(Address start, int64_t bytes, Line line)
 {
-    if (load != kNoLoad) {
-        int64_t& needed = registerAccesses.at(load).needed;
-        needed = std::max(needed, bytes);
+    registerAccesses.push_back({false, line, start.offset, 0, bytes});
+    return NewOrigin({registerAccesses.size() - 1, false, {}, 0});
+}
+
+Origin NoteBlend(Origin a, Origin b) { return NewOrigin({0, true, {a, b}, 0}); }
+
+void NoteUse(Origin origin, int reach)
+{
+    if (origin == kComputed || reach <= origins.at(origin).reach) {
+        return;
+    }
+    OriginNode& node = origins[origin];
+    node.reach = reach;
+    if (node.isBlend) {
+        NoteUse(node.parts[0], reach);
+        NoteUse(node.parts[1], reach);
+    } else {
+        RegisterAccess& load = registerAccesses[node.load];
+        load.needed = load.fetched * reach / kRegisterBytes;
     }
 }
 

@@ -1,0 +1,92 @@
+// The language's functions on attributes, where C++ has none that means the same.
+#pragma once
+
+#include <cmath>
+#include <type_traits>
+
+namespace bcast {
+
+template <typename T>
+using Bits = std::make_unsigned_t<T>;
+
+template <typename T>
+T wrapping_negation(T x) { return static_cast<T>(Bits<T>{0} - static_cast<Bits<T>>(x)); }
+
+template <typename T>
+T invert(T x)
+{
+    if constexpr (std::is_same_v<T, bool>) {
+        return !x;
+    } else {
+        return ~x;
+    }
+}
+
+template <typename T>
+T abs(T x)
+{
+    if constexpr (std::is_floating_point_v<T>) {
+        return std::fabs(x);
+    } else {
+        return x < 0 ? wrapping_negation(x) : x;
+    }
+}
+
+// These four keep a NaN.
+template <typename T>
+T sign(T x) { return x > 0 ? T{1} : x < 0 ? static_cast<T>(-1) : x == 0 ? T{0} : x; }
+
+template <typename T>
+T relu(T x) { return x <= 0 ? T{0} : x; }
+
+template <typename T, typename U>
+T maximum(T a, U b) { return a > b || a != a ? a : b; }
+
+template <typename T, typename U>
+T minimum(T a, U b) { return a < b || a != a ? a : b; }
+
+// A count outside the type's width shifts every bit out.
+template <typename T, typename U>
+T shl(T x, U count) { return count < 0 || count >= U{8 * sizeof(T)} ? 0 : static_cast<Bits<T>>(x) << count; }
+
+template <typename T, typename U>
+T shr(T x, U count) { return count < 0 || count >= U{8 * sizeof(T)} ? -(x < 0) : x >> count; }
+
+// With the sign of `a`. These three give 0 for an integer divisor of 0.
+template <typename T, typename U>
+T fmod(T a, U b)
+{
+    if constexpr (std::is_floating_point_v<T>) {
+        return std::fmod(a, b);
+    } else {
+        return b == 0 || b == -1 ? 0 : a % b;
+    }
+}
+
+// With the sign of `b`, as in Python.
+template <typename T, typename U>
+T mod(T a, U b)
+{
+    const T rest = bcast::fmod(a, b);
+    if (rest == 0) {
+        return static_cast<T>(std::copysign(0.0, b));
+    }
+    return (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+template <typename T, typename U>
+T floor_div(T a, U b)
+{
+    const T rest = bcast::fmod(a, b);
+    const bool roundedUp = rest != 0 && (rest < 0) != (b < 0);
+    if constexpr (std::is_floating_point_v<T>) {
+        // Flooring a / b would be one too many where the division rounds up to a whole number.
+        const T whole = b == 0 ? a / b : (a - rest) / b - roundedUp;
+        const T below = std::floor(whole);
+        return whole == 0 ? std::copysign(T{0}, a / b) : whole - below > 0.5 ? below + 1 : below;
+    } else {
+        return b == 0 ? 0 : b == -1 ? wrapping_negation(a) : a / b - roundedUp;
+    }
+}
+
+}  // namespace bcast
