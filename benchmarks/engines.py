@@ -1,0 +1,54 @@
+"""Times Adam on 100,000 elements under both engines: python benchmarks/engines.py
+
+A run draws its data, executes, checks the trace and compares with the reference.
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from bcast.compiler import compile
+
+ADAM = (Path(__file__).parents[1] / "examples/adam.bcast").read_text()
+ENGINES = ("sim", "cpp")
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def compare(title: str, run: Callable[[str], object], repeats: int) -> None:
+    """The engines take turns, so that a busy machine slows both."""
+    rounds = [[seconds(partial(run, engine)) for engine in ENGINES] for _ in range(repeats)]
+    sim, cpp = map(statistics.median, zip(*rounds, strict=True))
+    print(f"{title}: sim {sim * 1e3:.0f} ms, cpp {cpp * 1e3:.0f} ms, ratio {cpp / sim:.2f}")
+
+
+def main(scratch: Path) -> None:
+    os.environ["BCAST_CACHE_DIR"] = str(scratch)
+    file = scratch / "adam.bcast"
+    file.write_text(ADAM.replace("[1024, 4096]", "[100000]"))
+
+    def command(engine: str) -> None:
+        words = [str(Path(sys.executable).with_name("bcast")), "run", str(file), "--engine", engine]
+        subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
+
+    for preset, cache in (("tuned", "an empty cache"), ("paradigm", "the runtime cached")):
+        kernel = compile(file, preset=preset)
+        kernel.run()
+        print(f"first cpp run, with {cache}: {seconds(partial(kernel.run, engine='cpp')):.1f} s")
+        compare(f"warm Kernel.run, {preset}", partial(kernel.run, None, None), repeats=31)
+    compare("warm bcast run", command, repeats=7)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(folder))

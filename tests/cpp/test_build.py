@@ -1,0 +1,62 @@
+"""Finding the compiler, and the cache of builds."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from bcast.compiler import InputError
+from bcast.sim.cpp.build import build
+
+
+def program(status):
+    return {
+        "main.cpp": '#include "a/b.h"\nint main() { return B; }',
+        "a/b.h": f"#define B {status}",
+    }
+
+
+def status_of(sources):
+    return subprocess.run([build(sources)]).returncode
+
+
+@pytest.fixture
+def compilations(tmp_path, monkeypatch):
+    """Starts with an empty cache, and counts the calls of the compiler."""
+    log, compiler = tmp_path / "log", tmp_path / "counting c++"
+    log.touch()
+    compiler.write_text(f'#!/bin/sh\necho >> "{log}"\nexec c++ "$@"\n')
+    compiler.chmod(0o755)
+    monkeypatch.setenv("CXX", f"'{compiler}' -pipe")
+    monkeypatch.setenv("BCAST_CACHE_DIR", str(tmp_path / "cache"))
+    return lambda: len(log.read_text())
+
+
+def test_builds_are_cached_by_content(compilations, monkeypatch):
+    assert (status_of(program(5)), compilations()) == (5, 2)
+    assert (status_of(program(5)), compilations()) == (5, 2)
+    assert (status_of(program(5) | {"main.cpp": "int main() {}"}), compilations()) == (0, 3)
+    assert status_of(program(6)) == 6
+    for value in (7, 8):
+        monkeypatch.setenv("CXXFLAGS", f"-DFROM_FLAGS={value}")
+        assert status_of(program("FROM_FLAGS")) == value
+
+
+def test_concurrent_builds(compilations, tmp_path):
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(status_of, map(program, [1, 2] * 3))) == [1, 2] * 3
+    assert len(list((tmp_path / "cache/cpp").iterdir())) == 4
+
+
+def test_the_cache_forgets_its_oldest_builds(compilations, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys.modules[build.__module__], "_MOST_PRODUCTS_KEPT", 4)
+    assert [status_of(program(status)) for status in range(5)] == list(range(5))
+    assert len(list((tmp_path / "cache/cpp").iterdir())) <= 4
+
+
+def test_no_compiler(monkeypatch, tmp_path):
+    monkeypatch.delenv("CXX", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(InputError, match=r"'c\+\+' was not found\nfix: install g\+\+ or clang"):
+        build(program(0))
