@@ -8,10 +8,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.utils.target import Target as OutputFormat
 
+from bcast.backend.boxes import box_helpers
 from bcast.backend.identifiers import Namer, identifier_stem
 from bcast.backend.kernel import KernelPrinter
 from bcast.backend.launch import LAUNCH_MACRO, print_launcher
-from bcast.backend.vector_function import VectorFunctionPrinter
+from bcast.backend.vector_function import VectorFunctionPrinter, captured_tiles
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
 from bcast.dialects.locations import error_at
@@ -50,34 +51,48 @@ def print_ascendc(module: ModuleOp) -> str:
     out.lines(LAUNCH_MACRO)
     out.gap()
     out.line("using namespace AscendC;")
+    if any(isinstance(v.type, ub.AxesType) for kernel in kernels for v in kernel.args):
+        out.gap()
+        out.lines(box_helpers(target))
     if any(isinstance(op, ub.VectorFunctionOp) for op in module.walk()):
         out.gap()
         out.lines(_UB_ADDRESS)
-    namer = Namer()
+    namer, printed = Namer(), dict[str, str]()
     for kernel in kernels:
-        _print_kernel(out, kernel, namer)
+        _print_kernel(out, kernel, namer, printed)
     return out.text()
 
 
-def _print_kernel(out: Writer, kernel: FuncOp, namer: Namer) -> None:
+def _print_kernel(out: Writer, kernel: FuncOp, namer: Namer, printed: dict[str, str]) -> None:
+    """`printed` has the vector functions so far by their text, since kernels may share them."""
     require_finished(kernel)
     stem = identifier_stem(kernel.sym_name.data.removesuffix(".kernel"))
     functions: dict[ub.VectorFunctionOp, str] = {}
     for op in kernel.walk():
         if isinstance(op, ub.VectorFunctionOp):
-            functions[op] = namer.name(stem, f"vf{len(functions)}")
-            results, operands = (", ".join(map(describe, v)) for v in (op.writes(), op.reads()))
-            out.gap()
-            out.comment(f"Computes {results} from {operands or 'scalars'}.")
-            VectorFunctionPrinter(out, op, target_of(kernel)).print(functions[op])
+            draft = Writer()
+            VectorFunctionPrinter(draft, op, target_of(kernel)).print("")
+            if draft.text() not in printed:
+                printed[draft.text()] = namer.name(stem, f"vf{len(functions)}")
+                loaded = (tile for tile in captured_tiles(op) if tile not in op.writes())
+                results, operands = (", ".join(map(describe, v)) for v in (op.writes(), loaded))
+                out.gap()
+                out.comment(f"Computes {results} from {operands or 'scalars'}.")
+                VectorFunctionPrinter(out, op, target_of(kernel)).print(printed[draft.text()])
+            functions[op] = printed[draft.text()]
     out.gap()
     if (extent := Extent.of(kernel)) is not None:
-        out.comment(
-            f"The frame {show(extent.frame)} is cut into {extent.tiles} "
-            f"tile{'s' * (extent.tiles != 1)} of {show(extent.tile)}. "
-            "The first main_cores cores take main_tiles each, and the others one fewer."
-        )
+        shares = "The first main_cores cores take main_tiles each, and the others one fewer."
+        out.comment(f"{_tiles(extent)} {shares}")
     name = namer.name(stem, "kernel")
     KernelPrinter(out, kernel, functions).print(name)
     out.gap()
     print_launcher(out, kernel, name)
+
+
+def _tiles(extent: Extent) -> str:
+    if extent.is_open:
+        tiles = f"tiles of at most {extent.tile[0]} elements"
+        return f"For frames up to rank {len(extent.frame)}, which the host cuts into {tiles}."
+    count = f"{extent.tiles} tile{'s' * (extent.tiles != 1)}"
+    return f"The frame {show(extent.frame)} is cut into {count} of {show(extent.tile)}."

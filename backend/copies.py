@@ -5,7 +5,7 @@ from collections import ChainMap
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from bcast.backend.scalars import Binds, ScalarPrinter
 from bcast.dialects import ub
@@ -26,12 +26,24 @@ class CopyPrinter:
         yield
         self._declared = self._declared.parents
 
+    def declare_ahead(self, branch: Operation) -> None:
+        """Declare what the loads in `branch` need before it, so that later copies can share it."""
+        for op in branch.walk():
+            if isinstance(op, ub.CopyInOp) and not branch.is_ancestor(op.count.owner):
+                self._load_parameters(op)
+
     def copy_in(self, op: ub.CopyInOp) -> None:
+        operands = [self.scalars.text(op.tile), self._at(op.source, op.offset)]
+        self.out.listing("DataCopyPad(", [*operands, *self._load_parameters(op)], ");")
+
+    def _load_parameters(self, op: ub.CopyInOp) -> list[str]:
         element = element_of(op.tile.type).cpp
         extent = self._extent(op.count, element)
-        no_pad = self._once("no_pad", f"DataCopyPadExtParams<{element}>", "false, 0, 0, 0")
-        operands = [self.scalars.text(op.tile), self._at(op.source, op.offset), extent, no_pad]
-        self.out.listing("DataCopyPad(", operands, ");")
+        return [extent, self._once("no_pad", f"DataCopyPadExtParams<{element}>", "false, 0, 0, 0")]
+
+    def load_box(self, op: ub.LoadBoxOp) -> None:
+        operands = (op.tile, op.source, op.corner, op.sizes, op.strides)
+        self.out.listing("bcast::LoadBox(", list(map(self.scalars.text, operands)), ");")
 
     def copy_out(self, op: ub.CopyOutOp) -> None:
         extent = self._extent(op.count, element_of(op.tile.type).cpp)

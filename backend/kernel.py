@@ -7,12 +7,13 @@ from xdsl.ir import Block, Operation, SSAValue
 from bcast.backend.copies import CopyPrinter
 from bcast.backend.identifiers import Namer
 from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type
-from bcast.backend.vector_function import captured_scalars, captured_tiles
+from bcast.backend.vector_function import captured_scalars, captured_tiles, repeated_loads
 from bcast.backend.writer import Writer
 from bcast.dialects import pipe, ub
+from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import element_of
 from bcast.dialects.indices import constant_index
-from bcast.dialects.interfaces import work_in
+from bcast.dialects.interfaces import PipeWork, work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe, name_of
 from bcast.dialects.records import target_of
@@ -22,7 +23,7 @@ class KernelPrinter:
     def __init__(self, out: Writer, kernel: FuncOp, functions: dict[ub.VectorFunctionOp, str]):
         self.out, self.kernel, self.functions = out, kernel, functions
         self.target = target_of(kernel)
-        self.namer = Namer(*functions.values())
+        self.namer = Namer("saturation", *functions.values())
         self.scalars = ScalarPrinter(out, self.namer)
         self.copies = CopyPrinter(self.scalars)
         self._holder: dict[ub.BufferOp, ub.TileOp] = {}
@@ -46,7 +47,10 @@ class KernelPrinter:
         out.listing(f"__global__ __vector__ void {name}(", parameters, ")")
         with out.block():
             out.line("InitSocState();")
-            if any(isinstance(op, ub.NdDmaOp) for op in self.kernel.walk()):
+            if casts := any(map(_is_register_cast, self.kernel.walk())):
+                out.line("const int64_t saturation = GetCtrlSpr<60, 60>();")
+                out.line("SetCtrlSpr<60, 60>(0);", "each cast says itself whether it saturates")
+            if any(isinstance(op, ub.NdDmaOp | ub.LoadBoxOp) for op in self.kernel.walk()):
                 out.line("NdDmaDci();", "NDDMA reads through a cache, which may be stale")
             for argument, pointer in pointers.items():
                 if argument.first_use is not None:
@@ -55,6 +59,8 @@ class KernelPrinter:
                     out.line(f"{tensor}.SetGlobalBuffer({pointer});")
             self._block(self.kernel.body.block)
             out.line("PipeBarrier<PIPE_ALL>();")
+            if casts:
+                out.line("SetCtrlSpr<60, 60>(saturation);")
 
     def _block(self, block: Block) -> None:
         for op in block.ops:
@@ -75,18 +81,23 @@ class KernelPrinter:
                 pitch = tile.home.bytes // element_of(op.tile.type).bytes
                 text = f"{scalars.text(op.tile)}[{scalars.text(op.slot, Binds.PRODUCT)} * {pitch}]"
                 scalars.expressions[op.version] = Expression(text)
+            case ub.TileBoxOp():
+                box = self.namer.name("box")
+                out.listing(
+                    f"const auto {box} = bcast::TileBox(",
+                    list(map(scalars.text, op.operands)),
+                    ");",
+                )
+                for result, field in zip(
+                    op.results, ("corner", "sizes", "offset", "count"), strict=True
+                ):
+                    scalars.expressions[result] = Expression(f"{box}.{field}")
             case ub.CoreIndexOp():
                 scalars.declare(op.result, Expression("GetBlockIdx()"))
             case ub.ReadScalarOp():
                 of, name = cpp_type(op.value.type), scalars.bind(op.value)
                 out.line(f"const {of} {name} = {scalars.text(op.source)}.GetValue(0);")
-            case (
-                ub.CopyInOp()
-                | ub.NdDmaOp()
-                | ub.CopyOutOp()
-                | ub.ComputeOp()
-                | ub.VectorFunctionOp()
-            ):
+            case PipeWork():
                 self._work(op)
             case pipe.ForOp():
                 self._loop(op.trip, "0", op.trips, "++{}", op.body.block)
@@ -95,9 +106,13 @@ class KernelPrinter:
                     "++{}" if constant_index(op.step) == 1 else f"{{}} += {scalars.text(op.step)}"
                 )
                 self._loop(op.body.block.args[0], scalars.text(op.lb), op.ub, step, op.body.block)
-            case scf.IfOp() if not op.results and not op.false_region.blocks:
+            case scf.IfOp() if not op.results:
+                self.copies.declare_ahead(op)
                 with out.block(f"if ({scalars.text(op.cond)})"), self.copies.scope():
                     self._block(op.true_region.block)
+                if op.false_region.blocks:
+                    with out.block("else"), self.copies.scope():
+                        self._block(op.false_region.block)
             case pipe.TaskOp():
                 self._block(op.body.block)
             case pipe.FlagUse():
@@ -139,15 +154,15 @@ class KernelPrinter:
         with self.out.block(head), self.copies.scope():
             self._block(body)
 
-    def _work(
-        self, op: ub.CopyInOp | ub.NdDmaOp | ub.CopyOutOp | ub.ComputeOp | ub.VectorFunctionOp
-    ) -> None:
+    def _work(self, op: PipeWork) -> None:
         self._note_new_roles(op)
         text = self.scalars.text
         if isinstance(op, ub.CopyInOp):
             self.copies.copy_in(op)
         elif isinstance(op, ub.NdDmaOp):
             self.copies.nddma(op)
+        elif isinstance(op, ub.LoadBoxOp):
+            self.copies.load_box(op)
         elif isinstance(op, ub.CopyOutOp):
             self.copies.copy_out(op)
         elif isinstance(op, ub.ComputeOp):
@@ -155,13 +170,31 @@ class KernelPrinter:
             sources = [v for index, v in enumerate(op.inputs) if index != instruction.overwrites]
             operands = [text(value) for value in (op.output, *sources, op.count)]
             self.out.listing(f"{instruction.name}(", operands, ");")
+        elif not isinstance(op, ub.VectorFunctionOp):
+            self.scalars.define(op)
         else:
-            operands = [f"UbAddress({text(tile)})" for tile in captured_tiles(op)]
+            repeated = repeated_loads(op)
+            operands = [
+                each
+                for tile in captured_tiles(op)
+                for each in self._address(tile, repeated.get(tile))
+            ]
             operands += [
                 *map(text, captured_scalars(op)),
                 self.scalars.cast(op.sweep.count, "uint32_t"),
             ]
             self.out.listing(f"asc_vf_call<{self.functions[op]}>(", operands, ");")
+
+    def _address(self, tile: SSAValue, load: ub.LoadOp | None) -> list[str]:
+        """Where a vector function finds a tile and, if that may be one register, its step."""
+        text = self.scalars.text
+        if load is None or load.repeated is None or load.when is None:
+            return [f"UbAddress({text(tile)})"]
+        when = text(load.when, Binds.AND)
+        return [
+            f"UbAddress({when} ? {text(load.repeated)} : {text(tile)})",
+            f"{when} ? 0 : {self.target.lanes}",
+        ]
 
     def _note_new_roles(self, op: Operation) -> None:
         changes = []
@@ -189,6 +222,11 @@ class KernelPrinter:
                 else "No flag may stay set."
             )
         self.out.line(f"{call}<HardEvent::{flag.hard_event}>({id_text});", why)
+
+
+def _is_register_cast(op: Operation) -> bool:
+    is_cast = isinstance(op, PrimitiveOp) and op.primitive.name == "cast"
+    return is_cast and not is_scalar(op.results[0].type)
 
 
 def _is_around_loop(op: pipe.FlagUse) -> bool:

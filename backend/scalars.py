@@ -15,6 +15,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from bcast.backend.identifiers import Namer
 from bcast.backend.writer import Writer
+from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import BOOL, F32, F64, I32, I64, Kind, element_of, find_element
 from bcast.dialects.indices import constant_index
@@ -56,6 +57,8 @@ _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 
 def cpp_type(of: Attribute) -> str:
+    if isinstance(of, ub.AxesType):
+        return f"bcast::Axes<{of.rank.data}>"
     return "int64_t" if of == IndexType() else "bool" if of == i1 else element_of(of).cpp
 
 
@@ -79,8 +82,10 @@ class ScalarPrinter:
 
     def bind(self, value: SSAValue) -> str:
         """Give `value` a variable."""
-        is_about_indices = isinstance(value.owner, arith.CmpiOp | arith.AndIOp)
-        role = "val" if find_element(value.type) and not is_about_indices else ""
+        is_condition = value.type == i1 and not isinstance(
+            value.owner, PrimitiveOp | ub.ReadScalarOp
+        )
+        role = "val" if find_element(value.type) and not is_condition else ""
         name = self.namer.name(name_of(value) or ("scalar" if role else "index"), role)
         self.expressions[value] = Expression(name)
         return name
@@ -98,7 +103,8 @@ class ScalarPrinter:
     def define(self, op: Operation) -> None:
         """Print a pure scalar op, or note it for its one use. Any other op is an error."""
         is_known = all(
-            v.type in (IndexType(), i1) or (is_scalar(v.type) and find_element(v.type))
+            isinstance(v.type, IndexType | ub.AxesType)
+            or (is_scalar(v.type) and find_element(v.type))
             for v in (*op.operands, *op.results)
         )
         if is_known and isinstance(op, arith.ConstantOp):
@@ -109,7 +115,8 @@ class ScalarPrinter:
 
     def declare(self, value: SSAValue, expression: Expression) -> None:
         is_short = len(expression.text) < 60
-        if value.name_hint is None and (value.has_one_use() or _is_tiny(expression)) and is_short:
+        is_plain = isinstance(value.owner, ub.AxisOp) or _is_tiny(expression)
+        if value.name_hint is None and (value.has_one_use() or is_plain) and is_short:
             self.expressions[value] = expression
         elif value.first_use is not None:
             self.out.line(f"const {cpp_type(value.type)} {self.bind(value)} = {expression.text};")
@@ -129,6 +136,14 @@ class ScalarPrinter:
             a, b = operands(Binds.SUM)
             symbol = "<" if isinstance(op, arith.MinSIOp) else ">"
             return Expression(f"{a} {symbol} {b} ? {a} : {b}", Binds.CHOICE)
+        if isinstance(op, arith.XOrIOp) and op.result.type == i1 and constant_index(op.rhs):
+            return Expression(f"!{self.text(op.lhs, Binds.ATOM)}")
+        if isinstance(op, ub.AxesOp):
+            return Expression(
+                f"{cpp_type(op.result.type)}{{{{{', '.join(operands(Binds.CHOICE))}}}}}"
+            )
+        if isinstance(op, ub.AxisOp):
+            return Expression(f"{self.text(op.axes)}.at[{op.position.value.data}]")
         if isinstance(op, arith.SelectOp):
             return Expression("{} ? {} : {}".format(*operands(Binds.AND)), Binds.CHOICE)
         if isinstance(op, arith.TruncFOp):

@@ -25,7 +25,13 @@ _BYTES_AS_LANES = "(Reg::RegTensor<int32_t>&)bytes"
 
 
 def captured_tiles(op: ub.VectorFunctionOp) -> list[SSAValue]:
-    return list(dict.fromkeys([*op.reads(), *op.writes()]))
+    accesses = [each for each in op.walk() if isinstance(each, ub.LoadOp | ub.StoreOp)]
+    return list(dict.fromkeys(each.tile for each in accesses))
+
+
+def repeated_loads(op: ub.VectorFunctionOp) -> dict[SSAValue, ub.LoadOp]:
+    """By tile. Such a tile comes with its step from trip to trip, which is 0 if it repeats."""
+    return {each.tile: each for each in op.walk() if isinstance(each, ub.LoadOp) and each.repeated}
 
 
 def captured_scalars(op: ub.VectorFunctionOp) -> list[SSAValue]:
@@ -48,15 +54,19 @@ class VectorFunctionPrinter:
         self.namer = Namer("count", "trips", "i", "mask", "all", "bytes")
         self.scalars = ScalarPrinter(out, self.namer)
         self.names: dict[SSAValue, str] = {}
+        self.steps: dict[SSAValue, str] = {}
         primitives = (each for each in op.walk() if isinstance(each, PrimitiveOp))
         self.instructions = {each: op.instruction(each, target) for each in primitives}
 
     def print(self, name: str) -> None:
         out, op, lanes = self.out, self.op, self.target.lanes
-        parameters = []
+        parameters, repeated = [], repeated_loads(op)
         for tile in captured_tiles(op):
             self.names[tile] = self.namer.name(name_of(tile) or "tile", "ub")
             parameters.append(f"__ubuf__ {element_of(tile.type).cpp}* {self.names[tile]}")
+            if tile in repeated:
+                self.steps[tile] = self.namer.name(name_of(tile) or "tile", "step")
+                parameters.append(f"uint32_t {self.steps[tile]}")
         parameters += [f"{cpp_type(v.type)} {self.scalars.bind(v)}" for v in captured_scalars(op)]
         out.listing(f"__simd_vf__ inline void {name}(", [*parameters, "uint32_t count"], ")")
         with out.block():
@@ -154,7 +164,7 @@ class VectorFunctionPrinter:
         )
 
     def _here(self, tile: SSAValue) -> str:
-        return f"{self.names[tile]} + i * {self.target.lanes}"
+        return f"{self.names[tile]} + i * {self.steps.get(tile, self.target.lanes)}"
 
     def _instruction(self, op: PrimitiveOp, row: Instruction, mask: str) -> None:
         result = self.names[op.result]

@@ -52,7 +52,10 @@ class Writer:
 
     @contextmanager
     def block(self, head: str = "", tail: str = "") -> Iterator[None]:
-        self.line(f"{head} {{".lstrip())
+        if head == "else":
+            self._lines[-1] += " else {"
+        else:
+            self.line(f"{head} {{".lstrip())
         self._indent += _INDENT
         yield
         self._indent = self._indent.removesuffix(_INDENT)

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from xdsl.dialects.func import FuncOp
 
+from bcast.compiler.evaluation import kernel_for
 from bcast.dialects import pipe, ub
 from bcast.dialects.bcast import FusedOp, PrimitiveOp
 from bcast.dialects.interfaces import PipeWork, work_in
@@ -21,10 +22,13 @@ from bcast.targets.model import Pipe
 
 
 class Analysis:
-    def __init__(self, host: FuncOp, formula: FuncOp | None):
-        self.signature = Signature.of(host)
+    """`signature` is the host's, at the shapes for which the kernel is described."""
+
+    def __init__(self, host: FuncOp, signature: Signature, formula: FuncOp | None):
+        self.signature = signature
         self.target = target_of(host)
-        self.kernel = next(op for op in host.walk() if isinstance(op, ub.LaunchOp)).kernel
+        self.variants = [op.kernel for op in host.walk() if isinstance(op, ub.LaunchOp)]
+        self.kernel = kernel_for(host, signature)
         extent, loops = Extent.of(self.kernel), innermost_loops(self.kernel)
         if extent is None or len(loops) != 1:
             cause = (
@@ -35,6 +39,13 @@ class Analysis:
         self.model = cost_model(self.kernel)
         self.buffers = [op for op in self.kernel.walk() if isinstance(op, ub.BufferOp)]
         self._formula = formula
+
+    @cached_property
+    def tile_buffers(self) -> list[ub.BufferOp]:
+        """All but the single registers' worth that hold an input of one element."""
+        loads = (op for op in self.kernel.walk() if isinstance(op, ub.LoadOp) and op.repeated)
+        once = {op.repeated for op in loads}
+        return [op for op in self.buffers if once.isdisjoint(tile.tile for tile in op.tiles)]
 
     @cached_property
     def logical(self) -> Order | None:

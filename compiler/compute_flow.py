@@ -43,7 +43,12 @@ def _tiles(values: Iterable[SSAValue]) -> list[ub.TileOp]:
 
 
 def _action(work: PipeWork, analysis: Analysis) -> str:
-    reads = ", ".join(map(describe, work.reads()))
+    tiles = (
+        value
+        for value in work.reads()
+        if (t := ub.tile_of(value)) and t.home in analysis.tile_buffers
+    )
+    reads = ", ".join(map(describe, tiles))
     writes = ", ".join(
         f"{describe(t.tile)}@{describe(t.home.buffer)}" for t in _tiles(work.writes())
     )
@@ -52,7 +57,7 @@ def _action(work: PipeWork, analysis: Analysis) -> str:
             return f"store {describe(work.destination)}"
         case ub.CopyInOp():
             return f"load {writes}"
-        case ub.NdDmaOp():
+        case ub.NdDmaOp() | ub.LoadBoxOp():
             return f"load {writes}, broadcasting"
         case ub.ComputeOp():
             return f"{writes} = {work.instruction(analysis.target).name}({reads})"

@@ -13,8 +13,9 @@ from bcast.compiler.loading import fix_shapes, isolate_operator, load_module
 from bcast.compiler.pipeline import Pipeline
 from bcast.compiler.presets import DEFAULT_PRESET
 from bcast.dialects.registry import full_context
-from bcast.dialects.shapes import Shape
+from bcast.dialects.shapes import Shape, is_static
 from bcast.dialects.verification import verify
+from bcast.frontend.specialize import bind_shapes
 from bcast.support.errors import UsageError
 from bcast.support.source import Source
 
@@ -27,6 +28,7 @@ def compile(
     preset: str = DEFAULT_PRESET,
     dtype: str | Mapping[str, str] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
+    dynamic: bool = False,
     ub_bytes: int | None = None,
     cores: int | None = None,
     max_buffers: int | None = None,
@@ -52,11 +54,14 @@ def compile(
         else:
             module = load_module(ctx, text, op, dtypes)
         entry = isolate_operator(module, op)
-        fix_shapes(entry, {name: _shape(name, shape) for name, shape in (shapes or {}).items()})
+        given = {name: _shape(name, shape) for name, shape in (shapes or {}).items()}
+        example = {tensor.name: tensor.shape for tensor in bind_shapes(entry, given).inputs}
+        if not dynamic:
+            fix_shapes(entry, given)
         formula = entry.clone() if entry.function_type.outputs.data else None
         Pipeline(target, preset, ub_bytes, cores, max_buffers, early_stores).apply(ctx, module)
         verify(module)
-        return Kernel(module, formula)
+        return Kernel(module, formula, {n: s for n, s in example.items() if is_static(s)})
 
 
 def _shape(name: str, extents: Sequence[int]) -> Shape:

@@ -12,7 +12,7 @@ from bcast.dialects import pipe, ub
 from bcast.dialects.interfaces import work_in
 from bcast.dialects.names import describe
 from bcast.dialects.primitives import PRIMITIVES
-from bcast.dialects.records import Plan
+from bcast.dialects.records import Extent, Plan
 from bcast.dialects.shapes import is_static, show
 from bcast.passes.canonicalize_shapes.frame import canonical_shapes, strides
 from bcast.passes.tiling import Tiling
@@ -25,7 +25,9 @@ _Decision: TypeAlias = tuple[str, str, str]
 
 def explain(analysis: Analysis, report: Report) -> str:
     sections = {
-        f"Frame: {show(report['frame'])}": _frame(analysis),
+        f"Frame: {show(report['frame']) if report['frame'] else 'found at launch'}": _frame(
+            analysis
+        ),
         "Compute flow, with the buffers held": _flow(analysis),
         "Peaks": _peaks(analysis, report),
         "Decisions": table(["decision", "choice", "why"], _decisions(analysis, report)),
@@ -52,6 +54,8 @@ def _frame(analysis: Analysis) -> list[str]:
     signature = analysis.signature
     declared = {tensor.name: tensor.aligned_shape for tensor in signature.inputs}
     declared |= {output.name: signature.output_shape for output in signature.outputs}
+    if analysis.extent.is_open:
+        return table(["tensor", "shape"], ((name, show(each)) for name, each in declared.items()))
     canonical = canonical_shapes([shape for shape in declared.values() if is_static(shape)]).shapes
     rows = [
         (name, show(shape), show(merged), show(strides(merged)))
@@ -96,7 +100,20 @@ def _decisions(analysis: Analysis, report: Report) -> Iterator[_Decision]:
 
 def _how_operands_arrive(analysis: Analysis) -> Iterator[_Decision]:
     work = analysis.work
-    if broadcast := _names(describe(op.source) for op in work if isinstance(op, ub.NdDmaOp)):
+    if len(analysis.variants) > 1:
+        ranks = (len(extent.frame) for extent in map(Extent.of, analysis.variants) if extent)
+        shown = analysis.kernel.sym_name.data
+        choice = f"for ranks up to {', '.join(map(str, ranks))}; this is {shown}"
+        yield "kernels", choice, "the host picks one, and a dense input takes a plain copy"
+    if len(analysis.tile_buffers) < len(analysis.buffers):
+        yield (
+            "one element",
+            "loaded once, if an input has no more",
+            "it then costs no copy for each tile",
+        )
+    if broadcast := _names(
+        describe(op.source) for op in work if isinstance(op, ub.NdDmaOp | ub.LoadBoxOp)
+    ):
         yield "broadcast", f"in the copy (NDDMA): {broadcast}", "takes no step and no extra buffer"
     else:
         yield "broadcast", "none in the copy", "every tile that is loaded is contiguous in GM"
@@ -146,11 +163,14 @@ def _how_buffers_are_reused(analysis: Analysis, versions: int) -> Iterator[_Deci
 
 
 def _tiling(analysis: Analysis, report: Report) -> Iterator[str]:
+    if analysis.extent.is_open:
+        yield f"  The host tiles each launch, with at most {report['tile_elems']} elements a tile."
+        return
     tiling = Tiling(analysis.extent.frame, analysis.extent.tile)
     if not tiling.tiles:
         yield "  The output is empty: one core is launched, and has nothing to do."
         return
-    axis, cores, most = tiling.split_axis, report["cores"], analysis.trips
+    axis, cores, most = tiling.split_axis, analysis.model.cores, analysis.trips
     piece, pieces = tiling.tile[axis], tiling.grid[axis]
     tail = tiling.frame[axis] - piece * (pieces - 1)
     yield f"  A tile is {show(tiling.tile)}: {_count(math.prod(tiling.tile), 'element')}."
@@ -193,6 +213,9 @@ def _schedule(analysis: Analysis) -> list[str]:
 
 
 def _estimate(report: Report) -> Iterator[str]:
+    if report["estimate_us"] is None:
+        yield "  It depends on the shapes: give them with --dynamic and --shape."
+        return
     yield f"  {report['estimate_us']:.1f} us, against a bound of {report['bound_us']:.1f} us."
     yield f"  It moves {report['gm_bytes']} bytes of GM."
     yield f"  Its vector instructions take {report['vector_us']:.1f} us to issue."

@@ -17,7 +17,9 @@ from bcast.compiler.analysis import Analysis
 from bcast.compiler.explain import explain
 from bcast.compiler.loading import operators
 from bcast.compiler.report import Report, make_report
+from bcast.dialects.binding import require_static, with_shapes
 from bcast.dialects.records import target_of
+from bcast.dialects.shapes import Shape
 from bcast.dialects.signature import Signature
 from bcast.support.errors import UsageError, suggest
 from bcast.support.progress import Progress, silent
@@ -33,13 +35,15 @@ ENGINES = ("sim", "cpp")
 class Kernel:
     """What `compile` returns."""
 
-    def __init__(self, module: ModuleOp, formula: FuncOp | None):
+    def __init__(self, module: ModuleOp, formula: FuncOp | None, shapes: Mapping[str, Shape]):
         self.module = module
         """The final IR."""
         self.ascendc = print_ascendc(module)
         """The text of the `.asc` file."""
         (self._host,) = operators(module)
         self._formula = formula
+        # Where a report evaluates the kernel, and where seeded data is drawn.
+        self._example = with_shapes(Signature.of(self._host), shapes)
 
     @cached_property
     def report(self) -> Report:
@@ -65,7 +69,7 @@ class Kernel:
 
     @cached_property
     def _analysis(self) -> Analysis:
-        return Analysis(self._host, self._formula)
+        return Analysis(self._host, self._example, self._formula)
 
     @cached_property
     def _sources(self) -> dict[str, str]:
@@ -102,9 +106,10 @@ def run_and_judge(
     host, target = kernel._host, target_of(kernel.module)
     cores = target.cores if cores is None else load_target(target.name, cores=cores).cores
     signature = Signature.of(host)
-    arguments = bind_arguments(
-        signature, seeded_inputs(signature, seed) if inputs is None else inputs, attrs
-    )
+    if inputs is None:
+        require_static(kernel._example)
+        inputs = seeded_inputs(kernel._example, seed)
+    arguments = bind_arguments(signature, inputs, attrs)
     if engine == "sim":
         execution = run_sim(host, arguments, cores, progress)
     else:

@@ -10,9 +10,8 @@ from xdsl.ir import Operation
 
 from bcast.dialects import ub
 from bcast.dialects.locations import error_at
-from bcast.dialects.shapes import Shape, show
-from bcast.dialects.signature import Signature
-from bcast.frontend.specialize import specialize
+from bcast.dialects.shapes import Shape
+from bcast.frontend.specialize import bind_shapes, specialize
 from bcast.passes.base import tensor_functions
 from bcast.support.errors import UsageError, suggest
 from bcast.support.source import Source
@@ -78,15 +77,8 @@ def isolate_operator(module: ModuleOp, name: str | None) -> FuncOp:
 
 
 def fix_shapes(operator: FuncOp, shapes: Mapping[str, Shape]) -> None:
+    """What is already lowered stays as it is, if it takes these shapes."""
     if operator.function_type.outputs.data:
         specialize(operator, shapes)
-        return
-    compiled = {tensor.name: tensor for tensor in Signature.of(operator).inputs}
-    for name, shape in shapes.items():
-        if name not in compiled:
-            raise UsageError(f"there is no input '{name}'", fix=suggest(name, compiled))
-        if shape != compiled[name].shape and not compiled[name].scalar:
-            cause = (
-                f"'{name}' is already lowered for {show(compiled[name].shape)}, not {show(shape)}"
-            )
-            raise error_at(operator, cause)
+    else:
+        bind_shapes(operator, shapes)

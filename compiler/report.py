@@ -18,7 +18,7 @@ class Report(TypedDict):
     schema_version: int
     op: str
     target: str
-    frame: list[int]
+    frame: list[int] | None
     logical_peak: int | None
     physical_peak: int
     peak_proven: bool
@@ -27,16 +27,16 @@ class Report(TypedDict):
     ub_bytes: int
     versions: list[int]
     tile_elems: int
-    tiles: int
-    cores: int
+    tiles: int | None
+    cores: int | None
     compute_steps: int
     flag_pairs: int
     barriers: int
-    gm_bytes: int
+    gm_bytes: int | None
     ii: int | None
-    estimate_us: float
-    bound_us: float
-    vector_us: float
+    estimate_us: float | None
+    bound_us: float | None
+    vector_us: float | None
 
 
 def make_report(analysis: Analysis) -> Report:
@@ -46,13 +46,13 @@ def make_report(analysis: Analysis) -> Report:
     if (Plan.of(analysis.kernel) or Plan()).equal_slots:
         widths = (element_of(op.tile.type).bytes for buffer in buffers for op in buffer.tiles)
         width = max(analysis.target.compute_bytes, *widths)
-    return Report(
+    report = Report(
         schema_version=SCHEMA_VERSION,
         op=analysis.signature.name,
         target=analysis.target.name,
         frame=list(extent.frame),
         logical_peak=None if analysis.logical is None else analysis.logical.peak,
-        physical_peak=len(buffers),
+        physical_peak=len(analysis.tile_buffers),
         peak_proven=(Peak.of(analysis.kernel) or Peak(False)).proven,
         per_buf_bytes=largest.bytes,
         per_buf_elems=largest.bytes // width,
@@ -70,3 +70,7 @@ def make_report(analysis: Analysis) -> Report:
         bound_us=round(analysis.model.bound_us, 3),
         vector_us=round(analysis.vector_us, 3),
     )
+    if extent.is_open:
+        report.update({"frame": None, "tiles": None, "cores": None, "gm_bytes": None})
+        report.update({"estimate_us": None, "bound_us": None, "vector_us": None})
+    return report

@@ -21,7 +21,7 @@ from xdsl.irdl import (
     lazy_traits_def,
     operand_def,
     opt_attr_def,
-    prop_def,
+    opt_prop_def,
     region_def,
     result_def,
     traits_def,
@@ -214,22 +214,25 @@ class BroadcastOp(_UnaryOp):
 class ViewOp(_UnaryOp):
     """Reads a dense tensor in another shape, with strides in elements. Stride 0 broadcasts.
 
+    With no strides it goes into or out of a frame that is known only at launch.
+
     %y = bcast.view %x strides [0, 1] : tensor<8xf32> to tensor<4x8xf32>
     """
 
     name = "bcast.view"
 
-    strides = prop_def(DenseArrayBase.constr(i64))
+    strides = opt_prop_def(DenseArrayBase.constr(i64))
 
-    assembly_format = "$source `strides` $strides attr-dict `:` type($source) `to` type($result)"
-
-    @staticmethod
-    def get(source: SSAValue, shape: shapes.Shape, strides: Sequence[int]) -> "ViewOp":
-        result_type = TensorType(element_type(source.type), shape)
-        return ViewOp(source, result_type, strides=DenseArrayBase.from_list(i64, strides))
+    assembly_format = (
+        "$source (`strides` $strides^)? attr-dict `:` type($source) `to` type($result)"
+    )
 
     def verify_(self) -> None:
         super().verify_()
+        if self.strides is None:
+            if _is_static_tensor(self.source.type) and _is_static_tensor(self.result.type):
+                raise VerifyException("a view between static shapes needs strides")
+            return
         if not (_is_static_tensor(self.source.type) and _is_static_tensor(self.result.type)):
             raise VerifyException("expected static shapes")
         assert isinstance(self.source.type, TensorType) and isinstance(self.result.type, TensorType)

@@ -21,6 +21,9 @@ from bcast.targets.model import Target
 
 TARGET = "bcast.target"
 
+OPEN_FRAME = (-1,)
+"""Stands for a frame that is known only at launch, flattened."""
+
 
 @dataclasses.dataclass(frozen=True)
 class Record:
@@ -67,6 +70,8 @@ class Plan(Record):
     early_stores: bool = True
     share: bool = True
     equal_slots: bool = False
+    load_once: bool = False
+    """Whether an input that has one element at launch is kept out of the loop."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,7 +85,7 @@ class Peak(Record):
 
 @dataclasses.dataclass(frozen=True)
 class Extent(Record):
-    """The size of a kernel's launch."""
+    """The size of a kernel's launch. If the frame is open, of the one that was planned for."""
 
     KEY: ClassVar[str] = "ub.extent"
 
@@ -90,6 +95,10 @@ class Extent(Record):
     footprint: int
     """Each input byte that is used, and each output byte, once."""
     gm_bytes: int
+
+    @property
+    def is_open(self) -> bool:
+        return self.frame[:1] == OPEN_FRAME
 
 
 def target_of(op: Operation) -> Target:

@@ -10,17 +10,23 @@ from bcast.dialects.bcast import FusedOp, PrimitiveOp, ViewOp
 from bcast.dialects.elements import element_of
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import name_of
+from bcast.dialects.records import OPEN_FRAME
 from bcast.dialects.shapes import Shape, is_tensor, pattern_of
 from bcast.dialects.signature import Input, Output, Signature
 from bcast.passes.canonicalize_shapes import enter_frame
+from bcast.passes.canonicalize_shapes.open_shapes import known_strides
 from bcast.passes.liveness.graph import Graph, Node
 
 StepOp: TypeAlias = PrimitiveOp | FusedOp
+
+_TYPICAL_FRAME = (2**22,)
 
 
 class Load(NamedTuple):
     tensor: Input
     strides: Shape
+    is_open: bool = False
+    """Whether it may be broadcast at launch. `strides` are then those of the dense case."""
 
 
 class Formula:
@@ -38,7 +44,7 @@ class Formula:
             if isinstance(op, ViewOp) and isinstance(op.source, BlockArgument):
                 tensor = self.signature.parameters[op.source.index]
                 assert isinstance(tensor, Input)
-                self.loads[len(self.values)] = Load(tensor, tuple(op.strides.get_values()))
+                self.loads[len(self.values)] = self._load(tensor, op)
                 self._add(op, op.results)
             elif isinstance(op, FusedOp | PrimitiveOp) and is_tensor(op.results[0].type):
                 self.steps.append(op)
@@ -52,9 +58,20 @@ class Formula:
                 value = value.owner.source
             self.stores.setdefault(self._number_of(value, returned), []).append(output)
 
+    @property
+    def nominal_frame(self) -> Shape:
+        """The frame to plan for."""
+        return _TYPICAL_FRAME if self.frame == OPEN_FRAME else self.frame
+
+    def _load(self, tensor: Input, view: ViewOp) -> Load:
+        if view.strides is not None:
+            return Load(tensor, tuple(view.strides.get_values()))
+        known = known_strides(self.signature, tensor)
+        return Load(tensor, known or (1,), is_open=known is None)
+
     def _add(self, op: Operation, results: Sequence[SSAValue]) -> None:
         for result in results:
-            if pattern_of(result.type) != self.frame:
+            if pattern_of(result.type) != (("?",) if self.frame == OPEN_FRAME else self.frame):
                 raise error_at(op, "this tensor does not have the shape of the function's frame")
             self.number[result] = len(self.values)
             self.values.append(result)

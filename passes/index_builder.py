@@ -44,7 +44,9 @@ class IndexBuilder:
         return self._builder.insert(op)
 
     def index(self, value: IndexLike) -> "Index":
-        return Index(self, value.known if isinstance(value, Index) else value)
+        known = value.known if isinstance(value, Index) else value
+        constant = None if isinstance(known, int) else constant_index(known)
+        return Index(self, known if constant is None else constant)
 
     def value(self, of: IndexLike) -> SSAValue:
         known = self.index(of).known
@@ -75,6 +77,10 @@ class IndexBuilder:
 
     def compare(self, a: IndexLike, predicate: str, b: IndexLike) -> SSAValue:
         return self.insert(arith.CmpiOp(self.value(a), self.value(b), predicate)).result
+
+    def negation(self, condition: SSAValue) -> SSAValue:
+        true = self.insert(arith.ConstantOp(IntegerAttr.from_bool(True)))
+        return self.insert(arith.XOrIOp(condition, true)).result
 
     def select(self, condition: SSAValue, a: IndexLike, b: IndexLike) -> "Index":
         return Index(

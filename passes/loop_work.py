@@ -83,6 +83,7 @@ def timed(task: pipe.TaskOp, model: CostModel) -> TimedTask:
 def _cost(op: Operation, model: CostModel) -> Cost:
     if isinstance(op, PipeWork):
         return op.cost(model)
-    nested = (each for region in op.regions for block in region.blocks for each in block.ops)
+    # Of two branches, we count on the first.
+    nested = (each for region in op.regions[:1] for block in region.blocks for each in block.ops)
     once = Cost.of_sequence(_cost(each, model) for each in nested)
     return once.repeated(max(1, largest_size(op.ub) or 1)) if isinstance(op, scf.ForOp) else once

@@ -6,7 +6,6 @@ alone moves to the scalar unit, where the target has it there. Equal expressions
 
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import TensorType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, SSAValue
 from xdsl.pattern_rewriter import (
@@ -21,6 +20,7 @@ from xdsl.transforms.common_subexpression_elimination import cse
 from bcast.dialects.bcast import ExtractOp, PrimitiveOp, ViewOp, is_scalar
 from bcast.dialects.elements import element_type
 from bcast.dialects.records import Peak, Plan, target_of
+from bcast.dialects.shapes import pattern_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.canonicalize_shapes import enter_frame
 from bcast.targets.model import Level, Target
@@ -44,8 +44,7 @@ class _ReadAsScalar(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ViewOp, rewriter: PatternRewriter) -> None:
         source = op.source
-        assert isinstance(source.type, TensorType)
-        if isinstance(source, BlockArgument) and source.type.element_count() == 1:
+        if isinstance(source, BlockArgument) and set(pattern_of(source.type)) <= {1}:
             extract = ExtractOp(source, element_type(source.type))
             extract.result.name_hint = source.name_hint
             rewriter.replace(

@@ -1,13 +1,14 @@
 """The geometry of tiles: how a frame is cut, and how an operand's part of a tile arrives."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from bcast.dialects.records import Extent
 from bcast.dialects.shapes import Shape
-from bcast.dialects.signature import Input
+from bcast.dialects.signature import Input, Output
 from bcast.passes.formula import Formula
 from bcast.support.numbers import ceil_div
 from bcast.targets.costs import Cost, CostModel
@@ -67,11 +68,7 @@ class Tiling:
         timing = model.target.timing
         if self.is_contiguous(strides):
             return model.copy(timing.load, self.elements * width, self.elements * width)
-        looped, boxed = split_transfer(self.source_axes(strides), model.target)
-        written = math.prod(axis.size for axis in boxed)
-        read = math.prod(axis.size for axis in boxed if axis.stride)
-        transfers = math.prod(axis.size for axis in looped)
-        return model.copy(timing.nddma, written * width, read * width).repeated(transfers)
+        return model.box(self.source_axes(strides), width)
 
     def elements_read(self, strides: Shape, target: Target) -> int:
         """Over the whole launch, counting what one transfer broadcasts once."""
@@ -88,17 +85,25 @@ def split_transfer(axes: list[Axis], target: Target) -> tuple[list[Axis], list[A
 
 
 def launch_extent(formula: Formula, tiling: Tiling, target: Target) -> Extent:
-    sizes = {
-        tensor.name: math.prod(map(int, tensor.shape)) * tensor.element.bytes
-        for argument, tensor in zip(formula.func.args, formula.signature.parameters, strict=False)
-        if isinstance(tensor, Input) and argument.first_use is not None and tiling.tiles
-    }
-    loaded = {load.tensor.name for load in formula.loads.values()}
-    scalars = sum(size for name, size in sizes.items() if name not in loaded)
-    stores = math.prod(tiling.frame) * sum(each.element.bytes for each in formula.signature.outputs)
-    copies = sum(
-        tiling.elements_read(load.strides, target) * load.tensor.element.bytes
-        for load in formula.loads.values()
-    )
-    footprint = sum(sizes.values()) + stores
-    return Extent(tiling.frame, tiling.tile, tiling.tiles, footprint, scalars + copies + stores)
+    arguments = zip(formula.func.args, formula.signature.parameters, strict=False)
+    used = [each for value, each in arguments if isinstance(each, Input) and value.first_use]
+    strides = {load.tensor.name: load.strides for load in formula.loads.values()}
+    reads = [(tensor, strides.get(tensor.name)) for tensor in used]
+    return extent_of(tiling, reads, formula.signature.outputs, target)
+
+
+def extent_of(
+    tiling: Tiling,
+    reads: Sequence[tuple[Input, Shape | None]],
+    outputs: Sequence[Output],
+    target: Target,
+) -> Extent:
+    """`reads` has the strides of each input that is used, or None if it is read just once."""
+    footprint = moved = math.prod(tiling.frame) * sum(output.element.bytes for output in outputs)
+    for tensor, strides in reads if tiling.tiles else ():
+        axes = zip(tiling.frame, strides or (), strict=False)
+        footprint += tensor.element.bytes * math.prod(extent for extent, stride in axes if stride)
+        moved += tensor.element.bytes * (
+            1 if strides is None else tiling.elements_read(strides, target)
+        )
+    return Extent(tiling.frame, tiling.tile, tiling.tiles, footprint, moved)

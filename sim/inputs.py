@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bcast.dialects.binding import with_shapes
 from bcast.dialects.elements import BF16, Element, Kind
 from bcast.dialects.shapes import is_static, show
 from bcast.dialects.signature import Attr, Input, Signature
@@ -49,6 +50,7 @@ def bind_arguments(
     """Every input and attribute by name, in the type that the operator takes."""
     check_input_names(signature, inputs)
     arguments: dict[str, Any] = {p.name: _as_input(p, inputs[p.name]) for p in signature.inputs}
+    with_shapes(signature, {name: array.shape for name, array in arguments.items()})
     declared = {attr.name: attr for attr in signature.attrs}
     for name in attrs:
         if name not in declared:
@@ -99,7 +101,8 @@ def _as_input(tensor: Input, given: Any) -> Array:
         travels_as = "float32" if element is BF16 else element.numpy
         fix = f"convert it with .astype('{travels_as}'), or choose the op's type with --dtype"
         raise InputError(cause, fix=fix)
-    if array.size != 1 if tensor.scalar else array.shape != tensor.shape:
+    differs = is_static(tensor.shape) and array.shape != tensor.shape
+    if array.size != 1 if tensor.scalar else differs:
         expected = "one element" if tensor.scalar else f"the shape {show(tensor.shape)}"
         raise InputError(f"'{name}' takes {expected}, but the array is {show(array.shape)}")
     converted = convert(array, element)

@@ -35,7 +35,9 @@ class Reference:
             {p.name: np.shape(arguments[p.name]) for p in signature.inputs}
         )
         # A view may take any element anywhere, so a formula with one is evaluated whole.
-        has_views = any(isinstance(op, bcast.ViewOp) for op in func.walk())
+        has_views = any(
+            isinstance(op, bcast.ViewOp) and op.strides is not None for op in func.walk()
+        )
         whole = has_views and 0 not in self.shape
         self.blocks = [Block.whole(self.shape)] if whole else blocks_of(self.shape)
 
@@ -80,7 +82,7 @@ class Reference:
         match op:
             case bcast.PrimitiveOp():
                 return self._primitive(op)
-            case bcast.BroadcastOp():
+            case bcast.BroadcastOp() | bcast.ViewOp(strides=None):
                 return lambda operand: operand
             case bcast.ExtractOp():
                 return lambda operand: operand.reshape(())
@@ -112,6 +114,7 @@ class Reference:
 
 def _view(op: bcast.ViewOp, source: Any) -> Array:
     assert isinstance(op.source.type, TensorType) and isinstance(op.result.type, TensorType)
+    assert op.strides is not None
     dense = np.ascontiguousarray(np.broadcast_to(source, op.source.type.get_shape()))
     strides = [stride * dense.itemsize for stride in op.strides.get_values()]
     return np.lib.stride_tricks.as_strided(dense, op.result.type.get_shape(), strides)

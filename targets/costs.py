@@ -1,7 +1,7 @@
 """What a piece of work costs on a chip, in cycles. Every figure is an estimate."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -77,6 +77,14 @@ class CostModel:
         own_pace = math.ceil(ub_bytes / path.bytes_per_cycle)
         hold = max(self.target.timing.copy_issue_cycles, own_pace, memory)
         return Cost(path.latency + hold, hold, memory)
+
+    def box(self, axes: Sequence[tuple[int, int]], width: int) -> Cost:
+        """NDDMA of these sizes and strides, outermost first, looping over what one cannot take."""
+        dims = self.target.transfer_max_dims
+        written = math.prod(size for size, _ in axes[-dims:])
+        read = math.prod(size for size, stride in axes[-dims:] if stride)
+        transfer = self.copy(self.target.timing.nddma, written * width, read * width)
+        return transfer.repeated(math.prod(size for size, _ in axes[:-dims]))
 
     def vector(self, instructions: Iterable[Instruction], accesses: int, elements: int) -> Cost:
         """A sweep over `elements`, with `accesses` register loads and stores in each trip."""

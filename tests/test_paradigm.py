@@ -9,7 +9,7 @@ from bcast.compiler import InputError, compile
 from bcast.dialects import ub
 from bcast.dialects.records import Extent
 from bcast.passes.canonicalize_shapes.frame import canonical_shapes, strides
-from bcast.sim.engine import Host
+from bcast.sim.engine.host import Host
 
 FULL = (256, 128, 64)
 SUM_OF_FOUR = formula("y = a + b + c + d", a=FULL, b=FULL, c=FULL, d=FULL)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,6 +32,11 @@ def add_source_options(parser: ArgumentParser) -> None:
 
 def add_compile_options(parser: ArgumentParser) -> None:
     add_source_options(parser)
+    parser.add_argument(
+        "--dynamic",
+        action="store_true",
+        help="keep shapes open; --shape then says where to evaluate",
+    )
     parser.add_argument("--target", help="the chip (default: ascend950)")
     parser.add_argument("--preset", choices=["tuned", "paradigm"], default="tuned")
     parser.add_argument(
@@ -58,8 +62,7 @@ def add_compile_options(parser: ArgumentParser) -> None:
     )
 
 
-def compile_file(path: Path, args: Namespace, shapes: Mapping[str, tuple[int, ...]] = {}) -> Kernel:
-    """`shapes` are those that the options leave open."""
+def compile_file(path: Path, args: Namespace) -> Kernel:
     from bcast.compiler import compile
 
     return compile(
@@ -68,7 +71,8 @@ def compile_file(path: Path, args: Namespace, shapes: Mapping[str, tuple[int, ..
         target=args.target,
         preset=args.preset,
         dtype=dict(args.dtype),
-        shapes={**shapes, **dict(args.shape)},
+        shapes=dict(args.shape),
+        dynamic=args.dynamic,
         ub_bytes=args.ub_bytes,
         cores=args.cores,
         max_buffers=args.max_buffers,

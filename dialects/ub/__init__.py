@@ -6,7 +6,18 @@ MLIR and xDSL have a `ub` of their own, for undefined behaviour. No op name is i
 
 from xdsl.ir import Dialect
 
+from bcast.dialects.ub.boxes import LoadBoxOp, TileBoxOp
 from bcast.dialects.ub.copies import CopyInOp, CopyOutOp, NdDmaOp, ReadScalarOp
+from bcast.dialects.ub.frame import (
+    AxesOp,
+    AxesType,
+    AxisOp,
+    FrameExtentsOp,
+    FrameQuery,
+    FrameRankOp,
+    FrameStridesOp,
+    IsBroadcastOp,
+)
 from bcast.dialects.ub.launch import (
     KERNEL,
     CoreCountOp,
@@ -38,6 +49,9 @@ from bcast.dialects.ub.vector import (
 __all__ = [
     "KERNEL",
     "UB",
+    "AxesOp",
+    "AxesType",
+    "AxisOp",
     "BufferOp",
     "BufferType",
     "ComputeOp",
@@ -46,12 +60,19 @@ __all__ = [
     "CoreCountOp",
     "CoreIndexOp",
     "ForLanesOp",
+    "FrameExtentsOp",
+    "FrameQuery",
+    "FrameRankOp",
+    "FrameStridesOp",
     "GmType",
+    "IsBroadcastOp",
     "LaunchOp",
+    "LoadBoxOp",
     "LoadOp",
     "NdDmaOp",
     "ReadScalarOp",
     "StoreOp",
+    "TileBoxOp",
     "TileOp",
     "TileType",
     "VectorFunctionOp",
@@ -71,6 +92,8 @@ UB = Dialect(
         *(CopyInOp, NdDmaOp, CopyOutOp, ReadScalarOp),
         *(ComputeOp, VectorFunctionOp, ForLanesOp, LoadOp, StoreOp),
         *(CoreIndexOp, CoreCountOp, LaunchOp),
+        *(AxesOp, AxisOp, FrameRankOp, FrameExtentsOp, FrameStridesOp, IsBroadcastOp),
+        *(TileBoxOp, LoadBoxOp),
     ],
-    [GmType, BufferType, TileType],
+    [GmType, BufferType, TileType, AxesType],
 )

@@ -4,15 +4,17 @@ from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, StringAttr, VectorType, i64
+from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, StringAttr, VectorType, i1, i64
 from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.irdl import (
     AnyAttr,
     IRDLOperation,
     ParamAttrConstraint,
+    SameVariadicOperandSize,
     irdl_op_definition,
     lazy_traits_def,
     operand_def,
+    opt_operand_def,
     opt_prop_def,
     prop_def,
     region_def,
@@ -172,7 +174,8 @@ class VectorFunctionOp(PipeWork):
         return Pipe.V
 
     def reads(self) -> Sequence[SSAValue]:
-        return [op.tile for op in self.sweep.body.ops if isinstance(op, LoadOp)]
+        loads = (op for op in self.sweep.body.ops if isinstance(op, LoadOp))
+        return [tile for op in loads for tile in (op.tile, op.repeated) if tile is not None]
 
     def writes(self) -> Sequence[SSAValue]:
         return [op.tile for op in self.sweep.body.ops if isinstance(op, StoreOp)]
@@ -209,8 +212,9 @@ class VectorFunctionOp(PipeWork):
                     self.instruction(op, target)
             elif op is not self.sweep and not isinstance(op, StoreOp | arith.ConstantOp):
                 raise VerifyException(f"a vector function cannot hold {op.name}")
-        for tile in (*self.reads(), *self.writes()):
-            verify_count(largest_size(self.sweep.count), tile)
+        for op in self.sweep.body.ops:
+            if isinstance(op, LoadOp | StoreOp):
+                verify_count(largest_size(self.sweep.count), op.tile)
 
 
 @irdl_op_definition
@@ -243,19 +247,35 @@ class LoadOp(_RegisterAccess):
     """Loads the sweep's current lanes, all of them whatever the mask.
 
     A narrow element takes the low bits of its 32-bit lane, and bytes of bool become a mask.
+
+        %x_1 = ub.load %x or %x_once : !ub.tile<64xf32> if %x_is_broadcast : ...
+
+    If that condition holds, every trip loads the first lanes of the second tile instead.
     """
 
     name = "ub.load"
 
     tile = operand_def(SameElement.TILE)
+    repeated = opt_operand_def(SameElement.TILE)
+    when = opt_operand_def(i1)
     register = result_def(_RegisterAccess.REGISTER)
 
     traits = traits_def(MemoryReadEffect())
+    irdl_options = (SameVariadicOperandSize(),)
 
-    assembly_format = "$tile attr-dict `:` type($tile) `->` type($register)"
+    assembly_format = (
+        "$tile (`or` $repeated^ `:` type($repeated) `if` $when)? attr-dict "
+        "`:` type($tile) `->` type($register)"
+    )
 
-    def __init__(self, tile: SSAValue, register_type: Attribute):
-        super().__init__(operands=[tile], result_types=[register_type])
+    def __init__(
+        self,
+        tile: SSAValue,
+        register_type: Attribute,
+        repeated: SSAValue | None = None,
+        when: SSAValue | None = None,
+    ):
+        super().__init__(operands=[tile, repeated, when], result_types=[register_type])
 
 
 @irdl_op_definition

@@ -9,14 +9,16 @@ becomes
     %y = bcast.add %a_1, %b_1 : tensor<8x8xf32>
     %y_1 = bcast.view %y strides [32, 8, 1] : tensor<8x8xf32> to tensor<2x4x8xf32>
 
-The shapes must be static, and every result must have the broadcast shape of all inputs.
+Every result must have the broadcast shape of all inputs. If some extents are open, the host finds
+the frame at launch; here it is then `tensor<?xf32>`, and the views have no strides.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import TensorType
+from xdsl.dialects.builtin import DenseArrayBase, i64
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -25,8 +27,8 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from bcast.dialects import bcast, shapes
 from bcast.dialects.elements import element_type
 from bcast.dialects.locations import error_at
-from bcast.dialects.records import Frame
-from bcast.dialects.shapes import Shape
+from bcast.dialects.records import OPEN_FRAME, Frame
+from bcast.dialects.shapes import Shape, ShapePattern
 from bcast.dialects.signature import Input, Signature
 from bcast.passes.base import FormulaPass
 from bcast.passes.canonicalize_shapes.frame import canonical_shapes, strides
@@ -51,8 +53,15 @@ def enter_frame(func: FuncOp) -> Shape:
         _check_ops(func, (*_FORMULA_OPS, bcast.ViewOp))
         return done.shape
     _check_ops(func, _FORMULA_OPS)
-    inputs, output_shape = _static_shapes(func)
-    frame, canonical = canonical_shapes([*inputs.values(), output_shape])
+    inputs, output_shape = _declared_shapes(func)
+    declared = [*inputs.values(), output_shape]
+    static = [shape for shape in declared if shapes.is_static(shape)]
+    canonical: Sequence[Shape | None]
+    if len(static) == len(declared):
+        frame, canonical = canonical_shapes(static)
+    else:
+        frame, canonical = OPEN_FRAME, [None] * len(declared)
+    in_frame = ("?",) if frame == OPEN_FRAME else frame
 
     region_dce(func.body)
     for op in list(func.body.walk()):
@@ -61,28 +70,34 @@ def enter_frame(func: FuncOp) -> Shape:
             continue
         for result in op.results:
             if shapes.is_tensor(result.type):
-                framed = TensorType(element_type(result.type), frame)
+                framed = shapes.tensor_type(in_frame, element_type(result.type))
                 Rewriter.replace_value_with_new_type(result, framed)
 
     at_start = Builder(InsertPoint.at_start(func.body.block))
     for argument, shape in zip(inputs, canonical, strict=False):
         uses = [use for use in argument.uses if not isinstance(use.operation, bcast.ExtractOp)]
         if uses:
-            view = at_start.insert(bcast.ViewOp.get(argument, frame, strides(shape)))
+            view = at_start.insert(_view(argument, in_frame, shape))
             view.result.name_hint = argument.name_hint
             for use in uses:
                 use.operation.operands[use.index] = view.result
 
-    if output_shape != frame:
+    if output_shape != in_frame:
         returned = func.get_return_op()
         assert returned is not None
         at_end = Builder(InsertPoint.before(returned))
-        returned.operands = [
-            at_end.insert(bcast.ViewOp.get(value, output_shape, strides(output_shape))).result
-            for value in returned.operands
-        ]
+        dense = output_shape if frame != OPEN_FRAME and shapes.is_static(output_shape) else None
+        views = [_view(value, output_shape, dense) for value in returned.operands]
+        returned.operands = [at_end.insert(view).result for view in views]
     Frame(frame).attach(func)
     return frame
+
+
+def _view(source: SSAValue, shape: ShapePattern, laid_out_as: Shape | None) -> bcast.ViewOp:
+    view = bcast.ViewOp(source, shapes.tensor_type(shape, element_type(source.type)))
+    if laid_out_as is not None:
+        view.strides = DenseArrayBase.from_list(i64, strides(laid_out_as))
+    return view
 
 
 def _check_ops(func: FuncOp, allowed: tuple[type, ...]) -> None:
@@ -93,20 +108,17 @@ def _check_ops(func: FuncOp, allowed: tuple[type, ...]) -> None:
             raise error_at(op, cause, "use bcast primitives, with scalars for constants")
 
 
-def _static_shapes(func: FuncOp) -> tuple[dict[SSAValue, Shape], Shape]:
+def _declared_shapes(func: FuncOp) -> tuple[dict[SSAValue, ShapePattern], ShapePattern]:
     signature = Signature.of(func)
-    inputs: dict[SSAValue, Shape] = {}
-    for argument, tensor in zip(func.args, signature.parameters, strict=False):
-        if isinstance(tensor, Input):
-            if not shapes.is_static(aligned := tensor.aligned_shape):
-                cause = f"the shape of '{tensor.name}' is {shapes.show(tensor.shape)}"
-                fix = f"give it, as in --shape {tensor.name}=64,1000"
-                raise error_at(argument, f"{cause}, and must be known at compile time", fix)
-            inputs[argument] = aligned
+    inputs: dict[SSAValue, ShapePattern] = {
+        argument: tensor.aligned_shape
+        for argument, tensor in zip(func.args, signature.parameters, strict=False)
+        if isinstance(tensor, Input)
+    }
     output_shape = signature.output_shape
-    assert shapes.is_static(output_shape)
     for output, of in zip(signature.outputs, func.function_type.outputs, strict=True):
-        if (found := shapes.pattern_of(of)) != output_shape:
+        found = shapes.pattern_of(of)
+        if of != shapes.tensor_type(output_shape, element_type(of)):
             raise error_at(
                 func,
                 f"'{output.name}' is {shapes.show(found)}, "

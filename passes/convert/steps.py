@@ -1,6 +1,7 @@
 """Lowers one step to a tensor-level instruction or a vector function."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import VectorType
 from xdsl.ir import Block, Operation, SSAValue
@@ -14,23 +15,41 @@ from bcast.passes.selection import on_registers, on_tensors
 from bcast.targets.model import Target
 
 
+class Repeated(NamedTuple):
+    """A register's worth of one element, which stands in for an input's tile `when` that holds."""
+
+    tile: SSAValue
+    when: SSAValue
+
+
 def lower_step(
-    step: StepOp, lowered: Mapping[SSAValue, SSAValue], count: SSAValue, target: Target
+    step: StepOp,
+    lowered: Mapping[SSAValue, SSAValue],
+    repeated: Mapping[SSAValue, Repeated],
+    count: SSAValue,
+    target: Target,
 ) -> Operation:
     """`lowered` gives each tensor's tile, and each scalar's value in the kernel."""
     op: Operation
-    if (selection := on_tensors(step, target)) is not None:
+    selection = on_tensors(step, target)
+    if selection is not None and repeated.keys().isdisjoint(selection.operands):
         inputs = [lowered[value] for value in selection.operands]
         op = ub.ComputeOp(selection.instruction, inputs, lowered[step.results[0]], count)
     else:
-        op = _ChainLowering(step, lowered, target).function(count)
+        op = _ChainLowering(step, lowered, repeated, target).function(count)
     op.location = step.location
     return op
 
 
 class _ChainLowering:
-    def __init__(self, step: StepOp, lowered: Mapping[SSAValue, SSAValue], target: Target):
-        self.step, self.lowered, self.target = step, lowered, target
+    def __init__(
+        self,
+        step: StepOp,
+        lowered: Mapping[SSAValue, SSAValue],
+        repeated: Mapping[SSAValue, Repeated],
+        target: Target,
+    ):
+        self.step, self.lowered, self.repeated, self.target = step, lowered, repeated, target
         chain = {op: on_registers(op, target) for op in primitives_of(step)}
         self.use = RegisterUse(chain, yielded_by(step))
         self.hoisted = self.use.hoisted_splats(target)
@@ -67,7 +86,7 @@ class _ChainLowering:
         op = (
             PrimitiveOp.get("splat", [source], of)
             if is_scalar(value.type)
-            else ub.LoadOp(source, of)
+            else ub.LoadOp(source, of, *self.repeated.get(value, ()))
         )
         (self.once if value in self.hoisted else block).add_op(op)
         op.results[0].name_hint = source.name_hint

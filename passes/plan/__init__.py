@@ -12,7 +12,7 @@ from xdsl.dialects.func import FuncOp
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import Plan, target_of
 from bcast.passes.base import FormulaPass
-from bcast.passes.capacity import overflow_error, slot_bytes
+from bcast.passes.capacity import fitted_bytes, overflow_error, slot_bytes
 from bcast.passes.formula import Formula
 from bcast.passes.liveness.order import least_peak_order
 from bcast.passes.plan.candidates import candidate_tilings
@@ -34,6 +34,8 @@ class PlanKernel(FormulaPass):
     max_buffers: int | None = None
     in_place: bool = True
     early_stores: bool = True
+    load_once: bool = True
+    """Keep an input out of the loop if it turns out at launch to have one element."""
 
     def run(self, func: FuncOp) -> None:
         if Plan.of(func) is not None:
@@ -45,7 +47,16 @@ class PlanKernel(FormulaPass):
             cause = f"{self.max_buffers} buffers are too few: these steps need P = {order.peak}"
             raise error_at(func, cause, f"allow at least {order.peak} buffers")
 
-        frugal = Plan(0, self.in_place, self.early_stores, share=True, equal_slots=self.equal_slots)
+        once = [load for load in formula.loads.values() if load.is_open]
+        load_once = (
+            self.load_once and bool(once) and target.register_chains and not self.equal_slots
+        )
+        if load_once:
+            held = sum(
+                fitted_bytes(target.lanes * load.tensor.element.bytes, target) for load in once
+            )
+            target = replace(target, ub_bytes=max(0, target.ub_bytes - held))
+        frugal = Plan(0, self.in_place, self.early_stores, True, self.equal_slots, load_once)
         sketch = _sketch(formula, frugal, target)
         least = (
             [target.block_bytes] * len(sketch.widths)
@@ -74,7 +85,7 @@ class PlanKernel(FormulaPass):
                 continue
             tried.append(sketch.buffer_of)
             largest = target.ub_bytes // sum(sketch.widths)
-            for tiling in candidate_tilings(formula.frame, largest, target):
+            for tiling in candidate_tilings(formula.nominal_frame, largest, target):
                 estimate = sketch.estimate(tiling, launch_extent(formula, tiling, target))
                 if estimate is not None:
                     yield replace(plan, tile_elems=tiling.elements), estimate

@@ -4,9 +4,11 @@ Work outside the innermost loops is not pipelined: a full barrier parts it from 
 """
 
 from dataclasses import dataclass
+from itertools import takewhile
 
+from xdsl.dialects import scf
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from bcast.dialects import pipe, ub
@@ -58,6 +60,22 @@ def _part_with_barriers(block: Block, pipelined: list[pipe.ForOp]) -> None:
         if unit not in pipelined and unit not in work_in(unit):
             for nested in (each for region in unit.regions for each in region.blocks):
                 _part_with_barriers(nested, pipelined)
-        is_last_of_kernel = unit is units[-1] and isinstance(block.parent_op(), FuncOp)
-        if not is_last_of_kernel and not isinstance(unit.next_op, pipe.BarrierOp):
+        # What follows a branch, or the kernel, is parted from it there.
+        is_last = unit is units[-1] and isinstance(block.parent_op(), FuncOp | scf.IfOp)
+        is_parted = isinstance(unit.next_op, pipe.BarrierOp)
+        if not (is_last or is_parted or _joins_next(unit, units)):
             Rewriter.insert_op(pipe.BarrierOp(), InsertPoint.after(unit))
+
+
+def _joins_next(unit: Operation, units: list[Operation]) -> bool:
+    """Loads into different buffers need nothing between them."""
+
+    def is_load(op: Operation) -> bool:
+        has_loop = any(isinstance(nested, pipe.ForOp) for nested in op.walk())
+        return not has_loop and {work.pipe() for work in work_in(op)} == {Pipe.MTE2}
+
+    position = units.index(unit)
+    run = list(takewhile(is_load, reversed(units[: position + 2])))
+    if unit is units[-1] or len(run) < 2:
+        return False
+    return set(work_of(run[0]).writes).isdisjoint(s for op in run[1:] for s in work_of(op).writes)

@@ -1,6 +1,8 @@
 """Runs a kernel on one core after another, and records what each does."""
 
+import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,8 +17,10 @@ from bcast.dialects.elements import element_of
 from bcast.dialects.names import describe
 from bcast.dialects.readiness import require_finished
 from bcast.dialects.records import target_of
+from bcast.dialects.shapes import Shape
 from bcast.sim import trace
 from bcast.sim.conversions import dtype_of
+from bcast.sim.engine.frame import tile_box
 from bcast.sim.engine.interpreter import Action, Interpreter
 from bcast.sim.engine.memory import Tensor, Tile, UnifiedBuffer
 from bcast.sim.engine.numerics import execute
@@ -68,7 +72,28 @@ class Core(Interpreter):
             case ub.CopyInOp():
                 return self._calling(self._copy_in, op.source, op.offset, op.tile, op.count)
             case ub.NdDmaOp():
-                return self._nddma(op)
+                rank, at = len(op.sizes), [] if op.at is None else [op.at]
+
+                def nddma(source: Tensor, offset: int, tile: Tile, *fields: int) -> None:
+                    self._nddma(
+                        source,
+                        offset,
+                        fields[:rank],
+                        fields[rank : 2 * rank],
+                        tile,
+                        *fields[2 * rank :],
+                    )
+
+                return self._calling(
+                    nddma, op.source, op.offset, op.tile, *op.sizes, *op.strides, *at
+                )
+            case ub.LoadBoxOp():
+                return self._calling(self._load_box, *op.operands)
+            case ub.TileBoxOp():
+                operands, results = tuple(op.operands), tuple(op.results)
+                return lambda: self.values.update(
+                    zip(results, tile_box(*(self.values[v] for v in operands)), strict=True)
+                )
             case ub.CopyOutOp():
                 return self._calling(self._copy_out, op.tile, op.destination, op.offset, op.count)
             case ub.ComputeOp():
@@ -137,29 +162,33 @@ class Core(Interpreter):
         if elements is not None:
             self.ub.write(tile, count, elements)
 
-    def _nddma(self, op: ub.NdDmaOp) -> Action:
-        values, rank = self.values, len(op.sizes)
-        box, at = (*op.sizes, *op.strides), op.at
+    def _nddma(
+        self, source: Tensor, offset: int, sizes: Shape, strides: Shape, tile: Tile, at: int = 0
+    ) -> None:
+        what, count, width = (
+            f"the broadcasting load of {source.name}[{offset}:]",
+            math.prod(sizes),
+            tile.dtype.itemsize,
+        )
+        if self._is_empty(what, min(sizes)):
+            return
+        reach = 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
+        read, elements = self._span(source, offset, reach, tile.dtype, is_write=False)
+        tile = tile._replace(address=tile.address + at * width)
+        written = self._in_ub(tile, count, is_write=True)._replace(alignment=width)
+        self._record(Pipe.MTE2, what, [read, written])
+        if elements is not None and min(strides) >= 0 and count <= self.ub.data.size:
+            steps = [stride * width for stride in strides]
+            self.ub.write(tile, count, as_strided(elements, sizes, steps).ravel())
 
-        def run(source: Tensor, offset: int, tile: Tile) -> None:
-            fields = [values[field] for field in box]
-            sizes, strides, width = fields[:rank], fields[rank:], tile.dtype.itemsize
-            what, count = f"the broadcasting load of {source.name}[{offset}:]", math.prod(sizes)
-            if self._is_empty(what, min(sizes)):
-                return
-            reach = 1 + sum(
-                (size - 1) * stride for size, stride in zip(sizes, strides, strict=True)
-            )
-            read, elements = self._span(source, offset, reach, tile.dtype, is_write=False)
-            if at is not None:
-                tile = tile._replace(address=tile.address + values[at] * width)
-            written = self._in_ub(tile, count, is_write=True)._replace(alignment=width)
-            self._record(Pipe.MTE2, what, [read, written])
-            if elements is not None and min(strides) >= 0 and count <= self.ub.data.size:
-                steps = [stride * width for stride in strides]
-                self.ub.write(tile, count, as_strided(elements, sizes, steps).ravel())
-
-        return self._calling(run, op.source, op.offset, op.tile)
+    def _load_box(
+        self, source: Tensor, corner: Shape, sizes: Shape, strides: Shape, tile: Tile
+    ) -> None:
+        dims = self.target.transfer_max_dims
+        start, filled = sum(map(operator.mul, corner, strides)), math.prod(sizes[-dims:])
+        for transfer, outer in enumerate(itertools.product(*map(range, sizes[:-dims]))):
+            offset = start + sum(map(operator.mul, outer, strides))
+            self._nddma(source, offset, sizes[-dims:], strides[-dims:], tile, transfer * filled)
 
     def _copy_out(self, tile: Tile, destination: Tensor, offset: int, count: int) -> None:
         what = f"the store to {destination.name}[{offset}:]"
@@ -200,7 +229,7 @@ class Core(Interpreter):
             if isinstance(each, PrimitiveOp):
                 program.append((op.instruction(each, self.target), tuple(each.inputs), each.result))
             elif isinstance(each, ub.LoadOp):
-                program.append((ub.LoadOp, (each.tile,), each.register))
+                program.append((ub.LoadOp, tuple(each.operands), each.register))
             elif isinstance(each, ub.StoreOp):
                 program.append((ub.StoreOp, (each.tile,), each.register))
             elif each is not op.sweep:
@@ -212,7 +241,13 @@ class Core(Interpreter):
             accesses: list[Access] = []
             defined: dict[SSAValue, Any] = {}
             for kind, operands, register in program:
-                if kind is ub.LoadOp:
+                if kind is ub.LoadOp and len(operands) > 1 and values[operands[2]]:
+                    accesses.append(self._in_ub(values[operands[1]], self.target.lanes, False))
+                    lanes = self.ub.read(values[operands[1]], self.target.lanes)
+                    values[register], defined[register] = (
+                        v if v is None else np.resize(v, count) for v in lanes
+                    )
+                elif kind is ub.LoadOp:
                     accesses.append(
                         self._in_ub(values[operands[0]], count, False, whole_registers=True)
                     )

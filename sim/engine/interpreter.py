@@ -13,7 +13,7 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.func import ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from bcast.dialects import pipe
+from bcast.dialects import pipe, ub
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.elements import constant_value, element_of, find_element
 from bcast.dialects.locations import error_at
@@ -36,6 +36,8 @@ _PURE: dict[type[Operation], Callable[..., Any]] = {
     arith.MinSIOp: min,
     arith.MaxSIOp: max,
     arith.AndIOp: operator.and_,
+    arith.XOrIOp: operator.xor,
+    ub.AxesOp: lambda *indices: indices,
     arith.SelectOp: lambda condition, a, b: a if condition else b,
 }
 _COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
@@ -79,9 +81,12 @@ class Interpreter:
             case scf.ForOp() if not op.results:
                 bounds = op.lb, op.ub, op.step
                 return self._loop(op.body.block, lambda: range(*(values[v] for v in bounds)))
-            case scf.IfOp() if not op.results and not op.false_region.blocks:
-                condition, body = op.cond, self.prepare_block(op.true_region.block)
-                return lambda: body() if values[condition] else None
+            case scf.IfOp() if not op.results:
+                condition, if_true = op.cond, self.prepare_block(op.true_region.block)
+                if_false = self.prepare_block(op.false_region.first_block or Block())
+                return lambda: if_true() if values[condition] else if_false()
+            case ub.AxisOp():
+                return self.computing(op, operator.itemgetter(op.position.value.data))
             case scf.YieldOp() | ReturnOp():
                 pass
             case _ if type(op) in _PURE:

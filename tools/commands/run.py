@@ -32,8 +32,7 @@ def run(args: Namespace) -> None:
     from bcast.tools.npz import load_arrays, save_arrays
 
     inputs = None if args.inputs is None else load_arrays(args.inputs)
-    shapes = {name: array.shape for name, array in (inputs or {}).items()}
-    kernel = compile_file(args.file, args, shapes)
+    kernel = compile_file(args.file, args)
     with progress_line() as progress:
         verdict = run_and_judge(
             kernel, inputs, dict(args.attr), args.engine, project=args.project, progress=progress

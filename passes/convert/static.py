@@ -1,22 +1,57 @@
-"""Finds a tile's place in each tensor, and builds the copies to and from it."""
+"""The kernel for shapes that are known at compile time, which fold into its arithmetic."""
 
 import math
+from collections.abc import Mapping
 
 from xdsl.dialects import scf
 from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from bcast.dialects import ub
-from bcast.dialects.names import name_of
+from bcast.dialects.records import Plan, target_of
 from bcast.dialects.shapes import Shape
 from bcast.passes.canonicalize_shapes.frame import strides as dense_strides
+from bcast.passes.convert.variant import (
+    Transfers,
+    Variant,
+    call_tiling,
+    finish_tiling,
+    start_tiling,
+)
+from bcast.passes.formula import Formula, Load
 from bcast.passes.index_builder import Index, IndexBuilder
-from bcast.passes.tiling import Tiling, split_transfer
+from bcast.passes.tiling import Tiling, launch_extent, split_transfer
 from bcast.targets.model import Target
 
 
-class TileTransfers:
+class StaticVariant(Variant):
+    def __init__(self, formula: Formula, plan: Plan):
+        self.name, self.target = formula.signature.name, target_of(formula.func)
+        self.geometry = Tiling.within(formula.frame, plan.tile_elems)
+        self.extent = launch_extent(formula, self.geometry, self.target)
+        self.max_trips = self.geometry.tiles
+        self.tiling = tiling_function(self.name, self.geometry)
+
+    def tiling_data(
+        self, host: IndexBuilder, cores: SSAValue, tensors: Mapping[str, SSAValue]
+    ) -> dict[str, SSAValue]:
+        return call_tiling(host, self.tiling, [cores])
+
+    def transfers(
+        self, build: IndexBuilder, tile: Index, data: Mapping[str, SSAValue]
+    ) -> Transfers:
+        return _Transfers(build, self.geometry, tile, self.target)
+
+
+def tiling_function(name: str, geometry: Tiling) -> FuncOp:
+    func, build = start_tiling(name, {"cores": IndexType()})
+    finish_tiling(func, build.index(geometry.tiles), func.args[0], {})
+    return func
+
+
+class _Transfers:
     """The copies of tile number `tile`, counted row-major over the grid of tiles."""
 
     def __init__(self, build: IndexBuilder, tiling: Tiling, tile: Index, target: Target):
@@ -42,12 +77,12 @@ class TileTransfers:
     def store(self, tile: SSAValue, tensor: SSAValue) -> None:
         self.build.insert(ub.CopyOutOp(tile, tensor, self.dense_offset.value, self.count.value))
 
-    def load(self, tensor: SSAValue, strides: Shape, tile: SSAValue) -> None:
-        offset = self._offset(strides).named(f"{name_of(tensor)}_offset")
-        if self.tiling.is_contiguous(strides):
+    def load(self, source: Load, tensor: SSAValue, tile: SSAValue) -> None:
+        offset = self._offset(source.strides).named(f"{source.tensor.name}_offset")
+        if self.tiling.is_contiguous(source.strides):
             self.build.insert(ub.CopyInOp(tensor, offset.value, tile, self.count.value))
             return
-        axes = self.tiling.source_axes(strides)
+        axes = self.tiling.source_axes(source.strides)
         sizes = [self._outermost(axes[0].size), *(self.build.index(a.size) for a in axes[1:])]
         looped, boxed = split_transfer(axes, self.target)
         build, at = self.build, self.build.index(0)
@@ -58,16 +93,8 @@ class TileTransfers:
             step = build.index(body.args[0]).named(f"j{depth}")
             offset = build.index(offset) + step * axis.stride
             at = build.index(at) + step * math.prod(inner.size for inner in axes[depth + 1 :])
-        build.insert(
-            ub.NdDmaOp(
-                tensor,
-                offset.value,
-                tile,
-                [size.value for size in sizes[len(looped) :]],
-                [build.value(axis.stride) for axis in boxed],
-                at.value if looped else None,
-            )
-        )
+        box = [size.value for size in sizes[len(looped) :]], [build.value(a.stride) for a in boxed]
+        build.insert(ub.NdDmaOp(tensor, offset.value, tile, *box, at.value if looped else None))
 
     def _outermost(self, full_size: int) -> Index:
         """This tile's size on its outermost axis, which spans the split axis."""

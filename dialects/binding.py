@@ -1,0 +1,117 @@
+"""Matches actual shapes against the shapes that an operator declares."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from bcast.dialects import shapes
+from bcast.dialects.shapes import Shape, ShapePattern, show
+from bcast.dialects.signature import Input, Signature
+from bcast.support.errors import InputError, UsageError, suggest
+
+_LARGEST_EXTENT = 2**62
+
+
+class ShapeError(InputError):
+    def __init__(self, culprit: str, cause: str, fix: str | None = None):
+        super().__init__(cause, fix=fix)
+        self.culprit = culprit
+
+
+def with_shapes(signature: Signature, given: Mapping[str, Shape]) -> Signature:
+    """`given` holds shapes of inputs, of `*S` variables, or of named extents."""
+    variables = _Variables(signature, given)
+    bound = Signature(
+        signature.name,
+        tuple(
+            replace(p, shape=given[p.name] if p.name in given else variables.substitute(p.shape))
+            if isinstance(p, Input) and not p.scalar
+            else p
+            for p in signature.parameters
+        ),
+    )
+    try:
+        output = bound.output_shape
+    except shapes.BroadcastMismatch as mismatch:
+        raise ShapeError(mismatch.culprit, str(mismatch)) from None
+    for declared, actual in zip(signature.inputs, bound.inputs, strict=True):
+        if (rank := len(shapes.trailing(actual.shape))) > shapes.MAX_RANK:
+            cause = f"the rank is {rank}, and at most {shapes.MAX_RANK} is supported"
+            raise ShapeError(declared.name, cause)
+        _check_stretching(declared, actual, output)
+    return bound
+
+
+def _check_stretching(declared: Input, actual: Input, output: ShapePattern) -> None:
+    backward = map(
+        reversed, (shapes.trailing(declared.aligned_shape), actual.aligned_shape, output)
+    )
+    for name, extent, stretched in zip(*backward, strict=False):
+        if _is_variable(name) and extent == 1 and isinstance(stretched, int) and stretched != 1:
+            cause = f"'{name}' is 1 in '{declared.name}', and would stretch to {stretched}"
+            raise ShapeError(declared.name, cause, "a named extent never stretches: write '?'")
+
+
+def _is_variable(extent: int | str) -> bool:
+    return isinstance(extent, str) and extent not in ("*", "?")
+
+
+class _Variables:
+    def __init__(self, signature: Signature, given: Mapping[str, Shape]):
+        self._bound: dict[int | str, tuple[Shape, str]] = {}
+        inputs = {tensor.name: tensor for tensor in signature.inputs}
+        extents = (extent for tensor in signature.inputs for extent in tensor.shape)
+        named = {str(extent).lstrip("*"): extent for extent in extents if _is_variable(extent)}
+        for name, shape in given.items():
+            if any(not 0 <= extent <= _LARGEST_EXTENT for extent in shape):
+                raise UsageError(f"the shape of '{name}' has an extent below 0 or above 2^62")
+            if name in inputs:
+                self._match(inputs[name], shape)
+            elif name not in named:
+                cause = f"'{signature.name}' has no input '{name}'"
+                raise UsageError(cause, fix=suggest(name, [*inputs, *named]))
+            elif named[name] == name and len(shape) != 1:
+                raise UsageError(f"'{name}' is one extent, not {show(shape)}")
+            else:
+                self._bind(named[name], shape, name)
+
+    def substitute(self, pattern: ShapePattern) -> ShapePattern:
+        parts = (self._bound[each][0] if each in self._bound else (each,) for each in pattern)
+        return tuple(extent for part in parts for extent in part)
+
+    def _match(self, tensor: Input, shape: Shape) -> None:
+        if tensor.scalar:
+            if set(shape) - {1}:
+                raise ShapeError(tensor.name, f"'{tensor.name}' is a scalar, not {show(shape)}")
+            return
+        spelled = shapes.trailing(tensor.shape)
+        leading = len(shape) - len(spelled)
+        pairs = list(zip(spelled, shape[leading:], strict=False))
+        if (
+            leading < 0
+            or (leading > 0 and shapes.is_ranked(tensor.shape))
+            or any(isinstance(declared, int) and declared != extent for declared, extent in pairs)
+        ):
+            cause = f"'{tensor.name}' is declared {show(tensor.shape)}, but is given {show(shape)}"
+            raise ShapeError(tensor.name, cause)
+        if not shapes.is_ranked(tensor.shape):
+            self._bind(tensor.shape[0], shape[:leading], tensor.name)
+        for declared, extent in pairs:
+            self._bind(declared, (extent,), tensor.name)
+
+    def _bind(self, variable: int | str, value: Shape, by: str) -> None:
+        if _is_variable(variable):
+            first, first_by = self._bound.setdefault(variable, (value, by))
+            if first != value:
+                here, there = f"{show(value)} in '{by}'", f"{show(first)} in '{first_by}'"
+                raise ShapeError(by, f"'{variable}' is {there}, but {here}")
+
+
+def require_static(signature: Signature) -> None:
+    for tensor in signature.inputs:
+        if not shapes.is_static(tensor.shape):
+            cause = (
+                f"the shape of '{tensor.name}' is {show(tensor.shape)}, so there is no data to draw"
+            )
+            raise InputError(
+                cause, fix=f"give --inputs, or a shape as in --shape {tensor.name}=64,1000"
+            )

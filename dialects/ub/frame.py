@@ -1,0 +1,159 @@
+"""Shapes that are known only at launch: the host's view of their frame, and values per axis.
+
+The frame is that of the host function's inputs: padded, with unit axes dropped and like axes
+merged. Asked for at a higher rank, it has leading axes of extent 1.
+"""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import I64, IndexType, IntAttr, IntegerAttr, i1, i64
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, BlockArgument, ParametrizedAttribute, SSAValue, TypeAttribute
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_attr_definition,
+    irdl_op_definition,
+    operand_def,
+    prop_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+from xdsl.traits import Pure
+from xdsl.utils.exceptions import VerifyException
+
+from bcast.dialects.shapes import MAX_RANK
+from bcast.dialects.ub.launch import is_kernel
+from bcast.dialects.ub.storage import GmType
+
+
+@irdl_attr_definition
+class AxesType(ParametrizedAttribute, TypeAttribute):
+    """An index for each axis of a frame, outermost first: `!ub.axes<4>`."""
+
+    name = "ub.axes"
+
+    rank: IntAttr
+
+    def verify(self) -> None:
+        if not 1 <= self.rank.data <= MAX_RANK:
+            raise VerifyException(f"expected 1 to {MAX_RANK} axes")
+
+    @classmethod
+    def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
+        with parser.in_angle_brackets():
+            return (IntAttr(parser.parse_integer()),)
+
+    def print_parameters(self, printer: Printer) -> None:
+        printer.print_string(f"<{self.rank.data}>")
+
+
+@irdl_op_definition
+class AxesOp(IRDLOperation):
+    """`%tile = ub.axes [%rows, %columns] : !ub.axes<2>`"""
+
+    name = "ub.axes"
+
+    indices = var_operand_def(IndexType())
+    result = result_def(AxesType)
+
+    traits = traits_def(Pure())
+
+    assembly_format = "` ` `[` $indices `]` attr-dict `:` type($result)"
+
+    def __init__(self, indices: Sequence[SSAValue]):
+        super().__init__(operands=[indices], result_types=[AxesType(IntAttr(len(indices)))])
+
+    def verify_(self) -> None:
+        if len(self.indices) != (rank := self.result.type.rank.data):
+            raise VerifyException(f"expected {rank} indices, found {len(self.indices)}")
+
+
+@irdl_op_definition
+class AxisOp(IRDLOperation):
+    """`%rows = ub.axis %tile[0] : !ub.axes<2>`"""
+
+    name = "ub.axis"
+
+    axes = operand_def(AxesType)
+    position = prop_def(IntegerAttr[I64])
+    result = result_def(IndexType())
+
+    traits = traits_def(Pure())
+
+    assembly_format = "$axes `[` $position `]` attr-dict `:` type($axes)"
+
+    def __init__(self, axes: SSAValue, position: int):
+        properties = {"position": IntegerAttr(position, i64)}
+        super().__init__(operands=[axes], result_types=[IndexType()], properties=properties)
+
+    def verify_(self) -> None:
+        assert isinstance(self.axes.type, AxesType)
+        if self.position.value.data not in range(self.axes.type.rank.data):
+            raise VerifyException(f"{self.axes.type} has no axis {self.position.value.data}")
+
+
+class FrameQuery(IRDLOperation):
+    traits = traits_def(Pure())
+
+    def __init__(self, result_type: Attribute, *tensor: SSAValue):
+        super().__init__(operands=tensor, result_types=[result_type])
+
+    def verify_(self) -> None:
+        holder = self.parent_op()
+        while holder is not None and not isinstance(holder, FuncOp):
+            holder = holder.parent_op()
+        if (
+            holder is None
+            or is_kernel(holder)
+            or not any(isinstance(v.type, GmType) for v in holder.args)
+        ):
+            raise VerifyException("only an operator's host function knows the frame")
+        if not all(isinstance(each, BlockArgument) for each in self.operands):
+            raise VerifyException("expected an input of the host function")
+
+
+@irdl_op_definition
+class FrameRankOp(FrameQuery):
+    """The number of axes that the frame has once they are merged. It is at least 1."""
+
+    name = "ub.frame_rank"
+
+    result = result_def(IndexType())
+
+    assembly_format = "attr-dict"
+
+
+@irdl_op_definition
+class FrameExtentsOp(FrameQuery):
+    name = "ub.frame_extents"
+
+    result = result_def(AxesType)
+
+    assembly_format = "attr-dict `:` type($result)"
+
+
+@irdl_op_definition
+class FrameStridesOp(FrameQuery):
+    """An input's strides in the frame, in elements. They are 0 where it is broadcast."""
+
+    name = "ub.frame_strides"
+
+    tensor = operand_def(GmType)
+    result = result_def(AxesType)
+
+    assembly_format = "$tensor attr-dict `:` type($tensor) `->` type($result)"
+
+
+@irdl_op_definition
+class IsBroadcastOp(FrameQuery):
+    """Whether an input has fewer elements than the frame."""
+
+    name = "ub.is_broadcast"
+
+    tensor = operand_def(GmType)
+    result = result_def(i1)
+
+    assembly_format = "$tensor attr-dict `:` type($tensor)"
