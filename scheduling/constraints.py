@@ -102,6 +102,13 @@ class Constraints:
             needed.append(ceil_div(lifetime, ii))
         return needed
 
+    def last_stage(self, ii: int) -> int:
+        """If any schedule exists, one needs no later stage: a path visits each task once."""
+        steps = [0] * len(self.holds)
+        for _, dst, latency, distance, *_ in self.arcs([1] * len(self.sizes)):
+            steps[dst] = max(steps[dst], ceil_div(latency + ii - 1, ii) - distance)
+        return sum(steps)
+
     def neighbours(self, starts: Sequence[int], ii: int) -> Iterator[Turns]:
         """The turns that imply all others, while each resource keeps this order of phases."""
         holds = self.holds

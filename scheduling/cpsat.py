@@ -16,7 +16,6 @@ from ortools.sat.python import cp_model
 from bcast.scheduling.bounds import cliques
 from bcast.scheduling.constraints import Constraints, Turns
 from bcast.scheduling.model import Schedule
-from bcast.support.numbers import ceil_div
 
 _FIRST_TURN = 0.02
 """In CP-SAT's deterministic time, which counts work. Each round of turns is twice as long."""
@@ -77,7 +76,7 @@ class _Model:
     ):
         self._constraints, self._ii = constraints, ii
         model = self._model = cp_model.CpModel()
-        reach = _most_stages(constraints, ii)
+        reach = constraints.last_stage(ii)
         self._versions = [model.new_int_var(1, most, "") for most in constraints.most_versions]
         self._phases = [model.new_int_var(0, ii - 1, "") for _ in constraints.holds]
         self._starts = [model.new_int_var(-reach * ii, (reach + 1) * ii, "") for _ in self._phases]
@@ -149,11 +148,3 @@ class _Model:
             for task in tasks
             if spans[task]
         )
-
-
-def _most_stages(constraints: Constraints, ii: int) -> int:
-    """Phases that have valid stages have some within this span: a path visits each task once."""
-    steps = [0] * len(constraints.holds)
-    for arc in constraints.arcs([1] * len(constraints.sizes)):
-        steps[arc.dst] = max(steps[arc.dst], ceil_div(arc.latency + ii - 1, ii) - arc.distance)
-    return sum(steps)

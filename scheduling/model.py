@@ -23,6 +23,9 @@ SCALAR = "Scalar"
 PIPES = ("MTE1", "MTE2", "MTE3", "Cube", "Vector", "Fixpipe", SCALAR)
 PORTS = ("AIC", "AIV", "STORE")
 
+MOST_CYCLES = 10**9
+"""In one latency or hold, so that every sum of them fits CP-SAT's integers."""
+
 
 @dataclass(frozen=True)
 class Task:

@@ -5,7 +5,16 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from bcast.scheduling.json_fields import Field
-from bcast.scheduling.model import PIPES, PORTS, Buffer, Dependence, Exclusion, Problem, Task
+from bcast.scheduling.model import (
+    MOST_CYCLES,
+    PIPES,
+    PORTS,
+    Buffer,
+    Dependence,
+    Exclusion,
+    Problem,
+    Task,
+)
 from bcast.support.errors import InputError
 from bcast.support.source import Source
 
@@ -17,7 +26,6 @@ MOST_TASKS = 256
 MOST_BUFFERS = 256
 MOST_DEPENDENCES = 8192
 MOST_EXCLUSIONS = 1024
-MOST_CYCLES = 10**9
 MOST_BYTES = 1 << 40
 MOST_DISTANCE = 1024
 

@@ -6,7 +6,7 @@ constraints. A dead end names the decisions that it rests on, so the search jump
 the last of those, whose alternative now follows from the others.
 """
 
-from functools import reduce
+from functools import cached_property, reduce
 from operator import or_
 from typing import NamedTuple, TypeAlias
 
@@ -94,7 +94,9 @@ class Search:
         """What is to blame, if this is a dead end."""
         match constraint:
             case Arc():
-                return self._blame(self._table.add(constraint._replace(blame=blame)))
+                if broken := self._table.add(constraint._replace(blame=blame)):
+                    return self._blame(broken)
+                return self._runaway(constraint.dst)
             case _AtMost(buffer, versions):
                 arcs = self.constraints.versioned(buffer, versions, blame)
                 return self._blame(self._table.add_all(arcs))
@@ -108,6 +110,17 @@ class Search:
         if (mended_at := broken.least_ii) is not None:
             self.refuted_below = min(mended_at, self.refuted_below or mended_at)
         return reduce(or_, (arc.blame for arc in broken.arcs))
+
+    def _runaway(self, task: int) -> _Blame | None:
+        """Tasks that no cycle ties together could otherwise make way for each other for ever."""
+        if self._table.starts[task] < self._horizon:
+            return None
+        self.refuted_below = self.ii + 1
+        return (1 << len(self._decisions)) - 1
+
+    @cached_property
+    def _horizon(self) -> int:
+        return (self.constraints.last_stage(self.ii) + 1) * self.ii
 
     def _overfull(self) -> _Blame | None:
         sizes, least, blames = self.constraints.sizes, self._least, self._least_blames

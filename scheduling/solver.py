@@ -32,7 +32,7 @@ class Effort(NamedTuple):
 
 
 QUICK = Effort(search=300_000)
-THOROUGH = Effort(search=200_000, cp_sat=10)
+THOROUGH = Effort(search=200_000, cp_sat=16)
 
 
 def solve(problem: Problem, effort: Effort = THOROUGH, most_ii: int | None = None) -> Solution:

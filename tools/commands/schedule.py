@@ -6,8 +6,8 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from bcast.scheduling.checker import violations
-from bcast.scheduling.model import Problem, Solution
-from bcast.scheduling.reader import MOST_CYCLES, load_problems
+from bcast.scheduling.model import MOST_CYCLES, Problem, Solution
+from bcast.scheduling.reader import load_problems
 from bcast.scheduling.report import report, section
 from bcast.scheduling.solver import solve
 from bcast.scheduling.what_if import with_latencies, with_version_cap
