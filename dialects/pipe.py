@@ -19,8 +19,10 @@ from xdsl.ir import (
     TypeAttribute,
 )
 from xdsl.irdl import (
+    AttrSizedOperandSegments,
     IRDLOperation,
     ParsePropInAttrDict,
+    base,
     irdl_attr_definition,
     irdl_op_definition,
     operand_def,
@@ -34,13 +36,16 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import HasParent, NoTerminator
+from xdsl.traits import HasParent, MemoryWriteEffect, NoTerminator
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.str_enum import StrEnum
 
 from bcast.dialects.indices import constant_index
-from bcast.dialects.interfaces import work_in
+from bcast.dialects.interfaces import PipeWork, work_in
 from bcast.dialects.records import target_of
+from bcast.dialects.ub.storage import GmType, TileType
+from bcast.scheduling.model import MOST_CYCLES
+from bcast.targets.costs import Cost, CostModel
 from bcast.targets.model import Pipe
 
 
@@ -90,7 +95,9 @@ class ForOp(IRDLOperation):
 
         pipe.for %i to %trips attributes {max_trips = 161} { ... }
 
-    `max_trips` bounds `trips`. `sync`, `ii` and `expanded` record what the passes have done.
+    `max_trips` bounds `trips`, and `max_versions` the versions that a schedule gives a buffer.
+    `sync`, `ii`, `ii_bound` (no schedule has a smaller II) and `expanded` record what the passes
+    have done.
     """
 
     name = "pipe.for"
@@ -98,8 +105,10 @@ class ForOp(IRDLOperation):
     trips = operand_def(IndexType())
     body = region_def("single_block")
     max_trips = opt_attr_def(IntegerAttr[I64])
+    max_versions = opt_attr_def(IntegerAttr[I64])
     sync = opt_attr_def(StringAttr)
     ii = opt_attr_def(IntegerAttr[I64])
+    ii_bound = opt_attr_def(IntegerAttr[I64])
     expanded = opt_attr_def(UnitAttr)
 
     traits = traits_def(NoTerminator())
@@ -133,6 +142,8 @@ class ForOp(IRDLOperation):
             raise VerifyException("expected one block argument, of type index")
         if self.sync is not None and self.sync.data not in list(Sync):
             raise VerifyException(f"'sync' must be one of {', '.join(Sync)}")
+        if self.max_versions is not None and self.max_versions.value.data < 1:
+            raise VerifyException("'max_versions' must be at least 1")
         if self.ii is not None and (
             self.ii.value.data < 1 or any(task.start is None for task in self.tasks)
         ):
@@ -197,6 +208,50 @@ class TaskOp(IRDLOperation):
                 raise VerifyException(f"runs on {self.pipe.data}, but {work.name} on {work.pipe()}")
         if (int_of(self.start) or 0) < 0 or (int_of(self.stage) or 0) < 0:
             raise VerifyException("'start' and 'stage' cannot be negative")
+
+
+@irdl_op_definition
+class WorkOp(PipeWork):
+    """Work known only by its pipe, its cost in cycles, and the tiles and GM tensors it touches.
+
+        pipe.work MTE1 latency 15 hold 3 reads(%a : !ub.tile<250xf32>)
+
+    It can be synchronized and scheduled, but neither printed as AscendC nor run.
+    """
+
+    name = "pipe.work"
+
+    runs_on = prop_def(PipeAttr, prop_name="pipe")
+    latency = prop_def(IntegerAttr[I64])
+    hold = prop_def(IntegerAttr[I64])
+    inputs = var_operand_def(base(TileType) | base(GmType))
+    outputs = var_operand_def(base(TileType) | base(GmType))
+
+    # It may do more than it declares, so it is never dead.
+    traits = traits_def(MemoryWriteEffect())
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+
+    assembly_format = (
+        "$pipe `latency` $latency `hold` $hold "
+        "(`reads` `(` $inputs^ `:` type($inputs) `)`)? "
+        "(`writes` `(` $outputs^ `:` type($outputs) `)`)? attr-dict"
+    )
+
+    def pipe(self) -> Pipe:
+        return self.runs_on.data
+
+    def reads(self) -> Sequence[SSAValue]:
+        return self.inputs
+
+    def writes(self) -> Sequence[SSAValue]:
+        return self.outputs
+
+    def cost(self, model: CostModel) -> Cost:
+        return Cost(self.latency.value.data, self.hold.value.data)
+
+    def verify_(self) -> None:
+        if not all(0 <= cycles.value.data <= MOST_CYCLES for cycles in (self.latency, self.hold)):
+            raise VerifyException(f"the latency and the hold must be 0 to {MOST_CYCLES}")
 
 
 @irdl_op_definition
@@ -340,6 +395,6 @@ class BarrierOp(IRDLOperation):
 
 PipeDialect = Dialect(
     "pipe",
-    [ForOp, TaskOp, EventOp, FlagOp, SetOp, WaitOp, BarrierOp],
+    [ForOp, TaskOp, WorkOp, EventOp, FlagOp, SetOp, WaitOp, BarrierOp],
     [PipeAttr, HazardAttr, TaskType, FlagType],
 )

@@ -9,6 +9,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from bcast.dialects import pipe, ub
+from bcast.dialects.locations import error_at
 from bcast.dialects.shapes import is_tensor
 
 
@@ -40,9 +41,17 @@ class FormulaPass(ModulePass, ABC):
 
 @dataclass(frozen=True)
 class KernelPass(ModulePass, ABC):
+    """Runs on each function that is marked as a kernel, or that holds a `pipe` loop."""
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for kernel in ub.kernels(op):
-            self.run(kernel)
+        for each in op.ops:
+            loops = (nested for nested in each.walk() if isinstance(nested, pipe.ForOp))
+            if isinstance(each, FuncOp):
+                if ub.is_kernel(each) or any(loops):
+                    self.run(each)
+            elif stray := next(loops, None):
+                cause = "this loop is not in a function of the outermost module"
+                raise error_at(stray, cause, "wrap it in a func.func there")
 
     @abstractmethod
     def run(self, kernel: FuncOp) -> None: ...

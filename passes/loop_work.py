@@ -23,6 +23,11 @@ def work_units(loop: pipe.ForOp) -> list[Operation]:
     return [op for op in loop.body.ops if any(work_in(op))]
 
 
+def has_stated_costs(loop: pipe.ForOp) -> bool:
+    """Then the loop was written to be scheduled, and each of its ops is meant as one task."""
+    return any(isinstance(op, pipe.WorkOp) for op in work_in(loop))
+
+
 def form_tasks(loop: pipe.ForOp) -> list[pipe.TaskOp]:
     """Wrap the loop's loose work in tasks, behind the index arithmetic that it uses."""
     units = work_units(loop)
@@ -32,7 +37,11 @@ def form_tasks(loop: pipe.ForOp) -> list[pipe.TaskOp]:
     if len(loose) < len(units):
         raise error_at(loose[0], "this work stands beside tasks", "wrap it in a pipe.task too")
     body = [work_of(unit) for unit in units]
-    for index, run in enumerate(task_runs(body, target_of(loop).in_order_pipes)):
+    if has_stated_costs(loop):
+        runs = [slice(index, index + 1) for index in range(len(body))]
+    else:
+        runs = task_runs(body, target_of(loop).in_order_pipes)
+    for index, run in enumerate(runs):
         task = pipe.TaskOp(body[run.start].pipe)
         task.token.name_hint = f"{task.pipe.data.lower()}.{index}"
         for unit in units[run]:
@@ -59,6 +68,12 @@ def storage_value(value: SSAValue) -> SSAValue:
     if tile.buffer is None:
         raise error_at(tile, f"'{describe(value)}' has no buffer", "run ub-assign-buffers first")
     return tile.buffer
+
+
+def reuse_distance(storage: object) -> int:
+    """After how many trips a loop is back at the same version of a buffer."""
+    assert isinstance(storage, SSAValue) and isinstance(storage.owner, ub.BufferOp)
+    return storage.owner.copies
 
 
 def _storage(value: SSAValue) -> Storage:

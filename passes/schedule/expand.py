@@ -19,12 +19,16 @@ from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
+from xdsl.traits import is_side_effect_free
 from xdsl.transforms.dead_code_elimination import region_dce
 
 from bcast.dialects import pipe, ub
 from bcast.dialects.locations import error_at
+from bcast.dialects.names import describe
 from bcast.passes.base import KernelPass, innermost_loops
 from bcast.passes.index_builder import Index, IndexBuilder
+from bcast.passes.loop_work import reuse_distance, work_of
+from bcast.passes.sync.hazards import conflicts
 
 
 @dataclass(frozen=True)
@@ -43,13 +47,14 @@ def _expand(kernel: FuncOp, loop: pipe.ForOp, ii: int) -> None:
         cause = "a schedule is applied to a loop that has an event for every hazard"
         raise error_at(loop, cause, "run pipe-insert-sync before this pass, and prune after it")
     stages = _stages(loop, ii)
-    position = {task: index for index, task in enumerate(stages)}
-    distances = {}
-    for event in loop.events:
-        src, dst = event.ends
-        distances[event] = event.distance.value.data + stages[dst] - stages[src]
-        if (distances[event], position[dst]) <= (0, position[src]):
-            raise error_at(event, "the schedule starts a task before one that it waits for")
+    depth = max(stages.values(), default=0)
+    _check_order(loop, stages)
+    if depth:
+        _check_skewable(loop)
+    distances = {
+        event: event.distance.value.data + stages[event.ends[1]] - stages[event.ends[0]]
+        for event in loop.events
+    }
 
     for op in (*stages, *distances):
         op.detach()
@@ -57,7 +62,7 @@ def _expand(kernel: FuncOp, loop: pipe.ForOp, ii: int) -> None:
     for event, distance in distances.items():
         event.distance = IntegerAttr(distance, i64)
     loop.expanded = UnitAttr()
-    if depth := max(stages.values(), default=0):
+    if depth:
         _skew(IndexBuilder(kernel, InsertPoint.before(loop)), loop, stages, depth)
     elif stages:
         build = IndexBuilder(kernel, InsertPoint.before(loop.tasks[0]))
@@ -74,6 +79,31 @@ def _stages(loop: pipe.ForOp, ii: int) -> dict[pipe.TaskOp, int]:
     first = min(start.values()) // ii
     by_phase = sorted(start, key=lambda task: (start[task] % ii, -start[task]))
     return {task: start[task] // ii - first for task in by_phase}
+
+
+def _check_order(loop: pipe.ForOp, stages: dict[pipe.TaskOp, int]) -> None:
+    position = {task: index for index, task in enumerate(stages)}
+
+    def is_broken(src: pipe.TaskOp, dst: pipe.TaskOp, distance: int) -> bool:
+        return (distance + stages[dst] - stages[src], position[dst]) <= (0, position[src])
+
+    for event in loop.events:
+        if is_broken(*event.ends, event.distance.value.data):
+            raise error_at(event, "the schedule starts a task before one that it waits for")
+    # A pipe that works in order has no events among its own tasks.
+    tasks = loop.tasks
+    for hazard, src, dst, storage, carried in conflicts([work_of(task) for task in tasks]):
+        if is_broken(tasks[src], tasks[dst], reuse_distance(storage.key) if carried else 0):
+            other = describe(tasks[src].token)
+            cause = f"the schedule starts this task before {other}, against a {hazard} hazard"
+            raise error_at(tasks[dst], cause)
+
+
+def _check_skewable(loop: pipe.ForOp) -> None:
+    for op in loop.body.ops:
+        if not isinstance(op, pipe.TaskOp | pipe.EventOp) and not is_side_effect_free(op):
+            cause = f"'{op.name}' has an effect and no stage, so this loop cannot be skewed"
+            raise error_at(op, cause, "move it out of the loop, or schedule with reorder=false")
 
 
 def _skew(

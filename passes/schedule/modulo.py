@@ -18,10 +18,18 @@ from bcast.dialects.names import describe
 from bcast.dialects.records import target_of
 from bcast.passes.assign_addresses import check_capacity
 from bcast.passes.base import KernelPass, innermost_loops
-from bcast.passes.loop_work import cost_model, form_tasks, timed, work_of
+from bcast.passes.loop_work import (
+    cost_model,
+    form_tasks,
+    has_stated_costs,
+    reuse_distance,
+    timed,
+    work_of,
+)
 from bcast.passes.schedule.problem import DEFAULT_MAX_VERSIONS, LoopProblem
-from bcast.passes.sync.hazards import Storage, conflicts
+from bcast.passes.sync.hazards import Conflict, Storage, conflicts
 from bcast.scheduling.model import Buffer
+from bcast.scheduling.solver import QUICK, THOROUGH
 from bcast.scheduling.timing import Wait
 from bcast.support.errors import UsageError
 
@@ -30,12 +38,13 @@ from bcast.support.errors import UsageError
 class ModuloSchedule(KernelPass):
     name = "pipe-modulo-schedule"
 
-    max_versions: int = DEFAULT_MAX_VERSIONS
+    max_versions: int | None = None
+    """A limit beside the loop's own. With neither, it is `DEFAULT_MAX_VERSIONS`."""
     reorder: bool = True
     """Let a pipe's tasks leave their source order, and run in different stages."""
 
     def run(self, kernel: FuncOp) -> None:
-        if self.max_versions < 1:
+        if self.max_versions is not None and self.max_versions < 1:
             raise UsageError("max-versions must be at least 1")
         for loop in innermost_loops(kernel):
             if loop.progress is pipe.Sync.PRUNED and loop.ii is None:
@@ -46,7 +55,7 @@ class ModuloSchedule(KernelPass):
 
     def _schedule(self, kernel: FuncOp, loop: pipe.ForOp) -> None:
         tasks = form_tasks(loop)
-        work = [work_of(task) for task in tasks]
+        found = list(conflicts([work_of(task) for task in tasks]))
         check_capacity(kernel)
         buffers = [op for op in kernel.walk() if isinstance(op, ub.BufferOp)]
         free = _versionable(loop, buffers)
@@ -54,12 +63,11 @@ class ModuloSchedule(KernelPass):
         for buffer in buffers:
             taken[buffer.memory.data] += 0 if buffer in free else buffer.bytes * buffer.copies
 
-        most = max(1, min(self.max_versions, pipe.int_of(loop.max_trips) or self.max_versions))
-        number = {task: index for index, task in enumerate(tasks)}
-        model = cost_model(loop)
+        most, model = self._most_versions(loop), cost_model(loop)
+        stated = _stated_waits(loop, found)
         problem = LoopProblem(
             [timed(task, model) for task in tasks],
-            list(conflicts(work)),
+            found,
             {
                 Storage(op.buffer, True): Buffer(
                     describe(op.buffer), op.bytes, op.memory.data, most
@@ -69,26 +77,44 @@ class ModuloSchedule(KernelPass):
                 for op in buffers
             },
             {name: size - taken[name] for name, size in target_of(loop).memories.items()},
-            [
-                Wait(number[event.ends[0]], number[event.ends[1]], event.distance.value.data)
-                for event in loop.events
-                if not event.storage
-            ],
+            list(stated.values()),
         )
-        schedule = problem.schedule(self.reorder)
-        assert schedule is not None, "the buffers fit, and source order is a schedule"
+        # Our own costs are estimates, which a proof would not make any truer.
+        wants_proof = has_stated_costs(loop)
+        solution = problem.solve(self.reorder, THOROUGH if wants_proof else QUICK)
+        schedule, bound = solution.schedule, solution.lower_bound
+        assert schedule and bound, "the buffers fit, and source order is a schedule"
 
         loop.ii = IntegerAttr(schedule.ii, i64)
+        if wants_proof:
+            loop.ii_bound = IntegerAttr(bound, i64)
         for task, start in zip(tasks, schedule.starts, strict=True):
             task.start = IntegerAttr(start, i64)
         for buffer, versions in zip(buffers, schedule.versions, strict=True):
             if buffer in free:
                 buffer.versions = IntegerAttr(versions, i64)
         for event in loop.events:
-            owners = [value.owner for value in event.storage]
-            copies = [each.copies if isinstance(each, ub.BufferOp) else 1 for each in owners]
-            if event.distance.value.data and copies:
-                event.distance = IntegerAttr(min(copies), i64)
+            if event not in stated and event.distance.value.data:
+                event.distance = IntegerAttr(min(map(reuse_distance, event.storage)), i64)
+
+    def _most_versions(self, loop: pipe.ForOp) -> int:
+        limits = filter(None, (self.max_versions, pipe.int_of(loop.max_versions)))
+        most = min(limits, default=DEFAULT_MAX_VERSIONS)
+        return max(1, min(most, pipe.int_of(loop.max_trips) or most))
+
+
+def _stated_waits(loop: pipe.ForOp, found: list[Conflict]) -> dict[pipe.EventOp, Wait]:
+    """The events that no access explains. Versions do not change their distance."""
+    explained = {(each.src, each.dst, each.carried, each.storage.key) for each in found}
+    number = {task: index for index, task in enumerate(loop.tasks)}
+    stated = {}
+    for event in loop.events:
+        src, dst = (number[task] for task in event.ends)
+        distance = event.distance.value.data
+        hazards = {(src, dst, distance > 0, value) for value in event.storage}
+        if not hazards or not hazards <= explained:
+            stated[event] = Wait(src, dst, distance)
+    return stated
 
 
 def _versionable(loop: pipe.ForOp, buffers: list[ub.BufferOp]) -> set[ub.BufferOp]:

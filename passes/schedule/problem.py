@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from bcast.passes.sync.hazards import Conflict, Storage
-from bcast.scheduling.model import Buffer, Dependence, Problem, Schedule, Task
-from bcast.scheduling.solver import QUICK, solve
+from bcast.scheduling.model import Buffer, Dependence, Problem, Schedule, Solution, Status, Task
+from bcast.scheduling.solver import QUICK, Effort, solve
 from bcast.scheduling.timing import TimedTask, Wait
 
 DEFAULT_MAX_VERSIONS = 3
@@ -22,15 +22,26 @@ class LoopProblem:
     """Orderings that no access explains."""
 
     def schedule(self, reorder: bool) -> Schedule | None:
-        """None if the buffers do not fit. Pipes keep the source order unless leaving it pays."""
+        """With little effort, and never with OR-Tools. None if the buffers do not fit."""
+        return self.solve(reorder, QUICK).schedule
+
+    def solve(self, reorder: bool, effort: Effort) -> Solution:
+        """Pipes keep the source order unless leaving it pays."""
         free = self._problem()
-        in_order = solve(
-            replace(free, dependences=free.dependences + self._source_order()), QUICK
-        ).schedule
-        if in_order is None or not reorder or in_order.ii == self._least_ii():
+        ordered = replace(free, dependences=free.dependences + self._source_order())
+        in_order = solve(ordered, effort)
+        if in_order.schedule is None or not reorder:
             return in_order
-        reordered = solve(free, QUICK).schedule
-        return reordered if reordered is not None and reordered.ii < in_order.ii else in_order
+        ii, versions = in_order.schedule.ii, in_order.schedule.versions
+        if ii == free.least_ii and not effort.cp_sat:
+            return in_order
+        reordered = solve(free, effort, most_ii=ii)
+        if (rival := reordered.schedule) is not None and (
+            rival.ii < ii or free.bytes_used(rival.versions) < free.bytes_used(versions)
+        ):
+            return reordered
+        status = Status.OPTIMAL if reordered.lower_bound == ii else Status.FEASIBLE
+        return Solution(status, in_order.schedule, reordered.lower_bound, reordered.memory_proven)
 
     def waits_under(self, schedule: Schedule) -> list[Wait]:
         versions = dict(zip(self.buffers, schedule.versions, strict=True))
