@@ -16,6 +16,7 @@ from bcast.dialects.registry import full_context
 from bcast.dialects.shapes import Shape, is_static
 from bcast.dialects.verification import verify
 from bcast.frontend.specialize import bind_shapes
+from bcast.passes.import_linalg import import_linalg
 from bcast.support.errors import UsageError
 from bcast.support.source import Source
 
@@ -54,6 +55,7 @@ def compile(
         else:
             module = load_module(ctx, text, op, dtypes)
         entry = isolate_operator(module, op)
+        import_linalg(entry)
         given = {name: _shape(name, shape) for name, shape in (shapes or {}).items()}
         example = {tensor.name: tensor.shape for tensor in bind_shapes(entry, given).inputs}
         if not dynamic:

@@ -13,6 +13,7 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.shapes import Shape
 from bcast.frontend.specialize import bind_shapes, specialize
 from bcast.passes.base import tensor_functions
+from bcast.passes.import_linalg import import_linalg
 from bcast.support.errors import UsageError, suggest
 from bcast.support.source import Source
 
@@ -79,6 +80,9 @@ def isolate_operator(module: ModuleOp, name: str | None) -> FuncOp:
 def fix_shapes(operator: FuncOp, shapes: Mapping[str, Shape]) -> None:
     """What is already lowered stays as it is, if it takes these shapes."""
     if operator.function_type.outputs.data:
+        if shapes:
+            # Only `bcast` ops can have their types refined.
+            import_linalg(operator)
         specialize(operator, shapes)
     else:
         bind_shapes(operator, shapes)

@@ -14,6 +14,7 @@ from bcast.passes.canonicalize_shapes import CanonicalizeShapes
 from bcast.passes.convert import ConvertBcastToUb
 from bcast.passes.expand import Expand
 from bcast.passes.fuse import Fuse
+from bcast.passes.import_linalg import ImportLinalg
 from bcast.passes.plan import PlanKernel
 from bcast.passes.schedule.expand import ExpandSchedule
 from bcast.passes.schedule.modulo import ModuloSchedule
@@ -48,6 +49,7 @@ class Pipeline(ModulePass):
         preset = PRESETS[self.preset]
         early_stores = preset.early_stores if self.early_stores is None else self.early_stores
 
+        yield ImportLinalg()
         yield SetTarget(self.target, self.ub_bytes, self.cores)
         yield CanonicalizeShapes()
         # Before fusion, which counts buffers: a scalar takes none.

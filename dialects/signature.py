@@ -170,6 +170,13 @@ class Signature:
 
     @staticmethod
     def of(func: FuncOp) -> "Signature":
+        signature = Signature.unchecked(func)
+        signature._check(func)
+        return signature
+
+    @staticmethod
+    def unchecked(func: FuncOp) -> "Signature":
+        """Its inputs need not broadcast together yet."""
         types = func.function_type
         parameters = [
             *(
@@ -181,9 +188,7 @@ class Signature:
                 for i, (of, entries) in enumerate(_pair(func, types.outputs.data, func.res_attrs))
             ),
         ]
-        signature = Signature(func.sym_name.data, tuple(parameters))
-        signature._check(func)
-        return signature
+        return Signature(func.sym_name.data, tuple(parameters))
 
     def _check(self, func: FuncOp) -> None:
         seen: set[str] = set()

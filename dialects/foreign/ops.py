@@ -1,0 +1,342 @@
+"""The custom syntax of foreign ops. A class stands for all the ops that are spelled alike."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Self
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DenseArrayBase,
+    DictionaryAttr,
+    IntegerAttr,
+    StringAttr,
+    TensorType,
+    UnregisteredAttr,
+    i1,
+    i32,
+    i64,
+)
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.irdl import traits_def
+from xdsl.parser import Parser, UnresolvedOperand
+from xdsl.printer import Printer
+from xdsl.traits import IsTerminator
+
+from bcast.dialects.elements import element_type
+from bcast.dialects.foreign.names import NAMED_OPS, VENDOR_DIALECTS, dialect_of
+
+SEGMENTS = "operandSegmentSizes"
+
+_PREDICATES = {
+    "arith.cmpi": arith.CMPI_COMPARISON_OPERATIONS,
+    "arith.cmpf": arith.CMPF_COMPARISON_OPERATIONS,
+}
+_TESTS = (*_PREDICATES, "math.isnan", "math.isinf", "math.isfinite")
+_ROUNDINGS = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
+_AXIS_LISTS = {"linalg.broadcast": "dimensions", "linalg.transpose": "permutation"}
+
+
+class ForeignOp(Operation):
+    """An op that can be written in generic syntax only."""
+
+    traits = traits_def()
+
+
+class _Arithmetic(ForeignOp):
+    """%z = arith.cmpf olt, %x, %y fastmath<fast> : tensor<8xf32>"""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        start = parser.pos
+        properties: dict[str, Attribute] = {}
+        if (predicates := _PREDICATES.get(cls.name)) is not None:
+            if (predicate := parser.parse_identifier_or_str_literal()) not in predicates:
+                parser.raise_error(f"expected one of {', '.join(predicates)}", start)
+            properties["predicate"] = IntegerAttr(predicates.index(predicate), i64)
+            parser.parse_punctuation(",")
+        operands = _operand_list(parser)
+        while (word := parser.parse_optional_identifier()) is not None:
+            if word in _ROUNDINGS:
+                properties["roundingmode"] = IntegerAttr(_ROUNDINGS.index(word), i32)
+            elif word in ("fastmath", "overflow"):
+                # These only permit other results, so the exact one serves.
+                parser.parse_comma_separated_list(parser.Delimiter.ANGLE, parser.parse_identifier)
+            elif word not in ("exact", "nneg"):
+                parser.raise_error(f"unknown flag '{word}'", start)
+        attributes = parser.parse_optional_attr_dict()
+        types = _type_list(parser)
+        result = types[0 if cls.name == "math.fpowi" else -1]
+        if parser.parse_optional_keyword("to") or parser.parse_optional_punctuation("->"):
+            result = parser.parse_type()
+        elif cls.name in _TESTS:
+            result = TensorType(i1, result.shape) if isinstance(result, TensorType) else i1
+        if cls.name == "arith.select" and len(types) == 1:
+            types.insert(0, i1)
+        types += types[-1:] * (len(operands) - len(types))
+        return cls.create(
+            operands=parser.resolve_operands(operands, types, start),
+            result_types=[result],
+            properties=properties,
+            attributes=attributes,
+        )
+
+
+class _Reshape(ForeignOp):
+    """%y = tensor.expand_shape %x [[0, 1]] output_shape [8, 1] : ... into tensor<8x1xf32>"""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        source = parser.parse_unresolved_operand()
+        properties = {"reassociation": parser.parse_attribute()}
+        extents: list[SSAValue | None] = []
+        if parser.parse_optional_keyword("output_shape"):
+            extents = parser.parse_comma_separated_list(
+                parser.Delimiter.SQUARE,
+                lambda: parser.parse_operand() if parser.parse_optional_integer() is None else None,
+            )
+        attributes = parser.parse_optional_attr_dict()
+        operand = parser.resolve_operand(source, _type_list(parser)[0])
+        parser.parse_keyword("into")
+        result = parser.parse_type()
+        if cls.name == "tensor.expand_shape" and isinstance(result, TensorType):
+            properties["static_output_shape"] = DenseArrayBase.from_list(i64, result.get_shape())
+        return cls.create(
+            operands=[operand, *(extent for extent in extents if extent is not None)],
+            result_types=[result],
+            properties=properties,
+            attributes=attributes,
+        )
+
+
+class _Named(ForeignOp):
+    """%z = linalg.add ins(%x, %y : ...) outs(%e : ...) -> tensor<8xf32>"""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        properties: dict[str, Attribute] = {}
+        for key in "kind", "indexing_maps":
+            if parser.parse_optional_keyword(key):
+                parser.parse_punctuation("=")
+                properties[key] = parser.parse_attribute()
+        attributes = parser.parse_optional_attr_dict()
+        ins, outs = _clause(parser, "ins"), _clause(parser, "outs")
+        if (key := _AXIS_LISTS.get(cls.name, "")) and parser.parse_keyword(key):
+            parser.parse_punctuation("=")
+            axes = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
+            properties[key] = DenseArrayBase.from_list(i64, axes)
+        attributes |= parser.parse_optional_attr_dict()
+        return cls.create(
+            operands=[*ins, *outs],
+            result_types=_tensor_types(outs) if key else _arrow_types(parser),
+            properties=properties,
+            attributes=attributes,
+        )
+
+    def print(self, printer: Printer) -> None:
+        entries = self.properties | self.attributes
+        entries.pop(SEGMENTS, None)
+        for key in "kind", "indexing_maps":
+            if key in entries:
+                printer.print_string(f" {key}={entries.pop(key)}")
+        axes = entries.pop(key := _AXIS_LISTS.get(self.name, ""), None)
+        if axes is None:
+            printer.print_op_attributes(entries)
+        for keyword, values in ("ins", self.operands[:-1]), ("outs", self.operands[-1:]):
+            printer.print_string(f" {keyword}(")
+            printer.print_list(values, printer.print_ssa_value)
+            printer.print_string(f" : {', '.join(str(value.type) for value in values)})")
+        if isinstance(axes, DenseArrayBase):
+            printer.print_string(f" {key} = {list(axes.iter_values())}")
+            printer.print_op_attributes(entries)
+        elif self.results:
+            printer.print_string(f" -> {self.results[0].type}")
+
+
+class _Generic(ForeignOp):
+    """%z = linalg.generic {indexing_maps = ...} ins(...) outs(...) { ... } -> tensor<8xf32>"""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        start, traits = parser.pos, parser.parse_attribute()
+        if not isinstance(traits, DictionaryAttr):
+            parser.raise_error("expected indexing_maps and iterator_types", start)
+        properties = dict(traits.data)
+        if isinstance(iterators := properties.get("iterator_types"), ArrayAttr):
+            properties["iterator_types"] = ArrayAttr(map(_iterator_type, iterators))
+        ins, outs = _clause(parser, "ins"), _clause(parser, "outs")
+        properties[SEGMENTS] = DenseArrayBase.from_list(i32, [len(ins), len(outs)])
+        attributes: dict[str, Attribute] = {}
+        if parser.parse_optional_keyword("attrs"):
+            parser.parse_punctuation("=")
+            attributes = parser.parse_optional_attr_dict()
+        body = parser.parse_region()
+        return cls.create(
+            operands=[*ins, *outs],
+            result_types=_arrow_types(parser),
+            properties=properties,
+            attributes=attributes,
+            regions=[body],
+        )
+
+
+class _Map(ForeignOp):
+    """%z = linalg.map { arith.addf } ins(%x, %y : ...) outs(%e : ...)
+
+    In the long form, `(%a: f32, %b: f32) { ... }` follows, and no op is named.
+    """
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        payload = None
+        if parser.parse_optional_punctuation("{"):
+            payload = parser.parse_identifier(), parser.parse_optional_attr_dict()
+            parser.parse_punctuation("}")
+        ins, outs = _clause(parser, "ins"), _clause(parser, "outs")
+        if len(outs) != 1:
+            parser.raise_error("expected one operand in 'outs'")
+        attributes = parser.parse_optional_attr_dict()
+        if payload is None:
+            body = parser.parse_region(
+                parser.parse_comma_separated_list(
+                    parser.Delimiter.PAREN, lambda: _block_argument(parser)
+                )
+            )
+        else:
+            block = Block(arg_types=[element_type(value.type) for value in ins])
+            applied = _define(payload[0], ForeignOp).create(
+                operands=block.args,
+                result_types=[element_type(outs[0].type)],
+                attributes=payload[1],
+            )
+            yielded = _define("linalg.yield", _Yield).create(operands=applied.results)
+            block.add_ops([applied, yielded])
+            body = Region(block)
+        return cls.create(
+            operands=[*ins, *outs],
+            result_types=_tensor_types(outs),
+            attributes=attributes,
+            regions=[body],
+        )
+
+
+class _Yield(ForeignOp):
+    """linalg.yield %a, %b : f32, f32"""
+
+    traits = traits_def(IsTerminator())
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        return cls.create(operands=_typed_operands(parser))
+
+
+class _Mark(ForeignOp):
+    """annotation.mark %x {overflow_mode = "saturate"} : tensor<8xi8>"""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        marked, attributes = parser.parse_operand(), parser.parse_optional_attr_dict()
+        _type_list(parser)
+        return cls.create(operands=[marked], attributes=attributes)
+
+
+class _Symbol(ForeignOp):
+    """%n = symbol.symbolic_int @n [%m], affine_map<...> {min_val = 0} : index
+    symbol.bind_symbolic_shape %x, [%n], affine_map<...> : tensor<?xf32>
+    """
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        attributes: dict[str, Attribute] = {}
+        operands: list[SSAValue] = []
+        if (name := parser.parse_optional_symbol_name()) is not None:
+            attributes["symbol_name"] = name
+        else:
+            operands.append(parser.parse_operand())
+            parser.parse_punctuation(",")
+        symbols = parser.parse_optional_comma_separated_list(
+            parser.Delimiter.SQUARE, parser.parse_operand
+        )
+        if parser.parse_optional_punctuation(","):
+            attributes["shape_expressions"] = parser.parse_attribute()
+        attributes |= parser.parse_optional_attr_dict()
+        types = _type_list(parser)
+        return cls.create(
+            operands=[*operands, *(symbols or ())],
+            result_types=[] if name is None else types,
+            attributes=attributes,
+        )
+
+
+_SYNTAX: dict[str, type[ForeignOp]] = {
+    **dict.fromkeys((*NAMED_OPS, *_AXIS_LISTS), _Named),
+    **dict.fromkeys(("tensor.collapse_shape", "tensor.expand_shape"), _Reshape),
+    **dict.fromkeys(("symbol.symbolic_int", "symbol.bind_symbolic_shape"), _Symbol),
+    **{f"hfusion.{name}": _Arithmetic for name in ("isnan", "isinf", "isfinite", "hypot")},
+    "linalg.generic": _Generic,
+    "linalg.map": _Map,
+    "linalg.yield": _Yield,
+    "annotation.mark": _Mark,
+}
+
+
+def foreign_op(name: str, is_generic: bool) -> type[ForeignOp] | None:
+    """The class for the op called `name`, if it can be read here in that syntax."""
+    if dialect_of(name) in ("arith", "math"):
+        return _define(name, _Arithmetic)
+    if name in _SYNTAX:
+        return _define(name, _SYNTAX[name])
+    return _define(name, ForeignOp) if is_generic and dialect_of(name) in VENDOR_DIALECTS else None
+
+
+@cache
+def _define(name: str, syntax: type[ForeignOp]) -> type[ForeignOp]:
+    return type(name, (syntax,), {"name": name})
+
+
+def _operand_list(parser: Parser) -> list[UnresolvedOperand]:
+    return parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_unresolved_operand)
+
+
+def _type_list(parser: Parser) -> list[Attribute]:
+    parser.parse_punctuation(":")
+    return parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+
+
+def _typed_operands(parser: Parser) -> Sequence[SSAValue]:
+    start = parser.pos
+    return parser.resolve_operands(_operand_list(parser), _type_list(parser), start)
+
+
+def _clause(parser: Parser, keyword: str) -> Sequence[SSAValue]:
+    if not parser.parse_optional_keyword(keyword):
+        return ()
+    with parser.in_parens():
+        return _typed_operands(parser)
+
+
+def _arrow_types(parser: Parser) -> list[Attribute]:
+    if not parser.parse_optional_punctuation("->"):
+        return []
+    listed = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
+    if listed is None:
+        listed = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+    return list(listed)
+
+
+def _tensor_types(values: Sequence[SSAValue]) -> list[Attribute]:
+    return [value.type for value in values if isinstance(value.type, TensorType)]
+
+
+def _block_argument(parser: Parser) -> Parser.Argument:
+    argument = parser.parse_argument()
+    argument.location = parser.parse_optional_location()
+    return argument
+
+
+def _iterator_type(written: Attribute) -> Attribute:
+    """The custom syntax has strings where the generic one has enums."""
+    if not isinstance(written, StringAttr):
+        return written
+    name = "linalg.iterator_type"
+    return UnregisteredAttr.with_name_and_type(name, False)(name, False, False, written)

@@ -1,0 +1,49 @@
+"""Turns element-wise `linalg`, `hfusion`, `arith`, `math` and `tensor` ops into `bcast` ops.
+
+    func.func @f(%x: tensor<4x8xf32>, %w: tensor<4xf32>) -> tensor<4x8xf32> {
+      %wide = linalg.broadcast ins(%w : tensor<4xf32>) outs(%e : tensor<4x8xf32>) dimensions = [1]
+      %y = arith.mulf %x, %wide : tensor<4x8xf32>
+
+becomes
+
+    func.func @f(%x: tensor<4x8xf32>, %w: tensor<4x1xf32> {bcast.shape = [4], bcast.axes = [-2]})
+      %y = bcast.mul %x, %w : (tensor<4x8xf32>, tensor<4x1xf32>) -> tensor<4x8xf32>
+
+Each op is read as a loop nest (`reading`). Together, the nests say on which axes of the output
+each input lies (`alignment`). Once the inputs have those shapes, broadcasts and reshapes have
+nothing left to do, and each op is replaced by its arithmetic (`patterns`).
+"""
+
+from dataclasses import dataclass
+
+from xdsl.dialects import arith
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Operation
+
+from bcast.dialects.bcast import is_scalar
+from bcast.dialects.elements import F64, find_element
+from bcast.passes.base import FormulaPass
+
+
+@dataclass(frozen=True)
+class ImportLinalg(FormulaPass):
+    name = "bcast-import-linalg"
+
+    def run(self, func: FuncOp) -> None:
+        import_linalg(func)
+
+
+def import_linalg(func: FuncOp) -> None:
+    """Leaves alone a function that has no foreign op, or that is no formula."""
+    if func.function_type.outputs.data and not all(map(_is_native, func.body.ops)):
+        from bcast.passes.import_linalg.patterns import rewrite
+
+        rewrite(func)
+
+
+def _is_native(op: Operation) -> bool:
+    if isinstance(op, arith.TruncFOp):
+        return is_scalar(op.result.type) and find_element(op.input.type) is F64
+    if isinstance(op, arith.ConstantOp):
+        return is_scalar(op.result.type)
+    return isinstance(op, ReturnOp) or op.dialect_name() == "bcast"

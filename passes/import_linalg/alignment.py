@@ -1,0 +1,195 @@
+"""Finds on which axis of the output each axis of each input lies.
+
+Going forward, every axis of every tensor collects the inputs' axes that run along it. Those of
+one input must stay apart and in order: anything else is a transpose, or reads it in two ways.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import NamedTuple
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import BlockArgument, Operation, SSAValue
+
+from bcast.dialects import shapes
+from bcast.dialects.foreign.names import op_name
+from bcast.dialects.foreign.refusals import ELEMENT_WISE, REARRANGE_ELSEWHERE, REDUCE_ELSEWHERE
+from bcast.dialects.locations import error_at
+from bcast.dialects.signature import Input, Signature
+from bcast.passes.import_linalg.nests import Nest
+
+
+class _InputAxis(NamedTuple):
+    argument: int
+    axis: int
+
+
+@dataclass(frozen=True)
+class _Axis:
+    extent: int | None = None
+    """None if it is dynamic."""
+    read: frozenset[_InputAxis] = frozenset()
+    """The values along this axis come from those axes."""
+    sized: frozenset[_InputAxis] = frozenset()
+    """Those axes have this one's extent, whether they are read or not."""
+
+
+def aligned_signature(func: FuncOp, nests: Sequence[Nest]) -> Signature:
+    """The function's signature, with inputs that broadcast to its results as in NumPy."""
+    alignment = _Alignment(func)
+    for nest in nests:
+        alignment.follow(nest)
+    return alignment.signature()
+
+
+def _declared(value: SSAValue) -> list[_Axis]:
+    return [_Axis(n if isinstance(n, int) else None) for n in shapes.pattern_of(value.type)]
+
+
+class _Alignment:
+    def __init__(self, func: FuncOp):
+        self.func, self.declared = func, Signature.unchecked(func)
+        self.axes: dict[SSAValue, list[_Axis]] = {}
+        self.known: dict[_InputAxis, int] = {}
+        """The static extents of inputs' axes, and those that their uses fix."""
+        for argument in func.args:
+            if not shapes.is_ranked(shapes.pattern_of(argument.type)):
+                raise error_at(argument, f"'{self._name(argument.index)}' must have a rank")
+            self.axes[argument] = []
+            for position, axis in enumerate(_declared(argument)):
+                own = frozenset([_InputAxis(argument.index, position)])
+                self.axes[argument].append(self._join(func, [axis, _Axis(None, own, own)]))
+
+    def _name(self, argument: int) -> str:
+        return self.declared.parameters[argument].name
+
+    def follow(self, nest: Nest) -> None:
+        op = nest.op
+        along: defaultdict[int | None, list[_Axis]] = defaultdict(list)
+        for access in nest.accesses:
+            for loop, axis in zip(access.loops, self.axes[access.value], strict=True):
+                along[loop].append(axis if access.is_read else replace(axis, read=frozenset()))
+        for result, loops in zip(op.results, nest.results, strict=True):
+            for loop, axis in zip(loops, _declared(result), strict=True):
+                along[loop].append(axis)
+        if any(self._extent(axis) != 1 for axis in along.pop(None, [])):
+            cause = "has the index 0 on an axis whose extent is not known to be 1"
+            raise error_at(op, f"'{op_name(op)}' {cause}", "give that axis the static extent 1")
+
+        joined = {loop: self._join(op, axes) for loop, axes in along.items()} | {None: _Axis(1)}
+        for result, loops in zip(op.results, nest.results, strict=True):
+            for loop, axis in joined.items():
+                if axis.read and loop not in loops:
+                    cause = f"leaves loop {loop} out of a result, but {ELEMENT_WISE}"
+                    raise error_at(op, f"'{op_name(op)}' {cause}", REDUCE_ELSEWHERE)
+            self.axes[result] = [joined[loop] for loop in loops]
+            self._check_order(op, self.axes[result])
+
+    def _extent(self, axis: _Axis) -> int | None:
+        known = (self.known[each] for each in axis.sized if each in self.known)
+        return next(known, axis.extent)
+
+    def _join(self, op: Operation, axes: Iterable[_Axis]) -> _Axis:
+        """The one axis that all of `axes` are."""
+        axes = list(axes)
+        extents = sorted({n for axis in axes if (n := self._extent(axis)) is not None})
+        if len(extents) > 1:
+            cause = f"has the extents {extents[0]} and {extents[1]} on one axis"
+            raise error_at(op, f"'{op_name(op)}' {cause}", "stretch an axis with linalg.broadcast")
+        sized = frozenset(each for axis in axes for each in axis.sized)
+        if extents:
+            self.known |= dict.fromkeys(sized, extents[0])
+        if extents == [1]:
+            return _Axis(1)
+        read = frozenset(each for axis in axes for each in axis.read)
+        return _Axis(extents[0] if extents else None, read, sized)
+
+    def _check_order(self, op: Operation, axes: Sequence[_Axis]) -> None:
+        last: dict[int, tuple[int, int]] = {}
+        for position, axis in enumerate(axes):
+            for argument, own in sorted(axis.read):
+                before, at = last.get(argument, (-1, -1))
+                name = self._name(argument)
+                if own == before or at == position:
+                    cause = f"reads '{name}' along two different axes, but an input has one layout"
+                    raise error_at(op, f"'{op_name(op)}' {cause}", "pass it as two inputs")
+                if own < before:
+                    cause = f"transposes '{name}', but an input's axes must keep their order"
+                    raise error_at(op, f"'{op_name(op)}' {cause}", REARRANGE_ELSEWHERE)
+                last[argument] = own, position
+
+    def signature(self) -> Signature:
+        output = self._output()
+        parameters = list(self.declared.parameters)
+        for argument, tensor in zip(self.func.args, parameters, strict=False):
+            if isinstance(tensor, Input):
+                parameters[argument.index] = self._place(argument, tensor, output)
+        signature = replace(self.declared, parameters=tuple(parameters))
+        wanted = tuple("?" if axis.extent is None else axis.extent for axis in output)
+        if signature.output_shape == wanted:
+            return signature
+        stretch = tuple(1 if axis.extent is None else axis.extent for axis in output)
+        outputs = [replace(each, stretch=stretch) for each in signature.outputs]
+        return replace(signature, parameters=(*parameters[: len(self.func.args)], *outputs))
+
+    def _output(self) -> list[_Axis]:
+        returned = self.func.get_return_op()
+        assert returned is not None
+        results = [self.axes[value] for value in returned.operands]
+        patterns = [shapes.pattern_of(value.type) for value in returned.operands]
+        for output, axes, pattern in zip(self.declared.outputs, results, patterns, strict=True):
+            if len(axes) != len(results[0]) or any(
+                len({self._extent(a), self._extent(b)} - {None}) > 1
+                for a, b in zip(axes, results[0], strict=True)
+            ):
+                cause = f"the results are {shapes.show(patterns[0])} and {shapes.show(pattern)}"
+                raise error_at(
+                    returned, f"{cause}, but all must have one shape", "split the function"
+                )
+            for position, axis in enumerate(axes):
+                if self._extent(axis) is None and not axis.sized:
+                    cause = f"no input gives the extent of axis {position} of '{output.name}'"
+                    raise error_at(returned, cause, "take it with tensor.dim, or make it static")
+        if len(results[0]) > shapes.MAX_RANK:
+            cause = f"the rank is {len(results[0])}, and at most {shapes.MAX_RANK} is supported"
+            raise error_at(returned, cause)
+        joined = [self._join(returned, axes) for axes in zip(*results, strict=True)]
+        self._check_order(returned, joined)
+        return joined
+
+    def _place(self, argument: BlockArgument, tensor: Input, output: Sequence[_Axis]) -> Input:
+        own = [_InputAxis(argument.index, axis) for axis in range(len(self.axes[argument]))]
+        long = [axis for axis in own if self.known.get(axis) != 1]
+
+        def fits(axis: _InputAxis, position: int) -> bool:
+            if any(axis in each.read for each in output):
+                return axis in output[position].read
+            return self.known.get(axis) in (None, output[position].extent)
+
+        # Only an input that is not read has a choice: where it gave extents, or else far right.
+        choices = [
+            dict(zip(long, positions, strict=True))
+            for positions in combinations(range(-len(output), 0), len(long))
+            if all(map(fits, long, positions))
+        ]
+        if not choices:
+            cause = f"'{tensor.name}' is {shapes.show(tensor.shape)}, and no result is made from it"
+            raise error_at(argument, cause, "remove it: every input must broadcast to the results")
+        placed = max(
+            reversed(choices), key=lambda c: sum(a in output[p].sized for a, p in c.items())
+        )
+
+        def extent(axis: _InputAxis) -> int | str:
+            if axis not in placed:
+                return 1
+            # Unlike `?`, a name says that extents are equal, as they are on one loop.
+            static = output[placed[axis]].extent
+            return f"d{placed[axis] + len(output)}" if static is None else static
+
+        as_numpy = len(own) <= len(output) and all(
+            position == axis.axis - len(own) for axis, position in placed.items()
+        )
+        axes = None if as_numpy else tuple(map(placed.get, own))
+        return replace(tensor, shape=tuple(map(extent, own)), axes=axes)

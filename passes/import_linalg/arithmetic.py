@@ -1,0 +1,211 @@
+"""What each op of `arith` and `math` computes, on scalars and on tensors alike."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IntegerAttr
+
+from bcast.dialects.elements import BOOL, Element, Kind
+from bcast.dialects.foreign.names import op_name
+from bcast.dialects.primitives import PRIMITIVES
+from bcast.passes.import_linalg import floats, integers
+from bcast.passes.import_linalg.conversions import Rounding, convert, narrow, whole
+from bcast.passes.import_linalg.terms import Emitter, Term
+
+_T = TypeVar("_T")
+
+FLOATS, INTEGERS = Kind.FLOAT, Kind.INT | Kind.BOOL
+
+
+@dataclass(frozen=True)
+class Function:
+    operands: tuple[Kind, ...]
+    """The operands of one kind must have one type."""
+    build: Callable[..., Term]
+
+    def accepts(self, operands: Sequence[Term]) -> bool:
+        if len(operands) != len(self.operands):
+            return False
+        typed = {(kinds, x.element) for kinds, x in zip(self.operands, operands, strict=True)}
+        is_consistent = len(typed) == len(set(self.operands))
+        return is_consistent and all(element.kind in kinds for kinds, element in typed)
+
+
+def first_accepting(
+    emitter: Emitter, choices: Sequence[Function], operands: Sequence[Term]
+) -> Term:
+    for function in choices:
+        if function.accepts(operands):
+            return function.build(*operands)
+    raise emitter.error(f"is not defined on ({', '.join(str(x.element.type) for x in operands)})")
+
+
+def primitive(name: str, kinds: Kind) -> Function:
+    return Function((kinds,) * PRIMITIVES[name].arity, lambda x, *others: x.apply(name, *others))
+
+
+def _binary(build: integers.Binary) -> Function:
+    return Function((INTEGERS, INTEGERS), build)
+
+
+def _signed(name: str) -> Function:
+    return _binary(integers.signed(lambda a, b: a.apply(name, b)))
+
+
+def _composed(build: Callable[..., Term], arity: int = 1) -> Function:
+    return Function((FLOATS,) * arity, floats.rounded_once(build))
+
+
+def _integer_comparison(predicate: str) -> Function:
+    if predicate in ("eq", "ne"):
+        return primitive(predicate, INTEGERS)
+    read = integers.as_signed if predicate[0] == "s" else integers.in_unsigned_order
+    return _binary(lambda a, b: read(a).apply(predicate[1:], read(b)))
+
+
+_ORDERED: dict[str, integers.Binary] = {
+    "false": lambda a, b: a.emitter.constant(False, BOOL),
+    "one": lambda a, b: (a < b) | (b < a),
+    "ord": lambda a, b: a.apply("eq", a) & b.apply("eq", b),
+}
+
+
+def _float_comparison(predicate: str) -> Function:
+    def ordered(name: str) -> integers.Binary:
+        return _ORDERED.get(name) or primitive(name[1:], FLOATS).build
+
+    if predicate == "une":
+        return primitive("ne", FLOATS)
+    if predicate[0] in "fo":
+        return Function((FLOATS, FLOATS), ordered(predicate))
+    # The list of predicates ends with the negations of its first half, in this order.
+    opposite = ("one", "ole", "olt", "oge", "ogt", "oeq", "ord", "false")[
+        arith.CMPF_COMPARISON_OPERATIONS.index(predicate) - 8
+    ]
+    return Function((FLOATS, FLOATS), lambda a, b: ~ordered(opposite)(a, b))
+
+
+def _float_to_power(x: Term, exponent: Term) -> Term:
+    if exponent.constant is not None and abs(exponent.constant) <= 2**24:
+        return floats.rounded_once(lambda base: base.apply("pow", exponent.constant))(x)
+    # The parity gives the sign, and a float may be too short to hold it.
+    size = floats.rounded_once(lambda base, n: abs(base).apply("pow", n))(x, exponent)
+    return size.apply("copysign", x).where((exponent & 1).cast(BOOL), size)
+
+
+COMPARISONS = {
+    "arith.cmpi": {name: _integer_comparison(name) for name in arith.CMPI_COMPARISON_OPERATIONS},
+    "arith.cmpf": {name: _float_comparison(name) for name in arith.CMPF_COMPARISON_OPERATIONS},
+}
+
+_SAME_NAME = (
+    *("acos", "asin", "atan", "atan2", "ceil", "copysign", "cos", "erf", "erfc", "exp", "exp2"),
+    *("expm1", "floor", "isfinite", "isinf", "isnan", "log", "log1p", "log2", "rsqrt", "sin"),
+    *("sqrt", "tan", "tanh", "trunc"),
+)
+
+FUNCTIONS: dict[str, Function] = {
+    **{f"arith.{name}f": primitive(name, FLOATS) for name in ("add", "sub", "mul", "div", "neg")},
+    "arith.remf": primitive("fmod", FLOATS),
+    "arith.maximumf": primitive("maximum", FLOATS),
+    "arith.minimumf": primitive("minimum", FLOATS),
+    "arith.maxnumf": Function((FLOATS, FLOATS), floats.ignoring_nan("maximum")),
+    "arith.minnumf": Function((FLOATS, FLOATS), floats.ignoring_nan("minimum")),
+    **{f"arith.{name}i": _signed(name) for name in ("add", "sub", "mul", "shl")},
+    **{f"arith.{name}i": primitive(name, INTEGERS) for name in ("and", "or", "xor")},
+    "arith.divsi": _binary(integers.signed(integers.divide)),
+    "arith.ceildivsi": _binary(integers.signed(integers.ceil_divide)),
+    "arith.floordivsi": _signed("floor_div"),
+    "arith.remsi": _signed("fmod"),
+    "arith.shrsi": _signed("shr"),
+    "arith.maxsi": _signed("maximum"),
+    "arith.minsi": _signed("minimum"),
+    "arith.divui": _binary(integers.divide_unsigned),
+    "arith.ceildivui": _binary(integers.ceil_divide_unsigned),
+    "arith.remui": _binary(integers.remainder_unsigned),
+    "arith.shrui": _binary(integers.shift_right_unsigned),
+    "arith.maxui": _binary(lambda a, b: b.where(integers.unsigned_less(a, b), a)),
+    "arith.minui": _binary(lambda a, b: a.where(integers.unsigned_less(a, b), b)),
+    "arith.select": Function((Kind.BOOL, *[FLOATS | INTEGERS] * 2), lambda c, a, b: a.where(c, b)),
+    **{f"math.{name}": primitive(name, FLOATS) for name in _SAME_NAME},
+    **{f"hfusion.{name}": primitive(name, FLOATS) for name in ("isfinite", "isinf", "isnan")},
+    "math.absf": primitive("abs", FLOATS),
+    "math.absi": Function((Kind.INT,), operator.abs),
+    "math.powf": primitive("pow", FLOATS),
+    "math.ipowi": primitive("pow", Kind.INT),
+    "math.fpowi": Function((FLOATS, Kind.INT), _float_to_power),
+    "math.roundeven": primitive("round", FLOATS),
+    "math.round": _composed(lambda x: whole(x, Rounding.NEAREST_AWAY)),
+    "math.fma": _composed(lambda a, b, c: a * b + c, arity=3),
+    "math.log10": _composed(lambda x: x.apply("log") * math.log10(math.e)),
+    "math.sinh": _composed(floats.sinh),
+    "math.cosh": _composed(floats.cosh),
+    "math.asinh": _composed(floats.asinh),
+    "math.acosh": _composed(floats.acosh),
+    "math.atanh": _composed(floats.atanh),
+    "math.cbrt": _composed(floats.cbrt),
+}
+
+_OVERLOADED = {"hfusion.hypot": [_composed(floats.hypot, arity) for arity in (2, 3)]}
+
+# From what kind, to what kind, and whether the integer is read as unsigned.
+_CONVERSIONS = {
+    "arith.extf": (FLOATS, FLOATS, False),
+    "arith.truncf": (FLOATS, FLOATS, False),
+    "arith.extsi": (INTEGERS, INTEGERS, False),
+    "arith.extui": (INTEGERS, INTEGERS, True),
+    "arith.trunci": (INTEGERS, INTEGERS, False),
+    "arith.sitofp": (INTEGERS, FLOATS, False),
+    "arith.uitofp": (INTEGERS, FLOATS, True),
+    "arith.fptosi": (FLOATS, INTEGERS, False),
+    "arith.fptoui": (FLOATS, INTEGERS, True),
+}
+
+ARITHMETIC_OPS = frozenset((*FUNCTIONS, *COMPARISONS, *_OVERLOADED, *_CONVERSIONS, "arith.bitcast"))
+
+
+def compute_arithmetic(emitter: Emitter, operands: Sequence[Term]) -> Term:
+    name = op_name(emitter.origin)
+    to = emitter.element(emitter.origin.results[0].type)
+    if name in COMPARISONS:
+        choices = [_numbered(emitter, "predicate", list(COMPARISONS[name].values()))]
+    elif name in _CONVERSIONS:
+        choices = _conversion(emitter, to, *_CONVERSIONS[name])
+    elif name == "arith.bitcast":
+        choices = [reinterpretation(to)]
+    else:
+        choices = _OVERLOADED.get(name) or [FUNCTIONS[name]]
+    return first_accepting(emitter, choices, operands)
+
+
+def reinterpretation(to: Element) -> Function:
+    def build(x: Term) -> Term:
+        if x.element is to:
+            return x
+        if x.element.bytes != to.bytes or BOOL in (x.element, to):
+            raise x.emitter.error(f"cannot read the bits of {x.element.type} as {to.type}")
+        return x.bitcast(to) if Kind.FLOAT in x.element.kind | to.kind else x.cast(to)
+
+    return Function((FLOATS | INTEGERS,), build)
+
+
+def _conversion(
+    emitter: Emitter, to: Element, source: Kind, result: Kind, unsigned: bool
+) -> list[Function]:
+    if to.kind not in result:
+        raise emitter.error(f"cannot give {to.type}")
+    if source is result is FLOATS and emitter.origin.get_attr_or_prop("roundingmode") is not None:
+        rounding = _numbered(emitter, "roundingmode", list(Rounding))
+        return [Function((source,), lambda x: narrow(x, to, rounding))]
+    return [Function((source,), lambda x: convert(x, to, unsigned))]
+
+
+def _numbered(emitter: Emitter, key: str, cases: Sequence[_T]) -> _T:
+    number = emitter.origin.get_attr_or_prop(key)
+    if not (isinstance(number, IntegerAttr) and 0 <= number.value.data < len(cases)):
+        raise emitter.error(f"has a missing or malformed '{key}'")
+    return cases[number.value.data]

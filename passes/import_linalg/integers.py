@@ -1,0 +1,81 @@
+"""MLIR's integers have no sign, and each op says how it reads their bits.
+
+`bcast` integers are signed, but for u8, which every op reads as unsigned.
+"""
+
+from collections.abc import Callable
+
+from bcast.dialects.elements import BOOL, I32, I64, U8, Element
+from bcast.passes.import_linalg.terms import Term
+
+Binary = Callable[[Term, Term], Term]
+
+
+def as_signed(x: Term) -> Term:
+    """A set `i1` is -1."""
+    return x.cast(I32).apply("neg") if x.element is BOOL else x
+
+
+def as_unsigned(x: Term) -> Term:
+    """In a type that holds the number. There is none for 64 bits, which stay as they are."""
+    if x.element in (U8, I64):
+        return x
+    wide = x.cast(I64 if x.element is I32 else I32)
+    return wide if x.element is BOOL else wide & (1 << x.bits) - 1
+
+
+def wrapped(x: Term, to: Element) -> Term:
+    """The low bits."""
+    return (x & 1).cast(to) if to is BOOL and x.element is not BOOL else x.cast(to)
+
+
+def signed(function: Binary) -> Binary:
+    return lambda a, b: wrapped(function(as_signed(a), as_signed(b)), a.element)
+
+
+def in_unsigned_order(x: Term) -> Term:
+    """A number that compares as `x` does when it is read as unsigned."""
+    return x if x.element in (U8, BOOL) else x ^ x.element.values[0]
+
+
+def unsigned_less(a: Term, b: Term) -> Term:
+    return in_unsigned_order(a) < in_unsigned_order(b)
+
+
+def divide(a: Term, b: Term) -> Term:
+    """Toward zero."""
+    return (a - a.apply("fmod", b)).apply("floor_div", b)
+
+
+def ceil_divide(a: Term, b: Term) -> Term:
+    return a.apply("floor_div", b) + a.apply("mod", b).cast(BOOL).cast(a.element)
+
+
+def divide_unsigned(a: Term, b: Term) -> Term:
+    if a.element is not I64:
+        return wrapped(as_unsigned(a).apply("floor_div", as_unsigned(b)), a.element)
+    # Half of `a` is positive, and twice its quotient falls short by one at most.
+    estimate = (halved(a).apply("floor_div", b) * 2).where(b >= 0, 0)
+    return estimate.where(unsigned_less(a - estimate * b, b), estimate + 1)
+
+
+def remainder_unsigned(a: Term, b: Term) -> Term:
+    return a ^ a if a.element is BOOL else a - divide_unsigned(a, b) * b
+
+
+def ceil_divide_unsigned(a: Term, b: Term) -> Term:
+    return divide_unsigned(a, b) + remainder_unsigned(a, b).cast(BOOL).cast(a.element)
+
+
+def halved(x: Term) -> Term:
+    """Of an unsigned `i64`."""
+    return x.apply("shr", 1) & I64.values[-1]
+
+
+def shift_right_unsigned(x: Term, count: Term) -> Term:
+    if x.element in (U8, BOOL):
+        return signed(lambda a, b: a.apply("shr", b))(x, count)
+    if count.constant is not None and 0 < count.constant < x.bits:
+        return x.apply("shr", count) & (1 << x.bits - int(count.constant)) - 1
+    copies_of_sign = (x & x.element.values[0]).apply("shr", count) * 2
+    return x.apply("shr", count) ^ copies_of_sign

@@ -1,0 +1,177 @@
+"""What the named ops of `linalg` and `hfusion` compute, mostly in terms of `arith` and `math`."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import IntegerAttr, StringAttr
+from xdsl.ir import Operation
+
+from bcast.dialects.elements import BOOL, I32, I64, Element, Kind
+from bcast.dialects.foreign.names import enum_of, op_name
+from bcast.passes.import_linalg import conversions
+from bcast.passes.import_linalg.arithmetic import (
+    COMPARISONS,
+    FLOATS,
+    FUNCTIONS,
+    INTEGERS,
+    Function,
+    first_accepting,
+    primitive,
+    reinterpretation,
+)
+from bcast.passes.import_linalg.conversions import Rounding
+from bcast.passes.import_linalg.terms import Emitter, Term
+from bcast.support.errors import suggest
+
+Table = dict[str, list[Function]]
+"""For each name, the functions to choose from by the operands' types."""
+
+
+def _arith(*names: str) -> list[Function]:
+    return [FUNCTIONS[f"arith.{name}"] for name in names]
+
+
+def _math(*names: str) -> Table:
+    return {name: [FUNCTIONS[f"math.{name}"]] for name in names}
+
+
+_RECIPROCAL = [Function((FLOATS,), lambda x: x.like(1) / x)]
+_COPY = [Function((FLOATS | INTEGERS,), lambda x: x)]
+
+_LINALG: Table = {
+    **_math("ceil", "erf", "exp", "floor", "log", "powf", "round", "rsqrt", "sqrt", "tanh"),
+    # As in NumPy, and unlike `arith.addi`, the sum of two bools is their `or`.
+    "add": [primitive("add", FLOATS | INTEGERS)],
+    "mul": [primitive("mul", FLOATS | INTEGERS)],
+    "sub": _arith("subf", "subi"),
+    "div": _arith("divf", "divsi"),
+    "div_unsigned": _arith("divui"),
+    **dict.fromkeys(("max", "max_signed"), _arith("maximumf", "maxsi")),
+    **dict.fromkeys(("min", "min_signed"), _arith("minimumf", "minsi")),
+    "max_unsigned": _arith("maximumf", "maxui"),
+    "min_unsigned": _arith("minimumf", "minui"),
+    "select": _arith("select"),
+    "abs": [primitive("abs", FLOATS | Kind.INT)],
+    "negf": _arith("negf"),
+    "reciprocal": _RECIPROCAL,
+    "square": [Function((FLOATS | INTEGERS,), lambda x: x * x)],
+    **dict.fromkeys(("copy", "fill"), _COPY),
+}
+
+_HFUSION: Table = {
+    **_math("sqrt", "rsqrt", "tanh", "sin", "cos", "tan", "asin", "acos", "atan", "erf", "absi"),
+    **_math("log2", "log10", "log1p", "exp2", "expm1", "sinh", "cosh", "asinh", "acosh", "atanh"),
+    **_math("powf", "atan2", "copysign", "fma"),
+    **{name: _arith(name) for name in ("shli", "shrsi", "shrui", "minnumf", "maxnumf", "select")},
+    **{name: _arith(name) for name in ("ceildivsi", "ceildivui", "floordivsi")},
+    **{f"v{name}": _arith(f"{name}i") for name in ("and", "or", "xor")},
+    "vnot": [primitive("not", INTEGERS)],
+    "relu": [primitive("relu", FLOATS | Kind.INT)],
+    "rec": _RECIPROCAL,
+    "nearbyint": [FUNCTIONS["math.roundeven"]],
+    "minf": _arith("minimumf"),
+    "maxf": _arith("maximumf"),
+    "mod": _arith("remf", "remsi"),
+    "modui": _arith("remui"),
+    "powi": [FUNCTIONS["math.ipowi"]],
+    "divfhp": [primitive("div_exact", FLOATS)],
+    **dict.fromkeys(("load", "store"), _COPY),
+}
+
+_CMPI, _CMPF = COMPARISONS["arith.cmpi"], COMPARISONS["arith.cmpf"]
+_COMPARE: Table = {
+    "veq": [_CMPI["eq"], _CMPF["oeq"]],
+    "vne": [_CMPI["ne"], _CMPF["une"]],
+    **{f"v{name}": [_CMPI[f"s{name}"], _CMPF[f"o{name}"]] for name in ("lt", "le", "gt", "ge")},
+    **{f"vu{name}": [_CMPI[f"u{name}"]] for name in ("lt", "le", "gt", "ge")},
+}
+
+# The kind of the attribute that picks an op's function, and the function that it has without one.
+_SELECTORS = {
+    "linalg.elemwise_unary": ("linalg.unary_fn", "exp"),
+    "linalg.elemwise_binary": ("linalg.binary_fn", "add"),
+    "linalg.elementwise": ("linalg.elementwise_kind", ""),
+    "hfusion.elemwise_unary": ("hfusion.unary_fn", "sqrt"),
+    "hfusion.elemwise_binary": ("hfusion.binary_fn", "vand"),
+    "hfusion.elemwise_ternary": ("hfusion.ternary_fn", "fma"),
+    "hfusion.compare": ("hfusion.compare_fn", "veq"),
+}
+
+
+def compute_named(emitter: Emitter, operands: Sequence[Term]) -> Term:
+    op = emitter.origin
+    name, to = op_name(op), emitter.element(op.results[0].type)
+    dialect, _, function = name.partition(".")
+    if name in _SELECTORS:
+        function = _selected(emitter, *_SELECTORS[name])
+    if enum_of(op, "hfusion.atomic_kind") not in (None, "none"):
+        raise emitter.error("is atomic, but every output element has one writer")
+    casting = enum_of(op, f"{dialect}.type_fn")
+    unsigned = casting == "cast_unsigned"
+
+    if name == "hfusion.bitcast" or (name == "hfusion.cast" and casting == "bitcast"):
+        return first_accepting(emitter, [reinterpretation(to)], operands)
+    if name == "hfusion.cast":
+        cast = Function((FLOATS | INTEGERS,), lambda x: _cast(x, to, unsigned))
+        return first_accepting(emitter, [cast], operands)
+
+    table = _COMPARE if name == "hfusion.compare" else _LINALG if dialect == "linalg" else _HFUSION
+    if function not in table:
+        cause = f"has the function '{function}', which bcast does not import"
+        raise emitter.error(cause, suggest(function, table))
+    if table is not _COMPARE:
+        kept = int(function == "select")
+        operands = [
+            *operands[:kept],
+            *(conversions.convert(x, to, unsigned) for x in operands[kept:]),
+        ]
+    return first_accepting(emitter, table[function], operands)
+
+
+def _selected(emitter: Emitter, kind: str, default: str) -> str:
+    op = emitter.origin
+    if (case := enum_of(op, kind)) is not None:
+        return case
+    if not default or any(map(op.get_attr_or_prop, ("fun", "compare_fn"))):
+        raise emitter.error(f"needs its function as a #{kind}<...>")
+    return default
+
+
+def _cast(x: Term, to: Element, unsigned: bool) -> Term:
+    op = x.emitter.origin
+    mode = enum_of(op, "hfusion.round_mode") or "rint"
+    modes = {each.value: each for each in Rounding} | {"truncwithoverflow": Rounding.TOWARD_ZERO}
+    if mode not in modes:
+        raise x.emitter.error(f"has the unknown round mode '{mode}'", suggest(mode, modes))
+    rounding = modes[mode]
+    signs = enum_of(op, "hfusion.unsigned_mode") or "si2si"
+    if signs == "si2si" and unsigned:
+        signs = "ui2ui"
+    from_unsigned, to_unsigned = signs.startswith("ui") or x.element is BOOL, signs.endswith("ui")
+
+    if to is BOOL:
+        return x.cast(to)
+    if x.element.kind is not Kind.FLOAT:
+        if to.kind is Kind.FLOAT:
+            return conversions.integer_to_float(x, to, from_unsigned, rounding)
+        if _saturates(op):
+            return conversions.saturate(x, to, from_unsigned, to_unsigned)
+        return conversions.convert(x, to, from_unsigned)
+    if to is x.element:
+        return conversions.whole(x, rounding)
+    if to.kind is Kind.FLOAT:
+        return conversions.narrow(x, to, rounding)
+    rounded = x if rounding is Rounding.TOWARD_ZERO else conversions.whole(x, rounding)
+    overflows = to.bytes < 4 and _flag(op, "enable_overflow", default=True)
+    if (overflows or mode == "truncwithoverflow") and not _saturates(op):
+        return rounded.cast(I32 if to.bytes < 4 else I64).cast(to)
+    return conversions.float_to_integer(rounded, to, to_unsigned)
+
+
+def _saturates(op: Operation) -> bool:
+    marks = (use.operation.get_attr_or_prop("overflow_mode") for use in op.results[0].uses)
+    return _flag(op, "enable_saturate", default=False) or StringAttr("saturate") in marks
+
+
+def _flag(op: Operation, key: str, default: bool) -> bool:
+    flag = op.get_attr_or_prop(key)
+    return bool(flag.value.data) if isinstance(flag, IntegerAttr) else default

@@ -1,0 +1,102 @@
+"""Rewrites a function, in order, once its inputs have their aligned shapes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from xdsl.dialects.builtin import ArrayAttr
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.pattern_rewriter import (
+    GreedyRewritePatternApplier,
+    PatternRewriter,
+    PatternRewriteWalker,
+    RewritePattern,
+    op_type_rewrite_pattern,
+)
+from xdsl.transforms.common_subexpression_elimination import cse
+
+from bcast.dialects import shapes
+from bcast.dialects.bcast import BroadcastOp
+from bcast.dialects.locations import error_at
+from bcast.dialects.signature import Attr, Input, Signature
+from bcast.passes.import_linalg.alignment import aligned_signature
+from bcast.passes.import_linalg.nests import Nest
+from bcast.passes.import_linalg.reading import computed, read_block
+from bcast.passes.import_linalg.terms import Emitter, Term
+
+
+def rewrite(func: FuncOp) -> None:
+    returned = func.get_return_op()
+    if len(func.body.blocks) != 1 or returned is None:
+        raise error_at(func, "the function has branches, which a formula cannot hold")
+    block = func.body.block
+    nests = read_block(block)
+    signature = aligned_signature(func, nests)
+
+    # The old ops need their operands' old types until the last of them is gone.
+    old_ops, old_arguments = list(block.ops)[:-1], block.args
+    values = _add_arguments(block, signature)
+    patterns = [
+        _EmitNest({nest.op: nest for nest in computed(nests, returned.operands)}, values, {}),
+        _ReturnStretched(signature.output_shape, values),
+    ]
+    applier = GreedyRewritePatternApplier(patterns, dce_enabled=False)
+    PatternRewriteWalker(applier, apply_recursively=False).rewrite_region(func.body)
+    for op in reversed(old_ops):
+        block.erase_op(op)
+    for argument in old_arguments:
+        block.erase_arg(argument)
+
+    func.arg_attrs = ArrayAttr(
+        p.attributes(with_shape=not shapes.is_static(p.shape))
+        if isinstance(p, Input)
+        else p.attributes()
+        for p in signature.parameters
+        if isinstance(p, Input | Attr)
+    )
+    func.res_attrs = ArrayAttr(output.attributes(as_argument=False) for output in signature.outputs)
+    func.update_function_type()
+    cse(func)
+
+
+def _add_arguments(block: Block, signature: Signature) -> dict[SSAValue, SSAValue]:
+    """One for each old argument, with its aligned type."""
+    added: dict[SSAValue, SSAValue] = {}
+    for old, parameter in zip(block.args, signature.parameters, strict=False):
+        of = old.type
+        if isinstance(parameter, Input):
+            of = shapes.tensor_type(parameter.aligned_shape, parameter.element.type)
+        new = block.insert_arg(of, len(block.args))
+        new.name_hint, new.location = old.name_hint, old.location
+        added[old] = new
+    return added
+
+
+@dataclass
+class _EmitNest(RewritePattern):
+    nests: Mapping[Operation, Nest]
+    values: dict[SSAValue, SSAValue]
+    constants: dict[Attribute, SSAValue]
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        if op in self.nests:
+            self.values |= self.nests[op].emit(Emitter(rewriter, op, self.constants), self.values)
+
+
+@dataclass
+class _ReturnStretched(RewritePattern):
+    """A result that depends on only some of the inputs still has the shape of all."""
+
+    shape: shapes.ShapePattern
+    values: Mapping[SSAValue, SSAValue]
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: ReturnOp, rewriter: PatternRewriter) -> None:
+        emitter, results = Emitter(rewriter, op), []
+        for old in op.operands:
+            term = Term(emitter, self.values[old]).as_tensor()
+            value, full = term.value, shapes.tensor_type(self.shape, term.element.type)
+            if value.type != full or not shapes.is_static(self.shape):
+                value = emitter.emit(BroadcastOp(value, full)).result
+            results.append(value)
+        op.operands = results

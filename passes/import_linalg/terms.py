@@ -1,0 +1,162 @@
+"""Lets the meaning of a foreign op be written as arithmetic on its operands."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TypeAlias, TypeVar
+
+from xdsl.builder import Builder
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import TensorType
+from xdsl.ir import Attribute, Operation, SSAValue
+
+from bcast.dialects.bcast import PrimitiveOp, is_scalar
+from bcast.dialects.elements import (
+    ELEMENTS,
+    F32,
+    F64,
+    Element,
+    Kind,
+    constant_attr,
+    constant_value,
+    element_of,
+    element_type,
+    find_element,
+)
+from bcast.dialects.foreign.names import op_name
+from bcast.dialects.locations import error_at
+from bcast.support.errors import InputError
+
+Operand: TypeAlias = "Term | float"
+"""A Python number is a constant of the type of the term beside it."""
+
+_OperationT = TypeVar("_OperationT", bound=Operation)
+
+
+@dataclass
+class Emitter:
+    """Builds the `bcast` ops that stand for `origin`."""
+
+    builder: Builder
+    origin: Operation
+    constants: dict[Attribute, SSAValue] = field(default_factory=dict)
+
+    def error(self, cause: str, fix: str | None = None) -> InputError:
+        return error_at(self.origin, f"'{op_name(self.origin)}' {cause}", fix)
+
+    def element(self, of: Attribute) -> Element:
+        element = find_element(of)
+        if element is None or (element is F64 and not is_scalar(of)):
+            cause = f"has the unsupported element type {element_type(of)}"
+            raise self.error(cause, f"tensors may hold {', '.join(ELEMENTS)}")
+        return element
+
+    def emit(self, op: _OperationT) -> _OperationT:
+        op.location = self.origin.location
+        return self.builder.insert(op)
+
+    def constant(self, value: float, element: Element) -> Term:
+        attribute = constant_attr(value, element)
+        if attribute not in self.constants:
+            self.constants[attribute] = self.emit(arith.ConstantOp(attribute)).result
+        return Term(self, self.constants[attribute])
+
+    def apply(self, primitive: str, *operands: Operand, to: Element | None = None) -> Term:
+        element = [each.element for each in operands if isinstance(each, Term)][-1]
+        terms = [n if isinstance(n, Term) else self.constant(n, element) for n in operands]
+        # The host would compute in a wider type. `bcast-simplify` hoists what it may.
+        if all(is_scalar(term.value.type) for term in terms) and element is not F64:
+            terms[-1] = terms[-1].as_tensor()
+        inputs, of = [term.value for term in terms], None if to is None else to.type
+        return Term(self, self.emit(PrimitiveOp.get(primitive, inputs, of)).result)
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A tensor or a scalar of the formula that is being built."""
+
+    emitter: Emitter
+    value: SSAValue
+
+    @property
+    def element(self) -> Element:
+        return element_of(self.value.type)
+
+    @property
+    def bits(self) -> int:
+        return 1 if self.element.kind is Kind.BOOL else 8 * self.element.bytes
+
+    @property
+    def constant(self) -> float | None:
+        op = self.value.owner
+        return constant_value(op.value) if isinstance(op, arith.ConstantOp) else None
+
+    def like(self, number: float) -> Term:
+        return self.emitter.constant(number, self.element)
+
+    def apply(self, primitive: str, *others: Operand) -> Term:
+        return self.emitter.apply(primitive, self, *others)
+
+    def where(self, condition: Term, otherwise: Operand) -> Term:
+        return self.emitter.apply("where", condition, self, otherwise)
+
+    def as_tensor(self) -> Term:
+        if not is_scalar(self.value.type):
+            return self
+        splat = PrimitiveOp.get("splat", [self.value], TensorType(self.element.type, []))
+        return Term(self.emitter, self.emitter.emit(splat).result)
+
+    def cast(self, to: Element) -> Term:
+        """As `bcast.cast` has it. A constant is converted here if that takes one rounding."""
+        if to is self.element:
+            return self
+        if (number := self.constant) is not None and _converts_directly(number, to):
+            return self.emitter.constant(number, to)
+        if self.element is F64 and to is F32:
+            return Term(self.emitter, self.emitter.emit(arith.TruncFOp(self.value, to.type)).result)
+        if F64 in (self.element, to):
+            raise self.emitter.error("computes in f64, which the device lacks", "compute in f32")
+        return self.emitter.apply("cast", self, to=to)
+
+    def bitcast(self, to: Element) -> Term:
+        return self.emitter.apply("bitcast", self, to=to)
+
+    def __add__(self, other: Operand) -> Term:
+        return self.apply("add", other)
+
+    def __sub__(self, other: Operand) -> Term:
+        return self.apply("sub", other)
+
+    def __mul__(self, other: Operand) -> Term:
+        return self.apply("mul", other)
+
+    def __truediv__(self, other: Operand) -> Term:
+        return self.apply("div", other)
+
+    def __and__(self, other: Operand) -> Term:
+        return self.apply("and", other)
+
+    def __or__(self, other: Operand) -> Term:
+        return self.apply("or", other)
+
+    def __xor__(self, other: Operand) -> Term:
+        return self.apply("xor", other)
+
+    def __lt__(self, other: Operand) -> Term:
+        return self.apply("lt", other)
+
+    def __ge__(self, other: Operand) -> Term:
+        return self.apply("ge", other)
+
+    def __invert__(self) -> Term:
+        return self.apply("not")
+
+    def __abs__(self) -> Term:
+        return self.apply("abs")
+
+
+def _converts_directly(number: float, to: Element) -> bool:
+    if to.kind is not Kind.FLOAT:
+        return isinstance(number, int) and number in to.values
+    # Beyond these, xDSL would overflow, or round twice.
+    return to is F64 or abs(number) <= (2**53 if to is F32 else 65504)
