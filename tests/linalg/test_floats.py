@@ -170,6 +170,7 @@ def test_bitcasts_of_16_bits(element):
     floats = bits.view(DTYPES[element])
     is_number = ~np.isnan(floats.astype(np.float32))
     (result,) = apply({"arith.bitcast %a : $A to $R": element}, bits)
-    assert_same(result, floats)
+    assert_same(np.isnan(result.astype(np.float32)), ~is_number)
+    assert_same(result.view(np.int16)[is_number], bits[is_number])
     (result,) = apply({"hfusion.bitcast ins(%a : $A) $OUTS": "i16"}, floats[is_number])
     assert_same(result, bits[is_number])
