@@ -105,6 +105,12 @@ def test_count_of_a_tensor_instruction(count, expected, tmp_path):
     assert expected in failure_of(kernel, files, tmp_path)
 
 
+def test_a_cast_saturates_as_it_says_only_once_the_global_mode_is_off(tmp_path):
+    kernel = compile("op f {\nin a : f32[100]\nout y : f16\ny = a\n}", cores=1)
+    files = edited(kernel, "f.asc", r"SetCtrlSpr<60, 60>\(0\);", "")
+    assert re.search(r"Cast at f\.asc:\d+ has a SatMode", failure_of(kernel, files, tmp_path))
+
+
 def kernel_doing(body):
     """A project for 16 elements, with `body` just before the store."""
     kernel = compile("op f {\nin a : f32[16]\nout y : f32\ny = a * 1.5\n}", cores=1)

@@ -13,6 +13,7 @@ struct Core {
     bool isInitialised = false;
     bool isNdDmaCacheFresh = false;
     bool isDrained = true;
+    bool isSaturationGlobal = true;  // CTRL[60]
 };
 
 inline Core runningCore{"", 0, 0};
@@ -42,7 +43,28 @@ struct Work : Call {
 
 namespace AscendC {
 
-inline void InitSocState() { bcast_cpu::runningCore.isInitialised = true; }
+inline void InitSocState()
+{
+    bcast_cpu::runningCore.isInitialised = true;
+    bcast_cpu::runningCore.isSaturationGlobal = true;
+}
+
+template <int8_t startBit, int8_t endBit>
+int64_t GetCtrlSpr()
+{
+    static_assert(startBit == 60 && endBit == 60, "the CPU build models only CTRL[60]");
+    return bcast_cpu::runningCore.isSaturationGlobal;
+}
+
+template <int8_t startBit, int8_t endBit>
+void SetCtrlSpr(int64_t value, bcast_cpu::Line line = __builtin_LINE())
+{
+    static_assert(startBit == 60 && endBit == 60, "the CPU build models only CTRL[60]");
+    if (bcast_cpu::Call{"SetCtrlSpr", line}.InRange("value", value, 0, 1)) {
+        bcast_cpu::runningCore.isSaturationGlobal = value;
+    }
+}
+
 inline int64_t GetBlockIdx() { return bcast_cpu::runningCore.index; }
 inline int64_t GetBlockNum() { return bcast_cpu::runningCore.count; }
 

@@ -143,8 +143,12 @@ void Compares(MaskReg& dst, RegTensor<T, n>& src, Scalar scalar, MaskReg& mask)
 
 // The narrower type lies in the low bits of the wider one's lanes.
 template <typename To, typename From, const CastTrait& trait, RegTrait m, RegTrait n>
-void Cast(RegTensor<To, m>& dst, RegTensor<From, n>& src, MaskReg& mask)
+void Cast(RegTensor<To, m>& dst, RegTensor<From, n>& src, MaskReg& mask, bcast_cpu::Line line = __builtin_LINE())
 {
+    if (trait.satMode != SatMode::UNKNOWN && bcast_cpu::runningCore.isSaturationGlobal) {
+        bcast_cpu::Call{"Cast", line}.Fail("missing call", "has a SatMode, which is ignored until CTRL[60] is cleared");
+        bcast_cpu::runningCore.isSaturationGlobal = false;
+    }
     constexpr int toWidth = RegTensor<To, m>::kWidth, fromWidth = RegTensor<From, n>::kWidth;
     constexpr int width = toWidth > fromWidth ? toWidth : fromWidth;
     static_assert(toWidth == fromWidth || trait.layoutMode == RegLayout::ZERO, "this cast needs a layout");
