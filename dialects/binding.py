@@ -1,5 +1,6 @@
 """Matches actual shapes against the shapes that an operator declares."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -9,6 +10,8 @@ from bcast.dialects.signature import Input, Signature
 from bcast.support.errors import InputError, UsageError, suggest
 
 _LARGEST_EXTENT = 2**62
+_MOST_ELEMENTS = 2**40
+"""What the stride of a transfer can reach."""
 
 
 class ShapeError(InputError):
@@ -38,7 +41,14 @@ def with_shapes(signature: Signature, given: Mapping[str, Shape]) -> Signature:
             cause = f"the rank is {rank}, and at most {shapes.MAX_RANK} is supported"
             raise ShapeError(declared.name, cause)
         _check_stretching(declared, actual, output)
+        _check_size(actual.name, f"'{actual.name}'", actual.shape)
+    _check_size("", "the output", output)
     return bound
+
+
+def _check_size(culprit: str, subject: str, shape: ShapePattern) -> None:
+    if shapes.is_static(shape) and math.prod(shape) > _MOST_ELEMENTS:
+        raise ShapeError(culprit, f"{subject} is {show(shape)}, which is more than 2^40 elements")
 
 
 def _check_stretching(declared: Input, actual: Input, output: ShapePattern) -> None:
