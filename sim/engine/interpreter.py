@@ -5,7 +5,7 @@ each op up again every time, which would cost more than the tile's arithmetic.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -85,6 +85,10 @@ class Interpreter:
                 condition, if_true = op.cond, self.prepare_block(op.true_region.block)
                 if_false = self.prepare_block(op.false_region.first_block or Block())
                 return lambda: if_true() if values[condition] else if_false()
+            case scf.IfOp():
+                return self._choice(op)
+            case scf.ForOp():
+                return self._carrying_loop(op)
             case ub.AxisOp():
                 return self.computing(op, operator.itemgetter(op.position.value.data))
             case scf.YieldOp() | ReturnOp():
@@ -114,3 +118,34 @@ class Interpreter:
                 body()
 
         return run
+
+    def _choice(self, op: scf.IfOp) -> Action:
+        regions = op.true_region, op.false_region
+        if_true, if_false = (self._yielding(region.block, op.results) for region in regions)
+        return lambda: if_true() if self.values[op.cond] else if_false()
+
+    def _carrying_loop(self, op: scf.ForOp) -> Action:
+        values, (counter, *carried) = self.values, op.body.block.args
+        body = self._yielding(op.body.block, carried)
+
+        def run() -> None:
+            self._assign(carried, op.iter_args)
+            for trip in range(values[op.lb], values[op.ub], values[op.step]):
+                values[counter] = trip
+                body()
+            self._assign(op.results, carried)
+
+        return run
+
+    def _yielding(self, block: Block, targets: Sequence[SSAValue]) -> Action:
+        body, end = self.prepare_block(block), block.last_op
+        assert end is not None
+
+        def run() -> None:
+            body()
+            self._assign(targets, end.operands)
+
+        return run
+
+    def _assign(self, targets: Sequence[SSAValue], sources: Sequence[SSAValue]) -> None:
+        self.values.update(zip(targets, [self.values[each] for each in sources], strict=True))
