@@ -11,7 +11,7 @@ from xdsl.utils.target import Target as OutputFormat
 from bcast.backend.boxes import box_helpers
 from bcast.backend.identifiers import Namer, identifier_stem
 from bcast.backend.kernel import KernelPrinter
-from bcast.backend.launch import LAUNCH_MACRO, print_launcher
+from bcast.backend.launch import LAUNCH_MACRO, kernel_name, print_launcher
 from bcast.backend.vector_function import VectorFunctionPrinter, captured_tiles
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
@@ -84,10 +84,9 @@ def _print_kernel(out: Writer, kernel: FuncOp, namer: Namer, printed: dict[str, 
     if (extent := Extent.of(kernel)) is not None:
         shares = "The first main_cores cores take main_tiles each, and the others one fewer."
         out.comment(f"{_tiles(extent)} {shares}")
-    name = namer.name(stem, "kernel")
-    KernelPrinter(out, kernel, functions).print(name)
+    KernelPrinter(out, kernel, functions).print(kernel_name(kernel))
     out.gap()
-    print_launcher(out, kernel, name)
+    print_launcher(out, kernel)
 
 
 def _tiles(extent: Extent) -> str:

@@ -55,5 +55,6 @@ def comment_text(text: str) -> str:
 def string_literal(text: str) -> str:
     """Any byte that could end the literal, or start an escape or a trigraph, is in octal."""
     encoded = text.encode(errors="backslashreplace")
-    plain = (chr(b) if 32 <= b < 127 and chr(b) not in '"\\?' else f"\\{b:03o}" for b in encoded)
+    unsafe = '"\\?' if "??" in text else '"\\'
+    plain = (chr(b) if 32 <= b < 127 and chr(b) not in unsafe else f"\\{b:03o}" for b in encoded)
     return f'"{"".join(plain)}"'

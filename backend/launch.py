@@ -16,6 +16,14 @@ LAUNCH_MACRO = """\
 #endif"""
 
 
+def launched_kernels(host: FuncOp) -> list[FuncOp]:
+    return list(dict.fromkeys(op.kernel for op in host.walk() if isinstance(op, ub.LaunchOp)))
+
+
+def kernel_name(kernel: FuncOp) -> str:
+    return f"{identifier_stem(kernel.sym_name.data.removesuffix('.kernel'))}_kernel"
+
+
 def launcher_name(kernel: FuncOp) -> str:
     return f"{identifier_stem(kernel.sym_name.data)}_enqueue"
 
@@ -40,7 +48,7 @@ def declare_launcher(out: Writer, kernel: FuncOp, tail: str) -> list[str]:
     return arguments
 
 
-def print_launcher(out: Writer, kernel: FuncOp, kernel_name: str) -> None:
+def print_launcher(out: Writer, kernel: FuncOp) -> None:
     arguments = declare_launcher(out, kernel, "")
     with out.block():
-        out.listing(f"BCAST_LAUNCH({kernel_name}, blocks, stream)(", arguments, ");")
+        out.listing(f"BCAST_LAUNCH({kernel_name(kernel)}, blocks, stream)(", arguments, ");")

@@ -52,8 +52,8 @@ class Writer:
 
     @contextmanager
     def block(self, head: str = "", tail: str = "") -> Iterator[None]:
-        if head == "else":
-            self._lines[-1] += " else {"
+        if head.partition(" ")[0] == "else":
+            self._lines[-1] += f" {head} {{"
         else:
             self.line(f"{head} {{".lstrip())
         self._indent += _INDENT

@@ -37,7 +37,8 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-add_library(@{stem}_op STATIC @kernel @host bcast/host.cpp)
+add_library(@{stem}_op STATIC @kernel @host
+    @support)
 target_include_directories(@{stem}_op INTERFACE .)
 target_compile_options(@{stem}_op PRIVATE $<$<COMPILE_LANGUAGE:CXX>:@cpu_flags>)
 
@@ -78,7 +79,7 @@ inline constexpr int kRegisterBytes = {chip.register_bytes};
 def print_cmake(interface: Interface, target: Target, runtime: Iterable[str]) -> str:
     flags = ["--npu-arch=${CMAKE_ASC_ARCHITECTURES}"]
     flags += _FREE_RESERVED_UB if _takes_reserved_ub(target) else ()
-    model = (path for path in runtime if path.startswith("cpu/") and path.endswith(".cpp"))
+    units = [path for path in runtime if path.endswith(".cpp") and path != "bcast/sample.cpp"]
     next_line = "\n" + " " * 8
     return _CMAKE.substitute(
         stem=interface.stem,
@@ -87,7 +88,8 @@ def print_cmake(interface: Interface, target: Target, runtime: Iterable[str]) ->
         arch=target.npu_arch,
         cpu_flags="$<SEMICOLON>".join(CPU_FLAGS),
         asc_flags=next_line.join(f"$<$<COMPILE_LANGUAGE:ASC>:{flag}>" for flag in flags),
-        model=next_line.join(model),
+        support=" ".join(path for path in units if path.startswith("bcast/")),
+        model=next_line.join(path for path in units if path.startswith("cpu/")),
     )
 
 

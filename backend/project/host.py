@@ -1,36 +1,31 @@
-"""Prints the host function, and the tiling functions that it calls, as plain C++."""
+"""Prints an operator's host code: its two C functions, which check a call before they serve it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from xdsl.dialects import scf
-from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
-from xdsl.ir import Block, Operation, SSAValue
-from xdsl.traits import SymbolTable
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
 
-from bcast.backend.identifiers import Namer, identifier_stem, string_literal
-from bcast.backend.launch import declare_launcher, launcher_name
+from bcast.backend.identifiers import Namer, string_literal
+from bcast.backend.launch import declare_launcher, launched_kernels
+from bcast.backend.project.functions import BodyPrinter, callees, print_callee
 from bcast.backend.project.interface import Interface, dtype_constant, shape_literal
-from bcast.backend.scalars import Expression, ScalarPrinter, cpp_type
+from bcast.backend.scalars import Expression
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
-from bcast.dialects.elements import find_element
-from bcast.dialects.locations import error_at
-from bcast.dialects.names import name_of
-from bcast.dialects.signature import Attr
+from bcast.dialects.signature import Attr, Input
+
+_LOCALS = ("inputs", "outputs", "stretches", "shape", "frame", "stream")
 
 
 def print_host(interface: Interface, host: FuncOp) -> str:
     out = Writer()
     out.comment(f"In {interface.kernel_file}.")
-    for kernel in dict.fromkeys(op.kernel for op in host.walk() if isinstance(op, ub.LaunchOp)):
+    for kernel in launched_kernels(host):
         declare_launcher(out, kernel, ";")
-    out.gap()
-    shape = shape_literal(interface.signature.output_shape)
-    out.line(f"constexpr bcast_shape kOutputShape{shape};")
-    for callee in _callees(host):
+    for callee in callees(host):
         out.gap()
-        _print_callee(out, callee)
+        print_callee(out, callee)
     out.gap()
     _print_infer_shape(out, interface)
     out.gap()
@@ -50,14 +45,18 @@ def print_host(interface: Interface, host: FuncOp) -> str:
 def _print_infer_shape(out: Writer, interface: Interface) -> None:
     interface.declare_infer_shape(out, "", unused=[a.name for a in interface.signature.attrs])
     with out.block():
-        out.line(f"return bcast::InferShape({_input_table(out, interface)}, kOutputShape, shape);")
+        tables = _input_table(out, interface), _stretch_table(out, interface)
+        out.line(f"return bcast::InferShape({', '.join(tables)}, shape);")
 
 
 def _print_launch(out: Writer, interface: Interface, host: FuncOp) -> None:
     signature = interface.signature
-    body = _BodyPrinter(out, Namer("inputs", "outputs", "stream", *interface.names.values()))
+    parameters = dict(zip(host.args, signature.parameters, strict=True))
+    inputs = [argument for argument, p in parameters.items() if isinstance(p, Input)]
+    rows: dict[SSAValue, str] = {argument: f"inputs[{row}]" for row, argument in enumerate(inputs)}
+    body = BodyPrinter(out, Namer(*_LOCALS, *interface.names.values()), rows)
     unused = []
-    for parameter, argument in zip(signature.parameters, host.args, strict=True):
+    for argument, parameter in parameters.items():
         text = interface.names[parameter.name]
         if not isinstance(parameter, Attr):
             text = f"{text}->data"
@@ -67,23 +66,43 @@ def _print_launch(out: Writer, interface: Interface, host: FuncOp) -> None:
 
     interface.declare_launch(out, "", unused)
     with out.block():
-        tables = _input_table(out, interface), _output_table(out, interface)
-        out.line(f"BCAST_TRY(bcast::CheckTensors({', '.join(tables)}, kOutputShape));")
+        _print_checks(out, interface, any(isinstance(op, ub.FrameQuery) for op in host.walk()))
         out.gap()
         body.print(host.body.block)
         out.line("return BCAST_OK;")
 
 
+def _print_checks(out: Writer, interface: Interface, with_frame: bool) -> None:
+    inputs, stretches = _input_table(out, interface), _stretch_table(out, interface)
+    outputs = _output_table(out, interface)
+    out.line("bcast_shape shape{};")
+    out.line(f"BCAST_TRY(bcast::InferShape({inputs}, {stretches}, &shape));")
+    out.line(f"BCAST_TRY(bcast::CheckTensors({inputs}, {outputs}, shape));")
+    if with_frame:
+        out.line(f"const bcast::Frame frame({inputs}, shape);")
+
+
 def _input_table(out: Writer, interface: Interface) -> str:
     rows = [
-        (
-            p.name,
-            dtype_constant(p.element),
-            "bcast::kScalar" if p.scalar else shape_literal(p.shape),
-        )
+        (p.name, interface.names[p.name], dtype_constant(p.element), _pattern(p))
         for p in interface.signature.inputs
     ]
-    return _table(out, interface, "bcast::Input", "inputs", rows)
+    return _table(out, "bcast::Input", "inputs", rows)
+
+
+def _pattern(tensor: Input) -> str:
+    if tensor.scalar:
+        return "bcast::Pattern::Scalar()"
+    extents = ", ".join(str(e) if isinstance(e, int) else string_literal(e) for e in tensor.shape)
+    if tensor.axes is None:
+        return f"{{{extents}}}"
+    axes = ", ".join(str(axis or 0) for axis in tensor.axes)
+    return f"bcast::Pattern{{{extents}}}.OnAxes({{{axes}}})"
+
+
+def _stretch_table(out: Writer, interface: Interface) -> str:
+    rows = [(p.name, shape_literal(p.stretch)) for p in interface.signature.outputs if p.stretch]
+    return _table(out, "bcast::Stretch", "stretches", rows)
 
 
 def _output_table(out: Writer, interface: Interface) -> str:
@@ -91,114 +110,17 @@ def _output_table(out: Writer, interface: Interface) -> str:
     for output in signature.outputs:
         shared = signature.aliased_input(output)
         in_place = "nullptr" if shared is None else f"&inputs[{signature.inputs.index(shared)}]"
-        rows.append((output.name, dtype_constant(output.element), in_place))
-    return _table(out, interface, "bcast::Output", "outputs", rows)
+        rows.append(
+            (output.name, interface.names[output.name], dtype_constant(output.element), in_place)
+        )
+    return _table(out, "bcast::Output", "outputs", rows)
 
 
-def _table(
-    out: Writer, interface: Interface, of: str, table: str, rows: list[tuple[str, str, str]]
-) -> str:
+def _table(out: Writer, of: str, table: str, rows: Sequence[tuple[str, ...]]) -> str:
     """Declare an array, and return the expression for it. C++ has no empty ones."""
     if not rows:
         return "{}"
     with out.block(f"const {of} {table}[] =", ";"):
         for name, *fields in rows:
-            out.line(f"{{{', '.join([string_literal(name), interface.names[name], *fields])}}},")
+            out.line(f"{{{', '.join([string_literal(name), *fields])}}},")
     return table
-
-
-def _callees(func: FuncOp, callers: tuple[FuncOp, ...] = ()) -> list[FuncOp]:
-    """Each after those that it calls."""
-    found: list[FuncOp] = []
-    for op in func.walk():
-        if isinstance(op, CallOp):
-            if (callee := _callee(op)) in (*callers, func):
-                raise error_at(op, f"{op.callee} is recursive, which host code cannot be")
-            found += [*_callees(callee, (*callers, func)), callee]
-    return list(dict.fromkeys(found))
-
-
-def _callee(op: CallOp) -> FuncOp:
-    callee = SymbolTable.lookup_symbol(op, op.callee)
-    if not isinstance(callee, FuncOp) or not callee.body.blocks:
-        raise error_at(op, f"{op.callee} has no body to print")
-    return callee
-
-
-def _function_name(func: FuncOp) -> str:
-    return f"compute_{identifier_stem(func.sym_name.data)}"
-
-
-def _fields(func: FuncOp) -> list[str]:
-    """The members of the struct in which `func` returns its results."""
-    namer, returned = Namer(), func.get_return_op()
-    return [namer.name(name_of(v) or "result") for v in (returned.operands if returned else ())]
-
-
-def _print_callee(out: Writer, func: FuncOp) -> None:
-    body, struct = _BodyPrinter(out, Namer()), f"{identifier_stem(func.sym_name.data)}_data"
-    with out.block(f"struct {struct}", ";"):
-        for of, field in zip(func.function_type.outputs, _fields(func), strict=True):
-            out.line(f"{cpp_type(of)} {field};")
-    out.gap()
-    parameters = [
-        cpp_type(v.type) + (f" {body.scalars.bind(v)}" if v.first_use else "") for v in func.args
-    ]
-    out.listing(f"static {struct} {_function_name(func)}(", parameters, ")")
-    with out.block():
-        body.print(func.body.block)
-        returned = func.get_return_op()
-        out.listing("return {", body.texts(returned.operands) if returned else [], "};")
-
-
-class _HostScalars(ScalarPrinter):
-    def declare(self, value: SSAValue, expression: Expression) -> None:
-        """C++ computes a bool or a narrow integer as an `int`. Only a variable cuts it back."""
-        element = find_element(value.type)
-        if element is None or element.bytes >= 4 or value.first_use is None:
-            super().declare(value, expression)
-        else:
-            self.out.line(f"const {cpp_type(value.type)} {self.bind(value)} = {expression.text};")
-
-
-class _BodyPrinter:
-    def __init__(self, out: Writer, namer: Namer):
-        self.out, self.namer = out, namer
-        self.scalars = _HostScalars(out, namer)
-
-    def texts(self, values: Iterable[SSAValue]) -> list[str]:
-        return [self.scalars.text(value) for value in values]
-
-    def print(self, block: Block) -> None:
-        for op in block.ops:
-            self._op(op)
-
-    def _op(self, op: Operation) -> None:
-        out, scalars = self.out, self.scalars
-        match op:
-            case ub.CoreCountOp():
-                cores = scalars.bind(op.result)
-                out.line(f"int64_t {cores} = 0;")
-                out.line(f"BCAST_TRY(bcast::CoreCount(ACL_DEV_ATTR_VECTOR_CORE_NUM, &{cores}));")
-            case CallOp() if any(result.first_use for result in op.results):
-                callee, name = _callee(op), self.namer.name("tiling")
-                head = f"const auto {name} = {_function_name(callee)}("
-                out.listing(head, self.texts(op.arguments), ");")
-                for result, field in zip(op.results, _fields(callee), strict=True):
-                    scalars.expressions[result] = Expression(f"{name}.{field}")
-            case CallOp():
-                out.listing(f"{_function_name(_callee(op))}(", self.texts(op.arguments), ");")
-            case ub.LaunchOp():
-                arguments = [scalars.cast(op.cores, "uint32_t"), "stream"]
-                arguments += self.texts(op.arguments)
-                out.listing(f"{launcher_name(op.kernel)}(", arguments, ");")
-            case scf.IfOp() if not op.results:
-                with out.block(f"if ({scalars.text(op.cond)})"):
-                    self.print(op.true_region.block)
-                if op.false_region.blocks:
-                    with out.block("else"):
-                        self.print(op.false_region.block)
-            case scf.YieldOp() | ReturnOp():
-                pass
-            case _:
-                scalars.define(op)

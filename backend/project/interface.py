@@ -9,7 +9,7 @@ from bcast.backend.scalars import cpp_type
 from bcast.backend.writer import Writer
 from bcast.dialects.elements import BF16, F16, Element
 from bcast.dialects.locations import error_at
-from bcast.dialects.shapes import ShapePattern, is_static, show
+from bcast.dialects.shapes import Shape, is_static, show
 from bcast.dialects.signature import Attr, Input, Output, Parameter, Signature
 
 _ROLES = {Input: "in", Attr: "attr", Output: "out"}
@@ -34,9 +34,6 @@ class Interface:
     @staticmethod
     def of(host: FuncOp) -> "Interface":
         signature = Signature.of(host)
-        for tensor in signature.inputs:
-            if not (tensor.scalar or is_static(tensor.shape)):
-                raise error_at(host, f"the host code needs a static shape for '{tensor.name}'")
         for attr in signature.attrs:
             if attr.element in (F16, BF16):
                 cause = f"C has no type for '{attr.name}', which is {attr.element.name}"
@@ -67,7 +64,7 @@ def dtype_constant(element: Element) -> str:
     return f"BCAST_{element.name.upper()}"
 
 
-def shape_literal(shape: ShapePattern) -> str:
+def shape_literal(shape: Shape) -> str:
     return f"{{{len(shape)}, {{{', '.join(map(str, shape))}}}}}"
 
 
@@ -99,7 +96,12 @@ def _summary(interface: Interface, parameter: Parameter) -> str:
         default = "" if parameter.default is None else f", by default {parameter.default!r}"
         return cpp_type(element.type) + default
     if isinstance(parameter, Input):
-        return element.name + (", one element" if parameter.scalar else show(parameter.shape))
+        placed = "" if parameter.axes is None else f", broadcast as {show(parameter.aligned_shape)}"
+        return element.name + (
+            ", one element" if parameter.scalar else show(parameter.shape) + placed
+        )
     shared = signature.aliased_input(parameter)
     in_place = "" if shared is None else f", which may be {interface.names[shared.name]}"
-    return element.name + show(signature.output_shape) + in_place
+    if is_static(signature.output_shape):
+        return element.name + show(signature.output_shape) + in_place
+    return f"{element.name} in the shape from {interface.infer_shape}{in_place}"

@@ -5,7 +5,10 @@ from bcast.backend.project.interface import Interface, dtype_constant, shape_lit
 from bcast.backend.scalars import cpp_type, float_literal
 from bcast.backend.writer import Writer
 from bcast.dialects.elements import F64, Kind
+from bcast.dialects.shapes import Shape, ShapePattern, is_ranked, trailing
 from bcast.dialects.signature import Attr, Input
+
+_MADE_UP_EXTENTS = {-1: 100, -2: 6}
 
 _SET_UP = """\
 CHECK_ACL(aclInit, nullptr);
@@ -40,21 +43,24 @@ def print_sample(interface: Interface) -> str:
 def _print_call(out: Writer, interface: Interface) -> None:
     signature, names = interface.signature, interface.names
     for tensor in signature.inputs:
-        out.listing(
-            f"const bcast_tensor {names[tensor.name]} = sample.Upload(", _upload(tensor), ");"
-        )
+        shape = shape_literal(_made_up_shape(tensor, signature.output_shape))
+        fields = [string_literal(tensor.name), dtype_constant(tensor.element), shape]
+        out.listing(f"bcast_tensor {names[tensor.name]} = sample.Describe(", fields, ");")
     for attr in signature.attrs:
         of, value = cpp_type(attr.element.type), _made_up(attr)
         out.line(f"const {of} {names[attr.name]} = sample.Attribute<{of}>({value});")
-    out.gap()
 
     operands = ["&" * (not isinstance(p, Attr)) + names[p.name] for p in interface.operands]
     out.line("bcast_shape shape{};")
     out.listing("CHECK_OP(", [interface.infer_shape, *operands, "&shape"], ");")
+    out.gap()
+
+    for tensor in signature.inputs:
+        out.listing("sample.Upload(", [names[tensor.name], *map(_double, _range(tensor))], ");")
     for output in signature.outputs:
         head = f"const bcast_tensor {names[output.name]} ="
         if (shared := signature.aliased_input(output)) is not None:
-            out.line(f"{head} {names[shared.name]};", "in place")
+            out.line(f"{head} sample.InPlaceOf({names[shared.name]}, shape);")
         else:
             out.line(f"{head} sample.Allocate({dtype_constant(output.element)}, shape);")
     out.gap()
@@ -66,12 +72,27 @@ def _print_call(out: Writer, interface: Interface) -> None:
         out.line(f"sample.Download({string_literal(output.name)}, {names[output.name]});")
 
 
-def _upload(tensor: Input) -> list[str]:
-    shape = shape_literal(() if tensor.scalar else tensor.shape)
+def _made_up_shape(tensor: Input, output: ShapePattern) -> Shape:
+    """What the tensor leaves open, it takes from one shape that the output may have."""
+    known = ("?",) * (0 if is_ranked(output) else 2 - len(trailing(output))) + trailing(output)
+    example = [
+        extent if isinstance(extent, int) else _MADE_UP_EXTENTS.get(axis, 2)
+        for axis, extent in enumerate(known, -len(known))
+    ]
+    spelled = trailing(tensor.shape)
+    declared = ("?",) * (0 if is_ranked(tensor.shape) else len(example) - len(spelled)) + spelled
+    axes = tensor.axes or range(-len(declared), 0)
+    return tuple(
+        extent if isinstance(extent, int) else 1 if axis is None else example[axis]
+        for axis, extent in zip(axes, declared, strict=True)
+    )
+
+
+def _range(tensor: Input) -> tuple[float, float]:
     element, (low, high) = tensor.element, tensor.range or (-1.0, 1.0)
     if element.kind is not Kind.FLOAT:
         low, high = (min(max(end, element.values[0]), element.values[-1]) for end in (low, high))
-    return [dtype_constant(element), shape, _double(low), _double(high)]
+    return low, high
 
 
 def _made_up(attr: Attr) -> str:

@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.func import FuncOp
 
+from bcast.backend.launch import kernel_name, launched_kernels
 from bcast.backend.project.interface import Interface
-from bcast.dialects import ub
+from bcast.dialects.binding import with_shapes
 from bcast.dialects.records import target_of
-from bcast.dialects.shapes import Shape
-from bcast.dialects.signature import Output, Signature
+from bcast.dialects.shapes import MAX_RANK, Shape
+from bcast.dialects.signature import Attr, Input, Output, Signature
 from bcast.sim.arrays import Array, Execution
 from bcast.sim.conversions import dtype_of
 from bcast.sim.cpp.build import SOURCE_SUFFIXES, build, excerpt
@@ -44,11 +45,13 @@ def run_cpp(
     host: FuncOp, sources: Mapping[str, str], arguments: Mapping[str, Any], cores: int
 ) -> Execution:
     """Call `host` on a device with `cores` cores, in place wherever the operator allows it."""
-    signature = Signature.of(host)
-    shape = signature.output_shape_for({p.name: arguments[p.name].shape for p in signature.inputs})
-    operands = [
-        np.asarray(arguments[p.name], dtype_of(p.element)) for p in Interface(signature).operands
-    ]
+    declared = Signature.of(host)
+    given = {p.name: arguments[p.name].shape for p in declared.inputs}
+    signature, shape = with_shapes(declared, given), declared.output_shape_for(given)
+    # In the order in which the sample reads them.
+    read: list[Attr | Input] = [*signature.attrs, *signature.inputs]
+    operands = [_shape_record(each) for each in given.values()]
+    operands += [np.asarray(arguments[p.name], dtype_of(p.element)) for p in read]
     records, results = _run_sample(build(sources), operands, cores)
 
     homes = {p.name: (signature.aliased_input(p) or p).name for p in signature.outputs}
@@ -56,11 +59,17 @@ def run_cpp(
     sizes |= {homes[p.name]: math.prod(shape) * p.element.bytes for p in signature.outputs}
     # The sample allocates the tensors in this order, and skips the empty ones.
     recording = Recording(records, [(name, size) for name, size in sizes.items() if size])
-    launches = (op for op in host.walk() if isinstance(op, ub.LaunchOp))
-    regions = recording.regions([each for op in launches for each in buffer_regions(op.kernel)])
+    launched = (k for k in launched_kernels(host) if kernel_name(k) == recording.kernel)
+    regions = recording.regions([each for kernel in launched for each in buffer_regions(kernel)])
     sizes |= recording.allocations
     trace = Trace(target_of(host), recording.cores, regions, sizes, list(homes.values()))
     return Execution(_split(results, signature.outputs, shape), trace, read_faults(records))
+
+
+def _shape_record(shape: Shape) -> Array:
+    """A `bcast_shape`, as C lays it out."""
+    layout = np.dtype([("rank", np.int32), ("extents", np.int64, MAX_RANK)], align=True)
+    return np.array((len(shape), shape + (0,) * (MAX_RANK - len(shape))), layout)
 
 
 def _run_sample(program: Path, operands: list[Array], cores: int) -> tuple[str, Array]:

@@ -20,6 +20,8 @@ class Recording:
         """`tensors` are the names and sizes of the allocations that the program starts with."""
         self.cores: list[list[Event]] = []
         self.allocations: dict[str, int] = {}
+        self.kernel = ""
+        """The C++ name of the one that was launched."""
         self._tensors = iter(tensors)
         self._memories = {_UB_ID: UB}
         self._buffers: dict[tuple[int, int], str] = {}
@@ -60,10 +62,10 @@ class Recording:
                 self._buffers.setdefault((int(start), int(end)), self._at("the LocalTensor", line))
             case "core", _:
                 self.cores.append([])
-            case "launch", *file:
+            case "launch", kernel, *file:
                 if self.cores:
                     raise CheckError("an operator launches one kernel, and this one launches more")
-                self._file = " ".join(file)
+                self.kernel, self._file = kernel, " ".join(file)
             case "allocation", size:
                 self._allocate(int(size))
 

@@ -13,6 +13,7 @@ from bcast.sim.cpp.build import build
 from bcast.support.folders import write_folder
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+SANITIZED = "-O1 -g1 -Wall -Wextra -Werror -fsanitize=address,undefined -fno-sanitize-recover=all"
 
 STEP = """op step {
   in  x, m : f32[37, 100]
@@ -23,6 +24,15 @@ STEP = """op step {
   out y : f32
   m_new = beta * m + (1 - beta) * x
   y = row - lr * m_new
+}"""
+
+# As linalg is imported: `w` lies along the rows of `x`, and no input has the output's first axis.
+PLACED = """func.func @placed(%x: tensor<?x?xf32> {bcast.name = "x", bcast.shape = ["M", "?"]},
+    %w: tensor<?x1xf32> {bcast.name = "w", bcast.shape = [1, "M"], bcast.axes = [unit, -2]})
+    -> (tensor<3x?x?xf32> {bcast.name = "y", bcast.stretch = [3, 1, 1]}) {
+  %sum = bcast.add %x, %w : (tensor<?x?xf32>, tensor<?x1xf32>) -> tensor<?x?xf32>
+  %y = bcast.broadcast %sum : tensor<?x?xf32> to tensor<3x?x?xf32>
+  func.return %y : tensor<3x?x?xf32>
 }"""
 
 

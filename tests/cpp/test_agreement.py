@@ -5,12 +5,19 @@ import re
 import numpy as np
 import pytest
 from formulas import random_case
-from projects import EXAMPLES, STEP, assert_engines_agree, assert_same, edited, failure_of
+from projects import (
+    EXAMPLES,
+    SANITIZED,
+    STEP,
+    assert_engines_agree,
+    assert_same,
+    edited,
+    failure_of,
+)
 
 from bcast.compiler import compile
 from bcast.compiler.kernel import run_and_judge
 
-SANITIZED = "-O1 -g1 -Wall -Wextra -Werror -fsanitize=address,undefined -fno-sanitize-recover=all"
 OPEN_SHAPES = {
     "adam_apply_one_assign": {f"input{i}": (70, 1001) for i in range(4)}
     | {"input4": (70, 1), "mul0_x": (1001,), "mul1_x": (), "mul2_x": (1,)}

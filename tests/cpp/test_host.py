@@ -81,7 +81,7 @@ MISTAKES = {
     "never finalises": ("main.cpp", r'sample.OnExit\("aclFinalize.*', "", "leak: the program ends"),
     "leaks memory": (
         "main.cpp",
-        r"bcast_shape shape",
+        r"CHECK_OP\(step_launch",
         r"void* p; CHECK_ACL(aclrtMalloc, &p, 4, ACL_MEM_MALLOC_HUGE_FIRST); \g<0>",
         "aclrtResetDevice comes before an aclrtFree",
     ),
@@ -112,9 +112,9 @@ CALLS = {
     "x.data = (char*)x.data + 2": "BCAST_MISALIGNED: 'x' does not start on a multiple of 4 bytes",
     "m.dtype = BCAST_F16": "BCAST_BAD_DTYPE: 'm' has f16, but must have f32",
     "y.dtype = 0": "BCAST_BAD_DTYPE: 'y' has no known type, but must have f32",
-    "x.shape = {2, {100, 37}}": "BCAST_BAD_SHAPE: 'x' is [100, 37], but must be [37, 100]",
+    "row.shape = {1, {37}}": "BCAST_BAD_SHAPE: 'row' is declared [100], but is given [37]",
     "y.shape = {1, {3700}}": "BCAST_BAD_SHAPE: 'y' is [3700], but must be [37, 100]",
-    "lr.shape = {1, {2}}": "BCAST_BAD_SHAPE: 'lr' is [2], but must be one element",
+    "lr.shape = {1, {2}}": "BCAST_BAD_SHAPE: 'lr' is a scalar, not [2]",
     "row.shape.rank = 9": "BCAST_BAD_SHAPE: 'row' has rank 9, outside 0 to 8",
     "lr.shape.rank = -1": "BCAST_BAD_SHAPE: 'lr' has rank -1, outside 0 to 8",
     "y = x": "BCAST_OVERLAP: the output 'y' overlaps the input 'x'",
@@ -141,7 +141,9 @@ static void Run(bcast::Sample& sample) {
     sample.OnExit("aclFinalize", [](void*) { return aclFinalize(); });
     CHECK_ACL(aclrtSetDevice, 0);
     sample.OnExit("aclrtResetDevice", [](void*) { return aclrtResetDevice(0); });
-    float* all = static_cast<float*>(sample.Upload(BCAST_F32, {1, {60000}}, 0, 1).data);
+    bcast_tensor memory = sample.Describe("memory", BCAST_F32, {1, {60000}});
+    sample.Upload(memory, 0, 1);
+    float* all = static_cast<float*>(memory.data);
     auto at = [&](int i) { return bcast_tensor{all + i * 10000, BCAST_F32, {2, {37, 100}}}; };
     CALLS
 }

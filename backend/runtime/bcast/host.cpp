@@ -1,31 +1,7 @@
 #include "host.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
-#include <string>
-
 namespace bcast {
 namespace {
-
-struct StatusText {
-    const char* name;
-    const char* message;
-};
-
-StatusText TextOf(bcast_status status)
-{
-    switch (status) {
-        case BCAST_OK: return {"BCAST_OK", "success"};
-        case BCAST_NULL_POINTER: return {"BCAST_NULL_POINTER", "a required pointer is null"};
-        case BCAST_MISALIGNED: return {"BCAST_MISALIGNED", "a tensor is not aligned to its element size"};
-        case BCAST_BAD_DTYPE: return {"BCAST_BAD_DTYPE", "a tensor has a type that the operator does not take"};
-        case BCAST_BAD_SHAPE: return {"BCAST_BAD_SHAPE", "a tensor has a shape that the operator does not take"};
-        case BCAST_OVERLAP: return {"BCAST_OVERLAP", "an output overlaps another tensor"};
-        case BCAST_ACL_FAILED: return {"BCAST_ACL_FAILED", "a call to the ACL runtime failed"};
-        default: return {"unknown", "no operator returns this status"};
-    }
-}
 
 struct Dtype {
     const char* name;
@@ -46,52 +22,6 @@ Dtype DtypeOf(bcast_dtype dtype)
         case BCAST_BOOL: return {"bool", 1};
         default: return {"no known type", 0};
     }
-}
-
-thread_local char lastError[512];
-
-[[gnu::format(printf, 2, 3)]] bcast_status Fail(bcast_status status, const char* format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(lastError, sizeof lastError, format, arguments);
-    va_end(arguments);
-    return status;
-}
-
-std::string Show(const bcast_shape& shape)
-{
-    std::string text;
-    for (int32_t axis = 0; axis < shape.rank; ++axis) {
-        text += (axis == 0 ? "" : ", ") + std::to_string(shape.extents[axis]);
-    }
-    return "[" + text + "]";
-}
-
-bool IsScalar(const bcast_shape& expected) { return expected.rank == kScalar.rank; }
-
-bool Matches(const bcast_shape& given, const bcast_shape& expected)
-{
-    bool matches = IsScalar(expected) || given.rank == expected.rank;
-    for (int32_t axis = 0; matches && axis < given.rank; ++axis) {
-        matches = given.extents[axis] == (IsScalar(expected) ? 1 : expected.extents[axis]);
-    }
-    return matches;
-}
-
-bcast_status CheckShape(const char* name, const bcast_tensor* given, const bcast_shape& expected)
-{
-    if (given == nullptr) {
-        return Fail(BCAST_NULL_POINTER, "the descriptor of '%s' is null", name);
-    }
-    if (given->shape.rank < 0 || given->shape.rank > BCAST_MAX_RANK) {
-        return Fail(BCAST_BAD_SHAPE, "'%s' has rank %d, outside 0 to %d", name, given->shape.rank, BCAST_MAX_RANK);
-    }
-    if (!Matches(given->shape, expected)) {
-        return Fail(BCAST_BAD_SHAPE, "'%s' is %s, but must be %s", name, Show(given->shape).c_str(),
-                    IsScalar(expected) ? "one element" : Show(expected).c_str());
-    }
-    return BCAST_OK;
 }
 
 uintptr_t StartOf(const bcast_tensor& tensor) { return reinterpret_cast<uintptr_t>(tensor.data); }
@@ -121,7 +51,7 @@ bool Overlap(const bcast_tensor& a, const bcast_tensor& b)
 
 bool AreSame(const bcast_tensor& a, const bcast_tensor& b)
 {
-    return a.data == b.data && a.dtype == b.dtype && Matches(a.shape, b.shape);
+    return a.data == b.data && a.dtype == b.dtype && AreEqual(a.shape, b.shape);
 }
 
 bcast_status CheckOverlap(const Output& output, Span<Input> inputs, Span<Output> outputs)
@@ -156,26 +86,13 @@ size_t ByteSize(const bcast_tensor& tensor)
     return bytes;
 }
 
-bcast_status InferShape(Span<Input> inputs, const bcast_shape& outputShape, bcast_shape* shape)
-{
-    if (shape == nullptr) {
-        return Fail(BCAST_NULL_POINTER, "the pointer for the output shape is null");
-    }
-    for (const Input& input : inputs) {
-        BCAST_TRY(CheckShape(input.name, input.given, input.shape));
-    }
-    *shape = outputShape;
-    return BCAST_OK;
-}
-
 bcast_status CheckTensors(Span<Input> inputs, Span<Output> outputs, const bcast_shape& outputShape)
 {
     for (const Input& input : inputs) {
-        BCAST_TRY(CheckShape(input.name, input.given, input.shape));
         BCAST_TRY(CheckData(input.name, *input.given, input.dtype));
     }
     for (const Output& output : outputs) {
-        BCAST_TRY(CheckShape(output.name, output.given, outputShape));
+        BCAST_TRY(CheckOutputShape(output.name, output.given, outputShape));
         BCAST_TRY(CheckData(output.name, *output.given, output.dtype));
     }
     for (const Output& output : outputs) {
@@ -196,9 +113,3 @@ bcast_status CoreCount(aclrtDevAttr kind, int64_t* cores)
 }
 
 }  // namespace bcast
-
-const char* bcast_status_name(bcast_status status) { return bcast::TextOf(status).name; }
-
-const char* bcast_status_message(bcast_status status) { return bcast::TextOf(status).message; }
-
-const char* bcast_last_error(void) { return bcast::lastError; }

@@ -1,8 +1,10 @@
 #include "sample.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -66,6 +68,33 @@ FILE* Open(const char* path, const char* mode)
     return file != nullptr ? file : throw std::runtime_error(std::string("cannot open ") + path);
 }
 
+// Reads "2,3", or "" for rank 0.
+bool ParseShape(const char* text, bcast_shape& shape)
+{
+    for (shape.rank = 0; *text != '\0'; ++shape.rank) {
+        char* end = nullptr;
+        const int64_t extent = strtoll(text, &end, 10);
+        if (end == text || (*end != ',' && *end != '\0') || shape.rank == BCAST_MAX_RANK) {
+            return false;
+        }
+        shape.extents[shape.rank] = extent;
+        text = *end == ',' ? end + 1 : end;
+    }
+    return true;
+}
+
+// False unless the arguments are all `--shape NAME=2,3`.
+bool ParseShapes(int argc, char** argv, std::map<std::string, bcast_shape>& shapes)
+{
+    for (int i = 1; i < argc; i += 2) {
+        const char* equals = i + 1 < argc && strcmp(argv[i], "--shape") == 0 ? strrchr(argv[i + 1], '=') : nullptr;
+        if (equals == nullptr || !ParseShape(equals + 1, shapes[std::string(argv[i + 1], equals - argv[i + 1])])) {
+            return false;
+        }
+    }
+    return true;
+}
+
 template <typename Step>
 bool Succeeds(Step step)
 {
@@ -97,24 +126,29 @@ struct Sample::State {
     }
 
     std::vector<Undo> undos;
+    std::map<std::string, bcast_shape> shapes;  // from the command line, until their inputs take them
     FILE* inputs = nullptr;
     FILE* outputs = nullptr;
 };
 
 int Sample::Main(int argc, char** argv, void (*run)(Sample&))
 {
-    if (argc != 1 && argc != 3) {
-        fprintf(stderr, "usage: %s [INPUTS OUTPUTS]\n", argv[0]);
+    State state;
+    const bool hasFiles = argc == 3 && argv[1][0] != '-';
+    if (!hasFiles && !ParseShapes(argc, argv, state.shapes)) {
+        fprintf(stderr, "usage: %s [--shape NAME=2,3]...\n", argv[0]);
         return 2;
     }
-    State state;
     Sample sample(state);
     bool succeeded = Succeeds([&] {
-        if (argc == 3) {
+        if (hasFiles) {
             state.inputs = Open(argv[1], "rb");
             state.outputs = Open(argv[2], "wb");
         }
         run(sample);
+        if (!state.shapes.empty()) {
+            throw std::runtime_error("--shape names '" + state.shapes.begin()->first + "', which is not an input");
+        }
     });
     // A step that cannot be undone does not excuse the ones before it.
     for (auto undo = state.undos.rbegin(); undo != state.undos.rend(); ++undo) {
@@ -154,16 +188,28 @@ bcast_tensor Sample::Allocate(bcast_dtype dtype, const bcast_shape& shape)
     return tensor;
 }
 
-bcast_tensor Sample::Upload(bcast_dtype dtype, const bcast_shape& shape, double low, double high)
+bcast_tensor Sample::InPlaceOf(const bcast_tensor& input, const bcast_shape& shape)
 {
-    const bcast_tensor tensor = Allocate(dtype, shape);
-    if (std::vector<char> data(ByteSize(tensor)); !data.empty()) {
+    return AreEqual(input.shape, shape) ? input : Allocate(input.dtype, shape);
+}
+
+bcast_tensor Sample::Describe(const char* name, bcast_dtype dtype, const bcast_shape& madeUp)
+{
+    const auto given = state_.shapes.extract(name);
+    bcast_tensor input{nullptr, dtype, given.empty() ? madeUp : given.mapped()};
+    Read(&input.shape, sizeof input.shape);
+    return input;
+}
+
+void Sample::Upload(bcast_tensor& input, double low, double high)
+{
+    input = Allocate(input.dtype, input.shape);
+    if (std::vector<char> data(ByteSize(input)); !data.empty()) {
         if (!Read(data.data(), data.size())) {
-            MakeUp(data, dtype, low, high);
+            MakeUp(data, input.dtype, low, high);
         }
-        CHECK_ACL(aclrtMemcpy, tensor.data, data.size(), data.data(), data.size(), ACL_MEMCPY_HOST_TO_DEVICE);
+        CHECK_ACL(aclrtMemcpy, input.data, data.size(), data.data(), data.size(), ACL_MEMCPY_HOST_TO_DEVICE);
     }
-    return tensor;
 }
 
 void Sample::Download(const char* name, const bcast_tensor& tensor)

@@ -13,7 +13,8 @@ namespace bcast {
 class Sample {
 public:
     // Calls `run`, undoes its steps in reverse, and returns the exit status.
-    // With no arguments the data is made up. `bcast run` passes two files, to read and to write.
+    // The data is made up, as is each shape that no `--shape NAME=2,3` gives. `bcast run` passes two
+    // files instead: one to read shapes, attributes and data from, and one for the outputs.
     static int Main(int argc, char** argv, void (*run)(Sample&));
 
     static void CheckAcl(const char* call, aclError code);
@@ -22,10 +23,8 @@ public:
     // Registers the call that undoes the step that has just succeeded.
     void OnExit(const char* call, aclError (*undo)(void*), void* handle = nullptr);
 
-    bcast_tensor Allocate(bcast_dtype dtype, const bcast_shape& shape);
-
-    // The next input, on the device. Made-up values lie between `low` and `high`.
-    bcast_tensor Upload(bcast_dtype dtype, const bcast_shape& shape, double low, double high);
+    // The next input, with no data yet.
+    bcast_tensor Describe(const char* name, bcast_dtype dtype, const bcast_shape& madeUp);
 
     // The next attribute.
     template <typename T>
@@ -34,6 +33,14 @@ public:
         Read(&madeUp, sizeof madeUp);
         return madeUp;
     }
+
+    // Puts the next input's data on the device. Made-up values lie between `low` and `high`.
+    void Upload(bcast_tensor& input, double low, double high);
+
+    bcast_tensor Allocate(bcast_dtype dtype, const bcast_shape& shape);
+
+    // An output that is `input` itself if that has the `shape`, and otherwise has memory of its own.
+    bcast_tensor InPlaceOf(const bcast_tensor& input, const bcast_shape& shape);
 
     // Copies an output back, and saves it or shows how it starts.
     void Download(const char* name, const bcast_tensor& tensor);

@@ -3,20 +3,25 @@
 
 #include <stdint.h>
 
-#define BCAST_LAUNCH(kernel, blocks, stream) bcast_cpu::Launcher(kernel, blocks, stream, __FILE__)
+#define BCAST_LAUNCH(kernel, blocks, stream) bcast_cpu::Launcher(kernel, blocks, stream, {#kernel, __FILE__})
 
 namespace bcast_cpu {
 
+struct KernelName {
+    const char* function;
+    const char* file;
+};
+
 class Launch {
 public:
-    Launch(uint32_t blocks, const char* file) : blocks(blocks), file(file) {}
+    Launch(uint32_t blocks, KernelName name) : blocks(blocks), name(name) {}
     virtual ~Launch() = default;
 
     // On one core after another, each starting with its UB undefined.
     void Run() const;
 
     const uint32_t blocks;
-    const char* const file;
+    const KernelName name;
 
 private:
     virtual void RunOnCore() const = 0;
@@ -25,7 +30,7 @@ private:
 template <typename Body>
 class LaunchOf final : public Launch {
 public:
-    LaunchOf(uint32_t blocks, const char* file, Body body) : Launch(blocks, file), body_(body) {}
+    LaunchOf(uint32_t blocks, KernelName name, Body body) : Launch(blocks, name), body_(body) {}
 
 private:
     void RunOnCore() const override { body_(); }
@@ -37,9 +42,9 @@ private:
 void Enqueue(void* stream, const Launch* launch);
 
 template <typename... Parameters>
-auto Launcher(void (*kernel)(Parameters...), uint32_t blocks, void* stream, const char* file)
+auto Launcher(void (*kernel)(Parameters...), uint32_t blocks, void* stream, KernelName name)
 {
-    return [=](Parameters... arguments) { Enqueue(stream, new LaunchOf(blocks, file, [=] { kernel(arguments...); })); };
+    return [=](Parameters... arguments) { Enqueue(stream, new LaunchOf(blocks, name, [=] { kernel(arguments...); })); };
 }
 
 }  // namespace bcast_cpu

@@ -1,0 +1,191 @@
+"""Prints the IR of host functions as plain C++: arithmetic, control flow, calls and launches."""
+
+from collections.abc import Iterable, Mapping
+
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import i1
+from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.traits import SymbolTable
+
+from bcast.backend.identifiers import Namer, identifier_stem
+from bcast.backend.launch import launcher_name
+from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type
+from bcast.backend.writer import Writer
+from bcast.dialects import ub
+from bcast.dialects.bcast import PrimitiveOp
+from bcast.dialects.elements import find_element
+from bcast.dialects.locations import error_at
+from bcast.dialects.names import name_of
+
+_FRAME_METHODS: dict[type[ub.FrameQuery], str] = {
+    ub.FrameRankOp: "Rank",
+    ub.FrameExtentsOp: "Extents",
+    ub.FrameStridesOp: "Strides",
+    ub.IsBroadcastOp: "IsBroadcast",
+}
+
+
+def callees(func: FuncOp, callers: tuple[FuncOp, ...] = ()) -> list[FuncOp]:
+    """Each after those that it calls."""
+    found: list[FuncOp] = []
+    for op in func.walk():
+        if isinstance(op, CallOp):
+            if (callee := _callee(op)) in (*callers, func):
+                raise error_at(op, f"{op.callee} is recursive, which host code cannot be")
+            found += [*callees(callee, (*callers, func)), callee]
+    return list(dict.fromkeys(found))
+
+
+def _callee(op: CallOp) -> FuncOp:
+    callee = SymbolTable.lookup_symbol(op, op.callee)
+    if not isinstance(callee, FuncOp) or not callee.body.blocks:
+        raise error_at(op, f"{op.callee} has no body to print")
+    return callee
+
+
+def _function_name(func: FuncOp) -> str:
+    return f"compute_{identifier_stem(func.sym_name.data)}"
+
+
+def _fields(func: FuncOp) -> list[str]:
+    """The members of the struct in which `func` returns its results."""
+    namer, returned = Namer(), func.get_return_op()
+    return [namer.name(name_of(v) or "result") for v in (returned.operands if returned else ())]
+
+
+def print_callee(out: Writer, func: FuncOp) -> None:
+    body, struct = BodyPrinter(out, Namer()), f"{identifier_stem(func.sym_name.data)}_data"
+    with out.block(f"struct {struct}", ";"):
+        for of, field in zip(func.function_type.outputs, _fields(func), strict=True):
+            out.line(f"{cpp_type(of)} {field};")
+    out.gap()
+    parameters = [
+        cpp_type(v.type) + (f" {body.scalars.bind(v)}" if v.first_use else "") for v in func.args
+    ]
+    out.listing(f"static {struct} {_function_name(func)}(", parameters, ")")
+    with out.block():
+        body.print(func.body.block)
+        returned = func.get_return_op()
+        out.listing("return {", body.texts(returned.operands) if returned else [], "};")
+
+
+class _HostScalars(ScalarPrinter):
+    def spell(self, op: Operation) -> Expression | None:
+        return self._expression(op)
+
+    def declare(self, value: SSAValue, expression: Expression) -> None:
+        """C++ computes a bool or a narrow integer as an `int`. Only a variable cuts it back."""
+        element = find_element(value.type)
+        is_condition = value.type == i1 and not isinstance(value.owner, PrimitiveOp)
+        if element is None or element.bytes >= 4 or is_condition or value.first_use is None:
+            super().declare(value, expression)
+        else:
+            self.out.line(f"const {cpp_type(value.type)} {self.bind(value)} = {expression.text};")
+
+
+class BodyPrinter:
+    def __init__(self, out: Writer, namer: Namer, inputs: Mapping[SSAValue, str] | None = None):
+        """`inputs` spells each input of the operator, as the variable `frame` takes it."""
+        self.out, self.namer, self.inputs = out, namer, inputs
+        self.scalars = _HostScalars(out, namer)
+
+    def texts(self, values: Iterable[SSAValue]) -> list[str]:
+        return [self.scalars.text(value) for value in values]
+
+    def print(self, block: Block) -> None:
+        for op in block.ops:
+            self._op(op)
+
+    def _op(self, op: Operation) -> None:
+        out, scalars = self.out, self.scalars
+        match op:
+            case ub.CoreCountOp():
+                cores = scalars.bind(op.result)
+                out.line(f"int64_t {cores} = 0;")
+                out.line(f"BCAST_TRY(bcast::CoreCount(ACL_DEV_ATTR_VECTOR_CORE_NUM, &{cores}));")
+            case ub.FrameQuery():
+                scalars.declare(op.results[0], Expression(self._frame_query(op)))
+            case CallOp() if any(result.first_use for result in op.results):
+                callee, name = _callee(op), self.namer.name("tiling")
+                head = f"const auto {name} = {_function_name(callee)}("
+                out.listing(head, self.texts(op.arguments), ");")
+                for result, field in zip(op.results, _fields(callee), strict=True):
+                    scalars.expressions[result] = Expression(f"{name}.{field}")
+            case CallOp():
+                out.listing(f"{_function_name(_callee(op))}(", self.texts(op.arguments), ");")
+            case ub.LaunchOp():
+                arguments = [scalars.cast(op.cores, "uint32_t"), "stream"]
+                arguments += self.texts(op.arguments)
+                out.listing(f"{launcher_name(op.kernel)}(", arguments, ");")
+            case scf.IfOp():
+                self._if(op)
+            case scf.ForOp():
+                self._for(op)
+            case scf.YieldOp() | ReturnOp():
+                pass
+            case _:
+                scalars.define(op)
+
+    def _frame_query(self, op: ub.FrameQuery) -> str:
+        if self.inputs is None or any(value not in self.inputs for value in op.operands):
+            raise error_at(op, "the frame is that of the operator's own inputs")
+        of = op.results[0].type
+        rank = f"<{of.rank.data}>" if isinstance(of, ub.AxesType) else ""
+        arguments = ", ".join(self.inputs[value] for value in op.operands)
+        return f"frame.{_FRAME_METHODS[type(op)]}{rank}({arguments})"
+
+    def _if(self, op: scf.IfOp) -> None:
+        variables = [self._variable(result, "{}") for result in op.results]
+        with self.out.block(f"if ({self.scalars.text(op.cond)})"):
+            self._region(op.true_region.block, variables)
+        while (chained := self._else_if(op)) is not None:
+            op = chained
+            with self.out.block(f"else if ({self.scalars.text(op.cond)})"):
+                self._region(op.true_region.block, variables)
+        if op.false_region.blocks:
+            with self.out.block("else"):
+                self._region(op.false_region.block, variables)
+
+    def _else_if(self, op: scf.IfOp) -> scf.IfOp | None:
+        """The `if` that, with one comparison for it, is all that the `else` of `op` holds."""
+        match [each for block in op.false_region.blocks for each in block.ops]:
+            case [arith.CmpiOp() as test, scf.IfOp() as inner, end] if tuple(
+                end.operands
+            ) == inner.results and (spelled := self.scalars.spell(test)):
+                self.scalars.expressions[test.result] = spelled
+                return inner
+        return None
+
+    def _for(self, op: scf.ForOp) -> None:
+        scalars, (counter, *carried) = self.scalars, op.body.block.args
+        variables = [
+            self._variable(value, f" = {scalars.text(first)}")
+            for value, first in zip(carried, op.iter_args, strict=True)
+        ]
+        name, end = scalars.bind(counter), scalars.text(op.ub, Binds.SUM)
+        start = f"{cpp_type(counter.type)} {name} = {scalars.text(op.lb)}"
+        with self.out.block(f"for ({start}; {name} < {end}; {name} += {scalars.text(op.step)})"):
+            self._region(op.body.block, variables, may_be_read=True)
+        scalars.expressions.update(zip(op.results, map(Expression, variables), strict=True))
+
+    def _variable(self, value: SSAValue, initializer: str) -> str:
+        """One that is assigned later. The IR need not use every result of an op."""
+        name = self.scalars.bind(value)
+        self.out.line(f"[[maybe_unused]] {cpp_type(value.type)} {name}{initializer};")
+        return name
+
+    def _region(self, block: Block, variables: list[str], may_be_read: bool = False) -> None:
+        """Print `block`, and assign what it yields to `variables`."""
+        self.print(block)
+        assert block.last_op is not None
+        yielded = self.texts(block.last_op.operands)
+        if may_be_read and len(variables) > 1:
+            # Each new value is of the old ones.
+            held = [self.namer.name(f"next_{variable}") for variable in variables]
+            for name, text in zip(held, yielded, strict=True):
+                self.out.line(f"const auto {name} = {text};")
+            yielded = held
+        for variable, text in zip(variables, yielded, strict=True):
+            if text != variable:
+                self.out.line(f"{variable} = {text};")

@@ -1,0 +1,57 @@
+// The common frame of a call's inputs: padded, with unit axes dropped and like axes merged.
+#pragma once
+
+#include "shapes.h"
+
+namespace bcast {
+
+// A value for each axis of the frame, outermost first. The kernels' file has the same definition.
+template <int rank>
+struct Axes {
+    int64_t at[rank];
+};
+
+class Frame {
+public:
+    // `output` is the shape that InferShape gave for `inputs`.
+    Frame(Span<Input> inputs, const bcast_shape& output);
+
+    // At least 1. An empty output has one axis of extent 0.
+    int64_t Rank() const { return rank_; }
+
+    // Whether an input has fewer elements than the frame.
+    bool IsBroadcast(const Input& input) const;
+
+    // These two take a rank of at least Rank(). The axes that it adds come first, and have extent 1.
+    template <int rank>
+    Axes<rank> Extents() const
+    {
+        Axes<rank> extents;
+        WriteExtents(extents.at, rank);
+        return extents;
+    }
+
+    // In elements, and 0 where the input is broadcast.
+    template <int rank>
+    Axes<rank> Strides(const Input& input) const
+    {
+        Axes<rank> strides;
+        WriteStrides(input, strides.at, rank);
+        return strides;
+    }
+
+private:
+    struct Axis {
+        int64_t extent;
+        int onOutput;  // one of the output's axes that merged into it, the last being -1; or 0 for all
+    };
+
+    static bool Has(const bcast_shape& aligned, const Axis& axis);
+    void WriteExtents(int64_t* extents, int rank) const;
+    void WriteStrides(const Input& input, int64_t* strides, int rank) const;
+
+    Axis axes_[BCAST_MAX_RANK] = {};
+    int rank_ = 0;
+};
+
+}  // namespace bcast

@@ -1,0 +1,239 @@
+#include "shapes.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include <string>
+
+#include "status.h"
+
+namespace bcast {
+namespace {
+
+constexpr int64_t kLargestExtent = int64_t{1} << 62;
+constexpr int64_t kMostElements = int64_t{1} << 40;
+
+std::string Show(const Pattern& pattern)
+{
+    std::string text = pattern.leading == nullptr ? "" : pattern.leading;
+    for (int i = 0; i < pattern.rank; ++i) {
+        const Extent& extent = pattern.trailing[i];
+        text += (text.empty() ? "" : ", ") + (extent.name == nullptr ? std::to_string(extent.size) : extent.name);
+    }
+    return "[" + text + "]";
+}
+
+std::string Show(const bcast_shape& shape)
+{
+    Pattern pattern{};
+    for (; pattern.rank < shape.rank; ++pattern.rank) {
+        pattern.trailing[pattern.rank] = shape.extents[pattern.rank];
+    }
+    return Show(pattern);
+}
+
+bcast_status CheckDescriptor(const char* name, const bcast_tensor* given)
+{
+    if (given == nullptr) {
+        return Fail(BCAST_NULL_POINTER, "the descriptor of '%s' is null", name);
+    }
+    const bcast_shape& shape = given->shape;
+    if (shape.rank < 0 || shape.rank > BCAST_MAX_RANK) {
+        return Fail(BCAST_BAD_SHAPE, "'%s' has rank %d, outside 0 to %d", name, shape.rank, BCAST_MAX_RANK);
+    }
+    for (int i = 0; i < shape.rank; ++i) {
+        if (shape.extents[i] < 0 || shape.extents[i] > kLargestExtent) {
+            return Fail(BCAST_BAD_SHAPE, "the shape of '%s' has an extent below 0 or above 2^62", name);
+        }
+    }
+    return BCAST_OK;
+}
+
+bcast_status CheckPattern(const Input& input)
+{
+    const Pattern& pattern = input.declared;
+    const bcast_shape& shape = input.given->shape;
+    if (pattern.isScalar) {
+        for (int i = 0; i < shape.rank; ++i) {
+            if (shape.extents[i] != 1) {
+                return Fail(BCAST_BAD_SHAPE, "'%s' is a scalar, not %s", input.name, Show(shape).c_str());
+            }
+        }
+        return BCAST_OK;
+    }
+    bool matches = pattern.leading == nullptr ? shape.rank == pattern.rank : shape.rank >= pattern.rank;
+    for (int i = 0; matches && i < pattern.rank; ++i) {
+        const Extent& extent = pattern.trailing[i];
+        matches = extent.name != nullptr || extent.size == ExtentOn(shape, i - pattern.rank);
+    }
+    return matches ? BCAST_OK
+                   : Fail(BCAST_BAD_SHAPE, "'%s' is declared %s, but is given %s", input.name, Show(pattern).c_str(),
+                          Show(shape).c_str());
+}
+
+// A place in a pattern is the index of a trailing extent, or this.
+constexpr int kLeadingAxes = -1;
+
+// Null unless a name or a "*name" stands there.
+const char* VariableAt(const Pattern& pattern, int place)
+{
+    const char* name = place == kLeadingAxes ? pattern.leading : pattern.trailing[place].name;
+    return name == nullptr || strcmp(name, "*") == 0 || strcmp(name, "?") == 0 ? nullptr : name;
+}
+
+bcast_shape ValueAt(const Input& input, int place)
+{
+    bcast_shape leading = input.given->shape;
+    leading.rank -= input.declared.rank;
+    return place == kLeadingAxes ? leading : bcast_shape{1, {input.given->shape.extents[leading.rank + place]}};
+}
+
+// A variable has everywhere the value that it has where it first stands.
+bcast_status CheckVariable(Span<Input> inputs, const Input& input, int place)
+{
+    const char* variable = VariableAt(input.declared, place);
+    for (const Input* first = inputs.begin(); variable != nullptr && first <= &input; ++first) {
+        for (int firstPlace = kLeadingAxes; firstPlace < first->declared.rank; ++firstPlace) {
+            const char* name = VariableAt(first->declared, firstPlace);
+            if (name != nullptr && strcmp(name, variable) == 0) {
+                const bcast_shape there = ValueAt(*first, firstPlace), here = ValueAt(input, place);
+                return AreEqual(there, here) ? BCAST_OK
+                                             : Fail(BCAST_BAD_SHAPE, "'%s' is %s in '%s', but %s in '%s'", variable,
+                                                    Show(there).c_str(), first->name, Show(here).c_str(), input.name);
+            }
+        }
+    }
+    return BCAST_OK;
+}
+
+// Calls `visit` with the name and the shape of each part of the broadcast, until one call fails.
+template <typename Visit>
+bcast_status ForEachShape(Span<Input> inputs, Span<Stretch> stretches, Visit visit)
+{
+    for (const Stretch& stretch : stretches) {
+        BCAST_TRY(visit(stretch.output, stretch.shape));
+    }
+    for (const Input& input : inputs) {
+        BCAST_TRY(visit(input.name, input.AlignedShape()));
+    }
+    return BCAST_OK;
+}
+
+bcast_status Broadcast(Span<Input> inputs, Span<Stretch> stretches, bcast_shape& result)
+{
+    result = {0, {1, 1, 1, 1, 1, 1, 1, 1}};
+    ForEachShape(inputs, stretches, [&](const char*, const bcast_shape& shape) {
+        result.rank = shape.rank > result.rank ? shape.rank : result.rank;
+        return BCAST_OK;
+    });
+    struct {
+        const char* name;
+        bcast_shape shape;
+    } setBy[BCAST_MAX_RANK] = {};
+    return ForEachShape(inputs, stretches, [&](const char* name, const bcast_shape& shape) -> bcast_status {
+        for (int axis = 0; axis < result.rank; ++axis) {
+            const int64_t extent = ExtentOn(shape, axis - result.rank);
+            if (result.extents[axis] == 1) {
+                result.extents[axis] = extent;
+                setBy[axis] = {name, shape};
+            } else if (extent != 1 && extent != result.extents[axis]) {
+                const char* other = setBy[axis].name;
+                return Fail(BCAST_BAD_SHAPE,
+                            "cannot broadcast '%s' %s with '%s' %s: on axis %d, '%s' has extent %" PRId64
+                            " and '%s' has extent %" PRId64,
+                            name, Show(shape).c_str(), other, Show(setBy[axis].shape).c_str(), axis, name, extent,
+                            other, result.extents[axis]);
+            }
+        }
+        return BCAST_OK;
+    });
+}
+
+// A named extent never stretches.
+bcast_status CheckStretching(const Input& input, const bcast_shape& output)
+{
+    const Pattern& pattern = input.declared;
+    for (int place = pattern.rank - 1; place >= 0; --place) {
+        if (const char* variable = VariableAt(pattern, place)) {
+            const int64_t stretched = ExtentOn(output, pattern.isPlaced ? pattern.axes[place] : place - pattern.rank);
+            if (ValueAt(input, place).extents[0] != stretched) {
+                return Fail(BCAST_BAD_SHAPE, "'%s' is 1 in '%s', and would stretch to %" PRId64, variable, input.name,
+                            stretched);
+            }
+        }
+    }
+    return BCAST_OK;
+}
+
+bool IsTooLarge(const bcast_shape& shape)
+{
+    int64_t room = kMostElements;
+    for (int i = 0; i < shape.rank; ++i) {
+        if (shape.extents[i] == 0) {
+            return false;
+        }
+        room /= shape.extents[i];
+    }
+    return room == 0;
+}
+
+}  // namespace
+
+bcast_shape Input::AlignedShape() const
+{
+    if (!declared.isPlaced) {
+        return declared.isScalar ? bcast_shape{} : given->shape;
+    }
+    bcast_shape aligned{0, {1, 1, 1, 1, 1, 1, 1, 1}};
+    for (int i = 0; i < declared.rank; ++i) {
+        // The axes keep their order, so the first that lies on any gives the rank.
+        if (const int axis = declared.axes[i]; axis != 0) {
+            aligned.rank = aligned.rank == 0 ? -axis : aligned.rank;
+            aligned.extents[aligned.rank + axis] = given->shape.extents[i];
+        }
+    }
+    return aligned;
+}
+
+bcast_status InferShape(Span<Input> inputs, Span<Stretch> stretches, bcast_shape* shape)
+{
+    if (shape == nullptr) {
+        return Fail(BCAST_NULL_POINTER, "the pointer for the output shape is null");
+    }
+    for (const Input& input : inputs) {
+        BCAST_TRY(CheckDescriptor(input.name, input.given));
+        BCAST_TRY(CheckPattern(input));
+        for (int place = kLeadingAxes; place < input.declared.rank; ++place) {
+            BCAST_TRY(CheckVariable(inputs, input, place));
+        }
+    }
+    bcast_shape output;
+    BCAST_TRY(Broadcast(inputs, stretches, output));
+    for (const Input& input : inputs) {
+        BCAST_TRY(CheckStretching(input, output));
+        if (IsTooLarge(input.given->shape)) {
+            return Fail(BCAST_BAD_SHAPE, "'%s' is %s, which is more than 2^40 elements", input.name,
+                        Show(input.given->shape).c_str());
+        }
+    }
+    if (IsTooLarge(output)) {
+        return Fail(BCAST_BAD_SHAPE, "the output is %s, which is more than 2^40 elements", Show(output).c_str());
+    }
+    *shape = output;
+    return BCAST_OK;
+}
+
+bcast_status CheckOutputShape(const char* name, const bcast_tensor* given, const bcast_shape& expected)
+{
+    BCAST_TRY(CheckDescriptor(name, given));
+    return AreEqual(given->shape, expected) ? BCAST_OK
+                                            : Fail(BCAST_BAD_SHAPE, "'%s' is %s, but must be %s", name,
+                                                   Show(given->shape).c_str(), Show(expected).c_str());
+}
+
+bool AreEqual(const bcast_shape& a, const bcast_shape& b)
+{
+    return a.rank == b.rank && memcmp(a.extents, b.extents, a.rank * sizeof a.extents[0]) == 0;
+}
+
+}  // namespace bcast
