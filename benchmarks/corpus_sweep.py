@@ -1,0 +1,129 @@
+"""Runs every operator of examples/corpus in every type, on every shape case that is small enough.
+
+    python benchmarks/corpus_sweep.py [--only NAME ...] [--engine sim cpp] [--seed N]
+
+On `sim`, each runs static and dynamic in both presets. On `cpp`, each operator runs once, in a
+configuration that the seed picks. A run passes if it has no hazard and meets the acceptance rule.
+"""
+
+import argparse
+import itertools
+import math
+import os
+import random
+import re
+import sys
+import time
+import tomllib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from bcast.compiler import BcastError, Kernel, compile
+from bcast.dialects.signature import Signature
+from bcast.frontend.lowering import lower_source
+from bcast.sim.inputs import seeded_inputs
+from bcast.support.source import Source
+
+CORPUS = Path(__file__).parent.parent / "examples" / "corpus"
+CASES = tomllib.loads((CORPUS / "shapes.toml").read_text())
+MOST_ELEMENTS = 200_000
+
+Choice = TypeVar("Choice")
+
+
+class Run(NamedTuple):
+    operator: str
+    dtype: str
+    preset: str
+    dynamic: bool
+    shapes: tuple[tuple[int, ...], ...]
+
+    def __str__(self) -> str:
+        form, shapes = "dynamic" if self.dynamic else "static", [list(s) for s in self.shapes]
+        return f"{self.operator} {self.dtype} {self.preset} {form} {shapes}"
+
+
+def path_of(operator: str) -> Path:
+    return CORPUS / f"{operator}.bcast"
+
+
+def runs_of(operator: str) -> list[Run]:
+    dtypes = re.findall(r"<T: (.*)>", path_of(operator).read_text())[0].split(" | ")
+    listed = [*CASES[operator].get("vendor", ()), *CASES[operator].get("added", ())]
+    cases = [
+        tuple(map(tuple, case))
+        for case in listed
+        if math.prod(np.broadcast_shapes(*case)) < MOST_ELEMENTS
+    ]
+    choices = itertools.product(dtypes, ("tuned", "paradigm"), (False, True), cases)
+    return [Run(operator, *choice) for choice in choices]
+
+
+def sample(choices: Sequence[Choice]) -> Choice:
+    """Today's choice, for the tests. It prints how to get the same one again."""
+    seed = os.environ.get("BCAST_SAMPLE") or date.today().toordinal()
+    choice = random.Random(f"{choices} {seed}").choice(choices)
+    print(f"BCAST_SAMPLE={seed} picks {choice}")
+    return choice
+
+
+@lru_cache(maxsize=4)
+def dynamic_kernel(operator: str, dtype: str, preset: str) -> Kernel:
+    """One kernel serves all the shape cases."""
+    return compile(path_of(operator), dtype=dtype, preset=preset)
+
+
+def check(run: Run, seed: int = 0, engine: str = "sim") -> None:
+    path = path_of(run.operator)
+    (formula,) = lower_source(Source.from_file(path), None, {"": run.dtype}).ops
+    inputs = zip(Signature.of(formula).inputs, run.shapes, strict=True)
+    shaped = Signature(run.operator, tuple(replace(each, shape=shape) for each, shape in inputs))
+    if run.dynamic:
+        kernel = dynamic_kernel(run.operator, run.dtype, run.preset)
+    else:
+        shapes = {each.name: each.shape for each in shaped.inputs}
+        kernel = compile(path, dtype=run.dtype, preset=run.preset, shapes=shapes)
+    # Few cores give each of them several tiles, which is what exercises the flags.
+    cores = random.Random(f"{run} {seed}").choice([1, 3, 64])
+    kernel.run(seeded_inputs(shaped, seed), engine=engine, cores=cores)
+
+
+def sweep(operators: list[str], engines: list[str], seed: int) -> Iterator[tuple[str, Run]]:
+    for engine, operator in itertools.product(engines, operators):
+        runs = runs_of(operator)
+        if engine == "cpp":
+            filled = [run for run in runs if 0 not in np.broadcast_shapes(*run.shapes)]
+            runs = [random.Random(f"{operator} {seed}").choice(filled)]
+        yield from ((engine, run) for run in runs)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="NAME")
+    parser.add_argument("--engine", nargs="+", choices=["sim", "cpp"], default=["sim", "cpp"])
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+
+    tried, failed = Counter[str](), Counter[str]()
+    for engine, run in sweep(args.only, args.engine, args.seed):
+        tried[engine] += 1
+        try:
+            check(run, args.seed, engine)
+        except BcastError as error:
+            failed[engine] += 1
+            print(f"FAILED on {engine}: {run}\n{error}", flush=True)
+    for engine, count in tried.items():
+        print(f"{engine}: {count - failed[engine]} of {count} runs pass")
+    print(f"{len(args.only)} operators, seed {args.seed}, {time.process_time():.0f} s of CPU")
+    return bool(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,14 @@
+"""A sample of benchmarks/corpus_sweep.py that changes each day. BCAST_SAMPLE=N repeats one."""
+
+import pytest
+from corpus_sweep import CASES, CORPUS, check, runs_of, sample
+
+
+def test_every_operator_has_shapes_to_run_on():
+    assert sorted(CASES) == sorted(path.stem for path in CORPUS.glob("*.bcast"))
+    assert all(len({run.shapes for run in runs_of(operator)}) >= 2 for operator in CASES)
+
+
+@pytest.mark.parametrize("operator", CASES)
+def test_an_operator(operator):
+    check(sample(runs_of(operator)))
