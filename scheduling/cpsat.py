@@ -101,6 +101,9 @@ class _Model:
         solver.parameters.max_deterministic_time = work
         solver.parameters.random_seed = seed
         solver.parameters.catch_sigint_signal = False
+        # A linear relaxation says little about turns. Cores bound the memory far sooner.
+        solver.parameters.linearization_level = 0
+        solver.parameters.optimize_with_core = True
         try:
             status = solver.solve(self._model)
         except IndexError:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import count
+from math import inf
 from typing import TYPE_CHECKING, NamedTuple
 
 from bcast.scheduling.bounds import lower_bound
@@ -35,7 +36,13 @@ QUICK = Effort(search=300_000)
 THOROUGH = Effort(search=200_000, cp_sat=16)
 
 
-def solve(problem: Problem, effort: Effort = THOROUGH, most_ii: int | None = None) -> Solution:
+def solve(
+    problem: Problem,
+    effort: Effort = THOROUGH,
+    most_ii: int | None = None,
+    *,
+    least_memory: bool = True,
+) -> Solution:
     """A schedule slower than `most_ii` does not count as one."""
     try:
         solver = _Solver(problem, effort, most_ii)
@@ -50,7 +57,8 @@ def solve(problem: Problem, effort: Effort = THOROUGH, most_ii: int | None = Non
         reason = f"the budget ran out before II = {most_ii} was either met or refuted"
         return Solution(Status.UNKNOWN, None, bound, reason=reason)
 
-    solver.minimise_memory()
+    if least_memory:
+        solver.minimise_memory()
     broken = list(violations(problem, solver.best))
     assert not broken, broken
     status = Status.OPTIMAL if solver.best.ii == bound else Status.FEASIBLE
@@ -66,10 +74,10 @@ class _Solver:
         self._ceiling = self.best.ii if most_ii is None else most_ii
 
     def minimise_ii(self) -> None:
-        self._narrow(self._try_search)
+        self._narrow(self._try_search, halve_every=2, patience=2 if self._effort.cp_sat else inf)
         self._keep(self.best)
         if self._effort.cp_sat and self.lower_bound <= self._top():
-            self._narrow(partial(self._try_cp_sat, self._cp_sat()))
+            self._narrow(partial(self._try_cp_sat, self._cp_sat()), halve_every=8)
 
     def minimise_memory(self) -> None:
         ii = self.best.ii
@@ -86,16 +94,23 @@ class _Solver:
             self.best = smaller or self.best
         self.best = self._constraints.tightened(self.best, ii)
 
-    def _narrow(self, attempt: Callable[[int], None]) -> None:
-        """Try the bound, which is usually met. Then halve the gap, and try its top, in turn."""
+    def _narrow(
+        self, attempt: Callable[[int], None], halve_every: int, patience: float = inf
+    ) -> None:
+        """Try the bound, which is usually met. Then work down from the best schedule so far.
+
+        Finding costs less than refuting, so most tries are at the top of the gap. The others halve
+        it, which limits their number. After `patience` undecided tries, give up.
+        """
         untried = probe = self.lower_bound
-        for turn in count():
-            if untried > self._top():
+        for turn in count(1):
+            if untried > self._top() or not patience:
                 return
             attempt(probe)
             if self.best.ii > probe:
+                patience -= self.lower_bound <= probe
                 untried = max(probe + 1, self.lower_bound)
-            probe = self._top() if turn % 2 else (untried + self._top()) // 2
+            probe = self._top() if turn % halve_every else (untried + self._top()) // 2
 
     def _top(self) -> int:
         """The largest II that is still worth a try."""
