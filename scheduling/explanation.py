@@ -6,9 +6,13 @@ from dataclasses import replace
 from bcast.scheduling.arcs import Cycle
 from bcast.scheduling.bounds import Cause, Clique, lower_bound, occupancy_bound
 from bcast.scheduling.constraints import Constraints, Resource
-from bcast.scheduling.model import Problem, Schedule, Status
-from bcast.scheduling.solver import QUICK, solve
-from bcast.scheduling.what_if import with_extra_version
+from bcast.scheduling.model import Problem, Schedule, Solution, Status
+from bcast.scheduling.solver import Effort, solve
+from bcast.scheduling.what_if import with_extra_version, with_room
+
+_EFFORT = Effort(search=600_000, cp_sat=4)
+"""Shared among the variations of one kind, so that many buffers do not take many times as long."""
+_FEWEST_SHARES = 8
 
 
 def what_binds(problem: Problem, schedule: Schedule) -> Iterator[str]:
@@ -21,6 +25,7 @@ def what_binds(problem: Problem, schedule: Schedule) -> Iterator[str]:
         yield f"No one bound reaches II. The strongest is {ii}: {_describe(problem, cause)}"
         cause = constraints.pace(schedule, ii).critical
         yield f"In this order of turns, {_describe(problem, cause)}"
+        yield from _binding_capacities(problem, schedule)
     if isinstance(cause, Cycle):
         passed = {arc.buffer for arc in cause.arcs if arc.buffer is not None}
         for b in sorted(passed):
@@ -33,7 +38,7 @@ def one_more_version(problem: Problem, schedule: Schedule) -> Iterator[str]:
         yield "Nothing: versions do not change this bound."
         return
     unlimited = (replace(b, size=0, max_versions=b.max_versions + 1) for b in problem.buffers)
-    everything = solve(replace(problem, buffers=tuple(unlimited)), QUICK, schedule.ii - 1)
+    everything = _faster(replace(problem, buffers=tuple(unlimited)), schedule)
     if everything.status is Status.INFEASIBLE:
         yield "Nothing, even for all buffers at once."
         return
@@ -41,13 +46,11 @@ def one_more_version(problem: Problem, schedule: Schedule) -> Iterator[str]:
     gains, undecided = [], []
     for b, buffer in enumerate(problem.buffers):
         varied = with_extra_version(problem, b, schedule.versions[b])
-        solution = solve(varied, QUICK, schedule.ii - 1)
+        solution = _faster(varied, schedule, shares=len(problem.buffers))
         if solution.schedule is not None:
-            or_less = " or less" * (solution.status is Status.FEASIBLE)
             gains.append(
                 f"{buffer.name} with {schedule.versions[b] + 1} versions: "
-                f"II = {solution.schedule.ii}{or_less}, "
-                f"for {buffer.size} more bytes of {buffer.memory}."
+                f"{_ii(solution)}, for {buffer.size} more bytes of {buffer.memory}."
             )
         elif solution.status is Status.UNKNOWN:
             undecided.append(buffer.name)
@@ -57,7 +60,27 @@ def one_more_version(problem: Problem, schedule: Schedule) -> Iterator[str]:
     if not gains and not undecided:
         yield "Nothing for any one buffer."
     if not gains and everything.schedule is not None:
-        yield f"With every limit one higher and memory to spare, II = {everything.schedule.ii}."
+        yield f"With every limit one higher and memory to spare, {_ii(everything)}."
+
+
+def _binding_capacities(problem: Problem, schedule: Schedule) -> Iterator[str]:
+    for memory, capacity in problem.capacities.items():
+        roomy = with_room(problem, memory)
+        if roomy.capacities[memory] > capacity:
+            solution = _faster(roomy, schedule, shares=len(problem.capacities))
+            if solution.schedule is not None:
+                yield f"The capacity of {memory} binds: with room to spare, {_ii(solution)}."
+
+
+def _faster(varied: Problem, schedule: Schedule, shares: int = 1) -> Solution:
+    shares = max(shares, _FEWEST_SHARES)
+    effort = Effort(_EFFORT.search // shares, _EFFORT.cp_sat / shares)
+    return solve(varied, effort, schedule.ii - 1, least_memory=False)
+
+
+def _ii(solution: Solution) -> str:
+    assert solution.schedule is not None
+    return f"II = {solution.schedule.ii}" + " or less" * (solution.status is Status.FEASIBLE)
 
 
 def _obstacle(problem: Problem, schedule: Schedule, b: int) -> str | None:

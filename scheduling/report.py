@@ -19,6 +19,8 @@ def report(name: str, problem: Problem, solution: Solution) -> Iterator[str]:
         f"{name}: {solution.status}, II = {schedule.ii}{bound}, "
         f"versions {list(schedule.versions)}, makespan {makespan(problem, schedule)}"
     )
+    if solution.status is Status.FEASIBLE:
+        yield "The budget ran out, so a gain named below may be within reach without its change."
     yield from section("What binds II", what_binds(problem, schedule))
     if problem.buffers:
         yield from section("What one more version would buy", one_more_version(problem, schedule))

@@ -29,6 +29,12 @@ def with_version_cap(problem: Problem, most: int) -> Problem:
     return replace(problem, buffers=tuple(buffers))
 
 
+def with_room(problem: Problem, memory: str) -> Problem:
+    """The memory holds as many versions as the buffers' limits allow."""
+    most = problem.bytes_used([buffer.max_versions for buffer in problem.buffers], memory)
+    return replace(problem, capacities={**problem.capacities, memory: most})
+
+
 def with_extra_version(problem: Problem, buffer: int, versions: int) -> Problem:
     """The buffer has one more than `versions`, whatever its limit, and that one takes no room."""
     buffers = list(problem.buffers)

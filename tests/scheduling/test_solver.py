@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import islice
 
 import pytest
 from invoke import bcast
@@ -13,6 +14,7 @@ from bcast.scheduling.checker import violations
 from bcast.scheduling.explanation import one_more_version, what_binds
 from bcast.scheduling.model import Buffer, Dependence, Exclusion, Problem, Schedule, Status, Task
 from bcast.scheduling.reader import load_problems
+from bcast.scheduling.report import report
 from bcast.scheduling.solver import QUICK, Effort, solve
 
 SUITE = EXAMPLES / "schedules/suite.json"
@@ -132,6 +134,20 @@ def test_capacity_binds():
         "A_l1 has no further version: it takes 1000 bytes, and the capacity of L1 leaves 500.",
         "A_l1 with 2 versions: II = 28, for 1000 more bytes of L1.",
     ]
+
+
+def test_capacity_binds_where_no_one_bound_does():
+    assert explanation(PROBLEMS["hard_04"])[2:] == [
+        "The capacity of UB binds: with room to spare, II = 2157.",
+        "in5 with 2 versions: II = 2157, for 5760 more bytes of UB.",
+    ]
+
+
+def test_the_report_of_an_unproven_schedule_says_so():
+    problem = PROBLEMS["hard_03"]
+    headline, caveat = islice(report("loop", problem, solve(problem, Effort(search=2000))), 2)
+    assert headline.startswith("loop: feasible") and "(at least 1910)" in headline
+    assert caveat.startswith("The budget ran out")
 
 
 def test_a_loop_of_hundreds_of_tasks_needs_little_effort():
