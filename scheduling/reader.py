@@ -34,6 +34,9 @@ _NOTES = ("family", "comment", "best", "peer")
 
 
 def load_problems(path: Path) -> dict[str, Problem]:
+    if path.suffix == ".mlir":
+        fix = "schedule a loop in IR with bcast-opt -p pipe-modulo-schedule"
+        raise InputError(f"{path} is IR, not a scheduling problem in JSON", fix=fix)
     if path.is_file() and path.stat().st_size > MOST_FILE_BYTES:
         raise InputError(f"{path} is over the limit of {MOST_FILE_BYTES >> 20} MiB", fix="split it")
     return read_problems(Source.from_file(path))

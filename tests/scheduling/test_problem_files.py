@@ -84,6 +84,20 @@ def test_a_malformed_problem(schedule, old, new, message):
     assert message in err
 
 
+def test_a_file_over_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.json").open("wb") as file:
+        file.truncate((32 << 20) + 1)
+    status, _, err = bcast("schedule", tmp_path / "huge.json")
+    assert status == 1
+    assert "over the limit of 32 MiB" in err
+
+
+def test_ir_is_sent_to_bcast_opt():
+    status, _, err = bcast("schedule", EXAMPLES / "schedules/toy.mlir")
+    assert status == 1
+    assert "bcast-opt -p pipe-modulo-schedule" in err
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
