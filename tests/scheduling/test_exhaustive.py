@@ -1,7 +1,9 @@
 """The solver against a search of every phase and every version count, on small random loops."""
 
 import random
-from itertools import combinations, permutations, product
+from dataclasses import replace
+from functools import reduce
+from itertools import combinations, compress, islice, permutations, product
 
 import pytest
 
@@ -14,56 +16,59 @@ ENGINES = {"search": QUICK, "cp-sat": Effort(search=0, cp_sat=10)}
 LONGEST = 4
 
 
-def random_problem(seed, rules):
+def random_problem(seed):
     rng = random.Random(seed)
     count = rng.choice([1, 2, 3, 3, 3, 4, 4])
 
     def cycles():
         return rng.randint(0, LONGEST)
 
-    def some(most, rule):
-        return range(rng.randint(1, most) if rule in rules else 0)
-
     def task(index):
-        shared = ["MTE2", "Vector", "Scalar"] if "resource" in rules else ["Scalar"]
-        pipes = rng.sample(shared, rng.choice([1, 1, 1, min(2, len(shared))]))
-        ports = ["AIV"] if "resource" in rules and rng.random() < 0.3 else []
-        return Task(f"t{index}", 0, cycles() * ("issue" in rules), tuple(pipes), tuple(ports))
+        pipes = rng.sample(["MTE2", "Vector", "Scalar"], rng.choice([1, 1, 1, 2]))
+        ports = ("AIV",) * (rng.random() < 0.3)
+        return Task(f"t{index}", 0, rng.choice([cycles(), 0, 1]), tuple(pipes), ports)
 
     def ends():
         return rng.randrange(count), rng.randrange(count)
 
     edges = []
-    for _ in some(4, "fixed"):
+    for _ in range(rng.randint(1, 4)):
         src, dst = ends()
-        distance = rng.choice([0, 0, 0, 1] if src < dst else [0, 1, 1, 1, 1, 2, 2])
+        distance = rng.choice([0, 0, 0, 1] if src < dst else [0, 1, 1, 1, 2, 2, 2, 2])
         edges.append(Dependence(src, dst, cycles(), distance))
     buffers = [
         Buffer(f"b{b}", rng.randint(0, 4), rng.choice("UUL"), rng.randint(1, 3))
-        if "versions" in rules
-        else Buffer(f"b{b}", rng.randint(1, 4), "U", 1)
-        for b in some(3, "buffer")
+        for b in range(rng.randint(1, 3))
     ]
     for b in range(len(buffers)):
         edges += (Dependence(*ends(), cycles(), buffer=b) for _ in range(2))
     capacities = {
-        memory: sum(b.size for b in buffers if b.memory == memory) + spare
+        memory: max(0, sum(b.size for b in buffers if b.memory == memory) + rng.randint(-1, 8))
         for memory in "UL"
-        for spare in [rng.choice([-1, 0, *range(1, 7)]) if "capacity" in rules else 99]
     }
     exclusions = [
         Exclusion(*rng.sample(range(count), 2), cycles(), cycles())
-        for _ in some(3, "owner")
-        if count > 1
+        for _ in range(rng.randint(0, 2) * (count > 1))
     ]
+    tasks = tuple(map(task, range(count)))
     return Problem(
-        tuple(map(task, range(count))),
-        tuple(edges),
-        tuple(buffers),
-        {memory: max(0, size) for memory, size in capacities.items()},
-        tuple(exclusions),
-        enable_offset="window" not in rules,
+        tasks, tuple(edges), tuple(buffers), capacities, tuple(exclusions), enable_offset=False
     )
+
+
+def without(problem, rule):
+    tasks, edges, buffers = problem.tasks, problem.dependences, problem.buffers
+    changes = {
+        "issue": {"tasks": tuple(replace(t, hold=min(t.hold, 1)) for t in tasks)},
+        "fixed": {"dependences": tuple(e for e in edges if e.buffer is not None)},
+        "buffer": {"dependences": tuple(e for e in edges if e.buffer is None)},
+        "versions": {"buffers": tuple(replace(b, max_versions=LONGEST) for b in buffers)},
+        "capacity": {"capacities": dict.fromkeys(problem.capacities, 999)},
+        "resource": {"tasks": tuple(replace(t, pipes=("Scalar",), ports=()) for t in tasks)},
+        "owner": {"exclusions": ()},
+        "window": {"enable_offset": True},
+    }
+    return replace(problem, **changes[rule])
 
 
 def exhaustive(problem):
@@ -117,6 +122,7 @@ def with_stages(problem, ii, phases, versions):
 
 
 def assert_agrees(problem):
+    """Returns the least II and memory, if there is a schedule."""
     best = exhaustive(problem)
     assert best is None or not list(violations(problem, best))
     for engine, effort in ENGINES.items():
@@ -128,16 +134,17 @@ def assert_agrees(problem):
         assert (found.ii, solution.status) == (best.ii, Status.OPTIMAL), (engine, problem)
         assert solution.memory_proven, (engine, problem)
         assert problem.bytes_used(found.versions) == problem.bytes_used(best.versions), problem
+    return best and (best.ii, problem.bytes_used(best.versions))
 
 
 def test_every_combination_of_rules():
     for seed, switches in enumerate(product([False, True], repeat=len(RULES))):
-        assert_agrees(
-            random_problem(seed, {r for r, on in zip(RULES, switches, strict=True) if on})
-        )
+        assert_agrees(reduce(without, compress(RULES, switches), random_problem(seed)))
 
 
-@pytest.mark.parametrize("off", [None, *RULES])
-def test_all_rules_but_one(off):
-    for seed in range(30):
-        assert_agrees(random_problem(f"{off} {seed}", set(RULES) - {off}))
+@pytest.mark.parametrize("rule", RULES)
+def test_a_rule_on_and_off(rule):
+    """On the same loops, until the rule has changed the best answer of three."""
+    problems = (random_problem(f"{rule} {seed}") for seed in range(200))
+    changed = (p for p in problems if assert_agrees(p) != assert_agrees(without(p, rule)))
+    assert len(list(islice(changed, 3))) == 3

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from formulas import random_case
-from samples import EXAMPLES, PRESETS, formula
+from samples import EXAMPLES, PRESETS, adam_shapes, formula
 
 from bcast.compiler import compile
 from bcast.dialects import pipe
@@ -134,6 +134,7 @@ def test_the_printed_cpp_of_a_skewed_loop(monkeypatch):
     [
         ("momentum", {}),
         ("alternating", {}),
+        ("corpus/adam_apply_one_assign", adam_shapes(*[(40, 500)] * 4, (500,), ())),
         ("corpus/addcmul", {"input_data": (40, 500), "x1": (500,), "x2": (40, 1), "value": ()}),
     ],
 )
