@@ -33,7 +33,8 @@ class Field:
             cause = "the JSON ends too early" if is_cut else "this is not valid JSON"
             detail = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
             where = source.location(min(error.pos, len(source.text.rstrip())))
-            raise InputError(f"{cause}: {detail.removesuffix(' starting')}", where) from None
+            fix = _syntax_fix(source.text[: error.pos], source.text[error.pos :])
+            raise InputError(f"{cause}: {detail.removesuffix(' starting')}", where, fix) from None
         except RecursionError:
             raise InputError("the JSON is nested too deeply", source.location(0)) from None
         except ValueError:
@@ -123,6 +124,14 @@ class Field:
             for _ in range(skipped):
                 offset = next_token(decoder.raw_decode(text, offset)[1])
         return offset
+
+
+def _syntax_fix(before: str, rest: str) -> str | None:
+    if rest.startswith(("//", "/*", "#")):
+        return 'JSON has no comments: use a "comment" field'
+    if before.rstrip().endswith(",") and rest.startswith(("]", "}")):
+        return "remove the comma after the last entry"
+    return None
 
 
 def _quote(value: object) -> str:

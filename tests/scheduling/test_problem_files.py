@@ -69,6 +69,8 @@ def test_other_spellings(schedule, content):
         ("version 1", "version 2", "format is version 2, but this bcast reads version 1"),
         (TOY[300:], "", "the JSON ends too early"),
         ('"tasks":', '"tasks"', "4:11: error: this is not valid JSON"),
+        ('"tasks":', '// The loop.\n"tasks":', 'use a "comment" field'),
+        ('"L1": 4096', '"L1": 4096, ', "comma"),
         (TOY, "7", "the document must be an object, not 7"),
         (TOY, f"[{TOY}, {TOY}]", "[1].name repeats the name 'toy'"),
         (TOY, '{"tasks": [], "deps": []}', "tasks is empty"),
