@@ -23,6 +23,7 @@ LIMITS = {
     "TANH_LIMIT": 0.55078125,
     "ERF_LIMIT": 1.0,
     "ERFC_LIMIT": 10.125,
+    "ANGLE_LIMIT": 1.0,
     "ASIN_LIMIT": 0.5625,
 }
 
@@ -56,14 +57,12 @@ def _cube(x: mpf) -> mpf:
     return x**3
 
 
-# A reduced argument may be a rounding or so past its nominal bound.
-_EIGHTH_TURN = 0.786
-
 FITS = (
     Fit(
         "EXP2",
         "2^x = 1 + x P(x)",
         terms=6,
+        # The low half of an exponent can take its fraction a little past 1/2.
         interval=(-0.53, 0.53),
         exact=lambda x: 2**x,
         base=lambda x: 1,
@@ -120,18 +119,18 @@ FITS = (
         factor=lambda x: x / (x + 2),
         variable=lambda x: x / (x + 2),
     ),
-    _odd("sin", 4, _EIGHTH_TURN, mp.sin),
+    _odd("sin", 4, LIMITS["ANGLE_LIMIT"], mp.sin),
     Fit(
         "COS",
         "cos(x) = 1 + x^2 P(x^2)",
         terms=4,
-        interval=(0, _EIGHTH_TURN),
+        interval=(0, LIMITS["ANGLE_LIMIT"]),
         exact=mp.cos,
         base=lambda x: 1,
         factor=_square,
         variable=_square,
     ),
-    _odd("tan", 7, _EIGHTH_TURN, mp.tan),
+    _odd("tan", 9, LIMITS["ANGLE_LIMIT"], mp.tan),
     _odd("asin", 6, LIMITS["ASIN_LIMIT"], mp.asin),
     _odd("atan", 8, 1, mp.atan),
 )
@@ -188,16 +187,13 @@ def _polynomial(fit: Fit) -> Iterator[str]:
 
 
 def _turn_bits() -> Iterator[str]:
-    yield "# The bits of 1 / (2 pi) that matter to an f32 whose biased exponent is E or a bit more."
-    yield "# A row is E, then the first 64 bits of the fraction of 2^(E - 150) / (2 pi) as a signed"
-    yield "# number, and then the next 63."
-    yield "TURN_BITS = ("
-    for exponent in range(126, 255, 33):
-        bits = int(mp.floor(mp.frac(mp.ldexp(1 / (2 * mp.pi), exponent - 150)) * 2**127))
-        first, second = divmod(bits, 2**63)
-        signed = first - 2**64 * (first >= 2**63)
-        yield f"    ({exponent}, {'-' * (signed < 0)}0x{abs(signed):016X}, 0x{second:016X}),"
-    yield ")"
+    yield "# For every 32nd power of two P, the fraction of P 2^-23 / (2 pi) in words of 31 bits."
+    yield "TURN_BITS = {"
+    for exponent in range(0, 128, 32):
+        turns = mp.ldexp(1 / (2 * mp.pi), exponent - 23)
+        words = (int(mp.ldexp(turns, 31 * place)) % 2**31 for place in range(1, 5))
+        yield f"    2.0**{exponent}: ({', '.join(f'0x{word:08X}' for word in words)}),"
+    yield "}"
 
 
 def module_text() -> str:

@@ -76,6 +76,10 @@ class Expand(FormulaPass):
 
 
 def _may_expand(op: PrimitiveOp) -> bool:
+    holder = op.parent_op()
+    if isinstance(holder, FusedOp) and holder.expands is not None:
+        # An expansion has chosen its own divisions.
+        return False
     return not is_scalar(op.result.type) and op.overwrites is None and not op.primitive.fuses
 
 

@@ -13,7 +13,10 @@ from bcast.passes.expand.logarithms import precise_log2
 
 @expansion("rsqrt", Kind.FLOAT)
 def _rsqrt(x: Lanes) -> Lanes:
-    return 1 / x.apply("sqrt")
+    rough = 1 / x.apply("sqrt")
+    # One Newton step takes out the errors of both instructions. At 0 and infinity it gives NaN.
+    refined = (x * rough).mul_add(rough, -1).mul_add(rough * -0.5, rough)
+    return refined.apply("isnan").select(rough, refined)
 
 
 def _radicand(x: Lanes) -> Lanes:

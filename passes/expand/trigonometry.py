@@ -1,11 +1,13 @@
 """Sine, cosine and tangent, over the whole range of f32."""
 
 import math
+from itertools import pairwise
 
-from bcast.dialects.elements import F32, I32, I64, Kind
+from bcast.dialects.elements import F32, I32, Kind
 from bcast.passes.expand import coefficients
 from bcast.passes.expand.builder import Lanes, expansion
 from bcast.passes.expand.floats import (
+    EXPONENT_BIAS,
     FRACTION_BITS,
     Pair,
     corrected,
@@ -16,49 +18,62 @@ from bcast.passes.expand.floats import (
 )
 
 _LEADING_ONE = 1 << FRACTION_BITS
-_GUARD_BITS = 24
+_WORD_BITS = 31
+"""A word of `TURN_BITS` leaves the sign bit clear, so that it shifts right without a mask."""
+_WORD = (1 << _WORD_BITS) - 1
+_PAST_F32 = (1 << 7) - 1
+"""The bits of a word that an f32 has no room for."""
 
 
-def _turns(size: Lanes) -> Lanes:
-    """The fraction of size / (2 pi) in units of 2^-64, for a size of 0.5 or more.
+def _window(size: Lanes) -> list[Lanes]:
+    """For size = m 2^e with a 24-bit m, the fraction of 2^e / (2 pi) in the low bits of 3 words."""
+    (_, lowest), *higher = coefficients.TURN_BITS.items()
+    row = [size.builder.constant(word, I32) for word in lowest]
+    for start, words in higher:
+        applies = size >= start
+        row = [applies.select(new, old) for new, old in zip(words, row, strict=True)]
+    left = ((size.bitcast(I32) >> FRACTION_BITS) + -EXPONENT_BIAS) & 31
+    right = _WORD_BITS - left
+    return [(word << left) | (following >> right) for word, following in pairwise(row)]
 
-    This is Payne and Hanek's reduction. The size is an integer times a power of two, which picks a
-    window of the bits of 1 / (2 pi): those before it give whole turns, and those after too little.
+
+def _turns(size: Lanes) -> tuple[Lanes, Lanes]:
+    """The fraction of size / (2 pi) in units of 2^-31, as an i32 plus an f32 below 2. size >= 1.
+
+    This is Payne and Hanek's reduction. Only a window of the bits of 1 / (2 pi) matters: those
+    before it give whole turns, and those after it too little to see.
     """
-    bits = size.bitcast(I32)
-    exponent = bits >> FRACTION_BITS
-    mantissa = ((bits & (_LEADING_ONE - 1)) + _LEADING_ONE).cast(I64)
+    first, second, third = _window(size)
+    mantissa = (size.bitcast(I32) & (_LEADING_ONE - 1)) + _LEADING_ONE
 
-    lowest, *higher = coefficients.TURN_BITS
-    row = [size.builder.constant(*each) for each in zip(lowest, (I32, I64, I64), strict=True)]
-    for candidate in higher:
-        applies = exponent >= candidate[0]
-        row = [applies.select(new, old) for new, old in zip(candidate, row, strict=True)]
-    start, first, second = row
-
-    shift = (exponent - start).apply("relu").cast(I64)
-    window = (first << shift) | (second >> (63 - shift))
-    guard = (second >> (63 - _GUARD_BITS - shift)) & ((1 << _GUARD_BITS) - 1)
-    # Whole turns overflow, and are gone.
-    return mantissa * window + ((mantissa * guard) >> _GUARD_BITS)
+    # There is no instruction for the high half of an integer product, so the rest is in floats.
+    coarse = (second & (_WORD - _PAST_F32)).cast(F32)
+    fine = (third & _WORD).cast(F32).mul_add(2.0**-_WORD_BITS, (second & _PAST_F32).cast(F32))
+    weight = mantissa.cast(F32) * 2.0**-_WORD_BITS
+    high, low = Pair.product(weight, coarse)
+    carry = high.apply("round")
+    # Whole turns overflow the integer product, and are gone.
+    return mantissa * first + carry.cast(I32), weight.mul_add(fine, high - carry + low)
 
 
 def _reduce(x: Lanes) -> tuple[Lanes, Lanes]:
-    """|x| as an angle within pi / 4 of 0, and an i32 of quarter turns that is right modulo 4."""
+    """|x| as an angle in [-1, 1], and an i32 of quarter turns that is right modulo 4."""
     size = abs(x)
-    turns = _turns(size)
-    quarters = ((turns + 2**61) >> 62).cast(I32)
+    units, fraction = _turns(size)
+    quarter_bits = _WORD_BITS - 2
+    quarters = (units + (1 << quarter_bits - 1)) >> quarter_bits
+    rest = units - (quarters << quarter_bits)
 
-    rest = turns << 2
+    # The angle is rounded once: the bits that `high` drops join the small terms.
     high = rest.cast(F32)
-    low = (rest - high.cast(I64)).cast(F32)
-    unit = Pair.constant(math.tau * 2.0**-66, x)
+    low = (rest - high.cast(I32)).cast(F32) + fraction
+    unit = Pair.constant(math.tau * 2.0**-_WORD_BITS, x)
     # size * 0 is NaN if x is not finite.
     small_terms = low.mul_add(unit.high, high.mul_add(unit.low, size * 0.0))
     angle = high.mul_add(unit.high, small_terms)
 
-    is_reduced = size < math.pi / 4
-    return is_reduced.select(size, angle), is_reduced.select(0, quarters)
+    is_small = size < coefficients.ANGLE_LIMIT
+    return is_small.select(size, angle), is_small.select(0, quarters)
 
 
 def _is_odd(quarters: Lanes) -> Lanes:

@@ -1,13 +1,16 @@
 """The math functions with their references and arguments, for the tests and the dense sweep."""
 
 import math
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 
 from bcast.compiler import compile
+from bcast.sim.engine import numerics
 
 TINY = float(np.finfo(np.float32).tiny)
 HUGE = float(np.finfo(np.float32).max)
@@ -43,6 +46,15 @@ def _around(reach, *points):
     return draw
 
 
+# The f32 that are nearest to a multiple of pi / 2: within 1.6e-9, 2.0e-9 and 4.2e-9.
+_HARDEST_ANGLES = list(map(float.fromhex, ["0x1.f37c8ap95", "0x1.47d0fep34", "0x1.f9cbe2p7"]))
+
+
+def _angles(rng, count):
+    (drawn,) = _around(100, *(np.arange(1, 9) * np.pi / 4))(rng, count)
+    return [np.concatenate([drawn, np.float32(_HARDEST_ANGLES)])]
+
+
 def _power_arguments(rng, count):
     """Results all over the range, from bases near 1, from any base, and from negative ones."""
     n = count // 4
@@ -73,11 +85,11 @@ class Case(NamedTuple):
 def _power_of(exponent):
     exponent = float(np.float32(exponent))
     flushes = "arguments results" if exponent in (-2, -1, -0.5, 0.5, 1.5) else ""
-    return Case(f"x ** {exponent:.9g}", lambda x: np.power(x, exponent), _around(10), flushes)
+    return Case(f"x ** {exponent:g}", lambda x: np.power(x, exponent), _around(10), flushes)
 
 
 def _to_the_x(base):
-    return Case(f"({base}) ** x", lambda x: np.power(float(np.float32(base)), x), _around(160))
+    return Case(f"pow({base}, x)", lambda x: np.power(float(np.float32(base)), x), _around(160))
 
 
 def _sigmoid(x):
@@ -101,9 +113,9 @@ FUNCTIONS = [
     Case("expm1(x)", np.expm1, _around(20, 0.406, 88.7)),
     Case("log2(x)", np.log2, _around(4, 0.707, 1.414)),
     Case("log1p(x)", np.log1p, _around(4, 2**-24)),
-    Case("sin(x)", np.sin, _around(100, *(np.arange(1, 9) * np.pi / 4))),
-    Case("cos(x)", np.cos, _around(100, *(np.arange(1, 9) * np.pi / 4))),
-    Case("tan(x)", np.tan, _around(100, *(np.arange(1, 9) * np.pi / 4))),
+    Case("sin(x)", np.sin, _angles),
+    Case("cos(x)", np.cos, _angles),
+    Case("tan(x)", np.tan, _angles),
     Case("asin(x)", np.arcsin, _around(1, 0.5625)),
     Case("acos(x)", np.arccos, _around(1, 0.5625)),
     Case("atan(x)", np.arctan, _around(4)),
@@ -146,6 +158,26 @@ def run(formula, arguments, **options):
     return kernel.run(dict(zip(names_in(formula), arguments, strict=True)))["z"]
 
 
+def erring_either_way():
+    """Makes each approximate instruction return either f32 around the exact result, at random."""
+    rng = np.random.default_rng(0)
+
+    def either_neighbour(exact):
+        nearest = np.atleast_1d(exact).astype(np.float32)
+        other = np.nextafter(nearest, np.copysign(np.inf, exact - nearest).astype(np.float32))
+        may_err = (nearest != exact) & np.isfinite(nearest) & np.isfinite(other)
+        return np.where(may_err & (rng.random(nearest.shape) < 0.5), other, nearest)
+
+    return mock.patch.object(numerics, "_within_one_ulp", either_neighbour)
+
+
+def instructions(formula):
+    """The instructions in a trip of the f32 vector function, without its loads and stores."""
+    sweep = kernel_for(formula, 4096).ascendc.partition("UpdateMask")[2].partition("\n}")[0]
+    names = re.findall(r"^ *Reg::(\w+)", sweep, re.MULTILINE)
+    return [name for name in names if not name.startswith(("Load", "Store"))]
+
+
 def arguments_for(case, count, seed=0):
     """Every combination of special values, and then seeded draws."""
     drawn = case.draw(np.random.default_rng(seed), count)
@@ -159,6 +191,11 @@ def arguments_for(case, count, seed=0):
 def reference(case, arguments):
     with np.errstate(all="ignore"):
         return case.reference(*(x.astype(np.float64) for x in arguments))
+
+
+def errors_of(case, arguments, **options):
+    actual = run(case.formula, arguments, **options)
+    return ulp_errors(actual, reference(case, arguments), case.flushes)
 
 
 def ulp_errors(actual, exact, flushes=""):

@@ -1,0 +1,73 @@
+"""Measures the error of every math function on the sim engine, and prints the manual's table.
+
+python benchmarks/accuracy.py [--samples N] [TEXT...]
+"""
+
+import argparse
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from mpmath import mp
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "math"))
+
+import math_cases as cases
+
+PROMISED_ULP = 4
+_BATCH = 500_000
+_STREAMING_ELEMENTS = 2**26
+
+
+@cache
+def near_multiples_of_half_pi() -> np.ndarray:
+    """Every f32 from 1 up that is within 2^-16 of a quarter turn from one: the hardest angles."""
+    mantissas = np.arange(2**23, 2**24, dtype=np.uint64)
+    found = []
+    for exponent in range(-23, 105):
+        with mp.workprec(256):
+            fraction = np.uint64(int(mp.ldexp(2 / mp.pi, exponent + 64)) % 2**64)
+        is_near = np.abs((mantissas * fraction).view(np.int64)) < 2**48
+        found.append(np.ldexp(mantissas[is_near].astype(np.float32), exponent))
+    return np.concatenate(found)
+
+
+def worst_error(case: cases.Case, samples: int) -> float:
+    seeds = range(-(-samples // _BATCH))
+    batches = [cases.arguments_for(case, min(samples, _BATCH), seed) for seed in seeds]
+    if case.formula in ("sin(x)", "cos(x)", "tan(x)"):
+        batches.append([near_multiples_of_half_pi()])
+    errors = [cases.errors_of(case, batch).max() for batch in batches]
+    with cases.erring_either_way():
+        errors += [cases.errors_of(case, batch).max() for batch in batches]
+    return float(max(errors))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("texts", nargs="*", metavar="TEXT", help="only formulas that contain one")
+    parser.add_argument("--samples", type=int, default=2_000_000, help="for each formula")
+    options = parser.parse_args()
+
+    print("| Formula | Error, ulp | Instructions | Vector time / memory time | Subnormals as 0 |")
+    print("|---|---|---|---|---|")
+    errors = []
+    for case in cases.HARDWARE + cases.FUNCTIONS + cases.POWERS + cases.EXACT:
+        if options.texts and not any(text in case.formula for text in options.texts):
+            continue
+        errors.append(worst_error(case, options.samples))
+        report = cases.kernel_for(case.formula, _STREAMING_ELEMENTS).report
+        cells = [
+            f"`{case.formula}`",
+            f"{errors[-1]:.2f}",
+            str(len(cases.instructions(case.formula))),
+            f"{report['vector_us'] / report['bound_us']:.2f}",
+            ", ".join(case.flushes.split()),
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
+    return int(max(errors, default=0) > PROMISED_ULP)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

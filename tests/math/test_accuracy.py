@@ -1,0 +1,94 @@
+"""Every math function against f64, on special values and over the whole range of its type."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from math_cases import (
+    EXACT,
+    FUNCTIONS,
+    POWERS,
+    TINY,
+    arguments_for,
+    erring_either_way,
+    errors_of,
+    names_in,
+    reference,
+    run,
+    ulp_errors,
+)
+
+SAMPLES = 12000
+MOST_ULP = 3
+"""The promise is 4. The rest is margin for the chip."""
+
+
+def each(cases):
+    return pytest.mark.parametrize("case", cases, ids=lambda case: case.formula)
+
+
+def assert_within(limit, errors, arguments):
+    worst = errors.argmax()
+    assert errors[worst] <= limit, f"at {[float(x[worst]) for x in arguments]}"
+
+
+@each(FUNCTIONS + POWERS)
+def test_f32_is_within_the_bound_whichever_way_the_chip_errs(case):
+    arguments = arguments_for(case, SAMPLES)
+    assert_within(MOST_ULP, errors_of(case, arguments), arguments)
+    with erring_either_way():
+        assert_within(MOST_ULP, errors_of(case, arguments), arguments)
+
+
+@each(EXACT)
+def test_remainders_and_floor_division_equal_numpys(case):
+    arguments = arguments_for(case, SAMPLES)
+    assert_within(0, errors_of(case, arguments), arguments)
+    with erring_either_way():
+        assert_within(0, errors_of(case, arguments), arguments)
+
+
+@each(FUNCTIONS + EXACT[:3])
+@pytest.mark.parametrize(
+    ("dtype", "numpy_type", "preset"),
+    [("f16", np.float16, "paradigm"), ("bf16", ml_dtypes.bfloat16, "tuned")],
+)
+def test_a_16_bit_result_is_the_f32_one_rounded(case, dtype, numpy_type, preset):
+    rng = np.random.default_rng(0)
+    every_value = np.arange(2**16, dtype=np.uint16).view(numpy_type)
+    with np.errstate(all="ignore"):
+        every_value = every_value[~(np.abs(every_value.astype(np.float32)) < TINY)]
+        arguments = [rng.permutation(every_value) for _ in names_in(case.formula)]
+        actual = run(case.formula, arguments, dtype=dtype, preset=preset).astype(np.float64)
+        exact = reference(case, arguments)
+        ends = [(exact * (1 + side * 2.0**-21)).astype(numpy_type).astype("f8") for side in (-1, 1)]
+        is_right = (actual == ends[0]) | (actual == ends[1]) | (np.isnan(actual) & np.isnan(exact))
+        if "results" in case.flushes:
+            is_right |= (actual == 0) & (np.abs(exact) < TINY)
+    assert is_right.all(), f"at {[float(x[is_right.argmin()]) for x in arguments]}"
+
+
+def test_powers_of_two_are_exact():
+    exponents = np.arange(-149, 128, dtype=np.float32)
+    powers = np.ldexp(1.0, exponents.astype(int)).astype(np.float32)
+    np.testing.assert_array_equal(run("exp2(x)", [exponents]), powers)
+    np.testing.assert_array_equal(run("log2(x)", [powers]), exponents)
+    np.testing.assert_array_equal(run("x ** y", [np.full_like(powers, 2), exponents]), powers)
+
+
+@pytest.mark.parametrize(
+    ("actual", "exact", "error"),
+    [
+        (1 + 2**-22, 1, 2),
+        (1, 1 - 2**-24, 1),
+        (2**-148, 2**-149, 1),
+        (np.inf, 1e39, 0),
+        (np.nan, np.nan, 0),
+        (0.0, -0.0, np.inf),
+        (1e-45, 0, np.inf),
+        (3.4028235e38, np.inf, np.inf),
+        (1, np.nan, np.inf),
+        (np.nan, 1, np.inf),
+    ],
+)
+def test_the_measure_of_error(actual, exact, error):
+    assert ulp_errors(np.float32([actual]), np.float64([exact])) == [error]

@@ -1,0 +1,61 @@
+"""The math functions as operators use them: on scalars, in long chains, and under cancellation."""
+
+import numpy as np
+import pytest
+from math_cases import EXACT, FUNCTIONS, SPECIAL, names_in, reference, ulp_errors
+
+from bcast.compiler import compile
+
+BINARY = [case for case in FUNCTIONS + EXACT if len(names_in(case.formula)) == 2]
+
+
+@pytest.mark.parametrize("preset", ["tuned", "paradigm"])
+@pytest.mark.parametrize("case", BINARY, ids=lambda case: case.formula)
+def test_either_operand_may_be_an_attribute_or_one_element(case, preset):
+    def formula(x, y):
+        return case.formula.replace("x", x).replace("y", y)
+
+    source = f"""op f {{
+      in t : f32[{SPECIAL.size}]; in s : scalar f32; attr a : float
+      out first, second : f32
+      first = {formula("s", "t")}
+      second = {formula("t", "a")}
+    }}"""
+    kernel = compile(source, preset=preset)
+    for value in np.float32([-0.0, 1, -3, 2.5, -np.inf, np.nan]):
+        outputs = kernel.run({"t": SPECIAL, "s": value}, {"a": float(value)})
+        filled = np.full_like(SPECIAL, value)
+        for name, arguments in [("first", [filled, SPECIAL]), ("second", [SPECIAL, filled])]:
+            errors = ulp_errors(outputs[name], reference(case, arguments), case.flushes)
+            assert errors.max() <= 3, (name, value, SPECIAL[errors.argmax()])
+
+
+@pytest.mark.parametrize("preset", ["tuned", "paradigm"])
+def test_functions_that_share_a_chain_leave_each_other_intact(preset):
+    # Together they need more constants than there are registers, and two depend on scalars alone.
+    formula = "sin(t) + t ** r + tanh(s) * atan2(s, r)"
+    source = f"op f {{ in t : f32[100]; in s, r : scalar f32; out z : f32; z = {formula} }}"
+    t, s, r = np.linspace(0.1, 0.9, 100, dtype=np.float32), np.float32(0.7), np.float32(0.3)
+    expected = np.sin(t) + t**r + np.tanh(s) * np.arctan2(s, r)
+    actual = compile(source, preset=preset).run({"t": t, "s": s, "r": r})["z"]
+    np.testing.assert_allclose(actual, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("formula", "reach"),
+    [
+        ("0.5 * x * (1 + erf(x * 0.7071067811865476))", 6),
+        ("1 - erf(x)", 4),
+        ("1 - tanh(x) ** 2", 10),
+        ("x - tanh(x)", 3),
+        ("sigmoid(x) * (1 - sigmoid(x))", 15),
+        ("log(sigmoid(x))", 12),
+        ("1 - cos(x)", 3),
+        ("1 - 0.999 ** abs(x)", 10),
+        ("x - log1p(x)", 0.9),
+    ],
+)
+def test_cancellation_passes_the_acceptance_rule(formula, reach):
+    source = f"op f {{ in x : f32[200000] range(-{reach}, {reach}); out y : f32; y = {formula} }}"
+    # A result that fails the rule raises.
+    assert np.isfinite(compile(source).run()["y"]).all()
