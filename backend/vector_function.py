@@ -17,6 +17,7 @@ from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import BOOL, Element, element_of
 from bcast.dialects.names import name_of
+from bcast.dialects.ub.vector import is_spent
 from bcast.targets.model import Instruction, Target
 
 _UNPACKING = {1: "DIST_UNPACK4_B8", 2: "DIST_UNPACK_B16"}
@@ -121,9 +122,7 @@ class VectorFunctionPrinter:
             return f"({_register_type(element_of(value.type))}&){source}"
         if (position := self.instructions[op].overwrites) is None:
             return None
-        addend = op.inputs[position]
-        is_spent = addend.has_one_use() and addend.owner.parent is op.parent
-        return self.names[addend] if is_spent and self.names.get(addend, "(")[0] != "(" else None
+        return self.names[op.inputs[position]] if is_spent(op, position) else None
 
     def _block(self, block: Block, mask: str) -> None:
         for op in block.ops:
@@ -169,9 +168,9 @@ class VectorFunctionPrinter:
     def _instruction(self, op: PrimitiveOp, row: Instruction, mask: str) -> None:
         result = self.names[op.result]
         operands = [self.names.get(value) or self._scalar(value, row) for value in op.inputs]
-        if row.overwrites is not None and (addend := operands.pop(row.overwrites)) != result:
+        if row.overwrites is not None and (held := operands.pop(row.overwrites)) != result:
             fill = "Duplicate" if row.operands[row.overwrites] == "s" else "Move"
-            self.out.line(f"Reg::{fill}({result}, {addend});")
+            self.out.line(f"Reg::{fill}({result}, {held});")
         if row.writes is not None:
             result = f"(Reg::RegTensor<{row.writes}>&){result}"
         if row.computes == "where":

@@ -35,7 +35,18 @@ def on_registers(op: PrimitiveOp, target: Target) -> Selection:
     if not (target.register_chains and (found := list(_candidates(op, Level.REGISTER, target)))):
         cause = f"{target.name} has no instruction for '{op.primitive.name}' on {op.element.name}"
         raise error_at(op, cause, "run bcast-expand first" if target.register_chains else None)
-    return min(found, key=lambda selection: len(selection.splatted))
+    priced = map(_with_its_copy, found)
+    return min(priced, key=lambda each: (each.instruction.issue, len(each.splatted)))
+
+
+def _with_its_copy(selection: Selection) -> Selection:
+    """An operand that is needed again must be copied, for an instruction to overwrite it."""
+    row, operands = selection
+    if row.overwrites is None:
+        return selection
+    held = operands[row.overwrites]
+    is_spent = held.has_one_use() and not is_scalar(held.type)
+    return selection if is_spent else Selection(row.after_copy(), operands)
 
 
 def _candidates(op: PrimitiveOp, level: Level, target: Target) -> Iterator[Selection]:

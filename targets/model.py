@@ -1,7 +1,7 @@
 """What the compiler may ask of a chip."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from xdsl.utils.str_enum import StrEnum
@@ -43,6 +43,10 @@ class Instruction:
     overwrites: int | None = None
     issue: int = 1
     ulp: int = 0
+
+    def after_copy(self) -> "Instruction":
+        """With the cycle that it takes to copy the overwritten operand into the destination."""
+        return replace(self, issue=self.issue + 1)
 
 
 @dataclass(frozen=True)

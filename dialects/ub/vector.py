@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, StringAttr, VectorType, i1, i64
-from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.irdl import (
     AnyAttr,
     IRDLOperation,
@@ -39,6 +39,26 @@ from bcast.targets.model import Instruction, Level, Pipe, Target
 def operand_kinds(operands: Iterable[SSAValue]) -> str:
     """As instruction tables spell them: v for a vector, s for a scalar."""
     return "".join("s" if is_scalar(operand.type) else "v" for operand in operands)
+
+
+def is_spent(op: PrimitiveOp, position: int) -> bool:
+    """Whether nothing reads this operand's register after `op`, in this trip or in the next."""
+    value = op.inputs[position]
+    if is_scalar(value.type) or value.owner.parent is not op.parent:
+        return False
+    readers = {use.operation for use in value.uses}
+    # A bitcast is the same register under a second name.
+    if any(map(_is_bitcast, (value.owner, *readers))):
+        return False
+    earlier: Operation | None = op
+    while readers and earlier is not None and earlier is not value.owner:
+        readers.discard(earlier)
+        earlier = earlier.prev_op
+    return not readers
+
+
+def _is_bitcast(op: Operation | Block) -> bool:
+    return isinstance(op, PrimitiveOp) and op.primitive.name == "bitcast"
 
 
 def _same_width(written: SSAValue, read: Iterable[SSAValue]) -> list[SSAValue]:
@@ -167,7 +187,12 @@ class VectorFunctionOp(PipeWork):
 
     @staticmethod
     def instruction(op: PrimitiveOp, target: Target) -> Instruction:
-        rows = op.rows(target, Level.REGISTER)
+        """The row for a primitive in it: if there is one, a row that needs no copy first."""
+        rows = [
+            row if row.overwrites is None or is_spent(op, row.overwrites) else row.after_copy()
+            for row in op.rows(target, Level.REGISTER)
+        ]
+        rows.sort(key=lambda row: row.issue)
         return _instruction(target, Level.REGISTER, op.primitive.name, op.inputs, rows)
 
     def pipe(self) -> Pipe:

@@ -116,6 +116,7 @@ BCAST_REGISTER_OP(Xor, (R& a, R& b), Xor, a, b)
 BCAST_REGISTER_OP(ShiftLeft, (R& a, R& b), ShiftLeft, a, b)
 BCAST_REGISTER_OP(ShiftRight, (R& a, R& b), ShiftRight, a, b)
 BCAST_REGISTER_OP(MulAddDst, (R& a, R& b), MulAdd, a, b, dst)
+BCAST_REGISTER_OP(MulDstAdd, (R& a, R& b), MulAdd, dst, a, b)
 
 template <typename T, const DivSpecificMode*>
 void Div(RegTensor<T>& dst, RegTensor<T>& a, RegTensor<T>& b, MaskReg& mask)
