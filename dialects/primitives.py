@@ -144,6 +144,7 @@ _FUNCTIONS = (
     *(_libm(name, name) for name in ("floor", "ceil", "trunc")),
     _function("round", 1, Kind.FLOAT, "rint", "std::nearbyint({})"),
     _function("fmod", 2, _NUMBER, "fmod", "bcast::fmod({}, {})"),
+    Primitive("fma", 3, Kind.FLOAT, lambda np, a, b, c: a * b + c, "std::fma({}, {}, {})"),
     _libm("copysign", "copysign", arity=2),
     *map(_test, ("isnan", "isinf", "isfinite")),
     *(_libm(name, name) for name in ("sqrt", "exp", "exp2", "expm1", "log", "log2", "log1p")),

@@ -6,8 +6,8 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bcast.dialects.elements import F32, I32
-from bcast.passes.expand.builder import Lanes, Operand
+from bcast.dialects.elements import F32, I32, Kind
+from bcast.passes.expand.builder import Lanes, Operand, expansion
 
 FRACTION_BITS = 23
 EXPONENT_BIAS = 127
@@ -95,3 +95,8 @@ class Pair(NamedTuple):
         high = addend + self.high
         low = (addend - high) + self.high + self.low
         return Pair(high, low + larger.low if isinstance(larger, Pair) else low)
+
+
+@expansion("fma", Kind.FLOAT)
+def _fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
+    return a.mul_add(b, c)
