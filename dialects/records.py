@@ -21,6 +21,9 @@ from bcast.targets.model import Target
 
 TARGET = "bcast.target"
 
+NO_CONTRACTION = "bcast.no_contraction"
+"""On a function in which every product is rounded before it is added."""
+
 OPEN_FRAME = (-1,)
 """Stands for a frame that is known only at launch, flattened."""
 

@@ -7,6 +7,7 @@ from xdsl.ir import SSAValue
 
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.primitives import PRIMITIVES, Pattern
+from bcast.dialects.records import NO_CONTRACTION
 from bcast.dialects.ub import operand_kinds
 from bcast.passes.selection import Selection
 from bcast.targets.model import Level, Target
@@ -24,7 +25,11 @@ class FusedInstructions:
 
     def matching(self, ops: Sequence[PrimitiveOp]) -> Iterator[Selection]:
         """The instructions that compute the last of `ops` through exactly the others."""
+        func = ops[-1].parent_op() if ops else None
+        may_contract = func is None or NO_CONTRACTION not in func.attributes
         for instruction, pattern in self.patterns:
+            if instruction.computes.startswith("mul_add") and not may_contract:
+                continue
             if _size(pattern) == len(ops) and instruction.type == ops[-1].element.name:
                 for leaves in _match(pattern, ops[-1].result, ops):
                     operands = [leaves[index] for index in sorted(leaves)]
