@@ -55,7 +55,9 @@ def compile(
         else:
             module = load_module(ctx, text, op, dtypes)
         entry = isolate_operator(module, op)
-        import_linalg(entry)
+        if import_linalg(entry):
+            # What it called is now part of it.
+            isolate_operator(module, entry.sym_name.data)
         given = {name: _shape(name, shape) for name, shape in (shapes or {}).items()}
         example = {tensor.name: tensor.shape for tensor in bind_shapes(entry, given).inputs}
         if not dynamic:

@@ -9,6 +9,8 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
 from bcast.dialects import ub
+from bcast.dialects.foreign.calls import callee, is_private
+from bcast.dialects.foreign.refusals import require_values
 from bcast.dialects.locations import error_at
 from bcast.dialects.shapes import Shape
 from bcast.frontend.specialize import bind_shapes, specialize
@@ -41,7 +43,8 @@ def load_module(
 
 def operators(module: ModuleOp) -> list[FuncOp]:
     """The formulas, and the host functions of those already lowered."""
-    formulas = tensor_functions(module)
+    helpers = {c for op in module.walk() if (c := callee(op)) is not None and is_private(c)}
+    formulas = [func for func in tensor_functions(module) if func not in helpers]
     return [
         op
         for op in module.ops
@@ -54,6 +57,7 @@ def isolate_operator(module: ModuleOp, name: str | None) -> FuncOp:
     """Erase everything but the operator called `name`, or the only one, and what it calls."""
     by_name = {func.sym_name.data: func for func in operators(module)}
     if not by_name:
+        require_values(module)
         raise error_at(
             module, "the module has no function on tensors, and none that launches a kernel"
         )

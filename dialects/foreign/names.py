@@ -3,7 +3,7 @@
 import re
 
 from xdsl.dialects.builtin import UnregisteredOp
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute, Operation, SSAValue
 
 LINALG_FUNCTIONS = (
     *("add", "sub", "mul", "div", "div_unsigned", "max", "min", "powf", "select"),
@@ -22,14 +22,17 @@ NAMED_OPS = frozenset(
 )
 """Element-wise ops with `ins` and `outs`, whose name and attributes imply their body."""
 
-ATTRIBUTE_DIALECTS = ("dlti", "hacc", "hfusion", "hivm", "linalg", "torch")
-"""Their attributes are kept as text."""
-
 VENDOR_DIALECTS = ("annotation", "hfusion", "symbol")
 
 
 def op_name(op: Operation) -> str:
     return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+
+
+def producer(value: SSAValue, *names: str) -> Operation | None:
+    """The op that gives `value`, if it has one of these names."""
+    op = value.owner
+    return op if isinstance(op, Operation) and op_name(op) in names else None
 
 
 def dialect_of(name: str) -> str:

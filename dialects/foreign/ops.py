@@ -8,7 +8,9 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DenseArrayBase,
+    DenseIntOrFPElementsAttr,
     DictionaryAttr,
+    IndexType,
     IntegerAttr,
     StringAttr,
     TensorType,
@@ -24,6 +26,7 @@ from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
 
 from bcast.dialects.elements import element_type
+from bcast.dialects.foreign.constants import SplatAttr
 from bcast.dialects.foreign.names import NAMED_OPS, VENDOR_DIALECTS, dialect_of
 
 SEGMENTS = "operandSegmentSizes"
@@ -32,7 +35,11 @@ _PREDICATES = {
     "arith.cmpi": arith.CMPI_COMPARISON_OPERATIONS,
     "arith.cmpf": arith.CMPF_COMPARISON_OPERATIONS,
 }
-_TESTS = (*_PREDICATES, "math.isnan", "math.isinf", "math.isfinite")
+_TESTS = (*_PREDICATES, "math.isnan", "math.isinf", "math.isfinite", "math.isnormal")
+_PAIRS = (
+    *("arith.mulsi_extended", "arith.mului_extended", "hfusion.mulext", "hfusion.mulextui"),
+    "math.sincos",
+)
 _ROUNDINGS = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
 _AXIS_LISTS = {"linalg.broadcast": "dimensions", "linalg.transpose": "permutation"}
 
@@ -56,11 +63,19 @@ class _Arithmetic(ForeignOp):
             properties["predicate"] = IntegerAttr(predicates.index(predicate), i64)
             parser.parse_punctuation(",")
         operands = _operand_list(parser)
+        if cls.name == "math.clampf":
+            parser.parse_keyword("to")
+            with parser.in_square_brackets():
+                operands += _operand_list(parser)
         while (word := parser.parse_optional_identifier()) is not None:
             if word in _ROUNDINGS:
                 properties["roundingmode"] = IntegerAttr(_ROUNDINGS.index(word), i32)
-            elif word in ("fastmath", "overflow"):
-                # These only permit other results, so the exact one serves.
+            elif word == "fastmath":
+                properties[word] = arith.FastMathFlagsAttr.new(
+                    arith.FastMathFlagsAttr.parse_parameter(parser)
+                )
+            elif word == "overflow":
+                # It only permits other results, so the exact one serves.
                 parser.parse_comma_separated_list(parser.Delimiter.ANGLE, parser.parse_identifier)
             elif word not in ("exact", "nneg"):
                 parser.raise_error(f"unknown flag '{word}'", start)
@@ -76,9 +91,44 @@ class _Arithmetic(ForeignOp):
         types += types[-1:] * (len(operands) - len(types))
         return cls.create(
             operands=parser.resolve_operands(operands, types, start),
-            result_types=[result],
+            result_types=[result] * (2 if cls.name in _PAIRS else 1),
             properties=properties,
             attributes=attributes,
+        )
+
+
+class _Constant(ForeignOp):
+    """%c = arith.constant dense<1.0> : tensor<8xf32>"""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        attributes, value = parser.parse_optional_attr_dict(), parser.parse_attribute()
+        if not isinstance(value, SplatAttr | DenseIntOrFPElementsAttr):
+            parser.raise_error("expected a dense constant")
+        return cls.create(
+            result_types=[value.type], properties={"value": value}, attributes=attributes
+        )
+
+
+class _Empty(ForeignOp):
+    """%e = tensor.empty(%n) : tensor<?x8xf32>"""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        extents = parser.parse_comma_separated_list(parser.Delimiter.PAREN, lambda: _index(parser))
+        attributes = parser.parse_optional_attr_dict()
+        return cls.create(operands=extents, result_types=_type_list(parser), attributes=attributes)
+
+
+class _Index(ForeignOp):
+    """%i = linalg.index 0 : index"""
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        properties = {"dim": IntegerAttr(parser.parse_integer(), i64)}
+        attributes = parser.parse_optional_attr_dict()
+        return cls.create(
+            result_types=_type_list(parser), properties=properties, attributes=attributes
         )
 
 
@@ -93,7 +143,7 @@ class _Reshape(ForeignOp):
         if parser.parse_optional_keyword("output_shape"):
             extents = parser.parse_comma_separated_list(
                 parser.Delimiter.SQUARE,
-                lambda: parser.parse_operand() if parser.parse_optional_integer() is None else None,
+                lambda: _index(parser) if parser.parse_optional_integer() is None else None,
             )
         attributes = parser.parse_optional_attr_dict()
         operand = parser.resolve_operand(source, _type_list(parser)[0])
@@ -115,12 +165,17 @@ class _Named(ForeignOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         properties: dict[str, Attribute] = {}
+        if cls.name == "linalg.elementwise" and parser.parse_optional_punctuation("<"):
+            properties["kind"] = _enum("linalg.elementwise_kind", parser.parse_identifier())
+            parser.parse_punctuation(">")
         for key in "kind", "indexing_maps":
             if parser.parse_optional_keyword(key):
                 parser.parse_punctuation("=")
                 properties[key] = parser.parse_attribute()
         attributes = parser.parse_optional_attr_dict()
         ins, outs = _clause(parser, "ins"), _clause(parser, "outs")
+        if not outs:
+            parser.raise_error("expected 'ins(...) outs(...)'")
         if (key := _AXIS_LISTS.get(cls.name, "")) and parser.parse_keyword(key):
             parser.parse_punctuation("=")
             axes = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
@@ -235,9 +290,9 @@ class _Mark(ForeignOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        marked, attributes = parser.parse_operand(), parser.parse_optional_attr_dict()
-        _type_list(parser)
-        return cls.create(operands=[marked], attributes=attributes)
+        marked, attributes = parser.parse_unresolved_operand(), parser.parse_optional_attr_dict()
+        operand = parser.resolve_operand(marked, _type_list(parser)[0])
+        return cls.create(operands=[operand], attributes=attributes)
 
 
 class _Symbol(ForeignOp):
@@ -248,21 +303,21 @@ class _Symbol(ForeignOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         attributes: dict[str, Attribute] = {}
-        operands: list[SSAValue] = []
+        bound: list[UnresolvedOperand] = []
         if (name := parser.parse_optional_symbol_name()) is not None:
             attributes["symbol_name"] = name
         else:
-            operands.append(parser.parse_operand())
+            bound.append(parser.parse_unresolved_operand())
             parser.parse_punctuation(",")
         symbols = parser.parse_optional_comma_separated_list(
-            parser.Delimiter.SQUARE, parser.parse_operand
+            parser.Delimiter.SQUARE, lambda: _index(parser)
         )
         if parser.parse_optional_punctuation(","):
             attributes["shape_expressions"] = parser.parse_attribute()
         attributes |= parser.parse_optional_attr_dict()
         types = _type_list(parser)
         return cls.create(
-            operands=[*operands, *(symbols or ())],
+            operands=[*(parser.resolve_operand(x, types[0]) for x in bound), *(symbols or ())],
             result_types=[] if name is None else types,
             attributes=attributes,
         )
@@ -273,6 +328,11 @@ _SYNTAX: dict[str, type[ForeignOp]] = {
     **dict.fromkeys(("tensor.collapse_shape", "tensor.expand_shape"), _Reshape),
     **dict.fromkeys(("symbol.symbolic_int", "symbol.bind_symbolic_shape"), _Symbol),
     **{f"hfusion.{name}": _Arithmetic for name in ("isnan", "isinf", "isfinite", "hypot")},
+    **{f"hfusion.{name}": _Arithmetic for name in ("signbit", "mulext", "mulextui")},
+    **dict.fromkeys(("tensor.empty", "bufferization.alloc_tensor"), _Empty),
+    **dict.fromkeys(("tensor.bitcast", "util.optimization_barrier"), _Arithmetic),
+    "arith.constant": _Constant,
+    "linalg.index": _Index,
     "linalg.generic": _Generic,
     "linalg.map": _Map,
     "linalg.yield": _Yield,
@@ -282,16 +342,20 @@ _SYNTAX: dict[str, type[ForeignOp]] = {
 
 def foreign_op(name: str, is_generic: bool) -> type[ForeignOp] | None:
     """The class for the op called `name`, if it can be read here in that syntax."""
-    if dialect_of(name) in ("arith", "math"):
-        return _define(name, _Arithmetic)
     if name in _SYNTAX:
         return _define(name, _SYNTAX[name])
+    if dialect_of(name) in ("arith", "math"):
+        return _define(name, _Arithmetic)
     return _define(name, ForeignOp) if is_generic and dialect_of(name) in VENDOR_DIALECTS else None
 
 
 @cache
 def _define(name: str, syntax: type[ForeignOp]) -> type[ForeignOp]:
     return type(name, (syntax,), {"name": name})
+
+
+def _index(parser: Parser) -> SSAValue:
+    return parser.resolve_operand(parser.parse_unresolved_operand(), IndexType())
 
 
 def _operand_list(parser: Parser) -> list[UnresolvedOperand]:
@@ -336,7 +400,10 @@ def _block_argument(parser: Parser) -> Parser.Argument:
 
 def _iterator_type(written: Attribute) -> Attribute:
     """The custom syntax has strings where the generic one has enums."""
-    if not isinstance(written, StringAttr):
-        return written
-    name = "linalg.iterator_type"
-    return UnregisteredAttr.with_name_and_type(name, False)(name, False, False, written)
+    return (
+        _enum("linalg.iterator_type", written.data) if isinstance(written, StringAttr) else written
+    )
+
+
+def _enum(kind: str, case: str) -> Attribute:
+    return UnregisteredAttr.with_name_and_type(kind, False)(kind, False, False, case)

@@ -2,12 +2,17 @@
 
 import re
 
+from xdsl.dialects.builtin import MemRefType, ModuleOp, UnrankedMemRefType
+
+from bcast.dialects.foreign.names import op_name
+from bcast.dialects.locations import error_at
 from bcast.support.errors import InputError, Location
 
 ELEMENT_WISE = "each output element must depend on one element of each input"
 REDUCE_ELSEWHERE = "reduce in another kernel, and pass its result as an input"
 REARRANGE_ELSEWHERE = "rearrange the data before the call, and pass it as an input"
 
+_WHOLE_TENSORS = "give bcast a function that takes and returns whole tensors: it does the tiling"
 _TOSA_TO_LINALG = "tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor"
 
 _REASONS: dict[str, tuple[str, str]] = {
@@ -16,22 +21,28 @@ _REASONS: dict[str, tuple[str, str]] = {
         f"lower it to linalg first: mlir-opt --pass-pipeline="
         f"'builtin.module(func.func({_TOSA_TO_LINALG}))'",
     ),
-    r"(stablehlo|chlo)\..*": (
+    r"(stablehlo|chlo|mhlo)\..*": (
         "is a stablehlo op, and bcast reads linalg",
         "lower it to linalg first: stablehlo-opt --chlo-legalize-to-stablehlo "
         "--stablehlo-legalize-to-linalg",
     ),
-    r"torch\..*": (
+    r"torch(_c)?\..*": (
         "is a torch op, and bcast reads linalg",
         "lower it to linalg first: torch-mlir-opt "
         "--torch-backend-to-linalg-on-tensors-backend-pipeline",
     ),
-    r"(linalg|hfusion)\.(\w*(reduce|matmul|matvec|vecmat|conv|pooling|cum)\w*"
-    r"|dot|contract|softmax|histogram)": (
+    r"tt\..*": ("is a Triton op, and bcast reads linalg", _WHOLE_TENSORS),
+    r"(flow|hal|stream|iree_tensor_ext)\..*": (
+        "belongs to IREE's dispatches and buffers, but a formula works on tensors",
+        "take the IR from before IREE adds its ABI: iree-compile --compile-to=input",
+    ),
+    r"hivm\..*": ("is a hivm op, and bcast reads linalg and hfusion", _WHOLE_TENSORS),
+    r"(linalg|hfusion|iree_linalg_ext|tm_tensor)\.(\w*(reduce|matmul|matvec|vecmat|conv|pooling|cum)\w*"
+    r"|dot|contract|softmax|histogram|scan|attention|topk)": (
         f"is a reduction, but {ELEMENT_WISE}",
         REDUCE_ELSEWHERE,
     ),
-    r"(linalg|hfusion|tensor)\.\w*"
+    r"(linalg|hfusion|tensor|iree_linalg_ext|tm_tensor)\.\w*"
     r"(slice|insert|concat|pad|pack|gather|scatter|interleave|flip|sort)\w*": (
         "moves elements to other positions, but inputs are only read whole, or broadcast",
         REARRANGE_ELSEWHERE,
@@ -41,12 +52,20 @@ _REASONS: dict[str, tuple[str, str]] = {
         "pass the positions as an input",
     ),
     r"(scf|cf)\..*": ("is control flow, which a formula cannot hold", "use arith.select"),
-    r"func\.call": ("calls a function, which a formula cannot do", "inline it: mlir-opt --inline"),
     r"(memref|bufferization)\..*": (
         "works on memory, but a formula works on tensors",
-        "compile the function as it was before bufferization",
+        _WHOLE_TENSORS,
     ),
 }
+
+
+def require_values(module: ModuleOp) -> None:
+    """Refuse a module that works on buffers, as a Triton kernel does, or bufferized linalg."""
+    for op in module.walk():
+        for value in op.operands:
+            if isinstance(value.type, MemRefType | UnrankedMemRefType):
+                cause = f"'{op_name(op)}' works on {value.type}, but a formula works on tensors"
+                raise error_at(op, cause, _WHOLE_TENSORS)
 
 
 def refusal(name: str, location: Location | None) -> InputError:

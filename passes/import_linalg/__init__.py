@@ -9,36 +9,47 @@ becomes
     func.func @f(%x: tensor<4x8xf32>, %w: tensor<4x1xf32> {bcast.shape = [4], bcast.axes = [-2]})
       %y = bcast.mul %x, %w : (tensor<4x8xf32>, tensor<4x1xf32>) -> tensor<4x8xf32>
 
-Each op is read as a loop nest (`reading`). Together, the nests say on which axes of the output
-each input lies (`alignment`). Once the inputs have those shapes, broadcasts and reshapes have
-nothing left to do, and each op is replaced by its arithmetic (`patterns`).
+Calls are inlined, and each op is read as a loop nest (`reading`). Together, the nests say on which
+axes of the output each input lies (`alignment`). Once the inputs have those shapes, broadcasts and
+reshapes have nothing left to do, and each op is replaced by its arithmetic (`patterns`).
 """
 
 from dataclasses import dataclass
 
+from xdsl.context import Context
 from xdsl.dialects import arith
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation
 
 from bcast.dialects.bcast import is_scalar
 from bcast.dialects.elements import F64, find_element
-from bcast.passes.base import FormulaPass
+from bcast.dialects.foreign.calls import is_private
+from bcast.passes.base import FormulaPass, tensor_functions
 
 
 @dataclass(frozen=True)
 class ImportLinalg(FormulaPass):
     name = "bcast-import-linalg"
 
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        # A private function is imported as a part of its callers, and goes with the last of them.
+        for func in sorted(tensor_functions(op), key=is_private):
+            if func.parent is not None:
+                self.run(func)
+
     def run(self, func: FuncOp) -> None:
         import_linalg(func)
 
 
-def import_linalg(func: FuncOp) -> None:
-    """Leaves alone a function that has no foreign op, or that is no formula."""
-    if func.function_type.outputs.data and not all(map(_is_native, func.body.ops)):
-        from bcast.passes.import_linalg.patterns import rewrite
+def import_linalg(func: FuncOp) -> bool:
+    """False if the function has no foreign op, or is no formula: it then stays as it is."""
+    if not func.function_type.outputs.data or all(map(_is_native, func.body.ops)):
+        return False
+    from bcast.passes.import_linalg.patterns import rewrite
 
-        rewrite(func)
+    rewrite(func)
+    return True
 
 
 def _is_native(op: Operation) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
 
+from xdsl.dialects.builtin import NoneAttr, TensorType
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
@@ -54,9 +55,14 @@ class _Alignment:
         self.axes: dict[SSAValue, list[_Axis]] = {}
         self.known: dict[_InputAxis, int] = {}
         """The static extents of inputs' axes, and those that their uses fix."""
+        self.elastic: set[_InputAxis] = set()
+        """Dynamic axes that stretch if their extent is 1."""
         for argument in func.args:
             if not shapes.is_ranked(shapes.pattern_of(argument.type)):
                 raise error_at(argument, f"'{self._name(argument.index)}' must have a rank")
+            if isinstance(of := argument.type, TensorType) and of.encoding != NoneAttr():
+                cause = f"'{self._name(argument.index)}' has the encoding {of.encoding}"
+                raise error_at(argument, f"{cause}, but tensors must be dense and row-major")
             self.axes[argument] = []
             for position, axis in enumerate(_declared(argument)):
                 own = frozenset([_InputAxis(argument.index, position)])
@@ -70,6 +76,8 @@ class _Alignment:
         along: defaultdict[int | None, list[_Axis]] = defaultdict(list)
         for access in nest.accesses:
             for loop, axis in zip(access.loops, self.axes[access.value], strict=True):
+                if loop in access.stretches:
+                    axis = self._stretched(axis, access.is_read)
                 along[loop].append(axis if access.is_read else replace(axis, read=frozenset()))
         for result, loops in zip(op.results, nest.results, strict=True):
             for loop, axis in zip(loops, _declared(result), strict=True):
@@ -87,8 +95,15 @@ class _Alignment:
             self.axes[result] = [joined[loop] for loop in loops]
             self._check_order(op, self.axes[result])
 
+    def _stretched(self, axis: _Axis, is_read: bool) -> _Axis:
+        if (extent := self._extent(axis)) is not None:
+            return _Axis() if extent == 1 else axis
+        self.elastic |= axis.read | axis.sized
+        # What is read stretches to an extent from elsewhere. The others are where it is from.
+        return _Axis(None, axis.read) if is_read else axis
+
     def _extent(self, axis: _Axis) -> int | None:
-        known = (self.known[each] for each in axis.sized if each in self.known)
+        known = (self.known[each] for each in axis.sized - self.elastic if each in self.known)
         return next(known, axis.extent)
 
     def _join(self, op: Operation, axes: Iterable[_Axis]) -> _Axis:
@@ -100,7 +115,7 @@ class _Alignment:
             raise error_at(op, f"'{op_name(op)}' {cause}", "stretch an axis with linalg.broadcast")
         sized = frozenset(each for axis in axes for each in axis.sized)
         if extents:
-            self.known |= dict.fromkeys(sized, extents[0])
+            self.known |= dict.fromkeys(sized - self.elastic, extents[0])
         if extents == [1]:
             return _Axis(1)
         read = frozenset(each for axis in axes for each in axis.read)
@@ -184,6 +199,8 @@ class _Alignment:
         def extent(axis: _InputAxis) -> int | str:
             if axis not in placed:
                 return 1
+            if axis in self.elastic and axis not in self.known:
+                return "?"
             # Unlike `?`, a name says that extents are equal, as they are on one loop.
             static = output[placed[axis]].extent
             return f"d{placed[axis] + len(output)}" if static is None else static

@@ -4,6 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from xdsl.dialects import arith
@@ -113,6 +114,9 @@ FUNCTIONS: dict[str, Function] = {
     "arith.remf": primitive("fmod", FLOATS),
     "arith.maximumf": primitive("maximum", FLOATS),
     "arith.minimumf": primitive("minimum", FLOATS),
+    # Their names until MLIR 17.
+    "arith.maxf": primitive("maximum", FLOATS),
+    "arith.minf": primitive("minimum", FLOATS),
     "arith.maxnumf": Function((FLOATS, FLOATS), floats.ignoring_nan("maximum")),
     "arith.minnumf": Function((FLOATS, FLOATS), floats.ignoring_nan("minimum")),
     **{f"arith.{name}i": _signed(name) for name in ("add", "sub", "mul", "shl")},
@@ -140,7 +144,13 @@ FUNCTIONS: dict[str, Function] = {
     "math.fpowi": Function((FLOATS, Kind.INT), _float_to_power),
     "math.roundeven": primitive("round", FLOATS),
     "math.round": _composed(lambda x: whole(x, Rounding.NEAREST_AWAY)),
-    "math.fma": _composed(lambda a, b, c: a * b + c, arity=3),
+    "math.fma": primitive("fma", FLOATS),
+    "math.clampf": primitive("clamp", FLOATS),
+    "math.isnormal": Function((FLOATS,), floats.is_normal),
+    "hfusion.signbit": Function((FLOATS,), lambda x: x.like(1).apply("copysign", x) < 0),
+    "math.ctpop": Function((Kind.INT,), integers.count_ones),
+    "math.ctlz": Function((Kind.INT,), integers.count_leading_zeros),
+    "math.cttz": Function((Kind.INT,), lambda x: integers.count_ones(~x & x - 1)),
     "math.log10": _composed(lambda x: x.apply("log") * math.log10(math.e)),
     "math.sinh": _composed(floats.sinh),
     "math.cosh": _composed(floats.cosh),
@@ -151,6 +161,17 @@ FUNCTIONS: dict[str, Function] = {
 }
 
 _OVERLOADED = {"hfusion.hypot": [_composed(floats.hypot, arity) for arity in (2, 3)]}
+
+_SIGNED_PRODUCT = _signed("mul"), _binary(partial(integers.high_product, unsigned=False))
+_UNSIGNED_PRODUCT = _signed("mul"), _binary(partial(integers.high_product, unsigned=True))
+_TWO_RESULTS = {
+    **dict.fromkeys(("arith.mulsi_extended", "hfusion.mulext"), _SIGNED_PRODUCT),
+    **dict.fromkeys(("arith.mului_extended", "hfusion.mulextui"), _UNSIGNED_PRODUCT),
+    "math.sincos": (FUNCTIONS["math.sin"], FUNCTIONS["math.cos"]),
+}
+
+# stablehlo's lowering takes the sign off a `ui8` with the last.
+_BITCASTS = ("arith.bitcast", "tensor.bitcast", "builtin.unrealized_conversion_cast")
 
 # From what kind, to what kind, and whether the integer is read as unsigned.
 _CONVERSIONS = {
@@ -165,21 +186,27 @@ _CONVERSIONS = {
     "arith.fptoui": (FLOATS, INTEGERS, True),
 }
 
-ARITHMETIC_OPS = frozenset((*FUNCTIONS, *COMPARISONS, *_OVERLOADED, *_CONVERSIONS, "arith.bitcast"))
+ARITHMETIC_OPS = frozenset(
+    (*FUNCTIONS, *COMPARISONS, *_OVERLOADED, *_TWO_RESULTS, *_CONVERSIONS, *_BITCASTS)
+)
 
 
-def compute_arithmetic(emitter: Emitter, operands: Sequence[Term]) -> Term:
+def compute_arithmetic(emitter: Emitter, operands: Sequence[Term]) -> list[Term]:
     name = op_name(emitter.origin)
+    if len(emitter.origin.results) != 1 + (name in _TWO_RESULTS):
+        raise emitter.error(f"cannot give {len(emitter.origin.results)} results")
+    if name in _TWO_RESULTS:
+        return [first_accepting(emitter, [each], operands) for each in _TWO_RESULTS[name]]
     to = emitter.element(emitter.origin.results[0].type)
     if name in COMPARISONS:
         choices = [_numbered(emitter, "predicate", list(COMPARISONS[name].values()))]
     elif name in _CONVERSIONS:
         choices = _conversion(emitter, to, *_CONVERSIONS[name])
-    elif name == "arith.bitcast":
+    elif name in _BITCASTS:
         choices = [reinterpretation(to)]
     else:
         choices = _OVERLOADED.get(name) or [FUNCTIONS[name]]
-    return first_accepting(emitter, choices, operands)
+    return [first_accepting(emitter, choices, operands)]
 
 
 def reinterpretation(to: Element) -> Function:

@@ -5,7 +5,7 @@ from enum import Enum
 
 from bcast.dialects.elements import BF16, BOOL, F16, F32, F64, I32, I64, Element, Kind
 from bcast.passes.import_linalg.integers import as_signed, as_unsigned, halved, wrapped
-from bcast.passes.import_linalg.terms import Term
+from bcast.passes.import_linalg.terms import SIGNIFICANT_BITS, Term
 
 
 class Rounding(Enum):
@@ -25,7 +25,6 @@ _TO_WHOLE = {
     Rounding.UP: "ceil",
     Rounding.TOWARD_ZERO: "trunc",
 }
-_SIGNIFICANT_BITS = {BF16: 8, F16: 11, F32: 24, F64: 53}
 _LARGEST_F16, _LEAST_NORMAL_F16, _LEAST_F16 = 65504, 2.0**-14, 2.0**-24
 
 
@@ -80,8 +79,8 @@ def integer_to_float(x: Term, to: Element, unsigned: bool, rounding: Rounding) -
         half = integer_to_float(halved(x) | (x & 1), F32, False, _first_step(to, rounding))
         small = integer_to_float(x, F32, False, _first_step(to, rounding))
         return narrow((half + half).where(x < 0, small), to, rounding)
-    fits_f32 = x.bits <= _SIGNIFICANT_BITS[F32]
-    fits_result = x.bits <= _SIGNIFICANT_BITS[to]
+    fits_f32 = x.bits <= SIGNIFICANT_BITS[F32]
+    fits_result = x.bits <= SIGNIFICANT_BITS[to]
     x = x.cast(I32) if unsigned and x.element is BOOL else _number(x, unsigned)
     # What f32 rounds is far beyond f16, so only bf16 could be rounded twice.
     if fits_result or (rounding is Rounding.NEAREST_EVEN and (fits_f32 or to is not BF16)):
@@ -115,7 +114,7 @@ def narrow(x: Term, to: Element, rounding: Rounding) -> Term:
     if x.element is F64:
         raise x.emitter.error("rounds an f64 otherwise than to nearest even")
     x = x.cast(F32)
-    unit = 1 << _SIGNIFICANT_BITS[F32] - _SIGNIFICANT_BITS[to]
+    unit = 1 << SIGNIFICANT_BITS[F32] - SIGNIFICANT_BITS[to]
     bits = x.bitcast(I32)
     lost = bits & unit - 1
     rounded = _round_bits(bits - lost, unit, rounding, x < 0, lost.cast(BOOL), lost >= unit // 2)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from bcast.dialects.elements import F32, F64
+from bcast.dialects.elements import F16, F32, F64
 from bcast.passes.import_linalg.terms import Term
 
 _HUGE = 2.0**32
@@ -31,6 +31,11 @@ def ignoring_nan(extreme: str) -> Callable[[Term, Term], Term]:
         return result
 
     return function
+
+
+def is_normal(x: Term) -> Term:
+    least = {F16: 2.0**-14, F64: 2.0**-1022}.get(x.element, 2.0**-126)
+    return (abs(x) >= least) & x.apply("isfinite")
 
 
 def sinh(x: Term) -> Term:

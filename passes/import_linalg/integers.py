@@ -79,3 +79,37 @@ def shift_right_unsigned(x: Term, count: Term) -> Term:
         return x.apply("shr", count) & (1 << x.bits - int(count.constant)) - 1
     copies_of_sign = (x & x.element.values[0]).apply("shr", count) * 2
     return x.apply("shr", count) ^ copies_of_sign
+
+
+def high_product(a: Term, b: Term, unsigned: bool) -> Term:
+    """The upper half of the product in twice the width."""
+    if a.element is not I64:
+        x, y = ((as_unsigned(n) if unsigned else as_signed(n)).cast(I64) for n in (a, b))
+        return wrapped((x * y).apply("shr", a.bits), a.element)
+
+    def upper(x: Term) -> Term:
+        return shift_right_unsigned(x, x.like(32))
+
+    mask = 2**32 - 1
+    middle = upper(a) * (b & mask) + upper((a & mask) * (b & mask))
+    high = upper(a) * upper(b) + upper(middle) + upper((a & mask) * upper(b) + (middle & mask))
+    return high if unsigned else high - (a.apply("shr", 63) & b) - (b.apply("shr", 63) & a)
+
+
+def count_ones(x: Term) -> Term:
+    """Adds neighbouring fields of 1, 2, 4, ... bits."""
+    count = x
+    for width in _field_widths(x):
+        low_fields = (2**x.bits - 1) // (2**width + 1)
+        count = (count & low_fields) + (count.apply("shr", width) & low_fields)
+    return count
+
+
+def count_leading_zeros(x: Term) -> Term:
+    for width in _field_widths(x):
+        x = x | x.apply("shr", width)
+    return count_ones(~x)
+
+
+def _field_widths(x: Term) -> list[int]:
+    return [1 << step for step in range(x.bits.bit_length() - 1)]

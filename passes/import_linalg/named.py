@@ -1,8 +1,9 @@
 """What the named ops of `linalg` and `hfusion` compute, mostly in terms of `arith` and `math`."""
 
+import re
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import IntegerAttr, StringAttr
+from xdsl.dialects.builtin import IntegerAttr, StringAttr, SymbolRefAttr
 from xdsl.ir import Operation
 
 from bcast.dialects.elements import BOOL, I32, I64, Element, Kind
@@ -39,6 +40,8 @@ _COPY = [Function((FLOATS | INTEGERS,), lambda x: x)]
 
 _LINALG: Table = {
     **_math("ceil", "erf", "exp", "floor", "log", "powf", "round", "rsqrt", "sqrt", "tanh"),
+    **_math("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "asinh", "acosh", "atanh"),
+    **_math("log2", "log10", "log1p"),
     # As in NumPy, and unlike `arith.addi`, the sum of two bools is their `or`.
     "add": [primitive("add", FLOATS | INTEGERS)],
     "mul": [primitive("mul", FLOATS | INTEGERS)],
@@ -75,6 +78,24 @@ _HFUSION: Table = {
     "powi": [FUNCTIONS["math.ipowi"]],
     "divfhp": [primitive("div_exact", FLOATS)],
     **dict.fromkeys(("load", "store"), _COPY),
+}
+
+# Triton-Ascend calls these in its device library: `__hmf_tanhf`, `__hmf_asin_fp32`.
+_LIBRARY_CALL = re.compile(r"__hmf_(\w+?)(f|Dh|Db|_fp32|_fp16|_i32)?")
+_LIBRARY: Table = {
+    **{
+        name.removeprefix("math."): [f] for name, f in FUNCTIONS.items() if name.startswith("math.")
+    },
+    **dict.fromkeys(("abs", "fabs"), _LINALG["abs"]),
+    **dict.fromkeys(("rint", "nearbyint"), _HFUSION["nearbyint"]),
+    "pow": _LINALG["powf"],
+    "powi": _HFUSION["powi"],
+    "relu": _HFUSION["relu"],
+    "recip": _RECIPROCAL,
+    "finite": [FUNCTIONS["math.isfinite"]],
+    "fmod": _arith("remf"),
+    "fmax": _arith("maxnumf"),
+    "fmin": _arith("minnumf"),
 }
 
 _CMPI, _CMPF = COMPARISONS["arith.cmpi"], COMPARISONS["arith.cmpf"]
@@ -125,6 +146,18 @@ def compute_named(emitter: Emitter, operands: Sequence[Term]) -> Term:
             *(conversions.convert(x, to, unsigned) for x in operands[kept:]),
         ]
     return first_accepting(emitter, table[function], operands)
+
+
+def compute_call(emitter: Emitter, operands: Sequence[Term]) -> Term:
+    symbol = emitter.origin.get_attr_or_prop("callee")
+    name = symbol.string_value() if isinstance(symbol, SymbolRefAttr) else ""
+    match = _LIBRARY_CALL.fullmatch(name)
+    # `erf` itself ends in the suffix for f32.
+    stems = () if match is None else (name.removeprefix("__hmf_"), match[1])
+    if (stem := next((each for each in stems if each in _LIBRARY), None)) is None:
+        cause = f"calls @{name}, whose body is not in the module"
+        raise emitter.error(cause, "define it, or write it with arith and math ops")
+    return first_accepting(emitter, _LIBRARY[stem], operands)
 
 
 def _selected(emitter: Emitter, kind: str, default: str) -> str:

@@ -1,13 +1,17 @@
 """Every op that can be imported is a nest of parallel loops around some arithmetic."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from xdsl.ir import Operation, SSAValue
 
+from bcast.dialects import shapes
 from bcast.dialects.elements import element_type
+from bcast.dialects.foreign.names import op_name
+from bcast.dialects.locations import error_at
 from bcast.passes.import_linalg.terms import Emitter, Term
+from bcast.support.errors import InputError
 
 Loops: TypeAlias = tuple[int | None, ...]
 """The loop that indexes each axis of a tensor. None is the constant index 0."""
@@ -19,6 +23,8 @@ class Access:
     loops: Loops
     is_read: bool = True
     """Otherwise it only gives the loops their extents, as most `outs` do."""
+    stretches: frozenset[int | None] = frozenset()
+    """Along these loops its extent may also be 1."""
 
 
 @dataclass(frozen=True)
@@ -43,3 +49,30 @@ class Nest:
                 raise emitter.error(f"gives {term.element.type}, but its result holds {declared}")
             term.value.name_hint = term.value.name_hint or result.name_hint
         return {result: term.value for result, term in zip(self.op.results, terms, strict=True)}
+
+
+def op_error(op: Operation, cause: str, fix: str | None = None) -> InputError:
+    return error_at(op, f"'{op_name(op)}' {cause}", fix)
+
+
+def operands_of(op: Operation, least: int, most: int | None = None) -> Sequence[SSAValue]:
+    if not least <= len(op.operands) <= (most or len(op.operands)):
+        raise op_error(op, f"cannot take {len(op.operands)} operands")
+    return op.operands
+
+
+def rank_of(value: SSAValue) -> int:
+    return len(shapes.pattern_of(value.type))
+
+
+def identity(value: SSAValue) -> Loops:
+    return tuple(range(rank_of(value)))
+
+
+def pointwise(op: Operation, operands: Iterable[SSAValue]) -> list[Access]:
+    """Each operand has the result's shape, or rank 0."""
+    return [Access(value, identity(op.results[0]) if rank_of(value) else ()) for value in operands]
+
+
+def unchanged(emitter: Emitter, operands: Sequence[Term]) -> Sequence[Term]:
+    return operands

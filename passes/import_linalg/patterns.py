@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import ArrayAttr
+from xdsl.dialects.arith import FastMathFlagsAttr
+from xdsl.dialects.builtin import ArrayAttr, UnitAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.dialects.utils import FastMathFlag
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.pattern_rewriter import (
     GreedyRewritePatternApplier,
@@ -17,7 +19,10 @@ from xdsl.transforms.common_subexpression_elimination import cse
 
 from bcast.dialects import shapes
 from bcast.dialects.bcast import BroadcastOp
+from bcast.dialects.foreign.calls import inline_calls
+from bcast.dialects.foreign.names import NAMED_OPS, op_name
 from bcast.dialects.locations import error_at
+from bcast.dialects.records import NO_CONTRACTION
 from bcast.dialects.signature import Attr, Input, Signature
 from bcast.passes.import_linalg.alignment import aligned_signature
 from bcast.passes.import_linalg.nests import Nest
@@ -29,9 +34,13 @@ def rewrite(func: FuncOp) -> None:
     returned = func.get_return_op()
     if len(func.body.blocks) != 1 or returned is None:
         raise error_at(func, "the function has branches, which a formula cannot hold")
+    inline_calls(func)
     block = func.body.block
     nests = read_block(block)
     signature = aligned_signature(func, nests)
+
+    if not all(_may_contract(op) for op in func.walk()):
+        func.attributes[NO_CONTRACTION] = UnitAttr()
 
     # The old ops need their operands' old types until the last of them is gone.
     old_ops, old_arguments = list(block.ops)[:-1], block.args
@@ -57,6 +66,14 @@ def rewrite(func: FuncOp) -> None:
     func.res_attrs = ArrayAttr(output.attributes(as_argument=False) for output in signature.outputs)
     func.update_function_type()
     cse(func)
+
+
+def _may_contract(op: Operation) -> bool:
+    """MLIR rounds a product before it is added, unless both ops have the flag."""
+    if op_name(op) in ("arith.addf", "arith.mulf"):
+        flags = op.get_attr_or_prop("fastmath")
+        return isinstance(flags, FastMathFlagsAttr) and FastMathFlag.ALLOW_CONTRACT in flags.data
+    return op_name(op) == "linalg.fill" or op_name(op) not in NAMED_OPS
 
 
 def _add_arguments(block: Block, signature: Signature) -> dict[SSAValue, SSAValue]:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import TypeAlias, TypeVar
 
 from xdsl.builder import Builder
@@ -12,9 +15,12 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import (
+    BF16,
     ELEMENTS,
+    F16,
     F32,
     F64,
+    I64,
     Element,
     Kind,
     constant_attr,
@@ -30,6 +36,9 @@ from bcast.support.errors import InputError
 Operand: TypeAlias = "Term | float"
 """A Python number is a constant of the type of the term beside it."""
 
+SIGNIFICANT_BITS = {BF16: 8, F16: 11, F32: 24, F64: 53}
+_LARGEST_EXPONENT = {BF16: 127, F16: 15, F32: 127, F64: 1023}
+
 _OperationT = TypeVar("_OperationT", bound=Operation)
 
 
@@ -44,9 +53,12 @@ class Emitter:
     def error(self, cause: str, fix: str | None = None) -> InputError:
         return error_at(self.origin, f"'{op_name(self.origin)}' {cause}", fix)
 
+    def needs_f64(self) -> InputError:
+        return self.error("computes in f64, which the device lacks", "use f32, or integers")
+
     def element(self, of: Attribute) -> Element:
         element = find_element(of)
-        if element is None or (element is F64 and not is_scalar(of)):
+        if element is None:
             cause = f"has the unsupported element type {element_type(of)}"
             raise self.error(cause, f"tensors may hold {', '.join(ELEMENTS)}")
         return element
@@ -67,6 +79,8 @@ class Emitter:
         # The host would compute in a wider type. `bcast-simplify` hoists what it may.
         if all(is_scalar(term.value.type) for term in terms) and element is not F64:
             terms[-1] = terms[-1].as_tensor()
+        if element is F64 and not all(is_scalar(term.value.type) for term in terms):
+            raise self.needs_f64()
         inputs, of = [term.value for term in terms], None if to is None else to.type
         return Term(self, self.emit(PrimitiveOp.get(primitive, inputs, of)).result)
 
@@ -107,18 +121,25 @@ class Term:
         return Term(self.emitter, self.emitter.emit(splat).result)
 
     def cast(self, to: Element) -> Term:
-        """As `bcast.cast` has it. A constant is converted here if that takes one rounding."""
+        """As `bcast.cast` has it. A constant is converted here, with one rounding."""
+        emitter = self.emitter
         if to is self.element:
             return self
-        if (number := self.constant) is not None and _converts_directly(number, to):
-            return self.emitter.constant(number, to)
-        if self.element is F64 and to is F32:
-            return Term(self.emitter, self.emitter.emit(arith.TruncFOp(self.value, to.type)).result)
+        if self.constant is not None and (number := _converted(self.constant, to)) is not None:
+            return emitter.constant(number, to)
+        if self.element is F64 and to.kind is Kind.FLOAT:
+            return Term(emitter, emitter.emit(arith.TruncFOp(self.value, F32.type)).result).cast(to)
+        if to is F64 and self.element is I64 and is_scalar(self.value.type):
+            return Term(
+                emitter, emitter.emit(PrimitiveOp.get("cast", [self.value], to.type)).result
+            )
         if F64 in (self.element, to):
-            raise self.emitter.error("computes in f64, which the device lacks", "compute in f32")
-        return self.emitter.apply("cast", self, to=to)
+            raise emitter.needs_f64()
+        return emitter.apply("cast", self, to=to)
 
     def bitcast(self, to: Element) -> Term:
+        if F64 in (self.element, to):
+            raise self.emitter.needs_f64()
         return self.emitter.apply("bitcast", self, to=to)
 
     def __add__(self, other: Operand) -> Term:
@@ -155,8 +176,20 @@ class Term:
         return self.apply("abs")
 
 
-def _converts_directly(number: float, to: Element) -> bool:
-    if to.kind is not Kind.FLOAT:
-        return isinstance(number, int) and number in to.values
-    # Beyond these, xDSL would overflow, or round twice.
-    return to is F64 or abs(number) <= (2**53 if to is F32 else 65504)
+def _converted(number: float, to: Element) -> float | None:
+    if to.kind is Kind.FLOAT:
+        return rounded(number, to)
+    if to.kind is Kind.BOOL:
+        return number != 0
+    return int(number) if math.isfinite(number) and int(number) in to.values else None
+
+
+def rounded(number: float, to: Element, to_whole: Callable[[Fraction], int] = round) -> float:
+    """The float that `to_whole` gives in units of the last place, or else infinity."""
+    if number == 0 or not math.isfinite(number):
+        return float(number)
+    most = _LARGEST_EXPONENT[to]
+    exponent = abs(number).bit_length() if isinstance(number, int) else math.frexp(number)[1]
+    unit = Fraction(2) ** (max(exponent, 2 - most) - SIGNIFICANT_BITS[to])
+    size = abs(to_whole(Fraction(number) / unit) * unit)
+    return math.copysign(size if size < 2 ** (most + 1) else math.inf, number)

@@ -31,6 +31,10 @@ def apply(ops, *arrays, **options):
     The operands are `%a`, `%b` and `%c`, of types `$A`, `$B` and `$C`. `$R` is the result's type,
     and `$OUTS` the end of a named op.
     """
+    if len(ops) > 3:
+        # The search for a kernel's steps grows steeply with the number of its results.
+        batches = (dict(list(ops.items())[i : i + 3]) for i in range(0, len(ops), 3))
+        return [result for batch in batches for result in apply(batch, *arrays, **options)]
     shape = arrays[0].shape
     types = {n: tensor(shape, NAMES[x.dtype]) for n, x in zip("abc", arrays, strict=False)}
     results = [tensor(shape, element) for element in ops.values()]
@@ -56,3 +60,11 @@ def assert_same(actual, expected, what=""):
     if actual.dtype.kind not in "biu":
         actual, expected = actual.astype(np.float64), np.asarray(expected).astype(np.float64)
     np.testing.assert_array_equal(actual, expected, err_msg=what)
+
+
+def formula(body, *arrays, result=None):
+    """A function of `%a`, `%b` and `%c`, all of the type `$T`, that returns `%r`."""
+    of = tensor(arrays[0].shape, NAMES[arrays[0].dtype])
+    to = of if result is None else tensor(arrays[0].shape, result)
+    arguments = ", ".join(f"%{name}: {of}" for name in "abc"[: len(arrays)])
+    return f"func.func @f({arguments}) -> {to} {{\n{body}\nreturn %r : {to}\n}}".replace("$T", of)

@@ -6,7 +6,7 @@ from math import ceil, floor, trunc
 
 import numpy as np
 import pytest
-from programs import DTYPES, apply, assert_same, pairs
+from programs import DTYPES, apply, assert_same, pairs, run, tensor
 
 SIGNED = {
     **{"addi": operator.add, "subi": operator.sub, "muli": operator.mul},
@@ -52,9 +52,7 @@ def check(table, read, a, b, bits):
 @pytest.mark.parametrize(("table", "read"), [(SIGNED, signed), (UNSIGNED, unsigned)])
 def test_arithmetic(table, read, bits):
     a, b = pairs(edges(bits), f"i{bits}")
-    names = list(table)
-    for part in filter(None, (names[:8], names[8:])):
-        check({name: table[name] for name in part}, read, a[b != 0], b[b != 0], bits)
+    check(table, read, a[b != 0], b[b != 0], bits)
 
 
 @pytest.mark.parametrize("bits", WIDTHS)
@@ -96,6 +94,33 @@ def test_floats_reach_the_upper_half_of_an_unsigned_type(bits):
     a = np.float32([0, 0.9, 1.5, 2.0 ** (bits - 1), 2.0**bits * 0.99])
     (result,) = apply({"arith.fptoui %a : $A to $R": f"i{bits}"}, a)
     assert_same(result, stored(map(trunc, a.tolist()), bits))
+
+
+@pytest.mark.parametrize("bits", [8, 64])
+def test_counts_of_bits(bits):
+    a = stored(edges(bits), bits)
+    digits = [f"{unsigned(x, bits):0{bits}b}" for x in a]
+    ones, leading, trailing = apply(
+        {f"math.{name} %a : $A": f"i{bits}" for name in ("ctpop", "ctlz", "cttz")}, a
+    )
+    assert_same(ones, [each.count("1") for each in digits])
+    assert_same(leading, [bits - len(each.lstrip("0")) for each in digits])
+    assert_same(trailing, [bits - len(each.rstrip("0")) for each in digits])
+
+
+@pytest.mark.parametrize("bits", [32, 64])
+@pytest.mark.parametrize(("name", "read"), [("mulsi", signed), ("mului", unsigned)])
+def test_products_of_twice_the_width(name, read, bits):
+    a, b = pairs(edges(bits), f"i{bits}")
+    of = tensor(a.shape, f"i{bits}")
+    source = f"""func.func @f(%a: {of}, %b: {of}) -> ({of}, {of}) {{
+      %low, %high = arith.{name}_extended %a, %b : {of}
+      return %low, %high : {of}, {of}
+    }}"""
+    low, high = run(source, a, b)
+    exact = [read(x, bits) * read(y, bits) for x, y in zip(a, b, strict=True)]
+    assert_same(low, stored(exact, bits))
+    assert_same(high, stored([n >> bits for n in exact], bits))
 
 
 def test_hfusion_saturates_on_request():

@@ -1,0 +1,56 @@
+"""Calls between the functions of a module."""
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import Rewriter
+from xdsl.traits import SymbolTable
+
+from bcast.dialects.foreign.names import op_name
+from bcast.dialects.locations import error_at
+
+
+def is_private(func: FuncOp) -> bool:
+    return func.sym_visibility == StringAttr("private")
+
+
+def callee(op: Operation) -> FuncOp | None:
+    """The function that `op` calls, if the module has its body."""
+    symbol = op.get_attr_or_prop("callee") if op_name(op) == "func.call" else None
+    if not isinstance(symbol, SymbolRefAttr) or not isinstance(op.get_toplevel_object(), ModuleOp):
+        return None
+    found = SymbolTable.lookup_symbol(op, symbol)
+    return found if isinstance(found, FuncOp) and found.body.blocks else None
+
+
+def inline_calls(func: FuncOp) -> None:
+    """A private function is erased with the last call to it."""
+    pending: list[tuple[Operation, tuple[FuncOp, ...]]] = [(op, (func,)) for op in func.walk()]
+    inlined: set[FuncOp] = set()
+    while pending:
+        call, callers = pending.pop()
+        if (called := callee(call)) is not None:
+            if called in callers:
+                raise error_at(call, f"@{called.sym_name.data} calls itself, but a formula ends")
+            added = _inline(call, called)
+            pending += [(op, (*callers, called)) for each in added for op in each.walk()]
+            inlined.add(called)
+    module = func.parent_op()
+    while module is not None and (
+        unused := set(filter(is_private, inlined)).difference(map(callee, module.walk()))
+    ):
+        inlined -= unused
+        for each in unused:
+            Rewriter.erase_op(each)
+
+
+def _inline(call: Operation, called: FuncOp) -> list[Operation]:
+    name, returned, of = called.sym_name.data, called.get_return_op(), called.function_type
+    if len(called.body.blocks) != 1 or returned is None:
+        raise error_at(call, f"@{name} has branches, which a formula cannot hold")
+    if (tuple(call.operand_types), tuple(call.result_types)) != (of.inputs.data, of.outputs.data):
+        raise error_at(call, f"the call does not match @{name}, which is {of}")
+    values: dict[SSAValue, SSAValue] = dict(zip(called.args, call.operands, strict=True))
+    added = [op.clone(values) for op in called.body.ops if op is not returned]
+    Rewriter.replace_op(call, added, [values[value] for value in returned.operands])
+    return added

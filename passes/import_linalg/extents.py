@@ -1,0 +1,145 @@
+"""Recognises how front ends compute extents and indices when they broadcast at run time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import AffineMapAttr, ArrayAttr, IntegerAttr
+from xdsl.ir import Operation, SSAValue
+from xdsl.ir.affine import AffineExpr, AffineMap
+
+from bcast.dialects import shapes
+from bcast.dialects.elements import constant_value
+from bcast.dialects.foreign.constants import constant_of
+from bcast.dialects.foreign.names import op_name, producer
+from bcast.passes.import_linalg.nests import Access, identity, operands_of, rank_of
+
+
+class _Dim(NamedTuple):
+    tensor: SSAValue
+    axis: int
+
+
+def sized_by(op: Operation, extents: Sequence[SSAValue]) -> list[Access]:
+    """The tensors that give the dynamic extents of the result."""
+    pattern = shapes.pattern_of(op.results[0].type)
+    accesses, fresh = [], len(pattern)
+    for loop, extent in zip((a for a, n in enumerate(pattern) if n == "?"), extents, strict=False):
+        dims = _largest_of(extent)
+        for tensor, taken in dims:
+            loops = tuple(loop if a == taken else fresh + a for a in range(rank_of(tensor)))
+            stretches = frozenset([loop] if len(dims) > 1 else [])
+            accesses.append(Access(tensor, loops, is_read=False, stretches=stretches))
+            fresh += len(loops)
+    return accesses
+
+
+def _largest_of(extent: SSAValue) -> list[_Dim]:
+    """Empty if `extent` is anything but the largest of some tensors' extents."""
+    extent = _uncast(extent)
+    if dim := producer(extent, "tensor.dim"):
+        tensor, index = operands_of(dim, 2, 2)
+        axis = constant_of(index)
+        return [] if axis is None else [_Dim(tensor, int(axis))]
+    if larger := producer(extent, "arith.maxui", "arith.maxsi"):
+        left, right = map(_largest_of, operands_of(larger, 2, 2))
+        return left + right if left and right else []
+    if select := producer(extent, "arith.select"):
+        # In torch, a negative size keeps the old one. No extent is negative.
+        condition, _, otherwise = operands_of(select, 3, 3)
+        if _compared_extent(condition, "slt", 0):
+            return _largest_of(otherwise)
+    return []
+
+
+def _uncast(index: SSAValue) -> SSAValue:
+    while cast := producer(index, "arith.index_cast", "arith.index_castui"):
+        index = operands_of(cast, 1, 1)[0]
+    return index
+
+
+def _compared_extent(condition: SSAValue, predicate: str, number: int) -> _Dim | None:
+    """The axis whose extent `condition` compares with `number` in that way."""
+    if (comparison := producer(condition, "arith.cmpi")) is None:
+        return None
+    extent, other = operands_of(comparison, 2, 2)
+    stated = comparison.get_attr_or_prop("predicate")
+    wanted = arith.CMPI_COMPARISON_OPERATIONS.index(predicate)
+    if stated is None or (constant_value(stated), constant_of(other)) != (wanted, number):
+        return None
+    dims = _largest_of(extent)
+    return dims[0] if len(dims) == 1 else None
+
+
+def is_whole_slice(op: Operation) -> bool:
+    """Whether the dynamic sizes of a slice are those of the tensor that it is from, or goes to."""
+    if op_name(op) == "tensor.insert_slice":
+        _, whole, *sizes = operands_of(op, 2)
+        empty = producer(whole, "tensor.empty")
+        return empty is not None and list(empty.operands) == sizes
+    whole, *sizes = operands_of(op, 1)
+    dynamic = [axis for axis, n in enumerate(shapes.pattern_of(whole.type)) if n == "?"]
+    return list(map(_largest_of, sizes)) == [[_Dim(whole, axis)] for axis in dynamic]
+
+
+def indexed_access(tensor: SSAValue, indices: Sequence[SSAValue]) -> Access | None:
+    """For `tensor.extract`, whose indices may be loops of the op around it, as torch has them.
+
+    %i = linalg.index 1
+    %at = arith.select %extent_is_1, %c0, %i
+    """
+    pattern = shapes.pattern_of(tensor.type)
+    if len(indices) != len(pattern):
+        return None
+    loops: list[int | None] = []
+    stretches: set[int | None] = set()
+    for axis, index in enumerate(map(_uncast, indices)):
+        may_stretch = False
+        if select := producer(index, "arith.select"):
+            condition, first, otherwise = operands_of(select, 3, 3)
+            if constant_of(first) == 0 and _compared_extent(condition, "eq", 1) == (tensor, axis):
+                index, may_stretch = _uncast(otherwise), True
+        position = producer(index, "linalg.index")
+        loop = None if position is None else position.get_attr_or_prop("dim")
+        if pattern[axis] == 1:
+            loops.append(None)
+        elif isinstance(loop, IntegerAttr) and loop.value.data not in loops:
+            loops.append(loop.value.data)
+            stretches.update(loops[-1:] if may_stretch else [])
+        else:
+            return None
+    return Access(tensor, tuple(loops), stretches=frozenset(stretches))
+
+
+def stretched_access(branch: Operation) -> Access | None:
+    """For the `scf.if` with which tosa stretches an axis if its extent is 1.
+
+    scf.if %extent_is_1 { a linalg.generic that copies %x, with the index 0 there } else { %x }
+    """
+    dim = _compared_extent(operands_of(branch, 1, 1)[0], "eq", 1)
+    ends = [block.last_op for region in branch.regions for block in region.blocks]
+    yielded = [value for end in ends if end is not None for value in end.operands]
+    if dim is None or len(yielded) != 2 or yielded[1] is not dim.tensor:
+        return None
+    copied = yielded[0]
+    if cast := producer(copied, "tensor.cast"):
+        copied = operands_of(cast, 1, 1)[0]
+    copy = producer(copied, "linalg.generic")
+    if copy is None or not _copies(copy, dim):
+        return None
+    return Access(dim.tensor, identity(dim.tensor), stretches=frozenset([dim.axis]))
+
+
+def _copies(generic: Operation, along: _Dim) -> bool:
+    whole = AffineMap.identity(rank_of(along.tensor))
+    indices = [
+        AffineExpr.constant(0) if a == along.axis else i for a, i in enumerate(whole.results)
+    ]
+    maps = [AffineMap(whole.num_dims, 0, tuple(indices)), whole]
+    body = [op for region in generic.regions for block in region.blocks for op in block.ops]
+    return (
+        generic.get_attr_or_prop("indexing_maps") == ArrayAttr(map(AffineMapAttr, maps))
+        and list(generic.operands[:-1]) == [along.tensor]
+        and [op_name(op) for op in body] == ["linalg.yield"]
+        and tuple(body[0].operands) == generic.regions[0].block.args[:1]
+    )
