@@ -31,6 +31,11 @@ def execute(instruction: Instruction, operands: list[Any]) -> Any:
         return np.where(
             _is_undefined(primitive.name, *operands), 85, primitive.evaluate(np, *operands)
         )
+    if primitive.name in ("maximum", "minimum") and operands[0].dtype == np.float32:
+        a, b = operands
+        # NumPy may give either zero. The chip takes -0 as the lesser.
+        tied = np.where(np.signbit(a) == (primitive.name == "minimum"), a, b)
+        return np.where(a == b, tied, primitive.evaluate(np, a, b))
     return primitive.evaluate(np, *operands)
 
 

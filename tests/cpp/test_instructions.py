@@ -74,6 +74,15 @@ def test_special_values(dtype, kernels):
             assert_same_runs(kernel, {"a": a, "b": b, "c": np.roll(a, 3), "s": values[4]}, {})
 
 
+@pytest.mark.parametrize("engine", ["sim", "cpp"])
+def test_max_and_min_keep_a_nan_and_order_the_zeros(engine):
+    source = "op f {\nin a, b : f32[4]\nout hi, lo : f32\nhi = maximum(a, b)\nlo = minimum(a, b)\n}"
+    inputs = {"a": [0.0, -0.0, np.nan, 1], "b": [-0.0, 0.0, 1, np.nan]}
+    found = compile(source).run(inputs, engine=engine)
+    assert str(found["hi"].tolist()) == "[0.0, 0.0, nan, nan]"
+    assert str(found["lo"].tolist()) == "[-0.0, -0.0, nan, nan]"
+
+
 def test_those_kernels_call_every_instruction(kernels):
     text = "".join(kernel.ascendc for kernel in kernels.values())
     called = set(re.findall(r"^ *((?:Reg::)?\w+)[(<]", text, re.MULTILINE))

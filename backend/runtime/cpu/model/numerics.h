@@ -59,10 +59,13 @@ template <typename T> T Abs(T x) { return x < T{0} ? Neg(x) : x == T{0} ? T{0} :
 template <typename T> T Add(T a, T b) { return Wrapping<T>(a) + Wrapping<T>(b); }
 template <typename T> T Sub(T a, T b) { return Wrapping<T>(a) - Wrapping<T>(b); }
 template <typename T> T Mul(T a, T b) { return Wrapping<T>(a) * Wrapping<T>(b); }
-template <typename T> T Max(T a, T b) { return a > b ? a : b; }
-template <typename T> T Min(T a, T b) { return a < b ? a : b; }
 template <typename T> T AddRelu(T a, T b) { return Relu(Add(a, b)); }
 template <typename T> T SubRelu(T a, T b) { return Relu(Sub(a, b)); }
+
+// These keep a NaN, and take -0 as less than 0.
+template <typename T> bool IsNegative(T x) { return __builtin_signbit(static_cast<double>(x)); }
+template <typename T> T Max(T a, T b) { return a > b || a != a || (a == b && IsNegative(b)) ? a : b; }
+template <typename T> T Min(T a, T b) { return a < b || a != a || (a == b && IsNegative(a)) ? a : b; }
 
 template <typename T> T And(T a, T b) { return a & b; }
 template <typename T> T Or(T a, T b) { return a | b; }
