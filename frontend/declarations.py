@@ -6,12 +6,15 @@ from collections.abc import Mapping
 from bcast.dialects import shapes
 from bcast.dialects.elements import ELEMENTS, ON_HOST, Element, Kind
 from bcast.dialects.signature import Attr, Input, Output, Parameter, Signature
-from bcast.frontend import syntax
+from bcast.frontend import operators, syntax
 from bcast.support.errors import InputError, UsageError, suggest
 from bcast.support.source import Source
 
 _ATTRIBUTE_KINDS = {"float": Kind.FLOAT, "int": Kind.INT, "bool": Kind.BOOL}
 _TRUTH = {"true": True, "false": False}
+_TYPES_ELSEWHERE = {
+    name: each.name for each in ELEMENTS.values() for name in (each.numpy, each.cpp)
+} | {"fp32": "f32", "fp16": "f16", "uint8_t": "u8"}
 _LARGEST_EXTENT = 2**62
 
 
@@ -67,7 +70,9 @@ class Declarations:
 
     def _check_type_name(self, name: syntax.Name, variables: list[str]) -> None:
         if name.text not in (known := [*variables, *ELEMENTS]):
-            raise self.error(name.at, f"unknown type '{name.text}'", suggest(name.text, known))
+            ours = _TYPES_ELSEWHERE.get(name.text.rpartition(".")[2])
+            fix = f"write {ours}" if ours else f"choose from {', '.join(known)}"
+            raise self.error(name.at, f"unknown type '{name.text}'", fix)
 
     def element(self, name: syntax.Name) -> Element:
         self._check_type_name(name, list(self._types))
@@ -139,14 +144,12 @@ class Declarations:
         default = None if attrs.default is None else self._default(attrs.default, kind)
         return [Attr(self._declare(name), ON_HOST[kind], default) for name in attrs.names]
 
-    def _default(self, given: syntax.Name | syntax.Number, kind: Kind) -> float:
-        if isinstance(given, syntax.Name):
-            if kind is Kind.BOOL and given.text.lower() in _TRUTH:
-                return _TRUTH[given.text.lower()]
-        elif kind is Kind.FLOAT:
-            return float(given.value)
-        elif isinstance(given.value, int) and given.value in ON_HOST[kind].values:
-            return given.value
+    def _default(self, given: syntax.Expression, kind: Kind) -> float:
+        value = _literal(given)
+        if kind is Kind.FLOAT and value is not None and not isinstance(value, bool):
+            return float(value)
+        if kind is not Kind.FLOAT and isinstance(value, int) and value in ON_HOST[kind].values:
+            return value
         expected = {Kind.FLOAT: "a number", Kind.INT: "an integer of 64 bits"}.get(kind)
         word = next(word for word, each in _ATTRIBUTE_KINDS.items() if each is kind)
         cause = f"the default of a{'n' * (word == 'int')} {word} attribute is"
@@ -167,3 +170,14 @@ class Declarations:
             raise self.error(over.at, cause, "declare the others without 'inplace'")
         self._free_inputs[over.text] = False
         return [Output(self._declare(outputs.names[0]), element, over.text)]
+
+
+def _literal(node: syntax.Expression) -> float | None:
+    match node:
+        case syntax.Number():
+            return node.value
+        case syntax.Name():
+            return _TRUTH.get(node.text.lower(), operators.constant(node.text))
+        case syntax.Apply("-", (syntax.Name() as name,)) if magnitude := _literal(name):
+            return -magnitude
+    return None

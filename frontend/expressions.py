@@ -10,23 +10,24 @@ from bcast.dialects.elements import (
     BOOL,
     F32,
     F64,
+    I64,
     ON_HOST,
     Element,
     Kind,
     constant_attr,
-    element_of,
 )
 from bcast.dialects.names import name_of, set_name
 from bcast.dialects.primitives import PRIMITIVES, Primitive, Typing
 from bcast.frontend import operators, syntax
+from bcast.frontend.calls import resolve_call
 from bcast.frontend.declarations import Declarations
 from bcast.frontend.promotion import common_type
+from bcast.frontend.shorthands import SHORTHANDS, Shorthand
 from bcast.frontend.values import Value, ValueBuilder, is_tensor, kind_of
 from bcast.support.errors import suggest
 
-_FUNCTIONS = ["cast", *(name for name, primitive in PRIMITIVES.items() if primitive.is_function)]
 _ROUNDINGS = ("floor", "ceil", "trunc", "round")
-_CONSTANTS = {"True": True, "False": False, "inf": math.inf, "nan": math.nan, "pi": math.pi}
+_BOUNDING = ("maximum", "minimum", "clamp")
 _WORDS = {"add": "plus", "sub": "minus", "mul": "times", "div": "over"}
 _NUMERALS: dict[float, str] = {1: "one", 2: "two"}
 _LONGEST_DERIVED_NAME = 32
@@ -51,8 +52,10 @@ class ExpressionLowering:
             elif first is not None:
                 values[first:] = [self._apply(node, values[first:])]
             else:
+                node = self._checked(node)
                 pending.append((node, len(values)))
-                pending += [(each, None) for each in reversed(self._checked_operands(node))]
+                operands = node.operands[:1] if node.operator == "cast" else node.operands
+                pending += [(each, None) for each in reversed(operands)]
         return values[0]
 
     def _look_up(self, name: syntax.Name) -> Value:
@@ -61,35 +64,31 @@ class ExpressionLowering:
         if name.text in self._assigned_later:
             cause = f"'{name.text}' is used before it is assigned"
             raise self.values.error(name.at, cause, "assign it on an earlier line")
-        if (constant := _CONSTANTS.get(name.text)) is None:
-            fix = suggest(name.text, self.scope)
+        if (constant := operators.constant(name.text)) is None:
+            spelled = {"true": "write True", "false": "write False", "e": "write math.e"}
+            fix = spelled.get(name.text) or suggest(name.text, self.scope)
             raise self.values.error(name.at, f"unknown name '{name.text}'", fix)
         if math.isfinite(constant):
             return syntax.Number(constant, name.at)
         return self.values.emit(arith.ConstantOp(constant_attr(constant, F64)), name.at).result
 
-    def _checked_operands(self, node: syntax.Apply) -> tuple[syntax.Expression, ...]:
-        """The operands that are values, once the form of `node` is known to be right."""
-        error, name = self.values.error, node.operator
+    def _checked(self, node: syntax.Apply) -> syntax.Apply:
+        if node.is_call:
+            return resolve_call(node, self.values.source)
         if (pitfall := operators.pitfall(node)) is not None:
-            raise error(node.at, *pitfall)
-        if not node.is_call:
-            if operators.primitive_of(node) is None:
-                raise error(node.at, f"the operator '{name}' is not element-wise")
-            return node.operands
-        if name not in _FUNCTIONS:
-            raise error(node.at, f"unknown function '{name}'", suggest(name, _FUNCTIONS))
-        if len(node.operands) != (arity := 2 if name == "cast" else PRIMITIVES[name].arity):
-            cause = f"'{name}' takes {arity} argument{'s' * (arity != 1)}"
-            raise error(node.at, f"{cause}, not {len(node.operands)}")
-        return node.operands[:1] if name == "cast" else node.operands
+            raise self.values.error(node.at, *pitfall)
+        if operators.primitive_of(node) is None:
+            raise self.values.error(node.at, f"the operator '{node.operator}' is not element-wise")
+        return node
 
     def _apply(self, node: syntax.Apply, operands: list[Value]) -> Value:
         name = node.operator if node.is_call else operators.primitive_of(node)
         assert name is not None
         if name == "cast":
             return self._cast(operands[0], node.operands[1])
-        if (folded := operators.fold_integers(name, list(operands))) is not None:
+        if name in SHORTHANDS:
+            return self._write_out(SHORTHANDS[name], operands, node.at)
+        if (folded := operators.fold_integers(name, operands)) is not None:
             return syntax.Number(folded, node.at)
         if name in _ROUNDINGS and kind_of(operands[0]) is not Kind.FLOAT:
             return operands[0]
@@ -99,19 +98,49 @@ class ExpressionLowering:
         element = self._operand_type(node, primitive, operands[len(conditions) :], on_host)
         if name == "pow" and isinstance(operands[1], syntax.Number) and operands[1].value == 2:
             name, operands = "mul", [operands[0]] * 2
+        if name in _BOUNDING:
+            operands = [self._saturated(value, element, node.at) for value in operands]
 
         inputs = [self._truth(value, node.at) for value in conditions]
         inputs += [self.values.convert(v, element, node.at) for v in operands[len(conditions) :]]
         result = self.values.emit(PrimitiveOp.get(name, inputs), node.at).result
         if on_host:
             set_name(result, _derived_name(name, operands))
+        if operators.is_comparison(node) and any(_may_not_fit(v, element) for v in operands):
+            return self._exact_comparison(node, operands, element, result)
         return result
+
+    def _call(self, name: str, operands: list[Value], at: int) -> Value:
+        return self._apply(syntax.Apply(name, (), at, is_call=True), operands)
+
+    def _write_out(self, shorthand: Shorthand, operands: list[Value], at: int) -> Value:
+        if shorthand.on_floats:
+            operands = [self.values.convert(v, F32 if is_tensor(v) else F64, at) for v in operands]
+        inner = ExpressionLowering(self.values, self.declarations, set())
+        inner.scope.update(zip(shorthand.parameters, operands, strict=True))
+        for assignment in shorthand.assignments(at):
+            result = inner.scope[assignment.name.text] = inner.lower(assignment.value)
+        return result
+
+    def _saturated(self, value: Value, to: Element, at: int) -> Value:
+        if not _may_not_fit(value, to):
+            return value
+        ends = (syntax.Number(to.values[end], at) for end in (0, -1))
+        return self._call("clamp", [value, *ends], at)
+
+    def _exact_comparison(
+        self, node: syntax.Apply, operands: list[Value], element: Element, wrapped: SSAValue
+    ) -> Value:
+        """An attribute outside a tensor's type compares with every element as it does with 0."""
+        (attribute,) = (value for value in operands if not is_tensor(value))
+        fits = self._call("eq", [attribute, self._saturated(attribute, element, node.at)], node.at)
+        with_zero = [syntax.Number(0, node.at) if is_tensor(v) else v for v in operands]
+        return self._call("where", [fits, wrapped, self._apply(node, with_zero)], node.at)
 
     def _operand_type(
         self, node: syntax.Apply, primitive: Primitive, operands: list[Value], on_host: bool
     ) -> Element:
-        tensors = [element_of(v.type) for v in operands if isinstance(v, SSAValue) and is_tensor(v)]
-        element = common_type(tensors, list(map(kind_of, operands)), on_host)
+        element = common_type(operands, on_host)
         if on_host and primitive.name in ("pow", "div"):
             return F64
         if on_host and element is BOOL and primitive.name in ("add", "mul"):
@@ -126,6 +155,8 @@ class ExpressionLowering:
             return ON_HOST[Kind.INT]
         elif element is BOOL:
             cause, fix = f"'{node.operator}' on bool", "use ~ & | ^, or cast(m, i32)"
+        elif primitive.name == "xor":
+            cause, fix = "'^' on a float", "for a power, write **"
         else:
             cause, fix = f"'{node.operator}' on a float", "compare or cast it first"
         raise self.values.error(node.at, f"{cause} is not defined", fix)
@@ -141,9 +172,17 @@ class ExpressionLowering:
         element, at = self.declarations.element(type_name), type_name.at
         if is_tensor(value):
             return self.values.convert(value, element, at)
+        if element is BOOL:
+            return self._truth(value, at)
         if element is F32:
             return self.values.convert(self.values.convert(value, F32, at), F64, at)
         return self.values.filled(value, element, self.declarations.output_shape, at)
+
+
+def _may_not_fit(value: Value, element: Element) -> bool:
+    """Whether it is an integer on the host, on its way to a narrower integer type."""
+    is_on_host = isinstance(value, SSAValue) and value.type == I64.type
+    return is_on_host and element.kind is Kind.INT and element is not I64
 
 
 def _derived_name(primitive: str, operands: list[Value]) -> str | None:

@@ -1,8 +1,8 @@
 """Parses `.bcast` text into a syntax tree."""
 
 import dataclasses
+import math
 import re
-import unicodedata
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_args
 
 from bcast.frontend import syntax
+from bcast.frontend.habits import fix_for
 from bcast.support.errors import InputError
 from bcast.support.source import Source
 
@@ -37,6 +38,9 @@ def _join_bracketed_lines(source: Source) -> str:
 
     def blank(match: re.Match[str]) -> str:
         text = match[0]
+        if text == "\x1b":
+            cause, fix = "the file holds a terminal's escape codes", "save it without colours"
+            raise InputError(cause, source.location(match.start()), fix)
         if text in _CLOSER:
             opened.append(match.start())
         elif text in _CLOSER.values():
@@ -46,7 +50,7 @@ def _join_bracketed_lines(source: Source) -> str:
             return " " * len(text)
         return text
 
-    joined = re.sub(r"#[^\n]*|\\\n|[][()\n]", blank, source.text)
+    joined = re.sub(r"#[^\n]*|\\\n|[][()\n\x1b]", blank, source.text)
     if opened:
         bracket = source.text[opened[-1]]
         where = source.location(opened[-1])
@@ -57,19 +61,16 @@ def _join_bracketed_lines(source: Source) -> str:
 def _syntax_error(source: Source, error: UnexpectedInput) -> InputError:
     at = error.pos_in_stream or 0
     if not isinstance(error, UnexpectedToken):
-        char = source.text[at]
-        plain = unicodedata.normalize("NFKC", char)
-        fix = f"write the ASCII '{plain}'" if plain != char and plain.isascii() else None
-        return InputError(f"unexpected character {char!r}", source.location(at), fix)
+        cause = f"unexpected character {source.text[at]!r}"
+        return InputError(cause, source.location(at), fix_for(source.text, at))
     if error.token.type == "$END":
         found, at = "the end of the file", len(source.text.rstrip())
     else:
         found = (
             "the end of the line" if error.token[0] == "\n" else f"'{error.token[0:40].strip()}'"
         )
-    return InputError(
-        f"expected {_expectation(error.expected)}, found {found}", source.location(at)
-    )
+    cause = f"expected {_expectation(error.expected)}, found {found}"
+    return InputError(cause, source.location(at), fix_for(source.text, at))
 
 
 def _expectation(terminals: set[str]) -> str:
@@ -89,6 +90,9 @@ def _name(token: Token) -> syntax.Name:
 
 
 def _number(token: Token) -> syntax.Number:
+    if token[:2].lower() in ("0x", "0o", "0b"):
+        whole = int(token, 0)
+        return syntax.Number(whole if whole < 2**1023 else math.inf, token.start_pos or 0)
     is_integer = token.replace("_", "").isdigit() and len(token) <= _MOST_INTEGER_DIGITS
     return syntax.Number(int(token) if is_integer else float(token), token.start_pos or 0)
 
@@ -151,8 +155,13 @@ class _TreeBuilder(Transformer[Token, Any]):
             return syntax.Number(-operand.value, at)
         return operand if operator == "+" else syntax.Apply(str(operator), (operand,), at)
 
-    def call(self, name: Token, *operands: syntax.Expression) -> syntax.Apply:
-        return syntax.Apply(str(name), operands, name.start_pos or 0, is_call=True)
+    def call(self, name: Token, *given: syntax.Expression | syntax.Assignment) -> syntax.Apply:
+        operands = tuple(each for each in given if not isinstance(each, syntax.Assignment))
+        named = tuple(each for each in given if isinstance(each, syntax.Assignment))
+        return syntax.Apply(str(name), operands, name.start_pos or 0, is_call=True, keywords=named)
+
+    def keyword(self, name: Token, value: syntax.Expression) -> syntax.Assignment:
+        return self.assignment(name, value)
 
     def bracketed(self, inner: syntax.Expression) -> syntax.Expression:
         is_applied = isinstance(inner, syntax.Apply)

@@ -25,6 +25,7 @@ class Apply:
     at: int
     is_call: bool = False
     bracketed: bool = False
+    keywords: tuple["Assignment", ...] = ()
 
 
 Expression: TypeAlias = Name | Number | Apply
@@ -49,7 +50,7 @@ class Inputs:
 class Attrs:
     names: tuple[Name, ...]
     type: Name
-    default: Name | Number | None
+    default: Expression | None
 
 
 @dataclass(frozen=True)

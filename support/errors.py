@@ -1,8 +1,12 @@
 """The one exception family, and how an error is shown."""
 
 import difflib
+import re
+import unicodedata
 from collections.abc import Iterable
 from typing import ClassVar, NamedTuple
+
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 
 
 class Location(NamedTuple):
@@ -61,8 +65,13 @@ class CheckError(BcastError):
 
 def _point_at(line: str, index: int, margin: int = 80) -> list[str]:
     start = max(0, index - margin)
-    indent = "".join(char if char == "\t" else " " for char in line[start:index])
-    return [f"  {line[start : index + margin]}", f"  {indent}^"]
+    shown = _CONTROL.sub("?", line[start : index + margin])
+    return [f"  {shown}", f"  {''.join(map(_blank, shown[: index - start]))}^"]
+
+
+def _blank(char: str) -> str:
+    """As wide as `char` is on a terminal."""
+    return char if char == "\t" else " " * (2 if unicodedata.east_asian_width(char) in "WF" else 1)
 
 
 def suggest(wrong: str, known: Iterable[str], most_listed: int = 16) -> str | None:

@@ -4,12 +4,14 @@ import io
 import re
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
 from invoke import bcast, bcast_opt
 from samples import EXAMPLES, formula
 
+from bcast.tools import opt
 from bcast.tools.exits import exit_status
 from bcast.tools.npz import load_arrays, save_arrays
 
@@ -115,3 +117,19 @@ def test_a_reader_that_goes_away_ends_the_command_quietly():
         process.stdin.write(ADD.read_bytes())
         process.stdin.close()
         assert (process.stderr.read(), process.wait()) == (b"", 1)
+
+
+@pytest.mark.parametrize(
+    ("stream", "arguments", "status", "message"),
+    [
+        ("stdin", [], 1, "error: standard input is closed\nfix: name a file\n"),
+        ("stdout", [ADD], 1, "error: standard output is closed\n"),
+        ("stdout", [ADD, "-o", "out.mlir"], 0, ""),
+        ("stderr", ["absent.bcast"], 1, ""),
+    ],
+)
+def test_a_closed_stream(stream, arguments, status, message, capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    with mock.patch(f"sys.{stream}", None):
+        assert opt.main(list(map(str, arguments))) == status
+    assert capsys.readouterr() == ("", message)

@@ -28,6 +28,15 @@ def test_an_example_resumes_to_the_same_kernel(name, preset, form):
     assert_resumes((EXAMPLES / f"{name}.bcast").read_text(), {"preset": preset}, *form)
 
 
+@pytest.mark.parametrize(("preset", "form"), [("tuned", []), ("paradigm", ["--print-op-generic"])])
+def test_open_shapes_resume_to_the_same_kernels(preset, form):
+    source = """op f {
+      in x : f16[*, C]; in w : i8[C]; in b : f32[*]; in s : scalar f32; attr low : float = -inf
+      out y : f16 inplace x; y = maximum(x * w + b * s, low)
+    }"""
+    assert_resumes(source, {"preset": preset}, *form)
+
+
 @pytest.mark.parametrize("seed", range(4000, 4006))
 def test_a_random_operator_resumes_to_the_same_kernel(seed):
     case = random_case(seed)

@@ -57,3 +57,15 @@ def test_the_caret_follows_tabs_and_a_long_line_is_cut():
     _, line, caret, *_ = str(raised.value).split("\n")
     assert len(line) < 100
     assert (line[-2:], caret[-2:], len(caret)) == ("\tz", "\t^", len(line))
+
+
+def test_the_caret_allows_for_wide_characters():
+    with pytest.raises(InputError) as raised:
+        compile(formula("y = 梯度 + z", 梯度=[4]))
+    assert str(raised.value).split("\n")[2] == " " * len("  y = ____ + ") + "^"
+
+
+def test_colours_from_a_terminal_are_named_and_not_echoed():
+    _, _, err = bcast_opt(stdin=TEXT.replace("out ", "\x1b[1;34mout\x1b[0m "))
+    assert "error: the file holds a terminal's escape codes" in err
+    assert "?[1;34mout" in err and "\x1b" not in err

@@ -12,6 +12,7 @@ _INTERRUPTED = 130
 
 def exit_status(command: Callable[[], int | None]) -> int:
     try:
+        _replace_closed_streams()
         _allow_any_name_in_output()
         status = command() or 0
         sys.stdout.flush()
@@ -33,6 +34,17 @@ def exit_status(command: Callable[[], int | None]) -> int:
         print(f"error: a fault in bcast itself: {error!r}", file=sys.stderr)
         print("fix: please report it; BCAST_TRACEBACK=1 shows where it is", file=sys.stderr)
     return 1
+
+
+class _Closed(io.TextIOBase):
+    def write(self, text: str) -> int:
+        raise OSError("standard output is closed")
+
+
+def _replace_closed_streams() -> None:
+    """Python leaves them None, and `print` then drops results and sends errors to the output."""
+    sys.stdout = sys.stdout or _Closed()
+    sys.stderr = sys.stderr or io.StringIO()
 
 
 def _allow_any_name_in_output() -> None:

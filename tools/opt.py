@@ -67,6 +67,8 @@ def _parser() -> ArgumentParser:
 def _run(args: Namespace) -> int:
     passes = parse_passes(args.pass_pipeline)
     if args.file == "-":
+        if sys.stdin is None:
+            raise InputError("standard input is closed", fix="name a file")
         source = Source.from_bytes("<stdin>", sys.stdin.buffer.read())
     else:
         source = Source.from_file(Path(args.file))

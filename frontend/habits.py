@@ -1,0 +1,37 @@
+"""Fixes for what Python, C or a word processor would write, and the language does not take."""
+
+import re
+import unicodedata
+
+_LOOKALIKES = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{MULTIPLICATION SIGN}": "*"}
+_LOOKALIKES |= {"\N{MIDDLE DOT}": "*", "\N{DOT OPERATOR}": "*", "\N{DIVISION SIGN}": "/"}
+_LOOKALIKES |= {"\N{LESS-THAN OR EQUAL TO}": "<=", "\N{GREATER-THAN OR EQUAL TO}": ">="}
+
+# Each pattern is searched for in the line, with the place of the error marked.
+_HERE = "\0"
+_START = r"(^|[;{])\s*"
+_FIXES = {
+    rf"{_HERE}(if\b|\?)|{_START}if\s+{_HERE}": "write where(condition, a, b)",
+    rf"{_HERE}(and|or)\b|&{_HERE}&|\|{_HERE}\|": "write & or |, and bracket each comparison",
+    rf"\bnot\s*{_HERE}|{_HERE}!": "write ~, and bracket a comparison",
+    rf"{_START}{_HERE}/[/*]": "a comment starts with #",
+    rf"{_START}return\s+{_HERE}": "assign to an output instead",
+    rf"{_START}\w+\s*{_HERE}[-+*/]=": "a name is assigned once: write y_new = y + ...",
+    rf"{_START}\w+\s*{_HERE},": "assign one name at a time",
+    rf"{_HERE}\.(to|astype|type|float|half|bfloat16|int|long|bool)\(": "write cast(x, f32)",
+    rf"{_HERE}\.[A-Za-z]": "call a function by its name alone, as in abs(x)",
+    rf"{_HERE}['\"][-+]?(inf|nan)": "write inf or nan",
+    rf"[\d.]{_HERE}[fFLuU]\b": "a literal takes no suffix",
+    rf"\d{_HERE}[A-Za-z(]": "write the * of a product",
+    rf"=.*{_HERE}\[": "there is no indexing: give the input the shape that broadcasts",
+}
+
+
+def fix_for(text: str, at: int) -> str | None:
+    """For a syntax error at offset `at`."""
+    char = text[at : at + 1]
+    plain = _LOOKALIKES.get(char) or unicodedata.normalize("NFKC", char)
+    if plain != char and plain.isascii():
+        return f"write the ASCII '{plain}'"
+    line = text[:at].rpartition("\n")[2][-200:] + _HERE + text[at:].partition("\n")[0][:200]
+    return next((fix for pattern, fix in _FIXES.items() if re.search(pattern, line)), None)

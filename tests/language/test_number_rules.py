@@ -1,0 +1,122 @@
+"""Each rule of docs/language.md on types, rounding and attributes, by its exact result."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from python_reading import DTYPES
+
+from bcast.compiler import UsageError, compile
+
+INF, NAN = math.inf, math.nan
+SHORT_NAMES = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
+
+
+def kernel_of(body, **inputs):
+    declared = (f"in {n} : {SHORT_NAMES[x.dtype]}{list(x.shape)}" for n, x in inputs.items())
+    return compile(f"op f {{ {'; '.join(declared)}; {body} }}")
+
+
+def run(body, **inputs):
+    return {n: y.tolist() for n, y in kernel_of(body, **inputs).run(inputs).items()}
+
+
+@pytest.mark.parametrize("first", DTYPES)
+def test_every_pair_of_types_meets_in_one_that_holds_both(first):
+    def ends(name):
+        limits = np.iinfo(DTYPES[name]) if name[0] in "iu" else None
+        values = [limits.min, limits.max, 1, 0] if limits else [-2.5, 192, 1, 0]
+        return np.array(values).astype(DTYPES[name])
+
+    inputs = {"a": ends(first)[:, None]} | {name: ends(name) for name in DTYPES}
+    results = {n: "f32" if "f" in first + n else "i64" for n in DTYPES}
+    body = (f"out y_{n} : {result}; y_{n} = maximum(a, {n})" for n, result in results.items())
+    found = run("; ".join(body), **inputs)
+    for name, result in results.items():
+        a, b = (inputs[n].astype(DTYPES[result]) for n in ("a", name))
+        assert found[f"y_{name}"] == np.maximum(a, b).tolist(), name
+
+
+def test_floats_round_only_in_a_cast_and_when_stored():
+    body = "out y : f16; out kept, cut : f32; y = x + 1; kept = y - x; cut = cast(y, f16) - x"
+    found = run(body, x=np.float16([2048, 2050]))
+    assert found == {"y": [2048, 2052], "kept": [1, 1], "cut": [0, 2]}
+
+
+def test_only_the_store_overflows():
+    found = run("out y, z : f16; y = x * 2; z = y / 2", x=np.float16([65504, -65504]))
+    assert found == {"y": [INF, -INF], "z": [65504, -65504]}
+
+
+def test_nothing_is_reassociated():
+    body = "out y, z : f32; y = x + 16777216 - 16777216; z = x * 1e30 * 1e30 * 1e-30 * 1e-30"
+    inputs = {"x": np.float32([1])}
+    outputs = kernel_of(body, **inputs).run(inputs)
+    assert (outputs["y"][0], outputs["z"][0]) == (0, INF)
+
+
+@pytest.mark.parametrize("name", ["i64", "i32", "i16", "i8", "u8"])
+def test_a_cast_to_an_integer_truncates_and_saturates(name):
+    limits = np.iinfo(DTYPES[name])
+    found = run(
+        f"out y : {name}; y = cast(x, {name})", x=np.float32([2.9, -2.9, NAN, 1e30, -INF, 0.5])
+    )
+    assert found["y"] == [2, max(-2, limits.min), 0, limits.max, limits.min, 0]
+
+
+@pytest.mark.parametrize("name", ["i64", "i32", "i16", "i8"])
+def test_integer_division_follows_python_and_never_traps(name):
+    least = int(np.iinfo(DTYPES[name]).min)
+    pairs = [*itertools.product([7, -7, 0, least], [2, -2, 0, least]), (least, -1)]
+    a, b = np.array(pairs, DTYPES[name]).T
+    found = run("out q, r : i64; q = a // b; r = a % b", a=a, b=b)
+    assert found["q"] == [*(n // d if d else 0 for n, d in pairs[:-1]), least]
+    assert found["r"] == [n % d if d else 0 for n, d in pairs]
+
+
+def test_an_integer_wraps_in_its_own_type_before_it_widens():
+    assert run("out y : i32; y = (x + 100) // 2", x=np.int8([100, 27]))["y"] == [-28, 63]
+
+
+def test_arithmetic_on_attributes_keeps_its_digits():
+    inputs = {"x": np.float32([1])}
+    kernel = kernel_of("attr beta : float = 0.999; out y : f32; y = (1 - beta) * x", **inputs)
+    assert kernel.run(inputs)["y"] == np.float32(0.001)
+    assert kernel.run(inputs, {"beta": 1 - 2**-40})["y"] == 2**-40
+
+
+def test_one_kernel_takes_attributes_of_each_kind():
+    inputs = {"x": np.int64([1, -1])}
+    body = """attr low : float = -inf; attr n : int = 0x10; attr negate : bool = False
+        out y : i64; out z : f32; y = where(negate, -x, x) * n; z = maximum(x, low)"""
+    kernel = kernel_of(body, **inputs)
+    assert {n: y.tolist() for n, y in kernel.run(inputs).items()} == {"y": [16, -16], "z": [1, -1]}
+    outputs = kernel.run(inputs, {"low": NAN, "n": 2**53 + 1, "negate": True})
+    assert outputs["y"].tolist() == [-(2**53) - 1, 2**53 + 1] and np.isnan(outputs["z"]).all()
+    for wrong in {"n": 1.5}, {"n": 2**63}, {"negate": 2}, {"low": "x"}, {"lo": 1}:
+        with pytest.raises(UsageError, match=f"attribute '{next(iter(wrong))}'"):
+            kernel.run(inputs, wrong)
+
+
+@pytest.mark.parametrize("name", ["i32", "i8", "u8"])
+def test_an_attribute_outside_a_type_still_compares_and_bounds(name):
+    least, most = map(int, (np.iinfo(DTYPES[name]).min, np.iinfo(DTYPES[name]).max))
+    values = [least, 0, 44, most]
+    inputs = {"x": np.array(values, DTYPES[name])}
+    body = """attr n : int; out below, equal : bool; out bounded, picked : i64
+        below = x < n; equal = n == x; bounded = clamp(x, -abs(n), abs(n))
+        picked = where(x > 0, n, 0)"""
+    kernel = kernel_of(body, **inputs)
+    for n in 44, most, least, most + 1, least - 1, 2**32 + 44, -(2**32):
+        found = {key: y.tolist() for key, y in kernel.run(inputs, {"n": n}).items()}
+        assert found["below"] == [x < n for x in values]
+        assert found["equal"] == [x == n for x in values]
+        assert found["bounded"] == [min(max(x, -abs(n)), abs(n)) for x in values]
+        assert found["picked"] == [0, 0, n, n]
+
+
+def test_a_nan_spreads_through_a_maximum_but_not_from_the_other_arm():
+    body = "out y, z : f32; y = where(x >= 0, sqrt(x), 0); z = clamp(sqrt(x), 1, 3)"
+    found = run(body, x=np.float32([-1, 4]))
+    np.testing.assert_array_equal([found["y"], found["z"]], [[0, 2], [NAN, 2]])

@@ -1,0 +1,109 @@
+"""Operators beyond the corpus, as their references state them, against Python's own reading."""
+
+import re
+
+import numpy as np
+import pytest
+from python_reading import DTYPES, evaluate
+
+from bcast.compiler import compile
+
+RNG = np.random.default_rng(0)
+SIZE = 257
+INPUTS = {
+    "x": ("f32", RNG.uniform(-6, 6, SIZE)),
+    "dy": ("f32", RNG.uniform(-2, 2, SIZE)),
+    "p": ("f32", RNG.uniform(0.05, 0.95, SIZE)),
+    "h": ("f16", RNG.uniform(-3, 3, SIZE)),
+    "g": ("bf16", RNG.uniform(-3, 3, SIZE)),
+    "l": ("i64", RNG.integers(-(2**60), 2**60, SIZE)),
+    "i": ("i32", RNG.integers(-(2**31), 2**31, SIZE)),
+    "j": ("i32", RNG.integers(-5, 6, SIZE)),
+    "s": ("i16", RNG.integers(-(2**15), 2**15, SIZE)),
+    "b": ("i8", RNG.integers(-128, 128, SIZE)),
+    "u": ("u8", RNG.integers(0, 256, SIZE)),
+    "m": ("bool", RNG.random(SIZE) < 0.5),
+}
+ATTRS = {"alpha": 0.3, "bits": 4, "flag": True}
+
+FORMULAS = {
+    "celu": "f32: max(0, x) + min(0, alpha * (exp(x / alpha) - 1))",
+    "elu": "f32: np.where(x > 0, x, alpha * np.expm1(x))",
+    "hardswish": "f32: x * clamp(x + 3, min=0, max=6) / 6",
+    "hardshrink": "f32: where((x >= -alpha) & (x <= alpha), zeros_like(x), x)",
+    "softshrink": "f32: sign(x) * clamp(abs(x) - alpha, min=0)",
+    "relu6_grad": "f32: dy * (x > 0) * (x < 6)",
+    "softsign_grad": "f32: dy / square(1 + absolute(x))",
+    "log_sigmoid": "f32: clip(x, None, 0) - log1p(exp(-abs(x)))",
+    "fast_gelu": "f32: x / (1 + exp(-1.702 * abs(x))) * exp(0.851 * (x - abs(x)))",
+    "gelu": "f32: 0.5 * x * (1 + tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * power(x, 3))))",
+    "mish_grad": "f32: dy * (tanh(softplus(x)) + x * sigmoid(x) / cosh(softplus(x)) ** 2)",
+    "logit": "f32: log(clamp(p, alpha, 1 - alpha) / (1 - clamp(p, alpha, 1 - alpha)))",
+    "xlogy": "f32: where(j == 0, 0, j * log(p))",
+    "poisson_nll": "f32: exp(x) - p * x + flag * 0.5 * log(2 * pi * p)",
+    "huber": "f32: where(abs(dy) <= alpha, dy ** 2 / 2, alpha * (abs(dy) - alpha / 2))",
+    "lion": "f32: x - alpha * sign(0.9 * h + (1 - 0.9) * g) * where(flag, -1, 1)",
+    "asin_grad": "f32: dy * (1 - p ** 2) ** -0.5",
+    "decibels": "f32: 20 * log10(p) + 10 ** (x / 20) + np.e ** p",
+    "angle": "f32: arctan2(dy, x) * 180 / np.pi",
+    "div_no_nan": "f32: where(j == 0, 0, x / j) + reciprocal(p)",
+    "frac": "f32: x - trunc(x)",
+    "remainder": "f32: remainder(x, -1.5)",
+    "div_floor": "f32: x // 0.75",
+    "ldexp": "f32: x * 2.0 ** j * 2 ** -bits",
+    "masked_fill": "f16: where(m, -inf, h * (1 - m))",
+    "dequantize": "bf16: (cast(u, i32) - b) * g",
+    "quantize": "i8: cast(clamp(rint(x / alpha), -2 ** (bits - 1), 2 ** (bits - 1) - 1), i8)",
+    "unpack_int4": "i8: (b << bits >> bits) + (b >> 4 & 0x0F) - (b & (1 << bits) - 1)",
+    "hash": "i32: (i ^ i >> 16) * 0x45D9F3B + 0b101 * ~i - 0o17",
+    "floor_div": "i64: floor_divide(l, j) + l % j + fmod(l, 1_000_003)",
+    "integer_power": "i32: i ** 3 + j ** abs(j) + (2 ** 31 - 1)",
+    "wrapping": "u8: -u * u + (u >> 1)",
+    "widening": "i16: b * u + s // 7",
+    "large_choice": "i64: where(m, 2 ** 40, -1)",
+    "logic": "bool: logical_xor(logical_or(j, m), logical_and(x > 0, logical_not(u // 128)))",
+    "comparisons": "bool: (l > i) ^ (h <= g) ^ (b == j) ^ (u < b) ^ signbit(x) ^ (m != flag)",
+}
+
+
+@pytest.mark.parametrize("name", FORMULAS)
+def test_formula(name):
+    result, expression = FORMULAS[name].split(": ")
+    used = {n: INPUTS[n] for n in re.findall(r"\w+", expression) if n in INPUTS}
+    lines = [f"in {n} : {dtype}[{SIZE}]" for n, (dtype, _) in used.items()]
+    lines += [f"attr {n} : {type(value).__name__}" for n, value in ATTRS.items()]
+    source = f"op {name} {{ {'; '.join(lines)}; out y : {result}; y = {expression} }}"
+    inputs = {n: values.astype(DTYPES[dtype]) for n, (dtype, values) in used.items()}
+
+    found = compile(source).run(inputs, ATTRS)["y"]
+    expected = evaluate(f"y = {expression}", inputs, ATTRS)["y"]
+    assert found.dtype == DTYPES[result]
+    if tolerance := {"f32": 1e-5, "f16": 2**-11, "bf16": 2**-8}.get(result):
+        np.testing.assert_allclose(found.astype(float), expected, rtol=tolerance, atol=1e-5)
+    else:
+        assert found.tolist() == expected.tolist()
+
+
+MAGNITUDES = [0, 1, 89.2, 3e38, np.inf, np.nan, *np.geomspace(1e-30, 1e38, 400)]
+MAGNITUDES += [*np.linspace(0, 4, 200), *(1 + np.geomspace(1e-7, 1, 30) * [[1], [-1]]).ravel()]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        *(
+            f"{name}(a)"
+            for name in ("sinh", "cosh", "asinh", "acosh", "atanh", "log10", "softplus")
+        ),
+        *(f"{name}(a, b)" for name in ("hypot", "logaddexp")),
+    ],
+)
+def test_a_shorthand_is_accurate_near_zero_and_far_out(call):
+    a = np.float32([*MAGNITUDES, *np.negative(MAGNITUDES)])
+    inputs = {"a": np.tile(a, 3), "b": np.concatenate([a, -a, RNG.permutation(a)])}
+    source = f"op f {{ in a, b : f32[{3 * a.size}]; out y : f32; y = {call} }}"
+    with np.errstate(over="ignore"):
+        expected = evaluate(f"y = {call}", inputs)["y"].astype(np.float32)
+    # Near its root, logaddexp cancels in any form.
+    absolute = 2e-7 if "logaddexp" in call else 1e-37
+    np.testing.assert_allclose(compile(source).run(inputs)["y"], expected, 2**-20, absolute)
