@@ -27,8 +27,10 @@ def _covers(pattern: ShapePattern, other: ShapePattern) -> bool:
     return all(theirs == 1 or ours not in (1, "?") for ours, theirs in axes)
 
 
-def rank_tiers(signature: Signature, may_broadcast: bool) -> list[int]:
+def rank_tiers(signature: Signature) -> list[int]:
     """The ranks that get a kernel. A frame takes the first that it fits."""
     output = signature.output_shape
     most = len(output) if shapes.is_ranked(output) else shapes.MAX_RANK
+    # An input that is never read still shapes the frame.
+    may_broadcast = any(known_strides(signature, each) is None for each in signature.inputs)
     return sorted({1, min(most, _USUAL_RANK), most}) if may_broadcast else [1]

@@ -71,8 +71,4 @@ def _variants(formula: Formula, plan: Plan) -> dict[int, Variant]:
     """By the highest rank of frame that each takes."""
     if formula.frame != OPEN_FRAME:
         return {len(formula.frame): StaticVariant(formula, plan)}
-    may_broadcast = any(load.is_open for load in formula.loads.values())
-    return {
-        rank: DynamicVariant(formula, plan, rank)
-        for rank in rank_tiers(formula.signature, may_broadcast)
-    }
+    return {rank: DynamicVariant(formula, plan, rank) for rank in rank_tiers(formula.signature)}

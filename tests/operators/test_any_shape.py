@@ -120,3 +120,11 @@ def test_an_empty_output(preset, dynamic, shapes):
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_every_output_in_place_over_many_tiles(preset, dynamic):
     assert_exact([(7, 3001)] * 3, preset, dynamic=dynamic, dtype="f16")
+
+
+@presets
+@pytest.mark.parametrize("declared", ["[*]", "[?, ?]"])
+def test_inputs_that_are_never_read_still_shape_the_output(preset, declared):
+    source = f"op f {{ in a, b : f32{declared}; in s : scalar f32; out y : f32; y = s }}"
+    inputs = {"a": np.ones((5, 1), np.float32), "b": np.ones((1, 37), np.float32), "s": 2.0}
+    assert compile(source, preset=preset).run(inputs)["y"].tolist() == [[2.0] * 37] * 5
