@@ -111,8 +111,10 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
 
-    tried, failed = Counter[str](), Counter[str]()
+    tried, failed, current = Counter[str](), Counter[str](), None
     for engine, run in sweep(args.only, args.engine, args.seed):
+        if (engine, run.operator) != current:
+            print(*(current := (engine, run.operator)), file=sys.stderr)
         tried[engine] += 1
         try:
             check(run, args.seed, engine)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,9 +18,9 @@ from bcast.compiler.analysis import Analysis
 from bcast.compiler.explain import explain
 from bcast.compiler.loading import operators
 from bcast.compiler.report import Report, make_report
-from bcast.dialects.binding import require_static, with_shapes
+from bcast.dialects.binding import with_sample_shapes, with_shapes
 from bcast.dialects.records import target_of
-from bcast.dialects.shapes import Shape
+from bcast.dialects.shapes import Shape, show
 from bcast.dialects.signature import Signature
 from bcast.support.errors import UsageError, suggest
 from bcast.support.progress import Progress, silent
@@ -106,13 +107,19 @@ def run_and_judge(
     host, target = kernel._host, target_of(kernel.module)
     cores = target.cores if cores is None else load_target(target.name, cores=cores).cores
     signature = Signature.of(host)
+    notes = []
     if inputs is None:
-        require_static(kernel._example)
-        inputs = seeded_inputs(kernel._example, seed)
+        if (sample := with_sample_shapes(kernel._example)) != kernel._example:
+            notes.append(
+                f"some shapes are open, so the data is drawn for {show(sample.output_shape)}; "
+                "--shape or --inputs gives others"
+            )
+        inputs = seeded_inputs(sample, seed)
     arguments = bind_arguments(signature, inputs, attrs)
     if engine == "sim":
         execution = run_sim(host, arguments, cores, progress)
     else:
         sources = kernel._sources if project is None else read_sources(project, signature)
         execution = run_cpp(host, sources, arguments, cores)
-    return judge(execution, kernel._formula, arguments, progress)
+    verdict = judge(execution, kernel._formula, arguments, progress)
+    return replace(verdict, warnings=[*notes, *verdict.warnings])

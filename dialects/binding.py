@@ -12,6 +12,8 @@ from bcast.support.errors import InputError, UsageError, suggest
 _LARGEST_EXTENT = 2**62
 _MOST_ELEMENTS = 2**40
 """What the stride of a transfer can reach."""
+_SAMPLE_EXTENTS = {-1: 1001, -2: 33}
+"""By axis. They are odd, so that tiles have tails."""
 
 
 class ShapeError(InputError):
@@ -39,7 +41,7 @@ def with_shapes(signature: Signature, given: Mapping[str, Shape]) -> Signature:
     for declared, actual in zip(signature.inputs, bound.inputs, strict=True):
         if (rank := len(shapes.trailing(actual.shape))) > shapes.MAX_RANK:
             cause = f"the rank is {rank}, and at most {shapes.MAX_RANK} is supported"
-            raise ShapeError(declared.name, cause)
+            raise ShapeError(declared.name, cause, f"merge axes of '{declared.name}'")
         _check_stretching(declared, actual, output)
         _check_size(actual.name, f"'{actual.name}'", actual.shape)
     _check_size("", "the output", output)
@@ -116,12 +118,25 @@ class _Variables:
                 raise ShapeError(by, f"'{variable}' is {there}, but {here}")
 
 
-def require_static(signature: Signature) -> None:
-    for tensor in signature.inputs:
-        if not shapes.is_static(tensor.shape):
-            cause = (
-                f"the shape of '{tensor.name}' is {show(tensor.shape)}, so there is no data to draw"
-            )
-            raise InputError(
-                cause, fix=f"give --inputs, or a shape as in --shape {tensor.name}=64,1000"
-            )
+def with_sample_shapes(signature: Signature) -> Signature:
+    """Closes what is open: to the extent that another input has there, or else to a sample."""
+    tensors = [tensor for tensor in signature.inputs if not tensor.scalar]
+    spelled = {p.name: shapes.trailing(p.aligned_shape) for p in tensors}
+    known = shapes.broadcast(spelled | {p.name: p.stretch for p in signature.outputs})
+    if starred := [spelled[p.name] for p in tensors if not shapes.is_ranked(p.shape)]:
+        # '*' gets two axes if it is all that there is, and otherwise at least one.
+        rank = min(shapes.MAX_RANK, 1 + max(map(len, starred)))
+        is_bare = set(known) <= {1} and not any(starred)
+        known = (*known[:-2], "?", "?") if is_bare else ("?",) * (rank - len(known)) + known
+    frame = [
+        extent if isinstance(extent, int) else _SAMPLE_EXTENTS.get(axis, 2)
+        for axis, extent in enumerate(known, -len(known))
+    ]
+
+    def closed(tensor: Input) -> Shape:
+        own = shapes.trailing(tensor.shape)
+        leading = [] if shapes.is_ranked(tensor.shape) else frame[: len(frame) - len(own)]
+        axes = zip(own, tensor.axes or range(-len(own), 0), strict=True)
+        return *leading, *(n if isinstance(n, int) else frame[axis or 0] for n, axis in axes)
+
+    return with_shapes(signature, {tensor.name: closed(tensor) for tensor in tensors})

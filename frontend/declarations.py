@@ -82,7 +82,8 @@ class Declarations:
         if name.text in self.declared_at:
             line = self.source.location(min(name.at, self.declared_at[name.text])).line
             at = max(name.at, self.declared_at[name.text])
-            raise self.error(at, f"'{name.text}' is already declared, on line {line}")
+            fix = "choose another name; an output that updates an input says 'inplace'"
+            raise self.error(at, f"'{name.text}' is already declared, on line {line}", fix)
         self.declared_at[name.text] = name.at
         return name.text
 
@@ -94,7 +95,7 @@ class Declarations:
         shape = () if inputs.shape is None else self._shape(inputs.shape, inputs.names[0].text)
         bounds = None
         if inputs.range is not None:
-            bounds = float(inputs.range[0].value), float(inputs.range[1].value)
+            bounds = self._bound(inputs.range[0]), self._bound(inputs.range[1])
             if not -3.4e38 <= bounds[0] <= bounds[1] <= 3.4e38:
                 raise self.error(inputs.range[0].at, "a range goes up, within the values of f32")
             if element.kind is not Kind.FLOAT and (
@@ -104,6 +105,11 @@ class Declarations:
         return [
             Input(self._declare(n), element, shape, inputs.scalar, bounds) for n in inputs.names
         ]
+
+    def _bound(self, end: syntax.Expression) -> float:
+        if (value := _literal(end)) is None:
+            raise self.error(end.at, "each end of a range is a number")
+        return float(value)
 
     def _shape(self, shape: syntax.DeclaredShape, owner: str) -> shapes.ShapePattern:
         pattern: list[int | str] = []

@@ -76,7 +76,7 @@ def _syntax_error(source: Source, error: UnexpectedInput) -> InputError:
 def _expectation(terminals: set[str]) -> str:
     if {"NUMBER", "LPAR"} <= terminals:
         return "an expression"
-    if "IN" in terminals:
+    if "IN" in terminals or terminals == {"NAME", "RBRACE"}:
         return "a declaration, an assignment or '}'"
     if "SLASH" in terminals:
         return "an operator or the end of the expression"
@@ -137,14 +137,8 @@ class _TreeBuilder(Transformer[Token, Any]):
             return _number(tokens[0])
         return syntax.Name("".join(tokens), tokens[0].start_pos or 0)
 
-    def range(self, low: syntax.Number, high: syntax.Number) -> tuple[syntax.Number, syntax.Number]:
-        return low, high
-
-    def signed(self, *tokens: Token) -> syntax.Number:
-        magnitude = _number(tokens[-1]).value
-        return syntax.Number(
-            -magnitude if tokens[0] == "-" else magnitude, tokens[0].start_pos or 0
-        )
+    def range(self, *ends: syntax.Expression) -> tuple[syntax.Expression, ...]:
+        return ends
 
     def binary(self, left: Any, operator: Token, right: Any) -> syntax.Apply:
         return syntax.Apply(str(operator), (left, right), operator.start_pos or 0)

@@ -42,7 +42,7 @@ class Inputs:
     names: tuple[Name, ...]
     type: Name
     shape: DeclaredShape | None
-    range: tuple[Number, Number] | None
+    range: tuple[Expression, Expression] | None
     scalar: bool = False
 
 

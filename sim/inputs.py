@@ -72,7 +72,8 @@ def _as_attribute(attr: Attr, given: float | str) -> float:
             return float(given)
         if kind is Kind.BOOL:
             return _TRUTH[str(given).lower()]
-        if (whole := int(str(given))) in attr.element.values:
+        text = str(given).lower()
+        if (whole := int(text, 0 if {*"xob"} & {*text} else 10)) in attr.element.values:
             return whole
     expected = {Kind.FLOAT: "a number", Kind.BOOL: "true or false"}
     takes = expected.get(kind, f"an integer that fits {attr.element.name}")
@@ -80,14 +81,22 @@ def _as_attribute(attr: Attr, given: float | str) -> float:
 
 
 def check_input_names(signature: Signature, inputs: Mapping[str, Any]) -> None:
-    expected = [tensor.name for tensor in signature.inputs]
+    expected = {tensor.name: tensor for tensor in signature.inputs}
     for name in inputs:
         if name not in expected:
-            raise InputError(
-                f"'{signature.name}' has no input '{name}'", fix=suggest(name, expected)
-            )
-    if missing := [name for name in expected if name not in inputs]:
-        raise InputError(f"no array is given for {', '.join(map(repr, missing))}")
+            fix = suggest(name, expected)
+            if any(attr.name == name for attr in signature.attrs):
+                fix = f"it is an attribute: give --attr {name}=VALUE"
+            elif name.startswith("arr_") and expected:
+                fix = f"name each array, as in numpy.savez(path, {'=..., '.join(expected)}=...)"
+            raise InputError(f"'{signature.name}' has no input '{name}'", fix=fix)
+    if missing := [_declaration(p) for name, p in expected.items() if name not in inputs]:
+        raise InputError(f"no array is given for {', '.join(missing)}")
+
+
+def _declaration(tensor: Input) -> str:
+    shape = " scalar" if tensor.scalar else show(tensor.shape)
+    return f"'{tensor.name}' ({tensor.element.name}{shape})"
 
 
 def _as_input(tensor: Input, given: Any) -> Array:

@@ -66,13 +66,54 @@ def test_byte_order_and_fortran_order_do_not_matter(run, dtype, code):
         ({"x": X, "s": "one"}, "'s' takes f32"),
         ({"x": X.T, "s": 1.0}, "[2, 3]"),
         ({"x": X, "s": X[0]}, "[3]"),
-        ({"x": X}, "no array is given for 's'"),
+        ({"x": X}, "no array is given for 's' (f32 scalar)"),
+        ({"s": 1.0}, "no array is given for 'x' (f32[2, 3])"),
+        ({"xs": X, "s": 1.0}, "did you mean 'x'?"),
+        ({"arr_0": X, "arr_1": 1.0}, "numpy.savez(path, x=..., s=...)"),
         ({"x": X.astype(object), "s": 1.0}, "not a plain array"),
     ],
 )
 def test_a_wrong_array_is_bad_input(run, arrays, expected):
     outcome, _ = run(**arrays)
     assert outcome.status == 1 and expected in outcome.err
+
+
+def test_a_pickle_is_never_loaded(run, tmp_path):
+    class Marker:
+        def __reduce__(self):
+            return (tmp_path / "loaded").touch, ()
+
+    assert run(x=np.array([Marker()]), s=1.0)[0].status == 1
+    assert not (tmp_path / "loaded").exists()
+
+
+@pytest.mark.parametrize(
+    ("x", "w", "options", "shape"),
+    [
+        ("[*]", "[*]", [], (33, 1001)),
+        ("[*]", "[*]", ["--shape", "w=7,5"], (7, 5)),
+        ("[*S, C]", "[C]", ["--shape", "C=8"], (33, 8)),
+        ("[N, C, ?]", "[C, 1]", [], (2, 33, 1001)),
+        ("[?, 64]", "[]", [], (33, 64)),
+    ],
+)
+def test_seeded_data_closes_open_shapes_and_says_so(x, w, options, shape, tmp_path):
+    source = tmp_path / "f.bcast"
+    source.write_text(f"op f {{ in x : f32{x}; in w : f32{w}; out y : f32; y = x * w }}")
+    outcome = bcast("run", source, *options, "--outputs", tmp_path / "out.npz")
+    assert f"the data is drawn for {list(shape)}" in outcome.err
+    with np.load(tmp_path / "out.npz") as outputs:
+        assert outputs["y"].shape == shape
+
+
+def test_attributes_of_each_kind_on_the_command_line(tmp_path):
+    (source := tmp_path / "f.bcast").write_text(
+        "op f { attr a : float; attr n : int; attr on : bool; out y : f32; y = on * a + n }"
+    )
+    options = "--attr=a=-1e-1", "--attr=n=0x10", "--attr=on=True", "--outputs", tmp_path / "y.npz"
+    assert bcast("run", source, *options).status == 0
+    with np.load(tmp_path / "y.npz") as outputs:
+        assert outputs["y"] == np.float32(15.9)
 
 
 def test_pythons_numbers_are_weak_but_must_fit():
