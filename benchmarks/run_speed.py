@@ -2,8 +2,9 @@
 
     python benchmarks/run_speed.py [--repeats N]
 
-Each figure is the best of the repeats. Start-up is the same command on one row of the tensors, and
-is subtracted from time and memory alike. NumPy runs in this process, warm, in f32.
+Each figure is CPU time, the best of the repeats. Start-up is the same command on one row of the
+tensors, and is subtracted from time and memory alike.
+NumPy runs in this process, warm, in f32.
 """
 
 import argparse
@@ -31,7 +32,7 @@ def numpy_seconds(rows: int, repeats: int) -> float:
         v_new = 0.99 * v + 0.01 * grad**2
         return m_new, v_new, w - m_new / (np.sqrt(v_new) + 0.001) * 0.01
 
-    return min(timeit.repeat(adam, number=1, repeat=repeats))
+    return min(timeit.repeat(adam, timer=time.process_time, number=1, repeat=repeats))
 
 
 def command_cost(rows: int, repeats: int) -> tuple[float, float]:
@@ -41,12 +42,11 @@ def command_cost(rows: int, repeats: int) -> tuple[float, float]:
         source = Path(folder) / ADAM.name
         source.write_text(ADAM.read_text().replace(f"[{ROWS}, ", f"[{rows}, "))
         for _ in range(repeats):
-            start = time.perf_counter()
             with subprocess.Popen([BCAST, "run", source], stdout=subprocess.DEVNULL) as process:
                 _, status, usage = os.wait4(process.pid, 0)
             if status:
                 sys.exit(f"bcast run failed on {rows} rows")
-            costs.append((time.perf_counter() - start, usage.ru_maxrss / 1024))
+            costs.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
     return min(costs)
 
 

@@ -13,6 +13,7 @@ from bcast.compiler.pipeline import PASSES
 from bcast.dialects.bcast import Bcast, PrimitiveOp
 from bcast.dialects.pipe import PipeDialect
 from bcast.dialects.ub import UB
+from bcast.frontend.calls import ALIASES, ARITIES
 
 
 def page(name):
@@ -52,6 +53,11 @@ def test_the_examples_of_bcast_opt_run(name, monkeypatch):
 
 def test_the_examples_of_ir_parse():
     assert {bcast_opt(stdin=text).err for text in blocks(page("dialects"), "mlir")} == {""}
+
+
+def test_the_language_page_has_a_working_example_and_every_function():
+    assert set(compile(blocks(page("language"), "")[0]).run()) == {"m_new", "v_new", "w_new"}
+    assert missing([*ARITIES, *ALIASES], page("language")) == []
 
 
 def test_every_key_of_the_report_is_defined():

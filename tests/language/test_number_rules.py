@@ -120,3 +120,10 @@ def test_a_nan_spreads_through_a_maximum_but_not_from_the_other_arm():
     body = "out y, z : f32; y = where(x >= 0, sqrt(x), 0); z = clamp(sqrt(x), 1, 3)"
     found = run(body, x=np.float32([-1, 4]))
     np.testing.assert_array_equal([found["y"], found["z"]], [[0, 2], [NAN, 2]])
+
+
+@pytest.mark.parametrize("dtype", [np.int64, np.int32, np.int8])
+def test_shifts_and_powers_beyond_their_usual_range(dtype):
+    x, n = np.array([[5, -5, 1, -1, -1], [-1, 64, -3, -3, -2]], dtype)
+    found = run("out l, r, p : i64; l = x << n; r = x >> n; p = x ** minimum(n, 0)", x=x, n=n)
+    assert found == {"l": [0] * 5, "r": [0, -1, 0, -1, -1], "p": [0, 1, 1, -1, 1]}
