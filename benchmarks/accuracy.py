@@ -17,7 +17,6 @@ import math_cases as cases
 
 PROMISED_ULP = 4
 _BATCH = 500_000
-_STREAMING_ELEMENTS = 2**26
 
 
 @cache
@@ -47,22 +46,20 @@ def worst_error(case: cases.Case, samples: int) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("texts", nargs="*", metavar="TEXT", help="only formulas that contain one")
-    parser.add_argument("--samples", type=int, default=2_000_000, help="for each formula")
+    parser.add_argument("--samples", type=int, default=500_000, help="for each formula")
     options = parser.parse_args()
 
-    print("| Formula | Error, ulp | Instructions | Vector time / memory time | Subnormals as 0 |")
-    print("|---|---|---|---|---|")
+    print("| Formula | Error, ulp | Issue cycles | Subnormals taken as 0 |")
+    print("|---|---|---|---|")
     errors = []
-    for case in cases.HARDWARE + cases.FUNCTIONS + cases.POWERS + cases.EXACT:
+    for case in cases.ALL:
         if options.texts and not any(text in case.formula for text in options.texts):
             continue
         errors.append(worst_error(case, options.samples))
-        report = cases.kernel_for(case.formula, _STREAMING_ELEMENTS).report
         cells = [
             f"`{case.formula}`",
             f"{errors[-1]:.2f}",
-            str(len(cases.instructions(case.formula))),
-            f"{report['vector_us'] / report['bound_us']:.2f}",
+            str(cases.issue_cycles(case.formula)),
             ", ".join(case.flushes.split()),
         ]
         print(f"| {' | '.join(cells)} |", flush=True)

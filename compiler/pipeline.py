@@ -56,7 +56,7 @@ class Pipeline(ModulePass):
         if preset.simplify:
             yield Simplify()
         # After simplifying, which leaves less to expand, and before fusion sizes the chains.
-        yield Expand()
+        yield Expand(compounds=preset.simplify)
         yield Fuse(
             preset.minimize, self.max_buffers, preset.short_chains, preset.in_place, early_stores
         )

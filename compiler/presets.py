@@ -10,7 +10,7 @@ from bcast.passes.schedule.problem import DEFAULT_MAX_VERSIONS
 class Preset:
     minimize: Literal["steps", "peak"]
     simplify: bool
-    """Read one-element inputs as scalars, and compute equal expressions once."""
+    """Read one-element inputs as scalars, compute equal expressions once, and expand compounds."""
     short_chains: bool
     in_place: bool
     early_stores: bool

@@ -269,7 +269,7 @@ def _is_static_tensor(of: Attribute) -> bool:
 class FusedOp(IRDLOperation):
     """A register chain: one step, whose inner values never reach a buffer.
 
-    With `expands`, it stands for that one primitive, and fusion counts it as one.
+    With `expands`, it stands for that primitive or compound, and fusion counts it as one.
 
     %y = bcast.fused -> tensor<8xf32> {
       %sum = bcast.add %a, %b : tensor<8xf32>

@@ -13,8 +13,8 @@ from mpmath import mp, mpf
 
 OUTPUT = Path(__file__).parent.parent / "passes" / "expand" / "coefficients.py"
 
-_NODES = 96
-_ITERATIONS = 16
+_NODES = 64
+_ITERATIONS = 12
 _PRECISION = 320
 
 # Where an expansion changes from its polynomial to another formula, or stops.
@@ -49,6 +49,20 @@ def _odd(name: str, terms: int, limit: float, exact: Callable[[mpf], mpf]) -> Fi
     return Fit(name.upper(), formula, terms, (0, limit), exact, lambda x: x, _cube, _square)
 
 
+def _log_erfc(name: str, form: str, terms: int, start: float, factor: Callable[[mpf], mpf]) -> Fit:
+    return Fit(
+        name,
+        f"ln(erfc(x)) = {form}",
+        terms,
+        interval=(start, 4),
+        exact=lambda x: mp.log(mp.erfc(x)),
+        base=lambda x: 0,
+        factor=factor,
+        # Between the error of erf and the relative error of erfc, so that 1 - erf keeps its digits.
+        unit=lambda x: mp.erfc(x) ** -0.75,
+    )
+
+
 def _square(x: mpf) -> mpf:
     return x**2
 
@@ -79,36 +93,27 @@ FITS = (
     ),
     Fit(
         "LOG2",
-        "log2((1 + x) / (1 - x)) = (2x + 2x^3 / 3) / ln(2) + x^5 P(x^2)",
-        terms=3,
+        "log2((1 + x) / (1 - x)) = 2x / ln(2) + x^3 P(x^2)",
+        terms=4,
         interval=(0, 0.172),
         exact=lambda x: 2 * mp.atanh(x) / mp.ln2,
-        base=lambda x: 2 * (x + x**3 / 3) / mp.ln2,
-        factor=lambda x: x**5,
+        base=lambda x: 2 * x / mp.ln2,
+        factor=_cube,
         variable=_square,
     ),
     _odd("tanh", 4, LIMITS["TANH_LIMIT"], mp.tanh),
     Fit(
         "ERF",
         "erf(x) = x + x P(x^2)",
-        terms=7,
+        terms=6,
         interval=(0, LIMITS["ERF_LIMIT"]),
         exact=mp.erf,
         base=lambda x: x,
         factor=lambda x: x,
         variable=_square,
     ),
-    Fit(
-        "ERF_TAIL",
-        "-ln(erfc(x)) = x + x P(x)",
-        terms=7,
-        interval=(LIMITS["ERF_LIMIT"], 4),
-        exact=lambda x: -mp.log(mp.erfc(x)),
-        base=lambda x: x,
-        factor=lambda x: x,
-        # Between the error of erf and the relative error of erfc, so that 1 - erf keeps its digits.
-        unit=lambda x: mp.erfc(x) ** -0.75,
-    ),
+    _log_erfc("ERF_TAIL", "P(x)", 6, LIMITS["ERF_LIMIT"], lambda x: 1),
+    _log_erfc("LOG_ERFC", "x P(x)", 8, 0, lambda x: x),
     Fit(
         "ERFC",
         "(1 + 2x) exp(x^2) erfc(x) = 1 + t P(t) with t = x / (x + 2)",
@@ -186,6 +191,14 @@ def _polynomial(fit: Fit) -> Iterator[str]:
     yield ")"
 
 
+def _quarter_turn() -> Iterator[str]:
+    parts: list[mpf] = []
+    for _ in range(3):
+        parts.append(_to_f32(mp.pi / 2 - sum(parts)))
+    yield "# pi / 2, as a sum."
+    yield f"QUARTER_TURN = ({', '.join(f'{float(part):.9g}' for part in parts)})"
+
+
 def _turn_bits() -> Iterator[str]:
     yield "# For every 32nd power of two P, the fraction of P 2^-23 / (2 pi) in words of 31 bits."
     yield "TURN_BITS = {"
@@ -207,6 +220,7 @@ def module_text() -> str:
             ],
             [f"{name} = {value}" for name, value in LIMITS.items()],
             *map(_polynomial, FITS),
+            _quarter_turn(),
             _turn_bits(),
         ]
         return "\n\n".join("\n".join(section) for section in sections) + "\n"

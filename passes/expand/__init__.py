@@ -6,6 +6,8 @@ becomes a chain that fusion counts as one op, and whose scratch values stay in r
 
     %y = bcast.fused attributes {expands = "sigmoid"} { ... bcast.exp ... bcast.div ... }
 
+With `compounds`, a few nests such as 1 + tanh(x) are expanded as one function.
+
 Types narrower than a lane are widened for the computation, and rounded or wrapped after it.
 """
 
@@ -20,7 +22,7 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from bcast.dialects.bcast import FusedOp, PrimitiveOp, YieldOp, is_scalar
 from bcast.dialects.elements import Kind, element_of
 from bcast.dialects.primitives import Typing
-from bcast.dialects.records import Peak, Plan, target_of
+from bcast.dialects.records import NO_CONTRACTION, Peak, Plan, target_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.canonicalize_shapes import enter_frame
 from bcast.passes.expand import (
@@ -36,7 +38,7 @@ from bcast.passes.expand import (
     trigonometry,
 )
 from bcast.passes.expand.builder import Builder, Lanes
-from bcast.targets.model import Target
+from bcast.passes.expand.compounds import compounds_among
 
 # Importing a family declares its expansions.
 __all__ = [
@@ -60,6 +62,8 @@ _JUMPS_AT_INTEGERS = ("floor", "ceil", "trunc", "round")
 class Expand(FormulaPass):
     name = "bcast-expand"
 
+    compounds: bool = True
+
     def run(self, func: FuncOp) -> None:
         enter_frame(func)
         if Peak.of(func) or Plan.of(func):
@@ -67,11 +71,17 @@ class Expand(FormulaPass):
         target = target_of(func)
         ops = [op for op in func.walk() if isinstance(op, PrimitiveOp) and _may_expand(op)]
         decisive = _rounded_to_integers(ops) if target.register_chains else set()
+        # A compound drops the roundings between its functions, as a contraction does.
+        may_join = self.compounds and NO_CONTRACTION not in func.attributes
+        compounds = compounds_among(ops) if may_join and target.register_chains else ()
+        compound_of = {op: compound for compound in compounds for op in compound.ops}
         constants: dict[object, SSAValue] = {}
         for op in ops:
-            # One ulp too many in 6 / 3 would be a whole unit in its floor.
-            is_exact = op.primitive.name == "div" and op.result in decisive
-            _expand(op, "div_exact" if is_exact else op.primitive.name, target, constants)
+            builder = Builder(op, target, constants)
+            if (compound := compound_of.get(op)) is None:
+                _replace(op, _computed(op, builder, op.result in decisive), op.primitive.name)
+            elif op is compound.ops[0]:
+                _replace(op, compound.expand(Lanes(builder, compound.argument)), compound.name)
         region_dce(func.body)
 
 
@@ -93,12 +103,15 @@ def _rounded_to_integers(ops: list[PrimitiveOp]) -> set[SSAValue]:
     return values
 
 
-def _expand(
-    op: PrimitiveOp, primitive: str, target: Target, constants: dict[object, SSAValue]
-) -> None:
-    builder = Builder(op, target, constants)
+def _computed(op: PrimitiveOp, builder: Builder, is_decisive: bool) -> Lanes:
+    # One ulp too many in 6 / 3 would be a whole unit in its floor.
+    primitive = "div_exact" if op.primitive.name == "div" and is_decisive else op.primitive.name
     to = element_of(op.result.type) if op.primitive.typing is Typing.CONVERSION else None
-    lanes = builder.apply(primitive, *(Lanes(builder, value) for value in op.inputs), to=to)
+    return builder.apply(primitive, *(Lanes(builder, value) for value in op.inputs), to=to)
+
+
+def _replace(op: PrimitiveOp, lanes: Lanes, name: str) -> None:
+    builder = lanes.builder
     result = (lanes.apply("splat") if is_scalar(lanes.value.type) else lanes).value
 
     holder = op.parent_op()
@@ -110,9 +123,9 @@ def _expand(
     )
     result.name_hint = result.name_hint or op.result.name_hint
     new: list[Operation] = list(builder.chain)
-    if len(new) > 1 and target.register_chains and not in_chain:
+    if len(new) > 1 and builder.target.register_chains and not in_chain:
         fused = FusedOp([op.result.type], Region(Block([*new, YieldOp(result)])))
-        fused.expands, fused.location = StringAttr(op.primitive.name), op.location
+        fused.expands, fused.location = StringAttr(name), op.location
         new, result = [fused], fused.results[0]
         result.name_hint = op.result.name_hint
     Rewriter.replace_op(op, new, [result])

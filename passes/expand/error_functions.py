@@ -4,20 +4,24 @@ from bcast.dialects.elements import Kind
 from bcast.passes.expand import coefficients
 from bcast.passes.expand.builder import Lanes, expansion
 from bcast.passes.expand.exponentials import exp2_parts
-from bcast.passes.expand.floats import Pair, either, flip_sign, polynomial, scaled, sign_bit
+from bcast.passes.expand.floats import Pair, flip_sign, polynomial, scaled, sign_bit
 from bcast.passes.expand.logarithms import LOG2_E
 
 
 @expansion("erf", Kind.FLOAT)
 def _erf(x: Lanes) -> Lanes:
-    # One Horner chain gives erf near 0, and -ln(erfc) in the tail. The tail's polynomial keeps
-    # rising past its interval, so large arguments need no clamp.
+    # Here and below, ln(erfc) keeps falling past its fit, so large arguments need no clamp.
     size = abs(x)
-    in_tail = size > coefficients.ERF_LIMIT
-    variable = in_tail.select(size, x * x)
-    terms = either(in_tail, coefficients.ERF_TAIL, coefficients.ERF)
-    fitted = size.mul_add(polynomial(variable, terms), size)
-    return flip_sign(in_tail.select(1 - (-fitted).apply("exp"), fitted), sign_bit(x))
+    near_one = 1 - polynomial(size, coefficients.ERF_TAIL).apply("exp")
+    near_zero = size.mul_add(polynomial(x * x, coefficients.ERF), size)
+    return flip_sign((size < coefficients.ERF_LIMIT).select(near_zero, near_one), sign_bit(x))
+
+
+def one_plus_erf(x: Lanes) -> Lanes:
+    """As accurate as the sum of the two would be: in units of the last place of 1/2 or more."""
+    size = abs(x)
+    tail = (size * polynomial(size, coefficients.LOG_ERFC)).apply("exp")
+    return (x < 0).select(tail, 2 - tail)
 
 
 @expansion("erfc", Kind.FLOAT)

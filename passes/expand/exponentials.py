@@ -2,6 +2,7 @@
 
 import math
 
+from bcast.dialects.bcast import PrimitiveOp, YieldOp
 from bcast.dialects.elements import I32, Kind
 from bcast.passes.expand import coefficients
 from bcast.passes.expand.builder import Lanes, expansion
@@ -9,6 +10,9 @@ from bcast.passes.expand.floats import corrected, flip_sign, polynomial, scaled,
 
 _OUT_OF_RANGE = 200.0
 """2 to this power overflows, and its reciprocal rounds to 0."""
+
+_SATURATED = 20.0
+"""From here on, tanh(log1p(exp(x))) rounds to 1."""
 
 
 def exp2_parts(high: Lanes, low: Lanes | None = None) -> tuple[Lanes, Lanes]:
@@ -38,12 +42,25 @@ def _expm1(x: Lanes) -> Lanes:
 
 @expansion("sigmoid", Kind.FLOAT)
 def _sigmoid(x: Lanes) -> Lanes:
+    if not _may_cancel(x.builder.origin):
+        return 1 / ((-x).apply("exp") + 1)
     # The tail is sigmoid(-|x|). Nothing overflows, and 1 - sigmoid(x) keeps what digits it can.
     decay = (-abs(x)).apply("exp")
     rough = decay / (-1 - decay)
     # tail = decay - decay * tail, in which the error of the division shrinks with the tail.
     tail = decay.mul_add(rough, decay)
     return (x < 0).select(tail, 1 - tail)
+
+
+def _may_cancel(op: PrimitiveOp) -> bool:
+    """Whether a user of its result might magnify an error in the last bit, as 1 - s does."""
+    users = (use.operation for use in op.result.uses)
+    return any(
+        user.primitive.name not in ("mul", "div", "neg", "cast")
+        if isinstance(user, PrimitiveOp)
+        else isinstance(user, YieldOp)
+        for user in users
+    )
 
 
 @expansion("tanh", Kind.FLOAT)
@@ -53,3 +70,16 @@ def _tanh(x: Lanes) -> Lanes:
     near_one = 1 - 2 / ((size + size).apply("exp") + 1)
     near_zero = corrected(size, x * x, coefficients.TANH)
     return flip_sign((size < coefficients.TANH_LIMIT).select(near_zero, near_one), sign_bit(x))
+
+
+def one_plus_tanh(x: Lanes) -> Lanes:
+    return 2 / ((x * -2).apply("exp") + 1)
+
+
+def tanh_of_softplus(x: Lanes) -> Lanes:
+    # With u = 1 + exp(x), tanh(log(u)) = (u^2 - 1) / (u^2 + 1) = odds / (1 + odds).
+    growth = x.apply("minimum", _SATURATED).apply("exp")
+    odds = (growth * 0.5).mul_add(growth, growth)
+    negated = odds / (-1 - odds)
+    # As in sigmoid, the errors of the sum and the division shrink with the odds.
+    return (odds < 1).select(odds.mul_add(negated, odds), -negated)

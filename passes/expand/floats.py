@@ -12,7 +12,7 @@ from bcast.passes.expand.builder import Lanes, Operand, expansion
 FRACTION_BITS = 23
 EXPONENT_BIAS = 127
 SMALLEST_NORMAL = 2.0**-126
-_SIGN_BIT = -(2**31)
+SIGN_BIT = -(2**31)
 
 
 def polynomial(x: Lanes, coefficients: Sequence[Operand]) -> Lanes:
@@ -36,7 +36,7 @@ def corrected(x: Lanes, small: Lanes, coefficients: Sequence[Operand]) -> Lanes:
 
 
 def sign_bit(x: Lanes) -> Lanes:
-    return x.bitcast(I32) & _SIGN_BIT
+    return x.bitcast(I32) & SIGN_BIT
 
 
 def flip_sign(x: Lanes, bit: Lanes) -> Lanes:
@@ -82,19 +82,18 @@ class Pair(NamedTuple):
         high = a * b
         return Pair(high, a.mul_add(b, -high))
 
+    @staticmethod
+    def mul_add(a: Lanes, b: Lanes, larger: Lanes) -> Pair:
+        """a b + larger, where `larger` is at least twice the product in magnitude, or it is 0."""
+        high = a.mul_add(b, larger)
+        return Pair(high, a.mul_add(b, larger - high))
+
     def times(self, other: Pair | Lanes) -> Pair:
         factor = other.high if isinstance(other, Pair) else other
         high, low = Pair.product(self.high, factor)
         if isinstance(other, Pair):
             low = self.high.mul_add(other.low, low)
         return Pair(high, self.low.mul_add(factor, low))
-
-    def plus(self, larger: Pair | Lanes) -> Pair:
-        """`larger` is at least this in magnitude, or it is 0."""
-        addend = larger.high if isinstance(larger, Pair) else larger
-        high = addend + self.high
-        low = (addend - high) + self.high + self.low
-        return Pair(high, low + larger.low if isinstance(larger, Pair) else low)
 
 
 @expansion("fma", Kind.FLOAT)

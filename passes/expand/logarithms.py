@@ -11,17 +11,13 @@ LOG2_E = 1 / math.log(2)
 _AROUND_ONE = math.sqrt(0.5)
 
 
-def _has_finite_logarithm(x: Lanes) -> Lanes:
-    return (x > 0) & (x < math.inf)
-
-
 @expansion("log1p", Kind.FLOAT)
 def _log1p(x: Lanes) -> Lanes:
     rounded = x + 1
-    lost = x - (rounded + -1)
-    # The logarithm's slope is 1 / (1 + x). Wherever `lost` matters, 1 - x is close enough to that.
-    correction = (x < 1).select(lost * (1 - x), 0)
-    return rounded.equals(1).select(x, rounded.apply("log") + correction)
+    # The logarithm's slope is 1 / (1 + x). Wherever what was lost matters, 1 is close enough.
+    lost = (x < 1).select(x - (rounded + -1), 0)
+    # Subtracting, where adding would do, leaves a zero x its sign.
+    return lost - (0 - rounded.apply("log"))
 
 
 @expansion("log2", Kind.FLOAT)
@@ -29,26 +25,24 @@ def _log2(x: Lanes) -> Lanes:
     # Taking the exponent out makes powers of two exact.
     mantissa, exponent = split(x, _AROUND_ONE)
     # Ln gives the special values. Scaling keeps it from taking a negative subnormal for 0.
-    logarithm = _has_finite_logarithm(x).select(mantissa, x * 2.0**FRACTION_BITS).apply("log")
+    is_ordinary = (x > 0) & (x < math.inf)
+    logarithm = is_ordinary.select(mantissa, x * 2.0**FRACTION_BITS).apply("log")
     return logarithm.mul_add(LOG2_E, exponent.cast(F32))
 
 
 def precise_log2(x: Lanes) -> Pair:
-    """To about 32 bits. If `high` is not finite, `low` means nothing."""
+    """To about 29 bits, for x >= 0. If `high` is not finite, `low` means nothing."""
     mantissa, exponent = split(x, _AROUND_ONE)
 
-    # s = (m - 1) / (m + 1). Its remainder comes from m - 1, which is exact where m + 1 is not.
+    # s + missed = (m - 1) / (m + 1). The remainder comes from m - 1, which is exact.
     offset = mantissa + -1
     reciprocal = 1 / (mantissa + 1)
-    quotient = offset * reciprocal
-    remainder = (-quotient).mul_add(offset, quotient.mul_add(-2, offset))
-    s = Pair(quotient, remainder * reciprocal)
+    s = offset * reciprocal
+    missed = (-s).mul_add(offset, s.mul_add(-2, offset)) * reciprocal
 
-    # ln(m) = 2s + 2s^3 / 3 + ..., where only the first two terms need more than an f32.
-    square = s.times(s)
-    cubic = Pair.constant(2 * LOG2_E / 3, x)
-    from_cubic = Pair(cubic.high, polynomial(square.high, (cubic.low, *coefficients.LOG2)))
-    series = square.times(from_cubic).plus(Pair.constant(2 * LOG2_E, x)).times(s)
-
-    high, low = series.plus(exponent.cast(F32))
-    return Pair(_has_finite_logarithm(x).select(high, x.apply("log")), low)
+    # log2(m) = (2s + 2s^3 / 3 + ...) / ln(2), where only the first term needs more than an f32.
+    slope, square = Pair.constant(2 * LOG2_E, x), s * s
+    linear = Pair.mul_add(s, slope.high, exponent.cast(F32))
+    high, low = Pair.mul_add(s * square, polynomial(square, coefficients.LOG2), linear.high)
+    low = missed.mul_add(square, missed).mul_add(slope.high, s.mul_add(slope.low, low + linear.low))
+    return Pair((x < math.inf).select(x.equals(0).select(-math.inf, high), x), low)

@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 from bcast.dialects.elements import F32, I32, Kind
 from bcast.passes.expand.builder import Lanes, expansion
-
-_SIGN_BIT = -(2**31)
+from bcast.passes.expand.floats import sign_bit
 
 # As in NumPy, arithmetic on two bools stays bool.
 _ON_MASKS: dict[str, Callable[[Lanes, Lanes], Lanes]] = {
@@ -35,6 +34,9 @@ def _extreme(a: Lanes, b: Lanes, beats: str) -> Lanes:
 
 @expansion("maximum", Kind.FLOAT)
 def _maximum(a: Lanes, b: Lanes) -> Lanes:
+    for x, floor in (a, b), (b, a):
+        if floor.constant == 0 and math.copysign(1, floor.constant) > 0:
+            return x.apply("relu")
     return _extreme(a, b, "gt")
 
 
@@ -61,7 +63,7 @@ def _sign(x: Lanes) -> Lanes:
 
 @expansion("copysign", Kind.FLOAT)
 def _copysign(magnitude: Lanes, sign: Lanes) -> Lanes:
-    return (abs(magnitude).bitcast(I32) | (sign.bitcast(I32) & _SIGN_BIT)).bitcast(F32)
+    return (abs(magnitude).bitcast(I32) | sign_bit(sign)).bitcast(F32)
 
 
 @expansion("isnan", Kind.FLOAT)

@@ -3,20 +3,17 @@
 import math
 from collections.abc import Callable
 
-from bcast.dialects.elements import F32, Kind
+from bcast.dialects.elements import F32, I32, Kind
 from bcast.passes.expand.builder import Lanes, expansion
 from bcast.passes.expand.exponentials import exp2
-from bcast.passes.expand.floats import Pair, flip_sign, sign_bit
+from bcast.passes.expand.floats import SIGN_BIT, Pair, flip_sign, sign_bit
 from bcast.passes.expand.integers import multiplied
 from bcast.passes.expand.logarithms import precise_log2
 
 
 @expansion("rsqrt", Kind.FLOAT)
 def _rsqrt(x: Lanes) -> Lanes:
-    rough = 1 / x.apply("sqrt")
-    # One Newton step takes out the errors of both instructions. At 0 and infinity it gives NaN.
-    refined = (x * rough).mul_add(rough, -1).mul_add(rough * -0.5, rough)
-    return refined.apply("isnan").select(rough, refined)
+    return 1 / x.apply("sqrt")
 
 
 def _radicand(x: Lanes) -> Lanes:
@@ -63,7 +60,7 @@ def _pow(base: Lanes, exponent: Lanes) -> Lanes:
         # These are 1 even if the other operand is infinite or NaN.
         power = (size.equals(1) | exponent.equals(0)).select(1, power)
         is_odd = abs((exponent * 0.5).apply("trunc").mul_add(-2, exponent)).equals(1)
-        power = is_odd.select(flip_sign(power, sign_bit(base)), power)
+        power = flip_sign(power, base.bitcast(I32) & is_odd.select(SIGN_BIT, 0))
         is_fractional = exponent.apply("trunc").differs(exponent)
         return (is_fractional & _has_no_roots(base)).select(math.nan, power)
     if exponent.constant % 1:

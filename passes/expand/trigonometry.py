@@ -16,6 +16,7 @@ from bcast.passes.expand.floats import (
     polynomial,
     sign_bit,
 )
+from bcast.passes.expand.magnitudes import largest_finite
 
 _LEADING_ONE = 1 << FRACTION_BITS
 _WORD_BITS = 31
@@ -23,6 +24,8 @@ _WORD_BITS = 31
 _WORD = (1 << _WORD_BITS) - 1
 _PAST_F32 = (1 << 7) - 1
 """The bits of a word that an f32 has no room for."""
+_MODERATE = 2.0**20
+"""Up to here, an f32 counts quarter turns well enough to leave an angle below 1."""
 
 
 def _window(size: Lanes) -> list[Lanes]:
@@ -59,6 +62,20 @@ def _turns(size: Lanes) -> tuple[Lanes, Lanes]:
 def _reduce(x: Lanes) -> tuple[Lanes, Lanes]:
     """|x| as an angle in [-1, 1], and an i32 of quarter turns that is right modulo 4."""
     size = abs(x)
+    is_moderate = largest_finite(x.value) <= _MODERATE
+    return _reduce_moderate(size) if is_moderate else _reduce_any(size)
+
+
+def _reduce_moderate(size: Lanes) -> tuple[Lanes, Lanes]:
+    """Cody and Waite's reduction. The first step is exact."""
+    quarters = (size * (2 / math.pi)).apply("round")
+    angle = size
+    for part in coefficients.QUARTER_TURN:
+        angle = quarters.mul_add(-part, angle)
+    return angle, quarters.cast(I32)
+
+
+def _reduce_any(size: Lanes) -> tuple[Lanes, Lanes]:
     units, fraction = _turns(size)
     quarter_bits = _WORD_BITS - 2
     quarters = (units + (1 << quarter_bits - 1)) >> quarter_bits
@@ -67,7 +84,7 @@ def _reduce(x: Lanes) -> tuple[Lanes, Lanes]:
     # The angle is rounded once: the bits that `high` drops join the small terms.
     high = rest.cast(F32)
     low = (rest - high.cast(I32)).cast(F32) + fraction
-    unit = Pair.constant(math.tau * 2.0**-_WORD_BITS, x)
+    unit = Pair.constant(math.tau * 2.0**-_WORD_BITS, size)
     # size * 0 is NaN if x is not finite.
     small_terms = low.mul_add(unit.high, high.mul_add(unit.low, size * 0.0))
     angle = high.mul_add(unit.high, small_terms)

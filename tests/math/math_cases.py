@@ -10,7 +10,10 @@ from unittest import mock
 import numpy as np
 
 from bcast.compiler import compile
+from bcast.dialects import ub
+from bcast.dialects.bcast import PrimitiveOp
 from bcast.sim.engine import numerics
+from bcast.targets.load import load_target
 
 TINY = float(np.finfo(np.float32).tiny)
 HUGE = float(np.finfo(np.float32).max)
@@ -80,6 +83,8 @@ class Case(NamedTuple):
     draw: Callable
     flushes: str = ""
     """Whether subnormal "arguments", "results" or both count as 0."""
+    least: float = TINY
+    """Below this result, an ulp gets no smaller."""
 
 
 def _power_of(exponent):
@@ -92,9 +97,19 @@ def _to_the_x(base):
     return Case(f"pow({base}, x)", lambda x: np.power(float(np.float32(base)), x), _around(160))
 
 
+def _of_f16(name):
+    def exact(x):
+        return getattr(np, name)((np.float16(x) * np.float32(15.9)).astype(np.float64))
+
+    return Case(f"{name}(cast(x, f16) * 15.9)", exact, _around(65504))
+
+
 def _sigmoid(x):
     return 1 / (1 + np.exp(-x))
 
+
+_STEPS = np.log(2.0 ** np.arange(1, 26))
+"""Where an exponential passes a power of two, and its ulp doubles."""
 
 HARDWARE = [
     Case("x / y", np.divide, _pairs, "arguments results"),
@@ -105,7 +120,7 @@ HARDWARE = [
 
 FUNCTIONS = [
     Case("rsqrt(x)", lambda x: 1 / np.sqrt(x), _around(4), "arguments"),
-    Case("sigmoid(x)", _sigmoid, _around(18, *np.log(2.0 ** np.arange(2, 25)), 87), "results"),
+    Case("sigmoid(x)", _sigmoid, _around(18, *_STEPS, 87), "results"),
     Case("tanh(x)", np.tanh, _around(10, 0.55)),
     Case("erf(x)", np.vectorize(math.erf), _around(6)),
     Case("erfc(x)", np.vectorize(math.erfc), _around(11, 0.25)),
@@ -123,10 +138,33 @@ FUNCTIONS = [
     Case("x ** y", np.power, _power_arguments),
 ]
 
+_ERFC = np.vectorize(math.erfc)
+
+# Formulas whose functions are expanded together, or otherwise than when they stand alone.
+IN_CONTEXT = [
+    Case("1 + tanh(x)", lambda x: 2 * _sigmoid(2 * x), _around(9, *_STEPS / 2, 43), "results"),
+    Case("1 + erf(x)", lambda x: _ERFC(-x), _around(6), "results", least=0.5),
+    Case(
+        "tanh(log1p(exp(x)))",
+        lambda x: np.tanh(np.log1p(np.exp(x))),
+        _around(20, *_STEPS, 87),
+        "results",
+    ),
+    # The user that keeps every value as it is, and yet is no product.
+    Case("abs(sigmoid(x))", _sigmoid, _around(18, *_STEPS, 87), "results"),
+    *(_of_f16(name) for name in ("sin", "cos", "tan")),
+]
+
 POWERS = [
     *map(_power_of, (-3, -2, -1, -0.5, 0, 0.5, 1, 1.5, 2, 2.4, 3, 4, 6)),
     *map(_to_the_x, (-2, 0, 0.9, 1, 2, 10)),
 ]
+
+
+def _on_ties_the_first(function):
+    """Which of two zeros NumPy returns depends on the processor."""
+    return lambda x, y: np.where(x == y, x, function(x, y))
+
 
 # These must equal what NumPy computes in f32, so that is their reference.
 EXACT = [
@@ -135,6 +173,11 @@ EXACT = [
         ("fmod(x, y)", np.fmod, _pairs),
         ("x % y", np.remainder, _pairs),
         ("x // y", np.floor_divide, _pairs),
+        ("maximum(x, y)", _on_ties_the_first(np.maximum), _pairs),
+        ("minimum(x, y)", _on_ties_the_first(np.minimum), _pairs),
+        ("maximum(x, 0)", lambda x: np.abs(np.maximum(x, 0)), _around(100)),
+        ("copysign(x, y)", np.copysign, _pairs),
+        ("sign(x)", np.sign, _around(100)),
         ("x % 2", lambda x: x % 2, _around(100)),
         ("x // -4", lambda x: x // -4, _around(100)),
         ("fmod(x, 0.1)", lambda x: np.fmod(x, np.float32(0.1)), _around(100)),
@@ -142,8 +185,11 @@ EXACT = [
 ]
 
 
+ALL = HARDWARE + FUNCTIONS + IN_CONTEXT + POWERS + EXACT
+
+
 def names_in(formula):
-    return ["x", "y"] if "y" in formula else ["x"]
+    return ["x", "y"] if re.search(r"\by\b", formula) else ["x"]
 
 
 @cache
@@ -171,11 +217,16 @@ def erring_either_way():
     return mock.patch.object(numerics, "_within_one_ulp", either_neighbour)
 
 
-def instructions(formula):
-    """The instructions in a trip of the f32 vector function, without its loads and stores."""
-    sweep = kernel_for(formula, 4096).ascendc.partition("UpdateMask")[2].partition("\n}")[0]
-    names = re.findall(r"^ *Reg::(\w+)", sweep, re.MULTILINE)
-    return [name for name in names if not name.startswith(("Load", "Store"))]
+def issue_cycles(formula, **options):
+    """Of the arithmetic on one register's worth of elements."""
+    target, cycles = load_target("ascend950"), 0
+    for op in kernel_for(formula, 4096, **options).module.walk():
+        if isinstance(op, ub.ComputeOp):
+            cycles += op.instruction(target).issue
+        elif isinstance(op, ub.VectorFunctionOp):
+            sweep = (each for each in op.sweep.body.ops if isinstance(each, PrimitiveOp))
+            cycles += sum(op.instruction(each, target).issue for each in sweep)
+    return cycles
 
 
 def arguments_for(case, count, seed=0):
@@ -195,15 +246,15 @@ def reference(case, arguments):
 
 def errors_of(case, arguments, **options):
     actual = run(case.formula, arguments, **options)
-    return ulp_errors(actual, reference(case, arguments), case.flushes)
+    return ulp_errors(actual, reference(case, arguments), case.flushes, case.least)
 
 
-def ulp_errors(actual, exact, flushes=""):
+def ulp_errors(actual, exact, flushes="", least=TINY):
     """In units of the f32 spacing at `exact`. Infinite for a wrong NaN, infinity or sign."""
     with np.errstate(all="ignore"):
         # Overflow is rounding to 2^128.
         found, wanted = (np.clip(v, -(2.0**128), 2.0**128) for v in (actual.astype("f8"), exact))
-        spacing = np.ldexp(1.0, np.frexp(np.clip(np.abs(wanted), TINY, HUGE))[1] - 24)
+        spacing = np.ldexp(1.0, np.frexp(np.clip(np.abs(wanted), least, HUGE))[1] - 24)
         errors = np.abs(found - wanted) / spacing
     if "results" in flushes:
         errors[(actual == 0) & (np.abs(exact) < TINY)] = 0

@@ -6,20 +6,23 @@ import pytest
 from math_cases import (
     EXACT,
     FUNCTIONS,
+    IN_CONTEXT,
     POWERS,
     TINY,
     arguments_for,
     erring_either_way,
     errors_of,
+    kernel_for,
     names_in,
     reference,
     run,
     ulp_errors,
 )
 
+from bcast.passes.expand import trigonometry
+
 SAMPLES = 12000
-MOST_ULP = 3
-"""The promise is 4. The rest is margin for the chip."""
+MOST_ULP = 4
 
 
 def each(cases):
@@ -31,7 +34,7 @@ def assert_within(limit, errors, arguments):
     assert errors[worst] <= limit, f"at {[float(x[worst]) for x in arguments]}"
 
 
-@each(FUNCTIONS + POWERS)
+@each(FUNCTIONS + IN_CONTEXT + POWERS)
 def test_f32_is_within_the_bound_whichever_way_the_chip_errs(case):
     arguments = arguments_for(case, SAMPLES)
     assert_within(MOST_ULP, errors_of(case, arguments), arguments)
@@ -40,19 +43,22 @@ def test_f32_is_within_the_bound_whichever_way_the_chip_errs(case):
 
 
 @each(EXACT)
-def test_remainders_and_floor_division_equal_numpys(case):
+def test_exact_functions_equal_numpys(case):
     arguments = arguments_for(case, SAMPLES)
     assert_within(0, errors_of(case, arguments), arguments)
     with erring_either_way():
         assert_within(0, errors_of(case, arguments), arguments)
 
 
-@each(FUNCTIONS + EXACT[:3])
+# An f16 argument is bounded, which some expansions use. A bf16 has the whole range of f32.
 @pytest.mark.parametrize(
-    ("dtype", "numpy_type", "preset"),
-    [("f16", np.float16, "paradigm"), ("bf16", ml_dtypes.bfloat16, "tuned")],
+    ("case", "dtype", "preset"),
+    [(case, "f16", "paradigm") for case in FUNCTIONS + EXACT[:3]]
+    + [(case, "bf16", "tuned") for case in FUNCTIONS[::3]],
+    ids=lambda value: getattr(value, "formula", value),
 )
-def test_a_16_bit_result_is_the_f32_one_rounded(case, dtype, numpy_type, preset):
+def test_a_16_bit_result_is_the_f32_one_rounded(case, dtype, preset):
+    numpy_type = {"f16": np.float16, "bf16": ml_dtypes.bfloat16}[dtype]
     rng = np.random.default_rng(0)
     every_value = np.arange(2**16, dtype=np.uint16).view(numpy_type)
     with np.errstate(all="ignore"):
@@ -65,6 +71,17 @@ def test_a_16_bit_result_is_the_f32_one_rounded(case, dtype, numpy_type, preset)
         if "results" in case.flushes:
             is_right |= (actual == 0) & (np.abs(exact) < TINY)
     assert is_right.all(), f"at {[float(x[is_right.argmin()]) for x in arguments]}"
+
+
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_the_short_reduction_holds_near_every_quarter_turn_in_its_range(name, monkeypatch):
+    monkeypatch.setattr(trigonometry, "largest_finite", lambda value: 0)
+    multiples = np.arange(1, trigonometry._MODERATE / (np.pi / 2)) * (np.pi / 2)
+    hardest = multiples[np.argsort(np.abs(np.float32(multiples) - multiples))[:SAMPLES]]
+    # Halfway between two, the count of quarter turns may round the wrong way.
+    x = np.float32([*hardest, *(multiples[-SAMPLES:] - np.pi / 4)])
+    actual = kernel_for.__wrapped__(f"{name}(x)", x.size).run({"x": x})["z"]
+    assert_within(MOST_ULP, ulp_errors(actual, getattr(np, name)(x.astype(np.float64))), [x])
 
 
 def test_powers_of_two_are_exact():

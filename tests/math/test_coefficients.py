@@ -1,8 +1,11 @@
 """What is derived or counted is current."""
 
+import re
 import runpy
 
 import numpy as np
+import pytest
+from math_cases import ALL, issue_cycles
 from samples import REPOSITORY
 
 from bcast.passes.expand import coefficients
@@ -13,10 +16,14 @@ def test_the_module_is_what_the_script_writes():
     assert script["OUTPUT"].read_text() == script["module_text"]()
 
 
-def test_the_tail_of_erf_keeps_rising_past_its_fit():
-    exponent = np.polynomial.Polynomial([0, 1]) * (
-        1 + np.polynomial.Polynomial(coefficients.ERF_TAIL)
-    )
-    turns = [root.real for root in exponent.deriv().roots() if abs(root.imag) < 1e-6]
-    assert exponent.coef[-1] > 0
-    assert all(turn < coefficients.ERF_LIMIT for turn in turns)
+@pytest.mark.parametrize("terms", [coefficients.ERF_TAIL, (0, *coefficients.LOG_ERFC)])
+def test_the_logarithm_of_erfc_keeps_falling_past_its_fit(terms):
+    slope = np.polynomial.Polynomial(terms).deriv()
+    assert slope(4) < 0
+    assert [root for root in slope.roots() if abs(root.imag) < 1e-6 and root.real > 4] == []
+
+
+def test_the_manual_has_the_issue_cycles_of_every_function():
+    manual = (REPOSITORY / "docs" / "math.md").read_text(encoding="utf-8")
+    listed = dict(re.findall(r"^\| `(.+?)` \| [\d.]+ \| (\d+) \|", manual, re.MULTILINE))
+    assert listed == {case.formula: str(issue_cycles(case.formula)) for case in ALL}

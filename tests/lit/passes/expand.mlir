@@ -1,19 +1,82 @@
 // RUN: bcast-opt %s --split-input-file --verify-diagnostics -p bcast-expand | FileCheck %s
 // A second run changes nothing.
 // RUN: bcast-opt %s --split-input-file --verify-diagnostics -p bcast-expand,bcast-expand | FileCheck %s
+// RUN: bcast-opt %s --split-input-file --verify-diagnostics -p 'bcast-expand{compounds=false}' | FileCheck %s --check-prefix APART
 
 // An expansion is one chain, and its constants stand outside it.
 // CHECK-LABEL: func.func @one_chain
-// CHECK:         arith.constant -1.0
+// CHECK:         arith.constant 1.0
 // CHECK:         bcast.fused {{.*}}expands = "sigmoid"
-// CHECK-NOT:     arith.constant
-// CHECK:           bcast.exp
-// CHECK:           bcast.div
-// CHECK:           %[[Y:.*]] = bcast.where
+// CHECK-NEXT:      bcast.neg
+// CHECK-NEXT:      bcast.exp
+// CHECK-NEXT:      bcast.add
+// CHECK-NEXT:      %[[Y:.*]] = bcast.div
 // CHECK-NEXT:      bcast.yield %[[Y]]
 func.func @one_chain(%x: tensor<8xf32>) -> tensor<8xf32> {
   %0 = bcast.sigmoid %x : tensor<8xf32>
   func.return %0 : tensor<8xf32>
+}
+
+// -----
+
+// A sigmoid that may cancel gets the form that is accurate near 1.
+// CHECK-LABEL: func.func @cancelling
+// CHECK:         bcast.fused {{.*}}expands = "sigmoid"
+// CHECK:           bcast.where
+// CHECK-NEXT:      bcast.yield
+func.func @cancelling(%x: tensor<8xf32>, %y: tensor<8xf32>) -> tensor<8xf32> {
+  %0 = bcast.sigmoid %x : tensor<8xf32>
+  %1 = bcast.sub %0, %y : tensor<8xf32>
+  func.return %1 : tensor<8xf32>
+}
+
+// -----
+
+// A compound is one chain, unless the option is off.
+// CHECK-LABEL: func.func @compound
+// CHECK-NOT:     expands = "tanh"
+// CHECK:         expands = "1+ tanh"
+// CHECK-NOT:     bcast.fused
+// CHECK:         func.return
+// APART-LABEL: func.func @compound
+// APART:         bcast.fused {{.*}}expands = "tanh"
+func.func @compound(%x: tensor<8xf32>) -> tensor<8xf32> {
+  %one = arith.constant 1.0 : f32
+  %0 = bcast.tanh %x : tensor<8xf32>
+  %1 = bcast.add %0, %one : (tensor<8xf32>, f32) -> tensor<8xf32>
+  func.return %1 : tensor<8xf32>
+}
+
+// -----
+
+// Must stay apart: the inner value has another user, the constant is not 1, the type rounds.
+// CHECK-LABEL: func.func @no_compound
+// CHECK-NOT:     expands = "1+
+// CHECK:         func.return
+func.func @no_compound(%x: tensor<8xf32>, %h: tensor<8xf16>) -> (tensor<8xf32>, tensor<8xf32>, tensor<8xf16>) {
+  %one = arith.constant 1.0 : f32
+  %two = arith.constant 2.0 : f32
+  %narrow_one = arith.constant 1.0 : f16
+  %0 = bcast.tanh %x : tensor<8xf32>
+  %1 = bcast.add %0, %one : (tensor<8xf32>, f32) -> tensor<8xf32>
+  %2 = bcast.mul %0, %1 : tensor<8xf32>
+  %3 = bcast.erf %x : tensor<8xf32>
+  %4 = bcast.add %3, %two : (tensor<8xf32>, f32) -> tensor<8xf32>
+  %5 = bcast.tanh %h : tensor<8xf16>
+  %6 = bcast.add %5, %narrow_one : (tensor<8xf16>, f16) -> tensor<8xf16>
+  func.return %2, %4, %6 : tensor<8xf32>, tensor<8xf32>, tensor<8xf16>
+}
+
+// -----
+
+// Must stay apart: every op keeps its own rounding.
+// CHECK-LABEL: func.func @no_contraction
+// CHECK:         bcast.fused {{.*}}expands = "erf"
+func.func @no_contraction(%x: tensor<8xf32>) -> tensor<8xf32> attributes {bcast.no_contraction} {
+  %one = arith.constant 1.0 : f32
+  %0 = bcast.erf %x : tensor<8xf32>
+  %1 = bcast.add %0, %one : (tensor<8xf32>, f32) -> tensor<8xf32>
+  func.return %1 : tensor<8xf32>
 }
 
 // -----
@@ -33,7 +96,7 @@ func.func @has_an_instruction(%x: tensor<8xf32>) -> tensor<8xf32> {
 // CHECK-LABEL: func.func @narrow
 // CHECK:         bcast.fused {{.*}}expands = "tanh"
 // CHECK-NEXT:      bcast.cast {{.*}}tensor<8xf32>
-// CHECK-NOT:       bcast.cast
+// CHECK-NOT:       bcast.cast {{.*}}-> tensor<8xf32>
 // CHECK:           bcast.cast {{.*}}tensor<8xf16>
 // CHECK-NEXT:      bcast.yield
 func.func @narrow(%x: tensor<8xf16>) -> tensor<8xf16> {
