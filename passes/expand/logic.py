@@ -22,29 +22,6 @@ for _primitive, _function in _ON_MASKS.items():
     expansion(_primitive, Kind.BOOL)(_function)
 
 
-def _extreme(a: Lanes, b: Lanes, beats: str) -> Lanes:
-    """A NaN on either side is the result."""
-    if a.constant is not None:
-        a, b = b, a
-    b_wins = b.apply(beats, a)
-    if b.constant is None or math.isnan(b.constant):
-        b_wins |= b.apply("isnan")
-    return b_wins.select(b, a)
-
-
-@expansion("maximum", Kind.FLOAT)
-def _maximum(a: Lanes, b: Lanes) -> Lanes:
-    for x, floor in (a, b), (b, a):
-        if floor.constant == 0 and math.copysign(1, floor.constant) > 0:
-            return x.apply("relu")
-    return _extreme(a, b, "gt")
-
-
-@expansion("minimum", Kind.FLOAT)
-def _minimum(a: Lanes, b: Lanes) -> Lanes:
-    return _extreme(a, b, "lt")
-
-
 @expansion("clamp", Kind.INT | Kind.FLOAT)
 def _clamp(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
     return x.apply("maximum", low).apply("minimum", high)

@@ -23,8 +23,8 @@ _FROM_OPERANDS: dict[str, Callable[[Iterable[float]], float]] = {
 def largest_finite(value: SSAValue, depth: int = _DEPTH) -> float:
     """A bound, but for roundings, on the magnitude of the value wherever that is finite."""
     op, element = value.owner, element_of(value.type)
-    if isinstance(op, arith.ConstantOp):
-        return abs(constant_value(op.value))
+    if isinstance(op, arith.ConstantOp) and (number := constant_value(op.value)) is not None:
+        return abs(number)
     if isinstance(op, arith.TruncFOp):
         return largest_finite(op.input, depth)
     if isinstance(op, FusedOp):
@@ -35,9 +35,8 @@ def largest_finite(value: SSAValue, depth: int = _DEPTH) -> float:
     if not (depth and isinstance(op, PrimitiveOp) and op.primitive.name in _FROM_OPERANDS):
         return of_type
     # Integers wrap, and take infinities to their limits, so only a widening says more than a type.
-    if element.kind is not Kind.FLOAT and (
-        op.element is element or op.element.widened is not element
-    ):
+    is_widening = op.element is not element and op.element.widened is element
+    if element.kind is not Kind.FLOAT and not is_widening:
         return of_type
     operands = (largest_finite(operand, depth - 1) for operand in op.inputs)
     return _FROM_OPERANDS[op.primitive.name](operands)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 from bcast.dialects.elements import F32, I32, Kind
-from bcast.passes.expand.builder import Lanes, expansion
+from bcast.passes.expand.builder import Lanes, Operand, expansion
 from bcast.passes.expand.exponentials import exp2
 from bcast.passes.expand.floats import SIGN_BIT, Pair, flip_sign, sign_bit
 from bcast.passes.expand.integers import multiplied
@@ -54,19 +54,29 @@ def _pow(base: Lanes, exponent: Lanes) -> Lanes:
         return exp2(*Pair.constant(math.log2(base.constant), base).times(exponent))
 
     # The product is up to 128, and its absolute error is the result's relative error.
-    size = abs(base)
-    power = exp2(*precise_log2(size).times(exponent))
+    logarithm = precise_log2(abs(base))
     if exponent.constant is None or not math.isfinite(exponent.constant):
-        # These are 1 even if the other operand is infinite or NaN.
-        power = (size.equals(1) | exponent.equals(0)).select(1, power)
-        is_odd = abs((exponent * 0.5).apply("trunc").mul_add(-2, exponent)).equals(1)
-        power = flip_sign(power, base.bitcast(I32) & is_odd.select(SIGN_BIT, 0))
-        is_fractional = exponent.apply("trunc").differs(exponent)
-        return (is_fractional & _has_no_roots(base)).select(math.nan, power)
+        return _to_any_power(base, logarithm, exponent)
+    power = exp2(*logarithm.times(exponent))
     if exponent.constant % 1:
-        return _has_no_roots(base).select(math.nan, power)
+        return _nan_below(0, base, power)
     return flip_sign(power, sign_bit(base)) if exponent.constant % 2 else power
 
 
-def _has_no_roots(base: Lanes) -> Lanes:
-    return (base < 0) & (base > -math.inf)
+def _to_any_power(base: Lanes, logarithm: Pair, exponent: Lanes) -> Lanes:
+    # What depends on the exponent alone ends as a number, not as a mask. For a scalar exponent it
+    # stays in a register all through the sweep, and there are few mask registers.
+    is_odd = abs((exponent * 0.5).apply("trunc").mul_add(-2, exponent)).equals(1)
+    kept_sign = is_odd.select(SIGN_BIT, 0)
+    least_base = exponent.apply("trunc").differs(exponent).select(0.0, -math.inf)
+    kept_bits = exponent.equals(0).select(0, -1)
+
+    # x ** 0 and 1 ** y are 1, even if the other operand is infinite or NaN.
+    high = (logarithm.high.bitcast(I32) & kept_bits).bitcast(F32)
+    power = logarithm.high.equals(0).select(1, exp2(*Pair(high, logarithm.low).times(exponent)))
+    return _nan_below(least_base, base, flip_sign(power, base.bitcast(I32) & kept_sign))
+
+
+def _nan_below(least: Operand, base: Lanes, power: Lanes) -> Lanes:
+    """A negative base has no fractional power, unless it is infinite."""
+    return ((base < least) & (base > -math.inf)).select(math.nan, power)

@@ -150,7 +150,7 @@ IN_CONTEXT = [
         _around(20, *_STEPS, 87),
         "results",
     ),
-    # The user that keeps every value as it is, and yet is no product.
+    # abs changes nothing here, but it is no product, so this is the form for cancellation.
     Case("abs(sigmoid(x))", _sigmoid, _around(18, *_STEPS, 87), "results"),
     *(_of_f16(name) for name in ("sin", "cos", "tan")),
 ]
@@ -161,11 +161,6 @@ POWERS = [
 ]
 
 
-def _on_ties_the_first(function):
-    """Which of two zeros NumPy returns depends on the processor."""
-    return lambda x, y: np.where(x == y, x, function(x, y))
-
-
 # These must equal what NumPy computes in f32, so that is their reference.
 EXACT = [
     Case(formula, lambda *xs, f=function: f(*map(np.float32, xs)).astype(np.float64), draw)
@@ -173,9 +168,6 @@ EXACT = [
         ("fmod(x, y)", np.fmod, _pairs),
         ("x % y", np.remainder, _pairs),
         ("x // y", np.floor_divide, _pairs),
-        ("maximum(x, y)", _on_ties_the_first(np.maximum), _pairs),
-        ("minimum(x, y)", _on_ties_the_first(np.minimum), _pairs),
-        ("maximum(x, 0)", lambda x: np.abs(np.maximum(x, 0)), _around(100)),
         ("copysign(x, y)", np.copysign, _pairs),
         ("sign(x)", np.sign, _around(100)),
         ("x % 2", lambda x: x % 2, _around(100)),

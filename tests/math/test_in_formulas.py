@@ -41,6 +41,14 @@ def test_functions_that_share_a_chain_leave_each_other_intact(preset):
     np.testing.assert_allclose(actual, expected, rtol=1e-6)
 
 
+def test_powers_with_scalar_exponents_leave_masks_for_one_vector_function():
+    source = """op f {
+      in x, y : f32[100]; in p, q : scalar f32; out z : f32
+      z = x ** p - y ** p + x ** q - y ** q
+    }"""
+    assert compile(source).report["compute_steps"] == 1
+
+
 @pytest.mark.parametrize(
     ("formula", "reach"),
     [
