@@ -18,9 +18,17 @@ from bcast.support.errors import InputError
 from bcast.support.source import Source
 
 # What xDSL raises, beside ParseError, when a well-formed text describes an impossible thing.
-_REJECTIONS = (DiagnosticException, ValueError, OverflowError, AssertionError, struct.error)
+_REJECTIONS = (
+    DiagnosticException,
+    ValueError,
+    OverflowError,
+    AssertionError,
+    IndexError,
+    struct.error,
+)
 
 _OP_NAME = re.compile(r'(?:%[^=]*=\s*)?("?)([\w.]*)')
+_COMMENT_OR_STRING = re.compile(r'//.*|(")(?:[^"\\\n\v\f]|\\["nt\\]|\\[0-9a-fA-F]{2})*+("?)')
 
 # An op of these that cannot be read is one that would be refused anyway, so the error says why.
 _OTHER_COMPILERS = (
@@ -66,7 +74,17 @@ class _LocatingParser(ForeignParser):
         return op
 
 
+def _check_strings(source: Source) -> None:
+    """xDSL's lexer takes exponential time over a string that does not end."""
+    for found in _COMMENT_OR_STRING.finditer(source.text):
+        if found[1] and not found[2]:
+            is_escape = source.text.startswith("\\", found.end())
+            cause = "has an unknown escape" if is_escape else "does not end on its line"
+            raise InputError(f"this string {cause}", source.location(found.start()))
+
+
 def parse_mlir(ctx: Context, source: Source) -> ModuleOp:
+    _check_strings(source)
     try:
         module = _LocatingParser(ctx, source).parse_module()
     except ParseError as error:

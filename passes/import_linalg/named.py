@@ -81,7 +81,7 @@ _HFUSION: Table = {
 }
 
 # Triton-Ascend calls these in its device library: `__hmf_tanhf`, `__hmf_asin_fp32`.
-_LIBRARY_CALL = re.compile(r"__hmf_(\w+?)(f|Dh|Db|_fp32|_fp16|_i32)?")
+_LIBRARY_CALL = re.compile(r"__hmf_(\w+?)(?:_rn)?(f|Dh|Db|_fp32|_fp16|_i32)?")
 _LIBRARY: Table = {
     **{
         name.removeprefix("math."): [f] for name, f in FUNCTIONS.items() if name.startswith("math.")

@@ -1,13 +1,14 @@
 """Rewrites a function, in order, once its inputs have their aligned shapes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from xdsl.builder import Builder
 from xdsl.dialects.arith import FastMathFlagsAttr
 from xdsl.dialects.builtin import ArrayAttr, UnitAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.dialects.utils import FastMathFlag
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.pattern_rewriter import (
     GreedyRewritePatternApplier,
     PatternRewriter,
@@ -15,10 +16,12 @@ from xdsl.pattern_rewriter import (
     RewritePattern,
     op_type_rewrite_pattern,
 )
+from xdsl.rewriter import InsertPoint
 from xdsl.transforms.common_subexpression_elimination import cse
 
 from bcast.dialects import shapes
 from bcast.dialects.bcast import BroadcastOp
+from bcast.dialects.elements import BF16, F16, F32, element_of
 from bcast.dialects.foreign.calls import inline_calls
 from bcast.dialects.foreign.names import NAMED_OPS, op_name
 from bcast.dialects.locations import error_at
@@ -37,14 +40,14 @@ def rewrite(func: FuncOp) -> None:
     inline_calls(func)
     block = func.body.block
     nests = read_block(block)
-    signature = aligned_signature(func, nests)
+    signature = _with_c_scalars(aligned_signature(func, nests))
 
     if not all(_may_contract(op) for op in func.walk()):
         func.attributes[NO_CONTRACTION] = UnitAttr()
 
     # The old ops need their operands' old types until the last of them is gone.
     old_ops, old_arguments = list(block.ops)[:-1], block.args
-    values = _add_arguments(block, signature)
+    values = _add_arguments(func, signature)
     patterns = [
         _EmitNest({nest.op: nest for nest in computed(nests, returned.operands)}, values, {}),
         _ReturnStretched(signature.output_shape, values),
@@ -76,16 +79,27 @@ def _may_contract(op: Operation) -> bool:
     return op_name(op) == "linalg.fill" or op_name(op) not in NAMED_OPS
 
 
-def _add_arguments(block: Block, signature: Signature) -> dict[SSAValue, SSAValue]:
-    """One for each old argument, with its aligned type."""
+def _with_c_scalars(signature: Signature) -> Signature:
+    """C has no 16-bit float, so the caller passes such a scalar as an f32."""
+    parameters = (
+        replace(p, element=F32) if isinstance(p, Attr) and p.element in (F16, BF16) else p
+        for p in signature.parameters
+    )
+    return replace(signature, parameters=tuple(parameters))
+
+
+def _add_arguments(func: FuncOp, signature: Signature) -> dict[SSAValue, SSAValue]:
+    """One for each old argument, with the signature's type. Gives what stands for the old ones."""
+    block = func.body.block
+    emitter = Emitter(Builder(InsertPoint.at_start(block)), func)
     added: dict[SSAValue, SSAValue] = {}
     for old, parameter in zip(block.args, signature.parameters, strict=False):
-        of = old.type
+        of = parameter.element.type
         if isinstance(parameter, Input):
-            of = shapes.tensor_type(parameter.aligned_shape, parameter.element.type)
+            of = shapes.tensor_type(parameter.aligned_shape, of)
         new = block.insert_arg(of, len(block.args))
         new.name_hint, new.location = old.name_hint, old.location
-        added[old] = new
+        added[old] = Term(emitter, new).cast(element_of(old.type)).value
     return added
 
 

@@ -78,3 +78,11 @@ def test_a_kernel_on_buffers_is_refused():
     }"""
     with pytest.raises(InputError, match=r":2:7: error: 'linalg.exp' works on memref<8xf32>"):
         compile(source)
+
+
+@pytest.mark.parametrize(
+    ("end", "cause"), [("", "does not end"), (r'\q"', "has an unknown escape")]
+)
+def test_a_broken_string_is_found_at_once(end, cause):
+    with pytest.raises(InputError, match=f":2:24: error: this string {cause}"):
+        compile(f'// a " here is harmless\nmodule attributes {{a = "{"text " * 20}{end}}} {{}}')

@@ -46,10 +46,11 @@ func.func @stretches(%x: tensor<f32>) -> tensor<3x1xf32> {
 
 // -----
 
-// Dynamic extents on one loop get one name. A scalar is an attribute, and f16 stays f16.
+// Dynamic extents on one loop get one name. An f16 scalar is passed as an f32 attribute.
 // CHECK-LABEL: @dynamic
-// CHECK-SAME:  bcast.shape = ["d0"]}, %y: tensor<?xf16> {bcast.name = "arg1", bcast.shape = ["d0"]}, %s: f16
-// CHECK-NEXT:  %p = bcast.mul %x, %s : (tensor<?xf16>, f16) -> tensor<?xf16>
+// CHECK-SAME:  bcast.shape = ["d0"]}, %y: tensor<?xf16> {bcast.name = "arg1", bcast.shape = ["d0"]}, %s: f32
+// CHECK:       %[[S:.*]] = bcast.cast %{{.*}} : (tensor<f32>) -> tensor<f16>
+// CHECK-NEXT:  %p = bcast.mul %x, %[[S]] : (tensor<?xf16>, tensor<f16>) -> tensor<?xf16>
 // CHECK-NEXT:  %m = bcast.maximum %p, %y : tensor<?xf16>
 // CHECK-NEXT:  %z = bcast.cast %m : (tensor<?xf16>) -> tensor<?xf32>
 func.func @dynamic(%x: tensor<?xf16>, %y: tensor<?xf16>, %s: f16) -> tensor<?xf32> {
