@@ -185,3 +185,17 @@ def test_what_only_the_engine_can_see(kind, op_type, operand, value):
     Rewriter.insert_op([constant, zero, total := AddiOp(constant, zero)], InsertPoint.before(op))
     op.operands[list(op.operands).index(getattr(op, operand))] = total.result
     assert kind in kinds_in(failures(module, cores=1))
+
+
+def test_a_core_is_judged_by_its_own_events_however_like_the_others():
+    def core(start, flags, size=32):
+        load, store = read(start, start + 32, "x"), write(start, start + 32, "y")
+        return [on(MTE2, load, write(0, size)), *flags, on(MTE3, read(0, 32), store)]
+
+    set_, wait = pair(MTE2, MTE3)
+    sound = core(0, [set_, wait])
+    assert kinds(sound, core(32, [set_, wait]), outputs=["y"]) == set()
+    assert "deadlock" in kinds(sound, core(32, [Wait(*set_), Set(*wait)]), outputs=["y"])
+    assert kinds(sound, core(32, [set_, wait], size=96), outputs=["y"]) == {"out of bounds"}
+    assert "out of bounds" in kinds(sound, core(64, [set_, wait]), outputs=["y"])
+    assert "race" in kinds(sound, sound, outputs=["y"])

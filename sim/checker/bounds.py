@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from bcast.sim.trace import UB, Access, Finding, Trace, Work
 
 
-def check_bounds(trace: Trace, core: int, work: Work) -> Iterator[Finding]:
+def check_bounds(trace: Trace, core: int, work: Work, in_ub: bool) -> Iterator[Finding]:
     for access in work.accesses:
+        if (access.memory == UB) != in_ub:
+            continue
         if (problem := _outside(trace, access)) is not None:
             yield Finding("out of bounds", f"{_describe(core, work, access)}, {problem}")
         if access.start % access.alignment:

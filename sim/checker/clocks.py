@@ -13,6 +13,17 @@ class Stamp(NamedTuple):
     core: int
     time: int
     work: Work
+    known: dict[Pipe, int]
+    """The time up to which each pipe is certain to have finished when this work starts."""
+
+    def follows(self, earlier: "Stamp", wrote: bool) -> bool:
+        """Whether `earlier` is certain to be over when this work starts."""
+        if earlier.core != self.core:
+            return False
+        # The scalar unit issues all work, and has what it read before it goes on.
+        if earlier.work.pipe is Pipe.S and not wrote:
+            return True
+        return self.known[earlier.work.pipe] >= earlier.time
 
 
 class Clocks:
@@ -29,16 +40,7 @@ class Clocks:
         self.time += 1
         if work.pipe in self.target.in_order_pipes:
             self.known[work.pipe][work.pipe] = self.time
-        return Stamp(self.core, self.time, work)
-
-    def is_before(self, earlier: Stamp, later: Stamp, wrote: bool) -> bool:
-        """Whether `earlier` is certain to be over when `later`, the current work, starts."""
-        if earlier.core != later.core:
-            return False
-        # The scalar unit issues all work, and has what it read before it goes on.
-        if earlier.work.pipe is Pipe.S and not wrote:
-            return True
-        return self.known[later.work.pipe][earlier.work.pipe] >= earlier.time
+        return Stamp(self.core, self.time, work, self.known[work.pipe].copy())
 
     def synchronize(self, event: Set | Wait | Barrier) -> Iterator[Finding]:
         self.time += 1

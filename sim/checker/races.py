@@ -1,12 +1,13 @@
 """Finds accesses to the same bytes that nothing orders, and reads of the wrong value."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import NamedTuple
 
-from bcast.sim.checker.clocks import Clocks, Stamp
-from bcast.sim.trace import UB, Access, Finding, Trace, Work
+from bcast.sim.checker.clocks import Stamp
+from bcast.sim.trace import UB, Access, Finding, Trace
 from bcast.targets.model import Pipe
 
 
@@ -25,48 +26,46 @@ class _Segment:
 
 
 class RaceDetector:
-    def __init__(self, trace: Trace):
-        self.trace = trace
-        cuts: dict[tuple[str, int], set[int]] = defaultdict(set)
-        written = set()
-        for core, events in enumerate(trace.cores):
-            for access in (
-                a for event in events if isinstance(event, Work) for a in event.accesses
-            ):
-                cuts[_space(access, core)].update((access.start, access.end))
-                if access.is_write:
-                    written.add(_space(access, core))
-        self._index = {
-            space: {cut: i for i, cut in enumerate(sorted(cuts[space]))} for space in written
-        }
-        self._segments = {space: [_Segment() for _ in cuts[space]] for space in written}
+    """Judges either one core's UB or GM. `accesses` are all that there will be."""
 
-    def observe(self, stamp: Stamp, clocks: Clocks) -> Iterator[Finding]:
+    def __init__(self, trace: Trace, accesses: Iterable[Access]):
+        self.trace = trace
+        cuts: dict[str, set[int]] = defaultdict(set)
+        written = set()
+        for access in accesses:
+            cuts[access.memory].update((access.start, access.end))
+            if access.is_write:
+                written.add(access.memory)
+        self._index = {
+            memory: {cut: i for i, cut in enumerate(sorted(cuts[memory]))} for memory in written
+        }
+        self._segments = {memory: [_Segment() for _ in cuts[memory]] for memory in written}
+
+    def observe(self, stamp: Stamp) -> Iterator[Finding]:
         """Work reads what it reads before it writes."""
-        for access in sorted(stamp.work.accesses, key=lambda each: each.is_write):
-            if (index := self._index.get(space := _space(access, stamp.core))) is None:
-                continue
-            use = _Use(stamp, access)
-            for segment in self._segments[space][index[access.start] : index[access.end]]:
+        watched = [each for each in stamp.work.accesses if each.memory in self._index]
+        for access in sorted(watched, key=attrgetter("is_write")):
+            index, use = self._index[access.memory], _Use(stamp, access)
+            for segment in self._segments[access.memory][index[access.start] : index[access.end]]:
                 last_write, reads = segment.write, segment.reads
                 found: list[Finding | None] = []
                 if access.is_write:
-                    found += (self._judge(read, use, clocks) for read in reads.values())
+                    found += (self._judge(read, use) for read in reads.values())
                     segment.write, segment.reads = use, {}
                 else:
                     reads[stamp.core, stamp.work.pipe] = use
                 # The event that a read lacks would order the write before that read too.
                 if last_write is not None and not any(found):
-                    found.append(self._judge(last_write, use, clocks))
+                    found.append(self._judge(last_write, use))
                 yield from filter(None, found)
 
-    def _judge(self, earlier: _Use, later: _Use, clocks: Clocks) -> Finding | None:
+    def _judge(self, earlier: _Use, later: _Use) -> Finding | None:
         before, now = earlier.access, later.access
         if earlier.stamp is later.stamp:
             if before.is_write or before.start != now.start:
                 problem = f"{_describe(later)} over part of its own operand"
                 return Finding("overlap", f"in {self._place(later)}, {problem}")
-        elif not clocks.is_before(earlier.stamp, later.stamp, before.is_write):
+        elif not later.stamp.follows(earlier.stamp, before.is_write):
             hazard = "WAR" if not before.is_write else "WAW" if now.is_write else "RAW"
             accesses = f"{_describe(earlier)}, and {_describe(later)}"
             missing = _missing(earlier.stamp, later.stamp)
@@ -82,10 +81,6 @@ class RaceDetector:
             return f"'{access.memory}' in GM, bytes {access.start} to {access.end}"
         names = (each.name for each in self.trace.regions if each.start <= access.start < each.end)
         return f"{next(names, f'UB byte {access.start}')} of core {use.stamp.core}"
-
-
-def _space(access: Access, core: int) -> tuple[str, int]:
-    return access.memory, core if access.memory == UB else -1
 
 
 def _describe(use: _Use) -> str:

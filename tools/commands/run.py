@@ -1,7 +1,10 @@
 """Run an operator's kernel, check it for hazards, and compare it with the reference."""
 
+import gc
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from bcast.tools.options import add_compile_options, compile_file
@@ -33,7 +36,7 @@ def run(args: Namespace) -> None:
 
     inputs = None if args.inputs is None else load_arrays(args.inputs)
     kernel = compile_file(args.file, args)
-    with progress_line() as progress:
+    with progress_line() as progress, _no_cycle_collection():
         verdict = run_and_judge(
             kernel, inputs, dict(args.attr), args.engine, project=args.project, progress=progress
         )
@@ -48,3 +51,13 @@ def run(args: Namespace) -> None:
     print(f"{args.engine}: no hazards in {events} events on {len(cores)} of the device's cores")
     for name, closeness in verdict.matches.items():
         print(f"{name} matches the reference ({closeness})")
+
+
+@contextmanager
+def _no_cycle_collection() -> Iterator[None]:
+    """A trace is many small objects and no cycle, which the collector would keep scanning."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
