@@ -13,7 +13,6 @@ import os
 import random
 import re
 import sys
-import time
 import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -123,7 +122,7 @@ def main() -> int:
             print(f"FAILED on {engine}: {run}\n{error}", flush=True)
     for engine, count in tried.items():
         print(f"{engine}: {count - failed[engine]} of {count} runs pass")
-    print(f"{len(args.only)} operators, seed {args.seed}, {time.process_time():.0f} s of CPU")
+    print(f"{len(args.only)} operators, seed {args.seed}, {sum(os.times()[:4]):.0f} s of CPU")
     return bool(failed)
 
 

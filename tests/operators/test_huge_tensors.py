@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from samples import PRESETS
 
-from bcast.compiler import compile
+from bcast.compiler import InputError, compile
 from bcast.compiler.loading import operators
 from bcast.dialects.binding import with_shapes
 from bcast.dialects.signature import Signature
@@ -89,3 +89,9 @@ def test_tiles_and_addresses(preset, dynamic, shapes):
 
     _, spans = stored_spans(kernel, shapes, cores=used // 3)
     assert spans[0][0] == 0 and spans[-1][1] > 2**31
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_what_no_stride_can_reach_is_refused(dynamic):
+    with pytest.raises(InputError, match=r"the output is .* more than 2\^40 elements"):
+        compile(SOURCE, shapes={"a": (2**20 + 1, 1), "b": (2**20,)}, dynamic=dynamic)
