@@ -1,14 +1,15 @@
 """Times Adam on 100,000 elements under both engines: python benchmarks/engines.py
 
-A run draws its data, executes, checks the trace and compares with the reference.
+A run draws its data, executes, checks the trace and compares with the reference. Times are
+CPU times, user and system.
 """
 
 import os
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -19,10 +20,16 @@ ADAM = (Path(__file__).parents[1] / "examples/adam.bcast").read_text()
 ENGINES = ("sim", "cpp")
 
 
+def cpu_time() -> float:
+    """Of this process, and of the compilers and programs that it has run."""
+    used = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(each.ru_utime + each.ru_stime for each in used)
+
+
 def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
+    start = cpu_time()
     action()
-    return time.perf_counter() - start
+    return cpu_time() - start
 
 
 def compare(title: str, run: Callable[[str], object], repeats: int) -> None:
@@ -39,7 +46,7 @@ def main(scratch: Path) -> None:
 
     def command(engine: str) -> None:
         words = [str(Path(sys.executable).with_name("bcast")), "run", str(file), "--engine", engine]
-        subprocess.run(words, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(words, check=True, capture_output=True)
 
     for preset, cache in (("tuned", "an empty cache"), ("paradigm", "the runtime cached")):
         kernel = compile(file, preset=preset)

@@ -47,12 +47,25 @@ bool IsUnpadded(const Work& work, bool isPadded)
     return !isPadded;
 }
 
+// Fills `bytes` with copies of the `period` bytes at `from`.
+void Repeat(Address to, Address from, int64_t period, int64_t bytes)
+{
+    CopyBytes(to, from, period);
+    for (int64_t done = period; done < bytes; done *= 2) {
+        CopyBytes(to + done, to, done < bytes - done ? done : bytes - done);
+    }
+}
+
 void CopyLoops(Address to, Address from, int64_t elementBytes, const NdDmaLoop* loops, int count)
 {
     if (count == 0) {
         return CopyBytes(to, from, elementBytes);
     }
     const NdDmaLoop& loop = loops[count - 1];
+    if (count == 1 && loop.dstStride == 1 && loop.srcStride <= 1) {
+        const int64_t bytes = loop.size * elementBytes;
+        return Repeat(to, from, loop.srcStride == 0 ? elementBytes : bytes, bytes);
+    }
     for (uint64_t i = 0; i < loop.size; ++i) {
         CopyLoops(to + i * loop.dstStride * elementBytes, from + i * loop.srcStride * elementBytes, elementBytes,
                   loops, count - 1);
