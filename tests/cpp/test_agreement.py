@@ -18,11 +18,6 @@ from projects import (
 from bcast.compiler import compile
 from bcast.compiler.kernel import run_and_judge
 
-OPEN_SHAPES = {
-    "adam_apply_one_assign": {f"input{i}": (70, 1001) for i in range(4)}
-    | {"input4": (70, 1), "mul0_x": (1001,), "mul1_x": (), "mul2_x": (1,)}
-    | {"mul3_x": (1, 1), "add2_y": ()}
-}
 PRESETS = ["tuned", "paradigm"]
 
 
@@ -34,7 +29,7 @@ def formula(expression, shape="[300]"):
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.bcast")), ids=lambda path: path.stem)
 def test_example_on_any_device_under_sanitizers(example, preset, monkeypatch):
     monkeypatch.setenv("CXXFLAGS", SANITIZED)
-    kernel = compile(example, preset=preset, shapes=OPEN_SHAPES.get(example.stem))
+    kernel = compile(example, preset=preset)
     expected = kernel.run()
     for cores in (1, 7, 40, 64):
         verdict = run_and_judge(kernel, None, {}, "cpp", cores)
