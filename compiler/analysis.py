@@ -17,7 +17,6 @@ from bcast.passes.formula import Formula
 from bcast.passes.liveness.order import Order, least_peak_order
 from bcast.passes.loop_work import cost_model, timed
 from bcast.scheduling.timing import TimedTask, Wait, loop_cycles
-from bcast.support.numbers import ceil_div
 from bcast.targets.model import Pipe
 
 
@@ -36,7 +35,7 @@ class Analysis:
             )
             raise error_at(self.kernel, cause)
         self.extent, self.loop = extent, loops[0]
-        self.model = cost_model(self.kernel)
+        self.model, self.shares = cost_model(self.kernel), extent.shares(self.target.cores)
         self.buffers = [op for op in self.kernel.walk() if isinstance(op, ub.BufferOp)]
         self._formula = formula
 
@@ -74,7 +73,7 @@ class Analysis:
     @property
     def trips(self) -> int:
         """On the busiest core."""
-        return ceil_div(self.extent.tiles, self.model.cores)
+        return self.shares.trips
 
     @cached_property
     def tasks(self) -> list[TimedTask]:

@@ -170,7 +170,7 @@ def _tiling(analysis: Analysis, report: Report) -> Iterator[str]:
     if not tiling.tiles:
         yield "  The output is empty: one core is launched, and has nothing to do."
         return
-    axis, cores, most = tiling.split_axis, analysis.model.cores, analysis.trips
+    axis, cores, most = tiling.split_axis, analysis.shares.cores, analysis.trips
     piece, pieces = tiling.tile[axis], tiling.grid[axis]
     tail = tiling.frame[axis] - piece * (pieces - 1)
     yield f"  A tile is {show(tiling.tile)}: {_count(math.prod(tiling.tile), 'element')}."

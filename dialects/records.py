@@ -1,7 +1,8 @@
 """Decisions and facts that travel on the IR, as dictionary attributes with typed Python views."""
 
 import dataclasses
-from typing import Any, ClassVar, Self
+import math
+from typing import Any, ClassVar, NamedTuple, Self
 
 from xdsl.dialects.builtin import (
     DenseArrayBase,
@@ -16,6 +17,8 @@ from xdsl.ir import Attribute, Operation
 
 from bcast.dialects.locations import error_at
 from bcast.support.errors import UsageError
+from bcast.support.numbers import ceil_div
+from bcast.targets.costs import CostModel, Traffic
 from bcast.targets.load import DEFAULT_TARGET, load_target
 from bcast.targets.model import Target
 
@@ -95,13 +98,46 @@ class Extent(Record):
     frame: tuple[int, ...]
     tile: tuple[int, ...]
     tiles: int
-    footprint: int
-    """Each input byte that is used, and each output byte, once."""
-    gm_bytes: int
+    read: int
+    written: int
+    reread: int = 0
+    bypassed: int = 0
+    groups: int = 1
+    """A core drains its pipes between two groups of tiles."""
 
     @property
     def is_open(self) -> bool:
         return self.frame[:1] == OPEN_FRAME
+
+    @property
+    def traffic(self) -> Traffic:
+        return Traffic(self.read, self.written, self.reread, self.bypassed)
+
+    def shares(self, cores: int) -> "Shares":
+        return Shares.of(self.groups, self.tiles // max(1, self.groups), cores)
+
+    def cost_model(self, target: Target) -> CostModel:
+        used, _, rounds, trips = self.shares(target.cores)
+        if self.is_open or not self.tiles:
+            return CostModel(target, self.traffic, used)
+        full_tiles = math.prod(self.frame) / math.prod(self.tile)
+        return CostModel(target, self.traffic, full_tiles / (rounds * trips))
+
+
+class Shares(NamedTuple):
+    """Cores form teams. A team takes a group of tiles in each round, and divides it evenly."""
+
+    cores: int
+    team_size: int
+    rounds: int
+    trips: int
+    """In each round, on the busiest core."""
+
+    @staticmethod
+    def of(groups: int, tiles_in_group: int, cores: int) -> "Shares":
+        teams = max(1, min(groups, cores))
+        size = max(1, min(cores // teams, tiles_in_group))
+        return Shares(teams * size, size, ceil_div(groups, teams), ceil_div(tiles_in_group, size))
 
 
 def target_of(op: Operation) -> Target:

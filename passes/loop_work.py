@@ -87,8 +87,8 @@ def cost_model(op: Operation) -> CostModel:
     while kernel is not None and not ub.is_kernel(kernel):
         kernel = kernel.parent_op()
     if kernel is None or (extent := Extent.of(kernel)) is None:
-        return CostModel.for_launch(target_of(op), tiles=1, footprint=0)
-    return CostModel.for_launch(target_of(op), extent.tiles, extent.footprint)
+        return CostModel(target_of(op))
+    return extent.cost_model(target_of(op))
 
 
 def timed(task: pipe.TaskOp, model: CostModel) -> TimedTask:

@@ -65,9 +65,8 @@ class Tiling:
         return [axis.stride for axis in self.source_axes(strides)] in ([], [1])
 
     def load_cost(self, strides: Shape, width: int, model: CostModel) -> Cost:
-        timing = model.target.timing
         if self.is_contiguous(strides):
-            return model.copy(timing.load, self.elements * width, self.elements * width)
+            return model.load(self.elements * width)
         return model.box(self.source_axes(strides), width)
 
     def elements_read(self, strides: Shape, target: Target) -> int:
@@ -99,11 +98,15 @@ def extent_of(
     target: Target,
 ) -> Extent:
     """`reads` has the strides of each input that is used, or None if it is read just once."""
-    footprint = moved = math.prod(tiling.frame) * sum(output.element.bytes for output in outputs)
+    written = footprint = moved = math.prod(tiling.frame) * sum(
+        output.element.bytes for output in outputs
+    )
     for tensor, strides in reads if tiling.tiles else ():
         axes = zip(tiling.frame, strides or (), strict=False)
         footprint += tensor.element.bytes * math.prod(extent for extent, stride in axes if stride)
         moved += tensor.element.bytes * (
             1 if strides is None else tiling.elements_read(strides, target)
         )
-    return Extent(tiling.frame, tiling.tile, tiling.tiles, footprint, moved)
+    return Extent(
+        tiling.frame, tiling.tile, tiling.tiles, footprint - written, written, moved - footprint
+    )

@@ -1,7 +1,7 @@
 """The timing model: how long one core takes over a loop.
 
 It plays the loop as the hardware would. Each pipe starts its tasks in program order, a task waits
-for its dependences, and transfers take turns on the core's share of memory bandwidth.
+for its dependences, and transfers queue for the core's share of memory bandwidth.
 """
 
 from collections.abc import Sequence
@@ -10,9 +10,10 @@ from typing import NamedTuple
 from bcast.targets.costs import Cost
 from bcast.targets.model import Pipe
 
-_PLAYED_TRIPS = 24
-_STEADY_TRIPS = 12
-"""A multiple of every small number of versions, so that it spans whole periods."""
+_PLAYED_TRIPS = 18
+_STEADY_TRIPS = 6
+"""A multiple of every usual number of versions, so that it spans whole periods."""
+_SKIPPED = Cost(0, 0)
 
 
 class TimedTask(NamedTuple):
@@ -20,6 +21,8 @@ class TimedTask(NamedTuple):
     cost: Cost
     stage: int = 0
     """The task works on iteration n in trip n + stage."""
+    first_cost: Cost | None = None
+    """In iteration 0, if it does more then."""
 
 
 class Wait(NamedTuple):
@@ -35,47 +38,58 @@ def loop_cycles(tasks: Sequence[TimedTask], waits: Sequence[Wait], iterations: i
         return _play(tasks, waits, iterations)
     played = _play(tasks, waits, _PLAYED_TRIPS)
     per_trip = (played - _play(tasks, waits, _PLAYED_TRIPS - _STEADY_TRIPS)) / _STEADY_TRIPS
-    per_trip = max(per_trip, sum(task.cost.memory for task in tasks))
+    per_trip = max(per_trip, *busy_cycles(tasks, 1, first=False).values())
     return played + per_trip * (iterations - _PLAYED_TRIPS)
 
 
+def busy_cycles(
+    tasks: Sequence[TimedTask], iterations: int, first: bool = True
+) -> dict[Pipe | None, int]:
+    """For how long each pipe is held, and memory under None. No loop is faster than any of them."""
+    busy: dict[Pipe | None, int] = dict.fromkeys([None, *(task.pipe for task in tasks)], 0)
+    for pipe, cost, _, first_cost in tasks if iterations else ():
+        start = first_cost if first and first_cost else cost
+        busy[pipe] += start.hold + cost.hold * (iterations - 1)
+        busy[None] += start.memory + cost.memory * (iterations - 1)
+    return busy
+
+
 def _play(tasks: Sequence[TimedTask], waits: Sequence[Wait], iterations: int) -> int:
+    count = len(tasks)
     trips = iterations + max((task.stage for task in tasks), default=0)
-    incoming: list[list[Wait]] = [[] for _ in tasks]
-    for wait in waits:
-        incoming[wait.dst].append(wait)
-    queues: dict[Pipe, list[tuple[int, int]]] = {task.pipe: [] for task in tasks}
-    for trip in reversed(range(trips)):
-        for index in reversed(range(len(tasks))):
-            queues[tasks[index].pipe].append((trip, index))
+    # Task `index` of trip `trip` is job number `trip * count + index`.
+    earlier: list[list[int]] = [[] for _ in tasks]
+    for src, dst, distance in waits:
+        earlier[dst].append(distance * count + dst - src)
+    pipes = list(dict.fromkeys(task.pipe for task in tasks))
+    queues: list[list[int]] = [[] for _ in pipes]
+    lanes = [queues[pipes.index(task.pipe)] for task in tasks]
+    for job in reversed(range(trips * count)):
+        lanes[job % count].append(job)
 
-    done: dict[tuple[int, int], int] = {}
-    pipe_free = dict.fromkeys(queues, 0)
-    pipe_done = dict.fromkeys(queues, 0)
+    done = [-1] * (trips * count)
+    pipe_free, pipe_done = [0] * len(pipes), [0] * len(pipes)
     memory_free = 0
-
-    def ready_at(trip: int, index: int) -> int | None:
-        time = pipe_free[tasks[index].pipe]
-        for src, _, distance in incoming[index]:
-            if trip >= distance:
-                if (trip - distance, src) not in done:
-                    return None
-                time = max(time, done[trip - distance, src])
-        return time
-
-    while heads := [
-        (time, *queue[-1])
-        for queue in queues.values()
-        if queue and (time := ready_at(*queue[-1])) is not None
-    ]:
-        start, trip, index = min(heads)
-        pipe, cost, stage = tasks[index]
+    while True:
+        ready = []
+        for pipe, queue in enumerate(queues):
+            if queue:
+                job = queue[-1]
+                times = [done[job - back] for back in earlier[job % count] if job >= back]
+                if -1 not in times:
+                    ready.append((max([pipe_free[pipe], *times]), job, pipe))
+        if not ready:
+            return max(pipe_done, default=0)
+        start, job, pipe = min(ready)
         queues[pipe].pop()
-        if not 0 <= trip - stage < iterations:
-            cost = Cost(0, 0)
-        if cost.memory:
-            start = max(start, memory_free)
-            memory_free = start + cost.memory
-        pipe_free[pipe] = start + cost.hold
-        done[trip, index] = pipe_done[pipe] = max(pipe_done[pipe], start + cost.latency)
-    return max(pipe_done.values(), default=0)
+        _, cost, stage, first_cost = tasks[job % count]
+        if not 0 <= (iteration := job // count - stage) < iterations:
+            cost = _SKIPPED
+        elif first_cost and not iteration:
+            cost = first_cost
+        latency, hold, memory = cost
+        if memory:
+            memory_free = max(start, memory_free) + memory
+            latency += max(0, memory_free - start - max(hold, memory))
+        pipe_free[pipe] = start + hold
+        done[job] = pipe_done[pipe] = max(pipe_done[pipe], start + latency)

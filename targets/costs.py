@@ -3,22 +3,16 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from bcast.support.numbers import ceil_div
-from bcast.targets.model import CopyPath, Instruction, Target
-
-_INSTRUCTIONS_IN_A_64_BIT_OP = 4
-"""A guess: the library composes each from 32-bit instructions on a pair of registers."""
-
-
-def _issue_cycles(instruction: Instruction) -> int:
-    return instruction.issue * (_INSTRUCTIONS_IN_A_64_BIT_OP if instruction.type == "i64" else 1)
+from bcast.targets.model import Instruction, Target
 
 
 class Cost(NamedTuple):
     latency: int
-    """From the start to the result."""
+    """From the start to the result, if memory is free."""
     hold: int
     """For how long the work keeps its pipe."""
     memory: int = 0
@@ -29,67 +23,147 @@ class Cost(NamedTuple):
         """The cost of several pieces of work, issued back to back on one pipe."""
         latency = hold = memory = 0
         for cost in costs:
-            latency = max(latency, hold + cost.latency)
-            hold += cost.hold
-            memory += cost.memory
+            hold, memory = hold + cost.hold, memory + cost.memory
+            latency = max(latency, max(hold, memory) + cost.latency - max(cost.hold, cost.memory))
         return Cost(latency, hold, memory)
 
     def repeated(self, times: int) -> "Cost":
-        return Cost(self.latency + self.hold * (times - 1), self.hold * times, self.memory * times)
+        later = max(self.hold, self.memory) * (times - 1)
+        return Cost(self.latency + later, self.hold * times, self.memory * times)
+
+
+class Traffic(NamedTuple):
+    """The bytes that a launch moves between GM and its cores."""
+
+    read: int = 0
+    """Each input byte that is used, once."""
+    written: int = 0
+    reread: int = 0
+    bypassed: int = 0
+    """Those of `read` that take no room in the L2 cache."""
+
+
+class Section(NamedTuple):
+    """Straight-line code in a vector function."""
+
+    instructions: Sequence[Instruction]
+    accesses: int
+    """Its register loads and stores."""
+    times: int = 1
+
+
+def memory_us(target: Target, traffic: Traffic) -> tuple[float, float]:
+    """How long the chip's memory takes over the reads, and over the writes.
+
+    A first read comes from GM, and any other from L2. A write goes to L2, and costs more if the
+    launch goes on for long enough to evict it.
+    """
+    timing = target.timing
+    cached = traffic.read - traffic.bypassed + traffic.written
+    evicted = max(0.0, 1 - target.l2_bytes / max(1, cached))
+    reads = traffic.read / timing.gm_tb_per_s + traffic.reread / timing.l2_tb_per_s
+    per_write = (1 - evicted) / timing.l2_tb_per_s + evicted / timing.write_back_tb_per_s
+    return reads / 1e6, traffic.written * per_write / 1e6
 
 
 @dataclass(frozen=True)
 class CostModel:
-    """Prices work in a launch that keeps `cores` busy and touches `footprint` bytes of GM."""
+    """Prices work in a launch with this `traffic`, which keeps `busy_cores` busy on average."""
 
     target: Target
-    cores: int
-    footprint: int
+    traffic: Traffic = Traffic(read=1, written=1)  # noqa: RUF009
+    busy_cores: float = 1
 
-    @staticmethod
-    def for_launch(target: Target, tiles: int, footprint: int) -> "CostModel":
-        return CostModel(target, max(1, min(tiles, target.cores)), footprint)
-
-    @property
-    def bytes_per_us(self) -> float:
-        """The chip's bandwidth: higher while the footprint fits its cache."""
-        timing = self.target.timing
-        span = timing.streaming_footprint_bytes - timing.cached_footprint_bytes
-        streaming = min(1.0, max(0.0, (self.footprint - timing.cached_footprint_bytes) / span))
-        tb_per_s = timing.cached_tb_per_s * (1 - streaming) + timing.streaming_tb_per_s * streaming
-        return tb_per_s * 1e6
+    @cached_property
+    def memory_us(self) -> float:
+        return sum(memory_us(self.target, self.traffic))
 
     @property
     def bound_us(self) -> float:
-        return self.target.timing.launch_us + self.footprint / self.bytes_per_us
+        least = self.traffic._replace(reread=0, bypassed=self.traffic.read)
+        return self.target.timing.launch_us + sum(memory_us(self.target, least))
 
     def microseconds(self, cycles: float) -> float:
         return cycles / (self.target.timing.clock_ghz * 1e3)
 
     def launch_us(self, cycles: float) -> float:
         """The time of a launch whose busiest core runs for `cycles`."""
-        return self.target.timing.launch_us + self.microseconds(cycles)
+        timing = self.target.timing
+        # The launch cost is that of the smallest kernel, which waits for a load and a store too.
+        on_core = self.microseconds(cycles - timing.load_latency - timing.store_latency)
+        return timing.launch_us + max(on_core, self.memory_us)
 
-    def copy(self, path: CopyPath, ub_bytes: int, gm_bytes: int) -> Cost:
-        """One transfer. A broadcasting load fills more of UB than it reads of GM."""
-        share = self.bytes_per_us * self.microseconds(1) / self.cores
-        memory = math.ceil(gm_bytes / share)
-        own_pace = math.ceil(ub_bytes / path.bytes_per_cycle)
-        hold = max(self.target.timing.copy_issue_cycles, own_pace, memory)
-        return Cost(path.latency + hold, hold, memory)
+    def load(self, row_bytes: int, rows: int = 1) -> Cost:
+        timing = self.target.timing
+        per_byte, _ = self._cycles_per_byte
+        return self._copy(
+            row_bytes, rows, timing.load_latency, timing.load_bytes_per_cycle, per_byte
+        )
+
+    def store(self, row_bytes: int, rows: int = 1) -> Cost:
+        timing = self.target.timing
+        _, per_byte = self._cycles_per_byte
+        return self._copy(
+            row_bytes, rows, timing.store_latency, timing.store_bytes_per_cycle, per_byte
+        )
 
     def box(self, axes: Sequence[tuple[int, int]], width: int) -> Cost:
         """NDDMA of these sizes and strides, outermost first, looping over what one cannot take."""
-        dims = self.target.transfer_max_dims
-        written = math.prod(size for size, _ in axes[-dims:])
-        read = math.prod(size for size, stride in axes[-dims:] if stride)
-        transfer = self.copy(self.target.timing.nddma, written * width, read * width)
+        timing, dims = self.target.timing, self.target.transfer_max_dims
+        inner = axes[-dims:]
+        size_bytes = math.prod(size for size, _ in inner) * width
+        pace = size_bytes / timing.nddma_bytes_per_cycle[width.bit_length() - 1]
+        read, has_gaps = 1, False
+        for depth, (size, stride) in enumerate(reversed(inner)):
+            steps = math.prod(size for size, _ in inner[: len(inner) - depth])
+            if size > 1 and stride > read:
+                pace, has_gaps = pace + steps * timing.nddma_jump_cycles, True
+            elif size > 1 and depth:
+                pace += steps * timing.nddma_row_cycles
+            read *= size if stride else 1
+        pace += has_gaps * size_bytes * timing.nddma_gap_cycles_per_byte
+        transfer = self._transfer(
+            timing.nddma_latency, pace, read * width * self._cycles_per_byte[0]
+        )
         return transfer.repeated(math.prod(size for size, _ in axes[:-dims]))
 
-    def vector(self, instructions: Iterable[Instruction], accesses: int, elements: int) -> Cost:
-        """A sweep over `elements`, with `accesses` register loads and stores in each trip."""
+    def instruction(self, instruction: Instruction, accesses: int, elements: int) -> Cost:
+        """A tensor-level instruction, which issues alone."""
+        per_register = max(self._issue([instruction]), accesses / self.target.timing.ub_ports)
+        return self._vector(per_register * ceil_div(elements, self.target.lanes))
+
+    def vector_function(self, sections: Iterable[Section]) -> Cost:
+        timing = self.target.timing
         # Loads and stores have ports of their own, and issue beside the arithmetic.
-        per_trip = max(sum(map(_issue_cycles, instructions)), accesses / 2, 1)
-        trips = ceil_div(elements, self.target.lanes)
-        cycles = self.target.timing.vector_start_cycles + math.ceil(trips * per_trip)
-        return Cost(cycles, cycles)
+        return self._vector(
+            sum(
+                times * max(self._issue(rows) / timing.issue_width, accesses / timing.ub_ports)
+                for rows, accesses, times in sections
+            )
+        )
+
+    @cached_property
+    def _cycles_per_byte(self) -> tuple[float, float]:
+        """Of a read and of a write, at one core's share of the bandwidth."""
+        reads, writes = memory_us(self.target, self.traffic)
+        scale = self.busy_cores / self.microseconds(1)
+        read, written, reread, _ = self.traffic
+        return reads * scale / max(1, read + reread), writes * scale / max(1, written)
+
+    def _copy(self, row_bytes: int, rows: int, latency: int, rate: float, per_byte: float) -> Cost:
+        timing = self.target.timing
+        pace = rows * max(row_bytes / rate, timing.copy_row_cycles)
+        wasted = (rows - 1) * timing.copy_row_waste_bytes
+        return self._transfer(latency, pace, (rows * row_bytes + wasted) * per_byte)
+
+    def _transfer(self, latency: int, pace: float, memory: float) -> Cost:
+        hold = max(self.target.timing.copy_issue_cycles, math.ceil(pace))
+        return Cost(latency + max(hold, round(memory)), hold, round(memory))
+
+    def _issue(self, instructions: Iterable[Instruction]) -> int:
+        wide = self.target.timing.wide_instructions
+        return sum(each.issue * (wide if each.type == "i64" else 1) for each in instructions)
+
+    def _vector(self, cycles: float) -> Cost:
+        total = self.target.timing.vector_start_cycles + math.ceil(cycles)
+        return Cost(total, total)

@@ -4,9 +4,10 @@ import dataclasses
 import tomllib
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from bcast.support.errors import UsageError, suggest
-from bcast.targets.model import CopyPath, Instruction, Level, Pipe, Target, Timing
+from bcast.targets.model import Instruction, Level, Pipe, Target, Timing
 
 DEFAULT_TARGET = "ascend950"
 
@@ -44,13 +45,21 @@ def _built_in(name: str) -> Target:
     if name not in target_names():
         raise UsageError(f"unknown target '{name}'", fix=f"choose from {', '.join(target_names())}")
     table = tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
-    paths = {key: CopyPath(**table["timing"][key]) for key in ("load", "store", "nddma")}
-    table["timing"] = Timing(**(table["timing"] | paths))
+    groups = table["timing"].items()
+    figures = {key: value for _, group in groups for key, value in group.items()}
+    basis = {key: kind for kind, group in groups for key in group}
+    table["timing"] = Timing(**figures, basis=basis)
     table["in_order_pipes"] = frozenset(map(Pipe, table["in_order_pipes"]))
     table["instructions"] = tuple(
-        Instruction(Level(level), type=of, **row)
+        _instruction(Level(level), of, **row)
         for level, rows in table["instructions"].items()
         for row in rows
         for of in row.pop("types").split()
     )
     return Target(name=name, **table)
+
+
+def _instruction(level: Level, of: str, integer_issue: int = 0, **row: Any) -> Instruction:
+    if integer_issue and of.startswith(("i", "u")):
+        row["issue"] = integer_issue
+    return Instruction(level, type=of, **row)

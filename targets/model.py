@@ -1,6 +1,6 @@
 """What the compiler may ask of a chip."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -50,24 +50,32 @@ class Instruction:
 
 
 @dataclass(frozen=True)
-class CopyPath:
-    latency: int
-    bytes_per_cycle: float
-
-
-@dataclass(frozen=True)
 class Timing:
+    """docs/estimates.md explains each figure."""
+
     clock_ghz: float
     launch_us: float
-    cached_tb_per_s: float
-    cached_footprint_bytes: int
-    streaming_tb_per_s: float
-    streaming_footprint_bytes: int
+    gm_tb_per_s: float
+    l2_tb_per_s: float
+    write_back_tb_per_s: float
     copy_issue_cycles: int
-    load: CopyPath
-    store: CopyPath
-    nddma: CopyPath
+    copy_row_cycles: float
+    copy_row_waste_bytes: int
+    load_latency: int
+    load_bytes_per_cycle: float
+    store_latency: int
+    store_bytes_per_cycle: float
+    nddma_latency: int
+    nddma_bytes_per_cycle: Sequence[float]
+    nddma_row_cycles: float
+    nddma_jump_cycles: float
+    nddma_gap_cycles_per_byte: float
     vector_start_cycles: int
+    issue_width: int
+    ub_ports: int
+    wide_instructions: int
+    basis: Mapping[str, str]
+    """For each figure: documented, measured, fitted, estimated or guessed."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,7 @@ class Target:
     cores: int
     ub_bytes: int
     physical_ub_bytes: int
+    l2_bytes: int
     block_bytes: int
     register_bytes: int
     vector_registers: int

@@ -49,7 +49,7 @@ def test_the_bound_depends_on_no_choice_of_ours():
     source = formula("y = a * b + a", a=[5000, 300], b=[300])
     choices = [{}, {"preset": "paradigm"}, {"ub_bytes": 4096}, {"cores": 2}]
     (bound,) = {compile(source, **options).report["bound_us"] for options in choices}
-    assert bound == pytest.approx(2.5 + (2 * 5000 + 1) * 300 * 4 / 2.45e6, abs=1e-3)
+    assert bound == pytest.approx(2.7 + 5001 * 1200 / 1.6e6 + 5000 * 1200 / 5.2e6, abs=1e-3)
 
 
 def test_the_compute_flow_shows_the_buffers_around_each_step():

@@ -73,7 +73,7 @@ class CopyInOp(_Load):
 
     def cost(self, model: CostModel) -> Cost:
         size = full_count(self.count, self.tile) * element_of(self.tile.type).bytes
-        return model.copy(model.target.timing.load, size, size)
+        return model.load(size)
 
     def verify_(self) -> None:
         verify_count(largest_size(self.count), self.tile)
@@ -115,11 +115,14 @@ class NdDmaOp(_Load):
 
     def cost(self, model: CostModel) -> Cost:
         sizes = [largest_size(size) or 0 for size in self.sizes]
-        read = [n for n, step in zip(sizes, self.strides, strict=True) if constant_index(step) != 0]
-        written = math.prod(sizes) or capacity_of(self.tile)
-        width = element_of(self.tile.type).bytes
-        distinct = math.prod(read) or written
-        return model.copy(model.target.timing.nddma, written * width, distinct * width)
+        axes = [
+            (size, constant_index(step) or 0)
+            for size, step in zip(sizes, self.strides, strict=True)
+        ]
+        is_known = 0 not in sizes
+        return model.box(
+            axes if is_known else [(capacity_of(self.tile), 0)], element_of(self.tile.type).bytes
+        )
 
     def verify_(self) -> None:
         target = target_of(self)
@@ -170,7 +173,7 @@ class CopyOutOp(PipeWork):
 
     def cost(self, model: CostModel) -> Cost:
         size = full_count(self.count, self.tile) * element_of(self.tile.type).bytes
-        return model.copy(model.target.timing.store, size, size)
+        return model.store(size)
 
     def verify_(self) -> None:
         verify_count(largest_size(self.count), self.tile)
@@ -205,5 +208,4 @@ class ReadScalarOp(PipeWork):
         return ()
 
     def cost(self, model: CostModel) -> Cost:
-        width = element_of(self.value.type).bytes
-        return model.copy(model.target.timing.load, width, width)
+        return model.load(element_of(self.value.type).bytes)

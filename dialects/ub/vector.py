@@ -32,7 +32,8 @@ from bcast.dialects.interfaces import PipeWork
 from bcast.dialects.records import target_of
 from bcast.dialects.ub.copies import full_count, verify_count
 from bcast.dialects.ub.storage import SameElement, TileType, tile_of
-from bcast.targets.costs import Cost, CostModel
+from bcast.support.numbers import ceil_div
+from bcast.targets.costs import Cost, CostModel, Section
 from bcast.targets.model import Instruction, Level, Pipe, Target
 
 
@@ -119,10 +120,8 @@ class ComputeOp(PipeWork):
         return None if self.overwrites is None else self.inputs[self.overwrites.value.data]
 
     def cost(self, model: CostModel) -> Cost:
-        instructions = [self.instruction(model.target)]
-        return model.vector(
-            instructions, len(self.reads()) + 1, full_count(self.count, self.output)
-        )
+        count = full_count(self.count, self.output)
+        return model.instruction(self.instruction(model.target), len(self.reads()) + 1, count)
 
     def verify_(self) -> None:
         self.instruction(target_of(self))
@@ -220,7 +219,8 @@ class VectorFunctionOp(PipeWork):
         primitives = [op for op in ops if isinstance(op, PrimitiveOp)]
         accesses = sum(isinstance(op, LoadOp | StoreOp) for op in ops)
         instructions = [self.instruction(op, model.target) for op in primitives]
-        return model.vector(instructions, accesses, full_count(self.sweep.count, self.writes()[0]))
+        trips = ceil_div(full_count(self.sweep.count, self.writes()[0]), model.target.lanes)
+        return model.vector_function([Section(instructions, accesses, trips)])
 
     def verify_(self) -> None:
         target = target_of(self)

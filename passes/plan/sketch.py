@@ -17,7 +17,7 @@ from bcast.passes.tiling import Tiling
 from bcast.scheduling.model import Buffer
 from bcast.scheduling.timing import TimedTask, loop_cycles
 from bcast.support.numbers import ceil_div
-from bcast.targets.costs import Cost, CostModel
+from bcast.targets.costs import Cost, CostModel, Section
 from bcast.targets.model import Instruction, Level, Pipe, Target
 
 _PIPE = {Kind.LOAD: Pipe.MTE2, Kind.COMPUTE: Pipe.V, Kind.STORE: Pipe.MTE3}
@@ -58,7 +58,7 @@ class Sketch:
 
     def estimate(self, tiling: Tiling, extent: Extent) -> Estimate | None:
         """None if the buffers do not fit."""
-        model = CostModel.for_launch(self.target, extent.tiles, extent.footprint)
+        model = extent.cost_model(self.target)
         costs = [self._cost(action, tiling, model) for action in self.actions]
         tasks = [
             TimedTask(_PIPE[self.actions[run.start].kind], Cost.of_sequence(costs[run]))
@@ -73,7 +73,7 @@ class Sketch:
         loop = LoopProblem(tasks, self.conflicts, buffers, {"UB": self.target.ub_bytes})
         if (schedule := loop.schedule(reorder=False)) is None:
             return None
-        trips = ceil_div(tiling.tiles, model.cores)
+        trips = extent.shares(self.target.cores).trips
         cycles = loop_cycles(tasks, loop.waits_under(schedule), trips)
         used = sum(size * copies for size, copies in zip(sizes, schedule.versions, strict=True))
         return Estimate(model.launch_us(cycles), trips > 1 and max(schedule.versions) > 1, used)
@@ -109,10 +109,18 @@ class Sketch:
     def _cost(self, action: Action, tiling: Tiling, model: CostModel) -> Cost:
         if action.kind is Kind.COMPUTE:
             accesses = len(action.reads) + len(action.writes)
-            return model.vector(self.instructions[action.subject], accesses, tiling.elements)
+            return model.vector_function(
+                [
+                    Section(
+                        self.instructions[action.subject],
+                        accesses,
+                        ceil_div(tiling.elements, self.target.lanes),
+                    )
+                ]
+            )
         width = self._width(action.subject)
         if action.kind is Kind.LOAD:
             return tiling.load_cost(self.formula.loads[action.subject].strides, width, model)
         size = tiling.elements * width
-        store = model.copy(self.target.timing.store, size, size)
+        store = model.store(size)
         return store.repeated(len(self.formula.stores[action.subject]))

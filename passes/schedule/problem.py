@@ -7,7 +7,7 @@ from itertools import pairwise
 from bcast.passes.sync.hazards import Conflict, Storage
 from bcast.scheduling.model import Buffer, Dependence, Problem, Schedule, Solution, Status, Task
 from bcast.scheduling.solver import QUICK, Effort, solve
-from bcast.scheduling.timing import TimedTask, Wait
+from bcast.scheduling.timing import TimedTask, Wait, busy_cycles
 
 DEFAULT_MAX_VERSIONS = 3
 
@@ -52,13 +52,12 @@ class LoopProblem:
 
     def _least_ii(self) -> int:
         """Transfers share the core's memory bandwidth, whichever pipes they run on."""
-        by_pipe = (sum(self.tasks[i].cost.hold for i in queue) for queue in self._queues())
-        return max([1, sum(task.cost.memory for task in self.tasks), *by_pipe])
+        return max(1, *busy_cycles(self.tasks, 1, first=False).values())
 
     def _problem(self) -> Problem:
         tasks = tuple(
             Task(f"{pipe} task {index}", cost.latency, cost.hold, (pipe,))
-            for index, (pipe, cost, _) in enumerate(self.tasks)
+            for index, (pipe, cost, *_) in enumerate(self.tasks)
         )
         number = {storage: index for index, storage in enumerate(self.buffers)}
         edges = dict.fromkeys(

@@ -1,0 +1,90 @@
+"""The timing model against the published figures that it does not take as parameters."""
+
+import dataclasses
+
+import pytest
+
+from bcast.scheduling.timing import TimedTask, Wait, loop_cycles
+from bcast.targets.costs import Cost, CostModel, Section, Traffic, memory_us
+from bcast.targets.load import load_target
+from bcast.targets.model import Level, Pipe
+
+TARGET = load_target("ascend950")
+MB = 10**6
+
+
+def issued(*primitives):
+    return [TARGET.rows(Level.REGISTER, each, "f32")[0] for each in primitives]
+
+
+GELU = issued("mul", "mul", "mul", "add", "mul", "exp", "add", "div")
+AFTER_GELU = issued("add", "mul", "mul", "add", "exp")
+
+
+@pytest.mark.parametrize(
+    ("loops", "measured_us"),
+    [([GELU], 66.3), ([GELU + AFTER_GELU], 125.2), ([GELU, AFTER_GELU], 97.2)],
+)
+def test_vector_functions_of_the_vendors_gelu_samples(loops, measured_us):
+    model = CostModel(TARGET)
+    tile = model.vector_function(Section(loop, 2, 8192 // 64) for loop in loops)
+    assert model.microseconds(tile.hold * 128) == pytest.approx(measured_us, rel=0.16)
+
+
+@pytest.mark.parametrize(
+    ("traffic", "measured_us"),
+    [
+        (Traffic(read=302 * MB, reread=906 * MB), 355.0),
+        (Traffic(read=268 * MB, written=134 * MB), 247.7),
+        (Traffic(read=268 * MB, written=134 * MB, bypassed=268 * MB), 182.0),
+    ],
+)
+def test_memory_in_the_vendors_samples(traffic, measured_us):
+    assert sum(memory_us(TARGET, traffic)) == pytest.approx(measured_us, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "inner_broadcast", "outer_broadcast", "with_gaps"),
+    [(64, 128, 1603, 1686, 3302), (1024, 8, 1834, 1947, 8242), (4096, 2, 2575, 2903, 24047)],
+)
+def test_nddma_agrees_with_the_model_that_it_simplifies(
+    rows, columns, inner_broadcast, outer_broadcast, with_gaps
+):
+    def cycles(row_stride, stride):
+        return CostModel(TARGET).box([(rows, row_stride), (columns, stride)], 4).latency
+
+    assert cycles(1, 0) == pytest.approx(inner_broadcast, rel=0.1)
+    assert cycles(0, 1) == pytest.approx(outer_broadcast, rel=0.1)
+    assert cycles(4096, 1) == pytest.approx(with_gaps, rel=0.1)
+
+
+def test_every_figure_says_what_it_rests_on():
+    figures = {field.name for field in dataclasses.fields(TARGET.timing)} - {"basis"}
+    assert set(TARGET.timing.basis) == figures
+    kinds = {"documented", "measured", "fitted", "estimated", "guessed"}
+    assert set(TARGET.timing.basis.values()) == kinds
+
+
+LOAD, COMPUTE, STORE = Cost(150, 50, 100), Cost(30, 30), Cost(60, 40, 40)
+
+
+def three_stages(versions, trips, first_load=None):
+    tasks = [
+        TimedTask(Pipe.MTE2, LOAD, first_cost=first_load),
+        TimedTask(Pipe.V, COMPUTE),
+        TimedTask(Pipe.MTE3, STORE),
+    ]
+    return loop_cycles(tasks, [Wait(0, 1, 0), Wait(1, 2, 0), Wait(2, 0, versions)], trips)
+
+
+@pytest.mark.parametrize("trips", [0, 1, 5, 1000])
+def test_one_version_runs_the_tasks_one_after_another(trips):
+    assert three_stages(1, trips) == trips * (150 + 30 + 60)
+
+
+def test_overlap_gains_no_more_than_memory_allows():
+    assert three_stages(3, 2000) - three_stages(3, 1000) == 1000 * (100 + 40)
+
+
+def test_the_first_trip_may_cost_more():
+    assert three_stages(1, 100, Cost(650, 550, 100)) == three_stages(1, 100) + 500
