@@ -87,9 +87,9 @@ def _play(tasks: Sequence[TimedTask], waits: Sequence[Wait], iterations: int) ->
             cost = _SKIPPED
         elif first_cost and not iteration:
             cost = first_cost
-        latency, hold, memory = cost
+        latency, hold, memory, lead = cost
         if memory:
-            memory_free = max(start, memory_free) + memory
-            latency += max(0, memory_free - start - max(hold, memory))
+            memory_free = max(start + lead, memory_free) + memory
+            latency += max(0, memory_free - start - lead - max(hold, memory))
         pipe_free[pipe] = start + hold
         done[job] = pipe_done[pipe] = max(pipe_done[pipe], start + latency)

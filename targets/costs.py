@@ -17,19 +17,22 @@ class Cost(NamedTuple):
     """For how long the work keeps its pipe."""
     memory: int = 0
     """For how long it uses this core's share of GM bandwidth."""
+    lead: int = 0
+    """From the start until it can use that."""
 
     @staticmethod
     def of_sequence(costs: Iterable["Cost"]) -> "Cost":
         """The cost of several pieces of work, issued back to back on one pipe."""
-        latency = hold = memory = 0
+        latency = hold = memory = lead = 0
         for cost in costs:
+            lead = lead or cost.lead
             hold, memory = hold + cost.hold, memory + cost.memory
             latency = max(latency, max(hold, memory) + cost.latency - max(cost.hold, cost.memory))
-        return Cost(latency, hold, memory)
+        return Cost(latency, hold, memory, lead)
 
     def repeated(self, times: int) -> "Cost":
         later = max(self.hold, self.memory) * (times - 1)
-        return Cost(self.latency + later, self.hold * times, self.memory * times)
+        return Cost(self.latency + later, self.hold * times, self.memory * times, self.lead)
 
 
 class Traffic(NamedTuple):
@@ -96,9 +99,10 @@ class CostModel:
     def load(self, row_bytes: int, rows: int = 1) -> Cost:
         timing = self.target.timing
         per_byte, _ = self._cycles_per_byte
-        return self._copy(
+        cost = self._copy(
             row_bytes, rows, timing.load_latency, timing.load_bytes_per_cycle, per_byte
         )
+        return cost._replace(lead=timing.load_latency)
 
     def store(self, row_bytes: int, rows: int = 1) -> Cost:
         timing = self.target.timing
@@ -125,6 +129,7 @@ class CostModel:
         transfer = self._transfer(
             timing.nddma_latency, pace, read * width * self._cycles_per_byte[0]
         )
+        transfer = transfer._replace(lead=timing.nddma_latency)
         return transfer.repeated(math.prod(size for size, _ in axes[:-dims]))
 
     def instruction(self, instruction: Instruction, accesses: int, elements: int) -> Cost:

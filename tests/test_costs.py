@@ -88,3 +88,21 @@ def test_overlap_gains_no_more_than_memory_allows():
 
 def test_the_first_trip_may_cost_more():
     assert three_stages(1, 100, Cost(650, 550, 100)) == three_stages(1, 100) + 500
+
+
+@pytest.mark.parametrize(
+    ("elements", "versions", "measured_us"),
+    [(4096, 1, 310.5), (21760, 1, 251.7), (21760, 2, 247.7)],
+)
+def test_tile_sizes_in_the_vendors_sample_of_adding_halves(elements, versions, measured_us):
+    total = 8192 * 8192
+    model = CostModel(TARGET, Traffic(read=4 * total, written=2 * total), busy_cores=64)
+    add = TARGET.rows(Level.TENSOR, "add", "f32")[0]
+    tasks = [
+        TimedTask(Pipe.MTE2, model.load(2 * elements).repeated(2)),
+        TimedTask(Pipe.V, model.instruction(add, 3, elements // 2)),
+        TimedTask(Pipe.MTE3, model.store(2 * elements)),
+    ]
+    waits = [Wait(0, 1, 0), Wait(1, 2, 0), Wait(1, 0, versions), Wait(2, 1, versions)]
+    cycles = loop_cycles(tasks, waits, round(total / 64 / elements))
+    assert model.launch_us(cycles) == pytest.approx(measured_us, rel=0.12)
