@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.utils.target import Target as OutputFormat
 
-from bcast.backend.boxes import box_helpers
+from bcast.backend.helpers import print_helpers
 from bcast.backend.identifiers import Namer, identifier_stem
 from bcast.backend.kernel import KernelPrinter
 from bcast.backend.launch import LAUNCH_MACRO, kernel_name, print_launcher
@@ -20,13 +20,6 @@ from bcast.dialects.names import describe
 from bcast.dialects.readiness import require_finished
 from bcast.dialects.records import Extent, target_of
 from bcast.dialects.shapes import is_tensor, show
-
-_UB_ADDRESS = """\
-template <typename T>
-__aicore__ inline __ubuf__ T* UbAddress(const LocalTensor<T>& tensor)
-{
-    return reinterpret_cast<__ubuf__ T*>(tensor.GetPhyAddr());
-}"""
 
 
 @dataclass(frozen=True)
@@ -51,12 +44,7 @@ def print_ascendc(module: ModuleOp) -> str:
     out.lines(LAUNCH_MACRO)
     out.gap()
     out.line("using namespace AscendC;")
-    if any(isinstance(v.type, ub.AxesType) for kernel in kernels for v in kernel.args):
-        out.gap()
-        out.lines(box_helpers(target))
-    if any(isinstance(op, ub.VectorFunctionOp) for op in module.walk()):
-        out.gap()
-        out.lines(_UB_ADDRESS)
+    print_helpers(out, module)
     namer, printed = Namer(), dict[str, str]()
     for kernel in kernels:
         _print_kernel(out, kernel, namer, printed)
@@ -83,6 +71,11 @@ def _print_kernel(out: Writer, kernel: FuncOp, namer: Namer, printed: dict[str, 
     out.gap()
     if (extent := Extent.of(kernel)) is not None:
         shares = "The first main_cores cores take main_tiles each, and the others one fewer."
+        if extent.groups > 1:
+            shares = (
+                f"They form {extent.groups} groups, and a team of cores takes one at a time. "
+                "A team's first main_cores take main_tiles each, and its others one fewer."
+            )
         out.comment(f"{_tiles(extent)} {shares}")
     KernelPrinter(out, kernel, functions).print(kernel_name(kernel))
     out.gap()

@@ -29,7 +29,9 @@ class CopyPrinter:
     def declare_ahead(self, branch: Operation) -> None:
         """Declare what the loads in `branch` need before it, so that later copies can share it."""
         for op in branch.walk():
-            if isinstance(op, ub.CopyInOp) and not branch.is_ancestor(op.count.owner):
+            if isinstance(op, ub.CopyInOp) and not any(
+                branch.is_ancestor(v.owner) for v in op.operands[3:]
+            ):
                 self._load_parameters(op)
 
     def copy_in(self, op: ub.CopyInOp) -> None:
@@ -37,24 +39,36 @@ class CopyPrinter:
         self.out.listing("DataCopyPad(", [*operands, *self._load_parameters(op)], ");")
 
     def _load_parameters(self, op: ub.CopyInOp) -> list[str]:
-        element = element_of(op.tile.type).cpp
-        extent = self._extent(op.count, element)
-        return [extent, self._once("no_pad", f"DataCopyPadExtParams<{element}>", "false, 0, 0, 0")]
+        padding = f"DataCopyPadExtParams<{element_of(op.tile.type).cpp}>"
+        return [self._extent(op), self._once("no_pad", padding, "{false, 0, 0, 0}")]
 
     def load_box(self, op: ub.LoadBoxOp) -> None:
-        operands = (op.tile, op.source, op.corner, op.sizes, op.strides)
+        operands = (
+            op.tile,
+            op.source,
+            op.corner,
+            op.sizes,
+            op.shape,
+            op.strides,
+            op.pitch,
+            op.repeats,
+        )
         self.out.listing("bcast::LoadBox(", list(map(self.scalars.text, operands)), ");")
 
     def copy_out(self, op: ub.CopyOutOp) -> None:
-        extent = self._extent(op.count, element_of(op.tile.type).cpp)
-        operands = [self._at(op.destination, op.offset), self.scalars.text(op.tile), extent]
+        operands = [
+            self._at(op.destination, op.offset),
+            self.scalars.text(op.tile),
+            self._extent(op),
+        ]
         self.out.listing("DataCopyPad(", operands, ");")
 
     def nddma(self, op: ub.NdDmaOp) -> None:
         sizes, strides = list(reversed(op.sizes)), list(reversed(op.strides))
+        spans = [op.pitch or sizes[0], *sizes[1:]]
         fields = [
             [self.scalars.cast(stride, "uint64_t") for stride in strides],
-            [self._product(sizes[:axis]) for axis in range(len(sizes))],
+            [self._product(spans[:axis]) for axis in range(len(sizes))],
             [self.scalars.cast(size, "uint32_t") for size in sizes],
             ["0"] * len(sizes),
             ["0"] * len(sizes),
@@ -80,14 +94,23 @@ class CopyPrinter:
         product = " * ".join(self.scalars.text(factor, Binds.ATOM) for factor in factors)
         return f"static_cast<uint32_t>({product})"
 
-    def _extent(self, count: SSAValue, element: str) -> str:
-        size = f"{self.scalars.text(count, Binds.PRODUCT)} * sizeof({element})"
-        if constant_index(count) is None:
+    def _extent(self, op: ub.CopyInOp | ub.CopyOutOp) -> str:
+        element = element_of(op.tile.type).cpp
+        if (rows := ub.rows_of(op)) is not None:
+            way = "in" if isinstance(op, ub.CopyInOp) else "out"
+            fields = ", ".join(
+                map(self.scalars.text, (rows.number, op.count, rows.stride, rows.pitch))
+            )
+            return self._once(
+                f"rows_{way}", "auto", f" = bcast::Rows{way.title()}<{element}>({fields})"
+            )
+        size = f"{self.scalars.text(op.count, Binds.PRODUCT)} * sizeof({element})"
+        if constant_index(op.count) is None:
             size = f"static_cast<uint32_t>({size})"
-        return self._once("one_row", "DataCopyExtParams", f"1, {size}, 0, 0, 0")
+        return self._once("one_row", "DataCopyExtParams", f"{{1, {size}, 0, 0, 0}}")
 
-    def _once(self, name: str, struct: str, fields: str) -> str:
-        if (struct, fields) not in self._declared:
-            self._declared[struct, fields] = self.scalars.namer.name(name)
-            self.out.line(f"const {struct} {self._declared[struct, fields]}{{{fields}}};")
-        return self._declared[struct, fields]
+    def _once(self, name: str, struct: str, initializer: str) -> str:
+        if (key := (struct, initializer)) not in self._declared:
+            self._declared[key] = self.scalars.namer.name(name)
+            self.out.line(f"const {struct} {self._declared[key]}{initializer};")
+        return self._declared[key]

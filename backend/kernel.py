@@ -1,13 +1,16 @@
 """Prints a kernel in AscendC's static style: its own UB addresses, and its own flag ids."""
 
+from itertools import groupby
+
 from xdsl.dialects import scf
+from xdsl.dialects.builtin import i1
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from bcast.backend.copies import CopyPrinter
 from bcast.backend.identifiers import Namer
 from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type
-from bcast.backend.vector_function import captured_scalars, captured_tiles, repeated_loads
+from bcast.backend.vector_function import captured_indices, captured_scalars, captured_tiles
 from bcast.backend.writer import Writer
 from bcast.dialects import pipe, ub
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
@@ -63,10 +66,32 @@ class KernelPrinter:
                 out.line("SetCtrlSpr<60, 60>(saturation);")
 
     def _block(self, block: Block) -> None:
-        for op in block.ops:
+        for _, alike in groupby(block.ops, key=_branch_or_self):
+            op, *others = alike
             if _starts_paragraph(op):
                 self.out.gap()
-            self._op(op)
+            if isinstance(op, scf.IfOp) and not op.results:
+                self._branch(op, others)
+            else:
+                self._op(op)
+
+    def _branch(self, op: scf.IfOp, others: list[Operation]) -> None:
+        """`others` follow it with the same condition, and none has an `else`."""
+        self.copies.declare_ahead(op)
+        with self.out.block(f"if ({self.scalars.text(op.cond)})"), self.copies.scope():
+            for each in op, *others:
+                self._block(each.regions[0].block)
+        if op.false_region.blocks:
+            match list(op.false_region.ops):
+                case [scf.IfOp() as inner, _] if not inner.false_region.blocks:
+                    head, block = (
+                        f"else if ({self.scalars.text(inner.cond)})",
+                        inner.true_region.block,
+                    )
+                case _:
+                    head, block = "else", op.false_region.block
+            with self.out.block(head), self.copies.scope():
+                self._block(block)
 
     def _op(self, op: Operation) -> None:
         out, scalars = self.out, self.scalars
@@ -88,9 +113,7 @@ class KernelPrinter:
                     list(map(scalars.text, op.operands)),
                     ");",
                 )
-                for result, field in zip(
-                    op.results, ("corner", "sizes", "offset", "count"), strict=True
-                ):
+                for result, field in zip(op.results, op.FIELDS, strict=True):
                     scalars.expressions[result] = Expression(f"{box}.{field}")
             case ub.CoreIndexOp():
                 scalars.declare(op.result, Expression("GetBlockIdx()"))
@@ -106,13 +129,11 @@ class KernelPrinter:
                     "++{}" if constant_index(op.step) == 1 else f"{{}} += {scalars.text(op.step)}"
                 )
                 self._loop(op.body.block.args[0], scalars.text(op.lb), op.ub, step, op.body.block)
-            case scf.IfOp() if not op.results:
-                self.copies.declare_ahead(op)
-                with out.block(f"if ({scalars.text(op.cond)})"), self.copies.scope():
-                    self._block(op.true_region.block)
-                if op.false_region.blocks:
-                    with out.block("else"), self.copies.scope():
-                        self._block(op.false_region.block)
+            case ub.BypassCacheOp():
+                out.line(
+                    f"{scalars.text(op.tensor)}.SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE);",
+                    "read once",
+                )
             case pipe.TaskOp():
                 self._block(op.body.block)
             case pipe.FlagUse():
@@ -136,6 +157,7 @@ class KernelPrinter:
         if op.buffer.first_use is not None:
             size = f"{op.copies} x {op.bytes} B" if op.copies > 1 else f"{op.bytes} B"
             holds = ", then ".join(describe(tile.tile) for tile in op.tiles)
+            holds += ", kept from the first trip" * any(tile.is_always_kept for tile in op.tiles)
             code = (
                 f"constexpr uint32_t {self._variable(op.buffer, 'addr')} = {op.address.value.data};"
             )
@@ -173,28 +195,15 @@ class KernelPrinter:
         elif not isinstance(op, ub.VectorFunctionOp):
             self.scalars.define(op)
         else:
-            repeated = repeated_loads(op)
-            operands = [
-                each
-                for tile in captured_tiles(op)
-                for each in self._address(tile, repeated.get(tile))
-            ]
-            operands += [
-                *map(text, captured_scalars(op)),
-                self.scalars.cast(op.sweep.count, "uint32_t"),
-            ]
+            operands = [f"UbAddress({text(tile)})" for tile in captured_tiles(op)]
+            operands += map(text, captured_scalars(op))
+            for value in captured_indices(op):
+                step = f"{text(value, Binds.LOGIC)} ? 0 : {self.target.lanes}"
+                operands.append(step if value.type == i1 else self.scalars.cast(value, "uint32_t"))
+            if op.rows is not None:
+                operands.append(self.scalars.cast(op.rows.count, "uint16_t"))
+            operands.append(self.scalars.cast(op.sweep.count, "uint32_t"))
             self.out.listing(f"asc_vf_call<{self.functions[op]}>(", operands, ");")
-
-    def _address(self, tile: SSAValue, load: ub.LoadOp | None) -> list[str]:
-        """Where a vector function finds a tile and, if that may be one register, its step."""
-        text = self.scalars.text
-        if load is None or load.repeated is None or load.when is None:
-            return [f"UbAddress({text(tile)})"]
-        when = text(load.when, Binds.AND)
-        return [
-            f"UbAddress({when} ? {text(load.repeated)} : {text(tile)})",
-            f"{when} ? 0 : {self.target.lanes}",
-        ]
 
     def _note_new_roles(self, op: Operation) -> None:
         changes = []
@@ -224,6 +233,10 @@ class KernelPrinter:
         self.out.line(f"{call}<HardEvent::{flag.hard_event}>({id_text});", why)
 
 
+def _branch_or_self(op: Operation) -> Operation | SSAValue:
+    return op.cond if isinstance(op, scf.IfOp) and not op.false_region.blocks else op
+
+
 def _is_register_cast(op: Operation) -> bool:
     is_cast = isinstance(op, PrimitiveOp) and op.primitive.name == "cast"
     return is_cast and not is_scalar(op.results[0].type)
@@ -245,6 +258,8 @@ def _is_first_of_run(op: pipe.FlagUse) -> bool:
 def _starts_paragraph(op: Operation) -> bool:
     before = op.prev_op
     if isinstance(op.parent_op(), pipe.ForOp):
+        if isinstance(op, pipe.ForOp):
+            return True
         opens_task = pipe.WaitOp | pipe.BarrierOp
         return isinstance(op, opens_task | pipe.TaskOp) and not isinstance(before, opens_task)
     if isinstance(op, ub.BufferOp | ub.ReadScalarOp):

@@ -29,7 +29,7 @@ class Binds(IntEnum):
     """How tightly an expression holds together."""
 
     CHOICE = 0
-    AND = 1
+    LOGIC = 1
     COMPARISON = 2
     SUM = 3
     PRODUCT = 4
@@ -50,8 +50,8 @@ _INFIX: dict[type[Operation], tuple[str, Binds]] = {
     arith.MuliOp: ("*", Binds.PRODUCT),
     arith.DivSIOp: ("/", Binds.PRODUCT),
     arith.RemSIOp: ("%", Binds.PRODUCT),
-    arith.AndIOp: ("&&", Binds.AND),
 }
+_LOGIC: dict[type[Operation], str] = {arith.AndIOp: " && ", arith.OrIOp: " || "}
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 """By `arith.cmpi`'s predicate number."""
 
@@ -125,7 +125,12 @@ class ScalarPrinter:
         def operands(context: int) -> list[str]:
             return [self.text(value, context) for value in op.operands]
 
-        if type(op) in _INFIX and (op.results[0].type == i1) == isinstance(op, arith.AndIOp):
+        if type(op) in _LOGIC and op.results[0].type == i1:
+            is_alike = type(op.operands[0].owner) is type(op)
+            left = self.text(op.operands[0], Binds.LOGIC if is_alike else Binds.COMPARISON)
+            right = self.text(op.operands[1], Binds.COMPARISON)
+            return Expression(left + _LOGIC[type(op)] + right, Binds.LOGIC)
+        if type(op) in _INFIX and op.results[0].type != i1:
             symbol, binds = _INFIX[type(op)]
             left, right = self.text(op.operands[0], binds), self.text(op.operands[1], binds + 1)
             return Expression(f"{left} {symbol} {right}", binds)
@@ -145,7 +150,7 @@ class ScalarPrinter:
         if isinstance(op, ub.AxisOp):
             return Expression(f"{self.text(op.axes)}.at[{op.position.value.data}]")
         if isinstance(op, arith.SelectOp):
-            return Expression("{} ? {} : {}".format(*operands(Binds.AND)), Binds.CHOICE)
+            return Expression("{} ? {} : {}".format(*operands(Binds.LOGIC)), Binds.CHOICE)
         if isinstance(op, arith.TruncFOp):
             return Expression(f"static_cast<{cpp_type(op.result.type)}>({self.text(op.input)})")
         if isinstance(op, PrimitiveOp) and op.primitive.name == "cast":

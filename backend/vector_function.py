@@ -7,8 +7,8 @@ a pair of registers, and a bool is a bit of a mask.
 import re
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import VectorType
-from xdsl.ir import Block, SSAValue
+from xdsl.dialects.builtin import VectorType, i1
+from xdsl.ir import Block, Operation, SSAValue
 
 from bcast.backend.identifiers import Namer
 from bcast.backend.scalars import ScalarPrinter, cpp_type
@@ -16,8 +16,9 @@ from bcast.backend.writer import Writer
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import BOOL, Element, element_of
+from bcast.dialects.indices import constant_index
 from bcast.dialects.names import name_of
-from bcast.dialects.ub.vector import is_spent
+from bcast.dialects.ub.registers import is_spent
 from bcast.targets.model import Instruction, Target
 
 _UNPACKING = {1: "DIST_UNPACK4_B8", 2: "DIST_UNPACK_B16"}
@@ -26,13 +27,19 @@ _BYTES_AS_LANES = "(Reg::RegTensor<int32_t>&)bytes"
 
 
 def captured_tiles(op: ub.VectorFunctionOp) -> list[SSAValue]:
-    accesses = [each for each in op.walk() if isinstance(each, ub.LoadOp | ub.StoreOp)]
-    return list(dict.fromkeys(each.tile for each in accesses))
+    return list(dict.fromkeys(each.tile for each in op.accesses))
 
 
-def repeated_loads(op: ub.VectorFunctionOp) -> dict[SSAValue, ub.LoadOp]:
-    """By tile. Such a tile comes with its step from trip to trip, which is 0 if it repeats."""
-    return {each.tile: each for each in op.walk() if isinstance(each, ub.LoadOp) and each.repeated}
+def captured_indices(op: ub.VectorFunctionOp) -> list[SSAValue]:
+    """The pitches that are not constants, and the flags of loads that may repeat.
+
+    A flag is passed as the load's step from trip to trip, which is 0 if it repeats.
+    """
+    found: list[SSAValue | None] = []
+    for each in op.accesses:
+        found.append(each.pitch if each.pitch and constant_index(each.pitch) is None else None)
+        found.append(each.repeats if isinstance(each, ub.LoadOp) else None)
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def captured_scalars(op: ub.VectorFunctionOp) -> list[SSAValue]:
@@ -48,41 +55,59 @@ def _register_type(element: Element) -> str:
 
 
 class VectorFunctionPrinter:
-    """The parameters are the captured tiles, the captured scalars, and the count."""
+    """The parameters are the captured tiles, scalars and indices, and then the loops' counts."""
 
     def __init__(self, out: Writer, op: ub.VectorFunctionOp, target: Target):
         self.out, self.op, self.target = out, op, target
-        self.namer = Namer("count", "trips", "i", "mask", "all", "bytes")
+        self.namer = Namer("count", "trips", "i", "mask", "all", "bytes", "rows", "row", "left")
         self.scalars = ScalarPrinter(out, self.namer)
         self.names: dict[SSAValue, str] = {}
-        self.steps: dict[SSAValue, str] = {}
         primitives = (each for each in op.walk() if isinstance(each, PrimitiveOp))
         self.instructions = {each: op.instruction(each, target) for each in primitives}
 
     def print(self, name: str) -> None:
         out, op, lanes = self.out, self.op, self.target.lanes
-        parameters, repeated = [], repeated_loads(op)
-        for tile in captured_tiles(op):
-            self.names[tile] = self.namer.name(name_of(tile) or "tile", "ub")
-            parameters.append(f"__ubuf__ {element_of(tile.type).cpp}* {self.names[tile]}")
-            if tile in repeated:
-                self.steps[tile] = self.namer.name(name_of(tile) or "tile", "step")
-                parameters.append(f"uint32_t {self.steps[tile]}")
-        parameters += [f"{cpp_type(v.type)} {self.scalars.bind(v)}" for v in captured_scalars(op)]
-        out.listing(f"__simd_vf__ inline void {name}(", [*parameters, "uint32_t count"], ")")
+        out.listing(f"__simd_vf__ inline void {name}(", self._parameters(), ")")
         with out.block():
             self._declare_constants()
             self._declare_registers()
-            hoisted = (
-                row for each, row in self.instructions.items() if each.parent is op.body.block
-            )
-            if any(map(_takes_mask, hoisted)):
+            if any(map(self._needs_all_lanes, op.walk())):
                 out.line("Reg::MaskReg all = Reg::CreateMask<float, Reg::MaskPattern::ALL>();")
             self._block(op.body.block, "all")
             out.line(f"const uint16_t trips = CeilDivision(count, {lanes});")
-            with out.block("for (uint16_t i = 0; i < trips; ++i)"):
-                out.line("Reg::MaskReg mask = Reg::UpdateMask<float>(count);")
-                self._block(op.sweep.body.block, "mask")
+            if op.rows is None:
+                self._sweep("count")
+                return
+            with out.block("for (uint16_t row = 0; row < rows; ++row)"):
+                self._block(op.rows.body.block, "all")
+                out.line("uint32_t left = count;")
+                self._sweep("left")
+
+    def _parameters(self) -> list[str]:
+        op, parameters = self.op, []
+        for tile in captured_tiles(op):
+            self.names[tile] = self.namer.name(name_of(tile) or "tile", "ub")
+            parameters.append(f"__ubuf__ {element_of(tile.type).cpp}* {self.names[tile]}")
+        parameters += [f"{cpp_type(v.type)} {self.scalars.bind(v)}" for v in captured_scalars(op)]
+        for value in captured_indices(op):
+            users = [each for each in op.accesses if value in each.operands]
+            stem = name_of(users[0].tile) if len(users) == 1 else None
+            role = "step" if value.type == i1 else "pitch"
+            self.names[value] = self.namer.name(stem, role) if stem else self.namer.name(role)
+            parameters.append(f"uint32_t {self.names[value]}")
+        return [*parameters, *["uint16_t rows"] * (op.rows is not None), "uint32_t count"]
+
+    def _sweep(self, left: str) -> None:
+        with self.out.block("for (uint16_t i = 0; i < trips; ++i)"):
+            self.out.line(f"Reg::MaskReg mask = Reg::UpdateMask<float>({left});")
+            self._block(self.op.sweep.body.block, "mask")
+
+    def _needs_all_lanes(self, op: Operation) -> bool:
+        if op.parent_op() is self.op.sweep:
+            return False
+        if isinstance(op, ub.LoadSplatOp):
+            return element_of(op.tile.type) is BOOL
+        return isinstance(op, PrimitiveOp) and _takes_mask(self.instructions[op])
 
     def _declare_constants(self) -> None:
         templates = " ".join(row.template or "" for row in self.instructions.values())
@@ -126,24 +151,23 @@ class VectorFunctionPrinter:
 
     def _block(self, block: Block, mask: str) -> None:
         for op in block.ops:
-            if isinstance(op, ub.LoadOp):
-                self._load(op)
+            if isinstance(op, ub.LoadOp | ub.LoadSplatOp):
+                self._load(op, mask)
             elif isinstance(op, ub.StoreOp):
                 self._store(op)
             elif isinstance(op, PrimitiveOp) and self.instructions[op].name:
                 self._instruction(op, self.instructions[op], mask)
 
-    def _load(self, op: ub.LoadOp) -> None:
+    def _load(self, op: ub.LoadOp | ub.LoadSplatOp, mask: str) -> None:
         element, register = element_of(op.tile.type), self.names[op.register]
-        mode = _UNPACKING.get(element.bytes)
+        is_splat = isinstance(op, ub.LoadSplatOp)
+        mode = f"DIST_BRC_B{8 * element.bytes}" if is_splat else _UNPACKING.get(element.bytes)
         call = (
             f"Reg::LoadAlign<{element.cpp}, Reg::LoadDist::{mode}>(" if mode else "Reg::LoadAlign("
         )
-        self.out.listing(
-            call, ["bytes" if element is BOOL else register, self._here(op.tile)], ");"
-        )
+        self.out.listing(call, ["bytes" if element is BOOL else register, self._here(op)], ");")
         if element is BOOL:
-            operands = [register, _BYTES_AS_LANES, "0", "mask"]
+            operands = [register, _BYTES_AS_LANES, "0", mask]
             self.out.listing("Reg::Compares<int32_t, CMPMODE::NE>(", operands, ");")
 
     def _store(self, op: ub.StoreOp) -> None:
@@ -159,11 +183,18 @@ class VectorFunctionPrinter:
             else "Reg::StoreAlign("
         )
         self.out.listing(
-            call, [self._here(op.tile), "bytes" if element is BOOL else register, "mask"], ");"
+            call, [self._here(op), "bytes" if element is BOOL else register, "mask"], ");"
         )
 
-    def _here(self, tile: SSAValue) -> str:
-        return f"{self.names[tile]} + i * {self.steps.get(tile, self.target.lanes)}"
+    def _here(self, op: ub.RegisterAccess) -> str:
+        terms = [self.names[op.tile]]
+        if op.pitch is not None:
+            pitch = self.names.get(op.pitch) or self.scalars.text(op.pitch)
+            terms.append("row" if pitch == "1" else f"row * {pitch}")
+        if not isinstance(op, ub.LoadSplatOp):
+            repeats = op.repeats if isinstance(op, ub.LoadOp) else None
+            terms.append(f"i * {self.names[repeats] if repeats else self.target.lanes}")
+        return " + ".join(terms)
 
     def _instruction(self, op: PrimitiveOp, row: Instruction, mask: str) -> None:
         result = self.names[op.result]

@@ -16,7 +16,7 @@ from bcast.passes.base import innermost_loops
 from bcast.passes.formula import Formula
 from bcast.passes.liveness.order import Order, least_peak_order
 from bcast.passes.loop_work import cost_model, timed
-from bcast.scheduling.timing import TimedTask, Wait, loop_cycles
+from bcast.scheduling.timing import TimedTask, Wait, busy_cycles, loop_cycles
 from bcast.targets.model import Pipe
 
 
@@ -40,13 +40,6 @@ class Analysis:
         self._formula = formula
 
     @cached_property
-    def tile_buffers(self) -> list[ub.BufferOp]:
-        """All but the single registers' worth that hold an input of one element."""
-        loads = (op for op in self.kernel.walk() if isinstance(op, ub.LoadOp) and op.repeated)
-        once = {op.repeated for op in loads}
-        return [op for op in self.buffers if once.isdisjoint(tile.tile for tile in op.tiles)]
-
-    @cached_property
     def logical(self) -> Order | None:
         """The best order of the formula as written, if the input still was that."""
         if self._formula is None or any(
@@ -60,7 +53,7 @@ class Analysis:
 
     @cached_property
     def work(self) -> list[PipeWork]:
-        """What one tile goes through, in order."""
+        """What a core's first tile goes through, in order."""
         by_stage = sorted(
             self.loop.body.ops, key=lambda op: pipe.int_of(getattr(op, "stage", None)) or 0
         )
@@ -70,24 +63,29 @@ class Analysis:
     def waits(self) -> list[pipe.WaitOp]:
         return [op for op in self.loop.walk() if isinstance(op, pipe.WaitOp)]
 
-    @property
-    def trips(self) -> int:
-        """On the busiest core."""
-        return self.shares.trips
-
     @cached_property
     def tasks(self) -> list[TimedTask]:
         return [timed(task, self.model) for task in self.loop.tasks]
 
     @property
     def estimate_us(self) -> float:
-        return self.model.launch_us(loop_cycles(self.tasks, self._dependences(), self.trips))
+        cycles = loop_cycles(self.tasks, self._dependences(), self.shares.trips)
+        return self.model.launch_us(cycles * self.shares.rounds)
+
+    @property
+    def busy_us(self) -> dict[Pipe, float]:
+        """For how long the busiest core holds each pipe."""
+        busy = busy_cycles(self.tasks, self.shares.trips)
+        return {p: self.model.microseconds(c * self.shares.rounds) for p, c in busy.items() if p}
 
     @property
     def vector_us(self) -> float:
+        tasks = [task for task in self.tasks if task.pipe is Pipe.V]
         full_tiles = math.prod(self.extent.frame) / math.prod(self.extent.tile)
-        per_tile = sum(task.cost.hold for task in self.tasks if task.pipe is Pipe.V)
-        return self.model.microseconds(per_tile * full_tiles / self.target.cores)
+        first_tiles = min(self.extent.tiles, self.shares.team_size * self.extent.groups)
+        cycles = full_tiles * sum(task.cost.hold for task in tasks)
+        cycles += first_tiles * sum((t.first_cost or t.cost).hold - t.cost.hold for t in tasks)
+        return self.model.microseconds(cycles / self.target.cores)
 
     def _dependences(self) -> list[Wait]:
         """A set follows the task that it stands for, and a wait precedes the one that it holds."""

@@ -10,6 +10,7 @@ from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.interfaces import PipeWork
 from bcast.dialects.names import describe
+from bcast.passes.loop_work import is_done_once
 from bcast.targets.model import Pipe
 
 
@@ -31,10 +32,11 @@ def compute_flow(analysis: Analysis) -> Iterator[FlowStep]:
 
     for work in analysis.work:
         during = live.union(_tiles(work.writes()))
-        after = {tile for tile in during if last_read.get(tile, work) is not work}
-        yield FlowStep(
-            work.pipe(), _action(work, analysis), homes(live), homes(during), homes(after)
-        )
+        after = {
+            tile for tile in during if tile.is_always_kept or last_read.get(tile, work) is not work
+        }
+        action = _action(work, analysis) + ", for the first tile only" * is_done_once(work)
+        yield FlowStep(work.pipe(), action, homes(live), homes(during), homes(after))
         live = after
 
 
@@ -43,25 +45,20 @@ def _tiles(values: Iterable[SSAValue]) -> list[ub.TileOp]:
 
 
 def _action(work: PipeWork, analysis: Analysis) -> str:
-    tiles = (
-        value
-        for value in work.reads()
-        if (t := ub.tile_of(value)) and t.home in analysis.tile_buffers
-    )
-    reads = ", ".join(map(describe, tiles))
+    reads = ", ".join(dict.fromkeys(describe(tile.tile) for tile in _tiles(work.reads())))
     writes = ", ".join(
         f"{describe(t.tile)}@{describe(t.home.buffer)}" for t in _tiles(work.writes())
     )
     match work:
         case ub.CopyOutOp():
             return f"store {describe(work.destination)}"
-        case ub.CopyInOp():
+        case ub.CopyInOp() | ub.LoadBoxOp():
             return f"load {writes}"
-        case ub.NdDmaOp() | ub.LoadBoxOp():
+        case ub.NdDmaOp():
             return f"load {writes}, broadcasting"
         case ub.ComputeOp():
             return f"{writes} = {work.instruction(analysis.target).name}({reads})"
         case ub.VectorFunctionOp():
-            length = sum(isinstance(op, PrimitiveOp) for op in work.sweep.walk())
+            length = sum(isinstance(op, PrimitiveOp) for op in work.walk())
             return f"{writes} = chain of {length}({reads})"
     return f"{writes} = {work.name}({reads})"

@@ -2,22 +2,28 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IndexType, ModuleOp
+from xdsl.dialects.builtin import IndexType, ModuleOp, i1
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from bcast.dialects import ub
+from bcast.dialects.indices import constant_index
+from bcast.dialects.interfaces import work_in
 from bcast.dialects.names import name_of
-from bcast.dialects.records import Extent, target_of
+from bcast.dialects.records import Extent, Plan, target_of
 from bcast.dialects.shapes import is_static
 from bcast.dialects.signature import Signature
+from bcast.passes.arrival import Arrival, launch_extent
 from bcast.passes.canonicalize_shapes.frame import canonical_shapes, strides
 from bcast.passes.index_builder import IndexBuilder
-from bcast.passes.tiling import Tiling, extent_of
+from bcast.passes.loop_work import is_done_once
+from bcast.passes.tiling import Tiling
+from bcast.targets.model import Pipe
 
 
 def kernel_for(host: FuncOp, call: Signature) -> FuncOp:
@@ -27,48 +33,47 @@ def kernel_for(host: FuncOp, call: Signature) -> FuncOp:
     if extent is None or not extent.is_open:
         return launch.kernel
     if not all(is_static(tensor.shape) for tensor in call.inputs):
-        flags = (v.index for v in launch.kernel.args if _is_flag(launch, v.index))
-        return _specialized(launch.kernel, dict.fromkeys(flags, False))
+        return _with_dense_inputs(launch)
 
     # The tiling is written once, in IR, so it is run and not worked out again.
+    from bcast.sim.engine.first_trip import first_trip
     from bcast.sim.engine.host import host_launch
 
     unused = dict.fromkeys((parameter.name for parameter in call.parameters), 0)
     found = host_launch(host, call, unused, target_of(host).cores)
     assert found is not None
-    data = {
-        position: value
-        for position, value in enumerate(found.arguments)
-        if _is_flag(found.op, position)
-        or isinstance(found.op.arguments[position].type, IndexType | ub.AxesType)
-    }
-    kernel = _specialized(found.op.kernel, data)
-    tile = next(
-        data[v.index] for v in kernel.args if v.index in data and name_of(v) == "tile_shape"
-    )
-    _extent(kernel, call, tile if isinstance(tile, tuple) else (tile,)).attach(kernel)
+    kernel = _copy(found.op.kernel)
+    data = dict(zip(map(name_of, kernel.args), found.arguments, strict=True))
+    _specialize(kernel, first_trip(kernel, found.arguments))
+    _extent(kernel, call, data).attach(kernel)
     return kernel
 
 
-def _is_flag(launch: ub.LaunchOp, position: int) -> bool:
-    return isinstance(launch.arguments[position].owner, ub.IsBroadcastOp)
-
-
-def _specialized(original: FuncOp, arguments: Mapping[int, Any]) -> FuncOp:
-    """A copy with these arguments as constants, and without the branches that they rule out."""
+def _copy(original: FuncOp) -> FuncOp:
     module = original.parent_op()
     assert module is not None
     kernel = original.clone()
     ModuleOp([kernel], dict(module.attributes))
+    return kernel
+
+
+def _with_dense_inputs(launch: ub.LaunchOp) -> FuncOp:
+    kernel = _copy(launch.kernel)
+    pairs = zip(kernel.args, launch.arguments, strict=True)
     known: dict[SSAValue, Any] = {
-        kernel.args[position]: value for position, value in arguments.items()
+        flag: False for flag, given in pairs if isinstance(given.owner, ub.IsBroadcastOp)
     }
-    for op in list(kernel.walk()):
-        if isinstance(op, ub.TileBoxOp) and op.shape in known:
-            known[op.sizes], known[op.count] = known[op.shape], math.prod(known[op.shape])
-        elif isinstance(op, arith.XOrIOp) and op.lhs in known:
+    for op in kernel.walk():
+        if isinstance(op, arith.XOrIOp) and op.lhs in known:
             known[op.result] = not known[op.lhs]
-        elif isinstance(op, scf.IfOp) and op.cond in known:
+    _specialize(kernel, known)
+    return kernel
+
+
+def _specialize(kernel: FuncOp, known: Mapping[SSAValue, Any]) -> None:
+    """Make these values constants, and drop the branches that they rule out."""
+    for op in list(kernel.walk(reverse=True, region_first=True)):
+        if isinstance(op, scf.IfOp) and op.cond in known:
             taken = op.true_region if known[op.cond] else op.false_region
             body = [each for block in taken.blocks for each in list(block.ops)[:-1]]
             Rewriter.insert_op(
@@ -78,22 +83,35 @@ def _specialized(original: FuncOp, arguments: Mapping[int, Any]) -> FuncOp:
     constants = IndexBuilder(kernel, InsertPoint.at_start(kernel.body.block))
     for value, number in known.items():
         if value.type == IndexType():
-            value.replace_all_uses_with(constants.value(number))
-        elif isinstance(value.type, ub.AxesType):
-            axes = constants.insert(ub.AxesOp([constants.value(each) for each in number]))
-            value.replace_all_uses_with(axes.result)
-    return kernel
+            new = constants.value(number)
+        elif value.type == i1:
+            new = constants.truth(bool(number))
+        else:
+            new = constants.insert(ub.AxesOp([constants.value(each) for each in number])).result
+        if constant_index(value) is None:
+            value.replace_all_uses_with(new)
 
 
-def _extent(kernel: FuncOp, call: Signature, tile: tuple[int, ...]) -> Extent:
+def _extent(kernel: FuncOp, call: Signature, data: Mapping[str | None, Any]) -> Extent:
     declared = [*(tensor.aligned_shape for tensor in call.inputs), call.output_shape]
     frame, canonical = canonical_shapes([shape for shape in declared if is_static(shape)])
-    copies = (op for op in kernel.walk() if isinstance(op, ub.CopyInOp | ub.NdDmaOp | ub.LoadBoxOp))
-    per_tile = {name_of(op.source) for op in copies if op.parent is not kernel.body.block}
-    used = {name_of(v) for v in kernel.args if isinstance(v.type, ub.GmType) and v.first_use}
-    reads = [
-        (tensor, strides(shape) if tensor.name in per_tile else None)
+    tile = data["tile_shape"] if isinstance(data["tile_shape"], tuple) else (data["tile_shape"],)
+    tiling = Tiling(frame, tile[-len(frame) :], bool(data.get("by_rows")))
+    if (teams := data.get("teams", 1)) > 1:
+        inner = [axis for axis in range(len(frame)) if math.prod(tiling.grid[axis:]) <= teams]
+        tiling = replace(tiling, group_axes=tuple(inner))
+    plan, target = Plan.of(kernel) or Plan(), target_of(kernel)
+    loads = {name_of(op.reads()[0]): op for op in work_in(kernel) if op.pipe() is Pipe.MTE2}
+    inputs = {
+        tensor: Arrival.of(
+            *(tiling, strides(shape), tensor.element.bytes, target),
+            small=plan.in_registers,
+            keep=is_done_once(loads[tensor.name]),
+        )
         for tensor, shape in zip(call.inputs, canonical, strict=False)
-        if tensor.name in used
-    ]
-    return extent_of(Tiling(frame, tile[-len(frame) :]), reads, call.outputs, target_of(kernel))
+        if tensor.name in loads
+    }
+    read_once = {name_of(op.source) for op in work_in(kernel) if isinstance(op, ub.ReadScalarOp)}
+    scalars = [tensor for tensor in call.inputs if tensor.name in read_once]
+    width = sum(output.element.bytes for output in call.outputs)
+    return launch_extent(tiling, inputs, scalars, width, plan.bypass, target)[0]

@@ -1,26 +1,23 @@
 """The reasoning behind a kernel, as the broadcast paradigm has a designer write it out."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from collections.abc import Iterator
 
 from bcast.compiler.analysis import Analysis
 from bcast.compiler.compute_flow import compute_flow
+from bcast.compiler.decisions import decisions, names
 from bcast.compiler.report import Report
 from bcast.dialects import pipe, ub
+from bcast.dialects.indices import constant_index
 from bcast.dialects.interfaces import work_in
 from bcast.dialects.names import describe
-from bcast.dialects.primitives import PRIMITIVES
-from bcast.dialects.records import Extent, Plan
+from bcast.dialects.records import Candidate, Plan
 from bcast.dialects.shapes import is_static, show
 from bcast.passes.canonicalize_shapes.frame import canonical_shapes, strides
 from bcast.passes.tiling import Tiling
-from bcast.support.tables import table
+from bcast.support.numbers import ceil_div
+from bcast.support.tables import counted, table
 from bcast.targets.model import Pipe
-
-_Decision: TypeAlias = tuple[str, str, str]
-"""The subject, the choice and the reason."""
 
 
 def explain(analysis: Analysis, report: Report) -> str:
@@ -30,24 +27,21 @@ def explain(analysis: Analysis, report: Report) -> str:
         ),
         "Compute flow, with the buffers held": _flow(analysis),
         "Peaks": _peaks(analysis, report),
-        "Decisions": table(["decision", "choice", "why"], _decisions(analysis, report)),
+        "Decisions": table(["decision", "choice", "why"], decisions(analysis)),
         "Tiling": _tiling(analysis, report),
         f"Buffers: {report['ub_bytes']} of {analysis.target.ub_bytes} bytes": _buffers(analysis),
-        f"Flags: {_count(report['flag_pairs'], 'pair')} and "
-        f"{_count(report['barriers'], 'barrier')} a tile": _flags(analysis),
+        f"Flags: {counted(report['flag_pairs'], 'pair')} and "
+        f"{counted(report['barriers'], 'barrier')} a tile": _flags(analysis),
         f"Schedule: II = {report['ii'] or 'unscheduled'}, in estimated cycles": _schedule(analysis),
-        "Estimate, from a model: nothing here has run on an NPU": _estimate(report),
+        "Estimate, from a model: nothing here has run on an NPU": _estimate(analysis, report),
     }
+    if candidates := Candidate.all_of(analysis.kernel):
+        where = ", for dense inputs of typical sizes" * bool(
+            (Plan.of(analysis.kernel) or Plan()).trips
+        )
+        sections[f"Candidates, as the planner estimated them{where}"] = _candidates(candidates)
     parts = ("\n".join([title, *lines]) for title, lines in sections.items())
     return "\n\n".join([f"{report['op']} on {report['target']}", *parts]) + "\n"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
-def _names(names: Iterable[str]) -> str:
-    return ", ".join(dict.fromkeys(names))
 
 
 def _frame(analysis: Analysis) -> list[str]:
@@ -92,93 +86,37 @@ def _peaks(analysis: Analysis, report: Report) -> Iterator[str]:
     yield f"  P = {report['physical_peak']}: buffers, before versions ({proven}, as decided below)"
 
 
-def _decisions(analysis: Analysis, report: Report) -> Iterator[_Decision]:
-    yield from _how_operands_arrive(analysis)
-    yield from _how_steps_fuse(analysis)
-    yield from _how_buffers_are_reused(analysis, max(report["versions"]))
-
-
-def _how_operands_arrive(analysis: Analysis) -> Iterator[_Decision]:
-    work = analysis.work
-    if len(analysis.variants) > 1:
-        ranks = (len(extent.frame) for extent in map(Extent.of, analysis.variants) if extent)
-        shown = analysis.kernel.sym_name.data
-        choice = f"for ranks up to {', '.join(map(str, ranks))}; this is {shown}"
-        yield "kernels", choice, "the host picks one, and a dense input takes a plain copy"
-    if len(analysis.tile_buffers) < len(analysis.buffers):
-        yield (
-            "one element",
-            "loaded once, if an input has no more",
-            "it then costs no copy for each tile",
-        )
-    if broadcast := _names(
-        describe(op.source) for op in work if isinstance(op, ub.NdDmaOp | ub.LoadBoxOp)
-    ):
-        yield "broadcast", f"in the copy (NDDMA): {broadcast}", "takes no step and no extra buffer"
-    else:
-        yield "broadcast", "none in the copy", "every tile that is loaded is contiguous in GM"
-    reads = (op for op in analysis.kernel.walk() if isinstance(op, ub.ReadScalarOp))
-    if scalars := _names(describe(op.source) for op in reads):
-        yield "scalars", scalars, "one element each: read once, and take no buffer"
-
-
-def _how_steps_fuse(analysis: Analysis) -> Iterator[_Decision]:
-    chains = sum(isinstance(op, ub.VectorFunctionOp) for op in analysis.work)
-    fused = Counter(
-        op.instruction(analysis.target).name
-        for op in analysis.work
-        if isinstance(op, ub.ComputeOp) and PRIMITIVES[op.primitive.data].fuses
-    )
-    if fused:
-        choice = ", ".join(f"{count} x {name}" for name, count in fused.items())
-        yield "fused instructions", choice, "one step for two or three"
-    else:
-        why = "the chains leave no step that matches one" if chains else "no step matches one"
-        yield "fused instructions", "none", why
-    why = "intermediate values stay in registers" if chains else "every step is one instruction"
-    yield "register chains", _count(chains, "vector function"), why
-
-
-def _how_buffers_are_reused(analysis: Analysis, versions: int) -> Iterator[_Decision]:
-    plan = Plan.of(analysis.kernel) or Plan()
-    if plan.in_place:
-        yield "in place", "wherever the hardware allows", "a result takes a dead operand's buffer"
-    else:
-        why = "the paradigm's rule" if plan.equal_slots else "loads need not wait for stores"
-        yield "in place", "only where an instruction must", why
-    if plan.share:
-        yield "sharing", "a free buffer is used again", "fewer buffers allow larger tiles"
-    else:
-        yield "sharing", "only in place", "reuse adds hazards that versions cannot remove"
-    if plan.early_stores:
-        yield "outputs", "stored as soon as computed", "frees their buffers"
-    else:
-        yield "outputs", "held, and stored at the end", "the stores share one flag"
-    if versions > 1:
-        where = "" if analysis.trips > 1 else ", on a device where a core gets several"
-        yield "versions", f"up to {versions}", f"the work on different tiles overlaps{where}"
-    else:
-        why = "UB goes to the largest tiles" if plan.equal_slots else "no more would fit and pay"
-        yield "versions", "1", why
-
-
 def _tiling(analysis: Analysis, report: Report) -> Iterator[str]:
     if analysis.extent.is_open:
         yield f"  The host tiles each launch, with at most {report['tile_elems']} elements a tile."
         return
-    tiling = Tiling(analysis.extent.frame, analysis.extent.tile)
-    if not tiling.tiles:
+    extent, shares = analysis.extent, analysis.shares
+    if not extent.tiles:
         yield "  The output is empty: one core is launched, and has nothing to do."
         return
-    axis, cores, most = tiling.split_axis, analysis.shares.cores, analysis.trips
-    piece, pieces = tiling.tile[axis], tiling.grid[axis]
-    tail = tiling.frame[axis] - piece * (pieces - 1)
-    yield f"  A tile is {show(tiling.tile)}: {_count(math.prod(tiling.tile), 'element')}."
-    yield f"  Axis {axis} is split into {_count(pieces, 'piece')} of {piece}; the last has {tail}."
-    main_cores = tiling.tiles - (most - 1) * cores
-    others = f", and {cores - main_cores} with {most - 1}" * (main_cores < cores)
-    shares = f"{_count(main_cores, 'core')} with {most}{others}"
-    yield f"  {_count(tiling.tiles, 'tile')} in all: {shares}."
+    by_rows = any(
+        isinstance(op, ub.ForRowsOp) and constant_index(op.count) != 1
+        for op in analysis.loop.walk()
+    )
+    size = counted(math.prod(extent.tile), "element")
+    yield f"  A tile is {show(extent.tile)}: {size}{', swept row by row' * by_rows}."
+    for axis, (length, piece) in enumerate(zip(extent.frame, extent.tile, strict=True)):
+        if 1 < piece < length or axis == Tiling(extent.frame, extent.tile).split_axis:
+            pieces = ceil_div(length, piece)
+            tail = length - piece * (pieces - 1)
+            cut = f"{counted(pieces, 'piece')} of {piece}"
+            yield f"  Axis {axis} is split into {cut}; the last has {tail}."
+    in_group, most = extent.tiles // extent.groups, shares.trips
+    main_cores = in_group - (most - 1) * shares.team_size
+    others = f", and {shares.team_size - main_cores} with {most - 1}" * (
+        main_cores < shares.team_size
+    )
+    split = f"{counted(main_cores, 'core')} with {most}{others}"
+    if extent.groups == 1:
+        yield f"  {counted(extent.tiles, 'tile')} in all: {split}."
+    else:
+        yield f"  {extent.tiles} tiles in all, in {extent.groups} groups, by what is kept."
+        yield f"  A team takes up to {counted(shares.rounds, 'group')}, each as {split}."
 
 
 def _buffers(analysis: Analysis) -> list[str]:
@@ -207,15 +145,54 @@ def _schedule(analysis: Analysis) -> list[str]:
         start = pipe.int_of(op.start)
         timing = ("-", "-") if start is None or ii is None else (start, start // ii)
         verb = {Pipe.MTE2: "load", Pipe.MTE3: "store"}.get(task.pipe, "compute")
-        written = _names(describe(value) for work in work_in(op) for value in work.writes())
+        written = names(value for work in work_in(op) for value in work.writes())
         rows.append((task.pipe, *timing, task.cost.hold, task.cost.latency, f"{verb} {written}"))
     return table(["pipe", "start", "stage", "busy", "latency", "task"], rows)
 
 
-def _estimate(report: Report) -> Iterator[str]:
-    if report["estimate_us"] is None:
+def _estimate(analysis: Analysis, report: Report) -> Iterator[str]:
+    estimate, bound = report["estimate_us"], report["bound_us"]
+    if estimate is None or bound is None:
         yield "  It depends on the shapes: give them with --dynamic and --shape."
         return
-    yield f"  {report['estimate_us']:.1f} us, against a bound of {report['bound_us']:.1f} us."
-    yield f"  It moves {report['gm_bytes']} bytes of GM."
-    yield f"  Its vector instructions take {report['vector_us']:.1f} us to issue."
+    yield f"  {estimate:.1f} us, against a bound of {bound:.1f} us."
+    yield f"  That is {estimate / bound:.2f} times the bound. Most of it is {report['bound_by']}."
+    extent = analysis.extent
+    moved = f"{extent.read} bytes read, {extent.reread} read again and {extent.written} written"
+    rows = [
+        ("launch", analysis.target.timing.launch_us, "the time of the smallest kernel"),
+        ("memory", analysis.model.memory_us, moved),
+        *((each, busy, "on the busiest core") for each, busy in analysis.busy_us.items()),
+    ]
+    yield from table(["part", "us", ""], ((name, f"{us:.1f}", why) for name, us, why in rows))
+
+
+def _candidates(candidates: list[Candidate]) -> list[str]:
+    chosen = candidates[0]
+
+    def verdict(each: Candidate) -> str:
+        slower = each.estimate_ns / max(1, chosen.estimate_ns) - 1
+        if each is chosen:
+            return "chosen"
+        if slower >= 0.005:
+            more = each.gm_bytes / max(1, chosen.gm_bytes) - 1
+            return f"{slower:.0%} slower" + f", and moves {more:.0%} more" * (more >= 0.005)
+        speed = "within 3%" if slower <= -0.005 else "as fast"
+        if each.ub_bytes >= chosen.ub_bytes:
+            return speed + ", with more UB" * (each.ub_bytes > chosen.ub_bytes)
+        moves_more = each.gm_bytes > chosen.gm_bytes
+        return f"{speed}, but {'moves more' if moves_more else 'its tiles do not overlap'}"
+
+    rows = [
+        (
+            c.tile,
+            c.inputs,
+            c.versions,
+            c.reuse,
+            f"{c.estimate_ns / 1e3:.2f}",
+            c.ub_bytes,
+            verdict(c),
+        )
+        for c in candidates
+    ]
+    return table(["tile", "inputs", "versions", "buffers", "us", "UB bytes", "verdict"], rows)

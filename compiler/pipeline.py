@@ -61,9 +61,7 @@ class Pipeline(ModulePass):
             preset.minimize, self.max_buffers, preset.short_chains, preset.in_place, early_stores
         )
         # The tile size follows from the steps, and everything below from the tile size.
-        yield PlanKernel(
-            preset.equal_slots, self.max_buffers, preset.in_place, early_stores, preset.simplify
-        )
+        yield PlanKernel(preset.equal_slots, self.max_buffers, preset.in_place, early_stores)
         yield ConvertBcastToUb()
         yield AssignBuffers()
         yield InsertSync()

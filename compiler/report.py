@@ -7,6 +7,7 @@ from bcast.compiler.analysis import Analysis
 from bcast.dialects import pipe
 from bcast.dialects.elements import element_of
 from bcast.dialects.records import Peak, Plan
+from bcast.passes.loop_work import is_done_once
 from bcast.targets.model import Pipe
 
 SCHEMA_VERSION = 1
@@ -37,6 +38,7 @@ class Report(TypedDict):
     estimate_us: float | None
     bound_us: float | None
     vector_us: float | None
+    bound_by: str | None
 
 
 def make_report(analysis: Analysis) -> Report:
@@ -52,7 +54,7 @@ def make_report(analysis: Analysis) -> Report:
         target=analysis.target.name,
         frame=list(extent.frame),
         logical_peak=None if analysis.logical is None else analysis.logical.peak,
-        physical_peak=len(analysis.tile_buffers),
+        physical_peak=len(buffers),
         peak_proven=(Peak.of(analysis.kernel) or Peak(False)).proven,
         per_buf_bytes=largest.bytes,
         per_buf_elems=largest.bytes // width,
@@ -61,7 +63,9 @@ def make_report(analysis: Analysis) -> Report:
         tile_elems=math.prod(extent.tile),
         tiles=extent.tiles,
         cores=analysis.shares.cores,
-        compute_steps=sum(work.pipe() is Pipe.V for work in analysis.work),
+        compute_steps=sum(
+            work.pipe() is Pipe.V and not is_done_once(work) for work in analysis.work
+        ),
         flag_pairs=len(analysis.waits),
         barriers=sum(isinstance(op, pipe.BarrierOp) for op in analysis.loop.walk()),
         gm_bytes=extent.read + extent.reread + extent.written,
@@ -69,8 +73,18 @@ def make_report(analysis: Analysis) -> Report:
         estimate_us=round(analysis.estimate_us, 3),
         bound_us=round(analysis.model.bound_us, 3),
         vector_us=round(analysis.vector_us, 3),
+        bound_by=_bound_by(analysis),
     )
     if extent.is_open:
         report.update({"frame": None, "tiles": None, "cores": None, "gm_bytes": None})
-        report.update({"estimate_us": None, "bound_us": None, "vector_us": None})
+        report.update({"estimate_us": None, "bound_us": None, "vector_us": None, "bound_by": None})
     return report
+
+
+def _bound_by(analysis: Analysis) -> str:
+    names = {Pipe.V: "vector issue", Pipe.MTE2: "loads", Pipe.MTE3: "stores"}
+    parts = {"memory": analysis.model.memory_us}
+    parts |= {names.get(each, each.value): busy for each, busy in analysis.busy_us.items()}
+    launch, busiest = analysis.target.timing.launch_us, max(parts.values())
+    parts |= {"launch": launch, "waiting": analysis.estimate_us - launch - busiest}
+    return max(parts, key=parts.__getitem__)

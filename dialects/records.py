@@ -2,9 +2,11 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 from xdsl.dialects.builtin import (
+    ArrayAttr,
     DenseArrayBase,
     DictionaryAttr,
     IntegerAttr,
@@ -33,14 +35,17 @@ OPEN_FRAME = (-1,)
 
 @dataclasses.dataclass(frozen=True)
 class Record:
-    """A dataclass of ints, bools and tuples of ints, stored under the attribute `KEY`."""
+    """A dataclass of strings, ints, bools and tuples of ints, stored under the attribute `KEY`."""
 
     KEY: ClassVar[str]
 
     @classmethod
     def of(cls, op: Operation) -> Self | None:
-        if (stored := op.attributes.get(cls.KEY)) is None:
-            return None
+        stored = op.attributes.get(cls.KEY)
+        return None if stored is None else cls._read(op, stored)
+
+    @classmethod
+    def _read(cls, op: Operation, stored: Attribute) -> Self:
         values = _decode(op, cls.KEY, stored)
         kinds = {f.name: getattr(f.type, "__origin__", f.type) for f in dataclasses.fields(cls)}
         for key, value in values.items():
@@ -52,7 +57,9 @@ class Record:
         return cls(**values)
 
     def attach(self, op: Operation) -> None:
-        op.attributes[self.KEY] = _encode(dataclasses.asdict(self))
+        """What has its default is left out."""
+        defaults = {field.name: field.default for field in dataclasses.fields(self)}
+        op.attributes[self.KEY] = _encode({k: v for k, v in vars(self).items() if v != defaults[k]})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,12 +79,53 @@ class Plan(Record):
 
     tile_elems: int = 0
     """The most that a tile may hold. 0 leaves it open."""
+    row_elems: int = 0
+    """If a tile is swept row by row, how much of the last axis a row takes."""
+    group_axes: tuple[int, ...] = ()
+    """A core finishes the tiles along the other axes before it moves along these."""
     in_place: bool = True
     early_stores: bool = True
     share: bool = True
     equal_slots: bool = False
-    load_once: bool = False
-    """Whether an input that has one element at launch is kept out of the loop."""
+    versions: int = 0
+    """The most that a buffer needs. 0 leaves it open."""
+    keep: bool = False
+    """Load an input once if the tiles that follow need the same part of it."""
+    in_registers: bool = False
+    """Load a broadcast input small, and repeat it as it goes into registers."""
+    bypass: bool = False
+    """Inputs that are read once pass the L2 cache by, if the launch would overflow it."""
+    trips: int = 0
+    """For a frame that is found at launch: how many tiles a core should get,"""
+    least_tile: int = 0
+    """unless they would then be smaller than this."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Candidate(Record):
+    """A plan that the planner compared. The first on a function is the one that it chose."""
+
+    KEY: ClassVar[str] = "bcast.candidates"
+
+    tile: str
+    inputs: str
+    versions: int
+    reuse: str
+    estimate_ns: int
+    ub_bytes: int
+    gm_bytes: int
+
+    @classmethod
+    def all_of(cls, op: Operation) -> list[Self]:
+        stored = op.attributes.get(cls.KEY, ArrayAttr([]))
+        if not isinstance(stored, ArrayAttr):
+            raise error_at(op, f"'{cls.KEY}' must be an array")
+        return [cls._read(op, each) for each in stored]
+
+    @classmethod
+    def attach_all(cls, op: Operation, candidates: Sequence[Self]) -> None:
+        if candidates:
+            op.attributes[cls.KEY] = ArrayAttr(_encode(vars(each)) for each in candidates)
 
 
 @dataclasses.dataclass(frozen=True)

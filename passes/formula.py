@@ -1,6 +1,7 @@
 """Reads a function in its frame as inputs, steps and outputs."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from xdsl.dialects.func import FuncOp
@@ -19,14 +20,16 @@ from bcast.passes.liveness.graph import Graph, Node
 
 StepOp: TypeAlias = PrimitiveOp | FusedOp
 
-_TYPICAL_FRAME = (2**22,)
-
 
 class Load(NamedTuple):
     tensor: Input
     strides: Shape
     is_open: bool = False
     """Whether it may be broadcast at launch. `strides` are then those of the dense case."""
+
+    @property
+    def is_broadcast(self) -> bool:
+        return 0 in self.strides
 
 
 class Formula:
@@ -58,10 +61,26 @@ class Formula:
                 value = value.owner.source
             self.stores.setdefault(self._number_of(value, returned), []).append(output)
 
-    @property
-    def nominal_frame(self) -> Shape:
-        """The frame to plan for."""
-        return _TYPICAL_FRAME if self.frame == OPEN_FRAME else self.frame
+    @cached_property
+    def scalar_inputs(self) -> list[Input]:
+        """Those that are used, but not as tensors."""
+        arguments = zip(self.func.args, self.signature.parameters, strict=False)
+        used = [each for value, each in arguments if isinstance(each, Input) and value.first_use]
+        return [each for each in used if all(load.tensor != each for load in self.loads.values())]
+
+    @cached_property
+    def inputs_needed_whole(self) -> set[int]:
+        """Those that a store or a fused instruction takes, neither of which can broadcast."""
+        fused = (op for op in self.steps if is_fused_instruction(op))
+        taken = (self.number.get(value) for op in fused for value in op.operands)
+        return self.loads.keys() & {*self.stores, *taken}
+
+    @cached_property
+    def adaptable_inputs(self) -> frozenset[int]:
+        """Those that may be broadcast at launch, and could then be loaded small, or once."""
+        return frozenset(
+            {n for n, load in self.loads.items() if load.is_open} - self.inputs_needed_whole
+        )
 
     def _load(self, tensor: Input, view: ViewOp) -> Load:
         if view.strides is not None:
@@ -87,7 +106,14 @@ class Formula:
         stored_as = self.stores[value][0].name if value in self.stores else None
         return name_of(self.values[value]) or stored_as or f"t{value - len(self.loads)}"
 
-    def graph(self, in_place: bool, early_stores: bool) -> Graph:
+    def graph(
+        self,
+        in_place: bool,
+        early_stores: bool,
+        kept: Collection[int] = (),
+        small: Collection[int] = (),
+    ) -> Graph:
+        """No result can take the buffer of an input that is `kept` or `small`."""
         outputs = {}
         for value, stores in self.stores.items():
             aliased = [self.signature.aliased_input(output) for output in stores]
@@ -97,8 +123,8 @@ class Formula:
         for index, node in enumerate(nodes):
             if node.tied is not None and (last_reader[node.tied] != index or node.tied in outputs):
                 raise error_at(self.steps[index], "this overwrites a value that is still needed")
-        widths = [element_of(value.type).bytes for value in self.values]
-        return Graph(nodes, outputs, early_stores, widths)
+        widths = [0 if n in small else element_of(v.type).bytes for n, v in enumerate(self.values)]
+        return Graph(nodes, outputs, early_stores, widths, frozenset(kept))
 
     def _node(self, step: StepOp, in_place: bool) -> Node:
         reads = tuple(self._number_of(value, step) for value in tensor_operands(step))
@@ -120,6 +146,10 @@ class Formula:
 
 def _is_result_view(op: Operation) -> bool:
     return isinstance(op, ViewOp) and not isinstance(op.source, BlockArgument)
+
+
+def is_fused_instruction(step: StepOp) -> bool:
+    return isinstance(step, PrimitiveOp) and step.primitive.fuses is not None
 
 
 def primitives_of(step: StepOp) -> list[PrimitiveOp]:

@@ -1,15 +1,17 @@
 """Builds index arithmetic with Python's operators, folding what is constant."""
 
+import copy
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import TypeAlias, TypeVar
 
 from xdsl.builder import Builder
-from xdsl.dialects import arith
+from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IndexType, IntegerAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from bcast.dialects.indices import constant_index
@@ -36,8 +38,8 @@ class IndexBuilder:
 
     def at(self, point: InsertPoint) -> "IndexBuilder":
         """A builder for a point that everything built here dominates."""
-        inner = IndexBuilder(self._func, point)
-        inner._built, inner._constants = dict(self._built), self._constants
+        inner = copy.copy(self)
+        inner._builder, inner._built = Builder(point), dict(self._built)
         return inner
 
     def insert(self, op: _OperationT) -> _OperationT:
@@ -78,9 +80,25 @@ class IndexBuilder:
     def compare(self, a: IndexLike, predicate: str, b: IndexLike) -> SSAValue:
         return self.insert(arith.CmpiOp(self.value(a), self.value(b), predicate)).result
 
+    def truth(self, value: bool) -> SSAValue:
+        return self.insert(arith.ConstantOp(IntegerAttr.from_bool(value))).result
+
     def negation(self, condition: SSAValue) -> SSAValue:
-        true = self.insert(arith.ConstantOp(IntegerAttr.from_bool(True)))
-        return self.insert(arith.XOrIOp(condition, true)).result
+        return self.insert(arith.XOrIOp(condition, self.truth(True))).result
+
+    def all_of(self, conditions: Sequence[SSAValue]) -> SSAValue:
+        return reduce(lambda a, b: self.insert(arith.AndIOp(a, b)).result, conditions)
+
+    def only_if(self, condition: SSAValue) -> "IndexBuilder":
+        """A builder for the inside of a new branch."""
+        end = scf.YieldOp()
+        self.insert(scf.IfOp(condition, [], Region(Block([end]))))
+        return self.at(InsertPoint.before(end))
+
+    def branches(self, condition: SSAValue) -> tuple["IndexBuilder", "IndexBuilder"]:
+        ends = scf.YieldOp(), scf.YieldOp()
+        self.insert(scf.IfOp(condition, [], Region(Block(ends[:1])), Region(Block(ends[1:]))))
+        return self.at(InsertPoint.before(ends[0])), self.at(InsertPoint.before(ends[1]))
 
     def select(self, condition: SSAValue, a: IndexLike, b: IndexLike) -> "Index":
         return Index(

@@ -77,8 +77,8 @@ def reuse_distance(storage: object) -> int:
 
 
 def _storage(value: SSAValue) -> Storage:
-    behind = storage_value(value)
-    return Storage(behind, on_chip=isinstance(behind.owner, ub.BufferOp))
+    tile = ub.tile_of(value)
+    return Storage(storage_value(value), is_reused=tile is not None and not tile.is_always_kept)
 
 
 def cost_model(op: Operation) -> CostModel:
@@ -92,13 +92,21 @@ def cost_model(op: Operation) -> CostModel:
 
 
 def timed(task: pipe.TaskOp, model: CostModel) -> TimedTask:
-    return TimedTask(task.pipe.data, _cost(task, model), pipe.int_of(task.stage) or 0)
+    cost = _cost(task, model, is_first=False)
+    first = _cost(task, model, is_first=True) if any(map(is_done_once, work_in(task))) else None
+    return TimedTask(task.pipe.data, cost, pipe.int_of(task.stage) or 0, first)
 
 
-def _cost(op: Operation, model: CostModel) -> Cost:
+def is_done_once(work: PipeWork) -> bool:
+    """Whether only a loop's first trip does it."""
+    tiles = [ub.tile_of(value) for value in work.writes()]
+    return bool(tiles) and all(tile is not None and tile.is_always_kept for tile in tiles)
+
+
+def _cost(op: Operation, model: CostModel, is_first: bool) -> Cost:
     if isinstance(op, PipeWork):
-        return op.cost(model)
+        return op.cost(model) if is_first or not is_done_once(op) else Cost(0, 0)
     # Of two branches, we count on the first.
     nested = (each for region in op.regions[:1] for block in region.blocks for each in block.ops)
-    once = Cost.of_sequence(_cost(each, model) for each in nested)
+    once = Cost.of_sequence(_cost(each, model, is_first) for each in nested)
     return once.repeated(max(1, largest_size(op.ub) or 1)) if isinstance(op, scf.ForOp) else once

@@ -35,20 +35,24 @@ class Registers(NamedTuple):
 
 
 class RegisterUse:
-    """`inner` maps a value to the one in the chain that it is another name for."""
+    """`inner` maps a value to the one in the chain that it is another name for.
+
+    The `resident` inputs are the same in all lanes, and are loaded before the sweep.
+    """
 
     def __init__(
         self,
         chain: Mapping[PrimitiveOp, Selection],
         results: Iterable[SSAValue],
         inner: Mapping[SSAValue, SSAValue] = {},
+        resident: Iterable[SSAValue] = (),
     ):
         self.chain = chain
         self._vectors = {
             op: [inner.get(value, value) for value in op.inputs if not is_scalar(value.type)]
             for op in chain
         }
-        invariant: set[SSAValue] = set()
+        invariant = set(resident)
         for op, vectors in self._vectors.items():
             if invariant.issuperset(vectors):
                 invariant.add(op.result)

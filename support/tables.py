@@ -13,3 +13,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
         for column in zip(*cells, strict=True)
     ]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"

@@ -7,7 +7,17 @@ MLIR and xDSL have a `ub` of their own, for undefined behaviour. No op name is i
 from xdsl.ir import Dialect
 
 from bcast.dialects.ub.boxes import LoadBoxOp, TileBoxOp
-from bcast.dialects.ub.copies import CopyInOp, CopyOutOp, NdDmaOp, ReadScalarOp
+from bcast.dialects.ub.copies import (
+    GM_STRIDES,
+    MOST_ROWS,
+    BypassCacheOp,
+    CopyInOp,
+    CopyOutOp,
+    NdDmaOp,
+    ReadScalarOp,
+    Rows,
+    rows_of,
+)
 from bcast.dialects.ub.frame import (
     AxesOp,
     AxesType,
@@ -28,6 +38,15 @@ from bcast.dialects.ub.launch import (
     may_alias_attributes,
     memory_of,
 )
+from bcast.dialects.ub.registers import (
+    ForLanesOp,
+    ForRowsOp,
+    LoadOp,
+    LoadSplatOp,
+    RegisterAccess,
+    StoreOp,
+    VectorFunctionOp,
+)
 from bcast.dialects.ub.storage import (
     BufferOp,
     BufferType,
@@ -37,29 +56,26 @@ from bcast.dialects.ub.storage import (
     VersionOp,
     tile_of,
 )
-from bcast.dialects.ub.vector import (
-    ComputeOp,
-    ForLanesOp,
-    LoadOp,
-    StoreOp,
-    VectorFunctionOp,
-    operand_kinds,
-)
+from bcast.dialects.ub.vector import ComputeOp, operand_kinds
 
 __all__ = [
+    "GM_STRIDES",
     "KERNEL",
+    "MOST_ROWS",
     "UB",
     "AxesOp",
     "AxesType",
     "AxisOp",
     "BufferOp",
     "BufferType",
+    "BypassCacheOp",
     "ComputeOp",
     "CopyInOp",
     "CopyOutOp",
     "CoreCountOp",
     "CoreIndexOp",
     "ForLanesOp",
+    "ForRowsOp",
     "FrameExtentsOp",
     "FrameQuery",
     "FrameRankOp",
@@ -69,8 +85,11 @@ __all__ = [
     "LaunchOp",
     "LoadBoxOp",
     "LoadOp",
+    "LoadSplatOp",
     "NdDmaOp",
     "ReadScalarOp",
+    "RegisterAccess",
+    "Rows",
     "StoreOp",
     "TileBoxOp",
     "TileOp",
@@ -82,6 +101,7 @@ __all__ = [
     "may_alias_attributes",
     "memory_of",
     "operand_kinds",
+    "rows_of",
     "tile_of",
 ]
 
@@ -89,8 +109,8 @@ UB = Dialect(
     "ub",
     [
         *(BufferOp, TileOp, VersionOp),
-        *(CopyInOp, NdDmaOp, CopyOutOp, ReadScalarOp),
-        *(ComputeOp, VectorFunctionOp, ForLanesOp, LoadOp, StoreOp),
+        *(CopyInOp, NdDmaOp, CopyOutOp, ReadScalarOp, BypassCacheOp),
+        *(ComputeOp, VectorFunctionOp, ForRowsOp, ForLanesOp, LoadOp, LoadSplatOp, StoreOp),
         *(CoreIndexOp, CoreCountOp, LaunchOp),
         *(AxesOp, AxisOp, FrameRankOp, FrameExtentsOp, FrameStridesOp, IsBroadcastOp),
         *(TileBoxOp, LoadBoxOp),

@@ -1,9 +1,10 @@
 """A tile of a frame that is known only at launch: where it lies, and how an input's part loads."""
 
+import math
 from collections.abc import Sequence
 from typing import ClassVar
 
-from xdsl.dialects.builtin import IndexType
+from xdsl.dialects.builtin import IndexType, i1
 from xdsl.ir import SSAValue
 from xdsl.irdl import (
     IRDLOperation,
@@ -31,13 +32,15 @@ from bcast.targets.model import Pipe
 class TileBoxOp(IRDLOperation):
     """Finds tile number `tile`, counted row-major over a `grid` of tiles of `shape`.
 
-        %corner, %sizes, %offset, %count = ub.tile_box %tile of %extents, %shape, %grid : ...
+        %corner, %sizes, %offset, %rows, %columns = ub.tile_box %tile of %extents, %shape, %grid
 
-    It gives the tile's first index and its size on each axis, and its place in a dense tensor.
+    It gives the tile's first index and its size on each axis, its place in a dense tensor, and
+    how many runs of the last axis it has, and of what length.
     """
 
     name = "ub.tile_box"
 
+    FIELDS: ClassVar = ("corner", "sizes", "offset", "rows", "columns")
     AXES: ClassVar = VarConstraint("Axes", base(AxesType))
 
     tile = operand_def(IndexType())
@@ -47,22 +50,27 @@ class TileBoxOp(IRDLOperation):
     corner = result_def(AXES)
     sizes = result_def(AXES)
     offset = result_def(IndexType())
-    count = result_def(IndexType())
+    rows = result_def(IndexType())
+    columns = result_def(IndexType())
 
     traits = traits_def(Pure())
 
     assembly_format = "$tile `of` $extents `,` $shape `,` $grid attr-dict `:` type($extents)"
 
     def __init__(self, tile: SSAValue, extents: SSAValue, shape: SSAValue, grid: SSAValue):
-        result_types = [extents.type, extents.type, IndexType(), IndexType()]
+        result_types = [extents.type, extents.type, *[IndexType()] * 3]
         super().__init__(operands=[tile, extents, shape, grid], result_types=result_types)
 
 
 @irdl_op_definition
 class LoadBoxOp(PipeWork):
-    """Loads a strided box by NDDMA, with a software loop over the axes that one cannot take.
+    """Loads an input's part of a tile, in rows `pitch` apart: by NDDMA, unless it is plain rows.
 
-    ub.load_box %x at %corner sizes %sizes strides %strides to %tile : !ub.axes<4>, !ub.tile<...>
+        ub.load_box %x at %corner sizes %sizes of %shape strides %strides to %tile pitch %pitch
+            repeat if %flag : !ub.axes<4>, !ub.tile<4096xf32>
+
+    An axis of stride 0 is filled to the full `shape`, so that later tiles can use it too. With a
+    pitch of 0 there is only one row. If it repeats, a row is one register's worth.
     """
 
     name = "ub.load_box"
@@ -72,16 +80,29 @@ class LoadBoxOp(PipeWork):
     source = operand_def(SameElement.GM)
     corner = operand_def(AXES)
     sizes = operand_def(AXES)
+    shape = operand_def(AXES)
     strides = operand_def(AXES)
     tile = operand_def(SameElement.TILE)
+    pitch = operand_def(IndexType())
+    repeats = operand_def(i1)
 
     assembly_format = (
-        "$source `at` $corner `sizes` $sizes `strides` $strides `to` $tile attr-dict "
-        "`:` type($sizes) `,` type($tile)"
+        "$source `at` $corner `sizes` $sizes `of` $shape `strides` $strides `to` $tile "
+        "`pitch` $pitch `repeat` `if` $repeats attr-dict `:` type($sizes) `,` type($tile)"
     )
 
-    def __init__(self, source: SSAValue, box: TileBoxOp, strides: SSAValue, tile: SSAValue):
-        super().__init__(operands=[source, box.corner, box.sizes, strides, tile])
+    def __init__(
+        self,
+        source: SSAValue,
+        box: TileBoxOp,
+        strides: SSAValue,
+        tile: SSAValue,
+        pitch: SSAValue,
+        repeats: SSAValue,
+    ):
+        super().__init__(
+            operands=[source, box.corner, box.sizes, box.shape, strides, tile, pitch, repeats]
+        )
 
     def pipe(self) -> Pipe:
         return Pipe.MTE2
@@ -92,13 +113,40 @@ class LoadBoxOp(PipeWork):
     def writes(self) -> Sequence[SSAValue]:
         return (self.tile,)
 
+    @property
+    def needs_nddma(self) -> bool:
+        """As far as constants tell."""
+        *outer, (_, stride) = self._axes() or [(1, 1)]
+        return stride != 1 or not all(step for _, step in outer)
+
     def cost(self, model: CostModel) -> Cost:
-        axes = [(capacity_of(self.tile), 1)]
-        if isinstance(self.sizes.owner, AxesOp) and isinstance(self.strides.owner, AxesOp):
-            pairs = zip(self.sizes.owner.indices, self.strides.owner.indices, strict=True)
-            axes = [(constant_index(size) or 1, constant_index(step) != 0) for size, step in pairs]
-        return model.box(axes, element_of(self.tile.type).bytes)
+        width, axes = element_of(self.tile.type).bytes, self._axes()
+        if axes is None:
+            return model.load(capacity_of(self.tile) * width)
+        if self.needs_nddma:
+            return model.box(axes, width)
+        *outer, (columns, _) = axes
+        rows = math.prod(size for size, _ in outer)
+        adjoin = rows == 1 or columns == constant_index(self.pitch) == outer[-1][1]
+        return model.load(rows * columns * width) if adjoin else model.load(columns * width, rows)
+
+    def _axes(self) -> list[tuple[int, int]] | None:
+        """The sizes and strides that it loads of a full tile, if they are constants."""
+        shape, strides = _constants(self.shape), _constants(self.strides)
+        if shape is None or strides is None:
+            return None
+        *outer, (columns, stride) = zip(shape, strides, strict=True)
+        if constant_index(self.repeats):
+            columns = target_of(self).lanes
+        has_rows = constant_index(self.pitch) != 0
+        return [*(axis for axis in outer if has_rows and axis[0] > 1), (columns, stride)]
 
     def verify_(self) -> None:
         if not (target := target_of(self)).broadcast_in_transfer:
             raise VerifyException(f"{target.name} cannot broadcast in a transfer")
+
+
+def _constants(axes: SSAValue) -> list[int] | None:
+    indices = map(constant_index, axes.owner.indices) if isinstance(axes.owner, AxesOp) else [None]
+    known = list(indices)
+    return None if None in known else [each or 0 for each in known]

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import IndexType
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
+    IRDLOperation,
+    SameVariadicOperandSize,
     irdl_op_definition,
     operand_def,
     opt_operand_def,
@@ -22,11 +25,21 @@ from bcast.dialects.elements import element_of, element_type
 from bcast.dialects.indices import constant_index, largest_size
 from bcast.dialects.interfaces import PipeWork
 from bcast.dialects.records import target_of
-from bcast.dialects.ub.storage import SameElement, capacity_of
+from bcast.dialects.ub.storage import GmType, SameElement, capacity_of
 from bcast.targets.costs import Cost, CostModel
 from bcast.targets.model import Pipe
 
-_NDDMA_SOURCE_STRIDES = range(2**40)
+GM_STRIDES = range(2**40)
+"""What the fields hold: elements for NDDMA, and bytes between rows for other copies."""
+MOST_ROWS = 4095
+
+
+class Rows(NamedTuple):
+    """A copy's rows, and how far apart they start in GM and in UB."""
+
+    number: SSAValue
+    stride: SSAValue
+    pitch: SSAValue
 
 
 def full_count(count: SSAValue, tile: SSAValue) -> int:
@@ -34,9 +47,21 @@ def full_count(count: SSAValue, tile: SSAValue) -> int:
     return largest_size(count) or capacity_of(tile)
 
 
-def verify_count(count: int | None, tile: SSAValue) -> None:
-    if count is not None and not 0 < count <= capacity_of(tile):
-        raise VerifyException(f"works on {count} elements, but its tile holds {capacity_of(tile)}")
+def verify_count(
+    count: int | None, tile: SSAValue, rows: int | None = 1, pitch: int | None = 0
+) -> None:
+    if count is not None:
+        reach = count + ((rows or 1) - 1) * (pitch or 0)
+        if count <= 0 or reach > capacity_of(tile):
+            raise VerifyException(
+                f"works on {reach} elements, but its tile holds {capacity_of(tile)}"
+            )
+
+
+def verify_pitch(pitch: int | None, tile: SSAValue, user: Operation) -> None:
+    block = target_of(user).block_bytes
+    if pitch is not None and (pitch < 0 or pitch * element_of(tile.type).bytes % block):
+        raise VerifyException(f"a pitch of {pitch} does not start each row on a {block}-byte block")
 
 
 class _Load(PipeWork):
@@ -52,11 +77,53 @@ class _Load(PipeWork):
         return self.operands[2:3]
 
 
+def rows_of(op: "CopyInOp | CopyOutOp") -> Rows | None:
+    if op.rows is None or op.stride is None or op.pitch is None:
+        return None
+    return Rows(op.rows, op.stride, op.pitch)
+
+
+def _blocks(op: "CopyInOp | CopyOutOp") -> tuple[int, int]:
+    """The bytes in each block that the hardware copies of a full tile, and how many there are."""
+    count, width = full_count(op.count, op.tile), element_of(op.tile.type).bytes
+    if (rows := rows_of(op)) is None:
+        return count * width, 1
+    times = largest_size(rows.number) or 1
+    if count == constant_index(rows.stride) == constant_index(rows.pitch):
+        return count * width * times, 1
+    return count * width, times
+
+
+def _verify_copy(op: "CopyInOp | CopyOutOp") -> None:
+    count, rows = largest_size(op.count), rows_of(op)
+    if rows is None:
+        return verify_count(count, op.tile)
+    stride, pitch = constant_index(rows.stride), constant_index(rows.pitch)
+    verify_count(count, op.tile, largest_size(rows.number), pitch)
+    if (times := _blocks(op)[1]) > MOST_ROWS:
+        raise VerifyException(f"has {times} rows, but a copy takes at most {MOST_ROWS}")
+    if times > 1 and count is not None:
+        verify_pitch(pitch, op.tile, op)
+        if any(step is not None and step < count for step in (stride, pitch)):
+            raise VerifyException(f"its rows of {count} elements overlap")
+        if (
+            stride is not None
+            and (stride - count) * element_of(op.tile.type).bytes not in GM_STRIDES
+        ):
+            raise VerifyException(f"stride {stride} does not fit the 40-bit field")
+
+
+_ROWS = "(`rows` $rows^ `stride` $stride `pitch` $pitch)?"
+
+
 @irdl_op_definition
 class CopyInOp(_Load):
-    """Loads consecutive elements. It also overwrites the rest of its last block in UB.
+    """Loads consecutive elements, or rows of them. Each overwrites the rest of its last block.
 
-    ub.copy_in %x[%offset] to %tile count %count : !ub.tile<4096xf32>
+        ub.copy_in %x[%offset] to %tile count %count : !ub.tile<4096xf32>
+        ub.copy_in %x[%offset] to %tile count %c37 rows %n stride %c37 pitch %c40 : ...
+
+    Rows that adjoin both in GM and in UB count as one.
     """
 
     name = "ub.copy_in"
@@ -65,25 +132,40 @@ class CopyInOp(_Load):
     offset = operand_def(IndexType())
     tile = operand_def(SameElement.TILE)
     count = operand_def(IndexType())
+    rows = opt_operand_def(IndexType())
+    stride = opt_operand_def(IndexType())
+    pitch = opt_operand_def(IndexType())
 
-    assembly_format = "$source `[` $offset `]` `to` $tile `count` $count attr-dict `:` type($tile)"
+    irdl_options = (SameVariadicOperandSize(),)
 
-    def __init__(self, source: SSAValue, offset: SSAValue, tile: SSAValue, count: SSAValue):
-        super().__init__(operands=[source, offset, tile, count])
+    assembly_format = (
+        f"$source `[` $offset `]` `to` $tile `count` $count {_ROWS} attr-dict `:` type($tile)"
+    )
+
+    def __init__(
+        self,
+        source: SSAValue,
+        offset: SSAValue,
+        tile: SSAValue,
+        count: SSAValue,
+        rows: Rows | None = None,
+    ):
+        super().__init__(operands=[source, offset, tile, count, *(rows or [None] * 3)])
 
     def cost(self, model: CostModel) -> Cost:
-        size = full_count(self.count, self.tile) * element_of(self.tile.type).bytes
-        return model.load(size)
+        return model.load(*_blocks(self))
 
     def verify_(self) -> None:
-        verify_count(largest_size(self.count), self.tile)
+        _verify_copy(self)
 
 
 @irdl_op_definition
 class NdDmaOp(_Load):
     """Loads a strided box, outermost axis first, and packs it from element `at` of the tile.
 
-    ub.nddma %x[%offset] sizes [%rows, %c64] strides [%c1, %c0] to %tile : !ub.tile<4096xf32>
+        ub.nddma %x[%offset] sizes [%rows, %c64] strides [%c1, %c0] to %tile : !ub.tile<4096xf32>
+
+    With a `pitch`, the runs of its innermost axis start that far apart.
     """
 
     name = "ub.nddma"
@@ -94,12 +176,13 @@ class NdDmaOp(_Load):
     sizes = var_operand_def(IndexType())
     strides = var_operand_def(IndexType())
     at = opt_operand_def(IndexType())
+    pitch = opt_operand_def(IndexType())
 
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     assembly_format = (
         "$source `[` $offset `]` `sizes` ` ` `[` $sizes `]` `strides` ` ` `[` $strides `]` "
-        "`to` $tile (`at` $at^)? attr-dict `:` type($tile)"
+        "`to` $tile (`at` $at^)? (`pitch` $pitch^)? attr-dict `:` type($tile)"
     )
 
     def __init__(
@@ -110,8 +193,9 @@ class NdDmaOp(_Load):
         sizes: Sequence[SSAValue],
         strides: Sequence[SSAValue],
         at: SSAValue | None = None,
+        pitch: SSAValue | None = None,
     ):
-        super().__init__(operands=[source, offset, tile, sizes, strides, at])
+        super().__init__(operands=[source, offset, tile, sizes, strides, at, pitch])
 
     def cost(self, model: CostModel) -> Cost:
         sizes = [largest_size(size) or 0 for size in self.sizes]
@@ -135,15 +219,18 @@ class NdDmaOp(_Load):
                 f"has {len(self.sizes)} axes, but a transfer takes 1 to {target.transfer_max_dims}"
             )
         for stride in map(constant_index, self.strides):
-            if stride is not None and stride not in _NDDMA_SOURCE_STRIDES:
+            if stride is not None and stride not in GM_STRIDES:
                 raise VerifyException(f"stride {stride} does not fit the 40-bit field")
-        sizes = [size for size in map(largest_size, self.sizes) if size is not None]
-        verify_count(math.prod(sizes), self.tile)
+        *outer, inner = (largest_size(size) or 1 for size in self.sizes)
+        pitch = inner if self.pitch is None else constant_index(self.pitch)
+        if pitch is not None and pitch < inner:
+            raise VerifyException(f"its rows of {inner} elements overlap")
+        verify_count(inner, self.tile, math.prod(outer), pitch)
 
 
 @irdl_op_definition
 class CopyOutOp(PipeWork):
-    """Stores consecutive elements, and nothing beyond them.
+    """Stores consecutive elements, or rows of them, and nothing beyond them.
 
     ub.copy_out %tile to %y[%offset] count %count : !ub.tile<4096xf32>
     """
@@ -154,13 +241,25 @@ class CopyOutOp(PipeWork):
     destination = operand_def(SameElement.GM)
     offset = operand_def(IndexType())
     count = operand_def(IndexType())
+    rows = opt_operand_def(IndexType())
+    stride = opt_operand_def(IndexType())
+    pitch = opt_operand_def(IndexType())
+
+    irdl_options = (SameVariadicOperandSize(),)
 
     assembly_format = (
-        "$tile `to` $destination `[` $offset `]` `count` $count attr-dict `:` type($tile)"
+        f"$tile `to` $destination `[` $offset `]` `count` $count {_ROWS} attr-dict `:` type($tile)"
     )
 
-    def __init__(self, tile: SSAValue, destination: SSAValue, offset: SSAValue, count: SSAValue):
-        super().__init__(operands=[tile, destination, offset, count])
+    def __init__(
+        self,
+        tile: SSAValue,
+        destination: SSAValue,
+        offset: SSAValue,
+        count: SSAValue,
+        rows: Rows | None = None,
+    ):
+        super().__init__(operands=[tile, destination, offset, count, *(rows or [None] * 3)])
 
     def pipe(self) -> Pipe:
         return Pipe.MTE3
@@ -172,11 +271,27 @@ class CopyOutOp(PipeWork):
         return (self.destination,)
 
     def cost(self, model: CostModel) -> Cost:
-        size = full_count(self.count, self.tile) * element_of(self.tile.type).bytes
-        return model.store(size)
+        return model.store(*_blocks(self))
 
     def verify_(self) -> None:
-        verify_count(largest_size(self.count), self.tile)
+        _verify_copy(self)
+
+
+@irdl_op_definition
+class BypassCacheOp(IRDLOperation):
+    """Later loads of a tensor take no room in the L2 cache. It changes no result.
+
+    ub.bypass_cache %x : !ub.gm<f32>
+    """
+
+    name = "ub.bypass_cache"
+
+    tensor = operand_def(GmType)
+
+    assembly_format = "$tensor attr-dict `:` type($tensor)"
+
+    def __init__(self, tensor: SSAValue):
+        super().__init__(operands=[tensor])
 
 
 @irdl_op_definition

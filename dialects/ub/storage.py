@@ -7,16 +7,20 @@ from typing import ClassVar
 from xdsl.dialects.builtin import (
     I64,
     ContainerType,
+    DenseArrayBase,
     IndexType,
     IntAttr,
     IntegerAttr,
     StringAttr,
+    i1,
+    i32,
     i64,
 )
 from xdsl.ir import Attribute, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import (
     AnyAttr,
     AttrConstraint,
+    AttrSizedOperandSegments,
     IRDLOperation,
     ParamAttrConstraint,
     ParsePropInAttrDict,
@@ -37,6 +41,7 @@ from xdsl.traits import MemoryAllocEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from bcast.dialects.elements import ELEMENTS, element_of, find_element
+from bcast.dialects.indices import constant_index
 from bcast.dialects.records import target_of
 
 
@@ -164,20 +169,36 @@ class BufferOp(IRDLOperation):
 class TileOp(IRDLOperation):
     """One value's tile. It has a buffer once buffers are assigned, and may share it.
 
-    %x = ub.tile in %b0 : !ub.tile<4096xf32>
+        %x = ub.tile in %b0 : !ub.tile<4096xf32>
+        %bias = ub.tile in %b1 kept if %true : !ub.tile<4096xf32>
+
+    A kept tile is written in a loop's first trip only, and later trips read what that left.
     """
 
     name = "ub.tile"
 
     buffer = opt_operand_def(BufferType())
+    kept = opt_operand_def(i1)
     tile = result_def(TileType)
 
     traits = traits_def(MemoryAllocEffect())
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
-    assembly_format = "(`in` $buffer^)? attr-dict `:` type($tile)"
+    assembly_format = "(`in` $buffer^)? (`kept` `if` $kept^)? attr-dict `:` type($tile)"
 
-    def __init__(self, tile_type: TileType):
-        super().__init__(operands=[None], result_types=[tile_type])
+    def __init__(self, tile_type: TileType, kept: SSAValue | None = None):
+        super().__init__(operands=[None, kept], result_types=[tile_type])
+
+    def place_in(self, home: BufferOp) -> None:
+        kept = [] if self.kept is None else [self.kept]
+        self.operands = [home.buffer, *kept]
+        self.properties[AttrSizedOperandSegments.attribute_name] = DenseArrayBase.from_list(
+            i32, [1, len(kept)]
+        )
+
+    @property
+    def is_always_kept(self) -> bool:
+        return self.kept is not None and bool(constant_index(self.kept))
 
     @property
     def home(self) -> BufferOp:
@@ -191,6 +212,8 @@ class TileOp(IRDLOperation):
             raise VerifyException("the buffer must come from ub.buffer")
         if (needed := self.tile.type.bytes) > self.home.bytes:
             raise VerifyException(f"needs {needed} bytes, but its buffer has {self.home.bytes}")
+        if self.kept is not None and len(self.home.tiles) > 1:
+            raise VerifyException("a kept tile needs a buffer of its own")
 
 
 @irdl_op_definition

@@ -5,6 +5,7 @@ written once, before it is read. Any other tile gets a buffer of its own.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from xdsl.dialects.func import FuncOp
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -35,7 +36,9 @@ class AssignBuffers(KernelPass):
         tiles = [op for op in kernel.walk() if isinstance(op, ub.TileOp) and op.buffer is None]
         if not tiles:
             return
-        given = {key: value for key, value in vars(self).items() if isinstance(value, bool)}
+        given: dict[str, Any] = {
+            key: value for key, value in vars(self).items() if isinstance(value, bool)
+        }
         plan, target = replace(Plan.of(kernel) or Plan(), **given), target_of(kernel)
         proven = (Peak.of(kernel) or Peak(True)).proven
 
@@ -62,7 +65,7 @@ class AssignBuffers(KernelPass):
             buffer.buffer.name_hint = f"b{index}"
             Rewriter.insert_op(buffer, InsertPoint.before(first_user))
             for tile in group:
-                tile.operands = [buffer.buffer]
+                tile.place_in(buffer)
         Peak(proven).attach(kernel)
 
     def _share(

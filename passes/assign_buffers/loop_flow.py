@@ -32,7 +32,8 @@ class LoopFlow:
             if isinstance(unit, pipe.TaskOp):
                 raise error_at(unit, "buffers are assigned before tasks are formed", _BY_HAND)
             self._add(unit)
-        self.graph = Graph(self._nodes, self._outputs, plan.early_stores, self._widths)
+        kept = frozenset(index for index, tile in enumerate(tiles) if tile.kept is not None)
+        self.graph = Graph(self._nodes, self._outputs, plan.early_stores, self._widths, kept)
         for (kind, value), (unit, *_) in self.units.items():
             if kind is Kind.LOAD and value not in self.graph.readers and value not in self._outputs:
                 raise error_at(unit, f"nothing reads '{describe(tiles[value].tile)}'", "remove it")
@@ -81,10 +82,11 @@ class LoopFlow:
         if others or op is not unit:
             return Node(reads, writes)
         if (tied := op.must_overwrite(op.writes()[0])) is not None:
-            if tied not in self.number or self.number[tied] in self._outputs:
+            number = self.number.get(tied)
+            if number is None or number in self._outputs or self.tiles[number].kept is not None:
                 raise error_at(unit, f"this overwrites '{describe(tied)}', which outlives the step")
             self._overwritten.add(tied)
-            return Node(reads, writes, tied=self.number[tied])
+            return Node(reads, writes, tied=number)
         if not self.plan.in_place:
             return Node(reads, writes)
         refused = {

@@ -17,6 +17,7 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from bcast.dialects import ub
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import OPEN_FRAME, Plan, target_of
+from bcast.passes.arrival import Layout
 from bcast.passes.base import FormulaPass
 from bcast.passes.canonicalize_shapes.open_shapes import rank_tiers
 from bcast.passes.convert.dynamic import DynamicVariant
@@ -25,7 +26,7 @@ from bcast.passes.convert.kernel import Kernel
 from bcast.passes.convert.scalars import Scalars
 from bcast.passes.convert.static import StaticVariant
 from bcast.passes.convert.variant import Variant
-from bcast.passes.formula import Formula
+from bcast.passes.formula import Formula, is_fused_instruction
 from bcast.passes.plan import PlanKernel
 from bcast.passes.tiling import Tiling
 
@@ -38,18 +39,9 @@ class ConvertBcastToUb(FormulaPass):
         PlanKernel().run(func)
         plan = Plan.of(func)
         assert plan is not None
-        if plan.tile_elems < 1:
-            raise error_at(func, f"'{Plan.KEY}' needs a positive 'tile_elems'")
         formula = Formula(func)
-        target, scalars = target_of(func), Scalars(func)
-        variants = _variants(formula, plan)
-        for load in formula.loads.values():
-            is_contiguous = Tiling.within(formula.nominal_frame, plan.tile_elems).is_contiguous
-            if not target.broadcast_in_transfer and (
-                load.is_open or not is_contiguous(load.strides)
-            ):
-                cause = f"'{load.tensor.name}' is broadcast"
-                raise error_at(func, f"{cause}, which {target.name} cannot do in a transfer")
+        _check_plan(formula, plan)
+        scalars, variants = Scalars(func), _variants(formula, plan)
 
         host, functions = Host(formula, scalars), []
         for variant, build in zip(variants.values(), host.branches(list(variants)), strict=True):
@@ -60,11 +52,43 @@ class ConvertBcastToUb(FormulaPass):
             build.insert(
                 ub.LaunchOp(kernel, cores, [*host.tensors.values(), *host.scalars, *data.values()])
             )
-            functions += [variant.tiling, kernel]
+            functions += [*variant.helpers, kernel]
         for new in (*functions, host.func):
             new.location = func.location
             region_dce(new.body)
         Rewriter.replace_op(func, [*functions, host.func])
+
+
+def _check_plan(formula: Formula, plan: Plan) -> None:
+    """A plan may have been written by hand."""
+    func, target, rank = formula.func, target_of(formula.func), len(formula.frame)
+    is_open, in_rows = formula.frame == OPEN_FRAME, bool(plan.row_elems)
+    has_chains_only = target.register_chains and not any(map(is_fused_instruction, formula.steps))
+    needs = {
+        "a positive 'tile_elems'": plan.tile_elems > 0,
+        "a 'tile_elems' of a register or more, for 'in_registers' on an open frame": (
+            not (is_open and plan.in_registers) or plan.tile_elems >= target.lanes
+        ),
+        "a 'row_elems' of 0 to 'tile_elems'": 0 <= plan.row_elems <= plan.tile_elems,
+        "a known frame of two axes or more, for 'row_elems'": not in_rows or rank > 1,
+        "'group_axes' of a known frame, in ascending order": not plan.group_axes
+        or (not is_open and list(plan.group_axes) == sorted({*plan.group_axes} & {*range(rank)})),
+        "steps that are all register chains, for 'row_elems' and 'in_registers'": has_chains_only
+        or not (in_rows or (plan.in_registers and (is_open or not target.register_chains))),
+        "'versions', 'trips' and 'least_tile' of 0 or more": (
+            min(plan.versions, plan.trips, plan.least_tile) >= 0
+        ),
+    }
+    for need, is_met in needs.items():
+        if not is_met:
+            raise error_at(func, f"'{Plan.KEY}' needs {need}")
+    if not target.broadcast_in_transfer:
+        frame = (plan.tile_elems,) if is_open else formula.frame
+        arrivals = Layout(formula, Tiling.planned(frame, plan), plan, target).arrivals
+        for value, load in formula.loads.items():
+            if load.is_open or not arrivals[value].is_plain:
+                cause = f"'{load.tensor.name}' is broadcast"
+                raise error_at(func, f"{cause}, which {target.name} cannot do in a transfer")
 
 
 def _variants(formula: Formula, plan: Plan) -> dict[int, Variant]:

@@ -1,176 +1,211 @@
 """The kernel for frames up to one rank, whose extents are known only at launch.
 
-Each input that may be broadcast comes with a flag, so that one kernel serves every mix: a dense
-input takes a plain copy. At rank 1 the others have one element, and can be loaded just once.
+The host tells it how each input that may be broadcast arrives, so that one kernel serves every mix.
+A dense input takes a plain copy. One that is the same along a row is loaded as one register's worth
+for each row, and one that is the same for every tile is loaded once.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
-from xdsl.dialects import scf
-from xdsl.dialects.builtin import IndexType, IntAttr, i1
-from xdsl.ir import Block, Region, SSAValue
+from xdsl.dialects.builtin import IntAttr, i1
+from xdsl.ir import SSAValue
 
 from bcast.dialects import ub
-from bcast.dialects.bcast import PrimitiveOp
+from bcast.dialects.elements import element_of
 from bcast.dialects.names import set_name
 from bcast.dialects.records import OPEN_FRAME, Plan, target_of
-from bcast.passes.convert.variant import (
-    Transfers,
-    Variant,
-    call_tiling,
-    finish_tiling,
-    start_tiling,
-)
-from bcast.passes.formula import Formula, Load
+from bcast.passes.arrival import Layout
+from bcast.passes.convert.open_tiling import operand_function, tiling_function, unpack
+from bcast.passes.convert.tiling_function import call
+from bcast.passes.convert.variant import Placed, Trip, Variant
+from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
-from bcast.passes.tiling import Tiling, launch_extent
-
-_SMALLEST_USEFUL_TILE = 1024
+from bcast.passes.run_time_tile import TYPICAL_ELEMENTS
+from bcast.passes.sweep import Varies
+from bcast.passes.tiling import Tiling
 
 
 class DynamicVariant(Variant):
     def __init__(self, formula: Formula, plan: Plan, rank: int):
-        self.plan, self.rank, self.target = plan, rank, target_of(formula.func)
-        self.name = f"{formula.signature.name}.rank{rank}"
-        self.open_inputs = [each.tensor.name for each in formula.loads.values() if each.is_open]
-        # A store or a tensor-level instruction needs the whole tile.
-        whole = (op for op in formula.steps if isinstance(op, PrimitiveOp) and op.primitive.fuses)
-        filled = {*formula.stores, *(formula.number.get(v) for op in whole for v in op.inputs)}
-        self._only_computed_on = [
-            each for n, each in formula.loads.items() if each.is_open and n not in filled
-        ]
-        nominal = launch_extent(
-            formula, Tiling.within(formula.nominal_frame, plan.tile_elems), self.target
-        )
-        self.extent = replace(nominal, frame=OPEN_FRAME * rank, tile=(plan.tile_elems,))
-        self.max_trips = None
+        self.formula, self.plan, self.rank = formula, plan, rank
+        self.name, self.target = f"{formula.signature.name}.rank{rank}", target_of(formula.func)
+        self.open_inputs = {
+            n: load.tensor.name for n, load in formula.loads.items() if load.is_open
+        }
+        self.adaptable = formula.adaptable_inputs
+        if plan.keep and plan.in_registers:
+            self.maybe_scalars = self.adaptable
+        typical = Tiling.within(TYPICAL_ELEMENTS[-1:], plan.tile_elems)
+        self.nominal = Layout(formula, typical, plan, self.target)
+        self.extent = replace(self.nominal.extent, frame=OPEN_FRAME * rank, tile=(plan.tile_elems,))
+        self.max_trips, self.aside_capacity = None, plan.tile_elems
 
-        axes = IndexType() if rank == 1 else ub.AxesType(IntAttr(rank))
-        self.tiling, build = start_tiling(self.name, {"extents": axes, "cores": IndexType()})
-        extents, cores = _unpack(build, self.tiling.args[0]), self.tiling.args[1]
-        limit = self._tile_limit(math.prod(extents[1:], start=extents[0]), cores)
-        tile = []
-        for axis, extent in reversed(list(enumerate(extents))):
-            tile.append(build.max(build.min(extent, limit), 1).named(f"size{axis}"))
-            limit = (limit // extent).named(f"room{axis - 1}") if axis else limit
-        tile.reverse()
-        grid = [
-            n.ceil_div(size).named(f"pieces{d}")
-            for d, (n, size) in enumerate(zip(extents, tile, strict=True))
-        ]
-        more = {"tile_shape": _pack(tile, "tile_shape")} | (
-            {"grid": _pack(grid, "grid")} if rank > 1 else {}
-        )
-        finish_tiling(self.tiling, math.prod(grid[1:], start=grid[0]).named("tiles"), cores, more)
-
-    def _tile_limit(self, total: Index, cores: SSAValue) -> Index:
-        """The planned tile, shrunk until every core gets the same number of them."""
-        build, planned, lanes = total.builder, self.plan.tile_elems, self.target.lanes
-        if self.plan.equal_slots:
-            return build.index(planned)
-        trips = build.max(
-            total.named("total").ceil_div(build.index(cores) * planned).named("rounds"), 1
-        )
-        even = (
-            total.ceil_div(trips.named("trips") * cores).named("share").ceil_div(lanes) * lanes
-        ).named("even")
-        return build.min(build.max(even, _SMALLEST_USEFUL_TILE).named("useful"), planned).named(
-            "room"
-        )
+        narrowest = min(element_of(value.type).bytes for value in formula.values)
+        row_multiple = self.target.block_bytes // narrowest
+        self.helpers = [tiling_function(self.name, rank, plan, row_multiple, self.target)]
+        if rank > 1 and self.adaptable and (plan.keep or plan.in_registers):
+            self.helpers.append(operand_function(self.name, rank, plan, self.target))
 
     def tiling_data(
         self, host: IndexBuilder, cores: SSAValue, tensors: Mapping[str, SSAValue]
     ) -> dict[str, SSAValue]:
         axes = ub.AxesType(IntAttr(self.rank))
-        extents = _pack(_unpack(host, host.insert(ub.FrameExtentsOp(axes)).result), "extent")
+        frame = host.insert(ub.FrameExtentsOp(axes)).result
+        sizes = unpack(host, frame)
+        extents = frame if self.rank > 1 else sizes[0].value
         set_name(extents, "extents")
-        data = call_tiling(host, self.tiling, [extents, cores]) | {"extents": extents}
-        for name in self.open_inputs:
-            data[_flag(name)] = host.insert(ub.IsBroadcastOp(i1, tensors[name])).result
+        data = call(host, self.helpers[0], [extents, cores]) | {"extents": extents}
+        for value, name in self.open_inputs.items():
+            data[f"{name}_is_broadcast"] = host.insert(ub.IsBroadcastOp(i1, tensors[name])).result
             if self.rank > 1:
-                data[_strides(name)] = host.insert(ub.FrameStridesOp(axes, tensors[name])).result
+                strides = host.insert(ub.FrameStridesOp(axes, tensors[name])).result
+                data[f"{name}_strides"] = strides
+                if value in self.adaptable and self.helpers[1:]:
+                    tiling = [data["tile_shape"], data["walked"], data["pitch"]]
+                    by_rows = data.get("by_rows") or host.truth(False)
+                    data |= call(host, self.helpers[1], [strides, *tiling, by_rows], f"{name}_")
+        if self.plan.bypass:
+            data["overflows_cache"] = self._overflows(math.prod(sizes[1:], start=sizes[0]), data)
+        data.pop("walked", None)
         return data
 
-    def repeats(self, source: Load) -> str | None:
-        is_repeated = self.rank == 1 and self.plan.load_once and source in self._only_computed_on
-        return _flag(source.tensor.name) if is_repeated else None
+    def _overflows(self, elements: Index, data: Mapping[str, SSAValue]) -> SSAValue:
+        host, outputs = elements.builder, self.formula.signature.outputs
+        width = host.index(sum(output.element.bytes for output in outputs))
+        for value, load in self.formula.loads.items():
+            size, flag = load.tensor.element.bytes, self.datum(value, "is_broadcast", data)
+            width += (
+                0 if load.is_broadcast else size if flag is None else host.select(flag, 0, size)
+            )
+        dense_bytes = (elements * width.named("dense_width")).named("dense_bytes")
+        return host.compare(dense_bytes, "sgt", self.target.l2_bytes)
 
-    def transfers(
-        self, build: IndexBuilder, tile: Index, data: Mapping[str, SSAValue]
-    ) -> Transfers:
-        return _Transfers(self, build, tile, data)
+    def datum(self, value: int, key: str, data: Mapping[str, SSAValue]) -> SSAValue | None:
+        """What the host says of an input. At rank 1, one that is broadcast has one element."""
+        if value not in self.open_inputs:
+            return None
+        if key in ("is_kept", "repeats", "pitch"):
+            is_planned = self.plan.keep if key == "is_kept" else self.plan.in_registers
+            if not is_planned or value not in self.adaptable:
+                return None
+            key = "is_broadcast" if self.rank == 1 else key
+        return data[f"{self.open_inputs[value]}_{key}"]
+
+    def capacity(self, value: int) -> int:
+        arrival = self.nominal.arrivals.get(value)
+        return 1 if arrival is not None and arrival.is_splat else self.plan.tile_elems
+
+    def is_kept(self, value: int, data: Mapping[str, SSAValue]) -> SSAValue | bool:
+        arrival = self.nominal.arrivals.get(value)
+        return self.datum(value, "is_kept", data) or (arrival is not None and arrival.is_kept)
+
+    def bypass_cache(
+        self, build: IndexBuilder, tensors: Mapping[str, SSAValue], data: Mapping[str, SSAValue]
+    ) -> None:
+        if self.plan.bypass:
+            build = build.only_if(data["overflows_cache"])
+            for value, load in self.formula.loads.items():
+                if not load.is_broadcast:
+                    flag = self.datum(value, "is_broadcast", data)
+                    where = build if flag is None else build.only_if(build.negation(flag))
+                    where.insert(ub.BypassCacheOp(tensors[load.tensor.name]))
+
+    def trip(
+        self, tile: Index, group: Index, is_first: SSAValue, data: Mapping[str, SSAValue]
+    ) -> Trip:
+        number = (tile * data["teams"] + group).named("number") if "teams" in data else tile
+        return _Trip(self, number, is_first, data)
 
 
-def _flag(name: str) -> str:
-    return f"{name}_is_broadcast"
-
-
-def _strides(name: str) -> str:
-    return f"{name}_strides"
-
-
-def _unpack(build: IndexBuilder, axes: SSAValue) -> list[Index]:
-    """One axis travels as a plain index."""
-    if not isinstance(axes.type, ub.AxesType):
-        return [build.index(axes)]
-    return [
-        build.index(build.insert(ub.AxisOp(axes, d)).result) for d in range(axes.type.rank.data)
-    ]
-
-
-def _pack(indices: Sequence[Index], name: str) -> SSAValue:
-    values = [index.value for index in indices]
-    packed = values[0] if len(values) == 1 else indices[0].builder.insert(ub.AxesOp(values)).result
-    set_name(packed, name)
-    return packed
-
-
-class _Transfers:
+class _Trip(Trip):
     def __init__(
-        self,
-        variant: DynamicVariant,
-        build: IndexBuilder,
-        tile: Index,
-        data: Mapping[str, SSAValue],
+        self, variant: DynamicVariant, tile: Index, is_first: SSAValue, data: Mapping[str, SSAValue]
     ):
-        self.variant, self.build, self.data = variant, build, data
+        self.variant, self.is_first, self.data = variant, is_first, data
+        self.build = build = tile.builder
         extents, shape = data["extents"], data["tile_shape"]
-        self.box = None
+        self.box, self.rows, self.copied_rows = None, None, None
         if variant.rank == 1:
-            self.offset = (tile * shape).named("offset")
+            self.offset = (tile * shape).named("offset").value
             left = (build.index(extents) - self.offset).named("left")
-            self.count = build.min(left, shape).named("count")
+            self.columns = build.min(left, shape).named("count")
+            self.copied, self.kept_columns = self.columns.value, build.index(shape)
+            return
+        self.box = box = build.insert(ub.TileBoxOp(tile.value, extents, shape, data["grid"]))
+        for result, name in zip(box.results, ub.TileBoxOp.FIELDS, strict=True):
+            set_name(result, name)
+        self.offset, self.copied = box.offset, box.columns
+        self.copied_rows = ub.Rows(box.rows, unpack(build, extents)[-1].value, data["pitch"])
+        self.columns = build.index(box.rows) * box.columns
+        self.kept_columns = build.index(variant.plan.tile_elems)
+        if by_rows := data.get("by_rows"):
+            self.rows = build.select(by_rows, box.rows, 1).named("rows")
+            self.columns = build.select(by_rows, box.columns, self.columns)
+        self.columns.named("count")
+
+    def placed(self, value: int | None, tile: SSAValue) -> Placed:
+        variant, data = self.variant, self.data
+        varies, pitch = Varies.BY_TILE | Varies.BY_LANE, None
+        if self.rows is not None:
+            varies, pitch = varies | Varies.BY_ROW, data["pitch"]
+        if value is None or value not in variant.nominal.arrivals:
+            return Placed(tile, varies, pitch)
+        if (arrival := variant.nominal.arrivals[value]).is_splat:
+            return Placed(tile, arrival.varies)
+        own_pitch = pitch and (variant.datum(value, "pitch", data) or pitch)
+        return Placed(tile, varies, own_pitch, variant.datum(value, "repeats", data))
+
+    def is_scalar(self, build: IndexBuilder, value: int) -> SSAValue:
+        name = self.variant.open_inputs[value]
+        if self.box is None:
+            return self.data[f"{name}_is_broadcast"]
+        is_one_row = build.compare(self.data[f"{name}_pitch"], "eq", 0)
+        return build.all_of(
+            [self.data[f"{name}_is_kept"], self.data[f"{name}_repeats"], is_one_row]
+        )
+
+    def store(self, value: int, tile: SSAValue, tensor: SSAValue) -> None:
+        self.build.insert(ub.CopyOutOp(tile, tensor, self.offset, self.copied, self.copied_rows))
+
+    def load(self, value: int, tensor: SSAValue, tile: SSAValue) -> None:
+        variant, build, data = self.variant, self.build, self.data
+        source, arrival = variant.formula.loads[value], variant.nominal.arrivals[value]
+        plain = tensor, self.offset, tile, self.copied, self.copied_rows
+        if source.is_broadcast:
+            self._load_one_element(tensor, tile, arrival.is_splat, arrival.is_kept)
+        elif not source.is_open:
+            build.insert(ub.CopyInOp(*plain))
+        elif self.box is None:
+            flag = variant.datum(value, "is_broadcast", data)
+            assert flag is not None
+            if_dense, otherwise = build.branches(build.negation(flag))
+            if_dense.insert(ub.CopyInOp(*plain))
+            if variant.is_kept(value, data):
+                otherwise = otherwise.only_if(self.is_first)
+            repeats = variant.datum(value, "repeats", data)
+            count = build.index(variant.target.lanes) if repeats else self.kept_columns
+            otherwise.insert(self._fill(tensor, tile, count))
         else:
-            self.box = build.insert(ub.TileBoxOp(tile.value, extents, shape, data["grid"]))
-            for result, name in zip(
-                self.box.results, ("corner", "sizes", "offset", "count"), strict=True
-            ):
-                set_name(result, name)
-            self.offset, self.count = build.index(self.box.offset), build.index(self.box.count)
+            placed = self.placed(value, tile)
+            if is_kept := variant.datum(value, "is_kept", data):
+                build = self.unless_kept(is_kept)
+            strides = data[f"{source.tensor.name}_strides"]
+            layout = placed.pitch or data["pitch"], placed.repeats or build.truth(False)
+            build.insert(ub.LoadBoxOp(tensor, self.box, strides, tile, *layout))
 
-    def store(self, tile: SSAValue, tensor: SSAValue) -> None:
-        self.build.insert(ub.CopyOutOp(tile, tensor, self.offset.value, self.count.value))
+    def _load_one_element(
+        self, tensor: SSAValue, tile: SSAValue, is_splat: bool, is_kept: bool
+    ) -> None:
+        build = self.build.only_if(self.is_first) if is_kept else self.build
+        if is_splat:
+            build.insert(ub.CopyInOp(tensor, build.value(0), tile, build.value(1)))
+        else:
+            is_flat = self.rows is None and not is_kept
+            build.insert(self._fill(tensor, tile, self.columns if is_flat else self.kept_columns))
 
-    def load(self, source: Load, tensor: SSAValue, tile: SSAValue) -> None:
-        if source.strides == (0,):
-            self.build.insert(self._fill(tensor, tile))
-            return
-        copy = ub.CopyInOp(tensor, self.offset.value, tile, self.count.value)
-        if not source.is_open:
-            self.build.insert(copy)
-            return
-        name, otherwise = source.tensor.name, Region()
-        if self.box is not None:
-            load = ub.LoadBoxOp(tensor, self.box, self.data[_strides(name)], tile)
-            otherwise.add_block(Block([load, scf.YieldOp()]))
-        elif not self.variant.repeats(source):
-            otherwise.add_block(Block([self._fill(tensor, tile), scf.YieldOp()]))
-        is_dense = self.build.negation(self.data[_flag(name)])
-        self.build.insert(scf.IfOp(is_dense, [], Region(Block([copy, scf.YieldOp()])), otherwise))
-
-    def _fill(self, tensor: SSAValue, tile: SSAValue) -> ub.NdDmaOp:
+    def _fill(self, tensor: SSAValue, tile: SSAValue, count: Index) -> ub.NdDmaOp:
         """Repeats a tensor's one element."""
         zero = self.build.value(0)
-        return ub.NdDmaOp(tensor, zero, tile, [self.count.value], [zero])
+        return ub.NdDmaOp(tensor, zero, tile, [count.value], [zero])

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects import scf
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IndexType
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from bcast.dialects import ub
@@ -43,14 +42,8 @@ class Host:
         if len(ranks) > 1:
             frame_rank = build.index(build.insert(ub.FrameRankOp(IndexType())).result).named("rank")
         for rank in ranks[:-1]:
-            fits, otherwise = Block([scf.YieldOp()]), Block([scf.YieldOp()])
-            build.insert(
-                scf.IfOp(
-                    build.compare(frame_rank, "sle", rank), [], Region(fits), Region(otherwise)
-                )
-            )
-            places.append(build.at(InsertPoint.at_start(fits)))
-            build = build.at(InsertPoint.at_start(otherwise))
+            fits, build = build.branches(build.compare(frame_rank, "sle", rank))
+            places.append(fits)
         return [*places, build]
 
 

@@ -1,23 +1,20 @@
 """The kernel: a loop over one core's tiles that loads, computes and stores."""
 
-import math
 from collections.abc import Mapping
 
-from xdsl.dialects import scf
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntAttr, UnitAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, UnitAttr, i64
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Attribute, Block, Region, SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from bcast.dialects import pipe, ub
 from bcast.dialects.bcast import ExtractOp
-from bcast.dialects.elements import element_type
 from bcast.dialects.names import set_name
-from bcast.dialects.records import Peak, Plan, target_of
+from bcast.dialects.records import Candidate, Peak, Plan, target_of
 from bcast.dialects.signature import Attr, Output
 from bcast.passes.convert.scalars import Scalars
-from bcast.passes.convert.steps import Repeated, lower_step
-from bcast.passes.convert.variant import CORE_SPLIT, Variant
+from bcast.passes.convert.steps import StepBuilder, new_tile
+from bcast.passes.convert.variant import Variant
 from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.liveness.flow import Kind, flow
@@ -58,35 +55,38 @@ class Kernel:
             argument.name_hint = value.name_hint
 
     def build(self, plan: Plan) -> FuncOp:
-        formula, lowered = self.formula, self.lowered
-        for record in filter(None, (plan, Peak.of(formula.func), self.variant.extent)):
+        formula, variant = self.formula, self.variant
+        for record in filter(None, (plan, Peak.of(formula.func), variant.extent)):
             record.attach(self.func)
-        build = IndexBuilder(self.func, InsertPoint.at_end(self.func.body.block))
+        Candidate.attach_all(self.func, Candidate.all_of(formula.func))
+        self.func.body.block.add_op(end := ReturnOp())
+        build = IndexBuilder(self.func, InsertPoint.before(end))
+        variant.bypass_cache(build, self.tensors, self.data)
         self._read_scalars(build)
         actions = flow(formula.graph(plan.in_place, plan.early_stores))
-        for value in (value for action in actions for value in action.writes):
-            tensor, elements = formula.values[value], math.prod(self.variant.extent.tile)
-            lowered[tensor] = _new_tile(build, tensor, elements, formula.name(value))
-        repeated = self._load_once(build)
+        tiles = {
+            value: new_tile(
+                *(build, formula.values[value], variant.capacity(value), formula.name(value)),
+                variant.is_kept(value, self.data),
+            )
+            for action in actions
+            for value in action.writes
+        }
+        core = build.insert(ub.CoreIndexOp())
+        declare = build.at(InsertPoint.before(core))
 
-        first, trips = self._core_range(build)
-        loop = build.insert(pipe.ForOp(trips.value, self.variant.max_trips))
-        build.insert(ReturnOp())
-        build = build.at(InsertPoint.at_end(loop.body.block))
-        tile = (build.index(first) + build.index(loop.trip).named("i")).named("tile")
-        transfers = self.variant.transfers(build, tile, self.data)
-        for kind, subject, _, _ in actions:
+        tile, group, is_first = self._loops(build.index(core.result).named("core"), plan)
+        trip = variant.trip(tile, group, is_first, self.data)
+        steps = StepBuilder(variant, trip, declare, self.lowered)
+        for kind, subject, reads, writes in actions:
             if kind is Kind.COMPUTE:
-                step, count = formula.steps[subject], transfers.count.value
-                build.insert(lower_step(step, lowered, repeated, count, self.target))
+                placed = {formula.values[v]: trip.placed(v, tiles[v]) for v in (*reads, *writes)}
+                steps.build(formula.steps[subject], placed)
             elif kind is Kind.STORE:
                 for output in formula.stores[subject]:
-                    transfers.store(lowered[formula.values[subject]], self.tensors[output.name])
+                    trip.store(subject, tiles[subject], self.tensors[output.name])
             else:
-                source = formula.loads[subject]
-                transfers.load(
-                    source, self.tensors[source.tensor.name], lowered[formula.values[subject]]
-                )
+                trip.load(subject, self.tensors[formula.loads[subject].tensor.name], tiles[subject])
         return self.func
 
     def _read_scalars(self, build: IndexBuilder) -> None:
@@ -101,37 +101,30 @@ class Kernel:
             self.lowered[op.results[0]] = build.insert(new).results[0]
             new.results[0].name_hint = op.results[0].name_hint
 
-    def _load_once(self, build: IndexBuilder) -> dict[SSAValue, Repeated]:
-        """A register's worth of each input that turns out to have one element."""
-        repeated = {}
-        for value, source in self.formula.loads.items():
-            if (flag := self.variant.repeats(source)) is not None:
-                tensor, name, lanes = (
-                    self.formula.values[value],
-                    source.tensor.name,
-                    self.target.lanes,
-                )
-                tile = _new_tile(build, tensor, lanes, f"{name}_once")
-                fill = ub.NdDmaOp(
-                    self.tensors[name], build.value(0), tile, [build.value(lanes)], [build.value(0)]
-                )
-                repeated[tensor] = Repeated(tile, self.data[flag]), fill
-        for each, fill in repeated.values():
-            build.insert(scf.IfOp(each.when, [], Region(Block([fill, scf.YieldOp()]))))
-        return {tensor: each for tensor, (each, _) in repeated.items()}
-
-    def _core_range(self, build: IndexBuilder) -> tuple[Index, Index]:
-        """This core's first tile, and how many it takes."""
-        main_tiles, main_cores = (build.index(self.data[name]) for name in CORE_SPLIT)
-        core = build.index(build.insert(ub.CoreIndexOp()).result).named("core")
-        is_main = build.compare(core, "slt", main_cores)
+    def _loops(self, core: Index, plan: Plan) -> tuple[Index, Index, SSAValue]:
+        """Inside them: the tile's number in its group, the group's, and whether it is the first."""
+        build, data, groups = core.builder, self.data, self.variant.extent.groups
+        member = (core % data["team_size"]).named("member") if "teams" in data else core
+        is_main = build.compare(member, "slt", data["main_cores"])
         set_name(is_main, "is_main")
-        first = core * main_tiles - build.select(is_main, 0, core - main_cores)
-        trips = build.select(is_main, main_tiles, main_tiles - 1)
-        return first.named("first_tile"), trips.named("tiles")
+        main_tiles = build.index(data["main_tiles"])
+        first = member * main_tiles - build.select(is_main, 0, member - data["main_cores"])
+        trips = build.select(is_main, main_tiles, main_tiles - 1).named("tiles")
+        first.named("first_tile")
 
-
-def _new_tile(build: IndexBuilder, tensor: SSAValue, elements: int, name: str) -> SSAValue:
-    tile = build.insert(ub.TileOp(ub.TileType(IntAttr(elements), element_type(tensor.type)))).tile
-    set_name(tile, name)
-    return tile
+        group = team = (
+            (core // data["team_size"]).named("team") if "teams" in data else build.index(0)
+        )
+        if groups > 1:
+            rounds = (build.index(groups) - team).ceil_div(data["teams"]).named("rounds")
+            outer = build.insert(pipe.ForOp(rounds.value, groups))
+            build = build.at(InsertPoint.at_end(outer.body.block))
+            group = build.index(outer.trip).named("round") * data["teams"] + team
+        loop = build.insert(pipe.ForOp(trips.value, self.variant.max_trips))
+        if plan.versions:
+            loop.max_versions = IntegerAttr(plan.versions, i64)
+        group = build.at(InsertPoint.before(loop)).index(group.named("group"))
+        build = build.at(InsertPoint.at_end(loop.body.block))
+        trip = build.index(loop.trip).named("i")
+        is_first = build.compare(trip, "eq", 0)
+        return (build.index(first) + trip).named("tile"), group, is_first

@@ -10,95 +10,166 @@ from xdsl.ir import Block, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from bcast.dialects import ub
+from bcast.dialects.elements import element_of
 from bcast.dialects.records import Plan, target_of
 from bcast.dialects.shapes import Shape
+from bcast.passes.arrival import Arrival, Layout, split_transfer
 from bcast.passes.canonicalize_shapes.frame import strides as dense_strides
-from bcast.passes.convert.variant import (
-    Transfers,
-    Variant,
-    call_tiling,
-    finish_tiling,
-    start_tiling,
+from bcast.passes.convert.tiling_function import (
+    call,
+    finish_function,
+    split_over_cores,
+    start_function,
 )
-from bcast.passes.formula import Formula, Load
+from bcast.passes.convert.variant import Placed, Trip, Variant
+from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
-from bcast.passes.tiling import Tiling, launch_extent, split_transfer
-from bcast.targets.model import Target
+from bcast.passes.sweep import Varies
+from bcast.passes.tiling import Tiling
 
 
 class StaticVariant(Variant):
     def __init__(self, formula: Formula, plan: Plan):
-        self.name, self.target = formula.signature.name, target_of(formula.func)
-        self.geometry = Tiling.within(formula.frame, plan.tile_elems)
-        self.extent = launch_extent(formula, self.geometry, self.target)
-        self.max_trips = self.geometry.tiles
-        self.tiling = tiling_function(self.name, self.geometry)
+        self.formula, self.target = formula, target_of(formula.func)
+        self.name, self.tiling = formula.signature.name, Tiling.planned(formula.frame, plan)
+        self.layout = Layout(formula, self.tiling, plan, self.target)
+        self.extent = self.layout.extent
+        self.max_trips = self.tiling.tiles // self.tiling.groups
+        self.aside_capacity = self.tiling.columns
+        self.helpers = [tiling_function(self.name, self.tiling)]
 
     def tiling_data(
         self, host: IndexBuilder, cores: SSAValue, tensors: Mapping[str, SSAValue]
     ) -> dict[str, SSAValue]:
-        return call_tiling(host, self.tiling, [cores])
+        return call(host, self.helpers[0], [cores])
 
-    def transfers(
-        self, build: IndexBuilder, tile: Index, data: Mapping[str, SSAValue]
-    ) -> Transfers:
-        return _Transfers(build, self.geometry, tile, self.target)
+    def arrival(self, value: int) -> Arrival:
+        return self.layout.arrivals.get(value) or self.as_result(value)
+
+    def as_result(self, value: int) -> Arrival:
+        width = element_of(self.formula.values[value].type).bytes
+        return Arrival.dense(self.tiling, width, self.target)
+
+    def capacity(self, value: int) -> int:
+        return self.arrival(value).capacity(self.target)
+
+    def is_kept(self, value: int, data: Mapping[str, SSAValue]) -> bool:
+        return self.arrival(value).is_kept
+
+    def bypass_cache(
+        self, build: IndexBuilder, tensors: Mapping[str, SSAValue], data: Mapping[str, SSAValue]
+    ) -> None:
+        for value in self.layout.bypassing:
+            build.insert(ub.BypassCacheOp(tensors[self.formula.loads[value].tensor.name]))
+
+    def trip(
+        self, tile: Index, group: Index, is_first: SSAValue, data: Mapping[str, SSAValue]
+    ) -> Trip:
+        return _Trip(self, tile, group, is_first)
 
 
-def tiling_function(name: str, geometry: Tiling) -> FuncOp:
-    func, build = start_tiling(name, {"cores": IndexType()})
-    finish_tiling(func, build.index(geometry.tiles), func.args[0], {})
+def tiling_function(name: str, tiling: Tiling) -> FuncOp:
+    func, build = start_function(f"{name}.tiling", {"cores": IndexType()})
+    tiles = build.index(tiling.tiles // tiling.groups)
+    teams = build.min(func.args[0], tiling.groups) if tiling.groups > 1 else None
+    finish_function(func, split_over_cores(tiles, func.args[0], teams))
     return func
 
 
-class _Transfers:
-    """The copies of tile number `tile`, counted row-major over the grid of tiles."""
+class _Trip(Trip):
+    """Groups, and the tiles in one, are both counted row-major."""
 
-    def __init__(self, build: IndexBuilder, tiling: Tiling, tile: Index, target: Target):
-        self.build, self.tiling, self.target = build, tiling, target
-        self.corner: list[Index] = []
-        for axis, pieces in enumerate(tiling.grid):
-            piece = tile // math.prod(tiling.grid[axis + 1 :]) if pieces > 1 else build.index(0)
-            if math.prod(tiling.grid[:axis]) > 1:
-                piece %= pieces
-            name = "offset" if len(tiling.frame) == 1 else f"start{axis}"
-            self.corner.append((piece * tiling.tile[axis]).named(name))
+    def __init__(self, variant: StaticVariant, tile: Index, group: Index, is_first: SSAValue):
+        self.variant, self.tiling, self.is_first = variant, variant.tiling, is_first
+        self.build = tile.builder
+        tiling, last = self.tiling, len(self.tiling.frame) - 1
+        self.corner = [self.build.index(0)] * len(tiling.frame)
+        for number, axes in (group, tiling.group_axes), (tile, tiling.walked_axes):
+            for position, axis in enumerate(axes):
+                piece = number // math.prod(tiling.grid[each] for each in axes[position + 1 :])
+                start = (piece % tiling.grid[axis] if position else piece) * tiling.tile[axis]
+                self.corner[axis] = self.build.index(
+                    start.named(f"start{axis}" if last else "offset")
+                )
 
-        axis = tiling.split_axis
-        extent, self.full_length = tiling.frame[axis], tiling.tile[axis]
-        self.length = build.index(self.full_length)
-        if extent % self.full_length:
-            left = (build.index(extent) - self.corner[axis]).named("left")
-            self.length = build.min(left, self.full_length)
-        self.count = self._outermost(tiling.elements).named("count")
-        self.length.named("length")
+        self.rows = self._packed(tiling.rows).named("rows") if tiling.by_rows else None
+        self.columns = self._columns(kept=False).named("columns" if tiling.by_rows else "count")
+        self.kept_columns = self._columns(kept=True)
+        self._length(tiling.split_axis, kept=False).named("length")
         self.dense_offset = self._offset(dense_strides(tiling.frame)).named("offset")
 
-    def store(self, tile: SSAValue, tensor: SSAValue) -> None:
-        self.build.insert(ub.CopyOutOp(tile, tensor, self.dense_offset.value, self.count.value))
+    def placed(self, value: int | None, tile: SSAValue) -> Placed:
+        assert value is not None
+        arrival = self.variant.arrival(value)
+        pitch = self.build.value(arrival.pitch) if Varies.BY_ROW in arrival.varies else None
+        return Placed(tile, arrival.varies, pitch)
 
-    def load(self, source: Load, tensor: SSAValue, tile: SSAValue) -> None:
-        offset = self._offset(source.strides).named(f"{source.tensor.name}_offset")
-        if self.tiling.is_contiguous(source.strides):
-            self.build.insert(ub.CopyInOp(tensor, offset.value, tile, self.count.value))
+    def store(self, value: int, tile: SSAValue, tensor: SSAValue) -> None:
+        extent = self._plain(self.variant.as_result(value))
+        self.build.insert(ub.CopyOutOp(tile, tensor, self.dense_offset.value, *extent))
+
+    def load(self, value: int, tensor: SSAValue, tile: SSAValue) -> None:
+        arrival, tiling = self.variant.arrival(value), self.tiling
+        name = self.variant.formula.loads[value].tensor.name
+        offset = self._offset(arrival.strides).named(f"{name}_offset")
+        if arrival.is_plain:
+            copy = ub.CopyInOp(tensor, offset.value, tile, *self._plain(arrival))
+            self._builder_for(arrival).insert(copy)
             return
-        axes = self.tiling.source_axes(source.strides)
-        sizes = [self._outermost(axes[0].size), *(self.build.index(a.size) for a in axes[1:])]
-        looped, boxed = split_transfer(axes, self.target)
-        build, at = self.build, self.build.index(0)
+        axes, has_rows = arrival.box(tiling), tiling.by_rows and not arrival.is_splat
+        sizes = [self.build.index(axis.size) for axis in axes]
+        if arrival.outer:
+            sizes[0] = self._packed(axes[0].size, arrival.is_kept)
+        if has_rows:
+            sizes[-1] = self._columns(arrival.is_kept)
+        pitch = arrival.pitch if has_rows and arrival.outer else 0
+        looped, boxed = split_transfer(axes, self.variant.target)
+        build, at = self._builder_for(arrival), self.build.index(0)
         for depth, axis in enumerate(looped):
             body = Block([scf.YieldOp()], arg_types=[IndexType()])
             build.insert(scf.ForOp(build.value(0), sizes[depth].value, build.value(1), [], body))
             build = build.at(InsertPoint.at_start(body))
             step = build.index(body.args[0]).named(f"j{depth}")
             offset = build.index(offset) + step * axis.stride
-            at = build.index(at) + step * math.prod(inner.size for inner in axes[depth + 1 :])
+            span = math.prod(inner.size for inner in axes[depth + 1 : -1]) * (
+                pitch or axes[-1].size
+            )
+            at = build.index(at) + step * span
         box = [size.value for size in sizes[len(looped) :]], [build.value(a.stride) for a in boxed]
-        build.insert(ub.NdDmaOp(tensor, offset.value, tile, *box, at.value if looped else None))
+        placing = at.value if looped else None, build.value(pitch) if pitch else None
+        build.insert(ub.NdDmaOp(tensor, offset.value, tile, *box, *placing))
 
-    def _outermost(self, full_size: int) -> Index:
-        """This tile's size on its outermost axis, which spans the split axis."""
-        return self.length * (full_size // self.full_length)
+    def _builder_for(self, arrival: Arrival) -> IndexBuilder:
+        return self.build.only_if(self.is_first) if arrival.is_kept else self.build
+
+    def _plain(self, arrival: Arrival) -> tuple[SSAValue, ub.Rows | None]:
+        """The count and the rows of a plain copy."""
+        build, kept = self.build, arrival.is_kept
+        rows = self._packed(arrival.rows, kept) if arrival.rows > 1 else build.index(1)
+        if arrival.is_splat:
+            return rows.value, None
+        if arrival.blocks[1] == 1:
+            return (rows * self._columns(kept)).named("count").value, None
+        steps = build.value(arrival.outer[0].stride), build.value(arrival.pitch)
+        return self._columns(kept).value, ub.Rows(rows.value, *steps)
+
+    def _columns(self, kept: bool) -> Index:
+        if self.tiling.by_rows:
+            return self._length(len(self.tiling.frame) - 1, kept)
+        return self._packed(self.tiling.elements, kept)
+
+    def _packed(self, full_size: int, kept: bool = False) -> Index:
+        """This tile's size on some of its packed axes, the outermost included."""
+        axis = self.tiling.split_axis
+        return self._length(axis, kept) * (full_size // self.tiling.tile[axis])
+
+    def _length(self, axis: int, kept: bool) -> Index:
+        """What is `kept` must do for the later tiles too, which may be longer than the first."""
+        extent, full = self.tiling.frame[axis], self.tiling.tile[axis]
+        if extent % full == 0 or (kept and axis in self.tiling.walked_axes):
+            return self.build.index(full)
+        left = self.build.index(extent) - self.corner[axis]
+        return self.build.min(left.named("left" if len(self.corner) == 1 else f"left{axis}"), full)
 
     def _offset(self, strides: Shape) -> Index:
         terms = (start * stride for start, stride in zip(self.corner, strides, strict=True))

@@ -1,98 +1,101 @@
-"""Lowers one step to a tensor-level instruction or a vector function."""
+"""Lowers one step to a tensor-level instruction or to vector functions."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
-from xdsl.dialects.builtin import VectorType
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.dialects.builtin import IntAttr
+from xdsl.ir import Operation, SSAValue
 
 from bcast.dialects import ub
-from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import element_type
-from bcast.passes.formula import StepOp, primitives_of, yielded_by
-from bcast.passes.registers import RegisterUse
-from bcast.passes.selection import on_registers, on_tensors
-from bcast.targets.model import Target
+from bcast.dialects.names import name_of, set_name
+from bcast.passes.convert.variant import Placed, Trip, Variant
+from bcast.passes.convert.vector_function import FunctionBuilder
+from bcast.passes.formula import StepOp, tensor_operands
+from bcast.passes.index_builder import IndexBuilder
+from bcast.passes.selection import Selection
+from bcast.passes.steps import StepWork
+from bcast.passes.sweep import Sweep, Varies
 
 
-class Repeated(NamedTuple):
-    """A register's worth of one element, which stands in for an input's tile `when` that holds."""
-
-    tile: SSAValue
-    when: SSAValue
-
-
-def lower_step(
-    step: StepOp,
-    lowered: Mapping[SSAValue, SSAValue],
-    repeated: Mapping[SSAValue, Repeated],
-    count: SSAValue,
-    target: Target,
-) -> Operation:
-    """`lowered` gives each tensor's tile, and each scalar's value in the kernel."""
-    op: Operation
-    selection = on_tensors(step, target)
-    if selection is not None and repeated.keys().isdisjoint(selection.operands):
-        inputs = [lowered[value] for value in selection.operands]
-        op = ub.ComputeOp(selection.instruction, inputs, lowered[step.results[0]], count)
-    else:
-        op = _ChainLowering(step, lowered, repeated, target).function(count)
-    op.location = step.location
-    return op
+def new_tile(
+    build: IndexBuilder, tensor: SSAValue, elements: int, name: str, kept: SSAValue | bool
+) -> SSAValue:
+    of = ub.TileType(IntAttr(elements), element_type(tensor.type))
+    tile = build.insert(ub.TileOp(of, build.truth(True) if kept is True else kept or None)).tile
+    set_name(tile, name)
+    return tile
 
 
-class _ChainLowering:
+class StepBuilder:
+    """Further tiles go where `declare` puts them. `scalars` has each scalar's kernel value."""
+
     def __init__(
         self,
-        step: StepOp,
-        lowered: Mapping[SSAValue, SSAValue],
-        repeated: Mapping[SSAValue, Repeated],
-        target: Target,
+        variant: Variant,
+        trip: Trip,
+        declare: IndexBuilder,
+        scalars: Mapping[SSAValue, SSAValue],
     ):
-        self.step, self.lowered, self.repeated, self.target = step, lowered, repeated, target
-        chain = {op: on_registers(op, target) for op in primitives_of(step)}
-        self.use = RegisterUse(chain, yielded_by(step))
-        self.hoisted = self.use.hoisted_splats(target)
-        self.once, self.sweep = Block(), Block()
-        self.registers: dict[SSAValue, SSAValue] = {}
+        self.variant, self.trip, self.declare, self.scalars = variant, trip, declare, scalars
+        self.rows = None if trip.rows is None else trip.rows.value
 
-    def function(self, count: SSAValue) -> ub.VectorFunctionOp:
-        for ops, block in (self.use.before, self.once), (self.use.sweep, self.sweep):
-            for op in ops:
-                self._instruction(op, block)
-        # Storing last lets any result take the buffer of any input.
-        for value, result in zip(yielded_by(self.step), self.step.results, strict=True):
-            register, tile = self.registers[value], self.lowered[result]
-            register.name_hint = register.name_hint or tile.name_hint
-            self.sweep.add_op(ub.StoreOp(register, tile))
-        self.once.add_op(ub.ForLanesOp(count, self.sweep))
-        return ub.VectorFunctionOp(self.once)
-
-    def _instruction(self, op: PrimitiveOp, block: Block) -> None:
-        instruction, operands = self.use.chain[op]
-        inputs = [
-            self._register(value, block) if kind == "v" else self.lowered[value]
-            for value, kind in zip(operands, instruction.operands, strict=True)
-        ]
-        new = PrimitiveOp.get(instruction.computes, inputs, self._register_type(op.result))
-        new.location, new.result.name_hint = op.location, op.result.name_hint
-        block.add_op(new)
-        self.registers[op.result] = new.result
-
-    def _register(self, value: SSAValue, block: Block) -> SSAValue:
-        if value in self.registers:
-            return self.registers[value]
-        source, of = self.lowered[value], self._register_type(value)
-        op = (
-            PrimitiveOp.get("splat", [source], of)
-            if is_scalar(value.type)
-            else ub.LoadOp(source, of, *self.repeated.get(value, ()))
+    def build(self, step: StepOp, placed: dict[SSAValue, Placed]) -> None:
+        """`placed` has the step's operands and results."""
+        trip, formula = self.trip, self.variant.formula
+        varies = {value: placed[value].varies for value in tensor_operands(step)}
+        is_flat = self.rows is None and not any(each.repeats for each in placed.values())
+        maybe_scalars = [formula.values[value] for value in self.variant.maybe_scalars]
+        work, aside, if_scalars = StepWork.of(
+            step, varies, maybe_scalars, is_flat, self.variant.target
         )
-        (self.once if value in self.hoisted else block).add_op(op)
-        op.results[0].name_hint = source.name_hint
-        if value in self.hoisted or not is_scalar(value.type):
-            self.registers[value] = op.results[0]
-        return op.results[0]
+        if aside is not None:
+            function = self._if_scalars if if_scalars else self._in_first_trip
+            function(aside, placed).location = step.location
+        outputs = [placed[result] for result in step.results]
+        op: Operation
+        if isinstance(work, Selection):
+            inputs = [placed[v].tile if v in placed else self.scalars[v] for v in work.operands]
+            op = ub.ComputeOp(work.instruction, inputs, outputs[0].tile, trip.columns.value)
+        else:
+            op = FunctionBuilder(work, placed, self.scalars).build(
+                outputs, self.rows, trip.columns.value
+            )
+        trip.build.insert(op).location = step.location
 
-    def _register_type(self, value: SSAValue) -> VectorType:
-        return VectorType(element_type(value.type), [self.target.lanes])
+    def _in_first_trip(self, sweep: Sweep, placed: dict[SSAValue, Placed]) -> Operation:
+        outputs = [Placed(tile, Varies.BY_LANE) for tile in self._results(sweep, placed, True)]
+        function = FunctionBuilder(sweep, placed, self.scalars).build(
+            outputs, None, self.trip.kept_columns.value
+        )
+        placed.update(zip(sweep.chain.results, outputs, strict=True))
+        return self.trip.build.only_if(self.trip.is_first).insert(function)
+
+    def _if_scalars(self, sweep: Sweep, placed: dict[SSAValue, Placed]) -> Operation:
+        """One register's worth in the first trip if its inputs have one element, else each tile."""
+        trip, build, numbers = self.trip, self.trip.build, self.variant.formula.number
+        open_inputs = [
+            numbers[v] for v, varies in sweep.chain.varies.items() if Varies.BY_LANE in varies
+        ]
+        is_scalar = self.declare.all_of(
+            [trip.is_scalar(self.declare, each) for each in open_inputs]
+        )
+        set_name(is_scalar, "has_scalars")
+        outputs = [trip.placed(None, tile) for tile in self._results(sweep, placed, is_scalar)]
+        rows = None if self.rows is None else build.select(is_scalar, 1, self.rows).value
+        columns = build.select(is_scalar, sweep.target.lanes, trip.columns)
+        function = FunctionBuilder(sweep, placed, self.scalars).build(outputs, rows, columns.value)
+        for value, output in zip(sweep.chain.results, outputs, strict=True):
+            pitch = None if output.pitch is None else build.select(is_scalar, 0, output.pitch).value
+            placed[value] = output._replace(pitch=pitch, repeats=is_scalar)
+        return trip.unless_kept(is_scalar).insert(function)
+
+    def _results(
+        self, sweep: Sweep, placed: Mapping[SSAValue, Placed], kept: SSAValue | bool
+    ) -> list[SSAValue]:
+        source = name_of(placed[next(iter(sweep.chain.varies))].tile)
+        return [
+            new_tile(
+                self.declare, v, self.variant.aside_capacity, name_of(v) or f"of_{source}", kept
+            )
+            for v in sweep.chain.results
+        ]

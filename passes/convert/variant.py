@@ -1,86 +1,94 @@
 """One kernel of an operator, as far as it depends on what is known of the shapes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Protocol
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
-from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
-from xdsl.ir import Attribute, SSAValue
-from xdsl.rewriter import InsertPoint
+from xdsl.dialects.arith import OrIOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
 
-from bcast.dialects.names import name_of, set_name
 from bcast.dialects.records import Extent
-from bcast.dialects.signature import NAME
-from bcast.passes.formula import Load
+from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
+from bcast.passes.sweep import Varies
+from bcast.targets.model import Target
 
-CORE_SPLIT = ("main_tiles", "main_cores")
-"""The first `main_cores` cores take `main_tiles` tiles each, and the others one fewer."""
+
+class Placed(NamedTuple):
+    """A value in UB, as a vector function finds it."""
+
+    tile: SSAValue
+    varies: Varies
+    pitch: SSAValue | None = None
+    repeats: SSAValue | None = None
 
 
-class Transfers(Protocol):
-    """The copies of one tile."""
+class Trip(ABC):
+    """The copies of one tile, and its size. Values are known by the formula's numbers."""
 
-    count: Index
+    build: IndexBuilder
+    is_first: SSAValue
+    rows: Index | None
+    """None if the tile is swept flat."""
+    columns: Index
+    kept_columns: Index
+    """The most that the tiles which share this one's kept inputs have."""
 
-    def load(self, source: Load, tensor: SSAValue, tile: SSAValue) -> None: ...
+    @abstractmethod
+    def placed(self, value: int | None, tile: SSAValue) -> Placed:
+        """With no value, as a result."""
 
-    def store(self, tile: SSAValue, tensor: SSAValue) -> None: ...
+    @abstractmethod
+    def load(self, value: int, tensor: SSAValue, tile: SSAValue) -> None: ...
+
+    @abstractmethod
+    def store(self, value: int, tile: SSAValue, tensor: SSAValue) -> None: ...
+
+    def is_scalar(self, build: IndexBuilder, value: int) -> SSAValue:
+        """Whether one of the variant's `maybe_scalars` has one element."""
+        raise NotImplementedError
+
+    def unless_kept(self, is_kept: SSAValue) -> IndexBuilder:
+        """A builder for work that only the first trip does, if its result is kept."""
+        build = self.build
+        return build.only_if(build.insert(OrIOp(self.is_first, build.negation(is_kept))).result)
 
 
 class Variant(ABC):
+    """`data` is always the kernel's last arguments, by name."""
+
     name: str
-    tiling: FuncOp
+    formula: Formula
+    target: Target
+    maybe_scalars: frozenset[int] = frozenset()
+    """The inputs that the kernel treats as scalars if they turn out to have one element."""
+    helpers: list[FuncOp]
+    """The functions that the host calls for it."""
     extent: Extent
     max_trips: int | None
+    aside_capacity: int
+    """Of a tile that holds work done in the first trip."""
 
     @abstractmethod
     def tiling_data(
         self, host: IndexBuilder, cores: SSAValue, tensors: Mapping[str, SSAValue]
     ) -> dict[str, SSAValue]:
-        """On the host: `used_cores`, and then the kernel's last arguments."""
+        """On the host: `used_cores`, and then `data`."""
 
     @abstractmethod
-    def transfers(
-        self, build: IndexBuilder, tile: Index, data: Mapping[str, SSAValue]
-    ) -> Transfers:
-        """In the kernel, whose last arguments are `data`."""
+    def capacity(self, value: int) -> int: ...
 
-    def repeats(self, source: Load) -> str | None:
-        """If the input may be one element, loaded once: the datum that says whether it is."""
-        return None
+    @abstractmethod
+    def is_kept(self, value: int, data: Mapping[str, SSAValue]) -> SSAValue | bool: ...
 
+    @abstractmethod
+    def bypass_cache(
+        self, build: IndexBuilder, tensors: Mapping[str, SSAValue], data: Mapping[str, SSAValue]
+    ) -> None: ...
 
-def start_tiling(name: str, arguments: Mapping[str, Attribute]) -> tuple[FuncOp, IndexBuilder]:
-    func = FuncOp(f"{name}.tiling", (list(arguments.values()), []), visibility="private")
-    for argument, argument_name in zip(func.args, arguments, strict=True):
-        set_name(argument, argument_name)
-    return func, IndexBuilder(func, InsertPoint.at_end(func.body.block))
-
-
-def finish_tiling(
-    func: FuncOp, tiles: Index, cores: SSAValue, more: Mapping[str, SSAValue]
-) -> None:
-    """Split `tiles` over the cores, and return that split and then `more`."""
-    build = tiles.builder
-    # A launch on no cores is an error, so an empty tensor gets one, with nothing to do.
-    used = build.min(cores, build.max(tiles, 1))
-    main_tiles = tiles.ceil_div(used)
-    main_cores = tiles - (main_tiles - 1) * used
-    split = zip(("used_cores", *CORE_SPLIT), (used, main_tiles, main_cores), strict=True)
-    results = {name: index.named(name).value for name, index in split} | dict(more)
-    build.insert(ReturnOp(*results.values()))
-    func.update_function_type()
-    func.res_attrs = ArrayAttr(DictionaryAttr({NAME: StringAttr(name)}) for name in results)
-
-
-def call_tiling(
-    host: IndexBuilder, func: FuncOp, arguments: Sequence[SSAValue]
-) -> dict[str, SSAValue]:
-    call = host.insert(CallOp(func.sym_name.data, arguments, func.function_type.outputs.data))
-    for result, entries in zip(call.results, func.res_attrs or (), strict=True):
-        name = entries.data[NAME]
-        assert isinstance(name, StringAttr)
-        set_name(result, name.data)
-    return {str(name_of(result)): result for result in call.results}
+    @abstractmethod
+    def trip(
+        self, tile: Index, group: Index, is_first: SSAValue, data: Mapping[str, SSAValue]
+    ) -> Trip:
+        """For tile number `tile` of its group. Ops go where `tile`'s builder puts them."""

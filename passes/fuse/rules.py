@@ -5,7 +5,7 @@ from xdsl.ir import SSAValue
 from bcast.dialects.bcast import FusedOp, PrimitiveOp
 from bcast.passes.formula import Formula, StepOp, primitives_of
 from bcast.passes.fuse.instructions import FusedInstructions
-from bcast.passes.liveness.graph import Graph, Step, mask_of, members_of
+from bcast.passes.liveness.graph import Graph, Step, members_of
 from bcast.passes.registers import Registers, RegisterUse
 from bcast.passes.selection import Selection, on_registers
 from bcast.targets.model import Target
@@ -19,9 +19,9 @@ class StepRules:
         self.steps = list(formula.steps)
         self.fused = FusedInstructions(target)
         casts_break = short_chains and target.cast_breaks_chain
-        # A chain can repeat an input that turns out to have one element. An instruction cannot.
-        loads = formula.loads.items() if target.register_chains and not short_chains else ()
-        self._for_chains = mask_of(value for value, load in loads if load.is_open)
+        # A chain can take a broadcast input small. A fused instruction needs it in full.
+        is_broadcast = (load.is_open or load.is_broadcast for load in formula.loads.values())
+        self._chains_only = target.register_chains and not short_chains and any(is_broadcast)
         self._alone = {
             node
             for node, step in enumerate(self.steps)
@@ -57,7 +57,7 @@ class StepRules:
         """The fused instruction that does exactly this step, overwriting only what is dead."""
         if not 1 < len(step.nodes) <= self.fused.most_ops or step.written.bit_count() > 1:
             return None
-        if any(self.graph.reads[node] & self._for_chains for node in step.nodes):
+        if self._chains_only:
             return None
         ops = [op for node in step.nodes if isinstance(op := self.steps[node], PrimitiveOp)]
         dead = step.dying & ~self.graph.stored

@@ -42,6 +42,16 @@ def flow(graph: Graph) -> list[Action]:
 
     for index, node in enumerate(graph.nodes):
         load(node.reads)
+        if graph.kept.issuperset(node.writes):
+            # Only the first trip does this step, so it should not part the loads of the others.
+            load(
+                [
+                    v
+                    for later in graph.nodes[index + 1 :][:1]
+                    for v in later.reads
+                    if v not in graph.writer
+                ]
+            )
         actions.append(Action(Kind.COMPUTE, index, node.reads, node.writes))
         present.update(node.writes)
         if graph.early_stores:
@@ -64,6 +74,7 @@ def assign_buffers(graph: Graph, actions: Sequence[Action], share: bool) -> dict
     for action in actions:
         reads_left.subtract(set(action.reads))
         dying = [value for value in dict.fromkeys(action.reads) if not reads_left[value]]
+        dying = [value for value in dying if value not in graph.kept]
         reusable = graph.overwritable[action.subject] if action.kind is Kind.COMPUTE else 0
         for value in action.writes:
             taken = [
@@ -71,14 +82,16 @@ def assign_buffers(graph: Graph, actions: Sequence[Action], share: bool) -> dict
             ]
             # Taking the input that an output replaces keeps the kernel easy to follow.
             taken.sort(key=lambda each: each not in graph.outputs.get(value, ()))
-            if taken:
+            if value in graph.kept:
+                buffer_of[value], count = count, count + 1
+            elif taken:
                 dying.remove(taken[0])
                 buffer_of[value] = buffer_of[taken[0]]
             elif share and free:
                 buffer_of[value] = free.popleft()
             else:
                 buffer_of[value], count = count, count + 1
-        dying += [value for value in action.writes if not reads_left[value]]
+        dying += [v for v in action.writes if not reads_left[v] and v not in graph.kept]
         free.extend(buffer_of[value] for value in dying)
     return buffer_of
 

@@ -50,7 +50,8 @@ class Graph:
 
     `outputs` maps each stored value to the inputs that must be loaded first, because the caller
     may have passed their memory for it. `widths` has each value's element size, if they differ:
-    a result can be written only over an operand of its own width.
+    a result can be written only over an operand of its own width. A `kept` value outlives the trip,
+    so its buffer holds nothing else.
     """
 
     def __init__(
@@ -59,8 +60,9 @@ class Graph:
         outputs: Mapping[int, Sequence[int]],
         early: bool,
         widths: Sequence[int] = (),
+        kept: frozenset[int] = frozenset(),
     ):
-        self.widths = widths
+        self.widths, self.kept = widths, kept
         self._alike = [
             mask_of(v for v, w in enumerate(widths) if w == each) for each in set(widths)
         ] or [-1]
@@ -68,7 +70,8 @@ class Graph:
         self.reads = [mask_of(node.reads) for node in nodes]
         self.writes = [mask_of(node.writes) for node in nodes]
         self.overwritable = [
-            mask_of(node.overwritable if node.tied is None else [node.tied]) for node in nodes
+            mask_of({*node.overwritable} - kept if node.tied is None else [node.tied])
+            for node in nodes
         ]
         self.writer = {value: index for index, node in enumerate(nodes) for value in node.writes}
         self.readers: dict[int, int] = {}
@@ -84,13 +87,12 @@ class Graph:
         self._waiting = mask_of(value for value, inputs in outputs.items() if inputs)
 
     def reordered(self, order: Sequence[int]) -> "Graph":
-        return Graph(
-            [self.nodes[index] for index in order], self.outputs, self.early_stores, self.widths
-        )
+        nodes = [self.nodes[index] for index in order]
+        return Graph(nodes, self.outputs, self.early_stores, self.widths, self.kept)
 
     def without_reuse(self) -> "Graph":
         nodes = [replace(node, overwritable=(), tied=None) for node in self.nodes]
-        return Graph(nodes, self.outputs, self.early_stores, self.widths)
+        return Graph(nodes, self.outputs, self.early_stores, self.widths, self.kept)
 
     def step(self, done: int, live: int, nodes: tuple[int, ...]) -> Step:
         reads = writes = 0

@@ -1,34 +1,72 @@
-"""The tile sizes worth comparing."""
+"""The ways of cutting a frame that are worth comparing."""
 
 import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bcast.dialects.shapes import Shape
-from bcast.passes.schedule.problem import DEFAULT_MAX_VERSIONS
+from bcast.dialects.ub import GM_STRIDES, MOST_ROWS
+from bcast.passes.run_time_tile import SMALLEST_USEFUL_TILE
 from bcast.passes.tiling import Tiling
-from bcast.support.numbers import ceil_div, round_down, round_up
+from bcast.support.numbers import ceil_div, round_up
 from bcast.targets.model import Target
 
-_TRIPS_WORTH_OVERLAPPING = (2, 4, 8)
+_TRIPS = (1, 2, 3, 4, 6, 8, 12, 16)
+_ROWS_IN_A_BLOCK = (4, 16)
+_SHORTEST_ROW = 16
+_SHORTEST_PIECE = 512
+_WIDEST_ELEMENT = 8
 
 
-def candidate_tilings(frame: Shape, largest: int, target: Target) -> list[Tiling]:
-    """`largest` is the most elements that fit with one version of each buffer."""
-    total = max(1, math.prod(frame))
-    limits = [largest // versions for versions in range(1, DEFAULT_MAX_VERSIONS + 1)]
-    limits += [ceil_div(total, target.cores * trips) for trips in _TRIPS_WORTH_OVERLAPPING]
-    sizes = []
-    for limit in limits:
-        limit = max(target.lanes, round_down(min(limit, largest), target.lanes))
-        # The size that gives every core the same number of tiles.
-        trips = ceil_div(total, target.cores * limit)
-        sizes += [limit, round_up(ceil_div(total, target.cores * trips), target.lanes)]
-    return list(dict.fromkeys(_evened(Tiling.within(frame, size), target) for size in sizes))
+def tile_sizes(elements: int, largest: Sequence[int], target: Target) -> list[int]:
+    """`largest` has the most that fit, for each use of the buffers, the greatest first."""
+
+    def evened(trips: int, most: int) -> int:
+        """The size that gives every core the same number of tiles."""
+        even = round_up(ceil_div(elements, target.cores * trips), target.lanes)
+        return min(max(even, SMALLEST_USEFUL_TILE), most)
+
+    def fewest_trips(most: int) -> int:
+        return ceil_div(max(1, elements), target.cores * most)
+
+    sizes = [largest[0], *(evened(fewest_trips(most), most) for most in largest)]
+    sizes += [evened(trips, largest[0]) for trips in _TRIPS if trips >= fewest_trips(largest[0])]
+    return list(dict.fromkeys(sizes))
 
 
-def _evened(tiling: Tiling, target: Target) -> Tiling:
+def flat_tiling(frame: Shape, size: int, target: Target) -> Tiling:
+    tiling = Tiling.within(frame, size)
+    is_last = tiling.split_axis == len(frame) - 1
+    return _evened(tiling, target.lanes if is_last else 1)
+
+
+def row_tilings(frame: Shape, size: int, target: Target) -> Iterator[Tiling]:
+    """Whole rows and, if those are long, blocks of a few pieces, which may share an input."""
+    length = frame[-1]
+    if len(frame) < 2 or length < _SHORTEST_ROW or length * _WIDEST_ELEMENT not in GM_STRIDES:
+        return
+    widths = [length]
+    for rows in _ROWS_IN_A_BLOCK if length > 4 * _SHORTEST_PIECE else ():
+        wanted = max(size // min(rows, frame[-2]), _SHORTEST_PIECE)
+        widths.append(
+            min(length, round_up(ceil_div(length, ceil_div(length, wanted)), target.lanes))
+        )
+    for columns in dict.fromkeys(widths):
+        tiling = Tiling.within(frame, min(size, MOST_ROWS * columns), columns)
+        if tiling.rows > 1:
+            yield _evened(tiling, 1)
+
+
+def orders(tiling: Tiling, broadcasts: Sequence[Shape]) -> list[Tiling]:
+    """For each input of these strides, the order that leaves its part the same for longest."""
+    moving = (tuple(axis for axis in tiling.walked_axes if each[axis]) for each in broadcasts)
+    useful = [axes for axes in moving if len(axes) < len(tiling.walked_axes)]
+    return [replace(tiling, group_axes=axes) for axes in dict.fromkeys(useful)]
+
+
+def _evened(tiling: Tiling, multiple: int) -> Tiling:
     """As many tiles, with the last piece of the split axis about as long as the others."""
-    axis = tiling.split_axis
-    inner = math.prod(tiling.tile[axis + 1 :])
+    axis, tile = tiling.split_axis, list(tiling.tile)
     piece = ceil_div(tiling.frame[axis], max(1, tiling.grid[axis]))
-    elements = round_up(piece, target.lanes) if inner == 1 else piece * inner
-    return Tiling.within(tiling.frame, max(1, min(elements, tiling.elements)))
+    tile[axis] = max(1, min(round_up(piece, multiple), tile[axis]))
+    return Tiling.within(tiling.frame, math.prod(tile), tiling.columns * tiling.by_rows)

@@ -1,126 +1,220 @@
-"""A kernel's loop on plain data, for the planner to estimate at any tile size."""
+"""A kernel's loop on plain data, for the planner to estimate under any plan."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Hashable
+from functools import cache, cached_property
 
 from bcast.dialects.elements import element_of
-from bcast.dialects.records import Extent
+from bcast.dialects.records import Plan
+from bcast.passes.arrival import Arrival, Layout
 from bcast.passes.capacity import BufferRow, fitted_bytes
-from bcast.passes.formula import Formula, primitives_of, yielded_by
+from bcast.passes.formula import Formula, tensor_operands
 from bcast.passes.liveness.flow import Action, Kind, assign_buffers, buffer_count, flow
-from bcast.passes.liveness.graph import Graph
-from bcast.passes.registers import RegisterUse
-from bcast.passes.schedule.problem import DEFAULT_MAX_VERSIONS, LoopProblem
-from bcast.passes.selection import on_registers, on_tensors
-from bcast.passes.sync.hazards import Storage, Work, conflicts, task_runs
+from bcast.passes.selection import Selection
+from bcast.passes.steps import StepWork
+from bcast.passes.sweep import Sweep
+from bcast.passes.sync.hazards import (
+    Storage,
+    Work,
+    conflicts,
+    gaining_from_versions,
+    task_runs,
+    waits_for,
+)
 from bcast.passes.tiling import Tiling
-from bcast.scheduling.model import Buffer
-from bcast.scheduling.timing import TimedTask, loop_cycles
+from bcast.scheduling.timing import TimedTask, busy_cycles, loop_cycles
 from bcast.support.numbers import ceil_div
-from bcast.targets.costs import Cost, CostModel, Section
-from bcast.targets.model import Instruction, Level, Pipe, Target
+from bcast.targets.costs import Cost
+from bcast.targets.model import Pipe, Target
 
 _PIPE = {Kind.LOAD: Pipe.MTE2, Kind.COMPUTE: Pipe.V, Kind.STORE: Pipe.MTE3}
+_FREE = Cost(0, 0)
 
 
-class Estimate(NamedTuple):
-    microseconds: float
-    overlaps: bool
-    ub_bytes: int
+class Sketcher:
+    """Remembers the parts that plans have in common. The formula's steps stay in their order."""
+
+    def __init__(self, formula: Formula, target: Target):
+        self.formula, self.target = formula, target
+        self.widths = [element_of(value.type).bytes for value in formula.values]
+        self.operands = [
+            [formula.number[value] for value in tensor_operands(step)] for step in formula.steps
+        ]
+        self._flows: dict[Hashable, Dataflow] = {}
+        self._steps: dict[Hashable, StepWork] = {}
+        self._tiles: dict[Hashable, Tiles] = {}
+
+    def sketch(self, tiling: Tiling, plan: Plan) -> "Sketch":
+        key: Hashable = tiling, plan.keep, plan.in_registers, plan.bypass
+        if key not in self._tiles:
+            self._tiles[key] = Tiles(self, Layout(self.formula, tiling, plan, self.target), plan)
+        tiles = self._tiles[key]
+        key = plan.in_place, plan.early_stores, plan.share, tiles.kept, tiles.private, tiles.small
+        if key not in self._flows:
+            self._flows[key] = Dataflow(self, plan, tiles)
+        return Sketch(tiles, self._flows[key], plan.versions or 1)
+
+    def probe(self, plan: Plan, elements: int) -> "Sketch":
+        """For the buffers of one flat tile of `elements`, whatever the frame."""
+        frame = (*[1] * (len(self.formula.frame) - 1), elements)
+        return self.sketch(Tiling(frame, frame), plan)
+
+    def step_work(
+        self, index: int, arrivals: list[Arrival], maybe_scalars: frozenset[int], is_flat: bool
+    ) -> StepWork:
+        key = index, tuple(each.varies for each in arrivals), maybe_scalars, is_flat
+        if key not in self._steps:
+            values = self.formula.values
+            varies = dict(zip((values[n] for n in self.operands[index]), key[1], strict=True))
+            maybe = [values[n] for n in maybe_scalars]
+            self._steps[key] = StepWork.of(
+                self.formula.steps[index], varies, maybe, is_flat, self.target
+            )
+        return self._steps[key]
+
+
+class Dataflow:
+    """The buffers, the tasks and their hazards, which do not depend on a tile's size."""
+
+    def __init__(self, sketcher: Sketcher, plan: Plan, tiles: "Tiles"):
+        graph = sketcher.formula.graph(plan.in_place, plan.early_stores, tiles.private, tiles.small)
+        self.actions = flow(graph)
+        self.buffer_of = assign_buffers(graph, self.actions, plan.share)
+        self.storages = [Storage(buffer, True) for buffer in range(buffer_count(self.buffer_of))]
+        for value in tiles.kept & self.buffer_of.keys():
+            self.storages[self.buffer_of[value]] = Storage(self.buffer_of[value], False)
+
+        def work(action: Action) -> Work:
+            reads = [self.storages[self.buffer_of[value]] for value in action.reads]
+            writes = [self.storages[self.buffer_of[value]] for value in action.writes]
+            if action.kind is Kind.LOAD:
+                reads.append(Storage(("gm", action.subject), False))
+            elif action.kind is Kind.STORE:
+                writes += [Storage(("gm", each), False) for each in graph.outputs[action.subject]]
+            return Work(_PIPE[action.kind], tuple(reads), tuple(writes))
+
+        body = list(map(work, self.actions))
+        self.runs = task_runs(body, sketcher.target.in_order_pipes)
+        tasks = [Work.merged(body[run]) for run in self.runs]
+        self.conflicts = list(conflicts(tasks))
+        self.versioned = gaining_from_versions(self.conflicts, [each.pipe for each in tasks])
+        self.waits = cache(lambda versions: waits_for(self.conflicts, self.versions(versions)))
+
+    def versions(self, most: int) -> dict[Storage, int]:
+        return {each: most if each in self.versioned else 1 for each in self.storages}
+
+
+class Tiles:
+    """What each value takes of UB, and each action of time, which do not depend on the buffers."""
+
+    def __init__(self, sketcher: Sketcher, layout: Layout, plan: Plan):
+        self.sketcher, self.layout = sketcher, layout
+        tiling, target, loaded = layout.tiling, sketcher.target, layout.arrivals
+        at_launch = sketcher.formula.adaptable_inputs
+        self.kept = frozenset(value for value, each in loaded.items() if each.is_kept)
+        self.private = self.kept | at_launch if plan.keep else self.kept
+        small = frozenset(
+            v for v, each in loaded.items() if each.rows * each.columns < tiling.elements
+        )
+        self.small = small | at_launch if plan.in_registers else small
+        maybe_scalars = at_launch if plan.keep and plan.in_registers else frozenset()
+        self.model = layout.extent.cost_model(target)
+        dense = {width: Arrival.dense(tiling, width, target) for width in set(sketcher.widths)}
+        self.arrivals = [
+            layout.arrivals.get(value) or dense[width]
+            for value, width in enumerate(sketcher.widths)
+        ]
+        self.steps = [
+            sketcher.step_work(
+                index, [self.arrivals[v] for v in operands], maybe_scalars, not tiling.by_rows
+            )
+            for index, operands in enumerate(sketcher.operands)
+        ]
+        self.bytes = [fitted_bytes(a.capacity(target) * a.width, target) for a in self.arrivals]
+        self.aside_bytes = [
+            fitted_bytes(tiling.columns * element_of(value.type).bytes, target)
+            for step in self.steps
+            if step.aside
+            for value in step.aside.chain.results
+        ]
+        self._costs: dict[tuple[Kind, int], tuple[Cost, Cost]] = {}
+
+    def costs(self, action: Action) -> tuple[Cost, Cost]:
+        """In the first trip, and in the others."""
+        if (key := action[:2]) not in self._costs:
+            self._costs[key] = self._price(*key)
+        return self._costs[key]
+
+    def _price(self, kind: Kind, subject: int) -> tuple[Cost, Cost]:
+        tiling, model = self.layout.tiling, self.model
+        if kind is Kind.LOAD:
+            cost = self.arrivals[subject].load_cost(tiling, model)
+            return cost, _FREE if self.arrivals[subject].is_kept else cost
+        if kind is Kind.STORE:
+            blocks = Arrival.dense(tiling, self.arrivals[subject].width, model.target).blocks
+            cost = model.store(*blocks).repeated(len(self.sketcher.formula.stores[subject]))
+            return cost, cost
+        work, aside, if_scalars = self.steps[subject]
+        if isinstance(work, Selection):
+            accesses = work.instruction.operands.count("v") + 1
+            cost = model.instruction(work.instruction, accesses, tiling.elements)
+        else:
+            cost = self._sweep_cost(work, tiling.rows)
+        first = Cost.of_sequence([self._sweep_cost(aside, 1), cost]) if aside else cost
+        return first, first if if_scalars else cost
+
+    def _sweep_cost(self, sweep: Sweep, rows: int) -> Cost:
+        trips = ceil_div(self.layout.tiling.columns, self.model.target.lanes)
+        return self.model.vector_function(sweep.sections(rows, trips))
 
 
 class Sketch:
-    """`graph` is `formula`'s, in the order of its steps."""
+    def __init__(self, tiles: Tiles, dataflow: Dataflow, versions: int):
+        self.tiles, self.dataflow, self.extent = tiles, dataflow, tiles.layout.extent
+        self.shares = self.extent.shares(tiles.model.target.cores)
+        self.most_versions, self.versions = versions, dataflow.versions(versions)
+        self.sizes = [0] * len(dataflow.storages)
+        for value, buffer in dataflow.buffer_of.items():
+            self.sizes[buffer] = max(self.sizes[buffer], tiles.bytes[value])
 
-    def __init__(self, formula: Formula, graph: Graph, share: bool, target: Target):
-        self.formula, self.target = formula, target
-        self.actions = flow(graph)
-        self.buffer_of = assign_buffers(graph, self.actions, share)
-        self.widths = [0] * buffer_count(self.buffer_of)
-        for value, buffer in self.buffer_of.items():
-            self.widths[buffer] = max(self.widths[buffer], self._width(value))
+    @property
+    def buffers(self) -> int:
+        return len(self.sizes) + len(self.tiles.aside_bytes)
 
-        body = [self._work(action, graph) for action in self.actions]
-        self.runs = task_runs(body, target.in_order_pipes)
-        self.conflicts = list(conflicts([Work.merged(body[run]) for run in self.runs]))
-        self.instructions = [list(self._instructions(index)) for index in range(len(graph.nodes))]
+    @cached_property
+    def ub_bytes(self) -> int:
+        versioned = zip(self.sizes, self.versions.values(), strict=True)
+        return sum(size * copies for size, copies in versioned) + sum(self.tiles.aside_bytes)
+
+    @property
+    def overlaps(self) -> bool:
+        return self.shares.trips > 1 and max(self.versions.values(), default=1) > 1
+
+    @cached_property
+    def least_us(self) -> float:
+        """A bound on `microseconds` that is quick to find."""
+        busiest = max(busy_cycles(self._tasks, self.shares.trips).values())
+        timing = self.tiles.model.target.timing
+        return self.tiles.model.launch_us((busiest + timing.store_latency) * self.shares.rounds)
+
+    @cached_property
+    def microseconds(self) -> float:
+        waits = self.dataflow.waits(self.most_versions)
+        cycles = loop_cycles(self._tasks, waits, self.shares.trips)
+        return self.tiles.model.launch_us(cycles * self.shares.rounds)
 
     def rows(self, sizes: list[int]) -> list[BufferRow]:
         rows = [BufferRow(f"b{buffer}", size, []) for buffer, size in enumerate(sizes)]
-        for value, buffer in self.buffer_of.items():
-            rows[buffer] = rows[buffer]._replace(
-                holds=[*rows[buffer].holds, self.formula.name(value)]
-            )
+        for value, buffer in self.dataflow.buffer_of.items():
+            name = self.tiles.sketcher.formula.name(value)
+            rows[buffer] = rows[buffer]._replace(holds=[*rows[buffer].holds, name])
         return rows
 
-    def buffer_bytes(self, elements: int) -> list[int]:
-        return [fitted_bytes(elements * width, self.target) for width in self.widths]
-
-    def estimate(self, tiling: Tiling, extent: Extent) -> Estimate | None:
-        """None if the buffers do not fit."""
-        model = extent.cost_model(self.target)
-        costs = [self._cost(action, tiling, model) for action in self.actions]
-        tasks = [
-            TimedTask(_PIPE[self.actions[run.start].kind], Cost.of_sequence(costs[run]))
-            for run in self.runs
-        ]
-        most_versions = max(1, min(DEFAULT_MAX_VERSIONS, tiling.tiles))
-        sizes = self.buffer_bytes(tiling.elements)
-        buffers = {
-            Storage(index, True): Buffer(f"b{index}", size, "UB", most_versions)
-            for index, size in enumerate(sizes)
-        }
-        loop = LoopProblem(tasks, self.conflicts, buffers, {"UB": self.target.ub_bytes})
-        if (schedule := loop.schedule(reorder=False)) is None:
-            return None
-        trips = extent.shares(self.target.cores).trips
-        cycles = loop_cycles(tasks, loop.waits_under(schedule), trips)
-        used = sum(size * copies for size, copies in zip(sizes, schedule.versions, strict=True))
-        return Estimate(model.launch_us(cycles), trips > 1 and max(schedule.versions) > 1, used)
-
-    def _width(self, value: int) -> int:
-        return element_of(self.formula.values[value].type).bytes
-
-    def _work(self, action: Action, graph: Graph) -> Work:
-        reads = [Storage(self.buffer_of[value], True) for value in action.reads]
-        writes = [Storage(self.buffer_of[value], True) for value in action.writes]
-        if action.kind is Kind.LOAD:
-            reads.append(Storage(action.subject, False))
-        elif action.kind is Kind.STORE:
-            writes += [Storage(aliased, False) for aliased in graph.outputs[action.subject]]
-        return Work(_PIPE[action.kind], tuple(reads), tuple(writes))
-
-    def _instructions(self, index: int) -> Iterator[Instruction]:
-        step = self.formula.steps[index]
-        if (whole := on_tensors(step, self.target)) is not None:
-            yield whole.instruction
-            return
-        chain = {op: on_registers(op, self.target) for op in primitives_of(step)}
-        use = RegisterUse(chain, yielded_by(step))
-        hoisted = use.hoisted_splats(self.target)
-        for op in use.sweep:
-            yield chain[op].instruction
-            for scalar in chain[op].splatted:
-                if scalar not in hoisted:
-                    yield from self.target.rows(
-                        Level.REGISTER, "splat", element_of(scalar.type).name
-                    )
-
-    def _cost(self, action: Action, tiling: Tiling, model: CostModel) -> Cost:
-        if action.kind is Kind.COMPUTE:
-            accesses = len(action.reads) + len(action.writes)
-            return model.vector_function(
-                [
-                    Section(
-                        self.instructions[action.subject],
-                        accesses,
-                        ceil_div(tiling.elements, self.target.lanes),
-                    )
-                ]
+    @cached_property
+    def _tasks(self) -> list[TimedTask]:
+        tasks, actions = [], self.dataflow.actions
+        for run in self.dataflow.runs:
+            first, later = map(
+                Cost.of_sequence, zip(*map(self.tiles.costs, actions[run]), strict=True)
             )
-        width = self._width(action.subject)
-        if action.kind is Kind.LOAD:
-            return tiling.load_cost(self.formula.loads[action.subject].strides, width, model)
-        size = tiling.elements * width
-        store = model.store(size)
-        return store.repeated(len(self.formula.stores[action.subject]))
+            tasks.append(TimedTask(_PIPE[actions[run.start].kind], later, first_cost=first))
+        return tasks

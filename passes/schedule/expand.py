@@ -149,6 +149,8 @@ def _select_versions(users: list[Operation] | list[pipe.TaskOp], iteration: Inde
             ):
                 if operand not in versions:
                     slot = (iteration % tile.home.copies).named("slot")
+                    if tile.kept is not None:
+                        slot = iteration.builder.select(tile.kept, 0, slot)
                     versions[operand] = iteration.builder.insert(
                         ub.VersionOp(operand, slot.value)
                     ).version

@@ -15,7 +15,7 @@ from bcast.dialects import pipe, ub
 from bcast.dialects.interfaces import work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
-from bcast.dialects.records import target_of
+from bcast.dialects.records import Extent, target_of
 from bcast.passes.assign_addresses import check_capacity
 from bcast.passes.base import KernelPass, innermost_loops
 from bcast.passes.loop_work import (
@@ -27,6 +27,7 @@ from bcast.passes.loop_work import (
     work_of,
 )
 from bcast.passes.schedule.problem import DEFAULT_MAX_VERSIONS, LoopProblem
+from bcast.passes.schedule.slack import with_slack
 from bcast.passes.sync.hazards import Conflict, Storage, conflicts
 from bcast.scheduling.model import Buffer
 from bcast.scheduling.solver import QUICK, THOROUGH
@@ -84,15 +85,19 @@ class ModuloSchedule(KernelPass):
         solution = problem.solve(self.reorder, THOROUGH if wants_proof else QUICK)
         schedule, bound = solution.schedule, solution.lower_bound
         assert schedule and bound, "the buffers fit, and source order is a schedule"
+        versions = schedule.versions
+        if (extent := Extent.of(kernel)) is not None:
+            trips = None if extent.is_open else extent.shares(model.target.cores).trips
+            versions = with_slack(problem, versions, trips)
 
         loop.ii = IntegerAttr(schedule.ii, i64)
         if wants_proof:
             loop.ii_bound = IntegerAttr(bound, i64)
         for task, start in zip(tasks, schedule.starts, strict=True):
             task.start = IntegerAttr(start, i64)
-        for buffer, versions in zip(buffers, schedule.versions, strict=True):
+        for buffer, copies in zip(buffers, versions, strict=True):
             if buffer in free:
-                buffer.versions = IntegerAttr(versions, i64)
+                buffer.versions = IntegerAttr(copies, i64)
         for event in loop.events:
             if event not in stated and event.distance.value.data:
                 event.distance = IntegerAttr(min(map(reuse_distance, event.storage)), i64)
@@ -125,11 +130,9 @@ def _versionable(loop: pipe.ForOp, buffers: list[ub.BufferOp]) -> set[ub.BufferO
         carrying.update(value for value in op.reads() if value not in written)
         written.update(op.writes())
 
-    def is_private(tile: SSAValue) -> bool:
-        users = [use.operation for use in tile.uses]
+    def is_private(tile: ub.TileOp) -> bool:
+        users = [use.operation for use in tile.tile.uses]
         is_inside = all(loop.is_ancestor(op) and not isinstance(op, ub.VersionOp) for op in users)
-        return is_inside and tile not in carrying
+        return is_inside and tile.tile not in carrying and not tile.is_always_kept
 
-    return {
-        op for op in buffers if op.address is None and all(is_private(t.tile) for t in op.tiles)
-    }
+    return {op for op in buffers if op.address is None and all(map(is_private, op.tiles))}

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from bcast.passes.sync.hazards import Conflict, Storage
-from bcast.scheduling.model import Buffer, Dependence, Problem, Schedule, Solution, Status, Task
-from bcast.scheduling.solver import QUICK, Effort, solve
+from bcast.scheduling.model import Buffer, Dependence, Problem, Solution, Status, Task
+from bcast.scheduling.solver import Effort, solve
 from bcast.scheduling.timing import TimedTask, Wait, busy_cycles
 
 DEFAULT_MAX_VERSIONS = 3
@@ -20,10 +20,6 @@ class LoopProblem:
     capacities: Mapping[str, int]
     waits: Sequence[Wait] = field(default=())
     """Orderings that no access explains."""
-
-    def schedule(self, reorder: bool) -> Schedule | None:
-        """With little effort, and never with OR-Tools. None if the buffers do not fit."""
-        return self.solve(reorder, QUICK).schedule
 
     def solve(self, reorder: bool, effort: Effort) -> Solution:
         """Pipes keep the source order unless leaving it pays."""
@@ -42,13 +38,6 @@ class LoopProblem:
             return reordered
         status = Status.OPTIMAL if reordered.lower_bound == ii else Status.FEASIBLE
         return Solution(status, in_order.schedule, reordered.lower_bound, reordered.memory_proven)
-
-    def waits_under(self, schedule: Schedule) -> list[Wait]:
-        versions = dict(zip(self.buffers, schedule.versions, strict=True))
-        found = (
-            Wait(c.src, c.dst, versions[c.storage] if c.carried else 0) for c in self.conflicts
-        )
-        return [*dict.fromkeys(found), *self.waits]
 
     def _least_ii(self) -> int:
         """Transfers share the core's memory bandwidth, whichever pipes they run on."""

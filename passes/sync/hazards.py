@@ -1,16 +1,17 @@
 """Finds the tasks of a loop body and the hazards among them, on plain data."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from bcast.dialects.pipe import Hazard
+from bcast.scheduling.timing import Wait
 from bcast.targets.model import Pipe
 
 
 class Storage(NamedTuple):
     key: Hashable
-    on_chip: bool
-    """Every trip uses the same buffer again, but a part of GM of its own."""
+    is_reused: bool
+    """Whether trips write it in turn. Each has its own part of GM, and one fills a kept tile."""
 
 
 class Work(NamedTuple):
@@ -32,6 +33,16 @@ class Conflict(NamedTuple):
     storage: Storage
     carried: bool
     """Whether `src` belongs to the last trip that used the same memory."""
+
+
+def waits_for(found: Iterable[Conflict], versions: Mapping[Storage, int]) -> list[Wait]:
+    waits = (Wait(c.src, c.dst, versions[c.storage] if c.carried else 0) for c in found)
+    return list(dict.fromkeys(waits))
+
+
+def gaining_from_versions(found: Iterable[Conflict], pipes: Sequence[Pipe]) -> set[Storage]:
+    """What makes one pipe wait for another's work of an earlier trip."""
+    return {each.storage for each in found if each.carried and pipes[each.src] != pipes[each.dst]}
 
 
 def task_runs(body: Sequence[Work], in_order: Collection[Pipe]) -> list[slice]:
@@ -66,7 +77,7 @@ def conflicts(tasks: Sequence[Work]) -> Iterator[Conflict]:
                 *((Hazard.WAW, s, last_write[s]) for s in task.writes if s in last_write),
             ]
             for hazard, storage, (src_trip, src) in earlier if trip else ():
-                if src_trip == trip or storage.on_chip:
+                if src_trip == trip or storage.is_reused:
                     yield Conflict(hazard, src, index, storage, src_trip < trip)
             for storage in task.reads:
                 reads_since.setdefault(storage, []).append((trip, index))

@@ -55,4 +55,4 @@ def run_sim(
         core = Core(kernel, launch.arguments)
         events = [core.run(index) for index in tracked(range(launch.cores), "simulating", progress)]
     trace = Trace(target_of(host), events, buffer_regions(kernel), sizes, written)
-    return Execution(outputs, trace, core.findings)
+    return Execution(outputs, trace, core.device.findings)

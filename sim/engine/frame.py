@@ -41,8 +41,10 @@ class Frame:
         return (0,) * (rank - len(strides)) + tuple(reversed(strides))
 
 
-def tile_box(tile: int, extents: Shape, shape: Shape, grid: Shape) -> tuple[Shape, Shape, int, int]:
-    """A tile's corner and sizes, and its offset and count in a dense tensor."""
+def tile_box(
+    tile: int, extents: Shape, shape: Shape, grid: Shape
+) -> tuple[Shape, Shape, int, int, int]:
+    """A tile's corner and sizes, and its offset in a dense tensor, and its rows and columns."""
     corner: list[int] = []
     for size, pieces in zip(reversed(shape), reversed(grid), strict=True):
         tile, piece = divmod(tile, pieces)
@@ -51,4 +53,4 @@ def tile_box(tile: int, extents: Shape, shape: Shape, grid: Shape) -> tuple[Shap
         min(size, n - start) for n, size, start in zip(extents, shape, corner, strict=True)
     )
     offset = sum(start * math.prod(extents[axis + 1 :]) for axis, start in enumerate(corner))
-    return tuple(corner), sizes, offset, math.prod(sizes)
+    return tuple(corner), sizes, offset, math.prod(sizes[:-1]), sizes[-1]

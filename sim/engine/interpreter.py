@@ -36,6 +36,7 @@ _PURE: dict[type[Operation], Callable[..., Any]] = {
     arith.MinSIOp: min,
     arith.MaxSIOp: max,
     arith.AndIOp: operator.and_,
+    arith.OrIOp: operator.or_,
     arith.XOrIOp: operator.xor,
     ub.AxesOp: lambda *indices: indices,
     arith.SelectOp: lambda condition, a, b: a if condition else b,

@@ -20,29 +20,53 @@ class Tile(NamedTuple):
     dtype: np.dtype[Any]
 
 
+class Block(NamedTuple):
+    """`rows` runs of `columns` elements, each `step` after the one before."""
+
+    columns: int
+    rows: int = 1
+    step: int = 0
+
+    @property
+    def reach(self) -> int:
+        return (self.rows - 1) * self.step + self.columns
+
+    def view(self, memory: Array, start: int, dtype: np.dtype[Any]) -> Array | None:
+        """Of the bytes from `start`, unless they leave `memory`."""
+        width = dtype.itemsize
+        if self.step < 0 or not 0 <= start < start + self.reach * width <= memory.size:
+            return None
+        span = memory[start : start + self.reach * width].data
+        return np.ndarray((self.rows, self.columns), dtype, span, 0, (self.step * width, width))
+
+
 class UnifiedBuffer:
     """An access that leaves the memory does nothing here. The checker reports it from the trace."""
 
     def __init__(self, size: int):
         self.data = np.zeros(size, np.uint8)
-        self.defined = np.zeros(size, np.bool_)
+        self.undefined = np.zeros(size, np.uint8)
 
-    def read(self, tile: Tile, count: int) -> tuple[Array, Any]:
+    def read(self, tile: Tile, block: Block) -> tuple[Array, Any]:
         """A copy of the elements and, unless all are defined, which of them are."""
-        start, end = tile.address, tile.address + count * tile.dtype.itemsize
-        if not 0 <= start <= end <= self.data.size:
-            return np.zeros(max(0, min(count, self.data.size)), tile.dtype), None
-        defined = self.defined[start:end]
-        mask = None if defined.all() else defined.reshape(count, -1).all(axis=1)
-        return self.data[start:end].view(tile.dtype).copy(), mask
+        data = block.view(self.data, tile.address, tile.dtype)
+        if data is None:
+            return np.zeros((1, 1), tile.dtype), None
+        marks = self._marks(tile, block)
+        return data.copy(), marks == 0 if marks.any() else None
 
-    def write(self, tile: Tile, count: int, values: Any, defined: Any = None) -> None:
-        start, end = tile.address, tile.address + count * tile.dtype.itemsize
-        if 0 <= start < end <= self.data.size:
-            self.data[start:end].view(tile.dtype)[:] = values
-            self.defined[start:end] = (
-                True if defined is None else np.repeat(defined, tile.dtype.itemsize)
-            )
+    def write(self, tile: Tile, block: Block, values: Any, defined: Any = None) -> None:
+        if (data := block.view(self.data, tile.address, tile.dtype)) is not None:
+            data[...] = values
+            marks = self._marks(tile, block)
+            marks[...] = 0 if defined is None else np.where(defined, 0, -1)
 
-    def spoil(self, start: int, end: int) -> None:
-        self.defined[max(0, start) : max(0, end)] = False
+    def spoil(self, tile: Tile, block: Block) -> None:
+        if block.columns:
+            self.write(tile, block, np.zeros((), tile.dtype), defined=False)
+
+    def _marks(self, tile: Tile, block: Block) -> Array:
+        """For each element, an integer with the bits of its undefined bytes set."""
+        marks = block.view(self.undefined, tile.address, np.dtype(f"i{tile.dtype.itemsize}"))
+        assert marks is not None
+        return marks

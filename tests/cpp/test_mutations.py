@@ -3,17 +3,24 @@
 import re
 
 import pytest
+from plans import compile_with
 from projects import STEP, edited, failure_of, run_program, run_project
 
 from bcast.compiler import compile
 from bcast.compiler.kernel import project_files
+from bcast.passes.plan.choice import best
 
 AT = r"at step\.asc:\d+"
 
 
 @pytest.fixture(scope="module")
 def kernel():
-    return compile(STEP, ub_bytes=16384, cores=2)
+    """With flat tiles, into which NDDMA broadcasts the row each time."""
+
+    def choose(trials):
+        return best([each for each in trials if not each.plan.row_elems and not each.plan.keep])
+
+    return compile_with(choose, STEP, ub_bytes=16384, cores=2)
 
 
 @pytest.mark.parametrize("preset", ["tuned", "paradigm"])
@@ -91,6 +98,31 @@ def test_mutation(name, kernel, tmp_path):
     pattern, replacement, expected = MUTATIONS[name]
     message = failure_of(kernel, edited(kernel, "step.asc", pattern, replacement), tmp_path)
     assert re.search(expected, message), message
+
+
+ROW_MUTATIONS = {
+    "pitch of the copy": (r"(RowsIn<float>\(.*), 104\)", r"\1, 112)", "stores undefined data"),
+    "pitch of the sweep": (
+        r"(x_ub \+ row \* )104",
+        r"\g<1>100",
+        "do not start on a multiple of 32",
+    ),
+    "stride": (r"(RowsOut<float>\(.*), 100, 104", r"\1, 101, 104", "are never written"),
+    "kept too late": (r"if \(i == 0\)", "if (i == 1)", "stores undefined data"),
+    "kept, but loaded again": (r"if \(i == 0\)", "if (true)", "race: WAR"),
+}
+
+
+@pytest.mark.parametrize("name", ROW_MUTATIONS)
+def test_mutation_of_rows_and_kept_inputs(name, tmp_path):
+    def choose(trials):
+        return best([t for t in trials if t.plan.row_elems and t.plan.keep and t.plan.versions > 1])
+
+    kernel = compile_with(choose, STEP, ub_bytes=16384, cores=2)
+    pattern, replacement, expected = ROW_MUTATIONS[name]
+    assert expected in failure_of(
+        kernel, edited(kernel, "step.asc", pattern, replacement), tmp_path
+    )
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from collections import Counter
 from projects import PLACED, SANITIZED
 from xdsl.dialects.builtin import IndexType, i1
 
-from bcast.backend.boxes import box_helpers
+from bcast.backend.helpers import print_helpers
 from bcast.backend.launch import declare_launcher, launched_kernels, launcher_name
 from bcast.backend.writer import Writer
 from bcast.compiler import BcastError, compile
@@ -25,7 +25,6 @@ from bcast.dialects.signature import Signature
 from bcast.sim.cpp.build import build
 from bcast.sim.engine.frame import tile_box
 from bcast.sim.engine.host import host_launch
-from bcast.targets.load import load_target
 
 CORES = 56
 
@@ -216,18 +215,20 @@ def test_a_kernel_finds_a_tile_past_32_bits(monkeypatch):
     tile = 2**33 + 12345
     extents, shape, grid = (2**17, 3, 2**15, 65), (1, 1, 1, 64), (2**17, 3, 2**15, 2)
     axes = ", ".join(f"{{{{{str(each)[1:-1]}}}}}" for each in (extents, shape, grid))
+    helpers = Writer()
+    print_helpers(helpers, compile("op f { in a, b : f32[*]; out y : f32; y = a + b }").module)
     main = f"""#include <stdio.h>
         #include "kernel_operator.h"
         using namespace AscendC;
-        {box_helpers(load_target("ascend950"))}
+        {helpers.text()}
         int main() {{
             const auto box = bcast::TileBox<4>({tile}, {axes});
-            printf("%lld %lld", (long long)box.offset, (long long)box.count);
+            printf("%lld %lld", (long long)box.offset, (long long)(box.rows * box.columns));
         }}"""
     runtime = {
         n: text for n, text in project_files(compile(formula("f", "f32[1]"))).items() if "/" in n
     }
     printed = subprocess.check_output([build(runtime | {"main.cpp": main})], text=True)
-    *_, offset, count = tile_box(tile, extents, shape, grid)
+    *_, offset, rows, columns = tile_box(tile, extents, shape, grid)
     assert offset > 2**38
-    assert printed == f"{offset} {count}"
+    assert printed == f"{offset} {rows * columns}"

@@ -6,6 +6,7 @@ and only a few cores of a very large device run.
 
 import math
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -60,12 +61,12 @@ def stored_spans(kernel, shapes, cores):
         for work in (event for event in core.run(index) if isinstance(event, Work)):
             for access in work.accesses:
                 # The narrowest fields: a transfer's loop sizes in UB, and its span in GM.
-                field, size = (20, core.target.physical_ub_bytes)
+                field, size = (20, core.device.target.physical_ub_bytes)
                 if access.memory != UB:
                     field, size = 40, memory[access.memory].data.size
                 assert 0 <= access.start < access.end <= size
                 assert access.end - access.start < 2**field
-    assert core.findings == []
+    assert core.device.findings == []
 
     for output, source in ("y", "a"), ("z", "b"):
         padded = (1,) * (len(frame) - len(shapes[source])) + shapes[source]
@@ -85,7 +86,7 @@ def test_tiles_and_addresses(preset, dynamic, shapes):
 
     used, spans = stored_spans(kernel, shapes, cores=total)
     assert (spans[0][0], spans[-1][1]) == (0, total)
-    assert spans[1][1] == spans[2][0] and spans[-2][1] == spans[-1][0]
+    assert all(earlier[1] <= later[0] for earlier, later in pairwise(spans))
 
     _, spans = stored_spans(kernel, shapes, cores=used // 3)
     assert spans[0][0] == 0 and spans[-1][1] > 2**31

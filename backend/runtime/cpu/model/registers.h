@@ -45,24 +45,30 @@ struct RegTensor : bcast_cpu::Register {
 };
 
 // Each number is how many of a register's elements lie between one in memory and the next.
-enum class LoadDist { DIST_NORM = 1, DIST_UNPACK_B16 = 2, DIST_UNPACK4_B8 = 4 };
+// A negative one is the size of the one element that a load broadcasts.
+enum class LoadDist {
+    DIST_NORM = 1, DIST_UNPACK_B16 = 2, DIST_UNPACK4_B8 = 4,
+    DIST_BRC_B8 = -1, DIST_BRC_B16 = -2, DIST_BRC_B32 = -4,
+};
 enum class StoreDist { DIST_NORM = 1, DIST_PACK_B32 = 2, DIST_PACK4_B32 = 4 };
 
 // Fills the whole register, however few lanes are wanted.
 template <typename T, LoadDist dist = LoadDist::DIST_NORM, RegTrait n>
 void LoadAlign(RegTensor<T, n>& dst, T* src, bcast_cpu::Line line = __builtin_LINE())
 {
-    constexpr int step = static_cast<int>(dist), count = RegTensor<T, n>::kLanes / step;
-    static_assert(step == 1 || step * sizeof(T) == 4, "this distribution is for another element size");
+    constexpr int step = static_cast<int>(dist), lanes = RegTensor<T, n>::kLanes, size = sizeof(T);
+    static_assert(step == 1 || step * size == 4 || step == -size, "this distribution is for another element size");
+    constexpr int count = step < 0 ? 1 : lanes / step;
     const bcast_cpu::Address start = bcast_cpu::InUb(src);
-    const bool exists = start.Holds(count * sizeof(T));
+    const bool exists = start.Holds(count * size);
+    const auto element = [&](int i) { return exists ? start.Load<T>(i) : bcast_cpu::Value<T>{}; };
     if (step > 1) {
         dst.Zero();
     }
-    for (int i = 0; i < count; ++i) {
-        dst.Set(i * step, exists ? start.Load<T>(i) : bcast_cpu::Value<T>{});
+    for (int i = 0; i < lanes; i += step < 0 ? 1 : step) {
+        dst.Set(i, element(step < 0 ? 0 : i / step));
     }
-    dst.origin = bcast_cpu::NoteLoad(start, count * sizeof(T), line);
+    dst.origin = step < 0 ? bcast_cpu::NoteBroadcast(start, size, line) : bcast_cpu::NoteLoad(start, count * size, line);
 }
 
 template <typename T, StoreDist dist = StoreDist::DIST_NORM, RegTrait n>

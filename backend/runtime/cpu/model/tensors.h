@@ -7,10 +7,14 @@ namespace AscendC {
 
 enum class TPosition { VECIN, VECOUT, VECCALC };
 
+enum class CacheMode : uint8_t { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
+
 template <typename T>
 class GlobalTensor {
 public:
     void SetGlobalBuffer(T* buffer) { address = bcast_cpu::InGm(buffer); }
+
+    void SetL2CacheHint(CacheMode) {}  // it changes only the speed
 
     GlobalTensor operator[](uint64_t offset) const
     {

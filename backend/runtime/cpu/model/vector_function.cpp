@@ -13,6 +13,7 @@ struct RegisterAccess {
     int64_t start;
     int64_t needed;   // bytes, from `start`
     int64_t fetched;  // as many, or more
+    int64_t alignment = kBlockBytes;
 };
 
 std::vector<RegisterAccess> registerAccesses;
@@ -42,8 +43,12 @@ std::vector<RegisterAccess> Joined(std::vector<RegisterAccess>& accesses)
     std::vector<RegisterAccess> ranges;
     for (const RegisterAccess& next : accesses) {
         RegisterAccess* last = ranges.empty() ? nullptr : &ranges.back();
-        if (last != nullptr && last->isStore == next.isStore && last->line == next.line &&
-            last->start + last->needed == next.start && last->needed % kBlockBytes == 0) {
+        const bool isAlike = last != nullptr && last->isStore == next.isStore && last->line == next.line;
+        if (isAlike && last->start <= next.start && next.start + next.needed <= last->start + last->needed &&
+            next.start % next.alignment == 0 && next.start + next.fetched <= last->start + last->fetched) {
+            continue;  // a load that repeats
+        }
+        if (isAlike && last->start + last->needed == next.start && last->needed % last->alignment == 0) {
             last->fetched = last->needed + next.fetched;
             last->needed += next.needed;
         } else {
@@ -65,6 +70,12 @@ Origin NoteLoad(Address start, int64_t bytes, Line line)
 {
     registerAccesses.push_back({false, line, start.offset, 0, bytes});
     return NewOrigin({registerAccesses.size() - 1, false, {}, 0});
+}
+
+Origin NoteBroadcast(Address start, int64_t bytes, Line line)
+{
+    registerAccesses.push_back({false, line, start.offset, bytes, bytes, bytes});
+    return kComputed;
 }
 
 Origin NoteBlend(Origin a, Origin b) { return NewOrigin({0, true, {a, b}, 0}); }
@@ -99,7 +110,7 @@ void EndVectorFunction(Line line)
         if (range.isStore) {
             work.Writes(InUb(range.start), range.needed, kBlockBytes);
         } else {
-            work.Reads(InUb(range.start), range.needed, kBlockBytes, range.fetched - range.needed);
+            work.Reads(InUb(range.start), range.needed, range.alignment, range.fetched - range.needed);
         }
     }
 }

@@ -11,6 +11,7 @@ using Origin = int;
 inline constexpr Origin kComputed = -1;
 
 Origin NoteLoad(Address start, int64_t bytes, Line line);
+Origin NoteBroadcast(Address start, int64_t bytes, Line line);
 Origin NoteBlend(Origin a, Origin b);
 void NoteUse(Origin origin, int reach);  // in bytes of the mask
 void NoteStore(Address start, int64_t bytes, Line line);

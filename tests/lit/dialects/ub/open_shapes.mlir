@@ -18,20 +18,20 @@ func.func @host(%x: !ub.gm<f16>) {
 }
 
 // CHECK-LABEL: func.func @box
-// CHECK-NEXT:    %corner, %sizes, %offset, %count = ub.tile_box %i of %a, %a, %a : !ub.axes<8>
-// CHECK-NEXT:    ub.load_box %gm at %corner sizes %sizes strides %a to %x : !ub.axes<8>, !ub.tile<64xf32>
-func.func @box(%gm: !ub.gm<f32>, %x: !ub.tile<64xf32>, %i: index, %a: !ub.axes<8>) {
-  %corner, %sizes, %offset, %count = ub.tile_box %i of %a, %a, %a : !ub.axes<8>
-  ub.load_box %gm at %corner sizes %sizes strides %a to %x : !ub.axes<8>, !ub.tile<64xf32>
+// CHECK-NEXT:    %corner, %sizes, %offset, %rows, %columns = ub.tile_box %i of %a, %a, %a : !ub.axes<8>
+// CHECK-NEXT:    ub.load_box %gm at %corner sizes %sizes of %a strides %a to %x pitch %i repeat if %flag : !ub.axes<8>, !ub.tile<64xf32>
+func.func @box(%gm: !ub.gm<f32>, %x: !ub.tile<64xf32>, %i: index, %a: !ub.axes<8>, %flag: i1) {
+  %corner, %sizes, %offset, %rows, %columns = ub.tile_box %i of %a, %a, %a : !ub.axes<8>
+  ub.load_box %gm at %corner sizes %sizes of %a strides %a to %x pitch %i repeat if %flag : !ub.axes<8>, !ub.tile<64xf32>
   func.return
 }
 
 // CHECK-LABEL: func.func @repeated
-// CHECK:         %in = ub.load %x or %once : !ub.tile<64xf32> if %flag : !ub.tile<256xf32> -> vector<64xf32>
-func.func @repeated(%x: !ub.tile<256xf32>, %once: !ub.tile<64xf32>, %flag: i1, %n: index) {
+// CHECK:         %in = ub.load %x repeat if %flag : !ub.tile<256xf32> -> vector<64xf32>
+func.func @repeated(%x: !ub.tile<256xf32>, %flag: i1, %n: index) {
   ub.vector_function {
     ub.for_lanes %n {
-      %in = ub.load %x or %once : !ub.tile<64xf32> if %flag : !ub.tile<256xf32> -> vector<64xf32>
+      %in = ub.load %x repeat if %flag : !ub.tile<256xf32> -> vector<64xf32>
       ub.store %in, %x : vector<64xf32> -> !ub.tile<256xf32>
     }
   }

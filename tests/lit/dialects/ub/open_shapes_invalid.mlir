@@ -48,31 +48,19 @@ func.func @f(%x: !ub.gm<f32>, %c: i1) {
 
 func.func @f(%i: index, %four: !ub.axes<4>, %eight: !ub.axes<8>) {
   // expected-error @+1 {{!ub.axes<8>}}
-  %box:4 = "ub.tile_box"(%i, %four, %eight, %four)
-      : (index, !ub.axes<4>, !ub.axes<8>, !ub.axes<4>) -> (!ub.axes<4>, !ub.axes<4>, index, index)
+  %box:5 = "ub.tile_box"(%i, %four, %eight, %four)
+      : (index, !ub.axes<4>, !ub.axes<8>, !ub.axes<4>) -> (!ub.axes<4>, !ub.axes<4>, index, index, index)
   func.return
 }
 
 // -----
 
 builtin.module attributes {bcast.target = {broadcast_in_transfer = false}} {
-  func.func @f(%gm: !ub.gm<f32>, %x: !ub.tile<64xf32>, %a: !ub.axes<4>) {
+  func.func @f(%gm: !ub.gm<f32>, %x: !ub.tile<64xf32>, %a: !ub.axes<4>, %n: index, %flag: i1) {
     // expected-error @+1 {{cannot broadcast in a transfer}}
-    ub.load_box %gm at %a sizes %a strides %a to %x : !ub.axes<4>, !ub.tile<64xf32>
+    ub.load_box %gm at %a sizes %a of %a strides %a to %x pitch %n repeat if %flag : !ub.axes<4>, !ub.tile<64xf32>
     func.return
   }
-}
-
-// -----
-
-func.func @f(%x: !ub.tile<64xf32>, %once: !ub.tile<64xi32>, %flag: i1, %n: index) {
-  ub.vector_function {
-    ub.for_lanes %n {
-      // expected-error @+1 {{i32}}
-      %in = ub.load %x or %once : !ub.tile<64xi32> if %flag : !ub.tile<64xf32> -> vector<64xf32>
-    }
-  }
-  func.return
 }
 
 // -----

@@ -1,0 +1,141 @@
+"""The C++ functions that kernels share. A file holds only those that it calls."""
+
+from xdsl.dialects.builtin import ModuleOp
+
+from bcast.backend.writer import Writer
+from bcast.dialects import ub
+from bcast.dialects.records import target_of
+
+_UB_ADDRESS = """\
+template <typename T>
+__aicore__ inline __ubuf__ T* UbAddress(const LocalTensor<T>& tensor)
+{
+    return reinterpret_cast<__ubuf__ T*>(tensor.GetPhyAddr());
+}"""
+
+_ROWS = """\
+// A load of `rows` runs of `count` elements, `stride` apart in GM and `pitch` apart in UB.
+template <typename T>
+__aicore__ inline DataCopyExtParams RowsIn(
+    int64_t rows, int64_t count, int64_t stride, int64_t pitch)
+{
+    constexpr int64_t width = sizeof(T);
+    if (rows == 1 || (count == stride && count == pitch)) {
+        return {1, static_cast<uint32_t>(rows * count * width), 0, 0, 0};
+    }
+    // The gap between rows counts bytes in GM, and whole blocks in UB.
+    return {static_cast<uint16_t>(rows), static_cast<uint32_t>(count * width),
+        (stride - count) * width, (pitch - count) * width / BLOCK_BYTES, 0};
+}
+
+template <typename T>
+__aicore__ inline DataCopyExtParams RowsOut(
+    int64_t rows, int64_t count, int64_t stride, int64_t pitch)
+{
+    const DataCopyExtParams in = RowsIn<T>(rows, count, stride, pitch);
+    return {in.blockCount, in.blockLen, in.dstStride, in.srcStride, 0};
+}"""
+
+_BOXES = """\
+// A value for each axis of the frame, outermost first. The host code has the same definition.
+template <int rank>
+struct Axes {
+    int64_t at[rank];
+};
+
+template <int rank>
+struct Box {
+    Axes<rank> corner, sizes;
+    int64_t offset;         // in a dense tensor
+    int64_t rows, columns;  // its runs of the last axis, and their length
+};
+
+// Tile number `tile`, counted row-major over a grid of tiles of `shape`.
+template <int rank>
+__aicore__ inline Box<rank> TileBox(int64_t tile, const Axes<rank>& extents,
+    const Axes<rank>& shape, const Axes<rank>& grid)
+{
+    Box<rank> box{{}, {}, 0, 1, 0};
+    int64_t stride = 1;
+    for (int axis = rank - 1; axis >= 0; --axis) {
+        const int64_t start = tile % grid.at[axis] * shape.at[axis];
+        const int64_t left = extents.at[axis] - start;
+        box.corner.at[axis] = start;
+        box.sizes.at[axis] = left < shape.at[axis] ? left : shape.at[axis];
+        box.offset += start * stride;
+        box.rows *= axis == rank - 1 ? 1 : box.sizes.at[axis];
+        stride *= extents.at[axis];
+        tile /= grid.at[axis];
+    }
+    box.columns = box.sizes.at[rank - 1];
+    return box;
+}
+
+// Loads an input's part of a tile, in rows `pitch` apart. With a pitch of 0 there is one row, and a
+// row that repeats is one register's worth.
+template <typename T, int rank>
+__aicore__ inline void LoadBox(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
+    const Axes<rank>& corner, Axes<rank> sizes, const Axes<rank>& shape, const Axes<rank>& strides,
+    int64_t pitch, bool repeats)
+{
+    constexpr int last = rank - 1;
+    int64_t start = 0, rows = 1;
+    bool isPlain = strides.at[last] == 1 && !repeats;
+    for (int axis = 0; axis < rank; ++axis) {
+        start += corner.at[axis] * strides.at[axis];
+        if (axis < last ? pitch == 0 : repeats) {
+            sizes.at[axis] = axis < last ? 1 : LANES;
+        } else if (strides.at[axis] == 0) {
+            sizes.at[axis] = shape.at[axis];  // a later tile may need more than this one
+            isPlain = isPlain && sizes.at[axis] == 1;
+        }
+        rows *= axis < last ? sizes.at[axis] : 1;
+    }
+    if (isPlain) {
+        const int64_t stride = strides.at[last > 0 ? last - 1 : 0];
+        const DataCopyExtParams params = RowsIn<T>(rows, sizes.at[last], stride, pitch);
+        return DataCopyPad(dst, src[start], params, DataCopyPadExtParams<T>{false, 0, 0, 0});
+    }
+
+    // One NDDMA transfer takes the inner axes, where stride 0 broadcasts. A loop takes the rest.
+    constexpr int dims = rank < MAX_DIMS ? rank : MAX_DIMS;
+    NdDmaLoopInfo<dims> loops{};
+    int64_t span = 1, transfers = 1;
+    for (int slot = 0, axis = last; axis >= 0; ++slot, --axis) {
+        if (slot < dims) {
+            loops.loopSrcStride[slot] = static_cast<uint64_t>(strides.at[axis]);
+            loops.loopDstStride[slot] = static_cast<uint32_t>(span);
+            loops.loopSize[slot] = static_cast<uint32_t>(sizes.at[axis]);
+            span = slot == 0 ? pitch : span * sizes.at[axis];
+        } else {
+            transfers *= sizes.at[axis];
+        }
+    }
+    for (int64_t transfer = 0; transfer < transfers; ++transfer) {
+        int64_t offset = start, outer = transfer;
+        for (int axis = last - dims; axis >= 0; --axis) {
+            offset += outer % sizes.at[axis] * strides.at[axis];
+            outer /= sizes.at[axis];
+        }
+        DataCopy<T, dims>(dst[transfer * span], src[offset], {loops, 0});
+    }
+}"""
+
+
+def print_helpers(out: Writer, module: ModuleOp) -> None:
+    target, ops = target_of(module), [op for kernel in ub.kernels(module) for op in kernel.walk()]
+    has_boxes = any(isinstance(v.type, ub.AxesType) for k in ub.kernels(module) for v in k.args)
+    has_rows = any(isinstance(op, ub.CopyInOp | ub.CopyOutOp) and op.rows for op in ops)
+    if parts := [_ROWS] * (has_rows or has_boxes) + [_BOXES] * has_boxes:
+        text = "\n\n".join(["namespace bcast {", *parts, "}  // namespace bcast"])
+        for name, figure in (
+            ("BLOCK_BYTES", target.block_bytes),
+            ("LANES", target.lanes),
+            ("MAX_DIMS", target.transfer_max_dims),
+        ):
+            text = text.replace(name, str(figure))
+        out.gap()
+        out.lines(text)
+    if any(isinstance(op, ub.VectorFunctionOp) for op in ops):
+        out.gap()
+        out.lines(_UB_ADDRESS)

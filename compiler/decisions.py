@@ -1,0 +1,127 @@
+"""The table of a kernel's decisions, each read off its final IR."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias, TypeGuard
+
+from xdsl.ir import SSAValue
+
+from bcast.compiler.analysis import Analysis
+from bcast.dialects import ub
+from bcast.dialects.bcast import PrimitiveOp
+from bcast.dialects.indices import constant_index
+from bcast.dialects.names import describe
+from bcast.dialects.primitives import PRIMITIVES
+from bcast.dialects.records import Extent, Plan
+from bcast.passes.loop_work import is_done_once
+from bcast.support.tables import counted
+from bcast.targets.model import Pipe
+
+_Decision: TypeAlias = tuple[str, str, str]
+"""The subject, the choice and the reason."""
+
+
+def decisions(analysis: Analysis) -> Iterator[_Decision]:
+    yield from _how_operands_arrive(analysis)
+    yield from _how_steps_fuse(analysis)
+    yield from _how_buffers_are_reused(analysis, max(op.copies for op in analysis.buffers))
+
+
+def names(values: Iterable[SSAValue]) -> str:
+    tiles = ((ub.tile_of(value), value) for value in values)
+    return ", ".join(dict.fromkeys(describe(tile.tile if tile else value) for tile, value in tiles))
+
+
+def _how_operands_arrive(analysis: Analysis) -> Iterator[_Decision]:
+    ops = list(analysis.kernel.walk())
+    if len(analysis.variants) > 1:
+        ranks = (len(extent.frame) for extent in map(Extent.of, analysis.variants) if extent)
+        shown = analysis.kernel.sym_name.data
+        choice = f"for ranks up to {', '.join(map(str, ranks))}; this is {shown}"
+        yield "kernels", choice, "the host picks one, and says how each input arrives"
+    loads = [op for op in analysis.work if op.pipe() is Pipe.MTE2]
+    by_nddma = (
+        op
+        for op in loads
+        if isinstance(op, ub.NdDmaOp) or (isinstance(op, ub.LoadBoxOp) and op.needs_nddma)
+    )
+    if expanded := names(op.reads()[0] for op in by_nddma):
+        yield "broadcast", f"in the copy (NDDMA): {expanded}", "takes no step and no extra buffer"
+    else:
+        yield "broadcast", "none in the copy", "every input is loaded as it lies in GM"
+    if small := names(op.tile for op in ops if _is_repeated_in_registers(op)):
+        yield "loaded small", small, "the vector function repeats it as it fills registers"
+    if kept := names(op.reads()[0] for op in loads if is_done_once(op)):
+        yield "loaded once", kept, "the same part serves the tiles that follow"
+    if scalars := names(op.source for op in ops if isinstance(op, ub.ReadScalarOp)):
+        yield "scalars", scalars, "one element each: read once, and take no buffer"
+    if not analysis.extent.is_open and (
+        streamed := names(op.tensor for op in ops if isinstance(op, ub.BypassCacheOp))
+    ):
+        yield "L2 bypass", streamed, "read once, and would push the results out of the cache"
+
+
+def _is_repeated_in_registers(op: object) -> TypeGuard[ub.LoadOp | ub.LoadSplatOp]:
+    if not isinstance(op, ub.LoadOp):
+        return isinstance(op, ub.LoadSplatOp)
+    sweep = op.parent_op()
+    assert sweep is not None
+    in_rows = (
+        isinstance(rows := sweep.parent_op(), ub.ForRowsOp) and constant_index(rows.count) != 1
+    )
+    is_one_row = op.pitch is None or constant_index(op.pitch) == 0
+    return (in_rows and is_one_row) or bool(op.repeats and constant_index(op.repeats))
+
+
+def _how_steps_fuse(analysis: Analysis) -> Iterator[_Decision]:
+    functions = [op for op in analysis.work if isinstance(op, ub.VectorFunctionOp)]
+    chains = sum(not is_done_once(op) for op in functions)
+    fused = Counter(
+        op.instruction(analysis.target).name
+        for op in analysis.work
+        if isinstance(op, ub.ComputeOp) and PRIMITIVES[op.primitive.data].fuses
+    )
+    if fused:
+        choice = ", ".join(f"{count} x {name}" for name, count in fused.items())
+        yield "fused instructions", choice, "one step for two or three"
+    else:
+        why = "the chains leave no step that matches one" if chains else "no step matches one"
+        yield "fused instructions", "none", why
+    why = "intermediate values stay in registers" if chains else "every step is one instruction"
+    yield "register chains", counted(chains, "vector function"), why
+    levels = Counter(
+        "for the first tile"
+        if is_done_once(each)
+        else "in a call"
+        if op.parent_op() is each
+        else "in a row"
+        for each in functions
+        for op in each.walk()
+        if isinstance(op, PrimitiveOp) and (is_done_once(each) or op.parent_op() is not each.sweep)
+    )
+    if levels:
+        choice = ", ".join(f"{counted(count, 'op')} once {when}" for when, count in levels.items())
+        yield "out of the loop", choice, "their operands change no more often"
+
+
+def _how_buffers_are_reused(analysis: Analysis, versions: int) -> Iterator[_Decision]:
+    plan = Plan.of(analysis.kernel) or Plan()
+    if plan.in_place:
+        yield "in place", "wherever the hardware allows", "a result takes a dead operand's buffer"
+    else:
+        why = "the paradigm's rule" if plan.equal_slots else "loads need not wait for stores"
+        yield "in place", "only where an instruction must", why
+    if plan.share:
+        yield "sharing", "a free buffer is used again", "fewer buffers allow larger tiles"
+    else:
+        yield "sharing", "only in place", "reuse adds hazards that versions cannot remove"
+    if plan.early_stores:
+        yield "outputs", "stored as soon as computed", "frees their buffers"
+    else:
+        yield "outputs", "held, and stored at the end", "the stores share one flag"
+    if versions > 1:
+        where = "" if analysis.shares.trips > 1 else ", on a device where a core gets several"
+        yield "versions", f"up to {versions}", f"the work on different tiles overlaps{where}"
+    else:
+        why = "UB goes to the largest tiles" if plan.equal_slots else "no more would fit and pay"
+        yield "versions", "1", why

@@ -1,0 +1,292 @@
+"""Vector functions: primitives on registers, and the loops, loads and stores around them."""
+
+from collections.abc import Sequence
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import IndexType, VectorType, i1
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.irdl import (
+    AnyAttr,
+    AttrSizedOperandSegments,
+    IRDLOperation,
+    ParamAttrConstraint,
+    irdl_op_definition,
+    operand_def,
+    opt_operand_def,
+    region_def,
+    result_def,
+    traits_def,
+)
+from xdsl.traits import HasAncestor, HasParent, MemoryReadEffect, MemoryWriteEffect, NoTerminator
+from xdsl.utils.exceptions import VerifyException
+
+from bcast.dialects.bcast import PrimitiveOp, is_scalar
+from bcast.dialects.elements import element_of
+from bcast.dialects.indices import constant_index, largest_size
+from bcast.dialects.interfaces import PipeWork
+from bcast.dialects.records import target_of
+from bcast.dialects.ub.copies import full_count, verify_count, verify_pitch
+from bcast.dialects.ub.storage import SameElement
+from bcast.dialects.ub.vector import find_instruction, same_width
+from bcast.support.numbers import ceil_div
+from bcast.targets.costs import Cost, CostModel, Section
+from bcast.targets.model import Instruction, Level, Pipe, Target
+
+
+def is_spent(op: PrimitiveOp, position: int) -> bool:
+    """Whether nothing reads this operand's register after `op`, in this trip or in the next."""
+    value = op.inputs[position]
+    if is_scalar(value.type) or value.owner.parent is not op.parent:
+        return False
+    readers = {use.operation for use in value.uses}
+    # A bitcast is the same register under a second name.
+    if any(map(_is_bitcast, (value.owner, *readers))):
+        return False
+    earlier: Operation | None = op
+    while readers and earlier is not None and earlier is not value.owner:
+        readers.discard(earlier)
+        earlier = earlier.prev_op
+    return not readers
+
+
+def _is_bitcast(op: Operation | Block) -> bool:
+    return isinstance(op, PrimitiveOp) and op.primitive.name == "bitcast"
+
+
+@irdl_op_definition
+class VectorFunctionOp(PipeWork):
+    """Primitives on registers, as one piece of work. Each block ends in the loop inside it.
+
+    ub.vector_function {
+      %one = bcast.splat %c1 : (f32) -> vector<64xf32>
+      ub.for_lanes %count {
+        %x_1 = ub.load %x : !ub.tile<4096xf32> -> vector<64xf32>
+        %y_1 = bcast.div %one, %x_1 : vector<64xf32>
+        ub.store %y_1, %y : vector<64xf32> -> !ub.tile<4096xf32>
+      }
+    }
+    """
+
+    name = "ub.vector_function"
+
+    body = region_def("single_block")
+
+    traits = traits_def(NoTerminator())
+
+    assembly_format = "attr-dict-with-keyword $body"
+
+    def __init__(self, body: Block):
+        super().__init__(regions=[Region(body)])
+
+    @property
+    def rows(self) -> "ForRowsOp | None":
+        last = self.body.block.last_op
+        return last if isinstance(last, ForRowsOp) else None
+
+    @property
+    def sweep(self) -> "ForLanesOp":
+        last = (self.rows or self).body.block.last_op
+        assert isinstance(last, ForLanesOp)
+        return last
+
+    @property
+    def accesses(self) -> list["RegisterAccess"]:
+        """Its loads and stores, in order."""
+        loops = filter(None, (self, self.rows, self.sweep))
+        return [
+            op
+            for loop in loops
+            for op in loop.regions[0].ops
+            if isinstance(op, LoadOp | LoadSplatOp | StoreOp)
+        ]
+
+    @staticmethod
+    def instruction(op: PrimitiveOp, target: Target) -> Instruction:
+        """The row for a primitive in it: if there is one, a row that needs no copy first."""
+        rows = [
+            row if row.overwrites is None or is_spent(op, row.overwrites) else row.after_copy()
+            for row in op.rows(target, Level.REGISTER)
+        ]
+        rows.sort(key=lambda row: row.issue)
+        return find_instruction(target, Level.REGISTER, op.primitive.name, op.inputs, rows)
+
+    def pipe(self) -> Pipe:
+        return Pipe.V
+
+    def reads(self) -> Sequence[SSAValue]:
+        return [op.tile for op in self.accesses if not isinstance(op, StoreOp)]
+
+    def writes(self) -> Sequence[SSAValue]:
+        return [op.tile for op in self.sweep.body.ops if isinstance(op, StoreOp)]
+
+    def may_overwrite(self, written: SSAValue) -> Sequence[SSAValue]:
+        """Those laid out like `written`, which a trip has loaded before it first stores that."""
+        accesses = self.accesses
+        store = next(op for op in accesses if isinstance(op, StoreOp) and op.tile is written)
+        stored, is_safe = False, dict[SSAValue, bool]()
+        for op in accesses:
+            if not isinstance(op, StoreOp):
+                is_alike = isinstance(op, LoadOp) and not op.repeats and op.pitch is store.pitch
+                is_safe[op.tile] = is_safe.get(op.tile, True) and is_alike and not stored
+            stored |= op is store
+        return same_width(written, (tile for tile, safe in is_safe.items() if safe))
+
+    def cost(self, model: CostModel) -> Cost:
+        def section(loop: Operation, times: int) -> Section:
+            ops = list(loop.regions[0].ops)
+            rows = [self.instruction(op, model.target) for op in ops if isinstance(op, PrimitiveOp)]
+            return Section(
+                rows, sum(isinstance(op, LoadOp | LoadSplatOp | StoreOp) for op in ops), times
+            )
+
+        rows = 1 if self.rows is None else largest_size(self.rows.count) or 1
+        trips = ceil_div(full_count(self.sweep.count, self.writes()[0]), model.target.lanes)
+        loops = (self, 1), (self.rows, rows), (self.sweep, rows * trips)
+        return model.vector_function(section(loop, times) for loop, times in loops if loop)
+
+    def verify_(self) -> None:
+        target = target_of(self)
+        if not target.register_chains:
+            raise VerifyException(f"{target.name} has no vector functions")
+        if not isinstance((self.rows or self).body.block.last_op, ForLanesOp) or not self.writes():
+            raise VerifyException("expected a body that ends in a ub.for_lanes with a store")
+        for op in self.body.walk():
+            if isinstance(op, PrimitiveOp | LoadOp | LoadSplatOp):
+                register = op.results[0].type
+                if not isinstance(register, VectorType) or register.get_shape() != (target.lanes,):
+                    raise VerifyException(f"expected {target.lanes} lanes, found {register}")
+                if isinstance(op, PrimitiveOp):
+                    self.instruction(op, target)
+            elif op not in (self.rows, self.sweep) and not isinstance(
+                op, StoreOp | arith.ConstantOp
+            ):
+                raise VerifyException(f"a vector function cannot hold {op.name}")
+        for op in self.accesses:
+            self._verify_access(op)
+
+    def _verify_access(self, op: "RegisterAccess") -> None:
+        rows = None if self.rows is None else largest_size(self.rows.count)
+        pitch = None if op.pitch is None else constant_index(op.pitch)
+        if op.pitch is not None and (self.rows is None or op.parent_op() is self):
+            raise VerifyException(f"{op.name} has a pitch, but stands in no ub.for_rows")
+        if isinstance(op, StoreOp) and self.rows is not None and (op.pitch is None or pitch == 0):
+            raise VerifyException("a store in ub.for_rows needs a pitch")
+        if isinstance(op, LoadSplatOp):
+            verify_count(1, op.tile, rows, pitch)
+        else:
+            verify_count(largest_size(self.sweep.count), op.tile, rows, pitch)
+            verify_pitch(pitch, op.tile, op)
+
+
+class _Loop(IRDLOperation):
+    count = operand_def(IndexType())
+    body = region_def("single_block")
+
+    assembly_format = "$count attr-dict-with-keyword $body"
+
+    def __init__(self, count: SSAValue, body: Block):
+        super().__init__(operands=[count], regions=[Region(body)])
+
+
+@irdl_op_definition
+class ForRowsOp(_Loop):
+    """Runs its body for each row. A load or store with a `pitch` moves on by that each time."""
+
+    name = "ub.for_rows"
+
+    traits = traits_def(NoTerminator(), HasParent(VectorFunctionOp))
+
+
+@irdl_op_definition
+class ForLanesOp(_Loop):
+    """Sweeps the first `count` elements of a row, a register at a time, masking the tail."""
+
+    name = "ub.for_lanes"
+
+    traits = traits_def(NoTerminator(), HasParent(VectorFunctionOp, ForRowsOp))
+
+
+_REGISTER = ParamAttrConstraint(VectorType, (SameElement.ELEMENT, AnyAttr(), AnyAttr()))
+
+
+@irdl_op_definition
+class LoadOp(IRDLOperation):
+    """Loads the sweep's current lanes, all of them whatever the mask.
+
+        %x_1 = ub.load %x pitch %c520 repeat if %flag : !ub.tile<4160xf32> -> vector<64xf32>
+
+    A narrow element takes the low bits of its 32-bit lane, and bytes of bool become a mask. If it
+    repeats, every trip loads the row's first lanes.
+    """
+
+    name = "ub.load"
+
+    tile = operand_def(SameElement.TILE)
+    pitch = opt_operand_def(IndexType())
+    repeats = opt_operand_def(i1)
+    register = result_def(_REGISTER)
+
+    traits = traits_def(MemoryReadEffect(), HasParent(ForLanesOp))
+    irdl_options = (AttrSizedOperandSegments(as_property=True),)
+
+    assembly_format = (
+        "$tile (`pitch` $pitch^)? (`repeat` `if` $repeats^)? attr-dict "
+        "`:` type($tile) `->` type($register)"
+    )
+
+    def __init__(
+        self,
+        tile: SSAValue,
+        register_type: Attribute,
+        pitch: SSAValue | None = None,
+        repeats: SSAValue | None = None,
+    ):
+        super().__init__(operands=[tile, pitch, repeats], result_types=[register_type])
+
+
+@irdl_op_definition
+class LoadSplatOp(IRDLOperation):
+    """Loads the row's first element into every lane.
+
+    %mean_1 = ub.load_splat %mean pitch %c1 : !ub.tile<8xf32> -> vector<64xf32>
+    """
+
+    name = "ub.load_splat"
+
+    tile = operand_def(SameElement.TILE)
+    pitch = opt_operand_def(IndexType())
+    register = result_def(_REGISTER)
+
+    traits = traits_def(MemoryReadEffect(), HasAncestor(VectorFunctionOp))
+
+    assembly_format = "$tile (`pitch` $pitch^)? attr-dict `:` type($tile) `->` type($register)"
+
+    def __init__(self, tile: SSAValue, register_type: Attribute, pitch: SSAValue | None = None):
+        super().__init__(operands=[tile, pitch], result_types=[register_type])
+
+    def verify_(self) -> None:
+        if (element := element_of(self.tile.type)).bytes > target_of(self).compute_bytes:
+            raise VerifyException(f"no load broadcasts an element of {element.name}")
+
+
+@irdl_op_definition
+class StoreOp(IRDLOperation):
+    """Stores the sweep's current lanes, under its mask."""
+
+    name = "ub.store"
+
+    register = operand_def(_REGISTER)
+    tile = operand_def(SameElement.TILE)
+    pitch = opt_operand_def(IndexType())
+
+    traits = traits_def(MemoryWriteEffect(), HasParent(ForLanesOp))
+
+    assembly_format = (
+        "$register `,` $tile (`pitch` $pitch^)? attr-dict `:` type($register) `->` type($tile)"
+    )
+
+    def __init__(self, register: SSAValue, tile: SSAValue, pitch: SSAValue | None = None):
+        super().__init__(operands=[register, tile, pitch])
+
+
+RegisterAccess = LoadOp | LoadSplatOp | StoreOp

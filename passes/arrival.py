@@ -1,0 +1,181 @@
+"""How each input's part of a tile gets into UB, and the traffic that this makes."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from bcast.dialects.records import Extent, Plan
+from bcast.dialects.shapes import Shape
+from bcast.dialects.signature import Input
+from bcast.passes.canonicalize_shapes.frame import strides as dense_strides
+from bcast.passes.formula import Formula
+from bcast.passes.sweep import Varies
+from bcast.passes.tiling import Axis, Tiling
+from bcast.support.numbers import round_up
+from bcast.targets.costs import Cost, CostModel
+from bcast.targets.model import Target
+
+
+class Arrival(NamedTuple):
+    """A value's part of a full tile. In UB it is `rows` by `columns`: the tile's size, or 1."""
+
+    strides: Shape
+    width: int
+    rows: int
+    columns: int
+    pitch: int
+    """From one row to the next in UB, or 0 if there is only one."""
+    outer: list[Axis]
+    """The axes in GM that make its rows or, if it has none, its elements."""
+    is_plain: bool
+    """Whether it needs no NDDMA."""
+    varies: Varies
+
+    @staticmethod
+    def of(
+        tiling: Tiling, strides: Shape, width: int, target: Target, small: bool, keep: bool
+    ) -> "Arrival":
+        outer = tiling.source_axes(strides)
+        moves = not keep or any(strides[axis] for axis in tiling.walked_axes)
+        varies = Varies.BY_TILE if moves else Varies(0)
+        differs = any(axis.stride for axis in outer)
+        is_packed = [axis.stride for axis in outer] in ([], [1])
+        may_splat = small and width <= target.compute_bytes and tiling.elements > 1
+        if may_splat and not differs and not (tiling.by_rows and strides[-1]):
+            return Arrival(strides, width, 1, 1, 0, [], True, varies)
+        if not tiling.by_rows:
+            varies |= Varies.BY_LANE
+            return Arrival(strides, width, 1, tiling.elements, 0, outer, is_packed, varies)
+        if may_splat and not strides[-1]:
+            return Arrival(
+                strides, width, tiling.rows, 1, 1, outer, is_packed, varies | Varies.BY_ROW
+            )
+        columns, varies = tiling.columns, varies | Varies.BY_LANE
+        if small and not differs:
+            return Arrival(strides, width, 1, columns, 0, [], strides[-1] == 1, varies)
+        pitch = round_up(columns, target.block_bytes // width)
+        is_plain = strides[-1] == 1 and (not outer or (len(outer) == 1 and differs))
+        varies |= Varies.BY_ROW
+        return Arrival(strides, width, tiling.rows, columns, pitch, outer, is_plain, varies)
+
+    @staticmethod
+    def dense(tiling: Tiling, width: int, target: Target) -> "Arrival":
+        """That of a result."""
+        return Arrival.of(tiling, dense_strides(tiling.frame), width, target, False, False)
+
+    @property
+    def is_kept(self) -> bool:
+        return Varies.BY_TILE not in self.varies
+
+    @property
+    def is_splat(self) -> bool:
+        return Varies.BY_LANE not in self.varies
+
+    def box(self, tiling: Tiling) -> list[Axis]:
+        """All the axes that it is loaded by."""
+        has_rows = tiling.by_rows and not self.is_splat
+        return [*self.outer, Axis(self.columns, self.strides[-1])] if has_rows else self.outer
+
+    def capacity(self, target: Target) -> int:
+        """With room for the last row's last register."""
+        if self.is_splat or self.rows == 1:
+            return self.rows * self.columns
+        return (self.rows - 1) * self.pitch + round_up(self.columns, target.lanes)
+
+    @property
+    def blocks(self) -> tuple[int, int]:
+        """The bytes in each block of a plain copy, and how many blocks it has."""
+        if self.is_splat or self.rows == 1 or self.columns == self.pitch == self.outer[0].stride:
+            return self.rows * self.columns * self.width, 1
+        return self.columns * self.width, self.rows
+
+    def load_cost(self, tiling: Tiling, model: CostModel) -> Cost:
+        return (
+            model.load(*self.blocks) if self.is_plain else model.box(self.box(tiling), self.width)
+        )
+
+    def elements_read(self, tiling: Tiling, team_size: int, target: Target) -> int:
+        """Over the whole launch, counting what one transfer broadcasts once."""
+        read = team_size if self.is_kept else 1
+        looped = split_transfer(self.box(tiling), target)[0]
+        # A software loop reads again for each step of a broadcast axis.
+        looped_size = math.prod(axis.size for axis in looped)
+        for axis, (extent, stride) in enumerate(zip(tiling.frame, self.strides, strict=True)):
+            is_walked = self.is_kept and axis in tiling.walked_axes
+            if stride:
+                read *= extent
+            elif looped_size > 1:
+                read *= tiling.tile[axis] if is_walked else extent
+            elif not is_walked:
+                read *= tiling.grid[axis]
+            looped_size //= tiling.tile[axis]
+        return read
+
+
+def split_transfer(axes: list[Axis], target: Target) -> tuple[list[Axis], list[Axis]]:
+    """The outer axes that need a software loop, and the inner ones that one transfer covers."""
+    return axes[: -target.transfer_max_dims], axes[-target.transfer_max_dims :]
+
+
+class Layout:
+    """A formula's tiles under a plan: how its inputs arrive, and which of them bypass the cache."""
+
+    def __init__(self, formula: Formula, tiling: Tiling, plan: Plan, target: Target):
+        self.tiling, self.target = tiling, target
+        self.arrivals: dict[int, Arrival] = {}
+        for value, load in formula.loads.items():
+            is_free = value not in formula.inputs_needed_whole
+            self.arrivals[value] = Arrival.of(
+                *(tiling, load.strides, load.tensor.element.bytes, target),
+                small=is_free and plan.in_registers,
+                keep=is_free and plan.keep and load.is_broadcast,
+            )
+        inputs = {formula.loads[value].tensor: each for value, each in self.arrivals.items()}
+        widths = [output.element.bytes for output in formula.signature.outputs]
+        self.extent, streamed = launch_extent(
+            tiling, inputs, formula.scalar_inputs, sum(widths), plan.bypass, target
+        )
+        self.bypassing = [value for value, load in formula.loads.items() if load.tensor in streamed]
+
+    @cached_property
+    def summary(self) -> str:
+        arrivals = self.arrivals.values()
+        ways = {
+            "by rows": self.tiling.by_rows,
+            "NDDMA": any(not each.is_plain and not each.is_kept for each in arrivals),
+            "splat": any(each.is_splat for each in arrivals),
+            "kept in groups" if self.tiling.groups > 1 else "kept": any(
+                a.is_kept for a in arrivals
+            ),
+            "past L2": bool(self.bypassing),
+        }
+        return ", ".join(name for name, is_used in ways.items() if is_used) or "plain"
+
+
+def launch_extent(
+    tiling: Tiling,
+    inputs: Mapping[Input, Arrival],
+    scalars: list[Input],
+    output_width: int,
+    may_bypass: bool,
+    target: Target,
+) -> tuple[Extent, list[Input]]:
+    """Also gives the inputs that bypass the cache."""
+    elements = math.prod(tiling.frame)
+    extent = Extent(tiling.frame, tiling.tile, tiling.tiles, 0, 0, groups=tiling.groups)
+    if not elements:
+        return extent, []
+    team_size = extent.shares(target.cores).team_size
+    read = moved = sum(tensor.element.bytes for tensor in scalars)
+    for each in inputs.values():
+        axes = zip(tiling.frame, each.strides, strict=True)
+        read += each.width * math.prod(extent for extent, stride in axes if stride)
+        moved += each.width * each.elements_read(tiling, team_size, target)
+    dense = [tensor for tensor, each in inputs.items() if 0 not in each.strides]
+    dense_bytes = elements * sum(tensor.element.bytes for tensor in dense)
+    written = elements * output_width
+    if not may_bypass or dense_bytes + written <= target.l2_bytes:
+        dense, dense_bytes = [], 0
+    traffic = read, written, moved - read, dense_bytes
+    return Extent(tiling.frame, tiling.tile, tiling.tiles, *traffic, tiling.groups), dense

@@ -1,0 +1,84 @@
+"""Builds the vector function for a sweep."""
+
+from collections.abc import Mapping
+
+from xdsl.dialects.builtin import VectorType
+from xdsl.ir import Block, SSAValue
+
+from bcast.dialects import ub
+from bcast.dialects.bcast import PrimitiveOp, is_scalar
+from bcast.dialects.elements import element_type
+from bcast.passes.convert.variant import Placed
+from bcast.passes.sweep import Sweep, Varies
+
+
+class FunctionBuilder:
+    """`placed` has each tensor that the sweep takes, and `scalars` each scalar's kernel value."""
+
+    def __init__(
+        self, sweep: Sweep, placed: Mapping[SSAValue, Placed], scalars: Mapping[SSAValue, SSAValue]
+    ):
+        self.sweep, self.placed, self.scalars = sweep, placed, scalars
+        self.once, self.per_row, self.per_lanes = Block(), Block(), Block()
+        self.registers: dict[SSAValue, SSAValue] = {}
+
+    def build(
+        self, outputs: list[Placed], rows: SSAValue | None, columns: SSAValue
+    ) -> ub.VectorFunctionOp:
+        sweep = self.sweep
+        levels = sweep.once, sweep.per_row, sweep.per_lanes
+        for ops, block in zip(levels, (self.once, self.per_row, self.per_lanes), strict=True):
+            for op in ops:
+                self._instruction(op, block)
+        # Storing last lets any result take the buffer of any input.
+        registers = [self._register(value, self.per_lanes) for value in sweep.chain.results]
+        for register, output in zip(registers, outputs, strict=True):
+            register.name_hint = register.name_hint or output.tile.name_hint
+            self.per_lanes.add_op(ub.StoreOp(register, output.tile, output.pitch))
+        lanes = ub.ForLanesOp(columns, self.per_lanes)
+        if rows is None:
+            self.once.add_op(lanes)
+        else:
+            self.per_row.add_op(lanes)
+            self.once.add_op(ub.ForRowsOp(rows, self.per_row))
+        return ub.VectorFunctionOp(self.once)
+
+    def _instruction(self, op: PrimitiveOp, block: Block) -> None:
+        instruction, operands = self.sweep.chain.ops[op]
+        inputs = [
+            self._register(value, block) if kind == "v" else self.scalars[value]
+            for value, kind in zip(operands, instruction.operands, strict=True)
+        ]
+        new = PrimitiveOp.get(instruction.computes, inputs, self._register_type(op.result))
+        new.location, new.result.name_hint = op.location, op.result.name_hint
+        block.add_op(new)
+        self.registers[op.result] = new.result
+
+    def _register(self, value: SSAValue, block: Block) -> SSAValue:
+        if value in self.registers:
+            return self.registers[value]
+        if not is_scalar(value.type):
+            self.registers[value] = self._load(value, block)
+            return self.registers[value]
+        splat = PrimitiveOp.get("splat", [self.scalars[value]], self._register_type(value))
+        splat.result.name_hint = self.scalars[value].name_hint
+        if value in self.sweep.hoisted_splats:
+            block, self.registers[value] = self.once, splat.result
+        block.add_op(splat)
+        return splat.result
+
+    def _load(self, value: SSAValue, block: Block) -> SSAValue:
+        (tile, varies, pitch, repeats), of = self.placed[value], self._register_type(value)
+        load: ub.LoadOp | ub.LoadSplatOp
+        if Varies.BY_LANE in varies:
+            load = ub.LoadOp(tile, of, pitch, repeats)
+        else:
+            load = ub.LoadSplatOp(tile, of, pitch)
+        if value in self.sweep.resident:
+            block = self.per_row if Varies.BY_ROW in varies else self.once
+        block.add_op(load)
+        load.register.name_hint = tile.name_hint
+        return load.register
+
+    def _register_type(self, value: SSAValue) -> VectorType:
+        return VectorType(element_type(value.type), [self.sweep.target.lanes])

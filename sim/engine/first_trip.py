@@ -1,0 +1,39 @@
+"""A kernel's index arithmetic for its first tile, which is a full one."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import IndexType, i1
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+
+from bcast.dialects import pipe, ub
+from bcast.sim.engine.frame import tile_box
+from bcast.sim.engine.interpreter import Interpreter
+
+
+def first_trip(kernel: FuncOp, arguments: Sequence[Any]) -> dict[SSAValue, Any]:
+    """The indices, conditions and axes that follow from `arguments`, on core 0."""
+    machine = Interpreter()
+    values = machine.values
+    values.update((v, a) for v, a in zip(kernel.args, arguments, strict=True) if _is_control(v))
+    for op in kernel.walk():
+        if isinstance(op, pipe.ForOp):
+            values[op.trip] = 0
+        elif isinstance(op, pipe.TaskOp) and op.parent is not None:
+            # In a skewed loop, each task reaches the first tile in a trip of its own.
+            values[op.parent.args[0]] = pipe.int_of(op.stage) or 0
+        elif isinstance(op, ub.CoreIndexOp):
+            values[op.result] = 0
+        elif op.results and _is_control(op.results[0]) and all(v in values for v in op.operands):
+            if isinstance(op, ub.TileBoxOp):
+                values.update(
+                    zip(op.results, tile_box(*map(values.__getitem__, op.operands)), strict=True)
+                )
+            elif op.dialect_name() != "bcast" and (action := machine.prepare(op)):
+                action()
+    return values
+
+
+def _is_control(value: SSAValue) -> bool:
+    return value.type in (IndexType(), i1) or isinstance(value.type, ub.AxesType)

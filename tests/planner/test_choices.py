@@ -1,0 +1,88 @@
+"""What the planner makes of the common kinds of broadcast. The times are estimates."""
+
+import re
+
+import pytest
+from samples import EXAMPLES
+
+from bcast.compiler import compile
+
+
+def operator(body, dtype="f16"):
+    return f"op f {{ in a, b, c : {dtype}[*]; out y : {dtype}; y = {body} }}"
+
+
+SHAPES = {
+    "dense": [(4096, 1000)] * 3,
+    "scalars": [(2**21 + 5,), (), (1,)],
+    "columns": [(4097, 769), (4097, 1), (4097, 1)],
+    "rows": [(4096, 513), (513,), (513,)],
+    "long rows": [(255, 8193), (8193,), (8193,)],
+    "two long rows": [(2, 4059691), (4059691,), (2, 1)],
+    "channels": [(32, 64, 56, 56), (64, 1, 1), (64, 1, 1)],
+    "short rows": [(381, 687, 37), (687, 1), (37,)],
+    "outer product": [(4096, 1), (2048,), (2048,)],
+}
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("kind", SHAPES)
+def test_near_the_bound_with_four_flags_and_no_barrier(kind, dynamic):
+    options = {"shapes": dict(zip("abc", SHAPES[kind], strict=True)), "dynamic": dynamic}
+    source = operator("(a - b) * c", "f32" if kind == "outer product" else "f16")
+    report = compile(source, **options).report
+    assert 1 <= report["estimate_us"] / report["bound_us"] <= (1.2 if dynamic else 1.1)
+    assert (report["compute_steps"], report["barriers"]) == (1, 0)
+    assert report["flag_pairs"] <= 4
+    assert (
+        report["estimate_us"] <= compile(source, preset="paradigm", **options).report["estimate_us"]
+    )
+
+
+@pytest.mark.parametrize("kind", ["columns", "rows", "long rows", "two long rows", "channels"])
+def test_little_is_read_twice(kind):
+    shapes = dict(zip("abc", SHAPES[kind], strict=True))
+    kernel = compile(operator("(a - b) * c"), shapes=shapes)
+    extent = kernel._analysis.extent
+    assert kernel.report["gm_bytes"] <= 1.05 * (extent.read + extent.written)
+
+
+def test_a_small_tensor_takes_few_cores():
+    assert compile(operator("a * b + c"), shapes=dict.fromkeys("abc", (3000,))).report["cores"] <= 3
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("small", [(), (4096, 1), (1024,)], ids=str)
+def test_arithmetic_on_small_operands_leaves_the_loop(small, dynamic):
+    def vector_us(body, b):
+        shapes = {"a": (4096, 1024), "b": b, "c": b}
+        return compile(operator(body), shapes=shapes, dynamic=dynamic).report["vector_us"]
+
+    costly, cheap = "a * b ** c", "a * b + c"
+    saved = vector_us(costly, (4096, 1024)) - vector_us(costly, small)
+    whole = vector_us(costly, (4096, 1024)) - vector_us(cheap, (4096, 1024))
+    # For open shapes, only inputs of one element gain.
+    assert saved / whole > 0.9 if not dynamic or small == () else saved / whole < 0.1
+
+
+@pytest.mark.parametrize(("rows", "bypasses"), [(1024, False), (8192, True)])
+def test_inputs_bypass_a_cache_that_they_would_overflow(rows, bypasses):
+    shapes = {"a": (rows, 8192), "b": (rows, 8192), "c": (8192,)}
+    text = compile(operator("a * b + c"), shapes=shapes).ascendc
+    assert re.findall(r"(\w+)_gm.SetL2CacheHint", text) == ["a", "b"] * bypasses
+
+
+def test_explain_says_what_binds_and_what_lost():
+    kernel = compile(EXAMPLES / "adam.bcast")
+    assert kernel.report["bound_by"] == "memory"
+    _, _, candidates = kernel.explain().partition("\nCandidates")
+    chosen, *lost = candidates.splitlines()[2:]
+    assert chosen.endswith("chosen")
+    assert any(re.search(r"\d+% slower", line) for line in lost)
+    assert (
+        compile(operator("a ** b"), shapes=dict.fromkeys("abc", (2**22,))).report["bound_by"]
+        == "vector issue"
+    )
+    assert (
+        compile(operator("a + b"), shapes=dict.fromkeys("abc", (8,))).report["bound_by"] == "launch"
+    )

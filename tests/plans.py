@@ -1,0 +1,63 @@
+"""Operators with broadcasts of every kind, and a way to compile them under any compared plan."""
+
+import random
+from unittest.mock import patch
+
+from bcast.compiler import compile
+from bcast.passes.plan import choice
+
+FORMULAS = [
+    ("f32 f16 bf16", "y = (a - b) * sqrt(c * c + 1) + exp(b) * a"),
+    ("f32 f16", "y = where(a > b, a * c, tanh(b) + sqrt(abs(c)))"),
+    ("f32 f16", "y = a * b + c\nz = sigmoid(c)"),
+    ("f32 bf16", "y = b\nz = a * b - c"),
+    ("f32 f16", "y = a / (1 + (abs(b) + 0.5) ** c) + b"),
+    ("i8 u8 i16 i32 i64", "y = maximum(a, b) + c * c"),
+    ("bool", "y = (a & ~b) | ~c"),
+]
+LAST_EXTENTS = [3, 16, 37, 64, 130, 256, 513, 1000, 2500]
+
+
+def random_operator(seed):
+    """Its source, and the options that compile it."""
+    rng = random.Random(seed)
+    types, body = rng.choice(FORMULAS)
+    frame = [rng.choice(LAST_EXTENTS)]
+    elements = frame[0]
+    for _ in range(rng.choice([1, 1, 2, 2, 3, 6])):
+        frame.insert(0, rng.randint(2, max(2, min(40, 20_000 // elements // 2))))
+        elements *= frame[0]
+    shapes = {name: [n if rng.random() < 0.5 else 1 for n in frame] for name in "abc"}
+    if rng.random() < 0.6:
+        shapes["a"] = frame
+    dtype, outputs = rng.choice(types.split()), [line[0] for line in body.splitlines()]
+    in_place = " inplace a" * (rng.random() < 0.3)
+    declared = [f"out {name} : {dtype}{in_place * (name == 'y')}" for name in outputs]
+    source = "\n".join(["op f {", f"in a, b, c : {dtype}[*]", *declared, body, "}"])
+    options = {
+        "cores": rng.choice([1, 2, 3, 7, 24]),
+        "ub_bytes": rng.choice([16384, 65536, 253952]),
+    }
+    return source, {"shapes": shapes, **options}
+
+
+def compile_with(choose, source, **options):
+    """`choose` picks one of the planner's trials."""
+    with patch.object(choice, "best", choose):
+        return compile(source, **options)
+
+
+def compile_with_any_plan(seed, **more):
+    """Each way for inputs to arrive is as likely as any other."""
+
+    def choose(trials):
+        ways = {}
+        for trial in trials:
+            plan = trial.plan
+            way = bool(plan.row_elems), plan.keep, plan.in_registers, plan.group_axes
+            ways.setdefault(way, []).append(trial)
+        rng = random.Random(seed)
+        return rng.choice(rng.choice(list(ways.values())))
+
+    source, options = random_operator(seed)
+    return compile_with(choose, source, **options | more)
