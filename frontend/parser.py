@@ -11,6 +11,7 @@ from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_a
 
 from bcast.frontend import syntax
 from bcast.frontend.habits import fix_for
+from bcast.frontend.parse_tables import cached_parser
 from bcast.support.errors import InputError
 from bcast.support.source import Source
 
@@ -29,7 +30,7 @@ def parse(source: Source) -> list[syntax.Op]:
 @cache
 def _grammar() -> Lark:
     text = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    return Lark(text, parser="lalr", transformer=_TreeBuilder())
+    return cached_parser(text, _TreeBuilder())
 
 
 def _join_bracketed_lines(source: Source) -> str:

@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bcast.backend.project.cmake import CPU_FLAGS
+from bcast.support.cache import cache_folder
 from bcast.support.errors import InputError
 
 SOURCE_SUFFIXES = (".asc", ".cpp", ".h", ".hpp", ".inc")
@@ -58,8 +59,7 @@ def _compiler() -> list[str]:
 
 
 def _cache_folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    folder = Path(os.environ.get("BCAST_CACHE_DIR") or Path(home, "bcast")).absolute() / "cpp"
+    folder = cache_folder("cpp")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         os.utime(folder)
