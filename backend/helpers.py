@@ -1,6 +1,8 @@
 """The C++ functions that kernels share. A file holds only those that it calls."""
 
-from xdsl.dialects.builtin import ModuleOp
+from collections.abc import Sequence
+
+from xdsl.dialects.func import FuncOp
 
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
@@ -122,9 +124,9 @@ __aicore__ inline void LoadBox(const LocalTensor<T>& dst, const GlobalTensor<T>&
 }"""
 
 
-def print_helpers(out: Writer, module: ModuleOp) -> None:
-    target, ops = target_of(module), [op for kernel in ub.kernels(module) for op in kernel.walk()]
-    has_boxes = any(isinstance(v.type, ub.AxesType) for k in ub.kernels(module) for v in k.args)
+def print_helpers(out: Writer, kernels: Sequence[FuncOp]) -> None:
+    target, ops = target_of(kernels[0]), [op for kernel in kernels for op in kernel.walk()]
+    has_boxes = any(isinstance(v.type, ub.AxesType) for k in kernels for v in k.args)
     has_rows = any(isinstance(op, ub.CopyInOp | ub.CopyOutOp) and op.rows for op in ops)
     if parts := [_ROWS] * (has_rows or has_boxes) + [_BOXES] * has_boxes:
         text = "\n\n".join(["namespace bcast {", *parts, "}  // namespace bcast"])

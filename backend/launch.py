@@ -1,12 +1,15 @@
 """Prints the function through which plain C++ launches a kernel, which only CANN can compile."""
 
+import re
+from dataclasses import dataclass
+
 from xdsl.dialects.func import FuncOp
 
 from bcast.backend.identifiers import Namer, identifier_stem
 from bcast.backend.scalars import ScalarPrinter, cpp_type
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
-from bcast.dialects.elements import element_of
+from bcast.dialects.elements import BF16, F16, Element, element_of
 from bcast.dialects.names import name_of
 
 LAUNCH_MACRO = """\
@@ -24,19 +27,40 @@ def kernel_name(kernel: FuncOp) -> str:
     return f"{identifier_stem(kernel.sym_name.data.removesuffix('.kernel'))}_kernel"
 
 
-def launcher_name(kernel: FuncOp) -> str:
-    return f"{identifier_stem(kernel.sym_name.data)}_enqueue"
+@dataclass(frozen=True)
+class Entry:
+    """A kernel as it is printed, which may serve several of an operator's type variants."""
+
+    kernel: FuncOp
+    suffix: str = ""
+    generic: Element | None = None
+    """The 16-bit float that is printed as `T`, if this is a template for both."""
+
+    @property
+    def name(self) -> str:
+        return kernel_name(self.kernel) + self.suffix
+
+    @property
+    def launcher(self) -> str:
+        return f"{self.name}_enqueue"
+
+    def respell(self, text: str) -> str:
+        """With `T` for the generic type, in the names of values too."""
+        if self.generic is None:
+            return text
+        return re.sub(rf"\b{self.generic.cpp}\b|(?<=_){self.generic.name}(?![^\W_])", "T", text)
 
 
-def declare_launcher(out: Writer, kernel: FuncOp, tail: str) -> list[str]:
+def declare_launcher(out: Writer, entry: Entry, tail: str) -> list[str]:
     """Print the head and then `tail`, and return the kernel's arguments.
 
     Tensors are `void*`, because plain C++ lacks some of their element types.
     """
-    namer = Namer("blocks", "stream")
+    namer = Namer("blocks", "stream", "is_bf16")
     scalars = ScalarPrinter(out, namer)
     parameters, arguments = ["uint32_t blocks", "void* stream"], []
-    for argument in kernel.args:
+    parameters += ["bool is_bf16"] * (entry.generic is not None)
+    for argument in entry.kernel.args:
         if isinstance(argument.type, ub.GmType):
             name = namer.name(name_of(argument) or f"arg{argument.index}", "ptr")
             parameters.append(f"void* {name}")
@@ -44,11 +68,18 @@ def declare_launcher(out: Writer, kernel: FuncOp, tail: str) -> list[str]:
         else:
             arguments.append(scalars.bind(argument))
             parameters.append(f"{cpp_type(argument.type)} {arguments[-1]}")
-    out.listing(f"void {launcher_name(kernel)}(", parameters, f"){tail}")
+    out.listing(f"void {entry.launcher}(", parameters, f"){tail}")
     return arguments
 
 
-def print_launcher(out: Writer, kernel: FuncOp) -> None:
-    arguments = declare_launcher(out, kernel, "")
+def print_launcher(out: Writer, entry: Entry) -> None:
+    arguments = declare_launcher(out, entry, "")
     with out.block():
-        out.listing(f"BCAST_LAUNCH({kernel_name(kernel)}, blocks, stream)(", arguments, ");")
+        if entry.generic is None:
+            out.listing(f"BCAST_LAUNCH({entry.name}, blocks, stream)(", arguments, ");")
+            return
+        for head, element in ("if (is_bf16)", BF16), ("else", F16):
+            with out.block(head):
+                out.line(f"using T = {element.cpp};")
+                launch = f"BCAST_LAUNCH({entry.name}<T>, blocks, stream)("
+                out.listing(launch, list(map(entry.respell, arguments)), ");")

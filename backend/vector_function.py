@@ -5,6 +5,7 @@ a pair of registers, and a bool is a bit of a mask.
 """
 
 import re
+from collections.abc import Iterable
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import VectorType, i1
@@ -48,6 +49,17 @@ def captured_scalars(op: ub.VectorFunctionOp) -> list[SSAValue]:
     return [value for value in scalars if not isinstance(value.owner, arith.ConstantOp)]
 
 
+def print_constants(out: Writer, ops: Iterable[ub.VectorFunctionOp], target: Target) -> None:
+    """The template arguments that the functions name. GCC 12 fails on one local to a template."""
+    primitives = ((op, each) for op in ops for each in op.walk() if isinstance(each, PrimitiveOp))
+    templates = " ".join(op.instruction(each, target).template or "" for op, each in primitives)
+    out.gap()
+    for name, value in target.constants.items():
+        if name in re.findall(r"\w+", templates):
+            struct, _, fields = value.removesuffix("}").partition("{")
+            out.listing(f"static constexpr {struct} {name}{{", fields.split(", "), "};")
+
+
 def _register_type(element: Element) -> str:
     if element is BOOL:
         return "Reg::MaskReg"
@@ -69,7 +81,6 @@ class VectorFunctionPrinter:
         out, op, lanes = self.out, self.op, self.target.lanes
         out.listing(f"__simd_vf__ inline void {name}(", self._parameters(), ")")
         with out.block():
-            self._declare_constants()
             self._declare_registers()
             if any(map(self._needs_all_lanes, op.walk())):
                 out.line("Reg::MaskReg all = Reg::CreateMask<float, Reg::MaskPattern::ALL>();")
@@ -108,13 +119,6 @@ class VectorFunctionPrinter:
         if isinstance(op, ub.LoadSplatOp):
             return element_of(op.tile.type) is BOOL
         return isinstance(op, PrimitiveOp) and _takes_mask(self.instructions[op])
-
-    def _declare_constants(self) -> None:
-        templates = " ".join(row.template or "" for row in self.instructions.values())
-        for name, value in self.target.constants.items():
-            if name in re.findall(r"\w+", templates):
-                struct, _, fields = value.removesuffix("}").partition("{")
-                self.out.listing(f"static constexpr {struct} {name}{{", fields.split(", "), "};")
 
     def _declare_registers(self) -> None:
         declared: dict[str, list[str]] = {}

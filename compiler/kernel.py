@@ -13,7 +13,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 
 from bcast.backend.ascendc import print_ascendc
-from bcast.backend.project import project_sources
+from bcast.backend.project import Project
+from bcast.backend.variants import Variant
 from bcast.compiler.analysis import Analysis
 from bcast.compiler.explain import explain
 from bcast.compiler.loading import operators
@@ -74,13 +75,17 @@ class Kernel:
 
     @cached_property
     def _sources(self) -> dict[str, str]:
-        return project_sources(self._host, self.ascendc)
+        return Project([[Variant(self._host)]]).sources()
 
 
 def project_files(kernel: Kernel) -> dict[str, str]:
-    """What `bcast compile` writes, by relative path."""
+    """What `bcast compile` writes for this one kernel, by relative path."""
+    return kernel._sources | report_files(kernel)
+
+
+def report_files(kernel: Kernel) -> dict[str, str]:
     report = json.dumps(kernel.report, indent=2) + "\n"
-    return kernel._sources | {"report.txt": kernel.explain(), "report.json": report}
+    return {"report.txt": kernel.explain(), "report.json": report}
 
 
 def run_and_judge(

@@ -1,6 +1,6 @@
 """Prints what tells each of the two builds about the chip: CMakeLists.txt, and the CPU's header."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from string import Template
 
 from bcast.backend.project.interface import Interface
@@ -26,35 +26,38 @@ option(BCAST_CPU "Build for this computer's CPU, against the model in cpu/" OFF)
 
 if(BCAST_CPU)
     set(CMAKE_BUILD_TYPE Debug CACHE STRING "The build type")
-    project(@{stem}_op LANGUAGES CXX)
+    project(@name LANGUAGES CXX)
 else()
     set(CMAKE_ASC_ARCHITECTURES "@arch" CACHE STRING "The NPU architecture")
     find_package(ASC REQUIRED)
-    project(@{stem}_op LANGUAGES ASC CXX)
+    project(@name LANGUAGES ASC CXX)
 endif()
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
-add_library(@{stem}_op STATIC @kernel @host
+set(KERNELS @kernels)
+add_library(@name STATIC ${KERNELS}
+    @hosts
     @support)
-target_include_directories(@{stem}_op INTERFACE .)
-target_compile_options(@{stem}_op PRIVATE $<$<COMPILE_LANGUAGE:CXX>:@cpu_flags>)
+target_include_directories(@name INTERFACE .)
+target_compile_options(@name PRIVATE $<$<COMPILE_LANGUAGE:CXX>:@cpu_flags>)
 
-add_executable(@{stem}_sample main.cpp bcast/sample.cpp)
-target_link_libraries(@{stem}_sample PRIVATE @{stem}_op)
+add_library(bcast_sample_support OBJECT bcast/sample.cpp)
+target_link_libraries(bcast_sample_support PUBLIC @name)
+@samples
 
 if(BCAST_CPU)
-    set_source_files_properties(@kernel PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -xc++)
-    target_include_directories(@{stem}_op PUBLIC cpu)
-    target_sources(@{stem}_op PRIVATE
+    set_source_files_properties(${KERNELS} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -xc++)
+    target_include_directories(@name PUBLIC cpu)
+    target_sources(@name PRIVATE
         @model
     )
 else()
-    set_target_properties(@{stem}_op @{stem}_sample PROPERTIES LINKER_LANGUAGE ASC)
-    target_include_directories(@{stem}_op PUBLIC "$ENV{ASCEND_HOME_PATH}/include")
-    target_compile_options(@{stem}_op PRIVATE
+    set_target_properties(@name @programs PROPERTIES LINKER_LANGUAGE ASC)
+    target_include_directories(@name PUBLIC "$ENV{ASCEND_HOME_PATH}/include")
+    target_compile_options(@name PRIVATE
         @asc_flags
     )
 endif()
@@ -76,15 +79,25 @@ inline constexpr int kRegisterBytes = {chip.register_bytes};
 """
 
 
-def print_cmake(interface: Interface, target: Target, runtime: Iterable[str]) -> str:
+def print_cmake(
+    name: str, samples: Mapping[Interface, str], target: Target, runtime: Iterable[str]
+) -> str:
+    """`samples` has the main file of each operator's sample program."""
+    programs = {f"{each.file_stem}_sample": main for each, main in samples.items()}
     flags = ["--npu-arch=${CMAKE_ASC_ARCHITECTURES}"]
     flags += _FREE_RESERVED_UB if _takes_reserved_ub(target) else ()
     units = [path for path in runtime if path.endswith(".cpp") and path != "bcast/sample.cpp"]
     next_line = "\n" + " " * 8
     return _CMAKE.substitute(
-        stem=interface.stem,
-        kernel=interface.kernel_file,
-        host=interface.host_file,
+        name=name,
+        kernels=" ".join(each.kernel_file for each in samples),
+        hosts=" ".join(each.host_file for each in samples),
+        programs=" ".join(programs),
+        samples="\n".join(
+            f"add_executable({program} {main})\n"
+            f"target_link_libraries({program} PRIVATE bcast_sample_support)"
+            for program, main in programs.items()
+        ),
         arch=target.npu_arch,
         cpu_flags="$<SEMICOLON>".join(CPU_FLAGS),
         asc_flags=next_line.join(f"$<$<COMPILE_LANGUAGE:ASC>:{flag}>" for flag in flags),

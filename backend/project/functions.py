@@ -1,6 +1,7 @@
 """Prints the IR of host functions as plain C++: arithmetic, control flow, calls and launches."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import i1
@@ -8,9 +9,10 @@ from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import SymbolTable
 
-from bcast.backend.identifiers import Namer, identifier_stem
-from bcast.backend.launch import launcher_name
+from bcast.backend.identifiers import Namer
+from bcast.backend.launch import Entry
 from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type
+from bcast.backend.variants import Variant
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp
@@ -44,8 +46,16 @@ def _callee(op: CallOp) -> FuncOp:
     return callee
 
 
-def _function_name(func: FuncOp) -> str:
-    return f"compute_{identifier_stem(func.sym_name.data)}"
+@dataclass
+class Symbols:
+    """The C++ names of what host code calls."""
+
+    entries: Mapping[FuncOp, Entry]
+    stems: dict[FuncOp, str] = field(default_factory=dict)
+    """Of the host functions that are printed so far."""
+
+    def function(self, callee: FuncOp) -> str:
+        return f"compute_{self.stems[callee]}"
 
 
 def _fields(func: FuncOp) -> list[str]:
@@ -54,16 +64,32 @@ def _fields(func: FuncOp) -> list[str]:
     return [namer.name(name_of(v) or "result") for v in (returned.operands if returned else ())]
 
 
-def print_callee(out: Writer, func: FuncOp) -> None:
-    body, struct = BodyPrinter(out, Namer()), f"{identifier_stem(func.sym_name.data)}_data"
+def print_callees(out: Writer, variants: Iterable[Variant], symbols: Symbols) -> None:
+    """Those that several variants have in common are printed once."""
+    namer, printed = Namer(), dict[str, str]()
+    for variant in variants:
+        for callee in callees(variant.host):
+            draft, symbols.stems[callee] = Writer(), ""
+            _print_callee(draft, callee, symbols)
+            is_new = draft.text() not in printed
+            if is_new:
+                printed[draft.text()] = namer.name("_".join([callee.sym_name.data, *variant.types]))
+            symbols.stems[callee] = printed[draft.text()]
+            if is_new:
+                out.gap()
+                _print_callee(out, callee, symbols)
+
+
+def _print_callee(out: Writer, func: FuncOp, symbols: Symbols) -> None:
+    body, struct = BodyPrinter(out, Namer(), symbols), f"{symbols.stems[func]}_data"
     with out.block(f"struct {struct}", ";"):
-        for of, field in zip(func.function_type.outputs, _fields(func), strict=True):
-            out.line(f"{cpp_type(of)} {field};")
+        for of, member in zip(func.function_type.outputs, _fields(func), strict=True):
+            out.line(f"{cpp_type(of)} {member};")
     out.gap()
     parameters = [
         cpp_type(v.type) + (f" {body.scalars.bind(v)}" if v.first_use else "") for v in func.args
     ]
-    out.listing(f"static {struct} {_function_name(func)}(", parameters, ")")
+    out.listing(f"static {struct} {symbols.function(func)}(", parameters, ")")
     with out.block():
         body.print(func.body.block)
         returned = func.get_return_op()
@@ -85,9 +111,15 @@ class _HostScalars(ScalarPrinter):
 
 
 class BodyPrinter:
-    def __init__(self, out: Writer, namer: Namer, inputs: Mapping[SSAValue, str] | None = None):
+    def __init__(
+        self,
+        out: Writer,
+        namer: Namer,
+        symbols: Symbols,
+        inputs: Mapping[SSAValue, str] | None = None,
+    ):
         """`inputs` spells each input of the operator, as the variable `frame` takes it."""
-        self.out, self.namer, self.inputs = out, namer, inputs
+        self.out, self.namer, self.symbols, self.inputs = out, namer, symbols, inputs
         self.scalars = _HostScalars(out, namer)
 
     def texts(self, values: Iterable[SSAValue]) -> list[str]:
@@ -108,16 +140,20 @@ class BodyPrinter:
                 scalars.declare(op.results[0], Expression(self._frame_query(op)))
             case CallOp() if any(result.first_use for result in op.results):
                 callee, name = _callee(op), self.namer.name("tiling")
-                head = f"const auto {name} = {_function_name(callee)}("
+                head = f"const auto {name} = {self.symbols.function(callee)}("
                 out.listing(head, self.texts(op.arguments), ");")
-                for result, field in zip(op.results, _fields(callee), strict=True):
-                    scalars.expressions[result] = Expression(f"{name}.{field}")
+                for result, member in zip(op.results, _fields(callee), strict=True):
+                    scalars.expressions[result] = Expression(f"{name}.{member}")
             case CallOp():
-                out.listing(f"{_function_name(_callee(op))}(", self.texts(op.arguments), ");")
+                out.listing(
+                    f"{self.symbols.function(_callee(op))}(", self.texts(op.arguments), ");"
+                )
             case ub.LaunchOp():
+                entry = self.symbols.entries[op.kernel]
                 arguments = [scalars.cast(op.cores, "uint32_t"), "stream"]
+                arguments += ["is_bf16"] * (entry.generic is not None)
                 arguments += self.texts(op.arguments)
-                out.listing(f"{launcher_name(op.kernel)}(", arguments, ");")
+                out.listing(f"{entry.launcher}(", arguments, ");")
             case scf.IfOp():
                 self._if(op)
             case scf.ForOp():

@@ -1,35 +1,49 @@
 """Prints an operator's host code: its two C functions, which check a call before they serve it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from bcast.backend.identifiers import Namer, string_literal
-from bcast.backend.launch import declare_launcher, launched_kernels
-from bcast.backend.project.functions import BodyPrinter, callees, print_callee
+from bcast.backend.launch import Entry, declare_launcher
+from bcast.backend.project.functions import BodyPrinter, Symbols, print_callees
 from bcast.backend.project.interface import Interface, dtype_constant, shape_literal
 from bcast.backend.scalars import Expression
+from bcast.backend.variants import Variant
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
-from bcast.dialects.signature import Attr, Input
+from bcast.dialects.elements import BF16
+from bcast.dialects.signature import Attr, Input, Output
 
-_LOCALS = ("inputs", "outputs", "stretches", "shape", "frame", "stream")
+_LOCALS = (
+    "inputs",
+    "outputs",
+    "stretches",
+    "shape",
+    "frame",
+    "stream",
+    "variant",
+    "typed",
+    "types",
+    "is_bf16",
+)
 
 
-def print_host(interface: Interface, host: FuncOp) -> str:
-    out = Writer()
+def print_host(
+    interface: Interface, variants: Sequence[Variant], entries: Mapping[FuncOp, Entry]
+) -> str:
+    out, symbols = Writer(), Symbols(entries)
     out.comment(f"In {interface.kernel_file}.")
-    for kernel in launched_kernels(host):
-        declare_launcher(out, kernel, ";")
-    for callee in callees(host):
-        out.gap()
-        print_callee(out, callee)
+    for entry in dict.fromkeys(entries.values()):
+        declare_launcher(out, entry, ";")
+    print_callees(out, variants, symbols)
     out.gap()
     _print_infer_shape(out, interface)
     out.gap()
-    _print_launch(out, interface, host)
+    _print_launch(out, interface, variants, symbols)
     body = out.text()
 
     top = Writer()
@@ -45,36 +59,84 @@ def print_host(interface: Interface, host: FuncOp) -> str:
 def _print_infer_shape(out: Writer, interface: Interface) -> None:
     interface.declare_infer_shape(out, "", unused=[a.name for a in interface.signature.attrs])
     with out.block():
-        tables = _input_table(out, interface), _stretch_table(out, interface)
+        tables = _input_table(out, interface, {}), _stretch_table(out, interface)
         out.line(f"return bcast::InferShape({', '.join(tables)}, shape);")
 
 
-def _print_launch(out: Writer, interface: Interface, host: FuncOp) -> None:
-    signature = interface.signature
-    parameters = dict(zip(host.args, signature.parameters, strict=True))
-    inputs = [argument for argument, p in parameters.items() if isinstance(p, Input)]
-    rows: dict[SSAValue, str] = {argument: f"inputs[{row}]" for row, argument in enumerate(inputs)}
-    body = BodyPrinter(out, Namer(*_LOCALS, *interface.names.values()), rows)
-    unused = []
-    for argument, parameter in parameters.items():
-        text = interface.names[parameter.name]
-        if not isinstance(parameter, Attr):
-            text = f"{text}->data"
-        elif argument.first_use is None:
-            unused.append(parameter.name)
-        body.scalars.expressions[argument] = Expression(text)
-
-    interface.declare_launch(out, "", unused)
+def _print_launch(
+    out: Writer, interface: Interface, variants: Sequence[Variant], symbols: Symbols
+) -> None:
+    used = {
+        parameter.name
+        for variant in variants
+        for argument, parameter in zip(variant.host.args, variant.signature.parameters, strict=True)
+        if argument.first_use is not None
+    }
+    with_frame = any(isinstance(op, ub.FrameQuery) for v in variants for op in v.host.walk())
+    interface.declare_launch(out, "", {attr.name for attr in interface.signature.attrs} - used)
     with out.block():
-        _print_checks(out, interface, any(isinstance(op, ub.FrameQuery) for op in host.walk()))
+        _print_checks(out, interface, with_frame)
         out.gap()
-        body.print(host.body.block)
+        _print_dispatch(out, interface, variants, symbols)
         out.line("return BCAST_OK;")
 
 
+def _print_dispatch(
+    out: Writer, interface: Interface, variants: Sequence[Variant], symbols: Symbols
+) -> None:
+    """Variants that tile alike and share their kernels also share a branch."""
+    branches: dict[str, list[int]] = {}
+    for number, variant in enumerate(variants):
+        draft = Writer()
+        _print_body(draft, interface, variant, symbols)
+        branches.setdefault(draft.text(), []).append(number)
+    if any(entry.generic for entry in symbols.entries.values()):
+        in_bf16 = (n for n, variant in enumerate(variants) if variant.narrow_float is BF16)
+        out.line(f"const bool is_bf16 = {_is_among(in_bf16)};")
+    for position, numbers in enumerate(branches.values()):
+        head = "else " * (position > 0) + f"if ({_is_among(numbers)})"
+        with out.block(head) if len(branches) > 1 else nullcontext():
+            _print_body(out, interface, variants[numbers[0]], symbols)
+
+
+def _is_among(numbers: Iterable[int]) -> str:
+    return " || ".join(f"variant == {number}" for number in numbers)
+
+
+def _print_body(out: Writer, interface: Interface, variant: Variant, symbols: Symbols) -> None:
+    parameters = dict(zip(variant.host.args, variant.signature.parameters, strict=True))
+    inputs = [argument for argument, p in parameters.items() if isinstance(p, Input)]
+    rows: dict[SSAValue, str] = {argument: f"inputs[{row}]" for row, argument in enumerate(inputs)}
+    body = BodyPrinter(out, Namer(*_LOCALS, *interface.names.values()), symbols, rows)
+    for argument, parameter in parameters.items():
+        name = interface.names[parameter.name]
+        text = name if isinstance(parameter, Attr) else f"{name}->data"
+        body.scalars.expressions[argument] = Expression(text)
+    body.print(variant.host.body.block)
+
+
+def _print_choice(out: Writer, interface: Interface) -> dict[str, str]:
+    """Set `variant` by the tensors' types. Returns the type that each must then have, by name."""
+    signature = interface.signature
+    tensors: list[Input | Output] = [*signature.inputs, *signature.outputs]
+    if not (varying := list(filter(interface.varies, tensors))):
+        return {}
+    with out.block("static const bcast_dtype kTypes[] =", ";"):
+        for number, row in enumerate(zip(*map(interface.elements, varying), strict=True)):
+            out.listing("", list(map(dtype_constant, row)), f",  // variant {number}")
+    typed = [f"{{{string_literal(p.name)}, {interface.names[p.name]}}}" for p in varying]
+    out.listing("const bcast::Typed typed[] = {", typed, "};")
+    out.line("int variant = 0;")
+    out.line("BCAST_TRY(bcast::ChooseVariant(typed, kTypes, &variant));")
+    out.line(f"const bcast_dtype* types = &kTypes[{len(varying)} * variant];")
+    out.gap()
+    return {p.name: f"types[{column}]" for column, p in enumerate(varying)}
+
+
 def _print_checks(out: Writer, interface: Interface, with_frame: bool) -> None:
-    inputs, stretches = _input_table(out, interface), _stretch_table(out, interface)
-    outputs = _output_table(out, interface)
+    chosen = _print_choice(out, interface)
+    inputs, stretches = _input_table(out, interface, chosen), _stretch_table(out, interface)
+    outputs = _output_table(out, interface, chosen)
     out.line("bcast_shape shape{};")
     out.line(f"BCAST_TRY(bcast::InferShape({inputs}, {stretches}, &shape));")
     out.line(f"BCAST_TRY(bcast::CheckTensors({inputs}, {outputs}, shape));")
@@ -82,9 +144,13 @@ def _print_checks(out: Writer, interface: Interface, with_frame: bool) -> None:
         out.line(f"const bcast::Frame frame({inputs}, shape);")
 
 
-def _input_table(out: Writer, interface: Interface) -> str:
+def _dtype(tensor: Input | Output, chosen: Mapping[str, str]) -> str:
+    return chosen.get(tensor.name, dtype_constant(tensor.element))
+
+
+def _input_table(out: Writer, interface: Interface, chosen: Mapping[str, str]) -> str:
     rows = [
-        (p.name, interface.names[p.name], dtype_constant(p.element), _pattern(p))
+        (p.name, interface.names[p.name], _dtype(p, chosen), _pattern(p))
         for p in interface.signature.inputs
     ]
     return _table(out, "bcast::Input", "inputs", rows)
@@ -105,14 +171,12 @@ def _stretch_table(out: Writer, interface: Interface) -> str:
     return _table(out, "bcast::Stretch", "stretches", rows)
 
 
-def _output_table(out: Writer, interface: Interface) -> str:
+def _output_table(out: Writer, interface: Interface, chosen: Mapping[str, str]) -> str:
     signature, rows = interface.signature, []
     for output in signature.outputs:
-        shared = signature.aliased_input(output)
+        shared = interface.aliased_input(output)
         in_place = "nullptr" if shared is None else f"&inputs[{signature.inputs.index(shared)}]"
-        rows.append(
-            (output.name, interface.names[output.name], dtype_constant(output.element), in_place)
-        )
+        rows.append((output.name, interface.names[output.name], _dtype(output, chosen), in_place))
     return _table(out, "bcast::Output", "outputs", rows)
 
 

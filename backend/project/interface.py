@@ -1,11 +1,10 @@
 """An operator's C interface: its names, its two functions, and the header that declares them."""
 
-from collections.abc import Container
-
-from xdsl.dialects.func import FuncOp
+from collections.abc import Container, Sequence
 
 from bcast.backend.identifiers import Namer, identifier_stem
 from bcast.backend.scalars import cpp_type
+from bcast.backend.variants import Variant
 from bcast.backend.writer import Writer
 from bcast.dialects.elements import BF16, F16, Element
 from bcast.dialects.locations import error_at
@@ -18,12 +17,14 @@ _ROLES = {Input: "in", Attr: "attr", Output: "out"}
 class Interface:
     """Every name has a suffix, so none can be a keyword, a macro or a system header."""
 
-    def __init__(self, signature: Signature):
-        self.signature = signature
+    def __init__(self, signature: Signature, others: Sequence[Signature] = (), file_stem: str = ""):
+        """`signature` has the default types, and `others` are the operator in its other types."""
+        self.signature, self.signatures = signature, [signature, *others]
         self.stem = stem = identifier_stem(signature.name)
-        self.kernel_file = f"{stem}.asc"
-        self.header_file = f"{stem}_api.h"
-        self.host_file = f"{stem}_host.cpp"
+        self.file_stem = file_stem = file_stem or stem
+        self.kernel_file = f"{file_stem}.asc"
+        self.header_file = f"{file_stem}_api.h"
+        self.host_file = f"{file_stem}_host.cpp"
         self.infer_shape, self.launch = f"{stem}_infer_shape", f"{stem}_launch"
         namer = Namer()
         self.names = {p.name: namer.name(p.name, _ROLES[type(p)]) for p in signature.parameters}
@@ -32,13 +33,28 @@ class Interface:
         """What both functions take first."""
 
     @staticmethod
-    def of(host: FuncOp) -> "Interface":
-        signature = Signature.of(host)
+    def of(variants: Sequence[Variant], file_stem: str = "") -> "Interface":
+        signature, *others = (variant.signature for variant in variants)
         for attr in signature.attrs:
             if attr.element in (F16, BF16):
                 cause = f"C has no type for '{attr.name}', which is {attr.element.name}"
-                raise error_at(host, cause, "make it f32, or a tensor of rank 0")
-        return Interface(signature)
+                raise error_at(variants[0].host, cause, "make it f32, or a tensor of rank 0")
+        return Interface(signature, others, file_stem)
+
+    def elements(self, parameter: Parameter) -> list[Element]:
+        """Its type in each variant."""
+        position = self.signature.parameters.index(parameter)
+        return [each.parameters[position].element for each in self.signatures]
+
+    def varies(self, parameter: Parameter) -> bool:
+        return len(set(self.elements(parameter))) > 1
+
+    def aliased_input(self, output: Output) -> Input | None:
+        """The input whose memory the caller may pass for `output`, in some variant."""
+        position = self.signature.outputs.index(output)
+        if any(each.aliased_input(each.outputs[position]) for each in self.signatures):
+            return next(p for p in self.signature.inputs if p.name == output.inplace)
+        return None
 
     def declare_infer_shape(self, out: Writer, tail: str, unused: Container[str] = ()) -> None:
         parameters = [*(self._declaration(p, unused) for p in self.operands), "bcast_shape* shape"]
@@ -76,6 +92,11 @@ def print_header(interface: Interface) -> str:
     width = max(map(len, interface.names.values()))
     for parameter in (*interface.operands, *signature.outputs):
         out.comment(f"{interface.names[parameter.name]:{width}}  {_summary(interface, parameter)}")
+    if len(interface.signatures) > 1:
+        out.line("//")
+        variables = _type_variables(interface)
+        sets = (", ".join(element.name for element in row) for row in zip(*variables, strict=True))
+        out.comment(f"{', '.join(variables.values())} = {' | '.join(sets)}")
     out.lines(f'#ifndef {guard}\n#define {guard}\n\n#include "bcast/abi.h"\n\n')
     out.lines('#ifdef __cplusplus\nextern "C" {\n#endif\n\n')
     out.comment("Gives the shape of every output. Of the inputs, it reads only the shapes.")
@@ -90,18 +111,24 @@ def print_header(interface: Interface) -> str:
     return out.text()
 
 
+def _type_variables(interface: Interface) -> dict[tuple[Element, ...], str]:
+    """A name for each way in which a tensor's type runs through the variants."""
+    varying = filter(interface.varies, interface.signature.parameters)
+    runs = dict.fromkeys(tuple(interface.elements(p)) for p in varying)
+    return {run: f"T{number}" if len(runs) > 1 else "T" for number, run in enumerate(runs, 1)}
+
+
 def _summary(interface: Interface, parameter: Parameter) -> str:
     element, signature = parameter.element, interface.signature
     if isinstance(parameter, Attr):
         default = "" if parameter.default is None else f", by default {parameter.default!r}"
         return cpp_type(element.type) + default
+    of = _type_variables(interface).get(tuple(interface.elements(parameter)), element.name)
     if isinstance(parameter, Input):
         placed = "" if parameter.axes is None else f", broadcast as {show(parameter.aligned_shape)}"
-        return element.name + (
-            ", one element" if parameter.scalar else show(parameter.shape) + placed
-        )
-    shared = signature.aliased_input(parameter)
+        return of + (", one element" if parameter.scalar else show(parameter.shape) + placed)
+    shared = interface.aliased_input(parameter)
     in_place = "" if shared is None else f", which may be {interface.names[shared.name]}"
     if is_static(signature.output_shape):
-        return element.name + show(signature.output_shape) + in_place
-    return f"{element.name} in the shape from {interface.infer_shape}{in_place}"
+        return of + show(signature.output_shape) + in_place
+    return f"{of} in the shape from {interface.infer_shape}{in_place}"

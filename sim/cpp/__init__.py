@@ -30,14 +30,18 @@ _FOLDERS = ("*", "bcast/**/*", "cpu/**/*")
 
 def read_sources(folder: Path, signature: Signature) -> dict[str, str]:
     """The C++ of a project that `bcast compile` wrote for this operator, as it is now."""
-    if not (folder / (kernel := Interface(signature).kernel_file)).is_file():
+    interface = Interface(signature)
+    if not (folder / (kernel := interface.kernel_file)).is_file():
         fix = "give the folder that 'bcast compile' wrote for this op"
         raise InputError(f"{folder} has no {kernel}", fix=fix)
     paths = sorted(path for pattern in _FOLDERS for path in folder.glob(pattern))
+    # In a library of several operators, each has a sample of its own.
+    samples = {folder / f"{each.stem}_main.cpp" for each in folder.glob("*.asc")}
+    samples.remove(folder / f"{interface.file_stem}_main.cpp")
     return {
         path.relative_to(folder).as_posix(): path.read_text("utf-8", "surrogateescape")
         for path in paths
-        if path.suffix in SOURCE_SUFFIXES and path.is_file()
+        if path.suffix in SOURCE_SUFFIXES and path.is_file() and path not in samples
     }
 
 
@@ -59,7 +63,7 @@ def run_cpp(
     sizes |= {homes[p.name]: math.prod(shape) * p.element.bytes for p in signature.outputs}
     # The sample allocates the tensors in this order, and skips the empty ones.
     recording = Recording(records, [(name, size) for name, size in sizes.items() if size])
-    launched = (k for k in launched_kernels(host) if kernel_name(k) == recording.kernel)
+    launched = (k for k in launched_kernels(host) if recording.kernel.startswith(kernel_name(k)))
     regions = recording.regions([each for kernel in launched for each in buffer_regions(kernel)])
     sizes |= recording.allocations
     trace = Trace(target_of(host), recording.cores, regions, sizes, list(homes.values()))

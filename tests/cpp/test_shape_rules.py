@@ -13,7 +13,7 @@ from projects import PLACED, SANITIZED
 from xdsl.dialects.builtin import IndexType, i1
 
 from bcast.backend.helpers import print_helpers
-from bcast.backend.launch import declare_launcher, launched_kernels, launcher_name
+from bcast.backend.launch import Entry, declare_launcher, launched_kernels
 from bcast.backend.writer import Writer
 from bcast.compiler import BcastError, compile
 from bcast.compiler.kernel import project_files
@@ -92,10 +92,10 @@ def is_data(value):
 
 def printing_launcher(kernel):
     out = Writer()
-    arguments = zip(declare_launcher(out, kernel, "{"), kernel.args, strict=True)
+    arguments = zip(declare_launcher(out, Entry(kernel), "{"), kernel.args, strict=True)
     shown = "".join(f"Show({text});" for text, value in arguments if is_data(value))
     head = re.sub(r"void\* \w+", "void*", out.text())
-    return f'{head} printf("{launcher_name(kernel)}"); Show(blocks); {shown} }}\n'
+    return f'{head} printf("{Entry(kernel).launcher}"); Show(blocks); {shown} }}\n'
 
 
 def answers_of_the_host_code(kernels, calls):
@@ -134,7 +134,7 @@ def answer_of_python(host, declared, shapes):
     pairs = zip(launch.arguments, launch.op.arguments, strict=True)
     data = [found if isinstance(found, tuple) else (found,) for found, v in pairs if is_data(v)]
     numbers = [launch.cores, *(int(number) for each in data for number in each)]
-    words = [launcher_name(launch.op.kernel), *numbers, "for", *call.output_shape]
+    words = [Entry(launch.op.kernel).launcher, *numbers, "for", *call.output_shape]
     return " ".join(map(str, words))
 
 
@@ -216,7 +216,8 @@ def test_a_kernel_finds_a_tile_past_32_bits(monkeypatch):
     extents, shape, grid = (2**17, 3, 2**15, 65), (1, 1, 1, 64), (2**17, 3, 2**15, 2)
     axes = ", ".join(f"{{{{{str(each)[1:-1]}}}}}" for each in (extents, shape, grid))
     helpers = Writer()
-    print_helpers(helpers, compile("op f { in a, b : f32[*]; out y : f32; y = a + b }").module)
+    module = compile("op f { in a, b : f32[*]; out y : f32; y = a + b }").module
+    print_helpers(helpers, ub.kernels(module))
     main = f"""#include <stdio.h>
         #include "kernel_operator.h"
         using namespace AscendC;

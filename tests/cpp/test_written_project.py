@@ -107,19 +107,25 @@ def test_a_failure_midway_is_undone(failing, tmp_path, monkeypatch):
     assert contents(tmp_path) == before
 
 
-def test_several_ops_get_a_folder_each(bcast):
+def test_several_ops_share_one_folder(bcast):
     Path("two.bcast").write_text(op("Add") + op("add"))
     assert bcast("compile", "two.bcast", "step.bcast", "-o", "out")[0] == 0
     kernels = sorted(path.as_posix() for path in Path("out").rglob("*.asc"))
-    assert kernels == ["out/add/Add.asc", "out/add_2/add.asc", "out/step/step.asc"]
+    assert kernels == ["out/Add.asc", "out/add__2.asc", "out/step.asc"]
+    assert bcast("run", "step.bcast", "--engine", "cpp", "--project", "out")[0] == 0
 
     assert bcast("compile", "two.bcast", "step.bcast", "--op", "add", "-o", "out")[0] == 0
     assert [path.as_posix() for path in Path("out").rglob("*.asc")] == ["out/add.asc"]
-    assert not Path("out/step").exists()
+    assert not Path("out/step_api.h").exists()
 
 
 @pytest.mark.parametrize(
-    ("second", "expected"), [(op("step"), "both have an op 'step'"), ("op f {", "second.bcast:1")]
+    ("second", "expected"),
+    [
+        (op("step"), "both have an op 'step'"),
+        (op("step_"), "both need the name step_launch"),
+        ("op f {", "second.bcast:1"),
+    ],
 )
 def test_one_bad_file_stops_them_all(second, expected, bcast):
     Path("second.bcast").write_text(second)

@@ -1,12 +1,21 @@
-"""Write an operator's project into a folder: kernel, C header, host code, CMake and report."""
+"""Write a library of operators into a folder: kernels, C headers, host code, CMake and reports."""
+
+from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from bcast.backend.identifiers import Namer
 from bcast.support.errors import UsageError, suggest
 from bcast.support.folders import write_folder
+from bcast.support.source import Source
 from bcast.tools.options import add_compile_options, compile_file
+
+if TYPE_CHECKING:
+    from bcast.compiler import Kernel
+    from bcast.compiler.library import TypeVariables
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -15,54 +24,42 @@ def configure(parser: ArgumentParser) -> None:
         metavar="FILE",
         type=Path,
         nargs="+",
-        help="a .bcast or .mlir file; several ops get a subfolder each",
+        help="a .bcast or .mlir file; all their ops go into one library",
     )
     parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True)
     add_compile_options(parser)
 
 
 def run(args: Namespace) -> None:
-    from bcast.compiler.kernel import project_files
+    from bcast.compiler.library import compile_all_types, library_files
 
     chosen = _choose_operators(args)
-    files: dict[str, str] = {}
-    # Lower case, because some file systems take `Add` and `add` for one folder.
-    namer, folders = Namer(), {}
-    for name, path in chosen.items():
-        kernel = compile_file(path, Namespace(**vars(args) | {"op": name}))
-        folders[name] = Path(namer.name(name.lower()) if len(chosen) > 1 else "")
-        for file, text in project_files(kernel).items():
-            files[(folders[name] / file).as_posix()] = text
-    write_folder(args.output, files)
-    for name, folder in folders.items():
-        print(f"wrote the project for {name} to {args.output / folder}")
+    compiled = [
+        compile_all_types(partial(_compile, path, args, name), variables, dict(args.dtype))
+        for name, (path, variables) in chosen.items()
+    ]
+    write_folder(args.output, library_files(compiled))
+    print(f"wrote the project for {', '.join(chosen)} to {args.output}")
 
 
-def _choose_operators(args: Namespace) -> dict[str, Path]:
-    """The file of each op to compile."""
-    found: dict[str, Path] = {}
+def _compile(path: Path, args: Namespace, op: str, dtypes: Mapping[str, str]) -> Kernel:
+    return compile_file(path, Namespace(**vars(args) | {"op": op, "dtype": dtypes}))
+
+
+def _choose_operators(args: Namespace) -> dict[str, tuple[Path, TypeVariables]]:
+    """Each op to compile, with its file."""
+    from bcast.compiler.library import declared_operators
+
+    found: dict[str, tuple[Path, TypeVariables]] = {}
     known: list[str] = []
     for path in dict.fromkeys(args.files):
-        for name in _operator_names(path):
+        for name, variables in declared_operators(Source.from_file(path)).items():
             known.append(name)
-            if args.op in (None, name) and found.setdefault(name, path) != path:
-                cause = f"{found[name]} and {path} both have an op '{name}'"
+            if name in found:
+                cause = f"{found[name][0]} and {path} both have an op '{name}'"
                 raise UsageError(cause, fix="rename one, or compile them into two folders")
+            if args.op in (None, name):
+                found[name] = path, variables
     if not found:
         raise UsageError(f"there is no op '{args.op}'", fix=suggest(args.op, known))
     return found
-
-
-def _operator_names(path: Path) -> list[str]:
-    from bcast.compiler.loading import is_mlir, isolate_operator, load_module, operators
-    from bcast.dialects.registry import full_context
-    from bcast.frontend.parser import parse
-    from bcast.support.source import Source
-
-    source = Source.from_file(path)
-    with source.quoted_in_errors():
-        if not is_mlir(source) and (ops := parse(source)):
-            return [op.name.text for op in ops]
-        module = load_module(full_context(), source, None, {})
-        # With no operator at all, isolating one says so.
-        return [op.sym_name.data for op in operators(module) or [isolate_operator(module, None)]]

@@ -3,27 +3,6 @@
 namespace bcast {
 namespace {
 
-struct Dtype {
-    const char* name;
-    size_t bytes;
-};
-
-Dtype DtypeOf(bcast_dtype dtype)
-{
-    switch (dtype) {
-        case BCAST_F32: return {"f32", 4};
-        case BCAST_F16: return {"f16", 2};
-        case BCAST_BF16: return {"bf16", 2};
-        case BCAST_I64: return {"i64", 8};
-        case BCAST_I32: return {"i32", 4};
-        case BCAST_I16: return {"i16", 2};
-        case BCAST_I8: return {"i8", 1};
-        case BCAST_U8: return {"u8", 1};
-        case BCAST_BOOL: return {"bool", 1};
-        default: return {"no known type", 0};
-    }
-}
-
 uintptr_t StartOf(const bcast_tensor& tensor) { return reinterpret_cast<uintptr_t>(tensor.data); }
 
 bcast_status CheckData(const char* name, const bcast_tensor& given, bcast_dtype expected)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "acl/acl.h"
+#include "dtypes.h"
 #include "frame.h"
 #include "shapes.h"
 #include "status.h"

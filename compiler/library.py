@@ -1,0 +1,78 @@
+"""Compiles operators in all their types, for one library."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+from bcast.backend.project import Project
+from bcast.backend.variants import Variant
+from bcast.compiler.kernel import Kernel, report_files
+from bcast.compiler.loading import is_mlir, isolate_operator, load_module, operators
+from bcast.dialects.registry import full_context
+from bcast.frontend.parser import parse
+from bcast.support.errors import BcastError
+from bcast.support.source import Source
+
+TypeVariables = Mapping[str, Sequence[str]]
+"""The types that each variable lists, with the default first."""
+
+
+@dataclass(frozen=True)
+class Operator:
+    default: Kernel
+    variants: list[Variant]
+
+
+def declared_operators(source: Source) -> dict[str, TypeVariables]:
+    with source.quoted_in_errors():
+        if not is_mlir(source) and (ops := parse(source)):
+            return {
+                op.name.text: {
+                    variable.name.text: [choice.text for choice in variable.choices]
+                    for variable in op.type_variables
+                }
+                for op in ops
+            }
+        module = load_module(full_context(), source, None, {})
+        # With no operator at all, isolating one says so.
+        return {
+            op.sym_name.data: {} for op in operators(module) or [isolate_operator(module, None)]
+        }
+
+
+def compile_all_types(
+    compile_one: Callable[[Mapping[str, str]], Kernel],
+    variables: TypeVariables,
+    fixed: Mapping[str, str],
+) -> Operator:
+    """Compile each combination of the variables that are not `fixed`, where "" is the first."""
+    left_open = [
+        name
+        for position, name in enumerate(variables)
+        if name not in fixed and not (position == 0 and "" in fixed)
+    ]
+    kernels, variants = list[Kernel](), dict[object, Variant]()
+    for types in product(*(dict.fromkeys(variables[name]) for name in left_open)):
+        chosen = dict(zip(left_open, types, strict=True))
+        try:
+            kernels.append(compile_one({**fixed, **chosen}))
+        except BcastError as error:
+            if kernels:
+                shown = ", ".join(f"{name}={of}" for name, of in chosen.items())
+                error.cause += f" (with {shown}; --dtype compiles fewer types)"
+            raise
+        (host,) = operators(kernels[-1].module)
+        variant = Variant(host, types)
+        # A call chooses by its tensors' types alone, so a variable that none has keeps its default.
+        variants.setdefault(tuple(p.element for p in variant.signature.parameters), variant)
+    return Operator(kernels[0], list(variants.values()))
+
+
+def library_files(compiled: Sequence[Operator], name: str | None = None) -> dict[str, str]:
+    """What `bcast compile` writes, by relative path."""
+    project = Project([operator.variants for operator in compiled], name)
+    files = project.sources()
+    for interface, operator in zip(project.operators, compiled, strict=True):
+        for file, text in report_files(operator.default).items():
+            files[project.own_file(interface, file)] = text
+    return files
