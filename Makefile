@@ -18,6 +18,7 @@ test: $(INSTALLED)
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q $(wildcard .typing/bcast/*)
 	touch $@
 
 clean:

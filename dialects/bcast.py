@@ -1,6 +1,7 @@
 """The `bcast` dialect says what to compute: pure element-wise ops with NumPy broadcasting."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Self
 
 from xdsl.dialects.builtin import (
@@ -65,7 +66,7 @@ class PrimitiveOp(IRDLOperation):
             result_type = i1 if is_predicate else element_type(types[-1])
         if is_scalar(result_type):
             result_type = _result_type(types, result_type)
-        return _PRIMITIVE_OPS[primitive].create(operands=inputs, result_types=[result_type])
+        return _op_class(primitive).create(operands=inputs, result_types=[result_type])
 
     @property
     def primitive(self) -> Primitive:
@@ -168,12 +169,11 @@ def _result_type(operands: Sequence[Attribute], element: Attribute) -> Attribute
         raise VerifyException(str(mismatch)) from None
 
 
-_PRIMITIVE_OPS: dict[str, type[PrimitiveOp]] = {
-    name: irdl_op_definition(
-        type(f"{name.title().replace('_', '')}Op", (PrimitiveOp,), {"name": f"bcast.{name}"})
-    )
-    for name in PRIMITIVES
-}
+@cache
+def _op_class(primitive: str) -> type[PrimitiveOp]:
+    """Defined on demand: that is slow, and a formula uses few."""
+    name = f"{primitive.title().replace('_', '')}Op"
+    return irdl_op_definition(type(name, (PrimitiveOp,), {"name": f"bcast.{primitive}"}))
 
 
 class _UnaryOp(IRDLOperation):
@@ -323,6 +323,6 @@ class YieldOp(AbstractYieldOperation[Attribute]):
     traits = lazy_traits_def(lambda: (IsTerminator(), HasParent(FusedOp), Pure()))
 
 
-Bcast = Dialect(
-    "bcast", [*_PRIMITIVE_OPS.values(), BroadcastOp, ViewOp, ExtractOp, FusedOp, YieldOp]
-)
+def bcast_dialect() -> Dialect:
+    others = BroadcastOp, ViewOp, ExtractOp, FusedOp, YieldOp
+    return Dialect("bcast", [*map(_op_class, PRIMITIVES), *others])

@@ -3,7 +3,7 @@
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
 
-from bcast.dialects.bcast import Bcast
+from bcast.dialects.bcast import bcast_dialect
 from bcast.dialects.pipe import PipeDialect
 from bcast.dialects.ub import UB
 
@@ -16,12 +16,10 @@ def register(ctx: Context) -> None:
     Upstream's `ub` dialect keeps working, whether it is registered before or after.
     """
     upstream = get_all_dialects()
-    for name in _BUILT_ON:
+    ours = {"bcast": bcast_dialect, "pipe": lambda: PipeDialect}
+    for name, factory in ({name: upstream[name] for name in _BUILT_ON} | ours).items():
         if name not in ctx.registered_dialect_names:
-            ctx.register_dialect(name, upstream[name])
-    for dialect in Bcast, PipeDialect:
-        if dialect.name not in ctx.registered_dialect_names:
-            ctx.load_dialect(dialect)
+            ctx.register_dialect(name, factory)
     # Loading the ops one by one leaves the name `ub` to upstream.
     if not set(UB.operations) & set(ctx.loaded_ops):
         for op in UB.operations:

@@ -1,6 +1,5 @@
 """The one exception family, and how an error is shown."""
 
-import difflib
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -76,6 +75,8 @@ def _blank(char: str) -> str:
 
 def suggest(wrong: str, known: Iterable[str], most_listed: int = 16) -> str | None:
     """The fix for a name that is not among `known`."""
+    import difflib
+
     names = list(known)
     if close := difflib.get_close_matches(wrong, names, n=1):
         return f"did you mean '{close[0]}'?"

@@ -10,7 +10,7 @@ from samples import EXAMPLES, REPOSITORY, VENDOR_ADAM, adam_shapes
 
 from bcast.compiler import compile
 from bcast.compiler.pipeline import PASSES
-from bcast.dialects.bcast import Bcast, PrimitiveOp
+from bcast.dialects.bcast import PrimitiveOp, bcast_dialect
 from bcast.dialects.pipe import PipeDialect
 from bcast.dialects.ub import UB
 from bcast.frontend.calls import ALIASES, ARITIES
@@ -67,7 +67,7 @@ def test_every_key_of_the_report_is_defined():
 
 def test_every_pass_and_op_is_listed():
     assert missing(PASSES, page("passes")) == []
-    ops = (op for dialect in (Bcast, UB, PipeDialect) for op in dialect.operations)
+    ops = (op for dialect in (bcast_dialect(), UB, PipeDialect) for op in dialect.operations)
     names = (op.name for op in ops if not issubclass(op, PrimitiveOp))
     assert missing(names, page("dialects")) == []
 

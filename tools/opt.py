@@ -21,6 +21,7 @@ from bcast.dialects.verification import verify
 from bcast.support.errors import BcastError, InputError
 from bcast.support.files import replacing
 from bcast.support.source import Source
+from bcast.tools.collector import rare_collections
 from bcast.tools.diagnostics import mismatches
 from bcast.tools.exits import exit_status
 from bcast.tools.options import add_source_options
@@ -29,6 +30,7 @@ from bcast.tools.pass_pipeline import parse_passes
 _SPLIT_MARKER = re.compile(r"^(?://|#) -----[^\S\n]*$", re.MULTILINE)
 
 
+@rare_collections()
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     return exit_status(lambda: _run(args))

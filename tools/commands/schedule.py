@@ -5,12 +5,7 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
-from bcast.scheduling.checker import violations
 from bcast.scheduling.model import MOST_CYCLES, Problem, Solution
-from bcast.scheduling.reader import load_problems
-from bcast.scheduling.report import report, section
-from bcast.scheduling.solver import solve
-from bcast.scheduling.what_if import with_latencies, with_version_cap
 from bcast.support.errors import CheckError, UsageError, suggest
 
 
@@ -33,6 +28,12 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    from bcast.scheduling.checker import violations
+    from bcast.scheduling.reader import load_problems
+    from bcast.scheduling.report import report, section
+    from bcast.scheduling.solver import solve
+    from bcast.scheduling.what_if import with_latencies, with_version_cap
+
     problems = load_problems(args.file)
     if args.name is not None:
         if args.name not in problems:

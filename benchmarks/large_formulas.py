@@ -1,0 +1,67 @@
+"""Formulas of any size, of the kinds that strain different parts of the compiler."""
+
+import random
+from collections.abc import Callable, Sequence
+
+_SHAPES = ["[64, 128, 512]", "[128, 512]", "[64, 1, 512]", "[64, 128, 1]", "[]"]
+_FUNCTIONS = ["sin", "erfc", "tanh", "exp", "atan", "log1p", "cos", "erf"]
+
+
+def chain(ops: int) -> str:
+    """Each op takes the one before it."""
+    steps = [f"v{i + 1} = v{i} {'+*-*'[i % 4]} x{i % 3}" for i in range(ops)]
+    return _operator(3, ["v0 = x1", *steps], [f"v{ops}"])
+
+
+def sum_over_few(ops: int) -> str:
+    terms = (f"x{i % 4} * {i + 1.5}" for i in range(ops // 2))
+    return _operator(4, _sum(list(terms)), ["total"])
+
+
+def sum_over_many(ops: int) -> str:
+    """One input for every five ops."""
+    terms = [f"(x{i} * {i + 1.5} + 1) * x{i} * x{i // 2}" for i in range(ops // 5)]
+    return _operator(len(terms), _sum(terms), ["total"])
+
+
+def random_graph(ops: int) -> str:
+    """Each op takes the one before it, and any earlier value. The inputs are broadcast."""
+    rng = random.Random(0)
+    values, steps = [f"x{i}" for i in range(5)], []
+    for number in range(ops):
+        other = rng.choice(rng.choice([values, values[-20:], values[-20:]]))
+        steps.append(f"v{number} = {values[-1]} {rng.choice('+-*')} {other}")
+        values.append(f"v{number}")
+    return _operator(5, steps, values[-1:], _SHAPES)
+
+
+def functions(ops: int) -> str:
+    """A sum of functions, each of which expands into dozens of instructions."""
+    terms = [f"{_FUNCTIONS[i % 8]}(x{i % 3} * {i + 1.5})" for i in range(ops // 3)]
+    return _operator(3, _sum(terms), ["total"])
+
+
+def many_outputs(ops: int) -> str:
+    """One output for every ten ops."""
+    steps = [f"v{i + 1} = v{i} {'+*'[i % 2]} x{i % 3}" for i in range(ops)]
+    return _operator(3, ["v0 = x1", *steps], [f"v{i}" for i in range(10, ops + 1, 10)])
+
+
+KINDS: dict[str, Callable[[int], str]] = {
+    kind.__name__.replace("_", " "): kind
+    for kind in (chain, sum_over_few, sum_over_many, random_graph, functions, many_outputs)
+}
+
+
+def _sum(terms: Sequence[str]) -> list[str]:
+    partial = [f"s{i + 1} = s{i} + {term}" for i, term in enumerate(terms[1:])]
+    return [f"s0 = {terms[0]}", *partial, f"total = s{len(partial)}"]
+
+
+def _operator(
+    inputs: int, steps: Sequence[str], results: Sequence[str], shapes: Sequence[str] = _SHAPES[:1]
+) -> str:
+    lines = [f"in x{i} : f32{shapes[i % len(shapes)]}" for i in range(inputs)]
+    lines += [f"out y{i} : f32" for i in range(len(results))]
+    lines += [*steps, *(f"y{i} = {result}" for i, result in enumerate(results))]
+    return "op large {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
