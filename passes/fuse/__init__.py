@@ -23,6 +23,7 @@ from bcast.passes.liveness.graph import Step, members_of
 from bcast.passes.liveness.order import DEFAULT_BUDGET, final_peak, least_peak_order
 from bcast.passes.liveness.search import Route
 from bcast.passes.selection import Selection
+from bcast.support.budget import Budget
 from bcast.targets.model import Target
 
 _REGISTERS_IN_A_USEFUL_TILE = 8
@@ -58,13 +59,16 @@ class Fuse(FormulaPass):
         if cap is None and self.minimize == "steps":
             cap = target.ub_bytes // (_REGISTERS_IN_A_USEFUL_TILE * target.register_bytes)
         rules = self._rules(formula, target)
-        if cap is not None and not self.short_chains and (whole := _as_one_step(rules, cap)):
+        if whole := self._as_one_step(rules, cap):
             return rules, whole, True
 
         # A frugal order also keeps chains within the registers.
         unfused = least_peak_order(rules.graph, self.budget)
         formula.reorder(unfused.nodes)
-        rules = self._rules(formula, target)
+        if unfused.nodes != sorted(unfused.nodes):
+            rules = self._rules(formula, target)
+            if whole := self._as_one_step(rules, cap):
+                return rules, whole, True
         most_nodes = target.max_chain_ops if self.short_chains else len(formula.steps)
         if not target.register_chains:
             most_nodes = rules.fused.most_ops
@@ -78,6 +82,17 @@ class Fuse(FormulaPass):
         graph = formula.graph(self.in_place, self.early_stores)
         return StepRules(formula, graph, target, self.short_chains)
 
+    def _as_one_step(self, rules: StepRules, cap: int | None) -> Route | None:
+        if cap is None or self.short_chains:
+            return None
+        graph = rules.graph
+        route = Route(final_peak(graph), 0)
+        if nodes := tuple(range(len(graph.nodes))):
+            if (buffers := rules.buffers(graph.step(0, 0, nodes), Budget.unlimited())) is None:
+                return None
+            route = route.then(nodes, buffers)
+        return route if route.peak <= cap else None
+
     def _choose(self, func: FuncOp, groupings: Groupings, cap: int | None) -> Route:
         if cap is not None and (within := [r for r in groupings.routes if r.peak <= cap]):
             return min(within, key=lambda route: (route.steps, route.peak))
@@ -87,16 +102,6 @@ class Fuse(FormulaPass):
             cause = f"{self.max_buffers} buffers are too few: the least P {found} {least.peak}"
             raise error_at(func, cause, f"allow at least {least.peak} buffers")
         return least
-
-
-def _as_one_step(rules: StepRules, cap: int) -> Route | None:
-    graph = rules.graph
-    route = Route(final_peak(graph), 0)
-    if nodes := tuple(range(len(graph.nodes))):
-        if (buffers := rules.buffers(graph.step(0, 0, nodes))) is None:
-            return None
-        route = route.then(nodes, buffers)
-    return route if route.peak <= cap else None
 
 
 def _rewrite(rules: StepRules, step: Step, selection: Selection | None) -> None:

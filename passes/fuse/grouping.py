@@ -1,13 +1,11 @@
 """Cuts a graph into steps, on plain data."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 from bcast.passes.liveness.graph import Graph, Step, mask_of
 from bcast.passes.liveness.order import final_peak
-from bcast.passes.liveness.search import Route, RouteSearch
+from bcast.passes.liveness.search import Route, RouteSearch, StepBuffers
 from bcast.support.budget import Budget, BudgetSpent
 
 _LONGEST_SEARCHED_CUT = 8
@@ -20,13 +18,13 @@ class Groupings(NamedTuple):
 
 
 def find_groupings(
-    graph: Graph, buffers: Callable[[Step], int | None], most_nodes: int, ceiling: int, budget: int
+    graph: Graph, buffers: StepBuffers, most_nodes: int, ceiling: int, budget: int
 ) -> Groupings:
     """`ceiling` is at least the peak of the graph's own order, unfused."""
     search = RouteSearch(graph, buffers, most_nodes, ceiling, final_peak(graph))
     with suppress(BudgetSpent):
         return Groupings(search.run(Budget(budget)), proven=True)
-    cuts = replace(search, keep_order=True, most_nodes=min(most_nodes, _LONGEST_SEARCHED_CUT))
+    cuts = search._replace(keep_order=True, most_nodes=min(most_nodes, _LONGEST_SEARCHED_CUT))
     return Groupings([*cuts.run(Budget.unlimited()), _longest_first(search)], proven=False)
 
 
@@ -39,7 +37,7 @@ def _longest_first(search: RouteSearch) -> Route:
         if length > min(search.most_nodes, len(graph.nodes) - first):
             return None
         step = graph.step(done, live, tuple(range(first, first + length)))
-        buffers = search.buffers(step)
+        buffers = search.buffers(step, Budget.unlimited())
         return None if buffers is None or buffers > search.ceiling else (step, buffers)
 
     while done.bit_length() < len(graph.nodes):

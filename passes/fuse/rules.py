@@ -1,14 +1,15 @@
 """Which primitives may be one step, and how many buffers that step holds."""
 
-from xdsl.ir import SSAValue
-
 from bcast.dialects.bcast import FusedOp, PrimitiveOp
 from bcast.passes.formula import Formula, StepOp, primitives_of
 from bcast.passes.fuse.instructions import FusedInstructions
 from bcast.passes.liveness.graph import Graph, Step, members_of
-from bcast.passes.registers import Registers, RegisterUse
+from bcast.passes.registers import Registers, RegisterValues
 from bcast.passes.selection import Selection, on_registers
+from bcast.support.budget import Budget
 from bcast.targets.model import Target
+
+_OPS_IN_A_UNIT_OF_WORK = 4
 
 
 class StepRules:
@@ -27,29 +28,29 @@ class StepRules:
             for node, step in enumerate(self.steps)
             if graph.nodes[node].tied is not None or (casts_break and _is_cast(step))
         }
+        self._values = RegisterValues()
+        # A value in a chain stands outside it under another name.
+        for step in self.steps:
+            if isinstance(step, FusedOp):
+                for result, inner in zip(step.results, step.yielded, strict=True):
+                    self._values.alias(result, inner)
         self._chains = [
-            {op: on_registers(op, target) for op in primitives_of(step)}
+            self._values.ops({op: on_registers(op, target) for op in primitives_of(step)})
             if target.register_chains and node not in self._alone
-            else {}
+            else []
             for node, step in enumerate(self.steps)
         ]
-        # A value in a chain stands outside it under another name.
-        self._inner: dict[SSAValue, SSAValue] = {
-            result: inner
-            for step in self.steps
-            if isinstance(step, FusedOp)
-            for result, inner in zip(step.results, step.yielded, strict=True)
-        }
-        self._most = [RegisterUse.at_most(chain) for chain in self._chains]
+        self._most = list(map(self._values.at_most, self._chains))
+        self._fits: dict[tuple[int, ...], bool] = {}
 
-    def buffers(self, step: Step) -> int | None:
+    def buffers(self, step: Step, budget: Budget) -> int | None:
         if len(step.nodes) > 1:
             if not self._alone.isdisjoint(step.nodes):
                 return None
             selection = self.instruction(step)
             if selection is not None and selection.instruction.overwrites is not None:
                 return step.held.bit_count() - 1
-            if selection is None and not self._fits_registers(step):
+            if selection is None and not self._fits_registers(step, budget):
                 return None
         return self.graph.buffers(step)
 
@@ -67,15 +68,18 @@ class StepRules:
                 return selection
         return None
 
-    def _fits_registers(self, step: Step) -> bool:
-        if not self.target.register_chains:
-            return False
+    def _fits_registers(self, step: Step, budget: Budget) -> bool:
+        if step.nodes not in self._fits:
+            self._fits[step.nodes] = self.target.register_chains and self._weigh(step, budget)
+        return self._fits[step.nodes]
+
+    def _weigh(self, step: Step, budget: Budget) -> bool:
         if Registers.total(self._most[node] for node in step.nodes).fit(self.target):
             return True
-        chain = {op: each for node in step.nodes for op, each in self._chains[node].items()}
-        inner = {outer: value for outer, value in self._inner.items() if value.owner in chain}
-        results = [self.formula.values[value] for value in members_of(step.written)]
-        return RegisterUse(chain, results, inner).peak.fit(self.target)
+        ops = [op for node in step.nodes for op in self._chains[node]]
+        budget.spend(len(ops) // _OPS_IN_A_UNIT_OF_WORK)
+        results = {self._values.number(self.formula.values[n]) for n in members_of(step.written)}
+        return self._values.pressure(ops, results).peak.fit(self.target)
 
 
 def _is_cast(step: StepOp) -> bool:

@@ -6,12 +6,15 @@ soon as it may be.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 
 def mask_of(members: Iterable[int]) -> int:
-    return sum(1 << member for member in set(members))
+    mask = 0
+    for member in members:
+        mask |= 1 << member
+    return mask
 
 
 def members_of(mask: int) -> Iterator[int]:
@@ -21,8 +24,7 @@ def members_of(mask: int) -> Iterator[int]:
         mask ^= lowest
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(NamedTuple):
     reads: tuple[int, ...]
     writes: tuple[int, ...]
     overwritable: tuple[int, ...] = ()
@@ -91,8 +93,24 @@ class Graph:
         return Graph(nodes, self.outputs, self.early_stores, self.widths, self.kept)
 
     def without_reuse(self) -> "Graph":
-        nodes = [replace(node, overwritable=(), tied=None) for node in self.nodes]
+        nodes = [Node(node.reads, node.writes) for node in self.nodes]
         return Graph(nodes, self.outputs, self.early_stores, self.widths, self.kept)
+
+    def ready_after(self, ready: int, done: int, nodes: Iterable[int]) -> int:
+        """The nodes that can run next, from those that could before `nodes` joined `done`."""
+        for node in nodes:
+            for follower in self._followers[node]:
+                if not self.needs[follower] & ~done:
+                    ready |= 1 << follower
+        return ready & ~done
+
+    @cached_property
+    def _followers(self) -> list[list[int]]:
+        followers: list[list[int]] = [[] for _ in self.nodes]
+        for node, needs in enumerate(self.needs):
+            for needed in members_of(needs):
+                followers[needed].append(node)
+        return followers
 
     def step(self, done: int, live: int, nodes: tuple[int, ...]) -> Step:
         reads = writes = 0
@@ -103,7 +121,10 @@ class Graph:
             after |= 1 << node
         reads &= ~writes
         touched = reads | writes | (live & self._waiting)
-        read_later = mask_of(v for v in members_of(touched) if self.readers.get(v, 0) & ~after)
+        read_later, left = 0, ~after
+        for value in members_of(touched):
+            if self.readers.get(value, 0) & left:
+                read_later |= 1 << value
         # A lone node needs room even for a result that nothing reads.
         written = writes if len(nodes) == 1 else writes & (read_later | self.stored)
         unstored = self._unstored(done, touched & live) | (touched & ~live & self.stored)
@@ -116,6 +137,8 @@ class Graph:
         """Of `values`, which exist once `done` has run, the outputs that are not stored by then."""
         if not self.early_stores:
             return values & self.stored
+        if not values & self._waiting:
+            return 0
         return mask_of(
             value
             for value in members_of(values & self._waiting)
@@ -127,10 +150,10 @@ class Graph:
         reusable = 0
         for node in step.nodes:
             reusable |= self.overwritable[node] & step.dying
-        reused = (
-            min((step.written & a).bit_count(), (reusable & a).bit_count()) for a in self._alike
-        )
-        return step.held.bit_count() - sum(reused)
+        count = step.held.bit_count()
+        for alike in self._alike if reusable else ():
+            count -= min((step.written & alike).bit_count(), (reusable & alike).bit_count())
+        return count
 
     def same_width(self, a: int, b: int) -> bool:
         return not self.widths or self.widths[a] == self.widths[b]

@@ -27,10 +27,10 @@ def least_peak_order(graph: Graph, budget: int = DEFAULT_BUDGET) -> Order:
     best = min((Order(c, _peak(graph, c, floor), False) for c in candidates), key=lambda o: o.peak)
     if best.peak <= max(floor, _widest_node(graph)):
         return best._replace(proven=True)
+    search = RouteSearch(graph, lambda step, _: graph.buffers(step), 1, best.peak - 1, floor)
     for beam in None, _BEAM:
         with suppress(BudgetSpent):
-            search = RouteSearch(graph, graph.buffers, 1, best.peak - 1, floor, beam=beam)
-            for route in search.run(Budget(budget)):
+            for route in search._replace(beam=beam).run(Budget(budget)):
                 best = Order([node for (node,) in route.groups()], route.peak, False)
             return best._replace(proven=beam is None)
     return best

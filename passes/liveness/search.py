@@ -5,10 +5,9 @@ of reaching it that no other beats in both peak and number of steps.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-from bcast.passes.liveness.graph import Graph, Step, mask_of
+from bcast.passes.liveness.graph import Graph, Step, mask_of, members_of
 from bcast.support.budget import Budget
 
 
@@ -29,11 +28,20 @@ class Route(NamedTuple):
         return groups[::-1]
 
 
-@dataclass(frozen=True)
-class RouteSearch:
+StepBuffers: TypeAlias = Callable[[Step, Budget], int | None]
+"""How many buffers a step holds, or None if its nodes cannot be one. Finding out may cost work."""
+
+
+class _State(NamedTuple):
+    live: int
+    ready: int
+    """The nodes that can run next."""
+    routes: list[Route]
+
+
+class RouteSearch(NamedTuple):
     graph: Graph
-    buffers: Callable[[Step], int | None]
-    """How many buffers a step holds, or None if its nodes cannot be one step."""
+    buffers: StepBuffers
     most_nodes: int
     ceiling: int
     floor: int = 0
@@ -45,45 +53,72 @@ class RouteSearch:
 
     def run(self, budget: Budget) -> list[Route]:
         """The unbeaten routes whose peak is within the ceiling."""
-        count = len(self.graph.nodes)
-        by_size: list[dict[int, tuple[int, list[Route]]]] = [{} for _ in range(count + 1)]
-        by_size[0][0] = 0, [Route(self.floor, 0)]
-        for size in range(count):
+        graph = self.graph
+        by_size: list[dict[int, _State]] = [{} for _ in range(len(graph.nodes) + 1)]
+        sources = mask_of(node for node, needs in enumerate(graph.needs) if not needs)
+        by_size[0][0] = _State(0, sources, [Route(self.floor, 0)])
+        for size in range(len(graph.nodes)):
             states = list(by_size[size].items())
             if self.beam is not None:
-                states.sort(key=lambda state: (state[1][1][0].peak, state[1][0].bit_count()))
-            for done, (live, routes) in states[: self.beam]:
-                for step in self._steps(done, live, budget):
-                    buffers = self.buffers(step)
-                    if buffers is not None and buffers <= self.ceiling:
-                        reached = by_size[size + len(step.nodes)]
-                        _, front = reached.setdefault(done | mask_of(step.nodes), (step.live, []))
-                        for route in routes:
-                            _offer(front, route.then(step.nodes, buffers))
-        return next((routes for _, routes in by_size[count].values()), [])
+                states.sort(key=lambda each: (each[1].routes[0].peak, each[1].live.bit_count()))
+            for done, state in states[: self.beam]:
+                for nodes, after, operands in self._groups(done, state, budget):
+                    reached = by_size[size + len(nodes)]
+                    if after in reached and _beats(reached[after].routes, state.routes, operands):
+                        continue
+                    budget.spend(len(nodes) // 4)
+                    step = graph.step(done, state.live, nodes)
+                    buffers = self.buffers(step, budget)
+                    if buffers is None or buffers > self.ceiling:
+                        continue
+                    if after not in reached:
+                        ready = graph.ready_after(state.ready, after, nodes)
+                        reached[after] = _State(step.live, ready, [])
+                        # Paying in advance ends a hopeless search long before it gets there.
+                        budget.spend(0 if self.beam else ready.bit_count())
+                    for route in state.routes:
+                        _offer(reached[after].routes, route.then(nodes, buffers))
+        return next((state.routes for state in by_size[-1].values()), [])
 
-    def _steps(self, done: int, live: int, budget: Budget) -> Iterator[Step]:
-        """Each set of nodes that can run next, once, with its members in ascending order."""
+    def _groups(
+        self, done: int, state: _State, budget: Budget
+    ) -> Iterator[tuple[tuple[int, ...], int, int]]:
+        """Each set of nodes that can run next, once, with its members in ascending order.
+
+        With it come the nodes that are then done, and the buffers that it needs before it writes.
+        """
         graph = self.graph
-        growing: list[tuple[int, ...]] = [()]
+        growing: list[tuple[tuple[int, ...], int, int, int, int]]
+        growing = [((), done, state.ready, state.live, 0)]
         while growing:
-            nodes = growing.pop()
-            covered = done | mask_of(nodes)
-            if self.keep_order:
-                candidates = range(len(graph.nodes))[covered.bit_length() :][:1]
-            else:
-                candidates = range(nodes[-1] + 1 if nodes else 0, len(graph.nodes))
-            budget.spend(len(candidates) // 32)
-            for node in candidates:
-                if covered >> node & 1 or graph.needs[node] & ~covered:
-                    continue
-                budget.spend(1 + len(nodes) // 4)
-                step = graph.step(done, live, (*nodes, node))
-                yield step
+            nodes, covered, ready, held, writes = growing.pop()
+            first = nodes[-1] + 1 if nodes else 0
+            candidates = ready & -ready if self.keep_order else ready >> first << first
+            budget.spend(candidates.bit_count() if nodes or self.beam else 0)
+            for node in members_of(candidates):
+                operands = held | graph.reads[node] & ~writes
                 # Growing a step never gives back the room that its operands take.
-                operands = (step.held & ~step.written).bit_count()
-                if len(step.nodes) < self.most_nodes and operands <= self.ceiling:
-                    growing.append(step.nodes)
+                if (count := operands.bit_count()) > self.ceiling:
+                    continue
+                group, after = (*nodes, node), covered | 1 << node
+                yield group, after, count
+                if len(group) < self.most_nodes:
+                    then_ready = graph.ready_after(ready, after, (node,))
+                    growing.append(
+                        (group, after, then_ready, operands, writes | graph.writes[node])
+                    )
+
+
+def _beats(front: list[Route], routes: list[Route], buffers: int) -> bool:
+    """Whether `front` gains nothing from `routes` and a further step of `buffers` or more."""
+    for route in routes:
+        peak = max(route.peak, buffers)
+        for old in front:
+            if old.peak <= peak and old.steps <= route.steps + 1:
+                break
+        else:
+            return False
+    return True
 
 
 def _offer(front: list[Route], new: Route) -> None:
