@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+WITH_TORCH := .venv/with-torch
 
 .PHONY: run test clean
 
@@ -9,7 +10,7 @@ run: $(INSTALLED)
 	$(BIN)/bcast run examples/adam.bcast
 	$(BIN)/bcast explain examples/adam.bcast
 
-test: $(INSTALLED)
+test: $(WITH_TORCH)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -19,6 +20,10 @@ $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	$(BIN)/python -m compileall -q $(wildcard .typing/bcast/*)
+	touch $@
+
+$(WITH_TORCH): $(INSTALLED)
+	$(BIN)/pip install --quiet --editable '.[dev,torch]'
 	touch $@
 
 clean:

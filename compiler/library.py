@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from bcast.backend.project import Project
+from bcast.backend.torch import package_sources
 from bcast.backend.variants import Variant
 from bcast.compiler.kernel import Kernel, report_files
 from bcast.compiler.loading import is_mlir, isolate_operator, load_module, operators
@@ -68,10 +69,12 @@ def compile_all_types(
     return Operator(kernels[0], list(variants.values()))
 
 
-def library_files(compiled: Sequence[Operator], name: str | None = None) -> dict[str, str]:
+def library_files(
+    compiled: Sequence[Operator], name: str | None = None, for_torch: bool = False
+) -> dict[str, str]:
     """What `bcast compile` writes, by relative path."""
     project = Project([operator.variants for operator in compiled], name)
-    files = project.sources()
+    files = project.sources() | (package_sources(project) if for_torch else {})
     for interface, operator in zip(project.operators, compiled, strict=True):
         for file, text in report_files(operator.default).items():
             files[project.own_file(interface, file)] = text

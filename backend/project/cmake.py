@@ -38,14 +38,14 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 set(KERNELS @kernels)
-add_library(@name STATIC ${KERNELS}
+add_library(@name ${KERNELS}
     @hosts
     @support)
 target_include_directories(@name INTERFACE .)
 target_compile_options(@name PRIVATE $<$<COMPILE_LANGUAGE:CXX>:@cpu_flags>)
 
-add_library(bcast_sample_support OBJECT bcast/sample.cpp)
-target_link_libraries(bcast_sample_support PUBLIC @name)
+add_library(sample-support OBJECT bcast/sample.cpp)
+target_link_libraries(sample-support PUBLIC @name)
 @samples
 
 if(BCAST_CPU)
@@ -95,7 +95,7 @@ def print_cmake(
         programs=" ".join(programs),
         samples="\n".join(
             f"add_executable({program} {main})\n"
-            f"target_link_libraries({program} PRIVATE bcast_sample_support)"
+            f"target_link_libraries({program} PRIVATE sample-support)"
             for program, main in programs.items()
         ),
         arch=target.npu_arch,

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+import keyword
+import re
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -17,6 +20,8 @@ if TYPE_CHECKING:
     from bcast.compiler import Kernel
     from bcast.compiler.library import TypeVariables
 
+_TAKEN = ("bcast", "torch", "torch_npu", "numpy", "aten", "prim", "prims", "all", "clean", "help")
+
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
@@ -27,6 +32,14 @@ def configure(parser: ArgumentParser) -> None:
         help="a .bcast or .mlir file; all their ops go into one library",
     )
     parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True)
+    parser.add_argument(
+        "--emit", choices=["torch"], help="also make DIR a package of PyTorch operators, for pip"
+    )
+    parser.add_argument(
+        "--name",
+        type=_library_name,
+        help="of the library and the package (default: OP_op, or bcast_ops for several ops)",
+    )
     add_compile_options(parser)
 
 
@@ -38,8 +51,18 @@ def run(args: Namespace) -> None:
         compile_all_types(partial(_compile, path, args, name), variables, dict(args.dtype))
         for name, (path, variables) in chosen.items()
     ]
-    write_folder(args.output, library_files(compiled))
+    write_folder(args.output, library_files(compiled, args.name, args.emit == "torch"))
     print(f"wrote the project for {', '.join(chosen)} to {args.output}")
+
+
+def _library_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]\w*(?<!_)", text, re.ASCII):
+        raise ArgumentTypeError(f"expected a name such as my_ops, not '{text}'")
+    if text in (*_TAKEN, *keyword.kwlist, *sys.stdlib_module_names) or text.endswith("_sample"):
+        raise ArgumentTypeError(
+            f"'{text}' is taken by Python, PyTorch or the build: try {text}_ops"
+        )
+    return text
 
 
 def _compile(path: Path, args: Namespace, op: str, dtypes: Mapping[str, str]) -> Kernel:

@@ -1,0 +1,85 @@
+"""The C interface of `bcast/abi.h`, through ctypes."""
+
+import ctypes
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from bcast.backend.torch.runtime.description import Attribute
+
+MAX_RANK = 8
+
+_DTYPES = ("float32", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool")
+_DTYPE_CODES = {getattr(torch, name): code for code, name in enumerate(_DTYPES, 1)}
+_C_TYPES: dict[str, Any] = {
+    "double": ctypes.c_double,
+    "float": ctypes.c_float,
+    "bool": ctypes.c_bool,
+    "int64_t": ctypes.c_int64,
+    "int32_t": ctypes.c_int32,
+    "int16_t": ctypes.c_int16,
+    "int8_t": ctypes.c_int8,
+    "uint8_t": ctypes.c_uint8,
+}
+
+
+class OperatorError(RuntimeError):
+    """A call that an operator refuses. `status` is the C status, such as "BCAST_BAD_SHAPE"."""
+
+    def __init__(self, details: str, status: str = ""):
+        super().__init__(details, status)
+        self.status = status
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} ({self.status})"
+
+
+class Shape(ctypes.Structure):
+    _fields_ = (("rank", ctypes.c_int32), ("extents", ctypes.c_int64 * MAX_RANK))
+
+
+class Tensor(ctypes.Structure):
+    _fields_ = (("data", ctypes.c_void_p), ("dtype", ctypes.c_int32), ("shape", Shape))
+
+
+class TensorList(ctypes.Structure):
+    _fields_ = (("tensors", ctypes.POINTER(Tensor)), ("length", ctypes.c_int64))
+
+
+def describe(tensor: torch.Tensor, address: int | None) -> Tensor:
+    """A rank that is too high is left for the library to refuse."""
+    shape = Shape(tensor.dim(), tuple(tensor.shape[:MAX_RANK]))
+    return Tensor(address, _DTYPE_CODES.get(tensor.dtype, 0), shape)
+
+
+def tensor_list(members: Sequence[Tensor]) -> TensorList:
+    return TensorList((Tensor * len(members))(*members), len(members))
+
+
+def attribute_value(attribute: Attribute, value: float | str) -> object:
+    if isinstance(value, str):
+        # C would take the text only up to a NUL.
+        return ctypes.c_char_p(value.replace("\0", "\\0").encode())
+    converted = _C_TYPES[attribute.c_type](value)
+    if "int" in attribute.c_type and converted.value != value:
+        cause = f"'{attribute.name}' is {value}, which does not fit in {attribute.c_type}"
+        raise OperatorError(cause, "BCAST_BAD_ATTRIBUTE")
+    return converted
+
+
+class Library:
+    def __init__(self, path: str):
+        self._functions = ctypes.CDLL(path)
+        self._functions.bcast_status_name.restype = ctypes.c_char_p
+        self._functions.bcast_last_error.restype = ctypes.c_char_p
+
+    def call(self, function: str, *arguments: object) -> None:
+        """One of an operator's two functions."""
+        if status := getattr(self._functions, function)(*arguments):
+            details = self._functions.bcast_last_error().decode(errors="replace")
+            raise OperatorError(details, self._functions.bcast_status_name(status).decode())
+
+    def call_acl(self, function: str, *arguments: object) -> None:
+        if code := getattr(self._functions, function)(*arguments):
+            raise OperatorError(f"{function} failed with code {code}", "BCAST_ACL_FAILED")

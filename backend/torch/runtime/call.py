@@ -1,0 +1,85 @@
+"""One call's arguments, and what follows from them without their data."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import torch
+
+from bcast.backend.torch.runtime.abi import OperatorError
+from bcast.backend.torch.runtime.description import Input, Operator, Output
+
+
+class Call:
+    def __init__(self, operator: Operator, in_place: bool, arguments: Mapping[str, Any]):
+        self.operator = operator
+        self.tensors: dict[str, list[torch.Tensor]] = {
+            each.name: list(given) if each.is_list else [given]
+            for each in operator.inputs
+            if (given := arguments.get(each.name)) is not None
+        }
+        """The members of each input that is present. One that is no list has one."""
+        self.attributes: dict[str, Any] = {
+            each.name: each.default if (given := arguments.get(each.name)) is None else given
+            for each in operator.attributes
+        }
+        self.returned = [p for p in operator.outputs if not (in_place and p.in_place_of)]
+        self.updated: dict[Output, str] = {
+            p: name
+            for p in operator.outputs
+            if in_place and (name := p.in_place_of) in self.tensors
+        }
+        """The outputs that are stored over an input, with its name."""
+        self.length = self._length()
+        self.device = self._device()
+        self._variant = self._choose_variant(arguments)
+
+    def dtype(self, output: Output) -> torch.dtype:
+        return getattr(torch, output.dtypes[self._variant])
+
+    def result(self, outputs: Mapping[Output, Sequence[torch.Tensor]]) -> object:
+        """In the form that the schema promises."""
+        values = [outputs[p] if self.operator.has_lists else outputs[p][0] for p in self.returned]
+        return values[0] if len(values) == 1 else tuple(values) or None
+
+    def members(self) -> Iterator[tuple[Input, str, torch.Tensor]]:
+        """Every tensor that is given, with its name in messages."""
+        for each in self.operator.inputs:
+            for number, tensor in enumerate(self.tensors.get(each.name, ())):
+                yield each, f"{each.name}[{number}]" if each.is_list else each.name, tensor
+
+    def _length(self) -> int:
+        lists = (p.name for p in self.operator.inputs if p.is_list and p.name in self.tensors)
+        lengths = {len(self.tensors[name]): name for name in lists}
+        if len(lengths) > 1:
+            shown = " and ".join(f"'{name}' has {length}" for length, name in lengths.items())
+            raise OperatorError(f"the lists must be equally long, but {shown}", "BCAST_BAD_SHAPE")
+        return next(iter(lengths), 1)
+
+    def _device(self) -> torch.device:
+        """As in PyTorch's own operators, a scalar on the CPU goes with any device."""
+        devices = {
+            tensor.device: name
+            for declared, name, tensor in self.members()
+            if not (declared.is_scalar and tensor.device.type == "cpu")
+        }
+        if len(devices) > 1:
+            shown = " and ".join(f"'{name}' is on {device}" for device, name in devices.items())
+            raise RuntimeError(f"the tensors must be on one device, but {shown}")
+        return next(iter(devices), torch.device("cpu"))
+
+    def _choose_variant(self, arguments: Mapping[str, Any]) -> int:
+        demands = [(name, declared.dtypes, t.dtype) for declared, name, t in self.members()]
+        demands += [
+            (output.name, output.dtypes, wanted)
+            for output in self.operator.outputs
+            if (wanted := arguments.get(output.dtype_argument or "")) is not None
+        ]
+        fitting = list(range(len(self.operator.outputs[0].dtypes)))
+        for name, dtypes, dtype in demands:
+            found = str(dtype).removeprefix("torch.")
+            if found not in (allowed := dict.fromkeys(dtypes[variant] for variant in fitting)):
+                why = " to go with the tensors before it" * (len(allowed) < len(set(dtypes)))
+                cause = f"'{name}' has {found}, but must have {' or '.join(allowed)}{why}"
+                raise OperatorError(cause, "BCAST_BAD_DTYPE")
+            fitting = [variant for variant in fitting if dtypes[variant] == found]
+        return fitting[0]

@@ -1,0 +1,64 @@
+"""An operator's interface, as plain data. Names are those of its PyTorch schema."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    dtypes: tuple[str, ...]
+    """PyTorch's name for its type in each variant."""
+    is_optional: bool = False
+    is_list: bool = False
+    is_scalar: bool = False
+    axes: tuple[int | None, ...] | None = None
+    """The output's axis on which each of its own lies, if not as in NumPy. The last is -1."""
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    c_type: str
+    default: float | str | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    dtypes: tuple[str, ...]
+    in_place_of: str | None = None
+    dtype_argument: str | None = None
+    """The argument that chooses its type, if the inputs leave that open."""
+    stretch: tuple[int, ...] = ()
+    """Extents that join the broadcast."""
+
+
+@dataclass(frozen=True)
+class View:
+    name: str
+    source: str
+    kind: Literal["split", "along", "index"]
+    axis: int | str = 0
+    """A number, or the name of an attribute."""
+    parts: int = 1
+    items: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    symbol: str
+    """What the names of its C functions start with."""
+    schema: str
+    in_place_schema: str | None
+    inputs: tuple[Input, ...]
+    attributes: tuple[Attribute, ...]
+    outputs: tuple[Output, ...]
+    operands: tuple[str, ...]
+    """The inputs and views that broadcast to the outputs' shape."""
+    views: tuple[View, ...] = ()
+
+    @property
+    def has_lists(self) -> bool:
+        return any(each.is_list for each in self.inputs)

@@ -1,0 +1,93 @@
+"""Runs a call on real tensors."""
+
+import ctypes
+from collections.abc import Mapping, Sequence
+
+import torch
+
+from bcast.backend.torch.runtime import abi
+from bcast.backend.torch.runtime.abi import OperatorError
+from bcast.backend.torch.runtime.call import Call
+from bcast.backend.torch.runtime.devices import Device
+
+Addresses = Mapping[int, int | None]
+
+
+def run(call: Call, device: Device) -> object:
+    _check_overlap(call)
+    operator, shapes = call.operator, _infer_shapes(call, device)
+    inputs = {
+        name: [device.dense(tensor.to(call.device)) for tensor in members]
+        for name, members in call.tensors.items()
+    }
+    outputs = {
+        output: inputs[call.updated[output]]
+        if output in call.updated
+        else [torch.empty(shape, dtype=call.dtype(output), device=call.device) for shape in shapes]
+        for output in operator.outputs
+    }
+
+    def launch(addresses: Addresses, stream: int | None) -> None:
+        results = (_pointer(each, operator.has_lists, addresses) for each in outputs.values())
+        arguments = [*_operands(call, inputs, addresses), *results, ctypes.c_void_p(stream)]
+        device.library.call(f"{operator.symbol}_launch", *arguments)
+
+    read, written = ([t for each in group.values() for t in each] for group in (inputs, outputs))
+    device.run(launch, call.device, read, written)
+    for name in call.updated.values():
+        for given, dense in zip(call.tensors[name], inputs[name], strict=True):
+            if dense is not given:
+                given.copy_(dense)
+    return call.result(outputs)
+
+
+def _infer_shapes(call: Call, device: Device) -> list[list[int]]:
+    shapes = (abi.Shape * call.length)()
+    function = f"{call.operator.symbol}_infer_shape"
+    device.library.call(function, *_operands(call, call.tensors, {}), shapes)
+    return [shape.extents[: shape.rank] for shape in shapes]
+
+
+def _operands(
+    call: Call, inputs: Mapping[str, Sequence[torch.Tensor]], addresses: Addresses
+) -> list[object]:
+    operator = call.operator
+    return [
+        *(_pointer(inputs.get(p.name), p.is_list, addresses) for p in operator.inputs),
+        *(abi.attribute_value(p, call.attributes[p.name]) for p in operator.attributes),
+    ]
+
+
+def _pointer(members: Sequence[torch.Tensor] | None, is_list: bool, addresses: Addresses) -> object:
+    if members is None:
+        return None
+    described = [abi.describe(tensor, addresses.get(id(tensor))) for tensor in members]
+    return ctypes.byref(abi.tensor_list(described) if is_list else described[0])
+
+
+def _check_overlap(call: Call) -> None:
+    """The library may be given copies, and so cannot tell.
+
+    As in PyTorch, only an overlap that is certain is refused. Any other is harmless to the inputs,
+    since a tensor with gaps is copied before the launch.
+    """
+    spans = []
+    for declared, name, tensor in call.members():
+        if tensor.numel() and tensor.device == call.device:
+            is_written = declared.name in call.updated.values()
+            steps = zip(tensor.shape, tensor.stride(), strict=True)
+            if is_written and any(extent > 1 and stride == 0 for extent, stride in steps):
+                cause = f"'{name}' is updated in place, but its elements share memory"
+                raise OperatorError(cause, "BCAST_OVERLAP")
+            size = tensor.nbytes if tensor.is_contiguous() else tensor.element_size()
+            spans.append((tensor.data_ptr(), tensor.data_ptr() + size, name, is_written))
+
+    # Of the spans so far, and of the written ones: the end and the name of the one that ends last.
+    last = last_written = (0, "")
+    for start, end, name, is_written in sorted(spans):
+        other_end, other = last if is_written else last_written
+        if start < other_end:
+            cause = f"'{other}' and '{name}' overlap, and one is updated in place"
+            raise OperatorError(cause, "BCAST_OVERLAP")
+        last = max(last, (end, name))
+        last_written = max(last_written, (end, name)) if is_written else last_written

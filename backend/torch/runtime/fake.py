@@ -1,0 +1,81 @@
+"""Gives a call's outputs with no data, for tracing. Extents may be symbolic.
+
+It checks only what the outputs' shapes depend on. The library checks the rest, when the call runs.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from bcast.backend.torch.runtime.abi import OperatorError
+from bcast.backend.torch.runtime.call import Call
+from bcast.backend.torch.runtime.description import Input, View
+
+Shape = tuple[Any, ...]
+
+
+def run(call: Call) -> object:
+    shapes = [_output_shape(call, member) for member in range(call.length)]
+    outputs = {
+        output: [torch.empty(s, dtype=call.dtype(output), device=call.device) for s in shapes]
+        for output in call.returned
+    }
+    return call.result(outputs)
+
+
+def _output_shape(call: Call, member: int) -> Shape:
+    operator = call.operator
+    shapes = {
+        each.name: _aligned(each, call.tensors[each.name][member if each.is_list else 0].shape)
+        for each in operator.inputs
+        if each.name in call.tensors
+    }
+    # What lies along an axis follows the rank of all the rest, and so comes after it.
+    waiting = []
+    for view in operator.views:
+        if view.kind != "along" and view.source in shapes:
+            shapes[view.name] = _view(view, shapes[view.source], call.attributes, 0)
+        else:
+            waiting.append(view)
+    rank = max((len(shapes.get(name, ())) for name in operator.operands), default=0)
+    for view in waiting:
+        if view.source in shapes:
+            shapes[view.name] = _view(view, shapes[view.source], call.attributes, rank)
+    operands = (shapes.get(name, ()) for name in operator.operands)
+    return tuple(torch.broadcast_shapes(*operands, *(p.stretch for p in operator.outputs)))
+
+
+def _aligned(declared: Input, shape: Shape) -> Shape:
+    if declared.axes is None:
+        return tuple(shape)
+    placed = {axis: n for axis, n in zip(declared.axes, shape, strict=True) if axis is not None}
+    return tuple(placed.get(axis, 1) for axis in range(min(placed, default=0), 0))
+
+
+def _view(view: View, source: Shape, attributes: Mapping[str, int], others_rank: int) -> Shape:
+    if view.kind == "index":
+        return _indexed(view, source)
+    axis = attributes[view.axis] if isinstance(view.axis, str) else view.axis
+    rank = others_rank if view.kind == "along" else len(source)
+    if not -rank <= axis < rank:
+        cause = f"axis {axis} for '{view.source}' is out of range at rank {rank}"
+        raise OperatorError(cause, "BCAST_BAD_ATTRIBUTE")
+    at = axis % rank
+    if view.kind == "along":
+        if (padding := rank - at - len(source)) < 0:
+            cause = f"'{view.source}' does not fit along axis {axis} at rank {rank}"
+            raise OperatorError(cause, "BCAST_BAD_SHAPE")
+        return (*source, *[1] * padding)
+    cause = f"cannot split axis {axis} of '{view.source}' into {view.parts} equal parts"
+    torch._check(source[at] % view.parts == 0, lambda: cause)
+    return (*source[:at], source[at] // view.parts, *source[at + 1 :])
+
+
+def _indexed(view: View, source: Shape) -> Shape:
+    if (spare := len(source) - view.items.count(":")) < 0:
+        cause = f"'{view.source}' has too few axes for [{', '.join(view.items)}]"
+        raise OperatorError(cause, "BCAST_BAD_SHAPE")
+    dots = view.items.index("...") if "..." in view.items else len(view.items)
+    items, extents = (*view.items[:dots], *[":"] * spare, *view.items[dots + 1 :]), iter(source)
+    return tuple(1 if item == "None" else next(extents) for item in items)

@@ -1,0 +1,119 @@
+"""Describes an operator for PyTorch: its names there, its schemas, and what its binding needs."""
+
+import keyword
+import math
+import re
+from collections.abc import Sequence
+
+from bcast.backend.identifiers import identifier_stem
+from bcast.backend.project.interface import Interface
+from bcast.backend.scalars import cpp_type
+from bcast.backend.torch.runtime import description
+from bcast.dialects.elements import Kind
+from bcast.dialects.signature import Attr, Input, Output
+
+# Beside Python's keywords, the words that a schema or `torch.ops` would take for something else.
+_RESERVED = frozenset([*keyword.kwlist, "Ellipsis", "NoneType", "name", "self"])
+_SCHEMA_TYPES = {Kind.FLOAT: "float", Kind.INT: "int", Kind.BOOL: "bool"}
+
+
+def describe(interface: Interface) -> description.Operator:
+    return _Describer(interface).operator()
+
+
+class _Describer:
+    def __init__(self, interface: Interface):
+        self.interface, self.signature = interface, interface.signature
+        self._taken = set(_RESERVED)
+        self.names = {p.name: self._name(p.name) for p in self.signature.parameters}
+        self.inputs = tuple(map(self._input, self.signature.inputs))
+        self.outputs = self._outputs()
+
+    def operator(self) -> description.Operator:
+        signature, stem = self.signature, self.interface.stem
+        updates = any(output.in_place_of for output in self.outputs)
+        return description.Operator(
+            f"{stem}_op" if stem in _RESERVED else stem,
+            stem,
+            self._schema(in_place=False),
+            self._schema(in_place=True) if updates else None,
+            self.inputs,
+            tuple(map(self._attribute, signature.attrs)),
+            self.outputs,
+            tuple(self.names[p.name] for p in signature.inputs if not p.scalar),
+        )
+
+    def _name(self, wanted: str) -> str:
+        name = identifier_stem(wanted)
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def _dtypes(self, tensor: Input | Output) -> tuple[str, ...]:
+        return tuple(element.numpy for element in self.interface.elements(tensor))
+
+    def _input(self, tensor: Input) -> description.Input:
+        name, dtypes = self.names[tensor.name], self._dtypes(tensor)
+        return description.Input(name, dtypes, is_scalar=tensor.scalar, axes=tensor.axes)
+
+    def _attribute(self, attr: Attr) -> description.Attribute:
+        return description.Attribute(
+            self.names[attr.name], cpp_type(attr.element.type), attr.default
+        )
+
+    def _outputs(self) -> tuple[description.Output, ...]:
+        outputs, known = [], [each.dtypes for each in self.inputs]
+        for output in self.signature.outputs:
+            name, dtypes = self.names[output.name], self._dtypes(output)
+            is_open = _count_rows([*known, dtypes]) > _count_rows(known)
+            known.append(dtypes)
+            shared = self.interface.aliased_input(output)
+            in_place_of = None if shared is None else self.names[shared.name]
+            argument = self._name(f"{name}_dtype") if is_open else None
+            outputs.append(description.Output(name, dtypes, in_place_of, argument, output.stretch))
+        return tuple(outputs)
+
+    def _schema(self, in_place: bool) -> str:
+        """The arguments are in the order of the C functions."""
+        mutated = [p.in_place_of for p in self.outputs if in_place and p.in_place_of]
+        arguments = []
+        for position, each in enumerate(self.inputs):
+            mark = f"(a{position}!)" * (each.name in mutated)
+            of = f"Tensor{mark}{'[]' * each.is_list}{'?' * each.is_optional}"
+            may_be_left_out = all(later.is_optional for later in self.inputs[position:])
+            arguments.append(f"{of} {each.name}{'=None' * may_be_left_out}")
+        for attr in self.signature.attrs:
+            # Only as a keyword may a required argument follow one that has a default.
+            if attr.default is None and "*" not in arguments and any("=" in a for a in arguments):
+                arguments.append("*")
+            arguments.append(self._attribute_argument(attr))
+        choosers = [
+            f"ScalarType? {p.dtype_argument}=None" for p in self.outputs if p.dtype_argument
+        ]
+        arguments += ["*"] * (bool(choosers) and "*" not in arguments) + choosers
+
+        of = "Tensor"
+        results = [of] * (len(self.outputs) - len(mutated))
+        returns = of if len(results) == 1 else f"({', '.join(results)})"
+        return f"({', '.join(arguments)}) -> {returns}"
+
+    def _attribute_argument(self, attr: Attr) -> str:
+        described = self._attribute(attr)
+        of = _SCHEMA_TYPES[attr.element.kind]
+        if described.default is None:
+            return f"{of} {described.name}"
+        literal = _schema_literal(described.default)
+        return f"{of} {described.name}={literal}" if literal else f"{of}? {described.name}=None"
+
+
+def _count_rows(columns: Sequence[Sequence[str]]) -> int:
+    """How many variants these tensors' types tell apart."""
+    return len(set(zip(*columns, strict=True))) or 1
+
+
+def _schema_literal(value: float | str) -> str | None:
+    """None for what a schema cannot spell."""
+    if isinstance(value, str):
+        return f'"{value}"' if re.fullmatch(r"[\w .+-]*", value, re.ASCII) else None
+    return repr(value) if math.isfinite(value) and not 0 < abs(value) < 1e-300 else None

@@ -1,0 +1,37 @@
+import fcntl
+import importlib
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from invoke import bcast
+from samples import EXAMPLES
+
+SOURCES = [
+    *sorted((EXAMPLES / "torch").glob("*.bcast")),
+    Path(__file__).parent / "edge_cases.bcast",
+]
+
+
+@pytest.fixture(scope="session")
+def ops(tmp_path_factory):
+    """The package, as pip installs it. One worker builds it for all."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+    project, installed = shared / "torch_project", shared / "torch_installed"
+    with (shared / "torch.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not installed.exists():
+            options = ["-o", project, "--emit", "torch", "--name", "my_ops"]
+            assert bcast("compile", *SOURCES, *options).status == 0
+            offline = ["--no-index", "--no-deps", "--no-build-isolation", "--target", installed]
+            subprocess.run(
+                [sys.executable, "-m", "pip", "install", *offline, project],
+                env=os.environ | {"CMAKE_BUILD_TYPE": "None", "ASCEND_HOME_PATH": ""},
+                check=True,
+            )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(installed)
+        return importlib.import_module("my_ops")
