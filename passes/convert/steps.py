@@ -48,10 +48,11 @@ class StepBuilder:
         work, aside, if_scalars = StepWork.of(
             step, varies, maybe_scalars, is_flat, self.variant.target
         )
+        # The aside may compute a result too, and then places it in a kept tile.
+        outputs = [placed[result] for result in step.results]
         if aside is not None:
             function = self._if_scalars if if_scalars else self._in_first_trip
             function(aside, placed).location = step.location
-        outputs = [placed[result] for result in step.results]
         op: Operation
         if isinstance(work, Selection):
             inputs = [placed[v].tile if v in placed else self.scalars[v] for v in work.operands]
