@@ -129,7 +129,7 @@ class VectorFunctionPrinter:
             if (shared := self._shared_register(value)) is not None:
                 self.names[value] = shared
                 continue
-            if (name := name_of(value)) is None:
+            if (name := name_of(value) or self._accumulated_name(value)) is None:
                 self.names[value], unnamed = self.namer.name(f"t{unnamed}"), unnamed + 1
             else:
                 self.names[value] = self.namer.name(name, "reg")
@@ -140,6 +140,16 @@ class VectorFunctionPrinter:
             declared.setdefault("Reg::RegTensor<uint8_t>", []).append("bytes")
         for register_type, names in declared.items():
             self.out.listing(f"{register_type} ", names, ";")
+
+    def _accumulated_name(self, value: SSAValue) -> str | None:
+        """That of the first named result that overwrites its register."""
+        while isinstance(op := value.get_user_of_unique_use(), PrimitiveOp):
+            position = self.instructions[op].overwrites
+            if position is None or op.inputs[position] is not value or not is_spent(op, position):
+                break
+            if name := name_of(value := op.result):
+                return name
+        return None
 
     def _shared_register(self, value: SSAValue) -> str | None:
         """An operand's register, if `value` is that read as another type, or accumulates in it."""

@@ -11,6 +11,7 @@ from bcast.compiler.presets import DEFAULT_PRESET, PRESETS
 from bcast.passes.assign_addresses import AssignAddresses
 from bcast.passes.assign_buffers import AssignBuffers
 from bcast.passes.canonicalize_shapes import CanonicalizeShapes
+from bcast.passes.contract import Contract
 from bcast.passes.convert import ConvertBcastToUb
 from bcast.passes.expand import Expand
 from bcast.passes.fuse import Fuse
@@ -19,6 +20,7 @@ from bcast.passes.plan import PlanKernel
 from bcast.passes.schedule.expand import ExpandSchedule
 from bcast.passes.schedule.modulo import ModuloSchedule
 from bcast.passes.set_target import SetTarget
+from bcast.passes.share import Share
 from bcast.passes.simplify import Simplify
 from bcast.passes.sync.insert import InsertSync
 from bcast.passes.sync.lower import LowerEvents
@@ -57,9 +59,15 @@ class Pipeline(ModulePass):
             yield Simplify()
         # After simplifying, which leaves less to expand, and before fusion sizes the chains.
         yield Expand(compounds=preset.simplify)
+        # A multiply-add takes three operands at once, which a cap on buffers may not allow.
+        if preset.simplify and self.max_buffers is None:
+            yield Contract()
         yield Fuse(
             preset.minimize, self.max_buffers, preset.short_chains, preset.in_place, early_stores
         )
+        # After fusion, which puts several expansions into one chain.
+        if preset.simplify:
+            yield Share()
         # The tile size follows from the steps, and everything below from the tile size.
         yield PlanKernel(preset.equal_slots, self.max_buffers, preset.in_place, early_stores)
         yield ConvertBcastToUb()

@@ -10,7 +10,7 @@ from bcast.passes.schedule.problem import DEFAULT_MAX_VERSIONS
 class Preset:
     minimize: Literal["steps", "peak"]
     simplify: bool
-    """Read one-element inputs as scalars, compute equal expressions once, and expand compounds."""
+    """Do less work than the formula spells out: simplify, join compounds, contract and share."""
     short_chains: bool
     in_place: bool
     early_stores: bool

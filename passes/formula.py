@@ -149,7 +149,10 @@ def _is_result_view(op: Operation) -> bool:
 
 
 def is_fused_instruction(step: StepOp) -> bool:
-    return isinstance(step, PrimitiveOp) and step.primitive.fuses is not None
+    """A multiply-add that is not tied to a buffer is a chain of one, on registers."""
+    if not isinstance(step, PrimitiveOp) or step.primitive.fuses is None:
+        return False
+    return step.primitive.name != "mul_add" or step.overwrites is not None
 
 
 def primitives_of(step: StepOp) -> list[PrimitiveOp]:

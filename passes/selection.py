@@ -1,6 +1,6 @@
 """Picks a primitive's instruction from the target's tables."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
 from xdsl.ir import SSAValue
@@ -31,22 +31,33 @@ def on_tensors(step: StepOp, target: Target) -> Selection | None:
     return None
 
 
-def on_registers(op: PrimitiveOp, target: Target) -> Selection:
+def on_registers(
+    op: PrimitiveOp,
+    target: Target,
+    spent: Container[SSAValue] = (),
+    filled: Container[SSAValue] = (),
+) -> Selection:
+    """The fewest cycles, and then the fewest registers.
+
+    An instruction may overwrite the `spent` operands, and must copy any other first. The `filled`
+    scalars are in registers already.
+    """
     if not (target.register_chains and (found := list(_candidates(op, Level.REGISTER, target)))):
         cause = f"{target.name} has no instruction for '{op.primitive.name}' on {op.element.name}"
         raise error_at(op, cause, "run bcast-expand first" if target.register_chains else None)
-    priced = map(_with_its_copy, found)
-    return min(priced, key=lambda each: (each.instruction.issue, len(each.splatted)))
+
+    def price(selection: Selection) -> tuple[int, int]:
+        splatted = selection.splatted
+        return selection.instruction.issue + sum(v not in filled for v in splatted), len(splatted)
+
+    return min((_with_its_copy(each, spent) for each in found), key=price)
 
 
-def _with_its_copy(selection: Selection) -> Selection:
-    """An operand that is needed again must be copied, for an instruction to overwrite it."""
+def _with_its_copy(selection: Selection, spent: Container[SSAValue]) -> Selection:
     row, operands = selection
-    if row.overwrites is None:
+    if row.overwrites is None or operands[row.overwrites] in spent:
         return selection
-    held = operands[row.overwrites]
-    is_spent = held.has_one_use() and not is_scalar(held.type)
-    return selection if is_spent else Selection(row.after_copy(), operands)
+    return Selection(row.after_copy(), operands)
 
 
 def _candidates(op: PrimitiveOp, level: Level, target: Target) -> Iterator[Selection]:

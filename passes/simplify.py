@@ -1,11 +1,15 @@
 """Does less work for each element, without changing any result.
 
 One-element inputs become scalars, which take no buffer and are read once. Arithmetic on scalars
-alone moves to the scalar unit, where the target has it there. Equal expressions are computed once.
+alone moves to the scalar unit, where the target has it there. Arithmetic on literals is folded,
+so that an expansion sees its value. A division by a power of two becomes a product, and a product
+with 1 goes. Equal expressions are computed once.
 """
 
+import math
 from dataclasses import dataclass
 
+from xdsl.dialects import arith
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, SSAValue
 from xdsl.pattern_rewriter import (
@@ -18,12 +22,15 @@ from xdsl.pattern_rewriter import (
 from xdsl.transforms.common_subexpression_elimination import cse
 
 from bcast.dialects.bcast import ExtractOp, PrimitiveOp, ViewOp, is_scalar
-from bcast.dialects.elements import element_type
+from bcast.dialects.elements import F32, constant_attr, element_type
 from bcast.dialects.records import Peak, Plan, target_of
 from bcast.dialects.shapes import pattern_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.canonicalize_shapes import enter_frame
+from bcast.passes.literals import FoldLiterals, literal
 from bcast.targets.model import Level, Target
+
+_EXPONENTS_WITH_A_RECIPROCAL = range(-125, 128)
 
 
 @dataclass(frozen=True)
@@ -35,7 +42,7 @@ class Simplify(FormulaPass):
         if Peak.of(func) or Plan.of(func):
             # Those decisions counted the buffers of the formula as it is.
             return
-        patterns = [_ReadAsScalar(), _FoldSplats(target_of(func))]
+        patterns = [_ReadAsScalar(), _FoldSplats(target_of(func)), FoldLiterals(), _ScaleExactly()]
         PatternRewriteWalker(GreedyRewritePatternApplier(patterns)).rewrite_region(func.body)
         cse(func)
 
@@ -72,6 +79,26 @@ class _FoldSplats(RewritePattern):
         for each in new:
             each.location = op.location
         rewriter.replace(op, new)
+
+
+class _ScaleExactly(RewritePattern):
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: PrimitiveOp, rewriter: PatternRewriter) -> None:
+        if op.element is not F32 or not isinstance(op.parent_op(), FuncOp):
+            return
+        if op.primitive.name == "mul":
+            for value, factor in (op.inputs, op.inputs[::-1]):
+                if literal(factor) == 1:
+                    rewriter.replace(op, [], [value])
+                    return
+        elif op.primitive.name == "div" and (divisor := literal(op.inputs[1])) is not None:
+            fraction, exponent = math.frexp(divisor)
+            if abs(fraction) == 0.5 and exponent in _EXPONENTS_WITH_A_RECIPROCAL:
+                reciprocal = arith.ConstantOp(constant_attr(1 / divisor, F32))
+                product = PrimitiveOp.get("mul", [op.inputs[0], reciprocal.result])
+                reciprocal.location = product.location = op.location
+                rewriter.insert(reciprocal)
+                rewriter.replace(op, product)
 
 
 def _splatted(value: SSAValue) -> SSAValue | None:

@@ -15,7 +15,7 @@ from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import element_of
 from bcast.dialects.primitives import Typing
 from bcast.passes.registers import RegisterUse
-from bcast.passes.selection import Selection
+from bcast.passes.selection import Selection, on_registers
 from bcast.targets.costs import Section
 from bcast.targets.model import Level, Target
 
@@ -112,7 +112,12 @@ class Sweep:
         self.once = [op for op in use.before if not self.is_by_row(op.result)]
         self.per_row = [op for op in use.before if self.is_by_row(op.result)]
         self.per_lanes = use.sweep
+        if spent := self._spent_operands():
+            # A multiply-add needs no copy if its scalars wait in registers, while those last.
+            self._select(spent, {value for op in use.sweep for value in op.inputs})
+            use = self._register_use()
         self.hoisted_splats = use.hoisted_splats(target)
+        self._select(spent, self.hoisted_splats)
 
     def is_by_row(self, value: SSAValue) -> bool:
         return Varies.BY_ROW in self._varies.get(value, Varies(0))
@@ -136,6 +141,41 @@ class Sweep:
                     Level.REGISTER, "splat", element_of(scalar.type).name
                 )
             yield Section(instructions, accesses, times)
+
+    def _spent_operands(self) -> dict[PrimitiveOp, list[SSAValue]]:
+        """For each op that overwrites an operand, those that no later op or trip reads."""
+        ops = self.chain.ops
+        overwriting = [op for op, each in ops.items() if each.instruction.overwrites is not None]
+        if not overwriting:
+            return {}
+        levels = self.once, self.per_row, self.per_lanes
+        level_of: dict[SSAValue, int] = {
+            op.result: level for level, members in enumerate(levels) for op in members
+        }
+        for value in self.chain.varies:
+            level_of[value] = self.is_by_row(value) if value in self.resident else len(levels) - 1
+        last_reader = {value: op for members in levels for op in members for value in op.inputs}
+        # A bitcast is the same register under a second name.
+        bitcasts = (op for op in ops if op.primitive.name == "bitcast")
+        held = {*self.chain.results, *(v for op in bitcasts for v in (*op.inputs, op.result))}
+        return {
+            op: [
+                v
+                for v in op.inputs
+                if last_reader[v] is op and level_of.get(v) == level_of[op.result] and v not in held
+            ]
+            for op in overwriting
+        }
+
+    def _select(
+        self, spent: Mapping[PrimitiveOp, Collection[SSAValue]], filled: Collection[SSAValue]
+    ) -> None:
+        in_sweep = set(self.per_lanes)
+        chosen = {
+            op: on_registers(op, self.target, operands, filled if op in in_sweep else ())
+            for op, operands in spent.items()
+        }
+        self.chain = self.chain._replace(ops={**self.chain.ops, **chosen})
 
     def _register_use(self) -> RegisterUse:
         held = [*self.chain.results, *self._held_for_rows()]

@@ -39,6 +39,7 @@ from bcast.passes.expand import (
 )
 from bcast.passes.expand.builder import Builder, Lanes
 from bcast.passes.expand.compounds import compounds_among
+from bcast.passes.expand.quotients import exact_quotient
 
 # Importing a family declares its expansions.
 __all__ = [
@@ -104,10 +105,12 @@ def _rounded_to_integers(ops: list[PrimitiveOp]) -> set[SSAValue]:
 
 
 def _computed(op: PrimitiveOp, builder: Builder, is_decisive: bool) -> Lanes:
-    # One ulp too many in 6 / 3 would be a whole unit in its floor.
-    primitive = "div_exact" if op.primitive.name == "div" and is_decisive else op.primitive.name
+    inputs = [Lanes(builder, value) for value in op.inputs]
+    if op.primitive.name == "div" and is_decisive:
+        # One ulp too few in 6 / 3 would be a whole unit in its floor.
+        return exact_quotient(*inputs)
     to = element_of(op.result.type) if op.primitive.typing is Typing.CONVERSION else None
-    return builder.apply(primitive, *(Lanes(builder, value) for value in op.inputs), to=to)
+    return builder.apply(op.primitive.name, *inputs, to=to)
 
 
 def _replace(op: PrimitiveOp, lanes: Lanes, name: str) -> None:

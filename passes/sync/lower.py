@@ -12,9 +12,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.transforms.common_subexpression_elimination import cse
+from xdsl.transforms.common_subexpression_elimination import CSEDriver
 
 from bcast.dialects import pipe, ub
 from bcast.dialects.interfaces import work_in
@@ -38,7 +38,15 @@ class LowerEvents(KernelPass):
         for loop in innermost_loops(kernel):
             if loop.progress is not pipe.Sync.FLAGS:
                 _lower(kernel, loop)
-                cse(kernel)
+                _IndexCSE().simplify(kernel)
+
+
+class _IndexCSE(CSEDriver):
+    """Leaves vector functions alone: what they compute twice, they have no register to keep."""
+
+    def _simplify_region(self, region: Region) -> None:
+        if not isinstance(region.parent, ub.VectorFunctionOp):
+            super()._simplify_region(region)
 
 
 def _lower(kernel: FuncOp, loop: pipe.ForOp) -> None:

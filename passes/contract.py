@@ -1,0 +1,153 @@
+"""Joins a product and the sum that takes it into one multiply-add, which rounds once.
+
+    %p = bcast.mul %a, %b              %y = bcast.mul_add %a, %b, %c
+    %y = bcast.add %p, %c       ->
+
+A difference contracts too, if a scalar can take its sign. These stay apart:
+
+- a product that is used again, or that may leave the loop while the sum cannot;
+- a sum whose operands are all needed again, since a multiply-add overwrites one;
+- whatever a comparison or a rounding depends on, where the last bit could change the answer;
+- the ops of an expansion, whose error was measured as they stand.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from xdsl.dialects import arith
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import Rewriter
+from xdsl.transforms.dead_code_elimination import region_dce
+
+from bcast.dialects.bcast import FusedOp, PrimitiveOp, is_scalar
+from bcast.dialects.elements import F32, constant_attr, element_of
+from bcast.dialects.names import name_of, set_name
+from bcast.dialects.records import NO_CONTRACTION, Peak, Plan, target_of
+from bcast.passes.base import FormulaPass
+from bcast.passes.formula import Formula, StepOp, tensor_operands
+from bcast.passes.literals import literal
+from bcast.targets.model import Level
+
+_JUMPING = {"floor", "ceil", "trunc", "round", "sign", "copysign", "mod", "fmod", "floor_div"}
+
+
+class _MulAdd(NamedTuple):
+    product: PrimitiveOp
+    operands: list[SSAValue]
+    """The two factors and the addend."""
+    negated: int | None
+    """Which of them changes its sign."""
+
+
+@dataclass(frozen=True)
+class Contract(FormulaPass):
+    name = "bcast-contract"
+
+    def run(self, func: FuncOp) -> None:
+        has_instruction = target_of(func).rows(Level.REGISTER, "mul_add", F32.name)
+        if NO_CONTRACTION in func.attributes or not has_instruction:
+            return
+        if Peak.of(func) or Plan.of(func):
+            return
+        formula = Formula(func)
+        decisive, axes = _decisive(formula), _varying_axes(formula)
+        last_user = _last_users(func)
+
+        def saves_a_cycle(op: PrimitiveOp, form: _MulAdd) -> bool:
+            in_the_loop = [v for v in form.operands if axes.get(v) == axes[op.result]]
+            return axes[form.product.result] == axes[op.result] and any(
+                last_user[value] in (op, form.product) for value in in_the_loop
+            )
+
+        negatives: dict[SSAValue, SSAValue] = {}
+        for op in formula.steps:
+            if not isinstance(op, PrimitiveOp) or op.element is not F32 or op.result in decisive:
+                continue
+            if form := next((each for each in _forms(op) if saves_a_cycle(op, each)), None):
+                new = _rewrite(op, form, negatives)
+                axes[new], last_user[new] = axes[op.result], last_user.get(op.result, op)
+        region_dce(func.body)
+
+
+def _forms(op: PrimitiveOp) -> Iterator[_MulAdd]:
+    """The later product comes first, so that a sum of products accumulates."""
+    for side in (1, 0) if op.primitive.name in ("add", "sub") else ():
+        term, addend = op.inputs[side], op.inputs[1 - side]
+        product = term.owner
+        if not (isinstance(product, PrimitiveOp) and product.primitive.name == "mul"):
+            continue
+        if is_scalar(term.type) or not term.has_one_use():
+            continue
+        operands = [*product.inputs, addend]
+        if op.primitive.name == "add":
+            yield _MulAdd(product, operands, None)
+        else:
+            signed = (n for n in ((0, 1) if side else (2,)) if is_scalar(operands[n].type))
+            yield from (_MulAdd(product, operands, position) for position in signed)
+
+
+def _rewrite(op: PrimitiveOp, form: _MulAdd, negatives: dict[SSAValue, SSAValue]) -> SSAValue:
+    new: list[Operation] = []
+    operands = list(form.operands)
+    if form.negated is not None:
+        if (scalar := operands[form.negated]) not in negatives:
+            new.append(_negative(scalar))
+            negatives[scalar] = new[-1].results[0]
+        operands[form.negated] = negatives[scalar]
+    new.append(PrimitiveOp.get("mul_add", operands))
+    for each in new:
+        each.location = op.location
+    result = new[-1].results[0]
+    result.name_hint = op.result.name_hint
+    op.result.name_hint = None
+    Rewriter.replace_op(op, new)
+    Rewriter.erase_op(form.product)
+    return result
+
+
+def _negative(scalar: SSAValue) -> Operation:
+    if (number := literal(scalar)) is not None:
+        return arith.ConstantOp(constant_attr(-number, F32))
+    op, name = PrimitiveOp.get("neg", [scalar]), name_of(scalar)
+    set_name(op.result, name and f"minus_{name}")
+    return op
+
+
+def _last_users(func: FuncOp) -> dict[SSAValue, Operation]:
+    return {value: op for op in func.body.ops for each in op.walk() for value in each.operands}
+
+
+def _varying_axes(formula: Formula) -> dict[SSAValue, frozenset[int]]:
+    """For each tensor, the axes of the frame along which it may change."""
+    axes = {
+        formula.values[value]: frozenset(axis for axis, step in enumerate(load.strides) if step)
+        for value, load in formula.loads.items()
+    }
+    for step in formula.steps:
+        joined = frozenset[int]().union(*(axes[value] for value in tensor_operands(step)))
+        axes.update(dict.fromkeys(step.results, joined))
+    return axes
+
+
+def _decisive(formula: Formula) -> set[SSAValue]:
+    """The values in which one bit may change a later result by much more."""
+    values: set[SSAValue] = set()
+    used: set[SSAValue] = set()
+    for step in reversed(formula.steps):
+        if _jumps(step, used) or not values.isdisjoint(step.results):
+            values.update(tensor_operands(step))
+        used.update(tensor_operands(step))
+    return values
+
+
+def _jumps(step: StepOp, used: set[SSAValue]) -> bool:
+    """Narrowing a float counts only if a later step has `used` the result."""
+    if isinstance(step, FusedOp):
+        name = step.expands.data if step.expands else None
+    else:
+        name = step.primitive.name
+    elements = ((element_of(value.type), value in used) for value in step.results)
+    leaves_f32 = any(of.widened is not F32 or (of is not F32 and again) for of, again in elements)
+    return name is None or name in _JUMPING or leaves_f32

@@ -1,0 +1,67 @@
+"""Computes once what the expansions in a chain have in common, such as the angle of sin and cos.
+
+A value that is shared holds its register for longer. If the chain would then no longer fit the
+registers, only neighbours share.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from xdsl.dialects import arith
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+from xdsl.rewriter import Rewriter
+
+from bcast.dialects.bcast import FusedOp, PrimitiveOp
+from bcast.dialects.records import Plan, target_of
+from bcast.passes.base import FormulaPass
+from bcast.passes.registers import RegisterUse
+from bcast.passes.selection import on_registers
+from bcast.targets.model import Target
+
+_NEIGHBOURS = 16
+
+
+@dataclass(frozen=True)
+class Share(FormulaPass):
+    name = "bcast-share"
+
+    def run(self, func: FuncOp) -> None:
+        if Plan.of(func) is not None:
+            return
+        target = target_of(func)
+        for step in func.body.ops:
+            while isinstance(step, FusedOp) and (repeats := _affordable_repeats(step, target)):
+                for op in step.chain:
+                    if op.result in repeats:
+                        Rewriter.replace_op(op, [], [repeats[op.result]])
+
+
+def _affordable_repeats(step: FusedOp, target: Target) -> dict[SSAValue, SSAValue]:
+    for reach in len(step.chain), _NEIGHBOURS:
+        if not (repeats := _repeats(step, reach)):
+            break
+        left = {op: on_registers(op, target) for op in step.chain if op.result not in repeats}
+        if RegisterUse(left, step.yielded, repeats).peak.fit(target):
+            return repeats
+    return {}
+
+
+def _repeats(step: FusedOp, reach: int) -> dict[SSAValue, SSAValue]:
+    """Maps a value to an equal one from at most `reach` ops before. The step keeps its results."""
+    repeats: dict[SSAValue, SSAValue] = {}
+    seen: dict[Hashable, tuple[int, SSAValue]] = {}
+    results = set(step.yielded)
+    for position, op in enumerate(step.chain):
+        key = _meaning(op, [repeats.get(value, value) for value in op.inputs])
+        if key in seen and position - seen[key][0] <= reach and op.result not in results:
+            repeats[op.result] = seen[key][1]
+        else:
+            seen[key] = position, op.result
+    return repeats
+
+
+def _meaning(op: PrimitiveOp, inputs: list[SSAValue]) -> Hashable:
+    operands = [v.owner.value if isinstance(v.owner, arith.ConstantOp) else v for v in inputs]
+    commuting = 2 if op.primitive.swapped == op.primitive.name else 0
+    return op.name, op.result.type, frozenset(operands[:commuting]), *operands[commuting:]
