@@ -11,6 +11,8 @@ from bcast.sim.conversions import convert, dtype_of
 from bcast.targets.model import Instruction
 
 _SMALLEST_NORMAL = np.finfo(np.float32).tiny
+_BELOW_HALF_AN_ULP = (1 << 28) - 1
+"""The bits of an f64 that lie below half of the last place of an f32."""
 
 
 def execute(instruction: Instruction, operands: list[Any]) -> Any:
@@ -59,21 +61,28 @@ def _within_one_ulp(exact: Any) -> Array:
 
     That also lands on a whole number whenever one is within reach, which is the worst for `floor`.
     """
-    nearest = np.atleast_1d(exact).astype(np.float32)
-    bits = nearest.view(np.int32)
-    outward = np.abs(exact) - np.abs(nearest)
-    even: Array = (bits + (bits & 1) * ((outward > 0).astype(np.int32) - (outward < 0))).view(
-        np.float32
-    )
-    return np.where(np.isfinite(even), even, nearest)
+    exact = np.atleast_1d(exact)
+    nearest = exact.astype(np.float32)
+    # Floats of one sign are ordered by magnitude as their bits are.
+    wanted, found = exact.view(np.int64), nearest.astype(np.float64).view(np.int64)
+    outward = (wanted > found).view(np.int8) - (wanted < found).view(np.int8)
+    bits = nearest.view(np.int32) & 1
+    bits *= outward
+    bits += nearest.view(np.int32)
+    even: Array = bits.view(np.float32)
+    return even if (is_finite := np.isfinite(even)).all() else np.where(is_finite, even, nearest)
 
 
 def _fused_multiply_add(a: Array, b: Array, c: Array) -> Array:
     """Rounds once. The product is exact in f64, and rounding the sum to odd keeps it decisive."""
-    product, addend = np.multiply(a, b, dtype=np.float64), np.asarray(c, np.float64)
-    total = np.atleast_1d(product + addend)
+    product, addend = a.astype(np.float64) * b.astype(np.float64), c.astype(np.float64)
+    total: Array = np.atleast_1d(product + addend)
+    # Rounding twice goes wrong only from halfway between two f32, where these bits are all 0.
+    if (total.view(np.int64).astype(np.int32) & _BELOW_HALF_AN_ULP).min():
+        return total.astype(np.float32)
     addend_taken = total - product
     lost = (product - (total - addend_taken)) + (addend - addend_taken)
-    is_inexact_even = (np.abs(lost) > 0) & (total.view(np.int64) % 2 == 0)
-    odd = np.where(is_inexact_even, np.nextafter(total, np.copysign(np.inf, lost)), total)
-    return odd.astype(np.float32)
+    is_inexact_even = (np.abs(lost) > 0) & (total.view(np.int64) & 1 == 0)
+    if is_inexact_even.any():
+        total = np.where(is_inexact_even, np.nextafter(total, np.copysign(np.inf, lost)), total)
+    return total.astype(np.float32)
