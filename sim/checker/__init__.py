@@ -4,65 +4,72 @@ It knows nothing of how the kernel was compiled, and shares no logic with the pa
 """
 
 from collections.abc import Iterable
-from itertools import chain
+from operator import attrgetter
 
 from bcast.sim.checker.bounds import check_bounds, check_coverage
-from bcast.sim.checker.clocks import Clocks, Stamp
-from bcast.sim.checker.races import RaceDetector
+from bcast.sim.checker.clocks import Clocks, Stamp, Use
+from bcast.sim.checker.races import check_races
 from bcast.sim.trace import UB, Access, Event, Finding, Trace, Work
 from bcast.support.progress import Progress, silent, tracked
 
 _MOST_OF_A_KIND = 5
+_READS_FIRST = attrgetter("is_write")
+"""Work reads what it reads before it writes."""
 
 
 def check(trace: Trace, progress: Progress = silent) -> list[Finding]:
     """The first few findings of each kind."""
     findings = _FirstFew()
-    in_gm = RaceDetector(trace, _accesses(chain(*trace.cores), in_ub=False))
+    tensors: dict[str, list[Use]] = {name: [] for name in trace.tensor_bytes}
     # Cores that differ only in where they go in GM have one order and one set of faults on chip.
-    faultless: dict[tuple[object, ...], list[Stamp]] = {}
+    faultless: dict[tuple[object, ...], dict[int, Stamp]] = {}
     for core, events in enumerate(tracked(trace.cores, "checking for hazards", progress)):
-        if (stamps := faultless.get(pattern := _on_chip(events))) is None:
+        pattern, in_gm = _split(events)
+        if (stamps := faultless.get(pattern)) is None:
             stamps, found = _check_on_chip(trace, core)
             findings.extend(found)
             if not found:
                 faultless[pattern] = stamps
-        works = (event for event in events if isinstance(event, Work))
-        for work, stamp in zip(works, stamps, strict=True):
-            findings.extend(check_bounds(trace, core, work, in_ub=False))
-            findings.extend(in_gm.observe(Stamp(core, stamp.time, work, stamp.known)))
-    findings.extend(check_coverage(trace))
+        for position, work, access in in_gm:
+            tensors[access.memory].append(Use(access, work, core, stamps[position]))
+    for name, uses in tensors.items():
+        findings.extend(check_bounds(trace, uses))
+        findings.extend(check_races(trace, uses))
+        findings.extend(check_coverage(trace, name, uses))
     return findings.kept
 
 
-def _check_on_chip(trace: Trace, core: int) -> tuple[list[Stamp], list[Finding]]:
-    """The order of a core's work, and its faults in flags and in UB."""
-    clocks, stamps = Clocks(core, trace.target), []
-    races = RaceDetector(trace, _accesses(trace.cores[core], in_ub=True))
+def _split(events: Iterable[Event]) -> tuple[tuple[object, ...], list[tuple[int, Work, Access]]]:
+    """All that happens on chip, and the accesses to GM with their positions among the events."""
+    pattern: list[object] = []
+    in_gm = []
+    for position, event in enumerate(events):
+        if not isinstance(event, Work):
+            # A set and a wait are equal as tuples.
+            pattern += type(event), event
+            continue
+        pattern.append(event.pipe)
+        for access in sorted(event.accesses, key=_READS_FIRST):
+            if access.memory == UB:
+                pattern.append(access)
+            else:
+                in_gm.append((position, event, access))
+    return tuple(pattern), in_gm
+
+
+def _check_on_chip(trace: Trace, core: int) -> tuple[dict[int, Stamp], list[Finding]]:
+    """The order of a core's work, by position, and its faults in flags and in UB."""
+    clocks, stamps = Clocks(core, trace.target), {}
+    uses: list[Use] = []
     found: list[Finding] = []
-    for event in trace.cores[core]:
+    for position, event in enumerate(trace.cores[core]):
         if isinstance(event, Work):
-            stamps.append(clocks.start(event))
-            found += check_bounds(trace, core, event, in_ub=True)
-            found += races.observe(stamps[-1])
+            stamp = stamps[position] = clocks.start(event)
+            accesses = sorted(event.accesses, key=_READS_FIRST)
+            uses += [Use(each, event, core, stamp) for each in accesses if each.memory == UB]
         else:
             found += clocks.synchronize(event)
-    return stamps, [*found, *clocks.finish()]
-
-
-def _on_chip(events: Iterable[Event]) -> tuple[object, ...]:
-    # A set and a wait are equal as tuples, so their class is part of the pattern.
-    return tuple(
-        (event.pipe, *[each for each in event.accesses if each.memory == UB])
-        if isinstance(event, Work)
-        else (type(event), event)
-        for event in events
-    )
-
-
-def _accesses(events: Iterable[Event], in_ub: bool) -> Iterable[Access]:
-    works = (event for event in events if isinstance(event, Work))
-    return (each for work in works for each in work.accesses if (each.memory == UB) == in_ub)
+    return stamps, [*found, *clocks.finish(), *check_bounds(trace, uses), *check_races(trace, uses)]
 
 
 class _FirstFew:

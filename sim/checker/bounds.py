@@ -1,19 +1,19 @@
 """Checks where accesses lie: in bounds, aligned, and writing each output byte once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from bcast.sim.trace import UB, Access, Finding, Trace, Work
+from bcast.sim.checker.clocks import Use
+from bcast.sim.trace import UB, Access, Finding, Trace
 
 
-def check_bounds(trace: Trace, core: int, work: Work, in_ub: bool) -> Iterator[Finding]:
-    for access in work.accesses:
-        if (access.memory == UB) != in_ub:
-            continue
+def check_bounds(trace: Trace, uses: Iterable[Use]) -> Iterator[Finding]:
+    for use in uses:
+        access = use.access
         if (problem := _outside(trace, access)) is not None:
-            yield Finding("out of bounds", f"{_describe(core, work, access)}, {problem}")
+            yield Finding("out of bounds", f"{_describe(use)}, {problem}")
         if access.start % access.alignment:
             problem = f"which do not start on a multiple of {access.alignment}"
-            yield Finding("misaligned", f"{_describe(core, work, access)}, {problem}")
+            yield Finding("misaligned", f"{_describe(use)}, {problem}")
 
 
 def _outside(trace: Trace, access: Access) -> str | None:
@@ -31,33 +31,28 @@ def _outside(trace: Trace, access: Access) -> str | None:
     return None
 
 
-def _describe(core: int, work: Work, access: Access) -> str:
+def _describe(use: Use) -> str:
+    access, work, core, _ = use
     verb = "writes" if access.is_write else "reads"
     memory = "UB" if access.memory == UB else f"'{access.memory}'"
     return f"on core {core}, {work.what} {verb} bytes {access.start} to {access.end} of {memory}"
 
 
-def check_coverage(trace: Trace) -> Iterator[Finding]:
-    writes: dict[str, list[tuple[int, int, str]]] = {name: [] for name in trace.outputs}
-    for core, events in enumerate(trace.cores):
-        for work in (event for event in events if isinstance(event, Work)):
-            for access in work.accesses:
-                if access.is_write and access.memory in writes:
-                    writer = f"{work.what} on core {core}"
-                    writes[access.memory].append((access.start, access.end, writer))
-                elif access.is_write and access.memory != UB:
-                    yield Finding("input written", _describe(core, work, access))
-
-    for name, spans in writes.items():
-        size = trace.tensor_bytes[name]
-        covered, last_writer = 0, ""
-        for start, end, writer in [*sorted(spans), (size, size, "")]:
-            if covered < min(start, size):
-                yield Finding(
-                    "no writer", f"bytes {covered} to {start} of '{name}' are never written"
-                )
-            elif start < min(covered, end):
-                span = f"bytes {start} to {min(covered, end)} of '{name}'"
-                yield Finding("two writers", f"{span} are written by {last_writer} and by {writer}")
-            if end > covered:
-                covered, last_writer = end, writer
+def check_coverage(trace: Trace, tensor: str, uses: Iterable[Use]) -> Iterator[Finding]:
+    writes = [use for use in uses if use.access.is_write]
+    if tensor not in trace.outputs:
+        yield from (Finding("input written", _describe(use)) for use in writes)
+        return
+    spans = [(access.start, access.end, work.what, core) for access, work, core, _ in writes]
+    size = trace.tensor_bytes[tensor]
+    covered, last_what, last_core = 0, "", 0
+    for start, end, what, core in [*sorted(spans), (size, size, "", 0)]:
+        if covered < min(start, size):
+            problem = f"bytes {covered} to {start} of '{tensor}' are never written"
+            yield Finding("no writer", problem)
+        elif start < min(covered, end):
+            span = f"bytes {start} to {min(covered, end)} of '{tensor}'"
+            writers = f"{last_what} on core {last_core} and by {what} on core {core}"
+            yield Finding("two writers", f"{span} are written by {writers}")
+        if end > covered:
+            covered, last_what, last_core = end, what, core

@@ -3,27 +3,34 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bcast.sim.trace import Barrier, Finding, Flag, Set, Wait, Work
+from bcast.sim.trace import Access, Barrier, Finding, Flag, Set, Wait, Work
 from bcast.targets.model import Pipe, Target
 
 
 class Stamp(NamedTuple):
-    """A piece of work, and its place among all that its core issued."""
+    """The place of a piece of work among all that its core issued."""
 
-    core: int
     time: int
-    work: Work
     known: dict[Pipe, int]
     """The time up to which each pipe is certain to have finished when this work starts."""
 
-    def follows(self, earlier: "Stamp", wrote: bool) -> bool:
+
+class Use(NamedTuple):
+    """An access, with who makes it and when."""
+
+    access: Access
+    work: Work
+    core: int
+    stamp: Stamp
+
+    def follows(self, earlier: "Use") -> bool:
         """Whether `earlier` is certain to be over when this work starts."""
         if earlier.core != self.core:
             return False
         # The scalar unit issues all work, and has what it read before it goes on.
-        if earlier.work.pipe is Pipe.S and not wrote:
+        if earlier.work.pipe is Pipe.S and not earlier.access.is_write:
             return True
-        return self.known[earlier.work.pipe] >= earlier.time
+        return self.stamp.known[earlier.work.pipe] >= earlier.stamp.time
 
 
 class Clocks:
@@ -40,7 +47,7 @@ class Clocks:
         self.time += 1
         if work.pipe in self.target.in_order_pipes:
             self.known[work.pipe][work.pipe] = self.time
-        return Stamp(self.core, self.time, work, self.known[work.pipe].copy())
+        return Stamp(self.time, self.known[work.pipe].copy())
 
     def synchronize(self, event: Set | Wait | Barrier) -> Iterator[Finding]:
         self.time += 1
