@@ -106,6 +106,8 @@ class _FloatComparison(Comparison):
         self._total_error = 0.0
         self._both_nan = self._mismatches = 0
         self._bad = np.zeros(len(_REGIONS), np.int64)
+        self._bad_places: list[tuple[Callable[[], Array], Array, Array]] = []
+        """For each block with bad elements: its plain run, where they are, and what is right."""
 
     @np.errstate(all="ignore")
     def add(self, actual: Array, reference: Array, plain: Callable[[], Array]) -> None:
@@ -117,7 +119,9 @@ class _FloatComparison(Comparison):
         errors /= np.abs(expected) + np.float32(_EPSILON)
         if not errors.max() <= self._harmless:
             suspects = np.flatnonzero(~(errors <= self._harmless))
-            exact = self._examine(found[suspects], expected[suspects])
+            exact, is_bad = self._examine(found[suspects], expected[suspects])
+            if (bad := suspects[is_bad]).size:
+                self._bad_places.append((plain, bad, expected[bad]))
             self._consider(float(exact.max()), int(suspects[exact.argmax()]), golden)
             self._total_error += float(exact.sum())
             errors[suspects] = 0
@@ -126,8 +130,8 @@ class _FloatComparison(Comparison):
         self._total_error += float(errors.sum())
         self.size += errors.size
 
-    def _examine(self, actual: Array, golden: Array) -> Array:
-        """Count what is bad, and give relative errors: infinite for a NaN or sign that is wrong."""
+    def _examine(self, actual: Array, golden: Array) -> tuple[Array, Array]:
+        """Relative errors, infinite for a NaN or sign that is wrong, and which count as bad."""
         self.non_finite += int(np.count_nonzero(~np.isfinite(golden)))
         self._both_nan += int(np.count_nonzero(np.isnan(actual) & np.isnan(golden)))
         mismatched = np.isnan(actual) != np.isnan(golden)
@@ -139,12 +143,11 @@ class _FloatComparison(Comparison):
         errors = np.where(mismatched, math.inf, distance / (magnitude + _EPSILON))
         is_far, is_small = errors > 10 * limits.relative, magnitude < limits.small_value
         cancels = ~is_small & (np.maximum(magnitude, np.abs(found)) < limits.cancellation)
-        self._bad += [
-            np.count_nonzero(is_small & (distance > limits.small_error)),
-            np.count_nonzero(cancels & is_far),
-            np.count_nonzero(~is_small & ~cancels & is_far),
-        ]
-        return errors
+        is_bad = np.where(is_small, distance > limits.small_error, is_far)
+        self._bad += np.bincount(
+            np.where(is_small, 0, 2 - cancels)[is_bad], minlength=len(_REGIONS)
+        )
+        return errors, is_bad
 
     def _finite(self, values: Array) -> Array:
         """An infinity counts as the largest finite value, so that a one-sided one can be close."""
@@ -167,11 +170,11 @@ class _FloatComparison(Comparison):
     def fault(self, plain_run: Iterable[tuple[Array, Array]]) -> str | None:
         if self._mismatches:
             return f"{self._mismatches} of {self.size} elements disagree on a NaN or an infinity"
-        if self._is_close:
+        if self._is_close or self._is_excused_in_place():
             return None
         # The allowance only grows, so the plain run goes no further than it must.
         plain, blocks = _FloatComparison(self._dtype), iter(plain_run)
-        while (excess := self._bad > 2 * np.maximum(plain._bad, (1, 1, 0))).any():
+        while (excess := self._excess_over(plain)).any():
             if (block := next(blocks, None)) is None:
                 region = int(np.flatnonzero(excess)[-1])
                 return (
@@ -181,6 +184,20 @@ class _FloatComparison(Comparison):
             with np.errstate(over="ignore"):
                 plain.add(block[0].astype(self._dtype), block[1], lambda: block[0])
         return None
+
+    def _excess_over(self, plain: "_FloatComparison") -> Array:
+        return self._bad > 2 * np.maximum(plain._bad, (1, 1, 0))
+
+    @np.errstate(all="ignore")
+    def _is_excused_in_place(self) -> bool:
+        """Whether the plain run is bad often enough just where the output is, as it mostly is."""
+        sample = _FloatComparison(self._dtype)
+        for plain, bad, expected in self._bad_places:
+            found = plain().flat[bad].astype(self._dtype).astype(np.float32)
+            sample._examine(found, expected)
+            if not self._excess_over(sample).any():
+                return True
+        return False
 
     def summary(self) -> str:
         errors = f"relative error: mean {self._mean_error:.1e}, max {self._max_error:.1e}"
