@@ -15,6 +15,7 @@ from bcast.sim.arrays import Array
 from bcast.sim.blocks import BLOCK_ELEMENTS
 from bcast.sim.conversions import convert, dtype_of
 from bcast.support.errors import InputError, UsageError, suggest
+from bcast.support.numbers import ceil_div
 
 _DEFAULT_RANGE = {Kind.FLOAT: (-1, 1), Kind.INT: (-100, 100), Kind.BOOL: (0, 1)}
 _TRUTH = {"true": True, "false": False, "1": True, "0": False}
@@ -40,8 +41,13 @@ def seeded_inputs(signature: Signature, seed: int = 0) -> dict[str, Array]:
 def _fill_uniformly(array: Array, low: float, high: float, random: np.random.Generator) -> None:
     for first in range(0, array.size, BLOCK_ELEMENTS):
         block = array[first : first + BLOCK_ELEMENTS]
+        # 32 random bits are plenty for f32, and cost a third of what `random.uniform` does.
+        bits = random.bit_generator.random_raw(ceil_div(block.size, 2)).view(np.int32)
+        values = bits[: block.size].astype(np.float64)
+        values *= (high / 2 - low / 2) / 2**31
+        values += low / 2 + high / 2
         with np.errstate(over="ignore"):
-            block[:] = random.uniform(low, high, block.size)
+            block[:] = values
 
 
 def bind_arguments(
