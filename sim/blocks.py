@@ -4,10 +4,20 @@ import itertools
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from bcast.dialects.shapes import Shape
 from bcast.sim.arrays import Array
 
 BLOCK_ELEMENTS = 1 << 15
+
+
+def keep_freed_memory() -> None:
+    """Spares each block's temporaries their page faults.
+
+    glibc returns freed memory to the system above twice the largest allocation that it has freed.
+    """
+    np.empty(8 << 20, np.uint8)
 
 
 class Block(NamedTuple):

@@ -16,7 +16,7 @@ from bcast.sim.engine.core import Core
 from bcast.sim.engine.host import host_launch
 from bcast.sim.engine.memory import Tensor
 from bcast.sim.trace import Finding, Trace, buffer_regions
-from bcast.support.progress import Progress, silent, tracked
+from bcast.support.progress import Progress, silent
 
 _NEVER_WRITTEN = 0xFF
 
@@ -53,6 +53,6 @@ def run_sim(
     kernel = launch.op.kernel
     with np.errstate(all="ignore"):
         core = Core(kernel, launch.arguments)
-        events = [core.run(index) for index in tracked(range(launch.cores), "simulating", progress)]
+        events = core.run(range(launch.cores), progress)
     trace = Trace(target_of(host), events, buffer_regions(kernel), sizes, written)
     return Execution(outputs, trace, core.device.findings)

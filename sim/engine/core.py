@@ -1,7 +1,7 @@
-"""Runs a kernel on one core after another, and records what each does."""
+"""Runs a kernel on each core, and records what each does."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache
 from typing import Any
 
 from xdsl.dialects import arith
@@ -14,13 +14,20 @@ from bcast.dialects.names import describe
 from bcast.dialects.readiness import require_finished
 from bcast.dialects.records import target_of
 from bcast.sim import trace
+from bcast.sim.blocks import keep_freed_memory
 from bcast.sim.conversions import dtype_of
 from bcast.sim.engine.device import Device
 from bcast.sim.engine.frame import tile_box
 from bcast.sim.engine.interpreter import Action, Interpreter
+from bcast.sim.engine.lockstep import MOST_CORES
 from bcast.sim.engine.memory import Tile
 from bcast.sim.engine.transfers import Transfers
 from bcast.sim.engine.vector import VectorUnit
+from bcast.support.numbers import ceil_div
+from bcast.support.progress import Progress, silent, tracked
+
+_BATCH_BYTES = 3 << 16
+"""Of one buffer, over the cores that run in lockstep. More would spill the host's cache."""
 
 
 class Core(Interpreter):
@@ -30,14 +37,21 @@ class Core(Interpreter):
         super().__init__()
         require_finished(kernel)
         self.values.update(zip(kernel.args, arguments, strict=True))
+        keep_freed_memory()
         self.device = Device(target_of(kernel))
         self._transfers, self._vector = Transfers(self.device), VectorUnit(self.device, self.values)
         self._body = self.prepare_block(kernel.body.block)
+        buffers = (op.bytes for op in kernel.walk() if isinstance(op, ub.BufferOp))
+        self._batch_size = min(MOST_CORES, ceil_div(_BATCH_BYTES, max([1, *buffers])))
 
-    def run(self, index: int) -> list[trace.Event]:
-        self.device.start(index)
-        self._body()
-        return self.device.events
+    def run(self, cores: Sequence[int], progress: Progress = silent) -> list[list[trace.Event]]:
+        """The events of each of these cores."""
+        records, size = [], self._batch_size
+        for first in tracked(range(0, len(cores), size), "simulating", progress):
+            for events in self.device.take_turns(cores[first : first + size]):
+                self._body()
+                records.append(events)
+        return records
 
     def prepare(self, op: Operation) -> Action | None:
         match op:
@@ -52,7 +66,7 @@ class Core(Interpreter):
                 assert isinstance(op.tile.owner, ub.TileOp)
                 pitch = op.tile.owner.home.bytes
                 return self.computing(
-                    op, lambda t, slot: Tile(t.name, t.address + slot * pitch, t.dtype)
+                    op, cache(lambda t, slot: Tile(t.name, t.address + slot * pitch, t.dtype))
                 )
             case ub.CoreIndexOp():
                 return self.computing(op, lambda: self.device.core)
@@ -73,8 +87,7 @@ class Core(Interpreter):
             case ub.CopyOutOp():
                 return self._calling(self._transfers.copy_out, *op.operands)
             case ub.ComputeOp():
-                compute = partial(self._vector.compute, op.instruction(self.device.target))
-                return self._calling(compute, op.count, op.output, *op.inputs)
+                return self._vector.compute(op)
             case ub.VectorFunctionOp():
                 for each in op.walk():
                     if isinstance(each, arith.ConstantOp):
@@ -97,9 +110,8 @@ class Core(Interpreter):
         src, dst, id_value = op.declaration.src.data, op.declaration.dst.data, op.id
         kind = trace.Set if isinstance(op, pipe.SetOp) else trace.Wait
         what = f"the {kind.__name__.lower()} of {describe(op.flag)}"
-        return lambda: self.device.events.append(
-            kind(trace.Flag(src, dst, self.values[id_value]), what)
-        )
+        event = cache(lambda number: kind(trace.Flag(src, dst, number), what))
+        return lambda: self.device.events.append(event(self.values[id_value]))
 
     def _nddma(self, op: ub.NdDmaOp) -> Action:
         values, source, offset, tile = self.values, op.source, op.offset, op.tile

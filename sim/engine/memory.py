@@ -1,10 +1,13 @@
 """Byte-addressed memories. UB remembers which of its bytes hold anything defined."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from bcast.sim.arrays import Array, Bytes
+
+_DEFINED = 0xFF
 
 
 class Tensor(NamedTuple):
@@ -31,42 +34,53 @@ class Block(NamedTuple):
     def reach(self) -> int:
         return (self.rows - 1) * self.step + self.columns
 
-    def view(self, memory: Array, start: int, dtype: np.dtype[Any]) -> Array | None:
-        """Of the bytes from `start`, unless they leave `memory`."""
-        width = dtype.itemsize
-        if self.step < 0 or not 0 <= start < start + self.reach * width <= memory.size:
+    def view(self, memories: Bytes, start: int, dtype: np.dtype[Any]) -> Array | None:
+        """Of the bytes from `start` in each row of `memories`, unless they leave it."""
+        width, (count, size) = dtype.itemsize, memories.shape
+        if self.step < 0 or not 0 <= start < start + self.reach * width <= size:
             return None
-        span = memory[start : start + self.reach * width].data
-        return np.ndarray((self.rows, self.columns), dtype, span, 0, (self.step * width, width))
+        shape, strides = (count, self.rows, self.columns), (size, self.step * width, width)
+        return np.ndarray(shape, dtype, memories.data, start, strides)
 
 
-class UnifiedBuffer:
-    """An access that leaves the memory does nothing here. The checker reports it from the trace."""
+class UnifiedBuffers(NamedTuple):
+    """The UBs of some cores. Elements come and go by core, row and column.
 
-    def __init__(self, size: int):
-        self.data = np.zeros(size, np.uint8)
-        self.undefined = np.zeros(size, np.uint8)
+    An access that leaves the memory does nothing here. The checker reports it from the trace.
+    """
+
+    cores: Sequence[int]
+    data: Bytes
+    defined: Bytes
 
     def read(self, tile: Tile, block: Block) -> tuple[Array, Any]:
-        """A copy of the elements and, unless all are defined, which of them are."""
+        """A view of the elements and, unless all are defined, which of them are."""
         data = block.view(self.data, tile.address, tile.dtype)
         if data is None:
-            return np.zeros((1, 1), tile.dtype), None
+            return np.broadcast_to(np.zeros((), tile.dtype), (len(self.cores), 1, 1)), None
         marks = self._marks(tile, block)
-        return data.copy(), marks == 0 if marks.any() else None
+        return data, None if marks.view(np.uint8).min() == _DEFINED else marks == -1
 
     def write(self, tile: Tile, block: Block, values: Any, defined: Any = None) -> None:
-        if (data := block.view(self.data, tile.address, tile.dtype)) is not None:
+        if (data := self.overwrite(tile, block, defined)) is not None:
             data[...] = values
-            marks = self._marks(tile, block)
-            marks[...] = 0 if defined is None else np.where(defined, 0, -1)
+
+    def overwrite(self, tile: Tile, block: Block, defined: Any = None) -> Array | None:
+        """A view of the elements, which the caller must fill."""
+        if (data := block.view(self.data, tile.address, tile.dtype)) is None:
+            return None
+        if defined is None:
+            self._marks(tile, block).view(np.uint8).fill(_DEFINED)
+        else:
+            self._marks(tile, block)[...] = np.where(defined, -1, 0)
+        return data
 
     def spoil(self, tile: Tile, block: Block) -> None:
         if block.columns:
             self.write(tile, block, np.zeros((), tile.dtype), defined=False)
 
     def _marks(self, tile: Tile, block: Block) -> Array:
-        """For each element, an integer with the bits of its undefined bytes set."""
-        marks = block.view(self.undefined, tile.address, np.dtype(f"i{tile.dtype.itemsize}"))
+        """For each element, an integer with the bits of its defined bytes set."""
+        marks = block.view(self.defined, tile.address, np.dtype(f"i{tile.dtype.itemsize}"))
         assert marks is not None
         return marks

@@ -3,7 +3,9 @@
 import itertools
 import math
 import operator
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -12,10 +14,19 @@ from bcast.dialects import ub
 from bcast.dialects.shapes import Shape
 from bcast.sim.arrays import Array
 from bcast.sim.engine.device import Device
-from bcast.sim.engine.memory import Block, Tensor, Tile
+from bcast.sim.engine.lockstep import Effect
+from bcast.sim.engine.memory import Block, Tensor, Tile, UnifiedBuffers
 from bcast.sim.trace import Access
 from bcast.support.numbers import round_up
 from bcast.targets.model import Pipe
+
+
+class _Copy(NamedTuple):
+    """All of a copy but its place in GM."""
+
+    in_gm: Block
+    in_ub: Access
+    effect: Effect
 
 
 class Transfers:
@@ -23,43 +34,25 @@ class Transfers:
         self.device, self.target = device, device.target
 
     def read_scalar(self, tensor: Tensor, dtype: np.dtype[Any]) -> Any:
+        self.device.catch_up()
         accesses, elements = _in_gm(tensor, 0, Block(1), dtype, is_write=False)
         self.device.record(Pipe.S, f"the read of {tensor.name}", accesses)
         return elements[0][0] if elements else dtype.type(0)
 
-    def copy_in(self, source: Tensor, offset: int, tile: Tile, count: int, *rows: int) -> None:
+    def copy_in(self, source: Tensor, offset: int, tile: Tile, *extent: int) -> None:
         what, device = f"the load of {source.name}[{offset}:]", self.device
-        if (blocks := self._blocks(what, tile, count, *rows)) is None:
-            return
-        in_gm, in_ub = blocks
-        reads, elements = _in_gm(source, offset, in_gm, tile.dtype, is_write=False)
-        whole = round_up(in_ub.columns, self.target.block_bytes // tile.dtype.itemsize)
-        device.record(
-            Pipe.MTE2, what, [*reads, device.in_ub(tile, in_ub._replace(columns=whole), True)]
-        )
-        rest = tile._replace(address=tile.address + in_ub.columns * tile.dtype.itemsize)
-        device.ub.spoil(rest, in_ub._replace(columns=whole - in_ub.columns))
-        if elements:
-            device.ub.write(
-                tile, in_ub, elements if elements[1:] else elements[0].reshape(in_ub.rows, -1)
-            )
+        if copy := device.once(("in", tile, extent), lambda: self._plan_in(what, tile, extent)):
+            reads, runs = _in_gm(source, offset, copy.in_gm, tile.dtype, is_write=False)
+            device.record(Pipe.MTE2, what, [*reads, copy.in_ub])
+            if runs:
+                device.queue(copy.effect, runs)
 
-    def copy_out(
-        self, tile: Tile, destination: Tensor, offset: int, count: int, *rows: int
-    ) -> None:
+    def copy_out(self, tile: Tile, destination: Tensor, offset: int, *extent: int) -> None:
         what, device = f"the store to {destination.name}[{offset}:]", self.device
-        if (blocks := self._blocks(what, tile, count, *rows)) is None:
-            return
-        in_gm, in_ub = blocks
-        writes, elements = _in_gm(destination, offset, in_gm, tile.dtype, is_write=True)
-        device.record(Pipe.MTE3, what, [device.in_ub(tile, in_ub, is_write=False), *writes])
-        data, defined = device.ub.read(tile, in_ub)
-        if defined is not None:
-            where = f"from element {int(defined.argmin())} of {tile.name}"
-            device.report("undefined data", f"{what} stores undefined data, {where}")
-        if elements and data.size == in_ub.rows * in_ub.columns:
-            for run, values in zip(elements, data.reshape(len(elements), -1), strict=True):
-                run[:] = values
+        if copy := device.once(("out", tile, extent), lambda: self._plan_out(what, tile, extent)):
+            writes, runs = _in_gm(destination, offset, copy.in_gm, tile.dtype, is_write=True)
+            device.record(Pipe.MTE3, what, [copy.in_ub, *writes])
+            device.queue(copy.effect, (what, runs))
 
     def nddma(
         self,
@@ -81,9 +74,11 @@ class Transfers:
         reads, elements = _in_gm(source, offset, Block(reach), tile.dtype, is_write=False)
         tile = tile._replace(address=tile.address + at * width)
         device.record(Pipe.MTE2, what, [*reads, device.in_ub(tile, block, True, alignment=width)])
-        if elements and min(strides) >= 0 and math.prod(sizes) <= device.ub.data.size:
+        if elements and min(strides) >= 0 and math.prod(sizes) <= self.target.physical_ub_bytes:
             box = as_strided(elements[0], sizes, [stride * width for stride in strides])
-            device.ub.write(tile, block, box.reshape(block.rows, block.columns))
+            device.queue(
+                device.once(("box", tile, block), lambda: partial(_load, tile, block, 0)), [box]
+            )
 
     def load_box(
         self,
@@ -111,6 +106,38 @@ class Transfers:
             offset = start + sum(map(operator.mul, steps, strides))
             self.nddma(source, offset, tile, box[-dims:], strides[-dims:], transfer * span, pitch)
 
+    def _plan_in(self, what: str, tile: Tile, extent: Sequence[int]) -> _Copy | None:
+        if (blocks := self._blocks(what, tile, *extent)) is None:
+            return None
+        in_gm, in_ub = blocks
+        whole = round_up(in_ub.columns, self.target.block_bytes // tile.dtype.itemsize)
+        access = self.device.in_ub(tile, in_ub._replace(columns=whole), is_write=True)
+        return _Copy(in_gm, access, partial(_load, tile, in_ub, whole - in_ub.columns))
+
+    def _plan_out(self, what: str, tile: Tile, extent: Sequence[int]) -> _Copy | None:
+        if (blocks := self._blocks(what, tile, *extent)) is None:
+            return None
+        in_gm, in_ub = blocks
+        access = self.device.in_ub(tile, in_ub, is_write=False)
+        return _Copy(in_gm, access, partial(self._store, tile, in_ub))
+
+    def _store(
+        self,
+        tile: Tile,
+        block: Block,
+        ubs: UnifiedBuffers,
+        stores: Sequence[tuple[str, list[Array]]],
+    ) -> None:
+        data, defined = ubs.read(tile, block)
+        for index, (what, runs) in enumerate(stores):
+            if defined is not None and not defined[index].all():
+                where = f"from element {int(defined[index].argmin())} of {tile.name}"
+                problem = f"{what} stores undefined data, {where}"
+                self.device.report("undefined data", problem, ubs.cores[index])
+            if runs and data.shape[1:] == (block.rows, block.columns):
+                for run, values in zip(runs, data[index].reshape(len(runs), -1), strict=True):
+                    run[:] = values
+
     def _blocks(
         self, what: str, tile: Tile, count: int, rows: int = 1, stride: int = 0, pitch: int = 0
     ) -> tuple[Block, Block] | None:
@@ -124,17 +151,31 @@ class Transfers:
             fields = f"{rows} rows of {count} elements, {stride} apart in GM and {pitch} in UB"
             self.device.report("bad field", f"{what} has {fields}, which a copy cannot take")
             return None
-        return Block(count, rows, stride), Block(count, rows, pitch)
+        in_gm = Block(rows * count) if stride == count else Block(count, rows, stride)
+        return in_gm, Block(count, rows, pitch)
+
+
+def _load(
+    tile: Tile, block: Block, padding: int, ubs: UnifiedBuffers, loads: Sequence[list[Array]]
+) -> None:
+    """The `padding` elements after each row become undefined."""
+    rest = tile._replace(address=tile.address + block.columns * tile.dtype.itemsize)
+    ubs.spoil(rest, block._replace(columns=padding))
+    if (tiles := ubs.overwrite(tile, block)) is not None:
+        for rows, runs in zip(tiles, loads, strict=True):
+            rows[...] = runs if len(runs) > 1 else runs[0].reshape(rows.shape)
 
 
 def _in_gm(
     tensor: Tensor, offset: int, block: Block, dtype: np.dtype[Any], is_write: bool
 ) -> tuple[list[Access], list[Array]]:
     """The accesses and, if they are all in bounds, the elements of each."""
-    width, runs = dtype.itemsize, Block(block.reach) if block.step == block.columns else block
-    starts = [(offset + row * runs.step) * width for row in range(runs.rows)]
-    size, data = runs.columns * width, tensor.data
-    accesses = [Access(tensor.name, start, start + size, is_write) for start in starts]
-    if starts[0] < 0 or starts[-1] + size > data.size:
-        return accesses, []
-    return accesses, [data[start : start + size].view(dtype) for start in starts]
+    width, data = dtype.itemsize, tensor.data
+    accesses, runs = [], []
+    for row in range(block.rows):
+        start = (offset + row * block.step) * width
+        end = start + block.columns * width
+        accesses.append(Access(tensor.name, start, end, is_write))
+        if start >= 0 and end <= data.size:
+            runs.append(data[start:end].view(dtype))
+    return accesses, runs if len(runs) == block.rows else []

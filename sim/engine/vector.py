@@ -1,9 +1,11 @@
 """Work on a core's vector pipe."""
 
-import functools
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from xdsl.dialects.arith import ConstantOp
 from xdsl.ir import SSAValue
 
 from bcast.dialects import ub
@@ -11,89 +13,159 @@ from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.names import describe
 from bcast.sim.engine.device import Device
 from bcast.sim.engine.interpreter import Action
-from bcast.sim.engine.memory import Block, Tile
+from bcast.sim.engine.lockstep import Effect
+from bcast.sim.engine.memory import Block, Tile, UnifiedBuffers
 from bcast.sim.engine.numerics import execute
-from bcast.sim.trace import Access
+from bcast.sim.trace import Access, Work
 from bcast.targets.model import Instruction, Pipe
+
+_Lanes: TypeAlias = tuple[Any, Any]
+"""Elements and, unless all are defined, which of them are."""
+_Plan: TypeAlias = tuple[Work, Effect]
+
+
+class _Step(NamedTuple):
+    """An op of a vector function. `run` takes the UBs and the operands' lanes."""
+
+    run: Callable[..., _Lanes | None]
+    operands: Sequence[SSAValue]
+    result: SSAValue | None
 
 
 class VectorUnit:
     def __init__(self, device: Device, values: dict[SSAValue, Any]):
         self.device, self.values = device, values
 
-    def compute(self, instruction: Instruction, count: int, output: Tile, *inputs: Any) -> None:
-        device, block = self.device, Block(count)
-        if device.is_empty(instruction.name, count):
-            return
-        reads = [device.in_ub(each, block, False) for each in inputs if isinstance(each, Tile)]
-        device.record(Pipe.V, instruction.name, [*reads, device.in_ub(output, block, True)])
-        lanes = [device.ub.read(v, block) if isinstance(v, Tile) else (v, None) for v in inputs]
-        result = execute(instruction, [data for data, _ in lanes])
-        device.ub.write(output, block, result, _all_defined([mask for _, mask in lanes]))
+    def compute(self, op: ub.ComputeOp) -> Action:
+        instruction = op.instruction(self.device.target)
+        tiles = [each for each in op.inputs if isinstance(each.type, ub.TileType)]
+        scalars = [each for each in op.inputs if each not in tiles]
+
+        def plan() -> _Plan | None:
+            device, block = self.device, Block(self.values[op.count])
+            if device.is_empty(instruction.name, block.columns):
+                return None
+            inputs, output = {each: self.values[each] for each in tiles}, self.values[op.output]
+
+            def effect(ubs: UnifiedBuffers, arguments: Sequence[Any]) -> None:
+                lanes = _by_core(scalars, arguments)
+                lanes |= {value: ubs.read(tile, block) for value, tile in inputs.items()}
+                ubs.write(output, block, *_execute(instruction, ubs, *map(lanes.get, op.inputs)))
+
+            accesses = [device.in_ub(inputs[each], block, is_write=False) for each in tiles]
+            accesses.append(device.in_ub(output, block, is_write=True))
+            return Work(Pipe.V, instruction.name, accesses), effect
+
+        return self._issuing(plan, [op.count, op.output, *tiles], scalars)
 
     def function(self, op: ub.VectorFunctionOp) -> Action:
         """Rows and trips are independent, so all their lanes are computed at once."""
         device, values = self.device, self.values
         what = f"the vector function for {', '.join(map(describe, op.writes()))}"
-        rows_value, count_value = None if op.rows is None else op.rows.count, op.sweep.count
-        program: list[tuple[Any, tuple[Any, ...], SSAValue]] = []
+        program: list[_Step | ub.RegisterAccess] = []
         for each in op.body.walk():
             if isinstance(each, PrimitiveOp):
-                program.append(
-                    (op.instruction(each, device.target), tuple(each.inputs), each.result)
-                )
+                run = partial(_execute, op.instruction(each, device.target))
+                program.append(_Step(run, tuple(each.inputs), each.result))
             elif isinstance(each, ub.RegisterAccess):
-                repeats = each.repeats if isinstance(each, ub.LoadOp) else None
-                program.append((type(each), (each.tile, each.pitch, repeats), each.register))
+                program.append(each)
+        read = {v: None for step in program if isinstance(step, _Step) for v in step.operands}
+        constants = {v: (values[v], None) for v in read if isinstance(v.owner, ConstantOp)}
+        scalars = [v for v in read if v not in constants and not op.is_ancestor(v.owner)]
+        rows_value, count_value = None if op.rows is None else op.rows.count, op.sweep.count
+        layout = [rows_value, count_value]
+        for access in op.accesses:
+            layout += access.tile, access.pitch, _repeats(access)
 
-        def run() -> None:
+        def plan() -> _Plan | None:
             rows, count = 1 if rows_value is None else values[rows_value], values[count_value]
             if device.is_empty(what, rows, count):
-                return
-            accesses: list[Access] = []
-            defined: dict[SSAValue, Any] = {}
-            for kind, operands, register in program:
-                if isinstance(kind, Instruction):
-                    values[register] = execute(kind, [values[operand] for operand in operands])
-                    defined[register] = _all_defined([defined.get(operand) for operand in operands])
-                    continue
-                tile, pitch, repeats = map(values.get, operands)
-                assert isinstance(tile, Tile)
-                block = Block(count, rows, pitch) if pitch else Block(count)
-                if kind is ub.StoreOp:
-                    if rows > 1 and block.step < count:
-                        device.report(
-                            "overlap", f"{what} stores rows of {tile.name} over each other"
-                        )
-                        continue
-                    accesses.append(device.in_ub(tile, block, is_write=True))
-                    device.ub.write(tile, block, values[register], defined[register])
-                else:
-                    access, lanes = self._load(tile, block, kind is ub.LoadSplatOp, bool(repeats))
-                    values[register], defined[register] = lanes
-                    accesses.append(access)
-            device.record(Pipe.V, what, accesses)
+                return None
+            steps, accesses = [], []
+            for each in program:
+                if isinstance(each, _Step):
+                    steps.append(each)
+                elif placed := self._place(each, what, rows, count):
+                    steps.append(placed[0])
+                    accesses.append(placed[1])
+            return Work(Pipe.V, what, accesses), _running(steps, constants, scalars)
+
+        return self._issuing(plan, [each for each in layout if each is not None], scalars)
+
+    def _issuing(
+        self, plan: Callable[[], _Plan | None], layout: list[SSAValue], scalars: list[SSAValue]
+    ) -> Action:
+        """`plan` depends on the values of `layout` alone. Its effect takes those of `scalars`."""
+        device, value_of = self.device, self.values.__getitem__
+
+        def run() -> None:
+            if planned := device.once((plan, *map(value_of, layout)), plan):
+                work, effect = planned
+                device.events.append(work)
+                device.queue(effect, tuple(map(value_of, scalars)))
 
         return run
 
-    def _load(
-        self, tile: Tile, block: Block, is_splat: bool, repeats: bool
-    ) -> tuple[Access, tuple[Any, ...]]:
-        device, width, lanes = self.device, tile.dtype.itemsize, self.device.target.lanes
-        if is_splat:
+    def _place(
+        self, op: ub.RegisterAccess, what: str, rows: int, count: int
+    ) -> tuple[_Step, Access] | None:
+        device, tile = self.device, self.values[op.tile]
+        pitch, repeats = (v is not None and self.values[v] for v in (op.pitch, _repeats(op)))
+        block = Block(count, rows, pitch) if pitch else Block(count)
+        if isinstance(op, ub.StoreOp):
+            if rows > 1 and block.step < count:
+                device.report("overlap", f"{what} stores rows of {tile.name} over each other")
+                return None
+            store = _Step(lambda ubs, lanes: ubs.write(tile, block, *lanes), [op.register], None)
+            return store, device.in_ub(tile, block, is_write=True)
+
+        width, lanes, places = tile.dtype.itemsize, device.target.lanes, None
+        if isinstance(op, ub.LoadSplatOp):
             block = block._replace(columns=1)
-            return device.in_ub(tile, block, False, alignment=width), device.ub.read(tile, block)
-        loaded = block._replace(columns=min(lanes, block.columns)) if repeats else block
-        access = device.in_ub(tile, loaded, is_write=False)._replace(
-            overread=-loaded.columns % lanes * width
-        )
-        found = device.ub.read(tile, loaded)
-        if loaded.columns == block.columns or found[0].size == 1:
-            return access, found
-        places = np.arange(block.columns) % lanes
-        return access, tuple(each if each is None else each[:, places] for each in found)
+            access = device.in_ub(tile, block, is_write=False, alignment=width)
+        else:
+            if repeats and count > lanes:
+                block, places = block._replace(columns=lanes), np.arange(count) % lanes
+            access = device.in_ub(tile, block, is_write=False)
+            access = access._replace(overread=-block.columns % lanes * width)
+        return _Step(partial(_load, tile, block, places), [], op.register), access
 
 
-def _all_defined(masks: list[Any]) -> Any:
-    partial = [mask for mask in masks if mask is not None]
-    return functools.reduce(np.logical_and, partial) if partial else None
+def _repeats(op: ub.RegisterAccess) -> SSAValue | None:
+    return op.repeats if isinstance(op, ub.LoadOp) else None
+
+
+def _running(
+    steps: list[_Step], constants: dict[SSAValue, _Lanes], scalars: list[SSAValue]
+) -> Effect:
+    last_read = {value: index for index, step in enumerate(steps) for value in step.operands}
+    dying = [{v for v in step.operands if last_read[v] == n} for n, step in enumerate(steps)]
+
+    def effect(ubs: UnifiedBuffers, arguments: Sequence[Any]) -> None:
+        registers: dict[SSAValue | None, _Lanes | None] = {}
+        registers.update([*constants.items(), *_by_core(scalars, arguments).items()])
+        for (run, operands, result), dead in zip(steps, dying, strict=True):
+            registers[result] = run(ubs, *[registers[operand] for operand in operands])
+            # The next result then takes memory that is still in the host's cache.
+            for value in dead:
+                del registers[value]
+
+    return effect
+
+
+def _by_core(scalars: list[SSAValue], arguments: Sequence[Any]) -> dict[SSAValue, _Lanes]:
+    columns = zip(scalars, zip(*arguments, strict=True), strict=True)
+    return {value: (np.array(column).reshape(-1, 1, 1), None) for value, column in columns}
+
+
+def _load(tile: Tile, block: Block, places: Any, ubs: UnifiedBuffers) -> _Lanes:
+    data, defined = ubs.read(tile, block)
+    if places is None or data.shape[-1] == 1:
+        return data.copy(), defined
+    return data[..., places], None if defined is None else defined[..., places]
+
+
+def _execute(instruction: Instruction, _: UnifiedBuffers, *operands: Any) -> _Lanes:
+    masks = [defined for _, defined in operands if defined is not None]
+    result = execute(instruction, [data for data, _ in operands])
+    return result, reduce(np.logical_and, masks) if masks else None

@@ -57,8 +57,8 @@ def stored_spans(kernel, shapes, cores):
     launch = host_launch(host, with_shapes(Signature.of(host), shapes), memory, cores)
     assert 1 <= launch.cores <= cores
     core, middle = Core(launch.op.kernel, launch.arguments), launch.cores // 2
-    for index in 0, middle, middle + 1, launch.cores - 2, launch.cores - 1:
-        for work in (event for event in core.run(index) if isinstance(event, Work)):
+    for events in core.run([0, middle, middle + 1, launch.cores - 2, launch.cores - 1]):
+        for work in (event for event in events if isinstance(event, Work)):
             for access in work.accesses:
                 # The narrowest fields: a transfer's loop sizes in UB, and its span in GM.
                 field, size = (20, core.device.target.physical_ub_bytes)
