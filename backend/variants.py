@@ -21,6 +21,8 @@ class Variant:
     host: FuncOp
     types: tuple[str, ...] = ()
     """The value of each type variable that was left open."""
+    ascendc: str | None = None
+    """Its kernels on their own, if they have been printed already."""
 
     @cached_property
     def signature(self) -> Signature:

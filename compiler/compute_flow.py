@@ -26,15 +26,15 @@ def compute_flow(analysis: Analysis) -> Iterator[FlowStep]:
     last_read = {tile: work for work in analysis.work for tile in _tiles(work.reads())}
     live: set[ub.TileOp] = set()
 
+    place = {tile: n for n, buffer in enumerate(analysis.buffers) for tile in buffer.tiles}
+    kept = {tile for tile in place if tile.is_always_kept}
+
     def homes(tiles: set[ub.TileOp]) -> list[ub.BufferOp]:
-        held = {tile.home for tile in tiles}
-        return [buffer for buffer in analysis.buffers if buffer in held]
+        return [analysis.buffers[n] for n in sorted({place[tile] for tile in tiles})]
 
     for work in analysis.work:
         during = live.union(_tiles(work.writes()))
-        after = {
-            tile for tile in during if tile.is_always_kept or last_read.get(tile, work) is not work
-        }
+        after = {tile for tile in during if tile in kept or last_read.get(tile, work) is not work}
         action = _action(work, analysis) + ", for the first tile only" * is_done_once(work)
         yield FlowStep(work.pipe(), action, homes(live), homes(during), homes(after))
         live = after

@@ -75,7 +75,8 @@ def _is_repeated_in_registers(op: object) -> TypeGuard[ub.LoadOp | ub.LoadSplatO
 
 def _how_steps_fuse(analysis: Analysis) -> Iterator[_Decision]:
     functions = [op for op in analysis.work if isinstance(op, ub.VectorFunctionOp)]
-    chains = sum(not is_done_once(op) for op in functions)
+    once = set(filter(is_done_once, functions))
+    chains = len(functions) - len(once)
     fused = Counter(
         op.instruction(analysis.target).name
         for op in analysis.work
@@ -91,13 +92,13 @@ def _how_steps_fuse(analysis: Analysis) -> Iterator[_Decision]:
     yield "register chains", counted(chains, "vector function"), why
     levels = Counter(
         "for the first tile"
-        if is_done_once(each)
+        if each in once
         else "in a call"
         if op.parent_op() is each
         else "in a row"
         for each in functions
         for op in each.walk()
-        if isinstance(op, PrimitiveOp) and (is_done_once(each) or op.parent_op() is not each.sweep)
+        if isinstance(op, PrimitiveOp) and (each in once or op.parent_op() is not each.sweep)
     )
     if levels:
         choice = ", ".join(f"{counted(count, 'op')} once {when}" for when, count in levels.items())

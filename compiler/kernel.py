@@ -75,7 +75,7 @@ class Kernel:
 
     @cached_property
     def _sources(self) -> dict[str, str]:
-        return Project([[Variant(self._host)]]).sources()
+        return Project([[Variant(self._host, ascendc=self.ascendc)]]).sources()
 
 
 def project_files(kernel: Kernel) -> dict[str, str]:

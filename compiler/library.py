@@ -63,7 +63,7 @@ def compile_all_types(
                 error.cause += f" (with {shown}; --dtype compiles fewer types)"
             raise
         (host,) = operators(kernels[-1].module)
-        variant = Variant(host, types)
+        variant = Variant(host, types, kernels[-1].ascendc)
         # A call chooses by its tensors' types alone, so a variable that none has keeps its default.
         variants.setdefault(tuple(p.element for p in variant.signature.parameters), variant)
     return Operator(kernels[0], list(variants.values()))

@@ -42,8 +42,9 @@ class Project:
                         f"the ops {names} both need the name {symbol}", fix="rename one"
                     )
             samples[interface] = self.own_file(interface, "main.cpp")
+            printed = variants[0].ascendc if len(variants) == 1 else None
             files |= {
-                interface.kernel_file: print_entries(list(dict.fromkeys(entries.values()))),
+                interface.kernel_file: printed or print_entries([*dict.fromkeys(entries.values())]),
                 interface.header_file: print_header(interface),
                 interface.host_file: print_host(interface, variants, entries),
                 samples[interface]: print_sample(interface),

@@ -42,10 +42,12 @@ def is_spent(op: PrimitiveOp, position: int) -> bool:
     # A bitcast is the same register under a second name.
     if any(map(_is_bitcast, (value.owner, *readers))):
         return False
+    # Looking both ways stops at the next reader, so a value with many is not walked for each.
     earlier: Operation | None = op
-    while readers and earlier is not None and earlier is not value.owner:
+    later = op.next_op
+    while readers and earlier is not None and earlier is not value.owner and later not in readers:
         readers.discard(earlier)
-        earlier = earlier.prev_op
+        earlier, later = earlier.prev_op, later and later.next_op
     return not readers
 
 

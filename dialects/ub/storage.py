@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import ClassVar
 
 from xdsl.dialects.builtin import (
@@ -147,9 +148,12 @@ class BufferOp(IRDLOperation):
     @property
     def tiles(self) -> list["TileOp"]:
         """The tiles that it holds, in the order of their declarations."""
-        users = {use.operation for use in self.buffer.uses}
+        held = {op for use in self.buffer.uses if isinstance(op := use.operation, TileOp)}
+        if len(held) < 2:
+            return list(held)
         assert self.parent is not None
-        return [op for op in self.parent.walk() if op in users and isinstance(op, TileOp)]
+        declared = (op for op in self.parent.walk() if op in held and isinstance(op, TileOp))
+        return list(islice(declared, len(held)))
 
     def verify_(self) -> None:
         target = target_of(self)
@@ -202,8 +206,9 @@ class TileOp(IRDLOperation):
 
     @property
     def home(self) -> BufferOp:
-        assert self.buffer is not None and isinstance(self.buffer.owner, BufferOp)
-        return self.buffer.owner
+        buffer = self.operands[0].owner
+        assert isinstance(buffer, BufferOp)
+        return buffer
 
     def verify_(self) -> None:
         if self.buffer is None:
