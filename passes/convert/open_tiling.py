@@ -80,12 +80,12 @@ def _teams(grid: list[Index], cores: SSAValue) -> tuple[Index, list[Index]]:
 
 
 def _pays_by_rows(length: Index, plan: Plan, lanes: int) -> SSAValue:
-    """A row must span two registers, and leave at most a fifth of their lanes idle."""
+    """A row must span two registers, and leave at most a quarter of their lanes idle."""
     build = length.builder
     by_rows = build.all_of(
         [
             build.compare(length, "sge", 2 * lanes),
-            build.compare(_round_up(length, lanes) * 4, "sle", length * 5),
+            build.compare(_round_up(length, lanes) * 3, "sle", length * 4),
             build.compare(length, "slt", _LONGEST_ROW),
         ]
     )
