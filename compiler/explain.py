@@ -178,6 +178,8 @@ def _candidates(candidates: list[Candidate]) -> list[str]:
             more = each.gm_bytes / max(1, chosen.gm_bytes) - 1
             return f"{slower:.0%} slower" + f", and moves {more:.0%} more" * (more >= 0.005)
         speed = "within 3%" if slower <= -0.005 else "as fast"
+        if each.flags > chosen.flags:
+            return f"{speed}, with more flags"
         if each.ub_bytes >= chosen.ub_bytes:
             return speed + ", with more UB" * (each.ub_bytes > chosen.ub_bytes)
         moves_more = each.gm_bytes > chosen.gm_bytes

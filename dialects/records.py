@@ -114,6 +114,7 @@ class Candidate(Record):
     estimate_ns: int
     ub_bytes: int
     gm_bytes: int
+    flags: int
 
     @classmethod
     def all_of(cls, op: Operation) -> list[Self]:

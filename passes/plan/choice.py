@@ -13,7 +13,7 @@ _MOST_RIVALS = 8
 
 
 def best(trials: Sequence[Trial]) -> Trial:
-    """Of those about as fast as the fastest: lean traffic, tiles that overlap, and least UB.
+    """Of those about as fast as the fastest: lean traffic, tiles that overlap, few flags, least UB.
 
     None is taken that is slower than the first. A plan for an open frame is simply the fastest,
     since a launch will differ from those that it was judged on.
@@ -24,10 +24,12 @@ def best(trials: Sequence[Trial]) -> Trial:
         if trial.least_us <= good_enough:
             good_enough = min(good_enough, trial.microseconds * slack)
             close.append(trial)
-    return min(
-        (each for each in close if each.microseconds <= good_enough),
-        key=lambda t: (not _is_lean(t), not t.sketches[-1].overlaps, t.ub_bytes, t.microseconds),
-    )
+    return min((each for each in close if each.microseconds <= good_enough), key=_drawbacks)
+
+
+def _drawbacks(trial: Trial) -> tuple[float, ...]:
+    last = trial.sketches[-1]
+    return not _is_lean(trial), not last.overlaps, last.flags, trial.ub_bytes, trial.microseconds
 
 
 def _is_lean(trial: Trial) -> bool:
@@ -71,5 +73,5 @@ def _candidate(trial: Trial) -> Candidate:
     tile = f"{counted(plan.trips, 'tile')} a core" if plan.trips else show(extent.tile)
     inputs, _, reuse = _decisions(trial)
     moved = extent.read + extent.reread + extent.written
-    figures = round(trial.microseconds * 1e3), trial.ub_bytes, moved
+    figures = round(trial.microseconds * 1e3), trial.ub_bytes, moved, trial.sketches[-1].flags
     return Candidate(tile, inputs, plan.versions, reuse, *figures)

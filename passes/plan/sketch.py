@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from functools import cache, cached_property
 
 from bcast.dialects.elements import element_of
+from bcast.dialects.pipe import Hazard
 from bcast.dialects.records import Plan
 from bcast.passes.arrival import Arrival, Layout
 from bcast.passes.capacity import BufferRow, fitted_bytes
@@ -20,6 +21,7 @@ from bcast.passes.sync.hazards import (
     task_runs,
     waits_for,
 )
+from bcast.passes.sync.ordering import Edge, LoopShape, necessary
 from bcast.passes.tiling import Tiling
 from bcast.scheduling.timing import TimedTask, busy_cycles, loop_cycles
 from bcast.support.numbers import ceil_div
@@ -98,6 +100,13 @@ class Dataflow:
         self.conflicts = list(conflicts(tasks))
         self.versioned = gaining_from_versions(self.conflicts, [each.pipe for each in tasks])
         self.waits = cache(lambda versions: waits_for(self.conflicts, self.versions(versions)))
+        self._shape = LoopShape([each.pipe for each in tasks], sketcher.target.in_order_pipes, None)
+        self.flags = cache(self._flags)
+
+    def _flags(self, versions: int) -> int:
+        """Of a trip, once those that others imply are pruned."""
+        edges = [Edge(*wait, Hazard.RAW) for wait in self.waits(versions)]
+        return len(necessary(self._shape, edges))
 
     def versions(self, most: int) -> dict[Storage, int]:
         return {each: most if each in self.versioned else 1 for each in self.storages}
@@ -188,6 +197,10 @@ class Sketch:
     @property
     def overlaps(self) -> bool:
         return self.shares.trips > 1 and max(self.versions.values(), default=1) > 1
+
+    @property
+    def flags(self) -> int:
+        return self.dataflow.flags(self.most_versions)
 
     @cached_property
     def least_us(self) -> float:
