@@ -125,16 +125,23 @@ class RegisterValues:
 
 
 class RegisterUse:
-    """The `resident` inputs are the same in all lanes, and are loaded before the sweep."""
+    """`inner` maps a value to the one in the chain that it is another name for.
+
+    The `resident` inputs are the same in all lanes, and are loaded before the sweep.
+    """
 
     def __init__(
         self,
         chain: Mapping[PrimitiveOp, Selection],
         results: Iterable[SSAValue],
+        inner: Mapping[SSAValue, SSAValue] = {},
+        *,
         resident: Iterable[SSAValue] = (),
     ):
         self.chain = chain
         values = RegisterValues()
+        for name, value in inner.items():
+            values.alias(name, value)
         ops, stored = values.ops(chain), set(map(values.number, results))
         self.peak, invariant = values.pressure(ops, stored, map(values.number, resident))
         self.before: list[PrimitiveOp] = []
