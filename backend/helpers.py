@@ -89,12 +89,17 @@ __aicore__ inline void LoadBox(const LocalTensor<T>& dst, const GlobalTensor<T>&
             sizes.at[axis] = axis < last ? 1 : LANES;
         } else if (strides.at[axis] == 0) {
             sizes.at[axis] = shape.at[axis];  // a later tile may need more than this one
-            isPlain = isPlain && sizes.at[axis] == 1;
         }
-        rows *= axis < last ? sizes.at[axis] : 1;
     }
-    if (isPlain) {
-        const int64_t stride = strides.at[last > 0 ? last - 1 : 0];
+    // A plain copy takes rows that are evenly spaced in GM.
+    const int64_t stride = strides.at[last > 0 ? last - 1 : 0];
+    for (int axis = last - 1; axis >= 0; --axis) {
+        const bool follows = stride != 0 && strides.at[axis] == rows * stride;
+        isPlain = isPlain && (follows || sizes.at[axis] == 1);
+        rows *= sizes.at[axis];
+    }
+    const bool adjoin = rows == 1 || (sizes.at[last] == stride && stride == pitch);
+    if (isPlain && (adjoin || (rows <= MOST_ROWS && pitch * sizeof(T) % BLOCK_BYTES == 0))) {
         const DataCopyExtParams params = RowsIn<T>(rows, sizes.at[last], stride, pitch);
         return DataCopyPad(dst, src[start], params, DataCopyPadExtParams<T>{false, 0, 0, 0});
     }
@@ -132,6 +137,7 @@ def print_helpers(out: Writer, kernels: Sequence[FuncOp]) -> None:
         text = "\n\n".join(["namespace bcast {", *parts, "}  // namespace bcast"])
         for name, figure in (
             ("BLOCK_BYTES", target.block_bytes),
+            ("MOST_ROWS", ub.MOST_ROWS),
             ("LANES", target.lanes),
             ("MAX_DIMS", target.transfer_max_dims),
         ):

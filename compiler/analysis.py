@@ -1,17 +1,19 @@
 """Reads the facts of a report off the final IR, so that a report cannot differ from its kernel."""
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 
 from xdsl.dialects.func import FuncOp
 
-from bcast.compiler.evaluation import kernel_for
+from bcast.compiler.evaluation import kernel_for, launches_for
 from bcast.dialects import pipe, ub
 from bcast.dialects.bcast import FusedOp, PrimitiveOp
 from bcast.dialects.interfaces import PipeWork, work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import Extent, target_of
 from bcast.dialects.signature import Signature
+from bcast.frontend.specialize import retype
 from bcast.passes.base import innermost_loops
 from bcast.passes.formula import Formula
 from bcast.passes.liveness.order import Order, least_peak_order
@@ -23,11 +25,20 @@ from bcast.targets.model import Pipe
 class Analysis:
     """`signature` is the host's, at the shapes for which the kernel is described."""
 
-    def __init__(self, host: FuncOp, signature: Signature, formula: FuncOp | None):
+    def __init__(
+        self,
+        host: FuncOp,
+        signature: Signature,
+        formula: FuncOp | None,
+        attrs: Mapping[str, float] = {},
+    ):
         self.signature = signature
         self.target = target_of(host)
-        self.variants = [op.kernel for op in host.walk() if isinstance(op, ub.LaunchOp)]
-        self.kernel = kernel_for(host, signature)
+        launches = launches_for(host, signature, attrs)
+        self.variants = [op.kernel for op in launches]
+        self.other_kernels = sum(isinstance(op, ub.LaunchOp) for op in host.walk()) - len(launches)
+        """Those for other modes, or for other optional inputs."""
+        self.kernel = kernel_for(host, launches[0], signature, attrs)
         extent, loops = Extent.of(self.kernel), innermost_loops(self.kernel)
         if extent is None or len(loops) != 1:
             cause = (
@@ -47,9 +58,10 @@ class Analysis:
             for op in self._formula.walk()
         ):
             return None
-        return least_peak_order(
-            Formula(self._formula.clone()).graph(in_place=False, early_stores=False)
-        )
+        formula = self._formula.clone()
+        if any(tensor.default is not None for tensor in Signature.of(formula).inputs):
+            retype(formula, Signature.of(formula).with_all_required())
+        return least_peak_order(Formula(formula).graph(in_place=False, early_stores=False))
 
     @cached_property
     def work(self) -> list[PipeWork]:

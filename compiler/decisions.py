@@ -34,6 +34,15 @@ def names(values: Iterable[SSAValue]) -> str:
 
 def _how_operands_arrive(analysis: Analysis) -> Iterator[_Decision]:
     ops = list(analysis.kernel.walk())
+    if analysis.other_kernels:
+        choice = analysis.kernel.sym_name.data.removesuffix(".kernel")
+        yield (
+            "variant",
+            choice,
+            "the host picks it by the attributes and the inputs that are passed",
+        )
+    if analysis.signature.has_lists:
+        yield "lists", "a launch for each member", "these figures are those of one"
     if len(analysis.variants) > 1:
         ranks = (len(extent.frame) for extent in map(Extent.of, analysis.variants) if extent)
         shown = analysis.kernel.sym_name.data

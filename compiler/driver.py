@@ -12,8 +12,10 @@ from bcast.compiler.kernel import Kernel
 from bcast.compiler.loading import fix_shapes, isolate_operator, load_module
 from bcast.compiler.pipeline import Pipeline
 from bcast.compiler.presets import DEFAULT_PRESET
+from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.registry import full_context
 from bcast.dialects.shapes import Shape, is_static
+from bcast.dialects.signature import Signature
 from bcast.dialects.verification import verify
 from bcast.frontend.specialize import bind_shapes
 from bcast.passes.import_linalg import import_linalg
@@ -29,6 +31,7 @@ def compile(
     preset: str = DEFAULT_PRESET,
     dtype: str | Mapping[str, str] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
+    attrs: Mapping[str, float | str] | None = None,
     dynamic: bool = False,
     ub_bytes: int | None = None,
     cores: int | None = None,
@@ -59,13 +62,16 @@ def compile(
             # What it called is now part of it.
             isolate_operator(module, entry.sym_name.data)
         given = {name: _shape(name, shape) for name, shape in (shapes or {}).items()}
-        example = {tensor.name: tensor.shape for tensor in bind_shapes(entry, given).inputs}
+        values = attribute_values(Signature.of(entry), attrs or {})
+        example = {p.name: p.shape for p in bind_shapes(entry, given, values).given_inputs}
         if not dynamic:
             fix_shapes(entry, given)
         formula = entry.clone() if entry.function_type.outputs.data else None
         Pipeline(target, preset, ub_bytes, cores, max_buffers, early_stores).apply(ctx, module)
         verify(module)
-        return Kernel(module, formula, {n: s for n, s in example.items() if is_static(s)})
+        return Kernel(
+            module, formula, {n: s for n, s in example.items() if is_static(s)}, attrs or {}
+        )
 
 
 def _shape(name: str, extents: Sequence[int]) -> Shape:

@@ -19,16 +19,38 @@ from bcast.dialects.records import Extent, Plan, target_of
 from bcast.dialects.shapes import is_static
 from bcast.dialects.signature import Signature
 from bcast.passes.arrival import Arrival, launch_extent
-from bcast.passes.canonicalize_shapes.frame import canonical_shapes, strides
+from bcast.passes.canonicalize_shapes.frame import strides_in_frame
 from bcast.passes.index_builder import IndexBuilder
 from bcast.passes.loop_work import is_done_once
 from bcast.passes.tiling import Tiling
 from bcast.targets.model import Pipe
 
 
-def kernel_for(host: FuncOp, call: Signature) -> FuncOp:
-    """`call` is `host`'s signature at the shapes that are known."""
-    launch = next(op for op in host.walk() if isinstance(op, ub.LaunchOp))
+def launches_for(host: FuncOp, call: Signature, attrs: Mapping[str, float]) -> list[ub.LaunchOp]:
+    """Those of the variant that serves `call`, the lowest rank first."""
+    block = host.body.block
+    branches = (op for op in block.ops if isinstance(op, scf.IfOp))
+    if any(not isinstance(op.cond.owner, arith.CmpiOp) for op in branches):
+        from bcast.sim.engine.host import chosen_branch
+
+        block = chosen_branch(host, call, _with_measures(call, attrs))
+    return [op for op in block.walk() if isinstance(op, ub.LaunchOp)]
+
+
+def _with_measures(call: Signature, attrs: Mapping[str, float]) -> dict[str, float]:
+    """Every attribute. One that is not known is 0."""
+    known = {p.name: p.shape for p in call.inputs if is_static(p.shape)}
+    values: dict[str, float] = dict.fromkeys((p.name for p in call.parameters), 0) | dict(attrs)
+    for attr in call.attrs:
+        if attr.measure is not None and attr.measure.source in known:
+            values[attr.name] = attr.measure.of(known[attr.measure.source])
+    return values
+
+
+def kernel_for(
+    host: FuncOp, launch: ub.LaunchOp, call: Signature, attrs: Mapping[str, float]
+) -> FuncOp:
+    """`call` is `host`'s signature at the shapes that are known, and `launch` the first for it."""
     extent = Extent.of(launch.kernel)
     if extent is None or not extent.is_open:
         return launch.kernel
@@ -39,8 +61,7 @@ def kernel_for(host: FuncOp, call: Signature) -> FuncOp:
     from bcast.sim.engine.first_trip import first_trip
     from bcast.sim.engine.host import host_launch
 
-    unused = dict.fromkeys((parameter.name for parameter in call.parameters), 0)
-    found = host_launch(host, call, unused, target_of(host).cores)
+    found = host_launch(host, call, _with_measures(call, attrs), target_of(host).cores)
     assert found is not None
     kernel = _copy(found.op.kernel)
     data = dict(zip(map(name_of, kernel.args), found.arguments, strict=True))
@@ -93,8 +114,7 @@ def _specialize(kernel: FuncOp, known: Mapping[SSAValue, Any]) -> None:
 
 
 def _extent(kernel: FuncOp, call: Signature, data: Mapping[str | None, Any]) -> Extent:
-    declared = [*(tensor.aligned_shape for tensor in call.inputs), call.output_shape]
-    frame, canonical = canonical_shapes([shape for shape in declared if is_static(shape)])
+    frame, strides = strides_in_frame(call) or ((), {})
     tile = data["tile_shape"] if isinstance(data["tile_shape"], tuple) else (data["tile_shape"],)
     tiling = Tiling(frame, tile[-len(frame) :], bool(data.get("by_rows")))
     if (teams := data.get("teams", 1)) > 1:
@@ -104,11 +124,11 @@ def _extent(kernel: FuncOp, call: Signature, data: Mapping[str | None, Any]) -> 
     loads = {name_of(op.reads()[0]): op for op in work_in(kernel) if op.pipe() is Pipe.MTE2}
     inputs = {
         tensor: Arrival.of(
-            *(tiling, strides(shape), tensor.element.bytes, target),
+            *(tiling, strides[tensor.name], tensor.element.bytes, target),
             small=plan.in_registers,
             keep=is_done_once(loads[tensor.name]),
         )
-        for tensor, shape in zip(call.inputs, canonical, strict=False)
+        for tensor in call.inputs
         if tensor.name in loads
     }
     read_once = {name_of(op.source) for op in work_in(kernel) if isinstance(op, ub.ReadScalarOp)}

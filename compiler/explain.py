@@ -12,8 +12,8 @@ from bcast.dialects.indices import constant_index
 from bcast.dialects.interfaces import work_in
 from bcast.dialects.names import describe
 from bcast.dialects.records import Candidate, Plan
-from bcast.dialects.shapes import is_static, show
-from bcast.passes.canonicalize_shapes.frame import canonical_shapes, strides
+from bcast.dialects.shapes import show
+from bcast.passes.canonicalize_shapes.frame import shape_in, strides_in_frame
 from bcast.passes.tiling import Tiling
 from bcast.support.numbers import ceil_div
 from bcast.support.tables import counted, table
@@ -46,14 +46,16 @@ def explain(analysis: Analysis, report: Report) -> str:
 
 def _frame(analysis: Analysis) -> list[str]:
     signature = analysis.signature
-    declared = {tensor.name: tensor.aligned_shape for tensor in signature.inputs}
+    declared = {
+        p.name: p.aligned_shape for p in signature.inputs if not (p.is_viewed or p.is_absent)
+    }
     declared |= {output.name: signature.output_shape for output in signature.outputs}
-    if analysis.extent.is_open:
+    if analysis.extent.is_open or (found := strides_in_frame(signature)) is None:
         return table(["tensor", "shape"], ((name, show(each)) for name, each in declared.items()))
-    canonical = canonical_shapes([shape for shape in declared.values() if is_static(shape)]).shapes
+    frame, strides = found
     rows = [
-        (name, show(shape), show(merged), show(strides(merged)))
-        for (name, shape), merged in zip(declared.items(), canonical, strict=True)
+        (name, show(shape), show(shape_in(frame, strides[name])), show(strides[name]))
+        for name, shape in declared.items()
     ]
     return table(["tensor", "shape", "in the frame", "strides"], rows)
 

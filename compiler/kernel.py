@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -19,11 +20,13 @@ from bcast.compiler.analysis import Analysis
 from bcast.compiler.explain import explain
 from bcast.compiler.loading import operators
 from bcast.compiler.report import Report, make_report
-from bcast.dialects.binding import with_sample_shapes, with_shapes
+from bcast.dialects.attribute_values import attribute_values
+from bcast.dialects.binding import with_shapes
 from bcast.dialects.records import target_of
-from bcast.dialects.shapes import Shape, show
+from bcast.dialects.sample_shapes import with_sample_shapes
+from bcast.dialects.shapes import Shape, is_static, show
 from bcast.dialects.signature import Signature
-from bcast.support.errors import UsageError, suggest
+from bcast.support.errors import InputError, UsageError, suggest
 from bcast.support.progress import Progress, silent
 from bcast.targets.load import load_target
 
@@ -32,12 +35,20 @@ if TYPE_CHECKING:
     from bcast.sim.verdict import Verdict
 
 ENGINES = ("sim", "cpp")
+_FURTHER_MEMBERS = ((5, 77), (3, 0))
+"""The last extents of a seeded list's members after the first, where they are open."""
 
 
 class Kernel:
     """What `compile` returns."""
 
-    def __init__(self, module: ModuleOp, formula: FuncOp | None, shapes: Mapping[str, Shape]):
+    def __init__(
+        self,
+        module: ModuleOp,
+        formula: FuncOp | None,
+        shapes: Mapping[str, Shape],
+        attrs: Mapping[str, float | str] = {},
+    ):
         self.module = module
         """The final IR."""
         self.ascendc = print_ascendc(module)
@@ -45,7 +56,16 @@ class Kernel:
         (self._host,) = operators(module)
         self._formula = formula
         # Where a report evaluates the kernel, and where seeded data is drawn.
-        self._example = with_shapes(Signature.of(self._host), shapes)
+        signature, self._attrs = Signature.of(self._host), dict(attrs)
+        left_open = [
+            p for p in signature.given_inputs if p.name not in shapes and not is_static(p.shape)
+        ]
+        # Where the required inputs have their shapes, an optional one that has none is absent.
+        absent = (
+            [p.name for p in left_open] if all(p.default is not None for p in left_open) else []
+        )
+        self._example = with_shapes(signature, shapes, absent=absent)
+        self._signature = signature
 
     @cached_property
     def report(self) -> Report:
@@ -59,7 +79,7 @@ class Kernel:
     def run(
         self,
         inputs: Mapping[str, Any] | None = None,
-        attrs: Mapping[str, float] | None = None,
+        attrs: Mapping[str, float | str] | None = None,
         engine: str = "sim",
         *,
         cores: int | None = None,
@@ -71,7 +91,8 @@ class Kernel:
 
     @cached_property
     def _analysis(self) -> Analysis:
-        return Analysis(self._host, self._example, self._formula)
+        values = attribute_values(self._signature, self._attrs)
+        return Analysis(self._host, with_shapes(self._example, {}, values), self._formula, values)
 
     @cached_property
     def _sources(self) -> dict[str, str]:
@@ -91,7 +112,7 @@ def report_files(kernel: Kernel) -> dict[str, str]:
 def run_and_judge(
     kernel: Kernel,
     inputs: Mapping[str, Any] | None,
-    attrs: Mapping[str, float],
+    attrs: Mapping[str, float | str],
     engine: str = "sim",
     cores: int | None = None,
     seed: int = 0,
@@ -102,7 +123,8 @@ def run_and_judge(
     # Compiling does not need NumPy, so it is imported only here.
     from bcast.sim.cpp import read_sources, run_cpp
     from bcast.sim.engine import run_sim
-    from bcast.sim.inputs import bind_arguments, seeded_inputs
+    from bcast.sim.inputs import bind_arguments
+    from bcast.sim.lists import joined, members_of
     from bcast.sim.verdict import judge
 
     if engine not in ENGINES:
@@ -111,20 +133,55 @@ def run_and_judge(
         raise UsageError("only the cpp engine runs a project", fix="add --engine cpp")
     host, target = kernel._host, target_of(kernel.module)
     cores = target.cores if cores is None else load_target(target.name, cores=cores).cores
-    signature = Signature.of(host)
-    notes = []
+    signature, attrs, notes = kernel._signature, kernel._attrs | dict(attrs), list[str]()
     if inputs is None:
-        if (sample := with_sample_shapes(kernel._example)) != kernel._example:
-            notes.append(
-                f"some shapes are open, so the data is drawn for {show(sample.output_shape)}; "
-                "--shape or --inputs gives others"
-            )
-        inputs = seeded_inputs(sample, seed)
-    arguments = bind_arguments(signature, inputs, attrs)
-    if engine == "sim":
-        execution = run_sim(host, arguments, cores, progress)
+        members, notes = _seeded_members(kernel._example, attribute_values(signature, attrs), seed)
     else:
-        sources = kernel._sources if project is None else read_sources(project, signature)
-        execution = run_cpp(host, sources, arguments, cores)
-    verdict = judge(execution, kernel._formula, arguments, progress)
+        members = members_of(signature, inputs) if signature.has_lists else [dict(inputs)]
+    # Nothing runs until every member has passed.
+    calls = []
+    for number, member in enumerate(members):
+        with _about_member(number) if signature.has_lists else nullcontext():
+            calls.append(bind_arguments(signature, member, attrs))
+
+    verdicts = []
+    for arguments in calls:
+        if engine == "sim":
+            execution = run_sim(host, arguments, cores, progress)
+        else:
+            sources = kernel._sources if project is None else read_sources(project, signature)
+            execution = run_cpp(host, sources, arguments, cores)
+        verdicts.append(judge(execution, kernel._formula, arguments, progress))
+    verdict = joined(verdicts, target) if signature.has_lists else verdicts[0]
     return replace(verdict, warnings=[*notes, *verdict.warnings])
+
+
+@contextmanager
+def _about_member(number: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"in member {number}, {error.cause}", fix=error.fix) from None
+
+
+def _seeded_members(
+    example: Signature, attrs: Mapping[str, float], seed: int
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """The inputs of each member, or of the one call, and a note if the shapes are made up."""
+    from bcast.sim.inputs import seeded_inputs
+
+    lists = [tensor.name for tensor in example.inputs if tensor.is_list]
+    first = with_sample_shapes(example, attrs)
+    members = [seeded_inputs(first, seed)]
+    for number, last in enumerate(_FURTHER_MEMBERS if lists else (), 1):
+        # What is not a list has one shape for all members, and may not fit these.
+        shared = {
+            p.name: p.shape for p in first.given_inputs if not p.is_list and is_static(p.shape)
+        }
+        sample = with_sample_shapes(with_shapes(example, shared), attrs, last)
+        drawn = seeded_inputs(sample, seed + number)
+        members.append(members[0] | {name: drawn[name] for name in lists if name in drawn})
+    if all(is_static(tensor.shape) for tensor in example.given_inputs):
+        return members, []
+    note = f"some shapes are open, so the data is drawn for {show(first.output_shape)}"
+    return members, [f"{note}; --shape or --inputs gives others"]

@@ -12,6 +12,7 @@ from bcast.dialects import ub
 from bcast.dialects.foreign.calls import callee, is_private
 from bcast.dialects.foreign.refusals import require_values
 from bcast.dialects.locations import error_at
+from bcast.dialects.records import VARIANT_OF
 from bcast.dialects.shapes import Shape
 from bcast.frontend.specialize import bind_shapes, specialize
 from bcast.passes.base import tensor_functions
@@ -44,12 +45,19 @@ def load_module(
 def operators(module: ModuleOp) -> list[FuncOp]:
     """The formulas, and the host functions of those already lowered."""
     helpers = {c for op in module.walk() if (c := callee(op)) is not None and is_private(c)}
-    formulas = [func for func in tensor_functions(module) if func not in helpers]
+    formulas = [
+        func
+        for func in tensor_functions(module)
+        if func not in helpers and VARIANT_OF not in func.attributes
+    ]
     return [
         op
         for op in module.ops
         if isinstance(op, FuncOp)
-        and (op in formulas or any(isinstance(each, ub.LaunchOp) for each in op.walk()))
+        and (
+            op in formulas
+            or any(isinstance(each, ub.LaunchOp | ub.VariantOp) for each in op.walk())
+        )
     ]
 
 

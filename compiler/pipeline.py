@@ -22,6 +22,7 @@ from bcast.passes.schedule.modulo import ModuloSchedule
 from bcast.passes.set_target import SetTarget
 from bcast.passes.share import Share
 from bcast.passes.simplify import Simplify
+from bcast.passes.split_variants import SplitVariants
 from bcast.passes.sync.insert import InsertSync
 from bcast.passes.sync.lower import LowerEvents
 from bcast.passes.sync.prune import PruneEvents
@@ -53,6 +54,8 @@ class Pipeline(ModulePass):
 
         yield ImportLinalg()
         yield SetTarget(self.target, self.ub_bytes, self.cores)
+        # An absent input has no part in the frame.
+        yield SplitVariants()
         yield CanonicalizeShapes()
         # Before fusion, which counts buffers: a scalar takes none.
         if preset.simplify:

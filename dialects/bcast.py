@@ -14,8 +14,9 @@ from xdsl.dialects.builtin import (
     i1,
     i64,
 )
+from xdsl.dialects.func import FuncOp
 from xdsl.dialects.utils import AbstractYieldOperation
-from xdsl.ir import Attribute, Dialect, Region, SSAValue
+from xdsl.ir import Attribute, BlockArgument, Dialect, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -37,6 +38,7 @@ from xdsl.utils.exceptions import VerifyException
 from bcast.dialects import shapes
 from bcast.dialects.elements import BOOL, F64, Element, element_of, element_type, find_element
 from bcast.dialects.primitives import PRIMITIVES, Primitive, Typing
+from bcast.dialects.view_attributes import VIEW
 from bcast.targets.model import Instruction, Level, Target
 
 
@@ -227,6 +229,14 @@ class ViewOp(_UnaryOp):
         "$source (`strides` $strides^)? attr-dict `:` type($source) `to` type($result)"
     )
 
+    @property
+    def is_of_derived_input(self) -> bool:
+        """Whether its source is itself a view of a larger input, whose strides it has."""
+        source, func = self.source, self.source.owner.parent_op()
+        if not (isinstance(source, BlockArgument) and isinstance(func, FuncOp) and func.arg_attrs):
+            return False
+        return any(VIEW in each.data for each in func.arg_attrs.data[source.index :][:1])
+
     def verify_(self) -> None:
         super().verify_()
         if self.strides is None:
@@ -240,7 +250,11 @@ class ViewOp(_UnaryOp):
         if len(strides) != len(shape) or any(stride < 0 for stride in strides):
             raise VerifyException(f"expected {len(shape)} strides of 0 or more")
         last = sum((extent - 1) * stride for extent, stride in zip(shape, strides, strict=True))
-        if 0 not in shape and last >= self.source.type.element_count():
+        if (
+            0 not in shape
+            and not self.is_of_derived_input
+            and last >= self.source.type.element_count()
+        ):
             raise VerifyException(f"the view reaches element {last}, outside {self.source.type}")
 
 

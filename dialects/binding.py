@@ -1,19 +1,18 @@
 """Matches actual shapes against the shapes that an operator declares."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from bcast.dialects import shapes
 from bcast.dialects.shapes import Shape, ShapePattern, show
-from bcast.dialects.signature import Input, Signature
+from bcast.dialects.signature import Input, Output, Parameter, Signature
+from bcast.dialects.views import Along, Index, View, ViewError
 from bcast.support.errors import InputError, UsageError, suggest
 
 _LARGEST_EXTENT = 2**62
 _MOST_ELEMENTS = 2**40
 """What the stride of a transfer can reach."""
-_SAMPLE_EXTENTS = {-1: 1001, -2: 33}
-"""By axis. They are odd, so that tiles have tails."""
 
 
 class ShapeError(InputError):
@@ -22,19 +21,29 @@ class ShapeError(InputError):
         self.culprit = culprit
 
 
-def with_shapes(signature: Signature, given: Mapping[str, Shape]) -> Signature:
-    """`given` holds shapes of inputs, of `*S` variables, or of named extents."""
+def with_shapes(
+    signature: Signature,
+    given: Mapping[str, Shape],
+    attrs: Mapping[str, object] = {},
+    absent: Collection[str] = (),
+) -> Signature:
+    """`given` holds shapes of inputs, of `*S` variables, or of named extents.
+
+    Of `attrs`, only the axes of views matter. An `absent` input becomes a scalar.
+    """
+    signature = _without(signature, absent) if absent else signature
     variables = _Variables(signature, given)
-    bound = Signature(
-        signature.name,
-        tuple(
-            replace(p, shape=given[p.name] if p.name in given else variables.substitute(p.shape))
-            if isinstance(p, Input) and not p.scalar
-            else p
-            for p in signature.parameters
-        ),
-    )
+    inputs = {
+        p.name: p
+        if p.scalar or p.view
+        else replace(p, shape=given[p.name] if p.name in given else variables.substitute(p.shape))
+        for p in signature.inputs
+    }
     try:
+        _shape_views(signature, inputs, attrs)
+        bound = Signature(
+            signature.name, tuple(inputs.get(p.name, p) for p in signature.parameters)
+        )
         output = bound.output_shape
     except shapes.BroadcastMismatch as mismatch:
         raise ShapeError(mismatch.culprit, str(mismatch)) from None
@@ -42,10 +51,48 @@ def with_shapes(signature: Signature, given: Mapping[str, Shape]) -> Signature:
         if (rank := len(shapes.trailing(actual.shape))) > shapes.MAX_RANK:
             cause = f"the rank is {rank}, and at most {shapes.MAX_RANK} is supported"
             raise ShapeError(declared.name, cause, f"merge axes of '{declared.name}'")
-        _check_stretching(declared, actual, output)
+        if not declared.is_viewed:
+            _check_stretching(declared, actual, output)
         _check_size(actual.name, f"'{actual.name}'", actual.shape)
     _check_size("", "the output", output)
     return bound
+
+
+def axis_of(view: View, attrs: Mapping[str, object]) -> View:
+    """With the attribute's value, if it takes its axis from one of `attrs`."""
+    if isinstance(view.kind, Index) or not isinstance(axis := attrs.get(str(view.kind.axis)), int):
+        return view
+    return replace(view, kind=replace(view.kind, axis=axis))
+
+
+def _without(signature: Signature, absent: Collection[str]) -> Signature:
+    def changed(p: Parameter) -> Parameter:
+        if isinstance(p, Input) and signature.lineage(p)[-1].name in absent:
+            return Input(p.name, p.element, (), scalar=True, is_list=p.is_list, is_absent=True)
+        return replace(p, inplace=None) if isinstance(p, Output) and p.inplace in absent else p
+
+    return Signature(signature.name, tuple(map(changed, signature.parameters)))
+
+
+def _shape_views(
+    signature: Signature, inputs: dict[str, Input], attrs: Mapping[str, object]
+) -> None:
+    def lies_along(tensor: Input) -> bool:
+        return any(p.view and isinstance(p.view.kind, Along) for p in signature.lineage(tensor))
+
+    others: ShapePattern | None = None
+    # What lies along an axis follows the rank of all the rest.
+    for tensor in sorted((each for each in signature.inputs if each.view), key=lies_along):
+        assert tensor.view is not None
+        if others is None and lies_along(tensor):
+            rest = (inputs[each.name] for each in signature.operands if not lies_along(each))
+            others = shapes.broadcast({each.name: each.aligned_shape for each in rest})
+        view = axis_of(tensor.view, attrs)
+        try:
+            shape = view.shape(inputs[view.source].shape, others or ())
+        except ViewError as error:
+            raise ShapeError(tensor.name, str(error)) from None
+        inputs[tensor.name] = replace(tensor, shape=shape, view=view)
 
 
 def _check_size(culprit: str, subject: str, shape: ShapePattern) -> None:
@@ -70,7 +117,7 @@ def _is_variable(extent: int | str) -> bool:
 class _Variables:
     def __init__(self, signature: Signature, given: Mapping[str, Shape]):
         self._bound: dict[int | str, tuple[Shape, str]] = {}
-        inputs = {tensor.name: tensor for tensor in signature.inputs}
+        inputs = {tensor.name: tensor for tensor in signature.given_inputs}
         extents = (extent for tensor in signature.inputs for extent in tensor.shape)
         named = {str(extent).lstrip("*"): extent for extent in extents if _is_variable(extent)}
         for name, shape in given.items():
@@ -116,27 +163,3 @@ class _Variables:
             if first != value:
                 here, there = f"{show(value)} in '{by}'", f"{show(first)} in '{first_by}'"
                 raise ShapeError(by, f"'{variable}' is {there}, but {here}")
-
-
-def with_sample_shapes(signature: Signature) -> Signature:
-    """Closes what is open: to the extent that another input has there, or else to a sample."""
-    tensors = [tensor for tensor in signature.inputs if not tensor.scalar]
-    spelled = {p.name: shapes.trailing(p.aligned_shape) for p in tensors}
-    known = shapes.broadcast(spelled | {p.name: p.stretch for p in signature.outputs})
-    if starred := [spelled[p.name] for p in tensors if not shapes.is_ranked(p.shape)]:
-        # '*' gets two axes if it is all that there is, and otherwise at least one.
-        rank = min(shapes.MAX_RANK, 1 + max(map(len, starred)))
-        is_bare = set(known) <= {1} and not any(starred)
-        known = (*known[:-2], "?", "?") if is_bare else ("?",) * (rank - len(known)) + known
-    frame = [
-        extent if isinstance(extent, int) else _SAMPLE_EXTENTS.get(axis, 2)
-        for axis, extent in enumerate(known, -len(known))
-    ]
-
-    def closed(tensor: Input) -> Shape:
-        own = shapes.trailing(tensor.shape)
-        leading = [] if shapes.is_ranked(tensor.shape) else frame[: len(frame) - len(own)]
-        axes = zip(own, tensor.axes or range(-len(own), 0), strict=True)
-        return *leading, *(n if isinstance(n, int) else frame[axis or 0] for n, axis in axes)
-
-    return with_shapes(signature, {tensor.name: closed(tensor) for tensor in tensors})

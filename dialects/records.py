@@ -26,6 +26,10 @@ from bcast.targets.model import Target
 
 TARGET = "bcast.target"
 
+PICKED = "bcast.picked"
+"""On a `bcast.where` with a scalar condition: the host should pick a kernel with just one arm."""
+VARIANT_OF = "bcast.variant_of"
+"""On a formula: the operator whose host function picks it."""
 NO_CONTRACTION = "bcast.no_contraction"
 """On a function in which every product is rounded before it is added."""
 

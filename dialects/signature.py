@@ -4,8 +4,8 @@ On tensors, the outputs are the function's results. On the host function that lo
 its place, they are arguments marked `bcast.output`.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from xdsl.dialects.builtin import (
@@ -25,6 +25,8 @@ from bcast.dialects import shapes
 from bcast.dialects.bcast import is_scalar
 from bcast.dialects.elements import (
     ELEMENTS,
+    I64,
+    ON_HOST,
     Element,
     Kind,
     constant_attr,
@@ -33,6 +35,15 @@ from bcast.dialects.elements import (
 )
 from bcast.dialects.locations import error_at
 from bcast.dialects.ub import GmType
+from bcast.dialects.view_attributes import (
+    MEASURE,
+    VIEW,
+    measure_attribute,
+    read_measure,
+    read_view,
+    view_attribute,
+)
+from bcast.dialects.views import Index, Measure, Split, Strided, View
 
 NAME = "bcast.name"
 SHAPE = "bcast.shape"
@@ -43,8 +54,12 @@ DEFAULT = "bcast.default"
 OUTPUT = "bcast.output"
 INPLACE = "bcast.inplace"
 STRETCH = "bcast.stretch"
+CHOICES = "bcast.choices"
+LIST = "bcast.list"
+VIEWED = "bcast.viewed"
 
 _AttributeT = TypeVar("_AttributeT", bound=Attribute)
+_ReadT = TypeVar("_ReadT")
 _ExtentT = TypeVar("_ExtentT")
 
 
@@ -62,6 +77,15 @@ class Input:
     The last is -1. An axis of extent 1 may lie on none. Inside the function, the argument's type
     has the aligned shape, and `bcast.shape` keeps the caller's.
     """
+    default: float | None = None
+    """If it is optional: the value of every element when it is absent."""
+    is_list: bool = False
+    view: View | None = None
+    """If the caller does not pass it, and the host derives it from another input."""
+    is_viewed: bool = False
+    """Only its views take part in the broadcast."""
+    is_absent: bool = field(default=False, compare=False)
+    """In the signature of one call. IR does not record it."""
 
     @property
     def aligned_shape(self) -> shapes.ShapePattern:
@@ -85,8 +109,12 @@ class Input:
             entries[AXES] = ArrayAttr(
                 [UnitAttr() if axis is None else IntegerAttr(axis, i64) for axis in self.axes]
             )
-        if self.scalar:
-            entries[SCALAR] = UnitAttr()
+        marks = {SCALAR: self.scalar, LIST: self.is_list, VIEWED: self.is_viewed}
+        entries |= {key: UnitAttr() for key, is_set in marks.items() if is_set}
+        if self.default is not None:
+            entries[DEFAULT] = constant_attr(self.default, ON_HOST[self.element.kind])
+        if self.view is not None:
+            entries[VIEW] = view_attribute(self.view)
         if self.range is not None:
             entries[RANGE] = ArrayAttr([FloatAttr(end, f64) for end in self.range])
         return DictionaryAttr(entries)
@@ -97,12 +125,20 @@ class Attr:
     name: str
     element: Element
     default: float | None = None
+    choices: tuple[str, ...] = ()
+    """If it is a mode. Its value is then an index into these."""
+    measure: Measure | None = None
+    """If the caller does not pass it, and the host reads it off an input."""
 
     def attributes(self) -> DictionaryAttr:
-        default = (
-            {} if self.default is None else {DEFAULT: constant_attr(self.default, self.element)}
-        )
-        return DictionaryAttr({NAME: StringAttr(self.name), **default})
+        entries: dict[str, Attribute] = {NAME: StringAttr(self.name)}
+        if self.default is not None:
+            entries[DEFAULT] = constant_attr(self.default, self.element)
+        if self.choices:
+            entries[CHOICES] = ArrayAttr(map(StringAttr, self.choices))
+        if self.measure is not None:
+            entries[MEASURE] = measure_attribute(self.measure)
+        return DictionaryAttr(entries)
 
 
 @dataclass(frozen=True)
@@ -112,11 +148,14 @@ class Output:
     inplace: str | None = None
     stretch: shapes.Shape = ()
     """Joins the inputs' shapes in the broadcast, for extents that no input has."""
+    is_list: bool = False
 
     def attributes(self, as_argument: bool) -> DictionaryAttr:
         entries: dict[str, Attribute] = {NAME: StringAttr(self.name)}
         if as_argument:
             entries[OUTPUT] = UnitAttr()
+        if self.is_list:
+            entries[LIST] = UnitAttr()
         if self.inplace is not None:
             entries[INPLACE] = StringAttr(self.inplace)
         if self.stretch:
@@ -146,18 +185,64 @@ class Signature:
         return [p for p in self.parameters if isinstance(p, Output)]
 
     @property
+    def given(self) -> list[Parameter]:
+        """Those that a caller passes."""
+        derived = [*(p for p in self.inputs if p.view), *(p for p in self.attrs if p.measure)]
+        return [p for p in self.parameters if p not in derived]
+
+    @property
+    def given_inputs(self) -> list[Input]:
+        return [p for p in self.inputs if p.view is None]
+
+    @property
+    def given_attrs(self) -> list[Attr]:
+        return [p for p in self.attrs if p.measure is None]
+
+    @property
+    def operands(self) -> list[Input]:
+        """The inputs that take part in the broadcast."""
+        return [p for p in self.inputs if not p.scalar and not p.is_viewed]
+
+    @property
+    def axis_attrs(self) -> set[str]:
+        """The attributes that give a view its axis."""
+        kinds = (p.view.kind for p in self.inputs if p.view)
+        return {k.axis for k in kinds if not isinstance(k, Index) and isinstance(k.axis, str)}
+
+    @property
+    def has_lists(self) -> bool:
+        return any(output.is_list for output in self.outputs)
+
+    @property
     def output_shape(self) -> shapes.ShapePattern:
-        return self._broadcast({p.name: p.shape for p in self.inputs})
-
-    def output_shape_for(self, given: Mapping[str, shapes.Shape]) -> shapes.Shape:
-        """In a call with inputs of the `given` shapes."""
-        shape = self._broadcast(given)
-        assert shapes.is_static(shape)
-        return shape
-
-    def _broadcast(self, inputs: Mapping[str, shapes.ShapePattern]) -> shapes.ShapePattern:
-        aligned = {p.name: p.align(inputs[p.name]) for p in self.inputs if not p.scalar}
+        aligned = {p.name: p.aligned_shape for p in self.operands}
         return shapes.broadcast({p.name: p.stretch for p in self.outputs} | aligned)
+
+    def with_all_required(self) -> "Signature":
+        changed = (replace(p, default=None) if isinstance(p, Input) else p for p in self.parameters)
+        return Signature(self.name, tuple(changed))
+
+    def lineage(self, tensor: Input) -> list[Input]:
+        """`tensor`, what it is a view of, and so on, up to the input that the caller passes."""
+        chain = [tensor]
+        while (view := chain[-1].view) is not None:
+            chain.append(next(each for each in self.inputs if each.name == view.source))
+        return chain
+
+    def may_have_gaps(self, tensor: Input) -> bool:
+        return any(p.view and isinstance(p.view.kind, Split) for p in self.lineage(tensor))
+
+    def placed(self, tensor: Input) -> Strided | None:
+        """Where its elements lie, with the shape that it has in the broadcast, if that is known."""
+        root, *views = reversed(self.lineage(tensor))
+        if not shapes.is_static(root.aligned_shape):
+            return None
+        strided = Strided.dense(root.aligned_shape)
+        for each in views:
+            if each.view is None or not shapes.is_static(each.shape):
+                return None
+            strided = each.view.place(strided, each.shape)
+        return strided
 
     def aliased_input(self, output: Output) -> Input | None:
         """The input whose memory the caller may pass for `output`, if shapes and types allow."""
@@ -195,8 +280,18 @@ class Signature:
         for parameter in self.parameters:
             if parameter.name in seen:
                 raise error_at(func, f"two arguments or results are named '{parameter.name}'")
+            self._check_sources(func, parameter, seen)
             seen.add(parameter.name)
-        free = {tensor.name for tensor in self.inputs}
+        lists = (
+            [p.is_list for p in self.outputs],
+            [p.is_list for p in self.inputs if p.default is None],
+        )
+        if any(lists[0]) != all(lists[0]) or any(lists[0]) != any(lists[1]):
+            raise error_at(
+                func, "the outputs are all lists if a required input is, and otherwise none"
+            )
+        free = {tensor.name for tensor in self.given_inputs if tensor.is_list == self.has_lists}
+        free -= {tensor.view.source for tensor in self.inputs if tensor.view}
         for output in self.outputs:
             if output.inplace is not None and output.inplace not in free:
                 raise error_at(func, f"'{output.name}' must be in place of an input of its own")
@@ -209,6 +304,36 @@ class Signature:
             raise error_at(at, str(mismatch)) from None
         if rank > shapes.MAX_RANK:
             raise error_at(func, f"the rank is {rank}, and at most {shapes.MAX_RANK} is supported")
+
+    def _check_sources(self, func: FuncOp, parameter: Parameter, earlier: set[str]) -> None:
+        origin = (
+            None
+            if isinstance(parameter, Output)
+            else parameter.view
+            if isinstance(parameter, Input)
+            else parameter.measure
+        )
+        if origin is None:
+            return
+        source = next(
+            (p for p in self.inputs if p.name == origin.source and p.name in earlier), None
+        )
+        if isinstance(origin, Measure):
+            is_valid = source is not None and -(origin.axis or 0) <= len(
+                shapes.trailing(source.shape)
+            )
+        else:
+            axes = {attr.name for attr in self.given_attrs if attr.element is I64}
+            axis = 0 if isinstance(origin.kind, Index) else origin.kind.axis
+            is_valid = (
+                source is not None
+                and source.element is parameter.element
+                and (isinstance(axis, int) or axis in axes)
+            )
+        if not is_valid:
+            raise error_at(
+                func, f"'{parameter.name}' cannot be derived from '{origin.source}' in that way"
+            )
 
 
 def _pair(
@@ -238,14 +363,17 @@ class _Entries:
         if OUTPUT in self.entries:
             return self.output()
         if is_scalar(self.type):
-            stored = self.entries.get(DEFAULT)
-            default = None if stored is None else constant_value(stored)
-            is_fraction = isinstance(default, float) and self.element.kind is not Kind.FLOAT
-            if stored is not None and (default is None or is_fraction):
-                raise self._malformed(DEFAULT)
-            return Attr(self.name, self.element, default)
-        shape, scalar = self._shape(), SCALAR in self.entries
-        tensor = Input(self.name, self.element, shape, scalar, self._range(), self._axes(shape))
+            return self._attr()
+        shape, entries = self._shape(), self.entries
+        tensor = Input(
+            *(self.name, self.element, shape, SCALAR in entries, self._range(), self._axes(shape)),
+            *(
+                self._default(),
+                LIST in entries,
+                self._derivation(VIEW, read_view),
+                VIEWED in entries,
+            ),
+        )
         declared = shapes.tensor_type(tensor.aligned_shape, self.element.type)
         if shapes.is_tensor(self.type) and declared != self.type:
             raise self._malformed(SHAPE if SHAPE in self.entries else AXES)
@@ -254,7 +382,36 @@ class _Entries:
     def output(self) -> Output:
         if is_scalar(self.type):
             raise error_at(self.func, f"the output '{self.name}' must be a tensor")
-        return Output(self.name, self.element, self._text(INPLACE), self._stretch())
+        return Output(
+            self.name, self.element, self._text(INPLACE), self._stretch(), LIST in self.entries
+        )
+
+    def _attr(self) -> Attr:
+        stored, default = self._get(CHOICES, ArrayAttr) or (), self._default()
+        choices = tuple(each.data for each in stored if isinstance(each, StringAttr))
+        if len({*choices}) != len(stored) or (choices and self.element is not I64):
+            raise self._malformed(CHOICES)
+        if choices and default is not None and default not in range(len(choices)):
+            raise self._malformed(DEFAULT)
+        return Attr(
+            self.name, self.element, default, choices, self._derivation(MEASURE, read_measure)
+        )
+
+    def _default(self) -> float | None:
+        if (stored := self.entries.get(DEFAULT)) is None:
+            return None
+        default = constant_value(stored)
+        if default is None or (isinstance(default, float) and self.element.kind is not Kind.FLOAT):
+            raise self._malformed(DEFAULT)
+        return default
+
+    def _derivation(
+        self, key: str, read: Callable[[DictionaryAttr], _ReadT | None]
+    ) -> _ReadT | None:
+        stored = self._get(key, DictionaryAttr)
+        if (found := None if stored is None else read(stored)) is None and stored is not None:
+            raise self._malformed(key)
+        return found
 
     def _shape(self) -> shapes.ShapePattern:
         typed = shapes.pattern_of(self.type)

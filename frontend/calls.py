@@ -54,6 +54,8 @@ def _function(call: syntax.Apply, source: Source) -> str:
         return name
     elif name in _REDUCTIONS:
         cause, fix = f"'{name}' is not element-wise", "compute it first, and pass it as an input"
+    elif name == "float" and any(isinstance(each, syntax.Text) for each in call.operands):
+        fix = "write inf or nan"
     elif name in _CASTS:
         fix = f"write cast(x, {_CASTS[name]})"
     else:

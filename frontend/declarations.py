@@ -1,7 +1,7 @@
 """Checks an op's declarations, and turns them into its signature."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from bcast.dialects import shapes
 from bcast.dialects.elements import ELEMENTS, ON_HOST, Element, Kind
@@ -15,6 +15,7 @@ _TRUTH = {"true": True, "false": False}
 _TYPES_ELSEWHERE = {
     name: each.name for each in ELEMENTS.values() for name in (each.numpy, each.cpp)
 } | {"fp32": "f32", "fp16": "f16", "uint8_t": "u8"}
+_LARGEST = {"f32": 3.4028234e38, "bf16": 3.3895313e38, "f16": 65504}
 _LARGEST_EXTENT = 2**62
 
 
@@ -24,12 +25,22 @@ class Declarations:
     def __init__(self, source: Source, op: syntax.Op, dtypes: Mapping[str, str]):
         self.source = source
         self.declared_at: dict[str, int] = {}
-        self._axis_of: dict[str, tuple[int, str]] = {}
+        self._named_axes: list[tuple[syntax.Name, int, tuple[syntax.Name, ...]]] = []
         self._types = self._choose_types(op, dtypes)
 
         inputs = [p for s in op.statements if isinstance(s, syntax.Inputs) for p in self._inputs(s)]
-        attrs = [p for s in op.statements if isinstance(s, syntax.Attrs) for p in self._attrs(s)]
+        attrs = [
+            p
+            for s in op.statements
+            if isinstance(s, syntax.Attrs | syntax.Modes)
+            for p in self._attrs(s)
+        ]
         self._free_inputs = {tensor.name: True for tensor in inputs}
+        self._lists = [tensor.name for tensor in inputs if tensor.is_list]
+        if self._lists and all(tensor.default is not None for tensor in inputs if tensor.is_list):
+            raise self.error(
+                self.declared_at[self._lists[0]], "one list must be required, to give the length"
+            )
         outputs = [
             p for s in op.statements if isinstance(s, syntax.Outputs) for p in self._outputs(s)
         ]
@@ -37,10 +48,6 @@ class Declarations:
             raise self.error(op.name.at, f"'{op.name.text}' has no output", "add 'out y : f32'")
         parameters: tuple[Parameter, ...] = (*inputs, *attrs, *outputs)
         self.signature = Signature(op.name.text, parameters)
-        try:
-            self.output_shape = self.signature.output_shape
-        except shapes.BroadcastMismatch as mismatch:
-            raise self.error(self.declared_at[mismatch.culprit], str(mismatch)) from None
 
     def error(self, at: int, cause: str, fix: str | None = None) -> InputError:
         return InputError(cause, self.source.location(at), fix)
@@ -78,7 +85,7 @@ class Declarations:
         self._check_type_name(name, list(self._types))
         return ELEMENTS[self._types.get(name.text, name).text]
 
-    def _declare(self, name: syntax.Name) -> str:
+    def declare(self, name: syntax.Name) -> str:
         if name.text in self.declared_at:
             line = self.source.location(min(name.at, self.declared_at[name.text])).line
             at = max(name.at, self.declared_at[name.text])
@@ -92,7 +99,7 @@ class Declarations:
         if inputs.shape is None and not inputs.scalar:
             fix = f"write {inputs.type.text}[*] for any shape, or 'scalar {inputs.type.text}'"
             raise self.error(inputs.type.at, "an input needs a shape", fix)
-        shape = () if inputs.shape is None else self._shape(inputs.shape, inputs.names[0].text)
+        shape = () if inputs.shape is None else self._shape(inputs.shape, inputs.names)
         bounds = None
         if inputs.range is not None:
             bounds = self._bound(inputs.range[0]), self._bound(inputs.range[1])
@@ -102,16 +109,27 @@ class Declarations:
                 math.ceil(max(bounds[0], element.values[0])) > min(bounds[1], element.values[-1])
             ):
                 raise self.error(inputs.range[0].at, f"this range holds no value of {element.name}")
-        return [
-            Input(self._declare(n), element, shape, inputs.scalar, bounds) for n in inputs.names
-        ]
+        default = None if inputs.default is None else self._constant(inputs.default, element)
+        fields = element, shape, inputs.scalar, bounds, None, default, inputs.is_list
+        return [Input(self.declare(name), *fields) for name in inputs.names]
+
+    def _constant(self, given: syntax.Expression, element: Element) -> float:
+        value = _literal(given)
+        if value is not None and element.kind is Kind.FLOAT:
+            if not math.isfinite(value) or abs(value) <= _LARGEST[element.name]:
+                return float(value)
+        elif value is not None and float(value).is_integer() and int(value) in element.values:
+            return bool(value) if element.kind is Kind.BOOL else int(value)
+        raise self.error(given.at, f"the default of an input is a number that {element.name} holds")
 
     def _bound(self, end: syntax.Expression) -> float:
         if (value := _literal(end)) is None:
             raise self.error(end.at, "each end of a range is a number")
         return float(value)
 
-    def _shape(self, shape: syntax.DeclaredShape, owner: str) -> shapes.ShapePattern:
+    def _shape(
+        self, shape: syntax.DeclaredShape, owners: tuple[syntax.Name, ...]
+    ) -> shapes.ShapePattern:
         pattern: list[int | str] = []
         for position, extent in enumerate(shape.extents):
             if isinstance(extent, syntax.Number):
@@ -122,15 +140,25 @@ class Declarations:
             if extent.text.startswith("*") and position > 0:
                 raise self.error(extent.at, "'*' stands for leading axes, so it comes first")
             if extent.text not in ("*", "?"):
-                self._place_on_axis(extent, len(shape.extents) - position, owner)
+                self._named_axes.append((extent, len(shape.extents) - position, owners))
             pattern.append(extent.text)
         if (rank := len(shapes.trailing(tuple(pattern)))) > shapes.MAX_RANK:
             cause = f"the rank is {rank}, and at most {shapes.MAX_RANK} is supported"
             raise self.error(shape.at, cause, "merge axes that broadcast alike")
         return tuple(pattern)
 
-    def _place_on_axis(self, extent: syntax.Name, from_right: int, owner: str) -> None:
-        first, first_owner = self._axis_of.setdefault(extent.text, (from_right, owner))
+    def check_named_axes(self, operands: Collection[str]) -> None:
+        """Among the `operands`, which broadcast as they are declared, a name lies on one axis."""
+        axis_of: dict[str, tuple[int, str]] = {}
+        for extent, from_right, owners in self._named_axes:
+            if owner := next((each.text for each in owners if each.text in operands), None):
+                self._check_axis(
+                    extent, from_right, owner, *axis_of.setdefault(extent.text, (from_right, owner))
+                )
+
+    def _check_axis(
+        self, extent: syntax.Name, from_right: int, owner: str, first: int, first_owner: str
+    ) -> None:
         if first == from_right:
             return
         cause = (
@@ -141,14 +169,50 @@ class Declarations:
             raise self.error(extent.at, cause, "give each axis a name of its own")
         shorter = owner if from_right < first else first_owner
         padded = shapes.show([extent.text, *[1] * (max(first, from_right) - 1)])
-        raise self.error(extent.at, cause, f"pad '{shorter}' with trailing 1s, as in {padded}")
+        along = f"along({shorter}, axis=-{max(first, from_right)})"
+        fix = f"pad '{shorter}' with trailing 1s, as in {padded}, or write {along}"
+        raise self.error(extent.at, cause, fix)
 
-    def _attrs(self, attrs: syntax.Attrs) -> list[Attr]:
+    def _modes(self, modes: syntax.Modes) -> list[Attr]:
+        choices = tuple(each.value for each in modes.choices)
+        for position, choice in enumerate(modes.choices):
+            if choices.index(choice.value) < position or "\0" in choice.value:
+                raise self.error(
+                    choice.at, "each choice is a different string, with no null character"
+                )
+        default = (
+            None
+            if modes.default is None
+            else self.choice(modes.default, choices, modes.names[0].text)
+        )
+        return [
+            Attr(self.declare(name), ON_HOST[Kind.INT], default, choices) for name in modes.names
+        ]
+
+    def choice(self, given: syntax.Expression, choices: tuple[str, ...], mode: str) -> int:
+        listed = ", ".join(f'"{each}"' for each in choices)
+        if not isinstance(given, syntax.Text):
+            raise self.error(
+                given.at, f"'{mode}' is a mode, and takes a string", f"choose from {listed}"
+            )
+        if given.value not in choices:
+            raise self.error(
+                given.at, f"'{mode}' has no choice \"{given.value}\"", f"choose from {listed}"
+            )
+        return choices.index(given.value)
+
+    def _attrs(self, attrs: syntax.Attrs | syntax.Modes) -> list[Attr]:
+        if isinstance(attrs, syntax.Modes):
+            return self._modes(attrs)
         if (kind := _ATTRIBUTE_KINDS.get(attrs.type.text)) is None:
             cause = f"unknown attribute type '{attrs.type.text}'"
-            raise self.error(attrs.type.at, cause, f"choose from {', '.join(_ATTRIBUTE_KINDS)}")
+            raise self.error(
+                attrs.type.at,
+                cause,
+                f'choose from {", ".join(_ATTRIBUTE_KINDS)}, or list strings: "a" | "b"',
+            )
         default = None if attrs.default is None else self._default(attrs.default, kind)
-        return [Attr(self._declare(name), ON_HOST[kind], default) for name in attrs.names]
+        return [Attr(self.declare(name), ON_HOST[kind], default) for name in attrs.names]
 
     def _default(self, given: syntax.Expression, kind: Kind) -> float:
         value = _literal(given)
@@ -166,16 +230,30 @@ class Declarations:
             cause = "an output has the broadcast shape of all inputs"
             raise self.error(outputs.shape.at, cause, "leave the shape out")
         element, over = self.element(outputs.type), outputs.inplace
+        if outputs.is_list != bool(self._lists):
+            cause = (
+                f"'{self._lists[0]}' is a list, so every output is"
+                if self._lists
+                else "no input is a list"
+            )
+            written = f"list[{outputs.type.text}]" if self._lists else outputs.type.text
+            raise self.error(outputs.type.at, cause, f"write {written}")
         if over is None:
-            return [Output(self._declare(name), element) for name in outputs.names]
+            return [
+                Output(self.declare(n), element, is_list=outputs.is_list) for n in outputs.names
+            ]
         if over.text not in self._free_inputs:
             fix = suggest(over.text, self._free_inputs)
             raise self.error(over.at, f"'{over.text}' is not an input", fix)
         if len(outputs.names) > 1 or not self._free_inputs[over.text]:
             cause = f"only one output can take the place of '{over.text}'"
             raise self.error(over.at, cause, "declare the others without 'inplace'")
+        if outputs.is_list and over.text not in self._lists:
+            raise self.error(
+                over.at, f"'{over.text}' serves every member, so none can take its place"
+            )
         self._free_inputs[over.text] = False
-        return [Output(self._declare(outputs.names[0]), element, over.text)]
+        return [Output(self.declare(outputs.names[0]), element, over.text, is_list=outputs.is_list)]
 
 
 def _literal(node: syntax.Expression) -> float | None:

@@ -3,7 +3,8 @@
 import math
 
 from xdsl.dialects import arith
-from xdsl.ir import SSAValue
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import BlockArgument, OpResult, SSAValue
 
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.elements import (
@@ -18,6 +19,8 @@ from bcast.dialects.elements import (
 )
 from bcast.dialects.names import name_of, set_name
 from bcast.dialects.primitives import PRIMITIVES, Primitive, Typing
+from bcast.dialects.records import PICKED
+from bcast.dialects.signature import Signature
 from bcast.frontend import operators, syntax
 from bcast.frontend.calls import resolve_call
 from bcast.frontend.declarations import Declarations
@@ -34,10 +37,19 @@ _LONGEST_DERIVED_NAME = 32
 
 
 class ExpressionLowering:
-    def __init__(self, values: ValueBuilder, declarations: Declarations, assigned_later: set[str]):
-        self.values, self.declarations = values, declarations
+    def __init__(
+        self,
+        values: ValueBuilder,
+        declarations: Declarations,
+        signature: Signature,
+        assigned_later: set[str],
+    ):
+        self.values, self.declarations, self.signature = values, declarations, signature
         self.scope: dict[str, Value] = {}
+        self.derived: dict[syntax.Apply, SSAValue] = {}
+        """The arguments that stand for views and sizes."""
         self._assigned_later = assigned_later
+        self._modes = {attr.name: attr.choices for attr in signature.attrs if attr.choices}
 
     def lower(self, root: syntax.Expression) -> Value:
         # A sum of thousands of terms is deeper than Python's stack.
@@ -49,6 +61,16 @@ class ExpressionLowering:
                 values.append(node)
             elif isinstance(node, syntax.Name):
                 values.append(self._look_up(node))
+            elif isinstance(node, syntax.Text):
+                is_special = node.value.lstrip("+-") in ("inf", "nan")
+                advice = "write inf or nan" if is_special else 'write mode == "choice"'
+                raise self.values.error(
+                    node.at, "a string can only be compared with a mode", advice
+                )
+            elif node in self.derived:
+                values.append(self.derived[node])
+            elif (tested := self._mode_test(node)) is not None:
+                values.append(tested)
             elif first is not None:
                 values[first:] = [self._apply(node, values[first:])]
             else:
@@ -59,6 +81,9 @@ class ExpressionLowering:
         return values[0]
 
     def _look_up(self, name: syntax.Name) -> Value:
+        if name.text in self._modes and self._is_argument(name):
+            test = f'write {name.text} == "{self._modes[name.text][0]}"'
+            raise self.values.error(name.at, f"the mode '{name.text}' has no numeric value", test)
         if name.text in self.scope:
             return self.scope[name.text]
         if name.text in self._assigned_later:
@@ -72,7 +97,45 @@ class ExpressionLowering:
             return syntax.Number(constant, name.at)
         return self.values.emit(arith.ConstantOp(constant_attr(constant, F64)), name.at).result
 
+    def _is_argument(self, name: syntax.Name) -> bool:
+        value = self.scope.get(name.text)
+        return isinstance(value, BlockArgument) and name_of(value) == name.text
+
+    def _mode_test(self, node: syntax.Apply) -> Value | None:
+        if node.is_call or node.operator not in ("==", "!="):
+            return None
+        for mode, other in node.operands, node.operands[::-1]:
+            if (
+                isinstance(mode, syntax.Name)
+                and mode.text in self._modes
+                and self._is_argument(mode)
+            ):
+                choices = self._modes[mode.text]
+                index = self.declarations.choice(other, choices, mode.text)
+                test = self._call(
+                    "eq", [self.scope[mode.text], syntax.Number(index, node.at)], node.at
+                )
+                assert isinstance(test, SSAValue)
+                set_name(test, f"{mode.text}_is_{choices[index]}")
+                return test if node.operator == "==" else self._call("not", [test], node.at)
+        return None
+
+    def _on_host(self, node: syntax.Apply, operands: list[Value]) -> Value:
+        """Python's words take a truth from the host, and `if` then picks one of two kernels."""
+        truths = operands[:1] if node.operator == syntax.CONDITIONAL else operands
+        if any(map(is_tensor, truths)):
+            cause = f"'{node.operator}' takes attributes, and not a tensor"
+            raise self.values.error(node.at, cause, operators.FOR_TENSORS[node.operator])
+        if node.operator != syntax.CONDITIONAL:
+            return self._call(node.operator, [self._truth(v, node.at) for v in operands], node.at)
+        result = self._call("where", operands, node.at)
+        if isinstance(result, OpResult) and is_tensor(result):
+            result.op.attributes[PICKED] = UnitAttr()
+        return result
+
     def _checked(self, node: syntax.Apply) -> syntax.Apply:
+        if not node.is_call and node.operator in operators.FOR_TENSORS:
+            return node
         if node.is_call:
             return resolve_call(node, self.values.source)
         if (pitfall := operators.pitfall(node)) is not None:
@@ -82,6 +145,8 @@ class ExpressionLowering:
         return node
 
     def _apply(self, node: syntax.Apply, operands: list[Value]) -> Value:
+        if not node.is_call and node.operator in operators.FOR_TENSORS:
+            return self._on_host(node, operands)
         name = node.operator if node.is_call else operators.primitive_of(node)
         assert name is not None
         if name == "cast":
@@ -116,7 +181,7 @@ class ExpressionLowering:
     def _write_out(self, shorthand: Shorthand, operands: list[Value], at: int) -> Value:
         if shorthand.on_floats:
             operands = [self.values.convert(v, F32 if is_tensor(v) else F64, at) for v in operands]
-        inner = ExpressionLowering(self.values, self.declarations, set())
+        inner = ExpressionLowering(self.values, self.declarations, self.signature, set())
         inner.scope.update(zip(shorthand.parameters, operands, strict=True))
         for assignment in shorthand.assignments(at):
             result = inner.scope[assignment.name.text] = inner.lower(assignment.value)
@@ -176,7 +241,7 @@ class ExpressionLowering:
             return self._truth(value, at)
         if element is F32:
             return self.values.convert(self.values.convert(value, F32, at), F64, at)
-        return self.values.filled(value, element, self.declarations.output_shape, at)
+        return self.values.filled(value, element, self.signature.output_shape, at)
 
 
 def _may_not_fit(value: Value, element: Element) -> bool:

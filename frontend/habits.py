@@ -11,22 +11,22 @@ _LOOKALIKES |= {"\N{LESS-THAN OR EQUAL TO}": "<=", "\N{GREATER-THAN OR EQUAL TO}
 _HERE = "\0"
 _START = r"(^|[;{])\s*"
 _FIXES = {
-    rf"{_HERE}(if\b|\?)|{_START}if\s+{_HERE}": "write where(condition, a, b)",
-    rf"{_HERE}(and|or)\b|&{_HERE}&|\|{_HERE}\|": "write & or |, and bracket each comparison",
-    rf"\bnot\s*{_HERE}|{_HERE}!": "write ~, and bracket a comparison",
+    rf"{_HERE}\?|{_START}if\s+{_HERE}": "write where(condition, a, b)",
+    rf"&{_HERE}&|\|{_HERE}\|": "write & or |, and bracket each comparison",
+    rf"{_HERE}!": "write ~, and bracket a comparison",
+    rf"\sif\s((?!else).)*{_HERE}\s*$": "write a if condition else b",
     rf"{_START}{_HERE}/[/*]": "a comment starts with #",
     rf"^\s*{_HERE}[-+*/&|]|[-+*/&|]\s*{_HERE}\s*$": "bracket an expression that spans lines",
     rf":\s*\w+\[[^]]*{_HERE}-1": "write ? for any extent",
     rf"{_START}attr\s+\w+\s*{_HERE}=": "give its type, as in 'attr a : float = 0.5'",
     rf"{_START}return\s+{_HERE}": "assign to an output instead",
     rf"{_START}\w+\s*{_HERE}[-+*/]=": "a name is assigned once: write y_new = y + ...",
-    rf"{_START}\w+\s*{_HERE},": "assign one name at a time",
+    rf"{_START}\w+\s*,[^=]*=.*{_HERE},": "assign one name at a time",
     rf"{_HERE}\.(to|astype|type|float|half|bfloat16|int|long|bool)\(": "write cast(x, f32)",
     rf"{_HERE}\.[A-Za-z]": "call a function by its name alone, as in abs(x)",
-    rf"{_HERE}['\"][-+]?(inf|nan)": "write inf or nan",
     rf"[\d.]{_HERE}[fFLuU]\b": "a literal takes no suffix",
     rf"\d{_HERE}[A-Za-z(]": "write the * of a product",
-    rf"=.*{_HERE}\[": "there is no indexing: give the input the shape that broadcasts",
+    rf"=.*\[[^]]*(:{_HERE}|{_HERE}:)": "there is no slicing: use split for equal pieces",
 }
 
 

@@ -13,9 +13,10 @@ from bcast.dialects.bcast import BroadcastOp
 from bcast.dialects.elements import Kind
 from bcast.dialects.locations import location_attr
 from bcast.dialects.names import set_name
-from bcast.dialects.signature import Output
+from bcast.dialects.signature import Output, Signature
 from bcast.frontend import syntax
 from bcast.frontend.declarations import Declarations
+from bcast.frontend.derived import Derived
 from bcast.frontend.expressions import ExpressionLowering
 from bcast.frontend.parser import parse
 from bcast.frontend.values import ValueBuilder, is_tensor, kind_of
@@ -39,22 +40,28 @@ def lower_source(source: Source, op_name: str | None, dtypes: Mapping[str, str])
 
 
 def _lower_op(source: Source, op: syntax.Op, declarations: Declarations) -> FuncOp:
-    func = _declare_function(declarations)
+    derived = Derived(op, declarations)
+    signature, assignments = derived.signature, derived.assignments
+    func = _declare_function(signature)
     func.location = location_attr(source.location(op.name.at))
-    assignments = [each for each in op.statements if isinstance(each, syntax.Assignment)]
     values = ValueBuilder(source, Builder(InsertPoint.at_end(func.body.block)))
-    lowering = ExpressionLowering(values, declarations, {each.name.text for each in assignments})
-    for parameter, argument in zip(declarations.signature.parameters, func.args, strict=False):
+    arguments: dict[str, SSAValue] = {}
+    for parameter, argument in zip(signature.parameters, func.args, strict=False):
         argument.location = location_attr(source.location(declarations.declared_at[parameter.name]))
         set_name(argument, parameter.name)
-        lowering.scope[parameter.name] = argument
+        arguments[parameter.name] = argument
+    lowering = ExpressionLowering(
+        values, declarations, signature, {each.name.text for each in assignments}
+    )
+    lowering.scope.update(arguments)
+    lowering.derived = {node: arguments[name] for node, name in derived.parameter_of.items()}
 
     named: set[SSAValue] = set()
     for assignment in assignments:
         name = assignment.name
         if name.text in lowering.scope:
             fix = "a name is assigned once: choose a new one"
-            if any(tensor.name == name.text for tensor in declarations.signature.inputs):
+            if any(tensor.name == name.text for tensor in signature.given_inputs):
                 fix = f"to update it, declare 'out {name.text}_new : ... inplace {name.text}'"
             raise declarations.error(name.at, f"'{name.text}' already has a value", fix)
         value = lowering.scope[name.text] = lowering.lower(assignment.value)
@@ -62,7 +69,7 @@ def _lower_op(source: Source, op: syntax.Op, declarations: Declarations) -> Func
             set_name(value, name.text)
             named.add(value)
 
-    outputs = declarations.signature.outputs
+    outputs = signature.outputs
     assigned_at = {each.name.text: each.name.at for each in assignments}
     results = [
         _result(each, declarations, lowering, assigned_at.get(each.name, 0)) for each in outputs
@@ -71,11 +78,10 @@ def _lower_op(source: Source, op: syntax.Op, declarations: Declarations) -> Func
     return func
 
 
-def _declare_function(declarations: Declarations) -> FuncOp:
-    signature = declarations.signature
+def _declare_function(signature: Signature) -> FuncOp:
     arguments = [shapes.tensor_type(p.shape, p.element.type) for p in signature.inputs]
     results = [
-        shapes.tensor_type(declarations.output_shape, p.element.type) for p in signature.outputs
+        shapes.tensor_type(signature.output_shape, p.element.type) for p in signature.outputs
     ]
     return FuncOp(
         signature.name,
@@ -96,16 +102,17 @@ def _result(
         cause = f"the output '{output.name}' is never assigned"
         raise declarations.error(at, cause, f"add '{output.name} = ...'")
     values, value, element = lowering.values, lowering.scope[output.name], output.element
+    shape = lowering.signature.output_shape
     if kind_of(value).value > element.kind.value:
         what = "a float" if kind_of(value) is Kind.FLOAT else "an integer"
         cause = f"{what} cannot be stored to the {element.name} output '{output.name}'"
         raise values.error(assigned_at, cause, f"write cast(..., {element.name})")
     if not is_tensor(value):
-        filled = values.filled(value, element, declarations.output_shape, assigned_at)
+        filled = values.filled(value, element, shape, assigned_at)
         set_name(filled, output.name)
         return filled
     stored = values.convert(value, element, assigned_at)
-    result_type = shapes.tensor_type(declarations.output_shape, element.type)
-    if stored.type == result_type and shapes.is_static(declarations.output_shape):
+    result_type = shapes.tensor_type(shape, element.type)
+    if stored.type == result_type and shapes.is_static(shape):
         return stored
     return values.emit(BroadcastOp(stored, result_type), at).result

@@ -13,6 +13,13 @@ _ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floor_div"
 _BINARY = _ARITHMETIC | _COMPARISONS | _BITWISE | {"**": "pow", "<<": "shl", ">>": "shr"}
 _UNARY = {"-": "neg", "~": "not"}
 
+FOR_TENSORS = {
+    syntax.CONDITIONAL: "write where(condition, a, b)",
+    **dict.fromkeys(("and", "or"), "write & or |, and bracket each comparison"),
+    "not": "write ~, and bracket a comparison",
+}
+"""Python's words that work on the host alone, each with what tensors take instead."""
+
 _CONSTANTS = {"True": True, "False": False, "inf": math.inf, "nan": math.nan, "pi": math.pi}
 
 _EXACT: dict[str, Callable[..., int]] = {

@@ -39,6 +39,8 @@ def _join_bracketed_lines(source: Source) -> str:
 
     def blank(match: re.Match[str]) -> str:
         text = match[0]
+        if text[0] in "'\"":
+            return text
         if text == "\x1b":
             cause, fix = "the file holds a terminal's escape codes", "save it without colours"
             raise InputError(cause, source.location(match.start()), fix)
@@ -51,7 +53,7 @@ def _join_bracketed_lines(source: Source) -> str:
             return " " * len(text)
         return text
 
-    joined = re.sub(r"#[^\n]*|\\\n|[][()\n\x1b]", blank, source.text)
+    joined = re.sub(r""""[^"\\\n]*"|'[^'\\\n]*'|#[^\n]*|\\\n|[][()\n\x1b]""", blank, source.text)
     if opened:
         bracket = source.text[opened[-1]]
         where = source.location(opened[-1])
@@ -79,9 +81,11 @@ def _expectation(terminals: set[str]) -> str:
         return "an expression"
     if "IN" in terminals or terminals == {"NAME", "RBRACE"}:
         return "a declaration, an assignment or '}'"
-    if "SLASH" in terminals:
+    if {"SLASH", "IF"} & terminals:
         return "an operator or the end of the expression"
     words = {"NAME": "a name", "NUMBER": "a number", "_END": "the end of the line"}
+    words |= {"STRING": "a string", "_ELSE": "'else'"}
+    terminals = terminals - {"LIST"}
     spelled = {t.name: words.get(t.name, f"'{t.pattern.value}'") for t in _grammar().terminals}
     return " or ".join(sorted(spelled[name] for name in terminals if name in spelled))
 
@@ -112,17 +116,46 @@ class _TreeBuilder(Transformer[Token, Any]):
     def type_variable(self, name: Token, *choices: Token) -> syntax.TypeVariable:
         return syntax.TypeVariable(_name(name), self.names(*choices))
 
-    def inputs(self, _: Token, names: Any, of: Token, shape: Any, bounds: Any) -> syntax.Inputs:
-        return syntax.Inputs(names, _name(of), shape, bounds)
+    def tensor_type(self, of: Token, shape: Any) -> tuple[syntax.Name, Any, bool]:
+        return _name(of), shape, False
 
-    def scalars(self, _: Token, names: Any, of: Token, bounds: Any) -> syntax.Inputs:
-        return syntax.Inputs(names, _name(of), None, bounds, scalar=True)
+    def list_type(self, _: Token, of: Token, shape: Any) -> tuple[syntax.Name, Any, bool]:
+        return _name(of), shape, True
+
+    def options(self, bounds: Any, default: Any) -> tuple[Any, Any]:
+        return bounds, default
+
+    def default_first(self, default: Any, bounds: Any) -> tuple[Any, Any]:
+        return bounds, default
+
+    def inputs(self, _: Token, names: Any, of: Any, options: Any) -> syntax.Inputs:
+        (element, shape, is_list), (bounds, default) = of, options
+        return syntax.Inputs(names, element, shape, bounds, False, default, is_list)
+
+    def scalars(self, _: Token, names: Any, of: Token, options: Any) -> syntax.Inputs:
+        return syntax.Inputs(names, _name(of), None, options[0], True, options[1])
 
     def attrs(self, _: Token, names: Any, of: Token, default: Any) -> syntax.Attrs:
         return syntax.Attrs(names, _name(of), default)
 
-    def outputs(self, _: Token, names: Any, of: Token, shape: Any, over: Any) -> syntax.Outputs:
-        return syntax.Outputs(names, _name(of), shape, over and _name(over))
+    def modes(self, _: Token, names: Any, *choices_and_default: Any) -> syntax.Modes:
+        return syntax.Modes(names, choices_and_default[:-1], choices_and_default[-1])
+
+    def outputs(self, _: Token, names: Any, of: Any, over: Any) -> syntax.Outputs:
+        element, shape, is_list = of
+        return syntax.Outputs(names, element, shape, over and _name(over), is_list)
+
+    def unpacking(self, *names_and_value: Any) -> syntax.Unpacking:
+        return syntax.Unpacking(self.names(*names_and_value[:-1]), names_and_value[-1])
+
+    def conditional(self, if_true: Any, word: Token, condition: Any, if_false: Any) -> syntax.Apply:
+        return syntax.Apply(syntax.CONDITIONAL, (condition, if_true, if_false), word.start_pos or 0)
+
+    def indexing(self, source: syntax.Expression, bracket: Token, *items: Any) -> syntax.Apply:
+        return syntax.Apply(syntax.INDEXING, (source, *items), bracket.start_pos or 0)
+
+    def text(self, token: Token) -> syntax.Text:
+        return syntax.Text(token[1:-1], token.start_pos or 0)
 
     def assignment(self, name: Token, value: syntax.Expression) -> syntax.Assignment:
         return syntax.Assignment(_name(name), value)

@@ -13,14 +13,19 @@ from bcast.dialects.binding import ShapeError, with_shapes
 from bcast.dialects.elements import element_type
 from bcast.dialects.locations import error_at
 from bcast.dialects.shapes import Shape
-from bcast.dialects.signature import SHAPE, Input, Signature
+from bcast.dialects.signature import DEFAULT, INPLACE, SHAPE, VIEWED, Input, Output, Signature
+from bcast.dialects.view_attributes import VIEW
+
+_REWRITTEN = (SHAPE, DEFAULT, VIEW, VIEWED)
 
 
-def bind_shapes(func: FuncOp, given: Mapping[str, Shape]) -> Signature:
+def bind_shapes(
+    func: FuncOp, given: Mapping[str, Shape], attrs: Mapping[str, object] = {}
+) -> Signature:
     """`func`'s signature at those shapes. An error points at the input's declaration."""
     signature = Signature.of(func)
     try:
-        return with_shapes(signature, given)
+        return with_shapes(signature, given, attrs)
     except ShapeError as error:
         arguments = dict(zip((p.name for p in signature.parameters), func.args, strict=False))
         raise error_at(arguments.get(error.culprit, func), error.cause, error.fix) from None
@@ -28,8 +33,12 @@ def bind_shapes(func: FuncOp, given: Mapping[str, Shape]) -> Signature:
 
 def specialize(func: FuncOp, given: Mapping[str, Shape]) -> None:
     bound = bind_shapes(func, given)
-    if bound == Signature.of(func):
-        return
+    if bound != Signature.of(func):
+        retype(func, bound)
+
+
+def retype(func: FuncOp, bound: Signature, stretch_all: bool = False) -> None:
+    """With `stretch_all`, even what was stretched to a known shape takes the new output's."""
     entries = list(func.arg_attrs or [DictionaryAttr({})] * len(func.args))
     for argument, tensor in zip(func.args, bound.parameters, strict=False):
         if isinstance(tensor, Input):
@@ -38,7 +47,9 @@ def specialize(func: FuncOp, given: Mapping[str, Shape]) -> None:
             assert isinstance(retyped, BlockArgument)
             retyped.location = argument.location
             kept = {
-                key: value for key, value in entries[retyped.index].data.items() if key != SHAPE
+                key: value
+                for key, value in entries[retyped.index].data.items()
+                if key not in _REWRITTEN
             }
             declared = tensor.attributes(with_shape=not shapes.is_static(tensor.shape))
             entries[retyped.index] = DictionaryAttr(kept | dict(declared.data))
@@ -49,9 +60,16 @@ def specialize(func: FuncOp, given: Mapping[str, Shape]) -> None:
             element = element_type(op.result.type)
             if isinstance(op, PrimitiveOp) and op.primitive.name != "splat":
                 new = shapes.broadcast_type(op.operand_types, element)
-            elif shapes.is_static(shapes.pattern_of(op.result.type)):
+            elif shapes.is_static(shapes.pattern_of(op.result.type)) and not stretch_all:
                 continue
             else:
                 new = shapes.tensor_type(bound.output_shape, element)
             Rewriter.replace_value_with_new_type(op.result, new)
+    func.res_attrs = func.res_attrs and ArrayAttr(
+        _kept_in_place(*each) for each in zip(func.res_attrs, bound.outputs, strict=True)
+    )
     func.update_function_type()
+
+
+def _kept_in_place(entries: DictionaryAttr, output: Output) -> DictionaryAttr:
+    return DictionaryAttr({k: v for k, v in entries.data.items() if k != INPLACE or output.inplace})

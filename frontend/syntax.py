@@ -16,6 +16,17 @@ class Number:
     at: int
 
 
+@dataclass(frozen=True)
+class Text:
+    value: str
+    at: int
+
+
+INDEXING = "[]"
+CONDITIONAL = "if"
+"""Its operands are the condition, and then the two arms."""
+
+
 @dataclass(frozen=True, eq=False)
 class Apply:
     """An operator or a function, with its operands."""
@@ -28,7 +39,7 @@ class Apply:
     keywords: tuple["Assignment", ...] = ()
 
 
-Expression: TypeAlias = Name | Number | Apply
+Expression: TypeAlias = Name | Number | Text | Apply
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,8 @@ class Inputs:
     shape: DeclaredShape | None
     range: tuple[Expression, Expression] | None
     scalar: bool = False
+    default: Expression | None = None
+    is_list: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,11 +67,19 @@ class Attrs:
 
 
 @dataclass(frozen=True)
+class Modes:
+    names: tuple[Name, ...]
+    choices: tuple[Text, ...]
+    default: Expression | None
+
+
+@dataclass(frozen=True)
 class Outputs:
     names: tuple[Name, ...]
     type: Name
     shape: DeclaredShape | None
     inplace: Name | None
+    is_list: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,7 +88,13 @@ class Assignment:
     value: Expression
 
 
-Statement: TypeAlias = Inputs | Attrs | Outputs | Assignment
+@dataclass(frozen=True)
+class Unpacking:
+    names: tuple[Name, ...]
+    value: Expression
+
+
+Statement: TypeAlias = Inputs | Attrs | Modes | Outputs | Assignment | Unpacking
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from bcast.dialects.records import OPEN_FRAME
 from bcast.dialects.shapes import Shape, is_tensor, pattern_of
 from bcast.dialects.signature import Input, Output, Signature
 from bcast.passes.canonicalize_shapes import enter_frame
+from bcast.passes.canonicalize_shapes.frame import strides as dense_strides
 from bcast.passes.canonicalize_shapes.open_shapes import known_strides
 from bcast.passes.liveness.graph import Graph, Node
 
@@ -30,6 +31,9 @@ class Load(NamedTuple):
     @property
     def is_broadcast(self) -> bool:
         return 0 in self.strides
+
+    def is_dense_in(self, frame: Shape) -> bool:
+        return self.strides == dense_strides(frame)
 
 
 class Formula:

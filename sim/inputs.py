@@ -2,30 +2,29 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from bcast.dialects.binding import with_shapes
+from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.elements import BF16, Element, Kind
 from bcast.dialects.shapes import is_static, show
-from bcast.dialects.signature import Attr, Input, Signature
+from bcast.dialects.signature import Input, Signature
 from bcast.sim.arrays import Array
 from bcast.sim.blocks import BLOCK_ELEMENTS
+from bcast.sim.call import Call
 from bcast.sim.conversions import convert, dtype_of
 from bcast.support.errors import InputError, UsageError, suggest
 from bcast.support.numbers import ceil_div
 
 _DEFAULT_RANGE = {Kind.FLOAT: (-1, 1), Kind.INT: (-100, 100), Kind.BOOL: (0, 1)}
-_TRUTH = {"true": True, "false": False, "1": True, "0": False}
 
 
 def seeded_inputs(signature: Signature, seed: int = 0) -> dict[str, Array]:
     """Uniform in each input's range, both ends included."""
     random = np.random.default_rng(seed)
     arrays = {}
-    for tensor in signature.inputs:
+    for tensor in (each for each in signature.given_inputs if not each.is_absent):
         assert is_static(tensor.shape)
         element = tensor.element
         low, high = tensor.range or _DEFAULT_RANGE[element.kind]
@@ -51,43 +50,26 @@ def _fill_uniformly(array: Array, low: float, high: float, random: np.random.Gen
 
 
 def bind_arguments(
-    signature: Signature, inputs: Mapping[str, Any], attrs: Mapping[str, float]
+    signature: Signature, inputs: Mapping[str, Any], attrs: Mapping[str, float | str]
 ) -> dict[str, Any]:
-    """Every input and attribute by name, in the type that the operator takes."""
+    """What the caller passes, by name, in the types that the operator takes."""
+    optional = {tensor.name for tensor in signature.inputs if tensor.default is not None}
+    inputs = {name: v for name, v in inputs.items() if v is not None or name not in optional}
     check_input_names(signature, inputs)
-    arguments: dict[str, Any] = {p.name: _as_input(p, inputs[p.name]) for p in signature.inputs}
-    with_shapes(signature, {name: array.shape for name, array in arguments.items()})
-    declared = {attr.name: attr for attr in signature.attrs}
-    for name in attrs:
-        if name not in declared:
-            cause = f"'{signature.name}' has no attribute '{name}'"
-            raise UsageError(cause, fix=suggest(name, declared))
-    for name, attr in declared.items():
-        if (value := attrs.get(name, attr.default)) is None:
-            fix = f"give --attr {name}=VALUE"
-            raise UsageError(f"the attribute '{name}' has no default", fix=fix)
-        arguments[name] = _as_attribute(attr, value)
+    arguments: dict[str, Any] = attribute_values(signature, attrs)
+    arguments |= {
+        p.name: _as_input(p, inputs[p.name]) for p in signature.given_inputs if p.name in inputs
+    }
+    for attr in signature.given_attrs:
+        if attr.name not in arguments:
+            fix = f"give --attr {attr.name}=VALUE"
+            raise UsageError(f"the attribute '{attr.name}' has no default", fix=fix)
+    Call.of(signature, arguments)
     return arguments
 
 
-def _as_attribute(attr: Attr, given: float | str) -> float:
-    """`given` is a Python value, or its spelling on the command line."""
-    kind = attr.element.kind
-    with suppress(TypeError, ValueError, KeyError, OverflowError):
-        if kind is Kind.FLOAT:
-            return float(given)
-        if kind is Kind.BOOL:
-            return _TRUTH[str(given).lower()]
-        text = str(given).lower()
-        if (whole := int(text, 0 if {*"xob"} & {*text} else 10)) in attr.element.values:
-            return whole
-    expected = {Kind.FLOAT: "a number", Kind.BOOL: "true or false"}
-    takes = expected.get(kind, f"an integer that fits {attr.element.name}")
-    raise UsageError(f"the attribute '{attr.name}' takes {takes}, not {given!r}")
-
-
 def check_input_names(signature: Signature, inputs: Mapping[str, Any]) -> None:
-    expected = {tensor.name: tensor for tensor in signature.inputs}
+    expected = {tensor.name: tensor for tensor in signature.given_inputs}
     for name in inputs:
         if name not in expected:
             fix = suggest(name, expected)
@@ -96,7 +78,9 @@ def check_input_names(signature: Signature, inputs: Mapping[str, Any]) -> None:
             elif name.startswith("arr_") and expected:
                 fix = f"name each array, as in numpy.savez(path, {'=..., '.join(expected)}=...)"
             raise InputError(f"'{signature.name}' has no input '{name}'", fix=fix)
-    if missing := [_declaration(p) for name, p in expected.items() if name not in inputs]:
+    if missing := [
+        _declaration(p) for name, p in expected.items() if name not in inputs and p.default is None
+    ]:
         raise InputError(f"no array is given for {', '.join(missing)}")
 
 

@@ -16,6 +16,7 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.signature import Input, Signature
 from bcast.sim.arrays import Array
 from bcast.sim.blocks import Block, blocks_of
+from bcast.sim.call import Call
 from bcast.sim.conversions import convert, dtype_of
 
 
@@ -31,9 +32,8 @@ class Reference:
 
     def __init__(self, func: FuncOp, arguments: Mapping[str, Any], precision: str = "float64"):
         signature, self._precision = Signature.of(func), np.dtype(precision)
-        self.shape = signature.output_shape_for(
-            {p.name: np.shape(arguments[p.name]) for p in signature.inputs}
-        )
+        call = Call.of(signature, arguments)
+        self.shape = call.output_shape
         # A view may take any element anywhere, so a formula with one is evaluated whole.
         has_views = any(
             isinstance(op, bcast.ViewOp) and op.strides is not None for op in func.walk()
@@ -42,9 +42,11 @@ class Reference:
         self.blocks = [Block.whole(self.shape)] if whole else blocks_of(self.shape)
 
         self._arguments: list[tuple[Array, Element]] = []
-        for parameter in signature.parameters[: len(func.args)]:
-            array = np.asarray(arguments[parameter.name])
-            if isinstance(parameter, Input):
+        for parameter in call.signature.parameters[: len(func.args)]:
+            array = np.asarray(call.values[parameter.name])
+            if isinstance(parameter, Input) and parameter.is_viewed:
+                array = np.zeros((), array.dtype)
+            elif isinstance(parameter, Input):
                 array = array.reshape(() if parameter.scalar else parameter.align(array.shape))
             self._arguments.append((array, parameter.element))
 
@@ -115,6 +117,10 @@ class Reference:
 def _view(op: bcast.ViewOp, source: Any) -> Array:
     assert isinstance(op.source.type, TensorType) and isinstance(op.result.type, TensorType)
     assert op.strides is not None
+    if op.is_of_derived_input:
+        frame, steps = op.result.type.get_shape(), op.strides.get_values()
+        own = [n if step else 1 for n, step in zip(frame, steps, strict=True)]
+        return np.broadcast_to(source.reshape(own), frame)
     dense = np.ascontiguousarray(np.broadcast_to(source, op.source.type.get_shape()))
     strides = [stride * dense.itemsize for stride in op.strides.get_values()]
     return np.lib.stride_tricks.as_strided(dense, op.result.type.get_shape(), strides)

@@ -12,6 +12,7 @@ from bcast.dialects.signature import Signature
 from bcast.sim.acceptance import Worst, comparison_for
 from bcast.sim.arrays import Array, Execution
 from bcast.sim.blocks import Block
+from bcast.sim.call import Call
 from bcast.sim.checker import check
 from bcast.sim.reference import Reference
 from bcast.sim.trace import Finding
@@ -84,9 +85,9 @@ def _describe(
     worst: Worst, output: Array, signature: Signature, arguments: Mapping[str, Any]
 ) -> str:
     index = np.unravel_index(worst.position, output.shape)
-    inputs = []
-    for tensor in signature.inputs:
-        aligned = arguments[tensor.name].reshape(tensor.align(arguments[tensor.name].shape))
+    inputs, (call, values) = [], Call.of(signature, arguments)
+    for tensor in (each for each in call.inputs if not each.is_viewed):
+        aligned = values[tensor.name].reshape(tensor.align(values[tensor.name].shape))
         inputs.append(f"{tensor.name} = {np.broadcast_to(aligned, output.shape)[index]!s}")
     found = f"element {list(map(int, index))} is {output[index]!s}, and should be {worst.golden!s}"
     return f"{found} ({', '.join(inputs)})" if inputs else found

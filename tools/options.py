@@ -45,7 +45,7 @@ def add_compile_options(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         type=_attribute,
-        help="an attribute's value for a run; a kernel takes its attributes at launch",
+        help="an attribute's value for a run or a report; a kernel takes its attributes at launch",
     )
     parser.add_argument(
         "--ub-bytes", metavar="N", type=_positive, help="the UB that a kernel may use"
@@ -72,6 +72,7 @@ def compile_file(path: Path, args: Namespace) -> Kernel:
         preset=args.preset,
         dtype=dict(args.dtype),
         shapes=dict(args.shape),
+        attrs=dict(args.attr),
         dynamic=args.dynamic,
         ub_bytes=args.ub_bytes,
         cores=args.cores,

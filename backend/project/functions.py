@@ -25,6 +25,7 @@ _FRAME_METHODS: dict[type[ub.FrameQuery], str] = {
     ub.FrameExtentsOp: "Extents",
     ub.FrameStridesOp: "Strides",
     ub.IsBroadcastOp: "IsBroadcast",
+    ub.IsPresentOp: "IsPresent",
 }
 
 

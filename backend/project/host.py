@@ -10,13 +10,21 @@ from xdsl.ir import SSAValue
 from bcast.backend.identifiers import Namer, string_literal
 from bcast.backend.launch import Entry, declare_launcher
 from bcast.backend.project.functions import BodyPrinter, Symbols, print_callees
-from bcast.backend.project.interface import Interface, dtype_constant, shape_literal
+from bcast.backend.project.interface import Interface
+from bcast.backend.project.tables import (
+    input_row,
+    input_table,
+    output_table,
+    print_type_choice,
+    stretch_table,
+    table,
+)
 from bcast.backend.scalars import Expression
 from bcast.backend.variants import Variant
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
 from bcast.dialects.elements import BF16
-from bcast.dialects.signature import Attr, Input, Output
+from bcast.dialects.signature import Attr, Input, Output, Parameter
 
 _LOCALS = (
     "inputs",
@@ -29,6 +37,10 @@ _LOCALS = (
     "typed",
     "types",
     "is_bf16",
+    "lists",
+    "length",
+    "member",
+    "queue",
 )
 
 
@@ -57,28 +69,107 @@ def print_host(
 
 
 def _print_infer_shape(out: Writer, interface: Interface) -> None:
-    interface.declare_infer_shape(out, "", unused=[a.name for a in interface.signature.attrs])
+    signature = interface.signature
+    unused = {attr.name for attr in signature.attrs} - signature.axis_attrs
+    if signature.has_lists:
+        parameters = [interface.declaration(p, unused, as_member=True) for p in interface.operands]
+        out.listing(
+            f"static bcast_status {interface.infer_shape}_member(",
+            [*parameters, "bcast_shape* shape"],
+            ")",
+        )
+    else:
+        interface.declare_infer_shape(out, "", unused)
     with out.block():
-        tables = _input_table(out, interface, {}), _stretch_table(out, interface)
+        tables = input_table(out, interface, {}), stretch_table(out, interface)
         out.line(f"return bcast::InferShape({', '.join(tables)}, shape);")
+    if signature.has_lists:
+        out.gap()
+        interface.declare_infer_shape(out, "")
+        with out.block():
+            _print_list_checks(out, interface, interface.operands)
+            last = "shape == nullptr ? nullptr : shape + member"
+            _print_each_member(out, interface, interface.infer_shape, interface.operands, last)
+            out.line("return BCAST_OK;")
 
 
 def _print_launch(
     out: Writer, interface: Interface, variants: Sequence[Variant], symbols: Symbols
 ) -> None:
+    signature, given = interface.signature, [*interface.operands, *interface.signature.outputs]
     used = {
         parameter.name
         for variant in variants
         for argument, parameter in zip(variant.host.args, variant.signature.parameters, strict=True)
         if argument.first_use is not None
     }
-    with_frame = any(isinstance(op, ub.FrameQuery) for v in variants for op in v.host.walk())
-    interface.declare_launch(out, "", {attr.name for attr in interface.signature.attrs} - used)
+    unused = (
+        {attr.name for attr in signature.attrs if not attr.choices} - used - signature.axis_attrs
+    )
+    if signature.has_lists:
+        parameters = [interface.declaration(p, unused, as_member=True) for p in given]
+        out.listing(
+            f"static bcast_status {interface.launch}_member(",
+            [*parameters, "void* stream", "bool queue"],
+            ")",
+        )
+    else:
+        interface.declare_launch(out, "", unused)
     with out.block():
-        _print_checks(out, interface, with_frame)
+        _print_checks(out, interface)
+        if signature.has_lists:
+            with out.block("if (!queue)"):
+                out.line("return BCAST_OK;")
+        _print_derived(out, interface, variants, used)
         out.gap()
         _print_dispatch(out, interface, variants, symbols)
         out.line("return BCAST_OK;")
+    if signature.has_lists:
+        out.gap()
+        interface.declare_launch(out, "")
+        with out.block():
+            _print_list_checks(out, interface, given)
+            _print_modes(out, interface)
+            out.comment("Nothing is queued until every member has passed its checks.")
+            _print_each_member(out, interface, interface.launch, given, "stream", "false")
+            out.line("BCAST_TRY(bcast::CheckMembersApart(lists, length));")
+            _print_each_member(out, interface, interface.launch, given, "stream", "true")
+            out.line("return BCAST_OK;")
+
+
+def _print_list_checks(out: Writer, interface: Interface, given: Sequence[Parameter]) -> None:
+    def role(tensor: Input | Output) -> str:
+        return (
+            "kOutput"
+            if isinstance(tensor, Output)
+            else "kInput"
+            if tensor.default is None
+            else "kOptional"
+        )
+
+    lists = (p for p in given if not isinstance(p, Attr) and p.is_list)
+    table(
+        out,
+        "bcast::List",
+        "lists",
+        [(p.name, interface.names[p.name], f"bcast::List::{role(p)}") for p in lists],
+    )
+    out.line("int64_t length = 0;")
+    out.line("BCAST_TRY(bcast::CheckLists(lists, &length));")
+
+
+def _print_each_member(
+    out: Writer, interface: Interface, function: str, given: Sequence[Parameter], *more: str
+) -> None:
+    arguments = [
+        f"bcast::Member({name}, member)" if not isinstance(p, Attr) and p.is_list else name
+        for p in given
+        for name in [interface.names[p.name]]
+    ]
+    with out.block("for (int64_t member = 0; member < length; ++member)"):
+        out.listing(
+            f"BCAST_TRY(bcast::InMember(member, {function}_member(", [*arguments, *more], ")));"
+        )
 
 
 def _print_dispatch(
@@ -109,82 +200,46 @@ def _print_body(out: Writer, interface: Interface, variant: Variant, symbols: Sy
     rows: dict[SSAValue, str] = {argument: f"inputs[{row}]" for row, argument in enumerate(inputs)}
     body = BodyPrinter(out, Namer(*_LOCALS, *interface.names.values()), symbols, rows)
     for argument, parameter in parameters.items():
-        name = interface.names[parameter.name]
-        text = name if isinstance(parameter, Attr) else f"{name}->data"
+        text = interface.names[parameter.name]
+        if isinstance(parameter, Attr):
+            text += "_index" * bool(parameter.choices)
+        elif isinstance(parameter, Input) and (parameter.view or parameter.default is not None):
+            text = f"bcast::DataOf(inputs, {rows[argument]})"
+        else:
+            text += "->data"
         body.scalars.expressions[argument] = Expression(text)
     body.print(variant.host.body.block)
 
 
-def _print_choice(out: Writer, interface: Interface) -> dict[str, str]:
-    """Set `variant` by the tensors' types. Returns the type that each must then have, by name."""
-    signature = interface.signature
-    tensors: list[Input | Output] = [*signature.inputs, *signature.outputs]
-    if not (varying := list(filter(interface.varies, tensors))):
-        return {}
-    with out.block("static const bcast_dtype kTypes[] =", ";"):
-        for number, row in enumerate(zip(*map(interface.elements, varying), strict=True)):
-            out.listing("", list(map(dtype_constant, row)), f",  // variant {number}")
-    typed = [f"{{{string_literal(p.name)}, {interface.names[p.name]}}}" for p in varying]
-    out.listing("const bcast::Typed typed[] = {", typed, "};")
-    out.line("int variant = 0;")
-    out.line("BCAST_TRY(bcast::ChooseVariant(typed, kTypes, &variant));")
-    out.line(f"const bcast_dtype* types = &kTypes[{len(varying)} * variant];")
-    out.gap()
-    return {p.name: f"types[{column}]" for column, p in enumerate(varying)}
-
-
-def _print_checks(out: Writer, interface: Interface, with_frame: bool) -> None:
-    chosen = _print_choice(out, interface)
-    inputs, stretches = _input_table(out, interface, chosen), _stretch_table(out, interface)
-    outputs = _output_table(out, interface, chosen)
+def _print_checks(out: Writer, interface: Interface) -> None:
+    _print_modes(out, interface)
+    chosen = print_type_choice(out, interface)
+    inputs, stretches = input_table(out, interface, chosen), stretch_table(out, interface)
+    outputs = output_table(out, interface, chosen)
     out.line("bcast_shape shape{};")
     out.line(f"BCAST_TRY(bcast::InferShape({inputs}, {stretches}, &shape));")
     out.line(f"BCAST_TRY(bcast::CheckTensors({inputs}, {outputs}, shape));")
-    if with_frame:
-        out.line(f"const bcast::Frame frame({inputs}, shape);")
 
 
-def _dtype(tensor: Input | Output, chosen: Mapping[str, str]) -> str:
-    return chosen.get(tensor.name, dtype_constant(tensor.element))
+def _print_modes(out: Writer, interface: Interface) -> None:
+    for mode in (attr for attr in interface.signature.attrs if attr.choices):
+        name, choices = interface.names[mode.name], ", ".join(map(string_literal, mode.choices))
+        out.line(f"int64_t {name}_index = 0;")
+        arguments = [string_literal(mode.name), name, f"{{{choices}}}", f"&{name}_index"]
+        out.listing("BCAST_TRY(bcast::ChooseMode(", arguments, "));")
 
 
-def _input_table(out: Writer, interface: Interface, chosen: Mapping[str, str]) -> str:
-    rows = [
-        (p.name, interface.names[p.name], _dtype(p, chosen), _pattern(p))
-        for p in interface.signature.inputs
-    ]
-    return _table(out, "bcast::Input", "inputs", rows)
-
-
-def _pattern(tensor: Input) -> str:
-    if tensor.scalar:
-        return "bcast::Pattern::Scalar()"
-    extents = ", ".join(str(e) if isinstance(e, int) else string_literal(e) for e in tensor.shape)
-    if tensor.axes is None:
-        return f"{{{extents}}}"
-    axes = ", ".join(str(axis or 0) for axis in tensor.axes)
-    return f"bcast::Pattern{{{extents}}}.OnAxes({{{axes}}})"
-
-
-def _stretch_table(out: Writer, interface: Interface) -> str:
-    rows = [(p.name, shape_literal(p.stretch)) for p in interface.signature.outputs if p.stretch]
-    return _table(out, "bcast::Stretch", "stretches", rows)
-
-
-def _output_table(out: Writer, interface: Interface, chosen: Mapping[str, str]) -> str:
-    signature, rows = interface.signature, []
-    for output in signature.outputs:
-        shared = interface.aliased_input(output)
-        in_place = "nullptr" if shared is None else f"&inputs[{signature.inputs.index(shared)}]"
-        rows.append((output.name, interface.names[output.name], _dtype(output, chosen), in_place))
-    return _table(out, "bcast::Output", "outputs", rows)
-
-
-def _table(out: Writer, of: str, table: str, rows: Sequence[tuple[str, ...]]) -> str:
-    """Declare an array, and return the expression for it. C++ has no empty ones."""
-    if not rows:
-        return "{}"
-    with out.block(f"const {of} {table}[] =", ";"):
-        for name, *fields in rows:
-            out.line(f"{{{', '.join([string_literal(name), *fields])}}},")
-    return table
+def _print_derived(
+    out: Writer, interface: Interface, variants: Sequence[Variant], used: set[str]
+) -> None:
+    if any(isinstance(op, ub.FrameQuery) for each in variants for op in each.host.walk()):
+        out.line("const bcast::Frame frame(inputs, shape);")
+    for attr in interface.signature.attrs:
+        if (measure := attr.measure) is not None and attr.name in used:
+            shape = f"bcast::LayoutOf(inputs, {input_row(interface, measure.source)}).shape"
+            value = (
+                f"ElementCount({shape})"
+                if measure.axis is None
+                else f"ExtentOn({shape}, {measure.axis})"
+            )
+            out.line(f"const int64_t {interface.names[attr.name]} = bcast::{value};")

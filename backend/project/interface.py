@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Sequence
 
-from bcast.backend.identifiers import Namer, identifier_stem
+from bcast.backend.identifiers import Namer, identifier_stem, string_literal
 from bcast.backend.scalars import cpp_type
 from bcast.backend.variants import Variant
 from bcast.backend.writer import Writer
@@ -29,7 +29,7 @@ class Interface:
         namer = Namer()
         self.names = {p.name: namer.name(p.name, _ROLES[type(p)]) for p in signature.parameters}
         """The C name of each parameter."""
-        self.operands: list[Parameter] = [*signature.inputs, *signature.attrs]
+        self.operands: list[Parameter] = [*signature.given_inputs, *signature.given_attrs]
         """What both functions take first."""
 
     @staticmethod
@@ -57,21 +57,22 @@ class Interface:
         return None
 
     def declare_infer_shape(self, out: Writer, tail: str, unused: Container[str] = ()) -> None:
-        parameters = [*(self._declaration(p, unused) for p in self.operands), "bcast_shape* shape"]
+        parameters = [*(self.declaration(p, unused) for p in self.operands), "bcast_shape* shape"]
         out.listing(f"bcast_status {self.infer_shape}(", parameters, f"){tail}")
 
     def declare_launch(self, out: Writer, tail: str, unused: Container[str] = ()) -> None:
         parameters = [
-            self._declaration(p, unused) for p in (*self.operands, *self.signature.outputs)
+            self.declaration(p, unused) for p in (*self.operands, *self.signature.outputs)
         ]
         out.listing(f"bcast_status {self.launch}(", [*parameters, "void* stream"], f"){tail}")
 
-    def _declaration(self, parameter: Parameter, unused: Container[str]) -> str:
-        of = (
-            cpp_type(parameter.element.type)
-            if isinstance(parameter, Attr)
-            else "const bcast_tensor*"
-        )
+    def declaration(
+        self, parameter: Parameter, unused: Container[str], as_member: bool = False
+    ) -> str:
+        if isinstance(parameter, Attr):
+            of = "const char*" if parameter.choices else cpp_type(parameter.element.type)
+        else:
+            of = f"const bcast_tensor{'_list' * (parameter.is_list and not as_member)}*"
         name = self.names[parameter.name]
         return f"{of} /* {name} */" if parameter.name in unused else f"{of} {name}"
 
@@ -99,7 +100,8 @@ def print_header(interface: Interface) -> str:
         out.comment(f"{', '.join(variables.values())} = {' | '.join(sets)}")
     out.lines(f'#ifndef {guard}\n#define {guard}\n\n#include "bcast/abi.h"\n\n')
     out.lines('#ifdef __cplusplus\nextern "C" {\n#endif\n\n')
-    out.comment("Gives the shape of every output. Of the inputs, it reads only the shapes.")
+    each = ", for each member in turn" * signature.has_lists
+    out.comment(f"Gives the shape of every output{each}. Of the inputs, it reads only the shapes.")
     interface.declare_infer_shape(out, ";")
     out.gap()
     out.comment(
@@ -120,13 +122,22 @@ def _type_variables(interface: Interface) -> dict[tuple[Element, ...], str]:
 
 def _summary(interface: Interface, parameter: Parameter) -> str:
     element, signature = parameter.element, interface.signature
+    if isinstance(parameter, Attr) and parameter.choices:
+        listed = [string_literal(each) for each in parameter.choices]
+        return " | ".join(listed) + (
+            "" if parameter.default is None else f", by default {listed[int(parameter.default)]}"
+        )
     if isinstance(parameter, Attr):
         default = "" if parameter.default is None else f", by default {parameter.default!r}"
         return cpp_type(element.type) + default
     of = _type_variables(interface).get(tuple(interface.elements(parameter)), element.name)
+    of = "a list of " * parameter.is_list + of
     if isinstance(parameter, Input):
         placed = "" if parameter.axes is None else f", broadcast as {show(parameter.aligned_shape)}"
-        return of + (", one element" if parameter.scalar else show(parameter.shape) + placed)
+        absent = "" if parameter.default is None else f", or null for {parameter.default!r}"
+        return (
+            of + (", one element" if parameter.scalar else show(parameter.shape) + placed) + absent
+        )
     shared = interface.aliased_input(parameter)
     in_place = "" if shared is None else f", which may be {interface.names[shared.name]}"
     if is_static(signature.output_shape):

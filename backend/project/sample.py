@@ -5,10 +5,10 @@ from bcast.backend.project.interface import Interface, dtype_constant, shape_lit
 from bcast.backend.scalars import cpp_type, float_literal
 from bcast.backend.writer import Writer
 from bcast.dialects.elements import F64, Kind
-from bcast.dialects.shapes import Shape, ShapePattern, is_ranked, trailing
-from bcast.dialects.signature import Attr, Input
+from bcast.dialects.sample_shapes import sample_shapes
+from bcast.dialects.signature import Attr, Input, Parameter
 
-_MADE_UP_EXTENTS = {-1: 100, -2: 6}
+_MADE_UP_EXTENTS = (6, 100)
 
 _SET_UP = """\
 CHECK_ACL(aclInit, nullptr);
@@ -42,20 +42,20 @@ def print_sample(interface: Interface) -> str:
 
 def _print_call(out: Writer, interface: Interface) -> None:
     signature, names = interface.signature, interface.names
-    for tensor in signature.inputs:
-        shape = shape_literal(_made_up_shape(tensor, signature.output_shape))
-        fields = [string_literal(tensor.name), dtype_constant(tensor.element), shape]
+    for tensor, shape in zip(
+        signature.given_inputs, sample_shapes(signature, {}, _MADE_UP_EXTENTS).values(), strict=True
+    ):
+        fields = [string_literal(tensor.name), dtype_constant(tensor.element), shape_literal(shape)]
         out.listing(f"bcast_tensor {names[tensor.name]} = sample.Describe(", fields, ");")
-    for attr in signature.attrs:
-        of, value = cpp_type(attr.element.type), _made_up(attr)
-        out.line(f"const {of} {names[attr.name]} = sample.Attribute<{of}>({value});")
+    for attr in signature.given_attrs:
+        _print_attribute(out, attr, names[attr.name], attr.name in signature.axis_attrs)
 
-    operands = ["&" * (not isinstance(p, Attr)) + names[p.name] for p in interface.operands]
+    operands = [_argument(out, p, names[p.name]) for p in interface.operands]
     out.line("bcast_shape shape{};")
     out.listing("CHECK_OP(", [interface.infer_shape, *operands, "&shape"], ");")
     out.gap()
 
-    for tensor in signature.inputs:
+    for tensor in signature.given_inputs:
         out.listing("sample.Upload(", [names[tensor.name], *map(_double, _range(tensor))], ");")
     for output in signature.outputs:
         head = f"const bcast_tensor {names[output.name]} ="
@@ -63,29 +63,36 @@ def _print_call(out: Writer, interface: Interface) -> None:
             out.line(f"{head} sample.InPlaceOf({names[shared.name]}, shape);")
         else:
             out.line(f"{head} sample.Allocate({dtype_constant(output.element)}, shape);")
+    results = [_argument(out, output, names[output.name]) for output in signature.outputs]
     out.gap()
 
-    results = [f"&{names[output.name]}" for output in signature.outputs]
     out.listing("CHECK_OP(", [interface.launch, *operands, *results, "stream"], ");")
     out.line("CHECK_ACL(aclrtSynchronizeStream, stream);")
     for output in signature.outputs:
         out.line(f"sample.Download({string_literal(output.name)}, {names[output.name]});")
 
 
-def _made_up_shape(tensor: Input, output: ShapePattern) -> Shape:
-    """What the tensor leaves open, it takes from one shape that the output may have."""
-    known = ("?",) * (0 if is_ranked(output) else 2 - len(trailing(output))) + trailing(output)
-    example = [
-        extent if isinstance(extent, int) else _MADE_UP_EXTENTS.get(axis, 2)
-        for axis, extent in enumerate(known, -len(known))
-    ]
-    spelled = trailing(tensor.shape)
-    declared = ("?",) * (0 if is_ranked(tensor.shape) else len(example) - len(spelled)) + spelled
-    axes = tensor.axes or range(-len(declared), 0)
-    return tuple(
-        extent if isinstance(extent, int) else 1 if axis is None else example[axis]
-        for axis, extent in zip(axes, declared, strict=True)
-    )
+def _print_attribute(out: Writer, attr: Attr, name: str, is_axis: bool) -> None:
+    of, value = cpp_type(attr.element.type), _made_up(attr, 0 if attr.choices or is_axis else 1)
+    if attr.choices:
+        out.listing(
+            f"const char* const {name}_choices[] = {{",
+            list(map(string_literal, attr.choices)),
+            "};",
+        )
+        out.line(f"const char* {name} = {name}_choices[sample.Attribute<{of}>({value})];")
+    else:
+        out.line(f"const {of} {name} = sample.Attribute<{of}>({value});")
+
+
+def _argument(out: Writer, parameter: Parameter, name: str) -> str:
+    if isinstance(parameter, Attr):
+        return name
+    if parameter.is_list:
+        out.line(f"const bcast_tensor_list {name}_list = sample.ListOf({name});")
+        return f"&{name}_list"
+    is_optional = isinstance(parameter, Input) and parameter.default is not None
+    return f"sample.IfPresent({name})" if is_optional else f"&{name}"
 
 
 def _range(tensor: Input) -> tuple[float, float]:
@@ -95,8 +102,8 @@ def _range(tensor: Input) -> tuple[float, float]:
     return low, high
 
 
-def _made_up(attr: Attr) -> str:
-    value = 1 if attr.default is None else attr.default
+def _made_up(attr: Attr, otherwise: int) -> str:
+    value = otherwise if attr.default is None else attr.default
     if attr.element.kind is Kind.FLOAT:
         return _double(value)
     if attr.element.kind is Kind.BOOL:

@@ -22,6 +22,7 @@ from bcast.dialects.elements import element_of
 from bcast.dialects.indices import constant_index
 from bcast.dialects.interfaces import PipeWork
 from bcast.dialects.records import target_of
+from bcast.dialects.ub.copies import MOST_ROWS
 from bcast.dialects.ub.frame import AxesOp, AxesType
 from bcast.dialects.ub.storage import SameElement, capacity_of
 from bcast.targets.costs import Cost, CostModel
@@ -116,8 +117,11 @@ class LoadBoxOp(PipeWork):
     @property
     def needs_nddma(self) -> bool:
         """As far as constants tell."""
-        *outer, (_, stride) = self._axes() or [(1, 1)]
-        return stride != 1 or not all(step for _, step in outer)
+        axes, width = self._axes(), element_of(self.tile.type).bytes
+        block = target_of(self).block_bytes
+        return axes is not None and not is_plain_box(
+            axes, constant_index(self.pitch) or 0, width, block
+        )
 
     def cost(self, model: CostModel) -> Cost:
         width, axes = element_of(self.tile.type).bytes, self._axes()
@@ -144,6 +148,18 @@ class LoadBoxOp(PipeWork):
     def verify_(self) -> None:
         if not (target := target_of(self)).broadcast_in_transfer:
             raise VerifyException(f"{target.name} cannot broadcast in a transfer")
+
+
+def is_plain_box(axes: Sequence[tuple[int, int]], pitch: int, width: int, block_bytes: int) -> bool:
+    """Whether a copy of rows can load these sizes and strides, with no NDDMA."""
+    *outer, (columns, step) = axes
+    rows, stride = 1, outer[-1][1] if outer else 0
+    for size, apart in reversed(outer):
+        if size > 1 and (not stride or apart != rows * stride):
+            return False
+        rows *= size
+    adjoin = rows == 1 or columns == stride == pitch
+    return step == 1 and (adjoin or (rows <= MOST_ROWS and pitch * width % block_bytes == 0))
 
 
 def _constants(axes: SSAValue) -> list[int] | None:

@@ -157,3 +157,15 @@ class IsBroadcastOp(FrameQuery):
     result = result_def(i1)
 
     assembly_format = "$tensor attr-dict `:` type($tensor)"
+
+
+@irdl_op_definition
+class IsPresentOp(FrameQuery):
+    """Whether the caller passed an optional input."""
+
+    name = "ub.is_present"
+
+    tensor = operand_def(GmType)
+    result = result_def(i1)
+
+    assembly_format = "$tensor attr-dict `:` type($tensor)"

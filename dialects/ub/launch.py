@@ -24,6 +24,8 @@ from xdsl.irdl import (
 from xdsl.traits import Pure, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
+from bcast.dialects.elements import element_type
+
 KERNEL = "ub.kernel"
 """The unit attribute that marks a `func.func` as device code."""
 _MAY_ALIAS = "ub.may_alias"
@@ -106,3 +108,41 @@ class LaunchOp(IRDLOperation):
     def verify_(self) -> None:
         if self.kernel.function_type.inputs.data != self.arguments.types:
             raise VerifyException(f"the arguments do not have the types that {self.callee} takes")
+
+
+@irdl_op_definition
+class VariantOp(IRDLOperation):
+    """On the host: where a formula's launch will stand, once that is lowered.
+
+    ub.variant @gelu.approximate_is_tanh
+    """
+
+    name = "ub.variant"
+
+    callee = prop_def(FlatSymbolRefAttrConstr)
+
+    assembly_format = "$callee attr-dict"
+
+    def __init__(self, formula: FuncOp):
+        super().__init__(properties={"callee": SymbolRefAttr(formula.sym_name)})
+
+    @property
+    def formula(self) -> FuncOp:
+        if not isinstance(formula := SymbolTable.lookup_symbol(self, self.callee), FuncOp):
+            raise VerifyException(f"{self.callee} is not a function")
+        return formula
+
+    @property
+    def host(self) -> FuncOp:
+        holder = self.parent_op()
+        while holder is not None and not isinstance(holder, FuncOp):
+            holder = holder.parent_op()
+        if holder is None:
+            raise VerifyException("expected to stand in an operator's host function")
+        return holder
+
+    def verify_(self) -> None:
+        theirs = self.formula.function_type
+        elements = [element_type(each) for each in (*theirs.inputs, *theirs.outputs)]
+        if elements != [element_type(each.type) for each in self.host.args]:
+            raise VerifyException(f"{self.callee} does not have this operator's arguments")

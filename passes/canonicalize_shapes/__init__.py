@@ -13,7 +13,6 @@ Every result must have the broadcast shape of all inputs. If some extents are op
 the frame at launch; here it is then `tensor<?xf32>`, and the views have no strides.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.builder import Builder
@@ -31,7 +30,7 @@ from bcast.dialects.records import OPEN_FRAME, Frame
 from bcast.dialects.shapes import Shape, ShapePattern
 from bcast.dialects.signature import Input, Signature
 from bcast.passes.base import FormulaPass
-from bcast.passes.canonicalize_shapes.frame import canonical_shapes, strides
+from bcast.passes.canonicalize_shapes.frame import strides, strides_in_frame
 
 _FORMULA_OPS = (
     *(bcast.PrimitiveOp, bcast.BroadcastOp, bcast.ExtractOp, bcast.FusedOp, bcast.YieldOp),
@@ -53,14 +52,9 @@ def enter_frame(func: FuncOp) -> Shape:
         _check_ops(func, (*_FORMULA_OPS, bcast.ViewOp))
         return done.shape
     _check_ops(func, _FORMULA_OPS)
-    inputs, output_shape = _declared_shapes(func)
-    declared = [*inputs.values(), output_shape]
-    static = [shape for shape in declared if shapes.is_static(shape)]
-    canonical: Sequence[Shape | None]
-    if len(static) == len(declared):
-        frame, canonical = canonical_shapes(static)
-    else:
-        frame, canonical = OPEN_FRAME, [None] * len(declared)
+    signature = _checked_signature(func)
+    frame, in_memory = strides_in_frame(signature) or (OPEN_FRAME, {})
+    output_shape = signature.output_shape
     in_frame = ("?",) if frame == OPEN_FRAME else frame
 
     region_dce(func.body)
@@ -74,10 +68,12 @@ def enter_frame(func: FuncOp) -> Shape:
                 Rewriter.replace_value_with_new_type(result, framed)
 
     at_start = Builder(InsertPoint.at_start(func.body.block))
-    for argument, shape in zip(inputs, canonical, strict=False):
+    for argument, tensor in zip(func.args, signature.parameters, strict=False):
         uses = [use for use in argument.uses if not isinstance(use.operation, bcast.ExtractOp)]
-        if uses:
-            view = at_start.insert(_view(argument, in_frame, shape))
+        if uses and isinstance(tensor, Input):
+            if tensor.is_viewed:
+                raise error_at(uses[0].operation, f"only views of '{tensor.name}' can be read")
+            view = at_start.insert(_view(argument, in_frame, in_memory.get(tensor.name)))
             view.result.name_hint = argument.name_hint
             for use in uses:
                 use.operation.operands[use.index] = view.result
@@ -86,17 +82,21 @@ def enter_frame(func: FuncOp) -> Shape:
         returned = func.get_return_op()
         assert returned is not None
         at_end = Builder(InsertPoint.before(returned))
-        dense = output_shape if frame != OPEN_FRAME and shapes.is_static(output_shape) else None
+        dense = (
+            strides(output_shape)
+            if frame != OPEN_FRAME and shapes.is_static(output_shape)
+            else None
+        )
         views = [_view(value, output_shape, dense) for value in returned.operands]
         returned.operands = [at_end.insert(view).result for view in views]
     Frame(frame).attach(func)
     return frame
 
 
-def _view(source: SSAValue, shape: ShapePattern, laid_out_as: Shape | None) -> bcast.ViewOp:
+def _view(source: SSAValue, shape: ShapePattern, steps: Shape | None) -> bcast.ViewOp:
     view = bcast.ViewOp(source, shapes.tensor_type(shape, element_type(source.type)))
-    if laid_out_as is not None:
-        view.strides = DenseArrayBase.from_list(i64, strides(laid_out_as))
+    if steps is not None:
+        view.strides = DenseArrayBase.from_list(i64, steps)
     return view
 
 
@@ -108,13 +108,10 @@ def _check_ops(func: FuncOp, allowed: tuple[type, ...]) -> None:
             raise error_at(op, cause, "use bcast primitives, with scalars for constants")
 
 
-def _declared_shapes(func: FuncOp) -> tuple[dict[SSAValue, ShapePattern], ShapePattern]:
+def _checked_signature(func: FuncOp) -> Signature:
     signature = Signature.of(func)
-    inputs: dict[SSAValue, ShapePattern] = {
-        argument: tensor.aligned_shape
-        for argument, tensor in zip(func.args, signature.parameters, strict=False)
-        if isinstance(tensor, Input)
-    }
+    if optional := [tensor.name for tensor in signature.inputs if tensor.default is not None]:
+        raise error_at(func, f"'{optional[0]}' may be absent", "run bcast-split-variants first")
     output_shape = signature.output_shape
     for output, of in zip(signature.outputs, func.function_type.outputs, strict=True):
         found = shapes.pattern_of(of)
@@ -125,4 +122,4 @@ def _declared_shapes(func: FuncOp) -> tuple[dict[SSAValue, ShapePattern], ShapeP
                 f"but the inputs broadcast to {shapes.show(output_shape)}",
                 "every output has the broadcast shape of all inputs",
             )
-    return inputs, output_shape
+    return signature

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from itertools import groupby
 from typing import NamedTuple
 
-from bcast.dialects.shapes import Shape
+from bcast.dialects.shapes import Shape, is_static
+from bcast.dialects.signature import Signature
+from bcast.dialects.views import Strided
 
 
 class CanonicalShapes(NamedTuple):
@@ -15,18 +16,42 @@ class CanonicalShapes(NamedTuple):
 
 def canonical_shapes(shapes: Sequence[Shape]) -> CanonicalShapes:
     """`shapes` must broadcast together."""
-    rank = max(map(len, shapes))
-    padded = [(1,) * (rank - len(shape)) + shape for shape in shapes]
-    if any(0 in shape for shape in padded):
-        return CanonicalShapes((0,), [(0,) if 0 in shape else (1,) for shape in padded])
+    frame, steps = canonical_strides([Strided.dense(shape) for shape in shapes])
+    return CanonicalShapes(frame, [shape_in(frame, each) for each in steps])
 
-    axes = [extents for extents in zip(*padded, strict=True) if max(extents) > 1]
-    # Neighbouring axes merge when the same tensors are broadcast on them.
-    merged = [
-        tuple(map(math.prod, zip(*group, strict=True)))
-        for _, group in groupby(axes, key=lambda extents: [extent == 1 for extent in extents])
-    ] or [(1,) * len(shapes)]
-    return CanonicalShapes(tuple(map(max, merged)), list(zip(*merged, strict=True)))
+
+def canonical_strides(tensors: Sequence[Strided]) -> tuple[Shape, list[Shape]]:
+    """The frame, and each tensor's strides in it. They are 0 where it is broadcast."""
+    if any(0 in tensor.shape for tensor in tensors):
+        return (0,), [(int(0 in tensor.shape),) for tensor in tensors]
+    frame: list[int] = []
+    columns: list[list[int]] = []
+    for axis in range(-max(len(tensor.shape) for tensor in tensors), 0):
+        extents = [t.shape[axis] if len(t.shape) >= -axis else 1 for t in tensors]
+        steps = [t.strides[axis] if n > 1 else 0 for t, n in zip(tensors, extents, strict=True)]
+        if (extent := max(extents)) == 1:
+            continue
+        # An axis joins the one before it if every tensor steps through the two as through one.
+        if columns and columns[-1] == [step * extent for step in steps]:
+            extent, _ = extent * frame.pop(), columns.pop()
+        frame.append(extent)
+        columns.append(steps)
+    return tuple(frame) or (1,), list(zip(*columns, strict=True)) or [(0,)] * len(tensors)
+
+
+def strides_in_frame(signature: Signature) -> tuple[Shape, dict[str, Shape]] | None:
+    """The frame, and the strides of the outputs and of the inputs that are in it, if known."""
+    placed = {p.name: signature.placed(p) for p in signature.inputs if not p.is_viewed}
+    known = {name: each for name, each in placed.items() if each is not None}
+    if len(known) < len(placed) or not is_static(output := signature.output_shape):
+        return None
+    known |= {p.name: Strided.dense(output) for p in signature.outputs}
+    frame, steps = canonical_strides([*known.values(), Strided.dense(output)])
+    return frame, dict(zip(known, steps, strict=False))
+
+
+def shape_in(frame: Shape, strides: Shape) -> Shape:
+    return tuple(n if step else 1 for n, step in zip(frame, strides, strict=True))
 
 
 def strides(shape: Shape) -> Shape:

@@ -13,7 +13,9 @@ def known_strides(signature: Signature, tensor: Input) -> Shape | None:
     """In the flattened frame: (0,) for one element, (1,) if it is never broadcast, else None."""
     if set(tensor.shape) <= {1}:
         return (0,)
-    others = [p.aligned_shape for p in signature.inputs if p != tensor]
+    if signature.may_have_gaps(tensor):
+        return None
+    others = [p.aligned_shape for p in signature.operands if p != tensor]
     others += [output.stretch for output in signature.outputs]
     return (1,) if all(_covers(tensor.aligned_shape, other) for other in others) else None
 
@@ -32,5 +34,5 @@ def rank_tiers(signature: Signature) -> list[int]:
     output = signature.output_shape
     most = len(output) if shapes.is_ranked(output) else shapes.MAX_RANK
     # An input that is never read still shapes the frame.
-    may_broadcast = any(known_strides(signature, each) is None for each in signature.inputs)
+    may_broadcast = any(known_strides(signature, each) is None for each in signature.operands)
     return sorted({1, min(most, _USUAL_RANK), most}) if may_broadcast else [1]

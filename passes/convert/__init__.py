@@ -56,7 +56,9 @@ class ConvertBcastToUb(FormulaPass):
         for new in (*functions, host.func):
             new.location = func.location
             region_dce(new.body)
-        Rewriter.replace_op(func, [*functions, host.func])
+        if host.place is not None:
+            Rewriter.erase_op(host.place)
+        Rewriter.replace_op(func, [*functions, *[host.func] * (host.place is None)])
 
 
 def _check_plan(formula: Formula, plan: Plan) -> None:

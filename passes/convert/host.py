@@ -2,39 +2,52 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IndexType
-from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import Attribute, SSAValue
+from xdsl.dialects.builtin import IndexType, StringAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
+from xdsl.traits import SymbolTable
 
 from bcast.dialects import ub
+from bcast.dialects.locations import error_at
 from bcast.dialects.names import set_name
-from bcast.dialects.signature import Attr, Input, Parameter
+from bcast.dialects.records import VARIANT_OF
+from bcast.dialects.signature import Attr
 from bcast.passes.convert.scalars import Scalars
 from bcast.passes.formula import Formula
+from bcast.passes.host_function import new_host_function
 from bcast.passes.index_builder import IndexBuilder
 
 
 class Host:
+    """A formula gets a host function of its own, and a variant its place in its operator's."""
+
     def __init__(self, formula: Formula, scalars: Scalars):
-        parameters = formula.signature.parameters
-        types, attributes = zip(*map(_argument, parameters), strict=True)
-        self.func = FuncOp(formula.signature.name, (types, []), arg_attrs=ArrayAttr(attributes))
-        self.tensors: dict[str, SSAValue] = {}
-        for parameter, argument in zip(parameters, self.func.args, strict=True):
-            set_name(argument, parameter.name)
-            if not isinstance(parameter, Attr):
-                self.tensors[parameter.name] = argument
+        self.place = _place_of(formula.func)
+        if self.place is None:
+            self.func, self._build = new_host_function(formula.signature)
+        else:
+            self.func = self.place.host
+            self._build = IndexBuilder(self.func, InsertPoint.before(self.place))
+        arguments = zip(formula.signature.parameters, self.func.args, strict=True)
+        self.tensors = {p.name: value for p, value in arguments if not isinstance(p, Attr)}
 
         lowered: dict[SSAValue, SSAValue] = dict(
             zip(formula.func.args, self.func.args, strict=False)
         )
-        cores, end = ub.CoreCountOp(), ReturnOp()
-        self.func.body.block.add_ops([*(op.clone(lowered) for op in scalars.on_host), cores, end])
+        for op in scalars.on_host:
+            self._build.insert(op.clone(lowered))
         self.scalars = [lowered[value] for value in scalars.passed]
-        self.cores = cores.result
-        set_name(self.cores, "cores")
-        self._build = IndexBuilder(self.func, InsertPoint.before(end))
+        self.cores = self._core_count()
+
+    def _core_count(self) -> SSAValue:
+        """One for all the variants."""
+        count = next((op for op in self.func.body.ops if isinstance(op, ub.CoreCountOp)), None)
+        if count is None:
+            at_start = self._build.at(InsertPoint.at_start(self.func.body.block))
+            count = (self._build if self.place is None else at_start).insert(ub.CoreCountOp())
+            set_name(count.result, "cores")
+        return count.result
 
     def branches(self, ranks: Sequence[int]) -> list[IndexBuilder]:
         """A place for each rank's launch. A frame takes the first rank that it fits."""
@@ -47,10 +60,14 @@ class Host:
         return [*places, build]
 
 
-def _argument(parameter: Parameter) -> tuple[Attribute, DictionaryAttr]:
-    if isinstance(parameter, Attr):
-        return parameter.element.type, parameter.attributes()
-    in_memory = ub.GmType(parameter.element.type)
-    if isinstance(parameter, Input):
-        return in_memory, parameter.attributes(with_shape=True)
-    return in_memory, parameter.attributes(as_argument=True)
+def _place_of(func: FuncOp) -> ub.VariantOp | None:
+    if (name := func.attributes.get(VARIANT_OF)) is None:
+        return None
+    host = SymbolTable.lookup_symbol(func, name) if isinstance(name, StringAttr) else None
+    ops = host.walk() if isinstance(host, FuncOp) else ()
+    places = [op for op in ops if isinstance(op, ub.VariantOp) and op.formula is func]
+    if len(places) != 1:
+        raise error_at(
+            func, f"expected one ub.variant for this function, in the one that '{VARIANT_OF}' names"
+        )
+    return places[0]

@@ -56,7 +56,8 @@ class Trials:
         yield from self._at(flat_tiling(frame, sizes[0], target), self.plainest, reuses[:1], [1])
 
         broadcasts = [load.strides for load in self.formula.loads.values() if load.is_broadcast]
-        small = self.allowed.in_registers and bool(broadcasts)
+        is_dense = all(load.is_dense_in(frame) for load in self.formula.loads.values())
+        small = self.allowed.in_registers and not is_dense
         tilings = [flat_tiling(frame, size, target) for size in sizes]
         if small and self.has_only_chains:
             tilings += [each for size in sizes for each in row_tilings(frame, size, target)]

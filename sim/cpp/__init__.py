@@ -14,11 +14,11 @@ from xdsl.dialects.func import FuncOp
 
 from bcast.backend.launch import kernel_name, launched_kernels
 from bcast.backend.project.interface import Interface
-from bcast.dialects.binding import with_shapes
 from bcast.dialects.records import target_of
 from bcast.dialects.shapes import MAX_RANK, Shape
 from bcast.dialects.signature import Attr, Input, Output, Signature
 from bcast.sim.arrays import Array, Execution
+from bcast.sim.call import Call
 from bcast.sim.conversions import dtype_of
 from bcast.sim.cpp.build import SOURCE_SUFFIXES, build, excerpt
 from bcast.sim.cpp.records import Recording, read_faults
@@ -50,16 +50,20 @@ def run_cpp(
 ) -> Execution:
     """Call `host` on a device with `cores` cores, in place wherever the operator allows it."""
     declared = Signature.of(host)
-    given = {p.name: arguments[p.name].shape for p in declared.inputs}
-    signature, shape = with_shapes(declared, given), declared.output_shape_for(given)
+    call = Call.of(declared, arguments)
+    signature, shape = call.signature, call.output_shape
+    passed = [p for p in declared.given_inputs if p.name in arguments]
     # In the order in which the sample reads them.
-    read: list[Attr | Input] = [*signature.attrs, *signature.inputs]
-    operands = [_shape_record(each) for each in given.values()]
+    read: list[Attr | Input] = [*declared.given_attrs, *passed]
+    operands = [
+        _shape_record(np.shape(arguments[p.name]) if p in passed else None)
+        for p in declared.given_inputs
+    ]
     operands += [np.asarray(arguments[p.name], dtype_of(p.element)) for p in read]
     records, results = _run_sample(build(sources), operands, cores)
 
     homes = {p.name: (signature.aliased_input(p) or p).name for p in signature.outputs}
-    sizes = {p.name: arguments[p.name].nbytes for p in signature.inputs}
+    sizes = {p.name: arguments[p.name].nbytes for p in passed}
     sizes |= {homes[p.name]: math.prod(shape) * p.element.bytes for p in signature.outputs}
     # The sample allocates the tensors in this order, and skips the empty ones.
     recording = Recording(records, [(name, size) for name, size in sizes.items() if size])
@@ -70,10 +74,11 @@ def run_cpp(
     return Execution(_split(results, signature.outputs, shape), trace, read_faults(records))
 
 
-def _shape_record(shape: Shape) -> Array:
-    """A `bcast_shape`, as C lays it out."""
+def _shape_record(shape: Shape | None) -> Array:
+    """A `bcast_shape`, as C lays it out. The sample takes rank -1 for an absent input."""
     layout = np.dtype([("rank", np.int32), ("extents", np.int64, MAX_RANK)], align=True)
-    return np.array((len(shape), shape + (0,) * (MAX_RANK - len(shape))), layout)
+    extents = ((shape or ()) + (0,) * MAX_RANK)[:MAX_RANK]
+    return np.array((-1 if shape is None else len(shape), extents), layout)
 
 
 def _run_sample(program: Path, operands: list[Array], cores: int) -> tuple[str, Array]:

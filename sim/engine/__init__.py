@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.func import FuncOp
 
-from bcast.dialects.binding import with_shapes
 from bcast.dialects.records import target_of
 from bcast.dialects.signature import Signature
 from bcast.sim.arrays import Array, Execution
+from bcast.sim.call import Call
 from bcast.sim.conversions import dtype_of
 from bcast.sim.engine.core import Core
 from bcast.sim.engine.host import host_launch
@@ -25,12 +25,21 @@ def run_sim(
     host: FuncOp, arguments: Mapping[str, Any], cores: int, progress: Progress = silent
 ) -> Execution:
     """Call `host` on a device with `cores` cores, in place wherever the operator allows it."""
-    declared = Signature.of(host)
-    given = {p.name: arguments[p.name].shape for p in declared.inputs}
-    call, shape = with_shapes(declared, given), declared.output_shape_for(given)
-    memory = {
-        p.name: Tensor(p.name, arguments[p.name].flatten().view(np.uint8)) for p in call.inputs
-    }
+    resolved = Call.of(Signature.of(host), arguments)
+    call, shape = resolved.signature, resolved.output_shape
+    memory: dict[str, Tensor] = {}
+    for tensor in call.inputs:
+        if tensor.is_absent:
+            data = np.empty(0, np.uint8)
+        elif tensor.view is None:
+            data = arguments[tensor.name].flatten().view(np.uint8)
+        else:
+            placed = call.placed(tensor)
+            assert placed is not None
+            data = memory[call.lineage(tensor)[-1].name].data[
+                placed.offset * tensor.element.bytes :
+            ]
+        memory[tensor.name] = Tensor(tensor.name, data)
     outputs: dict[str, Array] = {}
     for output in call.outputs:
         if (aliased := call.aliased_input(output)) is not None:
@@ -44,7 +53,7 @@ def run_sim(
 
     sizes = {tensor.name: tensor.data.size for tensor in memory.values()}
     written = [memory[output.name].name for output in call.outputs]
-    launch = host_launch(host, call, {**arguments, **memory}, cores)
+    launch = host_launch(host, call, {**resolved.values, **memory}, cores)
     if launch is None or not 1 <= launch.cores <= cores:
         used = 0 if launch is None else launch.cores
         problem = f"the kernel is launched on {used} cores, and the device has {cores}"

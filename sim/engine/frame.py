@@ -4,41 +4,50 @@ import math
 from collections.abc import Mapping
 
 from bcast.dialects.shapes import Shape
+from bcast.dialects.views import Strided
 
 
 class Frame:
-    def __init__(self, output: Shape, inputs: Mapping[str, Shape]):
+    def __init__(self, output: Shape, inputs: Mapping[str, Strided]):
         """`inputs` broadcast to `output` as in NumPy."""
         self.extents: list[int] = []
-        self._has_axis: dict[str, list[bool]] = {name: [] for name in inputs}
+        self._strides: dict[str, list[int]] = {name: [] for name in inputs}
         for axis in range(-len(output), 0) if 0 not in output else ():
-            has = {name: len(shape) >= -axis and shape[axis] > 1 for name, shape in inputs.items()}
-            if output[axis] == 1:
+            if (extent := output[axis]) == 1:
                 continue
-            if self.extents and all(has[name] == own[-1] for name, own in self._has_axis.items()):
-                self.extents[-1] *= output[axis]
-            else:
-                self._add_axis(output[axis], has)
+            steps = {
+                name: strides[axis] if len(shape) >= -axis and shape[axis] > 1 else 0
+                for name, (shape, strides, _) in inputs.items()
+            }
+            if self.extents and all(
+                own[-1] == steps[n] * extent for n, own in self._strides.items()
+            ):
+                extent *= self.extents.pop()
+                for own in self._strides.values():
+                    own.pop()
+            self._add_axis(extent, steps)
         if not self.extents:
-            self._add_axis(math.prod(output), dict.fromkeys(inputs, True))
+            self._add_axis(math.prod(output), dict.fromkeys(inputs, 1))
 
-    def _add_axis(self, extent: int, has: Mapping[str, bool]) -> None:
+    def _add_axis(self, extent: int, steps: Mapping[str, int]) -> None:
         self.extents.append(extent)
-        for name, own in self._has_axis.items():
-            own.append(has[name])
+        for name, own in self._strides.items():
+            own.append(steps[name])
+
+    @property
+    def rank(self) -> int:
+        """The kernel for one axis takes no strides, so an input with gaps needs another."""
+        has_gaps = any(own[-1] > 1 for own in self._strides.values())
+        return max(len(self.extents), 1 + has_gaps)
 
     def is_broadcast(self, name: str) -> bool:
-        return not all(self._has_axis[name])
+        return 0 in self._strides[name]
 
     def padded_extents(self, rank: int) -> Shape:
         return (1,) * (rank - len(self.extents)) + tuple(self.extents)
 
     def padded_strides(self, name: str, rank: int) -> Shape:
-        strides, step = [], 1
-        for extent, has in reversed(list(zip(self.extents, self._has_axis[name], strict=True))):
-            strides.append(step if has else 0)
-            step *= extent if has else 1
-        return (0,) * (rank - len(strides)) + tuple(reversed(strides))
+        return (0,) * (rank - len(self.extents)) + tuple(self._strides[name])
 
 
 def tile_box(

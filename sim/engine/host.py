@@ -4,14 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from xdsl.dialects import scf
 from xdsl.dialects.func import CallOp, FuncOp
-from xdsl.ir import BlockArgument, Operation
+from xdsl.ir import Block, BlockArgument, Operation
 from xdsl.traits import SymbolTable
 
 from bcast.dialects import ub
+from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.locations import error_at
 from bcast.dialects.shapes import is_static
-from bcast.dialects.signature import Attr, Signature
+from bcast.dialects.signature import Attr, Input, Parameter, Signature
 from bcast.sim.conversions import dtype_of
 from bcast.sim.engine.frame import Frame
 from bcast.sim.engine.interpreter import Action, Interpreter
@@ -27,9 +29,9 @@ def host_launch(
     host: FuncOp, call: Signature, arguments: Mapping[str, Any], cores: int
 ) -> Launch | None:
     """`call` is `host`'s signature at the call's shapes. Tensors are only passed on."""
-    aligned = {p.name: shape for p in call.inputs if is_static(shape := p.aligned_shape)}
+    placed = {p.name: each for p in call.inputs if not p.is_viewed and (each := call.placed(p))}
     assert is_static(call.output_shape)
-    device = Host(cores, Frame(call.output_shape, aligned), [p.name for p in call.parameters])
+    device = Host(cores, Frame(call.output_shape, placed), call.parameters)
     values = [
         dtype_of(p.element).type(arguments[p.name]) if isinstance(p, Attr) else arguments[p.name]
         for p in call.parameters
@@ -39,10 +41,34 @@ def host_launch(
     return device.launch
 
 
+def chosen_branch(host: FuncOp, call: Signature, attrs: Mapping[str, Any]) -> Block:
+    """The part of `host` that serves these attributes and these optional inputs, at any shape."""
+    device, block = Host(1, None, call.parameters), host.body.block
+    for argument, p in zip(host.args, call.parameters, strict=True):
+        is_attr = isinstance(p, Attr)
+        device.values[argument] = (
+            dtype_of(p.element).type(attrs.get(p.name, 0)) if is_attr else None
+        )
+    pending = list(block.ops)
+    with np.errstate(all="ignore"):
+        while pending:
+            op = pending.pop(0)
+            if not all(operand in device.values for operand in op.operands):
+                continue
+            if isinstance(op, scf.IfOp) and op.false_region.blocks:
+                block = (op.true_region if device.values[op.cond] else op.false_region).block
+                pending = list(block.ops)
+            elif isinstance(op, ub.IsPresentOp | PrimitiveOp) or op.dialect_name() == "arith":
+                (device.prepare(op) or (lambda: None))()
+    return block
+
+
 class Host(Interpreter):
-    def __init__(self, cores: int, frame: Frame | None = None, names: Sequence[str] = ()):
+    def __init__(
+        self, cores: int, frame: Frame | None = None, parameters: Sequence[Parameter] = ()
+    ):
         super().__init__()
-        self.cores, self.frame, self.names = cores, frame, names
+        self.cores, self.frame, self.parameters = cores, frame, parameters
         self.launch: Launch | None = None
 
     def call(self, func: FuncOp, arguments: Sequence[Any]) -> list[Any]:
@@ -64,11 +90,14 @@ class Host(Interpreter):
         return super().prepare(op)
 
     def _ask_frame(self, op: ub.FrameQuery) -> Any:
-        assert self.frame is not None
         result = op.results[0].type
-        names = [self.names[v.index] for v in op.operands if isinstance(v, BlockArgument)]
+        asked = [self.parameters[v.index] for v in op.operands if isinstance(v, BlockArgument)]
+        if isinstance(op, ub.IsPresentOp):
+            return not any(isinstance(each, Input) and each.is_absent for each in asked)
+        assert self.frame is not None
+        names = [each.name for each in asked]
         if not isinstance(result, ub.AxesType):
-            return self.frame.is_broadcast(*names) if names else len(self.frame.extents)
+            return self.frame.is_broadcast(*names) if names else self.frame.rank
         if (rank := result.rank.data) < len(self.frame.extents):
             raise error_at(op, f"the frame has {len(self.frame.extents)} axes, not at most {rank}")
         return (

@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from bcast.dialects import ub
 from bcast.dialects.shapes import Shape
+from bcast.dialects.ub.boxes import is_plain_box
 from bcast.sim.arrays import Array
 from bcast.sim.engine.device import Device
 from bcast.sim.engine.lockstep import Effect
@@ -96,8 +97,8 @@ class Transfers:
             n if step else full for n, full, step in zip(sizes, shape, strides, strict=True)
         )
         outer = outer if pitch else [1] * len(outer)
-        has_rows = all(step or n == 1 for n, step in zip(outer, strides, strict=False))
-        if has_rows and strides[-1] == 1 and not repeats:
+        axes = list(zip((*outer, count), strides, strict=True))
+        if not repeats and is_plain_box(axes, pitch, tile.dtype.itemsize, self.target.block_bytes):
             self.copy_in(source, start, tile, count, math.prod(outer), strides[-2:][0], pitch)
             return
         box = (*outer, self.target.lanes if repeats else count)

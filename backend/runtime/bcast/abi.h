@@ -38,6 +38,12 @@ typedef struct bcast_tensor {
     bcast_shape shape;
 } bcast_tensor;
 
+/* `tensors` may be null if the length is 0. */
+typedef struct bcast_tensor_list {
+    const bcast_tensor* tensors;
+    int64_t length;
+} bcast_tensor_list;
+
 typedef int32_t bcast_status;
 enum {
     BCAST_OK = 0,
@@ -46,7 +52,8 @@ enum {
     BCAST_BAD_DTYPE = 3,
     BCAST_BAD_SHAPE = 4,
     BCAST_OVERLAP = 5,
-    BCAST_ACL_FAILED = 6
+    BCAST_ACL_FAILED = 6,
+    BCAST_BAD_ATTRIBUTE = 7
 };
 
 /* Such as "BCAST_OVERLAP". Neither this nor the next two ever returns null. */

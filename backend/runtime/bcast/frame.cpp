@@ -4,44 +4,52 @@
 
 namespace bcast {
 
-Frame::Frame(Span<Input> inputs, const bcast_shape& output)
+Frame::Frame(Span<Input> inputs, const bcast_shape& output) : inputs_(inputs)
 {
     bool isEmpty = false;
     for (int i = 0; i < output.rank; ++i) {
         isEmpty |= output.extents[i] == 0;
     }
     for (int onOutput = -output.rank; !isEmpty && onOutput < 0; ++onOutput) {
-        const Axis axis{ExtentOn(output, onOutput), onOutput};
+        Axis axis{ExtentOn(output, onOutput), onOutput};
         if (axis.extent == 1) {
             continue;
         }
-        // Neighbouring axes merge when the same inputs are broadcast on them.
+        // An axis joins the one before it if every input steps through the two as through one.
         bool merges = rank_ > 0;
-        for (const Input& input : inputs) {
-            const bcast_shape aligned = input.AlignedShape();
-            merges = merges && Has(aligned, axis) == Has(aligned, axes_[rank_ - 1]);
+        for (const Input* input = inputs.begin(); merges && input != inputs.end(); ++input) {
+            const Layout layout = PartInBroadcast(inputs, *input);
+            merges = StrideOn(layout, axes_[rank_ - 1]) == StrideOn(layout, axis) * axis.extent;
         }
-        if (merges) {
-            axes_[rank_ - 1].extent *= axis.extent;
-        } else {
-            axes_[rank_++] = axis;
-        }
+        axis.extent *= merges ? axes_[--rank_].extent : 1;
+        axes_[rank_++] = axis;
     }
     if (rank_ == 0) {
         axes_[rank_++] = {isEmpty ? 0 : 1, 0};
     }
 }
 
-bool Frame::Has(const bcast_shape& aligned, const Axis& axis)
+int64_t Frame::Rank() const
 {
-    return axis.onOutput == 0 || ExtentOn(aligned, axis.onOutput) > 1;
+    // The kernel for one axis takes no strides, so an input with gaps needs another.
+    for (const Input& input : inputs_) {
+        if (rank_ == 1 && StrideOn(PartInBroadcast(inputs_, input), axes_[0]) > 1) {
+            return 2;
+        }
+    }
+    return rank_;
+}
+
+int64_t Frame::StrideOn(const Layout& layout, const Axis& axis)
+{
+    return axis.onOutput == 0 ? 1 : layout.StrideOn(axis.onOutput);
 }
 
 bool Frame::IsBroadcast(const Input& input) const
 {
-    const bcast_shape aligned = input.AlignedShape();
+    const Layout layout = PartInBroadcast(inputs_, input);
     for (int i = 0; i < rank_; ++i) {
-        if (!Has(aligned, axes_[i])) {
+        if (StrideOn(layout, axes_[i]) == 0) {
             return true;
         }
     }
@@ -59,12 +67,9 @@ void Frame::WriteExtents(int64_t* extents, int rank) const
 void Frame::WriteStrides(const Input& input, int64_t* strides, int rank) const
 {
     assert(rank >= rank_);
-    const bcast_shape aligned = input.AlignedShape();
-    int64_t step = 1;
+    const Layout layout = PartInBroadcast(inputs_, input);
     for (int slot = rank - 1, i = rank_ - 1; slot >= 0; --slot, --i) {
-        const bool has = i >= 0 && Has(aligned, axes_[i]);
-        strides[slot] = has ? step : 0;
-        step *= has ? axes_[i].extent : 1;
+        strides[slot] = i < 0 ? 0 : StrideOn(layout, axes_[i]);
     }
 }
 

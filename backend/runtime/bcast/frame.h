@@ -17,7 +17,9 @@ public:
     Frame(Span<Input> inputs, const bcast_shape& output);
 
     // At least 1. An empty output has one axis of extent 0.
-    int64_t Rank() const { return rank_; }
+    int64_t Rank() const;
+
+    static bool IsPresent(const Input& input) { return !input.IsAbsent(); }
 
     // Whether an input has fewer elements than the frame.
     bool IsBroadcast(const Input& input) const;
@@ -43,13 +45,14 @@ public:
 private:
     struct Axis {
         int64_t extent;
-        int onOutput;  // one of the output's axes that merged into it, the last being -1; or 0 for all
+        int onOutput;  // the last of the output's axes that merged into it, from -1 down; or 0 for all
     };
 
-    static bool Has(const bcast_shape& aligned, const Axis& axis);
+    static int64_t StrideOn(const Layout& layout, const Axis& axis);
     void WriteExtents(int64_t* extents, int rank) const;
     void WriteStrides(const Input& input, int64_t* strides, int rank) const;
 
+    Span<Input> inputs_;
     Axis axes_[BCAST_MAX_RANK] = {};
     int rank_ = 0;
 };

@@ -1,5 +1,7 @@
 #include "host.h"
 
+#include <string.h>
+
 namespace bcast {
 namespace {
 
@@ -36,6 +38,9 @@ bool AreSame(const bcast_tensor& a, const bcast_tensor& b)
 bcast_status CheckOverlap(const Output& output, Span<Input> inputs, Span<Output> outputs)
 {
     for (const Input& input : inputs) {
+        if (input.given == nullptr) {
+            continue;
+        }
         const bool isInPlace = output.inPlaceOf == &input && AreSame(*output.given, *input.given);
         if (!isInPlace && Overlap(*output.given, *input.given)) {
             return Fail(BCAST_OVERLAP, "the output '%s' overlaps the input '%s'", output.name, input.name);
@@ -56,19 +61,48 @@ bcast_status CheckAcl(const char* call, aclError code)
 
 }  // namespace
 
-size_t ByteSize(const bcast_tensor& tensor)
+int64_t ElementCount(const bcast_shape& shape)
 {
-    size_t bytes = DtypeOf(tensor.dtype).bytes;
-    for (int32_t axis = 0; axis < tensor.shape.rank; ++axis) {
-        bytes *= static_cast<size_t>(tensor.shape.extents[axis]);
+    // Unsigned, because extents beside a 0 may be of any size.
+    uint64_t count = 1;
+    for (int32_t axis = 0; axis < shape.rank; ++axis) {
+        count *= static_cast<uint64_t>(shape.extents[axis]);
     }
-    return bytes;
+    return static_cast<int64_t>(count);
+}
+
+size_t ByteSize(const bcast_tensor& tensor) { return DtypeOf(tensor.dtype).bytes * ElementCount(tensor.shape); }
+
+void* DataOf(Span<Input> inputs, const Input& input)
+{
+    const bcast_tensor* root = input.Root().given;
+    if (root == nullptr || ByteSize(*root) == 0) {
+        return nullptr;
+    }
+    return static_cast<char*>(root->data) + LayoutOf(inputs, input).offset * DtypeOf(root->dtype).bytes;
+}
+
+bcast_status ChooseMode(const char* name, const char* given, std::initializer_list<const char*> choices,
+                        int64_t* index)
+{
+    if (given == nullptr) {
+        return Fail(BCAST_NULL_POINTER, "the mode '%s' is null", name);
+    }
+    std::string listed;
+    for (const char* const& choice : choices) {
+        if (strcmp(choice, given) == 0) {
+            *index = &choice - choices.begin();
+            return BCAST_OK;
+        }
+        listed += (listed.empty() ? "'" : ", '") + std::string(choice) + "'";
+    }
+    return Fail(BCAST_BAD_ATTRIBUTE, "the mode '%s' has no choice '%s': choose from %s", name, given, listed.c_str());
 }
 
 bcast_status CheckTensors(Span<Input> inputs, Span<Output> outputs, const bcast_shape& outputShape)
 {
     for (const Input& input : inputs) {
-        BCAST_TRY(CheckData(input.name, *input.given, input.dtype));
+        BCAST_TRY(input.given == nullptr ? BCAST_OK : CheckData(input.name, *input.given, input.dtype));
     }
     for (const Output& output : outputs) {
         BCAST_TRY(CheckOutputShape(output.name, output.given, outputShape));

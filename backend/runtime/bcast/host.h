@@ -4,6 +4,7 @@
 #include "acl/acl.h"
 #include "dtypes.h"
 #include "frame.h"
+#include "lists.h"
 #include "shapes.h"
 #include "status.h"
 
@@ -18,6 +19,15 @@ struct Output {
 
 // Checks types, pointers, the outputs' shapes and overlap. InferShape must have given `outputShape`.
 bcast_status CheckTensors(Span<Input> inputs, Span<Output> outputs, const bcast_shape& outputShape);
+
+// Finds `given` among a mode's choices.
+bcast_status ChooseMode(const char* name, const char* given, std::initializer_list<const char*> choices,
+                        int64_t* index);
+
+// Where a checked input starts, or null if it is absent.
+void* DataOf(Span<Input> inputs, const Input& input);
+
+int64_t ElementCount(const bcast_shape& shape);
 
 // Asks the calling thread's device, which must already be set.
 bcast_status CoreCount(aclrtDevAttr kind, int64_t* cores);

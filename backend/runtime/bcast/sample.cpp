@@ -203,6 +203,9 @@ bcast_tensor Sample::Describe(const char* name, bcast_dtype dtype, const bcast_s
 
 void Sample::Upload(bcast_tensor& input, double low, double high)
 {
+    if (IfPresent(input) == nullptr) {
+        return;
+    }
     input = Allocate(input.dtype, input.shape);
     if (std::vector<char> data(ByteSize(input)); !data.empty()) {
         if (!Read(data.data(), data.size())) {

@@ -26,6 +26,12 @@ public:
     // The next input, with no data yet.
     bcast_tensor Describe(const char* name, bcast_dtype dtype, const bcast_shape& madeUp);
 
+    // Null for an input that the file says is absent.
+    static const bcast_tensor* IfPresent(const bcast_tensor& input) { return input.shape.rank < 0 ? nullptr : &input; }
+
+    // A list of this one member, or of none if it is absent.
+    static bcast_tensor_list ListOf(const bcast_tensor& member) { return {&member, IfPresent(member) ? 1 : 0}; }
+
     // The next attribute.
     template <typename T>
     T Attribute(T madeUp)

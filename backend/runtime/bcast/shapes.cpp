@@ -13,7 +13,7 @@ namespace {
 constexpr int64_t kLargestExtent = int64_t{1} << 62;
 constexpr int64_t kMostElements = int64_t{1} << 40;
 
-std::string Show(const Pattern& pattern)
+std::string ShowPattern(const Pattern& pattern)
 {
     std::string text = pattern.leading == nullptr ? "" : pattern.leading;
     for (int i = 0; i < pattern.rank; ++i) {
@@ -21,15 +21,6 @@ std::string Show(const Pattern& pattern)
         text += (text.empty() ? "" : ", ") + (extent.name == nullptr ? std::to_string(extent.size) : extent.name);
     }
     return "[" + text + "]";
-}
-
-std::string Show(const bcast_shape& shape)
-{
-    Pattern pattern{};
-    for (; pattern.rank < shape.rank; ++pattern.rank) {
-        pattern.trailing[pattern.rank] = shape.extents[pattern.rank];
-    }
-    return Show(pattern);
 }
 
 bcast_status CheckDescriptor(const char* name, const bcast_tensor* given)
@@ -67,7 +58,7 @@ bcast_status CheckPattern(const Input& input)
         matches = extent.name != nullptr || extent.size == ExtentOn(shape, i - pattern.rank);
     }
     return matches ? BCAST_OK
-                   : Fail(BCAST_BAD_SHAPE, "'%s' is declared %s, but is given %s", input.name, Show(pattern).c_str(),
+                   : Fail(BCAST_BAD_SHAPE, "'%s' is declared %s, but is given %s", input.name, ShowPattern(pattern).c_str(),
                           Show(shape).c_str());
 }
 
@@ -93,7 +84,7 @@ bcast_status CheckVariable(Span<Input> inputs, const Input& input, int place)
 {
     const char* variable = VariableAt(input.declared, place);
     for (const Input* first = inputs.begin(); variable != nullptr && first <= &input; ++first) {
-        for (int firstPlace = kLeadingAxes; firstPlace < first->declared.rank; ++firstPlace) {
+        for (int firstPlace = kLeadingAxes; first->given != nullptr && firstPlace < first->declared.rank; ++firstPlace) {
             const char* name = VariableAt(first->declared, firstPlace);
             if (name != nullptr && strcmp(name, variable) == 0) {
                 const bcast_shape there = ValueAt(*first, firstPlace), here = ValueAt(input, place);
@@ -106,31 +97,73 @@ bcast_status CheckVariable(Span<Input> inputs, const Input& input, int place)
     return BCAST_OK;
 }
 
+bool LiesAlong(const Input& input)
+{
+    return input.view.source != nullptr && (input.view.kind == View::kAlong || LiesAlong(*input.view.source));
+}
+
+bcast_shape AlignedShape(const Input& input)
+{
+    const Pattern& declared = input.declared;
+    if (!declared.isPlaced) {
+        return declared.isScalar ? bcast_shape{} : input.given->shape;
+    }
+    bcast_shape aligned{0, {1, 1, 1, 1, 1, 1, 1, 1}};
+    for (int i = 0; i < declared.rank; ++i) {
+        // The axes keep their order, so the first that lies on any gives the rank.
+        if (const int axis = declared.axes[i]; axis != 0) {
+            aligned.rank = aligned.rank == 0 ? -axis : aligned.rank;
+            aligned.extents[aligned.rank + axis] = input.given->shape.extents[i];
+        }
+    }
+    return aligned;
+}
+
+bcast_status Broadcast(Span<Input> inputs, Span<Stretch> stretches, bool withAlong, bcast_shape& result);
+
+bcast_status FindLayout(Span<Input> inputs, const Input& input, Layout& layout)
+{
+    if (input.IsAbsent() || input.view.source == nullptr) {
+        layout = Layout::Dense(input.IsAbsent() ? bcast_shape{} : AlignedShape(input));
+        return BCAST_OK;
+    }
+    bcast_shape others{};
+    if (input.view.kind == View::kAlong) {
+        BCAST_TRY(Broadcast(inputs, {}, false, others));
+    }
+    BCAST_TRY(FindLayout(inputs, *input.view.source, layout));
+    return input.view.Apply(input.view.source->name, others, layout);
+}
+
 // Calls `visit` with the name and the shape of each part of the broadcast, until one call fails.
 template <typename Visit>
-bcast_status ForEachShape(Span<Input> inputs, Span<Stretch> stretches, Visit visit)
+bcast_status ForEachShape(Span<Input> inputs, Span<Stretch> stretches, bool withAlong, Visit visit)
 {
     for (const Stretch& stretch : stretches) {
         BCAST_TRY(visit(stretch.output, stretch.shape));
     }
     for (const Input& input : inputs) {
-        BCAST_TRY(visit(input.name, input.AlignedShape()));
+        if (!input.declared.isViewed && (withAlong || !LiesAlong(input))) {
+            Layout layout;
+            BCAST_TRY(FindLayout(inputs, input, layout));
+            BCAST_TRY(visit(input.name, layout.shape));
+        }
     }
     return BCAST_OK;
 }
 
-bcast_status Broadcast(Span<Input> inputs, Span<Stretch> stretches, bcast_shape& result)
+bcast_status Broadcast(Span<Input> inputs, Span<Stretch> stretches, bool withAlong, bcast_shape& result)
 {
     result = {0, {1, 1, 1, 1, 1, 1, 1, 1}};
-    ForEachShape(inputs, stretches, [&](const char*, const bcast_shape& shape) {
+    BCAST_TRY(ForEachShape(inputs, stretches, withAlong, [&](const char*, const bcast_shape& shape) {
         result.rank = shape.rank > result.rank ? shape.rank : result.rank;
         return BCAST_OK;
-    });
+    }));
     struct {
         const char* name;
         bcast_shape shape;
     } setBy[BCAST_MAX_RANK] = {};
-    return ForEachShape(inputs, stretches, [&](const char* name, const bcast_shape& shape) -> bcast_status {
+    return ForEachShape(inputs, stretches, withAlong, [&](const char* name, const bcast_shape& shape) -> bcast_status {
         for (int axis = 0; axis < result.rank; ++axis) {
             const int64_t extent = ExtentOn(shape, axis - result.rank);
             if (result.extents[axis] == 1) {
@@ -153,7 +186,7 @@ bcast_status Broadcast(Span<Input> inputs, Span<Stretch> stretches, bcast_shape&
 bcast_status CheckStretching(const Input& input, const bcast_shape& output)
 {
     const Pattern& pattern = input.declared;
-    for (int place = pattern.rank - 1; place >= 0; --place) {
+    for (int place = pattern.rank - 1; place >= 0 && !pattern.isViewed; --place) {
         if (const char* variable = VariableAt(pattern, place)) {
             const int64_t stretched = ExtentOn(output, pattern.isPlaced ? pattern.axes[place] : place - pattern.rank);
             if (ValueAt(input, place).extents[0] != stretched) {
@@ -179,20 +212,25 @@ bool IsTooLarge(const bcast_shape& shape)
 
 }  // namespace
 
-bcast_shape Input::AlignedShape() const
+std::string Show(const bcast_shape& shape)
 {
-    if (!declared.isPlaced) {
-        return declared.isScalar ? bcast_shape{} : given->shape;
+    Pattern pattern{};
+    for (; pattern.rank < shape.rank; ++pattern.rank) {
+        pattern.trailing[pattern.rank] = shape.extents[pattern.rank];
     }
-    bcast_shape aligned{0, {1, 1, 1, 1, 1, 1, 1, 1}};
-    for (int i = 0; i < declared.rank; ++i) {
-        // The axes keep their order, so the first that lies on any gives the rank.
-        if (const int axis = declared.axes[i]; axis != 0) {
-            aligned.rank = aligned.rank == 0 ? -axis : aligned.rank;
-            aligned.extents[aligned.rank + axis] = given->shape.extents[i];
-        }
-    }
-    return aligned;
+    return ShowPattern(pattern);
+}
+
+Layout LayoutOf(Span<Input> inputs, const Input& input)
+{
+    Layout layout;
+    FindLayout(inputs, input, layout);
+    return layout;
+}
+
+Layout PartInBroadcast(Span<Input> inputs, const Input& input)
+{
+    return input.declared.isViewed ? Layout{} : LayoutOf(inputs, input);
 }
 
 bcast_status InferShape(Span<Input> inputs, Span<Stretch> stretches, bcast_shape* shape)
@@ -201,6 +239,9 @@ bcast_status InferShape(Span<Input> inputs, Span<Stretch> stretches, bcast_shape
         return Fail(BCAST_NULL_POINTER, "the pointer for the output shape is null");
     }
     for (const Input& input : inputs) {
+        if (input.view.source != nullptr || input.IsAbsent()) {
+            continue;
+        }
         BCAST_TRY(CheckDescriptor(input.name, input.given));
         BCAST_TRY(CheckPattern(input));
         for (int place = kLeadingAxes; place < input.declared.rank; ++place) {
@@ -208,8 +249,11 @@ bcast_status InferShape(Span<Input> inputs, Span<Stretch> stretches, bcast_shape
         }
     }
     bcast_shape output;
-    BCAST_TRY(Broadcast(inputs, stretches, output));
+    BCAST_TRY(Broadcast(inputs, stretches, true, output));
     for (const Input& input : inputs) {
+        if (input.given == nullptr) {
+            continue;
+        }
         BCAST_TRY(CheckStretching(input, output));
         if (IsTooLarge(input.given->shape)) {
             return Fail(BCAST_BAD_SHAPE, "'%s' is %s, which is more than 2^40 elements", input.name,

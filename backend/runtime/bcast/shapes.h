@@ -2,9 +2,11 @@
 #pragma once
 
 #include <initializer_list>
+#include <string>
 
 #include "abi.h"
 #include "span.h"
+#include "views.h"
 
 namespace bcast {
 
@@ -38,6 +40,22 @@ struct Pattern {
         return pattern;
     }
 
+    // The descriptor may be null.
+    constexpr Pattern Optional() const
+    {
+        Pattern pattern = *this;
+        pattern.isOptional = true;
+        return pattern;
+    }
+
+    // Only its views take part in the broadcast.
+    constexpr Pattern Viewed() const
+    {
+        Pattern pattern = *this;
+        pattern.isViewed = true;
+        return pattern;
+    }
+
     // Lays each axis on one of the output's, where NumPy would align it otherwise. The output's last
     // axis is -1, and 0 is none.
     constexpr Pattern OnAxes(std::initializer_list<int> outputAxes) const
@@ -54,6 +72,8 @@ struct Pattern {
     Extent trailing[BCAST_MAX_RANK] = {};
     int rank = 0;  // of `trailing`
     bool isScalar = false;
+    bool isOptional = false;
+    bool isViewed = false;
     bool isPlaced = false;
     int axes[BCAST_MAX_RANK] = {};
 };
@@ -63,9 +83,12 @@ struct Input {
     const bcast_tensor* given;
     bcast_dtype dtype;
     Pattern declared;
+    View view = {};  // if it has a source, `given` is null
 
-    // The shape that it has in the broadcast. It must match its pattern.
-    bcast_shape AlignedShape() const;
+    // The input that the caller passes, of which this is a view or the whole.
+    const Input& Root() const { return view.source == nullptr ? *this : view.source->Root(); }
+
+    bool IsAbsent() const { return Root().given == nullptr && Root().declared.isOptional; }
 };
 
 // Extents of an output that no input need have. They join the broadcast.
@@ -79,6 +102,14 @@ bcast_status InferShape(Span<Input> inputs, Span<Stretch> stretches, bcast_shape
 
 // Checks that the descriptor of an output is there, and has the `expected` shape.
 bcast_status CheckOutputShape(const char* name, const bcast_tensor* given, const bcast_shape& expected);
+
+// The next two are for inputs that InferShape has passed. One that is absent has rank 0.
+Layout LayoutOf(Span<Input> inputs, const Input& input);
+
+// As LayoutOf, but of rank 0 if the input takes no part.
+Layout PartInBroadcast(Span<Input> inputs, const Input& input);
+
+std::string Show(const bcast_shape& shape);
 
 bool AreEqual(const bcast_shape& a, const bcast_shape& b);
 

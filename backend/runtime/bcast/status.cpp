@@ -21,6 +21,7 @@ StatusText TextOf(bcast_status status)
         case BCAST_BAD_SHAPE: return {"BCAST_BAD_SHAPE", "a tensor has a shape that the operator does not take"};
         case BCAST_OVERLAP: return {"BCAST_OVERLAP", "an output overlaps another tensor"};
         case BCAST_ACL_FAILED: return {"BCAST_ACL_FAILED", "a call to the ACL runtime failed"};
+        case BCAST_BAD_ATTRIBUTE: return {"BCAST_BAD_ATTRIBUTE", "a mode is unknown, or an axis is out of range"};
         default: return {"unknown", "no operator returns this status"};
     }
 }

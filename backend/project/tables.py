@@ -1,0 +1,99 @@
+"""Prints the tables by which host code checks a call: its inputs, its outputs and their types."""
+
+from collections.abc import Mapping, Sequence
+
+from bcast.backend.identifiers import string_literal
+from bcast.backend.project.interface import Interface, dtype_constant, shape_literal
+from bcast.backend.writer import Writer
+from bcast.dialects.signature import Input, Output
+from bcast.dialects.views import Along, AxisChoice, Index, Split, View
+
+_ITEM_LETTERS = {":": ":", "None": "N", "...": "."}
+
+
+def print_type_choice(out: Writer, interface: Interface) -> dict[str, str]:
+    """Set `variant` by the tensors' types. Returns the type that each must then have, by name."""
+    signature = interface.signature
+    tensors: list[Input | Output] = [*signature.given_inputs, *signature.outputs]
+    if not (varying := list(filter(interface.varies, tensors))):
+        return {}
+    with out.block("static const bcast_dtype kTypes[] =", ";"):
+        for number, row in enumerate(zip(*map(interface.elements, varying), strict=True)):
+            out.listing("", list(map(dtype_constant, row)), f",  // variant {number}")
+    typed = [f"{{{string_literal(p.name)}, {interface.names[p.name]}}}" for p in varying]
+    out.listing("const bcast::Typed typed[] = {", typed, "};")
+    out.line("int variant = 0;")
+    out.line("BCAST_TRY(bcast::ChooseVariant(typed, kTypes, &variant));")
+    out.line(f"const bcast_dtype* types = &kTypes[{len(varying)} * variant];")
+    out.gap()
+    return {p.name: f"types[{column}]" for column, p in enumerate(varying)}
+
+
+def input_row(interface: Interface, name: str) -> str:
+    return f"inputs[{[p.name for p in interface.signature.inputs].index(name)}]"
+
+
+def input_table(out: Writer, interface: Interface, chosen: Mapping[str, str]) -> str:
+    signature, rows = interface.signature, list[tuple[str, ...]]()
+    for tensor in signature.inputs:
+        fields = _dtype(signature.lineage(tensor)[-1], chosen), _pattern(tensor)
+        if tensor.view is None:
+            rows.append((tensor.name, interface.names[tensor.name], *fields))
+        else:
+            rows.append((tensor.name, "nullptr", *fields, _view(interface, tensor.view)))
+    return table(out, "bcast::Input", "inputs", rows)
+
+
+def stretch_table(out: Writer, interface: Interface) -> str:
+    rows = [(p.name, shape_literal(p.stretch)) for p in interface.signature.outputs if p.stretch]
+    return table(out, "bcast::Stretch", "stretches", rows)
+
+
+def output_table(out: Writer, interface: Interface, chosen: Mapping[str, str]) -> str:
+    rows = []
+    for output in interface.signature.outputs:
+        shared = interface.aliased_input(output)
+        in_place = "nullptr" if shared is None else f"&{input_row(interface, shared.name)}"
+        rows.append((output.name, interface.names[output.name], _dtype(output, chosen), in_place))
+    return table(out, "bcast::Output", "outputs", rows)
+
+
+def table(out: Writer, of: str, name: str, rows: Sequence[tuple[str, ...]]) -> str:
+    """Declare an array, and return the expression for it. C++ has no empty ones."""
+    if not rows:
+        return "{}"
+    with out.block(f"const {of} {name}[] =", ";"):
+        for title, *fields in rows:
+            out.listing("{", [string_literal(title), *fields], "},")
+    return name
+
+
+def _dtype(tensor: Input | Output, chosen: Mapping[str, str]) -> str:
+    return chosen.get(tensor.name, dtype_constant(tensor.element))
+
+
+def _pattern(tensor: Input) -> str:
+    declared = () if tensor.view else tensor.shape
+    extents = ", ".join(str(e) if isinstance(e, int) else string_literal(e) for e in declared)
+    marks = ".Optional()" * (tensor.default is not None) + ".Viewed()" * tensor.is_viewed
+    if tensor.scalar:
+        return f"bcast::Pattern::Scalar(){marks}"
+    if tensor.axes is not None:
+        marks += f".OnAxes({{{', '.join(str(axis or 0) for axis in tensor.axes)}}})"
+    return f"{'bcast::Pattern' * bool(marks)}{{{extents}}}{marks}"
+
+
+def _view(interface: Interface, view: View) -> str:
+    def spelled(axis: AxisChoice) -> str:
+        return interface.names[axis] if isinstance(axis, str) else str(axis)
+
+    source = f"&{input_row(interface, view.source)}"
+    match view.kind:
+        case Split(parts, part, axis):
+            return f"bcast::View::Split({source}, {parts}, {part}, {spelled(axis)})"
+        case Along(axis):
+            return f"bcast::View::Along({source}, {spelled(axis)})"
+        case Index(items):
+            return (
+                f'bcast::View::Index({source}, "{"".join(map(_ITEM_LETTERS.__getitem__, items))}")'
+            )

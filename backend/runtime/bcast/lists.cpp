@@ -1,0 +1,76 @@
+#include "lists.h"
+
+#include <inttypes.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "host.h"
+#include "status.h"
+
+namespace bcast {
+
+bcast_status CheckLists(Span<List> lists, int64_t* length)
+{
+    const List* first = nullptr;
+    for (const List& list : lists) {
+        if (list.role == List::kOptional && (list.given == nullptr || list.given->length == 0)) {
+            continue;
+        }
+        if (list.given == nullptr || (list.given->tensors == nullptr && list.given->length > 0)) {
+            return Fail(BCAST_NULL_POINTER, "the list '%s' is null", list.name);
+        }
+        const int64_t members = list.given->length;
+        if (members < 0) {
+            return Fail(BCAST_BAD_SHAPE, "'%s' has a negative length", list.name);
+        }
+        first = first == nullptr ? &list : first;
+        if (*length = first->given->length; members != *length) {
+            return Fail(BCAST_BAD_SHAPE, "'%s' has %" PRId64 " member%s, but '%s' has %" PRId64, list.name, members,
+                        members == 1 ? "" : "s", first->name, *length);
+        }
+    }
+    return BCAST_OK;
+}
+
+const bcast_tensor* Member(const bcast_tensor_list* list, int64_t member)
+{
+    return list == nullptr || list->length == 0 ? nullptr : &list->tensors[member];
+}
+
+bcast_status InMember(int64_t member, bcast_status status)
+{
+    const std::string details = status == BCAST_OK ? "" : bcast_last_error();
+    return status == BCAST_OK ? status : Fail(status, "in member %" PRId64 ", %s", member, details.c_str());
+}
+
+bcast_status CheckMembersApart(Span<List> lists, int64_t length)
+{
+    struct Bytes {
+        uintptr_t start;
+        size_t size;
+        const List* list;
+        int64_t member;
+    };
+    std::vector<Bytes> all;
+    for (const List& list : lists) {
+        for (int64_t member = 0; member < length; ++member) {
+            if (const bcast_tensor* tensor = Member(list.given, member); tensor != nullptr && ByteSize(*tensor) != 0) {
+                all.push_back({reinterpret_cast<uintptr_t>(tensor->data), ByteSize(*tensor), &list, member});
+            }
+        }
+    }
+    std::sort(all.begin(), all.end(), [](const Bytes& a, const Bytes& b) { return a.start < b.start; });
+    for (auto a = all.begin(); a != all.end(); ++a) {
+        for (auto b = a + 1; b != all.end() && b->start - a->start < a->size; ++b) {
+            if (a->member != b->member && (a->list->role == List::kOutput || b->list->role == List::kOutput)) {
+                return Fail(BCAST_OVERLAP, "member %" PRId64 " of '%s' overlaps member %" PRId64 " of '%s'", a->member,
+                            a->list->name, b->member, b->list->name);
+            }
+        }
+    }
+    return BCAST_OK;
+}
+
+}  // namespace bcast

@@ -1,0 +1,29 @@
+// Tensor lists. An operator is applied to each member in turn.
+#pragma once
+
+#include "abi.h"
+#include "span.h"
+
+namespace bcast {
+
+struct List {
+    enum Role { kInput, kOptional, kOutput };
+
+    const char* name;
+    const bcast_tensor_list* given;
+    Role role;
+};
+
+// Checks that the lists are there and equally long, and gives that length.
+bcast_status CheckLists(Span<List> lists, int64_t* length);
+
+// Null if the list is absent.
+const bcast_tensor* Member(const bcast_tensor_list* list, int64_t member);
+
+// Passes `status` on, and if it is a failure, says in which member.
+bcast_status InMember(int64_t member, bcast_status status);
+
+// Checks that no output overlaps a tensor of another member. Each member must have passed its checks.
+bcast_status CheckMembersApart(Span<List> lists, int64_t length);
+
+}  // namespace bcast

@@ -1,0 +1,117 @@
+"""Shapes to try an operator on, where its own are open."""
+
+from collections.abc import Mapping
+
+from bcast.dialects import shapes
+from bcast.dialects.binding import ShapeError, axis_of, with_shapes
+from bcast.dialects.shapes import Shape
+from bcast.dialects.signature import Input, Signature
+from bcast.dialects.views import Along, Index, Split, View
+
+SAMPLE_EXTENTS = (33, 1001)
+"""Of the last axes. They are odd, so that tiles have tails."""
+
+
+def with_sample_shapes(
+    signature: Signature, attrs: Mapping[str, object] = {}, last: Shape = SAMPLE_EXTENTS
+) -> Signature:
+    closed = sample_shapes(signature, attrs, last)
+    return with_shapes(
+        signature, {p.name: closed[p.name] for p in signature.given_inputs if not p.scalar}, attrs
+    )
+
+
+def sample_shapes(
+    signature: Signature, attrs: Mapping[str, object], last: Shape
+) -> dict[str, Shape]:
+    """Closes what is open: to the extent that another input has there, or else to a sample.
+
+    If views tie extents together in a way that this does not foresee, it closes them to 1.
+    """
+    attrs = {attr.name: attr.default or 0 for attr in signature.attrs} | dict(attrs)
+    try:
+        guess = _guess(with_shapes(signature, {}, attrs), (2,) * shapes.MAX_RANK + last)
+        with_shapes(signature, guess, attrs)
+    except ShapeError:
+        return _guess(signature, (1,) * shapes.MAX_RANK, attrs)
+    return guess
+
+
+def _guess(
+    signature: Signature, samples: Shape, attrs: Mapping[str, object] = {}
+) -> dict[str, Shape]:
+    views = {p.name: axis_of(p.view, attrs) for p in signature.inputs if p.view}
+    frame = _sample_frame(signature, list(views.values()), samples)
+    closed: dict[str, Shape] = {}
+    # A view comes after its source, and says what shape that should have.
+    for tensor in reversed([each for each in signature.inputs if not each.scalar]):
+        wanted = closed.get(tensor.name) if tensor.is_viewed else None
+        if (view := views.get(tensor.name)) is None:
+            closed[tensor.name] = _closed(tensor, frame if wanted is None else wanted)
+        else:
+            closed[view.source] = _source_shape(view, frame if wanted is None else wanted)
+    return {p.name: closed.get(p.name, ()) for p in signature.given_inputs}
+
+
+def _sample_frame(signature: Signature, views: list[View], samples: Shape) -> Shape:
+    tensors = signature.operands
+    spelled = {p.name: shapes.trailing(p.aligned_shape) for p in tensors}
+    known = shapes.broadcast(spelled | {p.name: p.stretch for p in signature.outputs})
+    is_ranked = {p.name: shapes.is_ranked(p.shape) for p in signature.inputs}
+    starred = [p for p in tensors if not is_ranked[signature.lineage(p)[-1].name]]
+    if starred:
+        # '*' gets two axes if it is all that there is, and otherwise at least one.
+        longest = max(len(spelled[p.name]) for p in starred)
+        if set(known) <= {1} and not longest:
+            known = (*known[:-2], "?", "?")
+        rank = min(shapes.MAX_RANK, max([1 + longest, *map(_least_rank, views)]))
+        known = ("?",) * (rank - len(known)) + known
+    for view in views:
+        source = next(p.shape for p in signature.inputs if p.name == view.source)
+        if isinstance(view.kind, Along) and known and source and isinstance(source[0], int):
+            axis = int(view.kind.axis) % len(known)
+            known = (
+                *known[:axis],
+                source[0] if known[axis] == "?" and source[0] > 1 else known[axis],
+                *known[axis + 1 :],
+            )
+    return tuple(
+        n if isinstance(n, int) else samples[axis] for axis, n in enumerate(known, -len(known))
+    )
+
+
+def _least_rank(view: View) -> int:
+    if isinstance(view.kind, Index):
+        return len(view.kind.items)
+    axis = int(view.kind.axis)
+    return max(axis + 1, -axis)
+
+
+def _closed(tensor: Input, frame: Shape) -> Shape:
+    own = shapes.trailing(tensor.shape)
+    leading = () if shapes.is_ranked(tensor.shape) else frame[: max(0, len(frame) - len(own))]
+    padded = (1,) * len(own) + frame
+    axes = zip(own, tensor.axes or range(-len(own), 0), strict=True)
+    return *leading, *(n if isinstance(n, int) else padded[axis or 0] for n, axis in axes)
+
+
+def _source_shape(view: View, wanted: Shape) -> Shape:
+    """One whose view broadcasts to `wanted`. A bad axis is left for the binding to refuse."""
+    match view.kind:
+        case Split(parts, _, int(axis)) if -len(wanted) <= axis < len(wanted):
+            return tuple(
+                n * parts if at == axis % len(wanted) else n for at, n in enumerate(wanted)
+            )
+        case Along(int(axis)) if -len(wanted) <= axis < len(wanted):
+            return (wanted[axis],)
+        case Index(items):
+            rank = len(wanted) if "..." in items else len(items)
+            dots = items.index("...") if "..." in items else len(items)
+            full = (
+                *items[:dots],
+                *[":"] * (rank - len(items) + ("..." in items)),
+                *items[dots + 1 :],
+            )
+            extents = ((1,) * len(full) + wanted)[len(wanted) :]
+            return tuple(n for n, item in zip(extents, full, strict=True) if item == ":")
+    return wanted

@@ -1,0 +1,223 @@
+"""Finds the views and the sizes that an op's formulas take of its inputs.
+
+Each becomes a further argument of the function, which the host works out from the caller's.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+
+from bcast.dialects import shapes
+from bcast.dialects.binding import ShapeError, with_shapes
+from bcast.dialects.elements import I64
+from bcast.dialects.signature import Attr, Input, Signature
+from bcast.dialects.views import Along, AxisChoice, Index, Measure, Split, View
+from bcast.frontend import syntax
+from bcast.frontend.declarations import Declarations
+
+_AXIS_KEYWORDS = ("axis", "dim")
+_MOST_PARTS = 16
+
+
+class Derived:
+    def __init__(self, op: syntax.Op, declarations: Declarations):
+        self.declarations, self.error = declarations, declarations.error
+        declared = declarations.signature
+        self.inputs = {tensor.name: tensor for tensor in declared.inputs}
+        self.measures: dict[Measure, Attr] = {}
+        self.parameter_of: dict[syntax.Apply, str] = {}
+        """For each view or size that is written out."""
+        self.assignments: list[syntax.Assignment] = []
+        """Those that are left once views have taken their names."""
+        self._outputs = {output.name for output in declared.outputs}
+        statements = [
+            s for s in op.statements if isinstance(s, syntax.Assignment | syntax.Unpacking)
+        ]
+        assigned = (
+            n
+            for s in statements
+            for n in (s.names if isinstance(s, syntax.Unpacking) else [s.name])
+        )
+        self._taken = {*declarations.declared_at, *(name.text for name in assigned)}
+        self._read: set[str] = set()
+        for statement in statements:
+            if isinstance(statement, syntax.Unpacking):
+                self._split(statement)
+            else:
+                self._assign(statement)
+        self.signature = self._signature(declared)
+
+    def _assign(self, assignment: syntax.Assignment) -> None:
+        name, value = assignment.name, assignment.value
+        is_free = name.text not in self.declarations.declared_at
+        if is_free and isinstance(value, syntax.Apply) and _is_view(value):
+            self._view(value, name)
+            return
+        self.assignments.append(assignment)
+        for node in _operands_below(value):
+            if isinstance(node, syntax.Name):
+                self._read.add(node.text)
+                self._note_extent(node)
+            elif isinstance(node, syntax.Apply) and _is_view(node):
+                self._read.add(self._view(node))
+            elif isinstance(node, syntax.Apply) and _calls(node, "size"):
+                self._size(node)
+            elif isinstance(node, syntax.Apply) and _calls(node, "split"):
+                raise self.error(
+                    node.at, "'split' gives several views", "write a, b = split(x, 2, axis=-1)"
+                )
+
+    def _split(self, statement: syntax.Unpacking) -> None:
+        call, names = statement.value, statement.names
+        if not (isinstance(call, syntax.Apply) and _calls(call, "split")):
+            raise self.error(
+                names[1].at, "only 'split' gives several values", "assign one name at a time"
+            )
+        (source, parts), axis = self._arguments(call, 2, "split(x, 2, axis=-1)")
+        if (
+            not isinstance(parts, syntax.Number)
+            or parts.value != len(names)
+            or len(names) > _MOST_PARTS
+        ):
+            cause = f"the number of parts is a literal, at most {_MOST_PARTS}, and each gets a name"
+            raise self.error(parts.at, cause, f"for these names, write {len(names)}")
+        viewed = self._source(source, "split")
+        for part, name in enumerate(names):
+            view = View(viewed, Split(len(names), part, axis))
+            is_output = name.text in self._outputs
+            own = self._add(
+                view, call.at, None if is_output or name.text == "_" else name, f"part{part}"
+            )
+            if is_output:
+                self.parameter_of[written := replace(call)] = own
+                self.assignments.append(syntax.Assignment(name, written))
+                self._read.add(own)
+
+    def _view(self, node: syntax.Apply, name: syntax.Name | None = None) -> str:
+        kind: Along | Index
+        if node.is_call:
+            (source,), axis = self._arguments(node, 1, "along(w, axis=1)")
+            kind = Along(axis)
+        else:
+            source, kind = node.operands[0], Index(self._items(node))
+        view = View(self._source(source, "along" if node.is_call else "indexing"), kind)
+        self.parameter_of[node] = self._add(view, node.at, name, "view")
+        return self.parameter_of[node]
+
+    def _items(self, node: syntax.Apply) -> tuple[str, ...]:
+        items: list[str] = []
+        for item in node.operands[1:]:
+            text = item.text if isinstance(item, syntax.Name) else ""
+            text = "None" if text.endswith(".newaxis") else text
+            if text not in (":", "None", "...") or (text == "..." and text in items):
+                cause = "an index holds only ':', 'None' and one '...'"
+                raise self.error(item.at, cause, "for equal pieces of an axis, use split")
+            items.append(text)
+        return tuple(items)
+
+    def _arguments(
+        self, call: syntax.Apply, before_axis: int, example: str
+    ) -> tuple[tuple[syntax.Expression, ...], AxisChoice]:
+        named = [each.value for each in call.keywords if each.name.text in _AXIS_KEYWORDS]
+        given = (*call.operands, *named)
+        if len(named) != len(call.keywords) or len(named) > 1 or len(given) != before_axis + 1:
+            raise self.error(
+                call.at, f"'{call.operator}' takes other arguments", f"write {example}"
+            )
+        axis, attrs = given[-1], self.declarations.signature.attrs
+        if isinstance(axis, syntax.Number) and isinstance(axis.value, int):
+            if -shapes.MAX_RANK <= axis.value < shapes.MAX_RANK:
+                return given[:-1], axis.value
+            raise self.error(axis.at, f"axis {axis.value} is out of range for any rank")
+        integers = [attr.name for attr in attrs if attr.element is I64 and not attr.choices]
+        if not (isinstance(axis, syntax.Name) and axis.text in integers):
+            raise self.error(axis.at, "an axis is an integer literal or an int attribute")
+        return given[:-1], axis.text
+
+    def _source(self, node: syntax.Expression, what: str) -> str:
+        if isinstance(node, syntax.Apply) and _is_view(node):
+            return self._view(node)
+        if not (isinstance(node, syntax.Name) and node.text in self.inputs):
+            fix = "apply it to the inputs, and compute on the results"
+            raise self.error(node.at, f"{what} takes an input, or a view of one", fix)
+        if self.inputs[node.text].scalar and what != "size":
+            raise self.error(node.at, f"'{node.text}' is a scalar, and has no axes")
+        return node.text
+
+    def _add(self, view: View, at: int, name: syntax.Name | None, role: str) -> str:
+        if name is not None:
+            own = self.declarations.declare(name)
+        elif same := [tensor.name for tensor in self.inputs.values() if tensor.view == view]:
+            return same[0]
+        else:
+            own = self._fresh(f"{view.source}_{role}", at)
+        self.inputs[own] = Input(own, self.inputs[view.source].element, ("*",), view=view)
+        return own
+
+    def _size(self, call: syntax.Apply) -> None:
+        if len(call.operands) != 1 or call.keywords:
+            raise self.error(
+                call.at, "'size' takes 1 argument", "for one extent, name it in the shape"
+            )
+        source = self._source(call.operands[0], "size")
+        self.parameter_of[call] = self._measure(Measure(source), f"{source}_size", call.at)
+
+    def _note_extent(self, name: syntax.Name) -> None:
+        if name.text in self._taken or name.text in self.declarations.declared_at:
+            return
+        holders = [tensor for tensor in self.inputs.values() if name.text in tensor.shape]
+        if required := [tensor for tensor in holders if tensor.default is None]:
+            shape = required[0].shape
+            measure = Measure(required[0].name, shape.index(name.text) - len(shape))
+            self._measure(measure, name.text, name.at)
+        elif holders:
+            cause = f"'{name.text}' has no value when '{holders[0].name}' is absent"
+            raise self.error(name.at, cause, "name the extent in an input that is not optional too")
+
+    def _measure(self, measure: Measure, name: str, at: int) -> str:
+        if measure not in self.measures:
+            self.measures[measure] = Attr(self._fresh(name, at), I64, measure=measure)
+        return self.measures[measure].name
+
+    def _fresh(self, stem: str, at: int) -> str:
+        names = (stem if n == 1 else f"{stem}{n}" for n in count(1))
+        name = next(
+            n for n in names if n not in self._taken and n not in self.declarations.declared_at
+        )
+        return self.declarations.declare(syntax.Name(name, at))
+
+    def _signature(self, declared: Signature) -> Signature:
+        viewed = {tensor.view.source for tensor in self.inputs.values() if tensor.view}
+        for output in declared.outputs:
+            if output.inplace in viewed:
+                cause = f"no output can take the place of '{output.inplace}', which a view reads"
+                raise self.error(
+                    self.declarations.declared_at[output.name], cause, "leave 'inplace' out"
+                )
+        inputs = [replace(p, is_viewed=p.name in viewed - self._read) for p in self.inputs.values()]
+        attrs = [*declared.attrs, *self.measures.values()]
+        signature = Signature(declared.name, (*inputs, *attrs, *declared.outputs))
+        self.declarations.check_named_axes({p.name for p in signature.operands})
+        try:
+            return with_shapes(signature, {})
+        except ShapeError as error:
+            at = self.declarations.declared_at.get(error.culprit, 0)
+            raise self.error(at, error.cause, error.fix) from None
+
+
+def _calls(node: syntax.Apply, function: str) -> bool:
+    return node.is_call and node.operator == function
+
+
+def _is_view(node: syntax.Apply) -> bool:
+    return _calls(node, "along") or node.operator == syntax.INDEXING
+
+
+def _operands_below(root: syntax.Expression) -> Iterator[syntax.Expression]:
+    """`root` and all below it, in the order of the text, but nothing inside a view or a size."""
+    pending = [root]
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, syntax.Apply) and not (_is_view(node) or _calls(node, "size")):
+            operands = node.operands[:1] if _calls(node, "cast") else node.operands
+            pending += reversed([*operands, *(each.value for each in node.keywords)])

@@ -1,0 +1,48 @@
+"""What one call gives each argument of an operator's function, the derived ones included."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bcast.dialects.binding import with_shapes
+from bcast.dialects.shapes import Shape, is_static
+from bcast.dialects.signature import Signature
+from bcast.dialects.views import Split
+from bcast.sim.conversions import convert
+
+
+class Call(NamedTuple):
+    signature: Signature
+    """At the call's shapes."""
+    values: dict[str, Any]
+
+    @staticmethod
+    def of(declared: Signature, arguments: Mapping[str, Any]) -> "Call":
+        """`arguments` has what the caller passes. An absent input has no entry."""
+        given = {
+            p.name: np.shape(arguments[p.name])
+            for p in declared.given_inputs
+            if p.name in arguments
+        }
+        absent = [p.name for p in declared.given_inputs if p.name not in arguments]
+        call, values = with_shapes(declared, given, arguments, absent), dict(arguments)
+        for tensor, bound in zip(declared.inputs, call.inputs, strict=True):
+            if (root := declared.lineage(tensor)[-1]).name in absent:
+                values[tensor.name] = convert(root.default, root.element)
+            elif (view := bound.view) is not None:
+                source = np.asarray(values[view.source])
+                if isinstance(view.kind, Split):
+                    assert isinstance(view.kind.axis, int)
+                    source = np.split(source, view.kind.parts, view.kind.axis)[view.kind.part]
+                values[tensor.name] = source.reshape(bound.shape)
+        for attr in declared.attrs:
+            if attr.measure is not None:
+                values[attr.name] = attr.measure.of(np.shape(values[attr.measure.source]))
+        return Call(call, values)
+
+    @property
+    def output_shape(self) -> Shape:
+        shape = self.signature.output_shape
+        assert is_static(shape)
+        return shape

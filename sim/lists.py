@@ -1,0 +1,65 @@
+"""Tensor lists: an operator is applied to each member in turn. Member 0 of `xs` is `xs.0`."""
+
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
+from typing import Any
+
+from bcast.dialects.signature import Signature
+from bcast.sim.arrays import Execution
+from bcast.sim.trace import Trace
+from bcast.sim.verdict import Verdict
+from bcast.support.errors import InputError
+from bcast.support.tables import counted
+from bcast.targets.model import Target
+
+
+def members_of(signature: Signature, inputs: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The inputs of each member. In Python, a list of arrays may stand under the list's name."""
+    shared = dict(inputs)
+    lists: dict[str, list[Any]] = {}
+    for tensor in (each for each in signature.given_inputs if each.is_list):
+        name, members = tensor.name, shared.pop(tensor.name, None)
+        if members is not None and not isinstance(members, list | tuple):
+            raise InputError(
+                f"'{name}' is a list, not one array",
+                fix=f"name its members {name}.0, {name}.1, ...",
+            )
+        members = list(members or ())
+        while (key := f"{name}.{len(members)}") in shared:
+            members.append(shared.pop(key))
+        if stray := [each for each in shared if each.rpartition(".")[0] == name]:
+            raise InputError(f"'{stray[0]}' is given, but not '{key}'")
+        if members or tensor.default is None:
+            lists[name] = members
+    first, *others = lists or [""]
+    for name in others:
+        if len(lists[name]) != len(lists[first]):
+            ours, theirs = counted(len(lists[name]), "member"), len(lists[first])
+            raise InputError(f"'{name}' has {ours}, but '{first}' has {theirs}")
+    if not lists.get(first) and (
+        unknown := shared.keys() - {p.name for p in signature.given_inputs}
+    ):
+        raise InputError(f"'{signature.name}' has no input '{min(unknown)}'")
+    return [
+        shared | dict(zip(lists, each, strict=True)) for each in zip(*lists.values(), strict=True)
+    ]
+
+
+def joined(verdicts: Sequence[Verdict], target: Target) -> Verdict:
+    """One verdict on all the members. Each core's launches follow one another in its trace."""
+    numbered = list(enumerate(verdicts))
+    outputs = {
+        f"{name}.{n}": array for n, v in numbered for name, array in v.execution.outputs.items()
+    }
+    launches = zip_longest(*(each.execution.trace.cores for each in verdicts), fillvalue=())
+    trace = Trace(target, [[e for events in core for e in events] for core in launches], [], {}, [])
+    return Verdict(
+        Execution(outputs, trace, []),
+        findings=[
+            f._replace(message=f"in member {n}, {f.message}")
+            for n, v in numbered
+            for f in v.findings
+        ],
+        matches={f"{name}.{n}": match for n, v in numbered for name, match in v.matches.items()},
+        warnings=list(dict.fromkeys(warning for each in verdicts for warning in each.warnings)),
+    )
