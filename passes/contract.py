@@ -11,7 +11,7 @@ A difference contracts too, if a scalar can take its sign. These stay apart:
 - the ops of an expansion, whose error was measured as they stand.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from bcast.dialects.bcast import FusedOp, PrimitiveOp, is_scalar
 from bcast.dialects.elements import F32, constant_attr, element_of
 from bcast.dialects.names import name_of, set_name
-from bcast.dialects.records import NO_CONTRACTION, Peak, Plan, target_of
+from bcast.dialects.records import NO_CONTRACTION, OPEN_FRAME, Peak, Plan, target_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.formula import Formula, StepOp, tensor_operands
 from bcast.passes.literals import literal
@@ -52,12 +52,12 @@ class Contract(FormulaPass):
         if Peak.of(func) or Plan.of(func):
             return
         formula = Formula(func)
-        decisive, axes = _decisive(formula), _varying_axes(formula)
+        decisive, varies = _decisive(formula), _variation(formula)
         last_user = _last_users(func)
 
         def saves_a_cycle(op: PrimitiveOp, form: _MulAdd) -> bool:
-            in_the_loop = [v for v in form.operands if axes.get(v) == axes[op.result]]
-            return axes[form.product.result] == axes[op.result] and any(
+            in_the_loop = [v for v in form.operands if varies.get(v) == varies[op.result]]
+            return varies[form.product.result] == varies[op.result] and any(
                 last_user[value] in (op, form.product) for value in in_the_loop
             )
 
@@ -67,7 +67,7 @@ class Contract(FormulaPass):
                 continue
             if form := next((each for each in _forms(op) if saves_a_cycle(op, each)), None):
                 new = _rewrite(op, form, negatives)
-                axes[new], last_user[new] = axes[op.result], last_user.get(op.result, op)
+                varies[new], last_user[new] = varies[op.result], last_user.get(op.result, op)
         region_dce(func.body)
 
 
@@ -119,16 +119,25 @@ def _last_users(func: FuncOp) -> dict[SSAValue, Operation]:
     return {value: op for op in func.body.ops for each in op.walk() for value in each.operands}
 
 
-def _varying_axes(formula: Formula) -> dict[SSAValue, frozenset[int]]:
-    """For each tensor, the axes of the frame along which it may change."""
-    axes = {
-        formula.values[value]: frozenset(axis for axis, step in enumerate(load.strides) if step)
-        for value, load in formula.loads.items()
-    }
+def _variation(formula: Formula) -> dict[SSAValue, frozenset[Hashable]]:
+    """What each tensor may change with: axes of the frame, and inputs that a launch may broadcast.
+
+    Of those inputs, only work on the arguments of expansions can be costly enough to set aside.
+    """
+    varies: dict[SSAValue, frozenset[Hashable]] = {}
+    for value, load in formula.loads.items():
+        axes = [axis for axis, stride in enumerate(load.strides) if stride]
+        varies[formula.values[value]] = frozenset([*axes, *[load.tensor] * load.is_open])
+    arguments: set[Hashable] = set()
     for step in formula.steps:
-        joined = frozenset[int]().union(*(axes[value] for value in tensor_operands(step)))
-        axes.update(dict.fromkeys(step.results, joined))
-    return axes
+        joined = frozenset[Hashable]().union(*(varies[value] for value in tensor_operands(step)))
+        varies.update(dict.fromkeys(step.results, joined))
+        if isinstance(step, FusedOp):
+            arguments |= joined
+    if formula.frame != OPEN_FRAME:
+        return varies
+    everything = frozenset[Hashable]().union(*varies.values())
+    return {v: each if each <= arguments else everything for v, each in varies.items()}
 
 
 def _decisive(formula: Formula) -> set[SSAValue]:

@@ -18,11 +18,11 @@ from bcast.dialects.elements import (
     Element,
     Kind,
     constant_attr,
-    constant_value,
     element_of,
 )
 from bcast.dialects.locations import error_at
 from bcast.dialects.primitives import PRIMITIVES, Typing
+from bcast.passes.literals import literal
 from bcast.targets.model import Level, Target
 
 Operand: TypeAlias = "Lanes | float"
@@ -67,8 +67,7 @@ class Lanes:
     @property
     def constant(self) -> float | None:
         """Its value, if that is known at compile time."""
-        op = self.value.owner
-        return constant_value(op.value) if isinstance(op, arith.ConstantOp) else None
+        return literal(self.value)
 
     def apply(self, primitive: str, *others: Operand) -> Lanes:
         """The primitive with this as its first operand, expanded in turn if need be."""

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from xdsl.dialects import arith
 from xdsl.ir import SSAValue
 
 from bcast.dialects.bcast import PrimitiveOp
-from bcast.dialects.elements import F32, constant_value
+from bcast.dialects.elements import F32
 from bcast.passes.expand.builder import Lanes
 from bcast.passes.expand.error_functions import one_plus_erf
 from bcast.passes.expand.exponentials import one_plus_tanh, tanh_of_softplus
+from bcast.passes.literals import literal
 
 # Outermost first. "1+" adds the constant 1, on either side.
 _COMPOUNDS: dict[str, Callable[[Lanes], Lanes]] = {
@@ -59,9 +59,5 @@ def _nest(op: PrimitiveOp, functions: list[str]) -> list[PrimitiveOp] | None:
 def _argument(op: PrimitiveOp, function: str) -> SSAValue | None:
     if function == "1+" and op.primitive.name == "add":
         left, right = op.inputs
-        return right if _is_one(left) else left if _is_one(right) else None
+        return right if literal(left) == 1 else left if literal(right) == 1 else None
     return op.inputs[0] if op.primitive.name == function else None
-
-
-def _is_one(value: SSAValue) -> bool:
-    return isinstance(value.owner, arith.ConstantOp) and constant_value(value.owner.value) == 1
