@@ -11,6 +11,7 @@ from bcast.backend.scalars import cpp_type
 from bcast.backend.torch.runtime import description
 from bcast.dialects.elements import Kind
 from bcast.dialects.signature import Attr, Input, Output
+from bcast.dialects.views import Along, Index
 
 # Beside Python's keywords, the words that a schema or `torch.ops` would take for something else.
 _RESERVED = frozenset([*keyword.kwlist, "Ellipsis", "NoneType", "name", "self"])
@@ -26,7 +27,7 @@ class _Describer:
         self.interface, self.signature = interface, interface.signature
         self._taken = set(_RESERVED)
         self.names = {p.name: self._name(p.name) for p in self.signature.parameters}
-        self.inputs = tuple(map(self._input, self.signature.inputs))
+        self.inputs = tuple(map(self._input, self.signature.given_inputs))
         self.outputs = self._outputs()
 
     def operator(self) -> description.Operator:
@@ -38,9 +39,10 @@ class _Describer:
             self._schema(in_place=False),
             self._schema(in_place=True) if updates else None,
             self.inputs,
-            tuple(map(self._attribute, signature.attrs)),
+            tuple(map(self._attribute, signature.given_attrs)),
             self.outputs,
-            tuple(self.names[p.name] for p in signature.inputs if not p.scalar),
+            tuple(self.names[p.name] for p in signature.operands),
+            tuple(self._view(p) for p in signature.inputs if p.view),
         )
 
     def _name(self, wanted: str) -> str:
@@ -55,12 +57,17 @@ class _Describer:
 
     def _input(self, tensor: Input) -> description.Input:
         name, dtypes = self.names[tensor.name], self._dtypes(tensor)
-        return description.Input(name, dtypes, is_scalar=tensor.scalar, axes=tensor.axes)
+        is_optional = tensor.default is not None
+        return description.Input(
+            name, dtypes, is_optional, tensor.is_list, tensor.scalar, tensor.axes
+        )
 
     def _attribute(self, attr: Attr) -> description.Attribute:
-        return description.Attribute(
-            self.names[attr.name], cpp_type(attr.element.type), attr.default
-        )
+        if not attr.choices:
+            c_type = cpp_type(attr.element.type)
+            return description.Attribute(self.names[attr.name], c_type, attr.default)
+        default = None if attr.default is None else attr.choices[int(attr.default)]
+        return description.Attribute(self.names[attr.name], "const char*", default)
 
     def _outputs(self) -> tuple[description.Output, ...]:
         outputs, known = [], [each.dtypes for each in self.inputs]
@@ -74,6 +81,20 @@ class _Describer:
             outputs.append(description.Output(name, dtypes, in_place_of, argument, output.stretch))
         return tuple(outputs)
 
+    def _view(self, tensor: Input) -> description.View:
+        assert tensor.view is not None
+        name, source, kind = (
+            self.names[tensor.name],
+            self.names[tensor.view.source],
+            tensor.view.kind,
+        )
+        if isinstance(kind, Index):
+            return description.View(name, source, "index", items=kind.items)
+        axis = self.names[kind.axis] if isinstance(kind.axis, str) else kind.axis
+        if isinstance(kind, Along):
+            return description.View(name, source, "along", axis)
+        return description.View(name, source, "split", axis, kind.parts)
+
     def _schema(self, in_place: bool) -> str:
         """The arguments are in the order of the C functions."""
         mutated = [p.in_place_of for p in self.outputs if in_place and p.in_place_of]
@@ -83,7 +104,7 @@ class _Describer:
             of = f"Tensor{mark}{'[]' * each.is_list}{'?' * each.is_optional}"
             may_be_left_out = all(later.is_optional for later in self.inputs[position:])
             arguments.append(f"{of} {each.name}{'=None' * may_be_left_out}")
-        for attr in self.signature.attrs:
+        for attr in self.signature.given_attrs:
             # Only as a keyword may a required argument follow one that has a default.
             if attr.default is None and "*" not in arguments and any("=" in a for a in arguments):
                 arguments.append("*")
@@ -93,14 +114,14 @@ class _Describer:
         ]
         arguments += ["*"] * (bool(choosers) and "*" not in arguments) + choosers
 
-        of = "Tensor"
+        of = "Tensor[]" if self.signature.has_lists else "Tensor"
         results = [of] * (len(self.outputs) - len(mutated))
         returns = of if len(results) == 1 else f"({', '.join(results)})"
         return f"({', '.join(arguments)}) -> {returns}"
 
     def _attribute_argument(self, attr: Attr) -> str:
         described = self._attribute(attr)
-        of = _SCHEMA_TYPES[attr.element.kind]
+        of = "str" if attr.choices else _SCHEMA_TYPES[attr.element.kind]
         if described.default is None:
             return f"{of} {described.name}"
         literal = _schema_literal(described.default)

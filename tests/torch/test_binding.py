@@ -96,6 +96,20 @@ def test_names_and_defaults_that_a_schema_cannot_hold(ops):
     assert torch.equal(ops.lambda_op(a, b, -a, None_=False), -a)
 
 
+@pytest.mark.parametrize("offsets", [None, [counting(2), -counting(2)]], ids=["absent", "present"])
+def test_lists_in_place_with_a_shared_input_and_an_optional_one(offsets, ops):
+    tables, rows = [counting(3, 2), counting(2, 3).T], counting(3)
+    expected = [t + rows[:, None] + o for t, o in zip(tables, offsets or [0.5] * 2, strict=True)]
+    for name in "add_rows", "add_rows_":
+        torch.library.opcheck(getattr(ops, name), (tables, rows, offsets))
+    ops.add_rows_(tables, rows, offsets)
+    assert all(map(torch.equal, tables, expected))
+    for wrong in tables[0], counting(2, 3):
+        with pytest.raises(ops.OperatorError):
+            ops.add_rows_([tables[0], wrong], rows, offsets)
+        assert torch.equal(tables[0], expected[0])
+
+
 def test_threads_take_turns_on_the_model(ops):
     x = counting(3000)
     with ThreadPoolExecutor(4) as pool:
