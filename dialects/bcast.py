@@ -51,7 +51,7 @@ class PrimitiveOp(IRDLOperation):
     On a fused instruction, `overwrites` names the operand whose buffer the result takes.
     """
 
-    inputs = var_operand_def()
+    arguments = var_operand_def()
     result = result_def()
     overwrites = opt_attr_def(IntegerAttr[I64])
 
@@ -69,6 +69,11 @@ class PrimitiveOp(IRDLOperation):
         if is_scalar(result_type):
             result_type = _result_type(types, result_type)
         return _op_class(primitive).create(operands=inputs, result_types=[result_type])
+
+    @property
+    def inputs(self) -> tuple[SSAValue, ...]:
+        """As `arguments`, and much quicker to read."""
+        return (*self.operands,)
 
     @property
     def primitive(self) -> Primitive:
@@ -164,7 +169,7 @@ def _result_type(operands: Sequence[Attribute], element: Attribute) -> Attribute
     if lanes := {of.get_shape() for of in operands if isinstance(of, VectorType)}:
         if len(lanes) > 1 or any(map(shapes.is_tensor, operands)):
             raise VerifyException("a register combines only with scalars and registers of its size")
-        return VectorType(element, lanes.pop())
+        return shapes.vector_type(lanes.pop(), element)
     try:
         return shapes.broadcast_type(operands, element)
     except shapes.BroadcastMismatch as mismatch:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from enum import Flag, auto
+from functools import cache
+from typing import cast
 
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute
@@ -66,7 +68,17 @@ _BY_TYPE = {element.type: element for element in (*ELEMENTS.values(), F64)}
 
 def element_type(of: Attribute) -> Attribute:
     """A scalar type is its own element type."""
-    return of.get_element_type() if isinstance(of, builtin.ContainerType) else of
+    return (
+        of
+        if _is_scalar_class(type(of))
+        else cast("builtin.ContainerType[Attribute]", of).get_element_type()
+    )
+
+
+@cache
+def _is_scalar_class(of: type) -> bool:
+    """Asked of every operand, again and again, and slow to tell of an abstract class."""
+    return not issubclass(of, builtin.ContainerType)
 
 
 def find_element(of: Attribute) -> Element | None:

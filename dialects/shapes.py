@@ -8,9 +8,10 @@
 """
 
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import TypeAlias, TypeGuard
 
-from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType, UnrankedTensorType
+from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType, UnrankedTensorType, VectorType
 from xdsl.ir import Attribute
 
 MAX_RANK = 8
@@ -75,6 +76,13 @@ def is_tensor(of: Attribute) -> TypeGuard[AnyTensor]:
     return isinstance(of, TensorType | UnrankedTensorType)
 
 
+# Building a type verifies it, and a formula's ops ask for the same few.
+@lru_cache(maxsize=256)
+def vector_type(shape: Shape, element: Attribute) -> VectorType:
+    return VectorType(element, shape)
+
+
+@lru_cache(maxsize=256)
 def tensor_type(pattern: ShapePattern, element: Attribute) -> AnyTensor:
     if not is_ranked(pattern):
         return UnrankedTensorType(element)

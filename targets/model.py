@@ -46,6 +46,10 @@ class Instruction:
 
     def after_copy(self) -> "Instruction":
         """With the cycle that it takes to copy the overwritten operand into the destination."""
+        return self._after_copy
+
+    @cached_property
+    def _after_copy(self) -> "Instruction":
         return replace(self, issue=self.issue + 1)
 
 

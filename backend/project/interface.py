@@ -31,6 +31,7 @@ class Interface:
         """The C name of each parameter."""
         self.operands: list[Parameter] = [*signature.given_inputs, *signature.given_attrs]
         """What both functions take first."""
+        self._positions = {p.name: position for position, p in enumerate(signature.parameters)}
 
     @staticmethod
     def of(variants: Sequence[Variant], file_stem: str = "") -> "Interface":
@@ -43,7 +44,7 @@ class Interface:
 
     def elements(self, parameter: Parameter) -> list[Element]:
         """Its type in each variant."""
-        position = self.signature.parameters.index(parameter)
+        position = self._positions[parameter.name]
         return [each.parameters[position].element for each in self.signatures]
 
     def varies(self, parameter: Parameter) -> bool:

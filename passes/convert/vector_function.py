@@ -8,6 +8,7 @@ from xdsl.ir import Block, SSAValue
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import element_type
+from bcast.dialects.shapes import vector_type
 from bcast.passes.convert.variant import Placed
 from bcast.passes.sweep import Sweep, Varies
 
@@ -81,4 +82,4 @@ class FunctionBuilder:
         return load.register
 
     def _register_type(self, value: SSAValue) -> VectorType:
-        return VectorType(element_type(value.type), [self.sweep.target.lanes])
+        return vector_type((self.sweep.target.lanes,), element_type(value.type))

@@ -24,7 +24,7 @@ def find_groupings(
     search = RouteSearch(graph, buffers, most_nodes, ceiling, final_peak(graph))
     with suppress(BudgetSpent):
         return Groupings(search.run(Budget(budget)), proven=True)
-    cuts = search._replace(keep_order=True, most_nodes=min(most_nodes, _LONGEST_SEARCHED_CUT))
+    cuts = search._replace(window=1, most_nodes=min(most_nodes, _LONGEST_SEARCHED_CUT))
     return Groupings([*cuts.run(Budget.unlimited()), _longest_first(search)], proven=False)
 
 

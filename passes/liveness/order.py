@@ -12,6 +12,7 @@ from bcast.support.budget import Budget, BudgetSpent
 
 DEFAULT_BUDGET = 60_000
 _BEAM = 8
+_WINDOW = 4
 
 
 class Order(NamedTuple):
@@ -23,17 +24,29 @@ class Order(NamedTuple):
 def least_peak_order(graph: Graph, budget: int = DEFAULT_BUDGET) -> Order:
     """Exact if `budget` allows. The graph's own order stays unless another is better."""
     floor = final_peak(graph)
-    candidates = (list(range(len(graph.nodes))), _depth_first(graph))
+    as_given = list(range(len(graph.nodes)))
+    candidates = as_given, _depth_first(graph)
     best = min((Order(c, _peak(graph, c, floor), False) for c in candidates), key=lambda o: o.peak)
     if best.peak <= max(floor, _widest_node(graph)):
         return best._replace(proven=True)
-    search = RouteSearch(graph, lambda step, _: graph.buffers(step), 1, best.peak - 1, floor)
-    for beam in None, _BEAM:
-        with suppress(BudgetSpent):
-            for route in search._replace(beam=beam).run(Budget(budget)):
-                best = Order([node for (node,) in route.groups()], route.peak, False)
-            return best._replace(proven=beam is None)
+    search = _order_search(graph, best.peak - 1, floor)
+    with suppress(BudgetSpent):
+        return (_found(search, budget, as_given) or best)._replace(proven=True)
+    nearby = _order_search(graph.reordered(best.nodes), best.peak - 1, floor)
+    with suppress(BudgetSpent):
+        return _found(nearby._replace(window=_WINDOW, beam=_BEAM), budget, best.nodes) or best
     return best
+
+
+def _order_search(graph: Graph, ceiling: int, floor: int) -> RouteSearch:
+    return RouteSearch(graph, lambda step, _: graph.buffers(step), 1, ceiling, floor)
+
+
+def _found(search: RouteSearch, budget: int, nodes: Sequence[int]) -> Order | None:
+    """`nodes` has the caller's number for each of the search's."""
+    for route in search.run(Budget(budget)):
+        return Order([nodes[node] for (node,) in route.groups()], route.peak, False)
+    return None
 
 
 def final_peak(graph: Graph) -> int:

@@ -5,6 +5,7 @@ of reaching it that no other beats in both peak and number of steps.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 from bcast.passes.liveness.graph import Graph, Step, mask_of, members_of
@@ -46,8 +47,8 @@ class RouteSearch(NamedTuple):
     ceiling: int
     floor: int = 0
     """A peak that every route has anyway."""
-    keep_order: bool = False
-    """Only cut the graph's own order into steps."""
+    window: int | None = None
+    """Try only the first few nodes that can run next. With 1, the graph's own order is kept."""
     beam: int | None = None
     """Keep this many states of each size."""
 
@@ -75,7 +76,7 @@ class RouteSearch(NamedTuple):
                         ready = graph.ready_after(state.ready, after, nodes)
                         reached[after] = _State(step.live, ready, [])
                         # Paying in advance ends a hopeless search long before it gets there.
-                        budget.spend(0 if self.beam else ready.bit_count())
+                        budget.spend(0 if self.window else ready.bit_count())
                     for route in state.routes:
                         _offer(reached[after].routes, route.then(nodes, buffers))
         return next((state.routes for state in by_size[-1].values()), [])
@@ -93,9 +94,9 @@ class RouteSearch(NamedTuple):
         while growing:
             nodes, covered, ready, held, writes = growing.pop()
             first = nodes[-1] + 1 if nodes else 0
-            candidates = ready & -ready if self.keep_order else ready >> first << first
-            budget.spend(candidates.bit_count() if nodes or self.beam else 0)
-            for node in members_of(candidates):
+            for node in islice(members_of(ready >> first << first), self.window):
+                if nodes or self.window:
+                    budget.spend()
                 operands = held | graph.reads[node] & ~writes
                 # Growing a step never gives back the room that its operands take.
                 if (count := operands.bit_count()) > self.ceiling:
