@@ -1,6 +1,7 @@
 """Prints a module's kernels as one `.asc` file."""
 
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO
@@ -63,11 +64,10 @@ def print_entries(entries: Sequence[Entry]) -> str:
     return out.text()
 
 
-def kernel_text(entry: Entry) -> str:
-    """The kernel and its vector functions alone, to compare with another."""
-    out = Writer()
-    with out.respelling(entry.respell):
-        _print_kernel(out, entry, Namer(), {})
+def kernel_text(kernel: FuncOp) -> str:
+    """The kernel and its vector functions alone, with no line wrapped, to compare with another."""
+    out = Writer(width=sys.maxsize)
+    _print_kernel(out, Entry(kernel), Namer(), {})
     return out.text()
 
 

@@ -61,11 +61,11 @@ def share_kernels(variants: Sequence[Variant]) -> dict[FuncOp, Entry]:
 
 def _likeness(kernel: FuncOp, narrow_float: Element | None) -> tuple[str, bool]:
     """Its text, and whether that has `T` for `narrow_float`."""
-    plain = kernel_text(Entry(kernel))
+    plain = kernel_text(kernel)
     as_template = Entry(kernel, generic=narrow_float)
     if as_template.respell(plain) == plain or _GENERIC_NAME.search(plain):
         return plain, False
     # A type in the operator's own name would be respelled too.
     if as_template.respell(as_template.name) != as_template.name:
         return plain, False
-    return kernel_text(as_template), True
+    return as_template.respell(plain), True

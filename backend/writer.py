@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 from bcast.backend.identifiers import comment_text
 
-_WIDTH = 110
 _INDENT = "    "
 
 
 class Writer:
-    def __init__(self) -> None:
+    def __init__(self, width: int = 110):
+        self._width = width
         self._lines: list[str] = []
         self._indent = ""
         self._respell: Callable[[str], str] = str
@@ -21,7 +21,7 @@ class Writer:
 
     def line(self, code: str, comment: str = "") -> None:
         code, comment = self._respell(code), self._respell(comment)
-        if comment and len(self._indent + code + comment) + len("  // ") > _WIDTH:
+        if comment and len(self._indent + code + comment) + len("  // ") > self._width:
             self.comment(comment)
         elif comment:
             code += f"  // {comment_text(comment)}"
@@ -37,7 +37,7 @@ class Writer:
             self._lines.append("")
 
     def comment(self, text: str) -> None:
-        width = _WIDTH - len(self._indent + "// ")
+        width = self._width - len(self._indent + "// ")
         for line in textwrap.wrap(comment_text(self._respell(text)), width):
             self._lines.append(f"{self._indent}// {comment_text(line)}")
 
@@ -46,7 +46,7 @@ class Writer:
         line, tail = self._indent + self._respell(head), self._respell(tail)
         for position, item in enumerate(map(self._respell, items)):
             item += "," if position < len(items) - 1 else tail
-            if position and len(line) + len(item) >= _WIDTH:
+            if position and len(line) + len(item) >= self._width:
                 self._lines.append(line)
                 line = self._indent + _INDENT + item
             else:

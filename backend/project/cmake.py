@@ -38,9 +38,10 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 set(KERNELS @kernels)
-add_library(@name ${KERNELS}
-    @hosts
+set(HOST_CODE @hosts)
+add_library(@name ${KERNELS} ${HOST_CODE}
     @support)
+set_source_files_properties(${KERNELS} ${HOST_CODE} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(@name INTERFACE .)
 target_compile_options(@name PRIVATE $<$<COMPILE_LANGUAGE:CXX>:@cpu_flags>)
 
@@ -50,6 +51,7 @@ target_link_libraries(sample-support PUBLIC @name)
 
 if(BCAST_CPU)
     set_source_files_properties(${KERNELS} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -xc++)
+    set_target_properties(@name PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     target_include_directories(@name PUBLIC cpu)
     target_sources(@name PRIVATE
         @model
