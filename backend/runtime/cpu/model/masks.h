@@ -26,13 +26,13 @@ namespace bcast_cpu {
 
 // What a lane becomes under one bit of a mask: its result, or else 0.
 template <typename T>
-Value<T> Masked(Value<bool> bit, Value<T> result)
+inline Value<T> Masked(Value<bool> bit, Value<T> result)
 {
     return {bit.value ? result.value : T{}, bit.isDefined && (!bit.value || result.isDefined)};
 }
 
 template <typename T>
-Value<T> Chosen(Value<bool> bit, Value<T> ifSet, Value<T> ifClear)
+inline Value<T> Chosen(Value<bool> bit, Value<T> ifSet, Value<T> ifClear)
 {
     const Value<T> chosen = bit.value ? ifSet : ifClear;
     return {chosen.value, bit.isDefined && chosen.isDefined};

@@ -27,7 +27,7 @@ struct Value {
 };
 
 template <typename T>
-Value<T> LoadValue(const unsigned char* data, const unsigned char* undefined)
+inline Value<T> LoadValue(const unsigned char* data, const unsigned char* undefined)
 {
     T value;
     uint64_t marks = 0;
@@ -37,7 +37,7 @@ Value<T> LoadValue(const unsigned char* data, const unsigned char* undefined)
 }
 
 template <typename T>
-void StoreValue(unsigned char* data, unsigned char* undefined, Value<T> element)
+inline void StoreValue(unsigned char* data, unsigned char* undefined, Value<T> element)
 {
     const uint64_t marks = element.isDefined ? 0 : ~uint64_t{0};
     memcpy(data, &element.value, sizeof(T));

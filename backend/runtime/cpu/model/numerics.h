@@ -133,7 +133,7 @@ To Cast(From x)
 
 // A result is defined if all its operands are.
 template <auto function, typename... T>
-auto Apply(Value<T>... operands) -> Value<decltype(function(operands.value...))>
+inline auto Apply(Value<T>... operands) -> Value<decltype(function(operands.value...))>
 {
     return {function(operands.value...), (operands.isDefined && ...)};
 }

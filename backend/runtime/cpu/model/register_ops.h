@@ -17,7 +17,7 @@ Origin OriginOf(const Source& source)
 }
 
 template <typename T, typename Source>
-Value<T> LaneOf(const Source& source, int i)
+inline Value<T> LaneOf(const Source& source, int i)
 {
     if constexpr (std::is_base_of_v<Register, Source>) {
         return source.template Get<T>(i);

@@ -17,10 +17,10 @@ template <typename T>
 bool ReadsSource(const Work&, const T&, int64_t) { return true; }
 
 template <typename T>
-Value<T> ElementOf(const AscendC::LocalTensor<T>& source, int64_t i) { return source.address.template Load<T>(i); }
+inline Value<T> ElementOf(const AscendC::LocalTensor<T>& source, int64_t i) { return source.address.template Load<T>(i); }
 
 template <typename T>
-Value<T> ElementOf(const T& scalar, int64_t) { return {scalar, true}; }
+inline Value<T> ElementOf(const T& scalar, int64_t) { return {scalar, true}; }
 
 template <auto function, typename T, typename... Sources>
 void MapTensors(Call call, int32_t count, const AscendC::LocalTensor<T>& dst, const Sources&... sources)
