@@ -22,11 +22,11 @@ _IDLE = None, None
 
 class Lockstep:
     def __init__(self, ub_bytes: int):
-        self._data, self._defined = np.zeros((2, MOST_CORES, ub_bytes), np.uint8)
+        self._data, self._defined = np.empty((2, MOST_CORES, ub_bytes), np.uint8)
         self.queues: dict[int, list[tuple[Effect, Any]]] = {}
 
     def start(self, cores: Sequence[int]) -> None:
-        self._defined[: len(self.queues)] = 0
+        self._data[: len(cores)] = self._defined[: len(cores)] = 0
         self.queues = {core: [] for core in cores}
 
     def catch_up(self) -> None:
