@@ -15,6 +15,12 @@ VENDOR_ADAM = EXAMPLES / "corpus" / "adam_apply_one_assign.bcast"
 ADAM_INPUTS = [*(f"input{n}" for n in range(5)), *(f"mul{n}_x" for n in range(4)), "add2_y"]
 
 
+def smaller_adam(*shape):
+    source = (EXAMPLES / "adam.bcast").read_text()
+    assert "[1024, 4096]" in source
+    return source.replace("[1024, 4096]", str(list(shape)))
+
+
 def adam_shapes(*shapes):
     """The last shape stands for all the remaining inputs."""
     return {name: shapes[min(n, len(shapes) - 1)] for n, name in enumerate(ADAM_INPUTS)}

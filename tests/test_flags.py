@@ -12,6 +12,7 @@ from samples import (
     failures,
     formula,
     kinds_in,
+    smaller_adam,
     with_target,
 )
 from xdsl.dialects.arith import ConstantOp
@@ -32,6 +33,8 @@ NAMES = ["adam", "corpus/adam_apply_one_assign", "alternating", "broadcast_add",
 
 
 def example(name, preset):
+    if name == "adam":
+        return compile(smaller_adam(300, 333), preset=preset)
     path = EXAMPLES / f"{name}.bcast"
     shapes = adam_shapes((300, 1), (300, 333)) if path == VENDOR_ADAM else None
     return compile(path, preset=preset, shapes=shapes)

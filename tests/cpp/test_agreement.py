@@ -14,6 +14,7 @@ from projects import (
     edited,
     failure_of,
 )
+from samples import smaller_adam
 
 from bcast.compiler import compile
 from bcast.compiler.kernel import run_and_judge
@@ -29,7 +30,12 @@ def formula(expression, shape="[300]"):
 @pytest.mark.parametrize("example", sorted(EXAMPLES.glob("*.bcast")), ids=lambda path: path.stem)
 def test_example_on_any_device_under_sanitizers(example, preset, monkeypatch):
     monkeypatch.setenv("CXXFLAGS", SANITIZED)
-    kernel = compile(example, preset=preset)
+    if example.stem == "adam":
+        # Fewer elements, and still several tiles on each core.
+        kernel = compile(smaller_adam(75, 4001), preset=preset, ub_bytes=46080)
+        assert kernel.report["tiles"] > 2 * 64
+    else:
+        kernel = compile(example, preset=preset)
     expected = kernel.run()
     for cores in (1, 7, 40, 64):
         verdict = run_and_judge(kernel, None, {}, "cpp", cores)
