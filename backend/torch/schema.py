@@ -15,7 +15,7 @@ from bcast.dialects.views import Along, Index
 
 # Beside Python's keywords, the words that a schema or `torch.ops` would take for something else.
 _RESERVED = frozenset([*keyword.kwlist, "Ellipsis", "NoneType", "name", "self"])
-_SCHEMA_TYPES = {Kind.FLOAT: "float", Kind.INT: "int", Kind.BOOL: "bool"}
+_SCHEMA_TYPES = {Kind.FLOAT: "float", Kind.INT: "SymInt", Kind.BOOL: "bool"}
 
 
 def describe(interface: Interface) -> description.Operator:
@@ -122,6 +122,8 @@ class _Describer:
     def _attribute_argument(self, attr: Attr) -> str:
         described = self._attribute(attr)
         of = "str" if attr.choices else _SCHEMA_TYPES[attr.element.kind]
+        if attr.name in self.signature.axis_attrs:
+            of = "int"  # It decides a shape, so a trace cannot leave it open.
         if described.default is None:
             return f"{of} {described.name}"
         literal = _schema_literal(described.default)

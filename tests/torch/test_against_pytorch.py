@@ -119,11 +119,11 @@ def test_opcheck(name, ops):
     assert set(outcomes.values()) == {"SUCCESS"}
 
 
-def test_one_whole_graph_serves_many_shapes(ops):
-    def block(x, weight, m):
+def test_one_whole_graph_serves_many_shapes_and_steps(ops):
+    def block(x, weight, m, step):
         y = ops.gelu(ops.swiglu(ops.prelu(x, weight), dim=1), approximate="tanh")
         (z,) = ops.foreach_addcdiv([y], [y], [y.abs() + 1])
-        ops.decay_(z, m, weight[0], shift=1)
+        ops.decay_(z, m, weight[0], shift=step)
         return z.flatten(1) + m.flatten(1)
 
     traced = torch.compile(block, fullgraph=True, dynamic=True, backend="aot_eager")
@@ -131,7 +131,7 @@ def test_one_whole_graph_serves_many_shapes(ops):
         x, weight, m = torch.randn(n, c, w), torch.rand(c), torch.randn(n, c // 2, w)
         expected = m.clone()
         with torch._dynamo.config.patch(error_on_recompile=True):
-            assert torch.equal(traced(x, weight, m), block(x, weight, expected))
+            assert torch.equal(traced(x, weight, m, c + 2), block(x, weight, expected, c + 2))
         assert torch.equal(m, expected)
 
 

@@ -19,7 +19,7 @@ def counting(*shape):
 
 
 def test_schemas_have_defaults_and_mutation_marks(ops):
-    rest = "Tensor rate, float beta=0.5, *, int shift)"
+    rest = "Tensor rate, float beta=0.5, *, SymInt shift)"
     assert str(torch.ops.my_ops.decay.default._schema) == (
         f"my_ops::decay(Tensor x, Tensor m, {rest} -> (Tensor, Tensor)"
     )
