@@ -164,3 +164,10 @@ def test_an_error_names_the_types_that_cause_it(tmp_path):
     outcome = bcast("compile", tmp_path / "f.bcast", "-o", tmp_path / "out")
     assert outcome.status == 1 and "(with T=i32; --dtype" in outcome.err
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["my-ops", "a)\nb", "torch", "class", "json", "all"])
+def test_a_library_name_that_would_not_build_or_import(name, tmp_path):
+    (tmp_path / "f.bcast").write_text(SOURCE)
+    outcome = bcast("compile", tmp_path / "f.bcast", "-o", tmp_path / "out", "--name", name)
+    assert outcome.status == 2 and "--name" in outcome.err

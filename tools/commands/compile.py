@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from bcast.compiler import Kernel
     from bcast.compiler.library import TypeVariables
 
-_TAKEN = ("bcast", "torch", "torch_npu", "numpy", "aten", "prim", "prims", "all", "clean", "help")
+_TAKEN = (
+    *("bcast", "torch", "torch_npu", "numpy", "aten", "prim", "prims"),
+    *("all", "clean", "help", "install", "preinstall"),  # CMake's own targets
+)
 
 
 def configure(parser: ArgumentParser) -> None:
