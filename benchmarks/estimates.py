@@ -1,0 +1,178 @@
+"""Compares the estimates of our kernels with the memory bound, and the presets with each other.
+
+    python benchmarks/estimates.py [--only NAME ...] [--cases] [--plot OUT.svg]
+
+It compiles the corpus and further_operators.toml in every type, static and dynamic. It fails if a
+kernel is estimated below its bound, or slower under `tuned` than under `paradigm`.
+"""
+
+import argparse
+import math
+import re
+import sys
+import tomllib
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from statistics import geometric_mean
+from typing import NamedTuple
+
+import numpy as np
+from corpus_sweep import CASES, path_of
+
+from bcast.compiler import Kernel, compile
+from bcast.compiler.report import Report
+from bcast.dialects.signature import Signature
+from bcast.frontend.lowering import lower_source
+from bcast.support.source import Source
+from bcast.support.tables import table
+
+FURTHER = tomllib.loads(Path(__file__).with_name("further_operators.toml").read_text())
+LARGE = 1_000_000
+VECTOR_BOUND = 0.8
+"""The share of the bound from which vector issue counts too."""
+
+
+class Case(NamedTuple):
+    name: str
+    is_in_corpus: bool
+    elements: int
+    least_bytes: int
+    static: Report
+    dynamic: Report
+    paradigm: tuple[Report, Report]
+    """Static and dynamic."""
+
+    @property
+    def is_vector_bound(self) -> bool:
+        return self.static["vector_us"] > VECTOR_BOUND * self.static["bound_us"]
+
+    def over_bound(self) -> float:
+        return self.static["estimate_us"] / self.static["bound_us"]
+
+    def over_either_limit(self) -> float:
+        return self.static["estimate_us"] / max(self.static["bound_us"], self.static["vector_us"])
+
+    def dynamic_over_static(self) -> float:
+        return self.dynamic["estimate_us"] / self.static["estimate_us"]
+
+    def traffic(self) -> float:
+        return self.static["gm_bytes"] / self.least_bytes
+
+    def static_over_paradigm(self) -> float:
+        return self.static["estimate_us"] / self.paradigm[0]["estimate_us"]
+
+    def dynamic_over_paradigm(self) -> float:
+        return self.dynamic["estimate_us"] / self.paradigm[1]["estimate_us"]
+
+
+@lru_cache(maxsize=2)
+def dynamic_kernel(source: str, dtype: str, preset: str) -> Kernel:
+    return compile(source, dtype=dtype, preset=preset)
+
+
+def cases_of(operator: str) -> Iterator[Case]:
+    if is_in_corpus := operator in CASES:
+        source = path_of(operator).read_text()
+        listed = [*CASES[operator].get("vendor", ()), *CASES[operator].get("added", ())]
+    else:
+        source, listed = FURTHER[operator]["source"], FURTHER[operator]["shapes"]
+    for dtype in re.findall(r"<T: (.*?)>", source)[0].split(" | "):
+        (formula,) = lower_source(Source.from_text(operator, source), None, {"": dtype}).ops
+        signature = Signature.of(formula)
+        used = [
+            p for p, value in zip(signature.inputs, formula.args, strict=False) if value.first_use
+        ]
+        for case in listed:
+            shapes = {p.name: tuple(shape) for p, shape in zip(signature.inputs, case, strict=True)}
+            elements = math.prod(np.broadcast_shapes(*case))
+            least = sum(math.prod(shapes[each.name]) * each.element.bytes for each in used)
+            least += elements * sum(each.element.bytes for each in signature.outputs)
+            tuned, paradigm = (
+                (
+                    compile(source, dtype=dtype, preset=preset, shapes=shapes).report,
+                    Kernel(dynamic_kernel(source, dtype, preset).module, None, shapes).report,
+                )
+                for preset in ("tuned", "paradigm")
+            )
+            distinct = " ".join(dict.fromkeys(str(shape).replace(" ", "") for shape in case))
+            name = f"{operator} {dtype} {distinct}"
+            yield Case(name, is_in_corpus, elements, least, *tuned, paradigm)
+
+
+def summary(title: str, cases: Sequence[Case], ratio: Callable[[Case], float]) -> list[object]:
+    if not (ratios := list(map(ratio, cases))):
+        return [title, 0, "", "", "", ""]
+    figures = (f"{each(ratios):.3f}" for each in (geometric_mean, min, max))
+    return [title, len(cases), *figures, max(cases, key=ratio).name]
+
+
+def print_summary(cases: Sequence[Case]) -> None:
+    large = [case for case in cases if case.elements >= LARGE]
+    by_vector = [case for case in large if case.is_vector_bound]
+    by_memory = [case for case in large if not case.is_vector_bound]
+    rows = [
+        summary("estimate / bound", large, Case.over_bound),
+        summary("  bound by memory", by_memory, Case.over_bound),
+        summary("  by vector issue, / the larger", by_vector, Case.over_either_limit),
+        summary("dynamic / static", large, Case.dynamic_over_static),
+        summary("gm_bytes / each byte once", large, Case.traffic),
+        summary("tuned / paradigm, static", cases, Case.static_over_paradigm),
+        summary("tuned / paradigm, dynamic", cases, Case.dynamic_over_paradigm),
+    ]
+    print(*table(["ratio", "cases", "geomean", "least", "worst", "worst case"], rows), sep="\n")
+
+
+def print_cases(cases: Sequence[Case]) -> None:
+    keys = "estimate_us", "bound_us", "vector_us", "bound_by"
+    ratios = Case.over_bound, Case.over_either_limit, Case.dynamic_over_static, Case.traffic
+    rows = (
+        [*(f"{ratio(c):.2f}" for ratio in ratios), *(c.static[key] for key in keys), c.name]
+        for c in cases
+        if c.elements >= LARGE
+    )
+    print(*table(["/bound", "/larger", "dynamic", "traffic", *keys, "case"], rows), sep="\n")
+
+
+def plot(cases: Sequence[Case], path: Path) -> None:
+    from plots import ratios_to_bound
+
+    points: dict[str, list[tuple[float, float]]] = {}
+    for case in (each for each in cases if each.elements >= LARGE):
+        label = "corpus" if case.is_in_corpus else "further operators"
+        label += ", bound by vector issue" * case.is_vector_bound
+        points.setdefault(label, []).append((case.static["bound_us"], case.over_bound()))
+    ratios_to_bound(dict(sorted(points.items())), path)
+
+
+def main() -> int:
+    operators = [*CASES, *FURTHER]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--only", nargs="+", choices=operators, default=operators, metavar="NAME")
+    parser.add_argument("--cases", action="store_true", help="list each large case too")
+    parser.add_argument("--plot", type=Path, help="needs matplotlib")
+    options = parser.parse_args()
+
+    cases: list[Case] = []
+    for operator in options.only:
+        print(operator, file=sys.stderr)
+        cases += cases_of(operator)
+    if options.cases:
+        print_cases(cases)
+    for title, is_in_corpus in ("The corpus", True), ("Further operators", False):
+        if group := [case for case in cases if case.is_in_corpus == is_in_corpus]:
+            print(f"\n{title}")
+            print_summary(group)
+    if options.plot:
+        plot(cases, options.plot)
+
+    slower = [c for c in cases if max(c.static_over_paradigm(), c.dynamic_over_paradigm()) > 1]
+    below = [case for case in cases if case.over_bound() < 1]
+    for fault, failed in ("slower than under paradigm", slower), ("below its bound", below):
+        for case in failed:
+            print(f"FAILED, {fault}: {case.name}")
+    return bool(slower or below)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,130 @@
+"""Counts what bcast and AscendNPU-IR make of the same MLIR inputs, for the Ascend 950.
+
+    pip install ascendnpu-ir==1.2.0     # in any environment
+    python benchmarks/peers.py [--python THAT/bin/python]
+
+These are counts in each compiler's output, not speeds. It fails if bcast needs more of anything.
+"""
+
+import argparse
+import math
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from xdsl.context import Context
+from xdsl.ir.affine import AffineMap
+from xdsl.parser import Parser
+
+from bcast.compiler import compile
+from bcast.support.tables import table
+
+INPUTS = Path(__file__).parent.parent / "examples" / "mlir"
+KERNELS = {"add": "bcast_add_f32", "Adam": "adam_f32", "GELU": "gelu_f32", "SwiGLU": "swiglu_f32"}
+ELEMENT_BYTES = 4
+PEER_OPTIONS = (
+    "--target=Ascend950PR_9599",
+    "--block-dim=64",
+    "--enable-hfusion-compile",
+    # Without it, the driver answers the missing CANN by retrying with ever smaller tiles.
+    "--enable-tuning-mode",
+    "--enable-auto-multi-buffer",
+    "--mlir-disable-threading",
+    "--mlir-print-ir-after=hivm-graph-sync-solver",
+)
+
+
+class Counts(NamedTuple):
+    """For each tile, but the bytes are those of a launch."""
+
+    flag_pairs: int
+    vector_functions: int
+    barriers: int
+    gm_bytes: int
+
+
+def ours(path: Path) -> Counts:
+    report = compile(path).report
+    return Counts(*(report[key] for key in ("flag_pairs", "compute_steps", "barriers", "gm_bytes")))
+
+
+def theirs(path: Path, programs: Path) -> Counts:
+    with tempfile.TemporaryDirectory() as scratch:
+        # Its last step needs CANN and fails, after the dump is written.
+        dump = subprocess.run(
+            [programs / "bishengir-compile", path, *PEER_OPTIONS, "-o", "kernel.o"],
+            cwd=scratch,
+            env=os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"},
+            capture_output=True,
+            text=True,
+        ).stderr
+    pattern = r"^func\.func[^\n]*hacc\.entry(.*?)^  scf\.for (%\w+)(.*?)^  }"
+    if (entry := re.search(pattern, dump, re.DOTALL | re.MULTILINE)) is None:
+        sys.exit(f"AscendNPU-IR gave no kernel for {path.name}:\n{dump[-2000:]}")
+    before, counter, loop = entry.groups()
+    marks = "hivm.hir.set_flag", "hivm.vector_function", "hivm.hir.pipe_barrier"
+    return Counts(*map(loop.count, marks), ELEMENT_BYTES * moved_elements(before, counter, loop))
+
+
+def moved_elements(before: str, counter: str, loop: str) -> int:
+    """Core c takes tiles c, c + 64, ... of the loop. A load before it counts once, as ours do."""
+    (tiles,) = re.findall(r"affine_map<\(\)\[s0\] -> \(-s0 \+ (\d+)\)>", before)
+    minima = {
+        name: (_affine_map(text), operands.split(", "))
+        for name, text, operands in re.findall(r"(%\w+) = affine\.min (.*>)\(\)\[(.*)\]", loop)
+    }
+    sizes = dict(re.findall(r"(%\w+) = memref\.subview %\w+\[.*?\] \[(.*?)\]", loop))
+    for name, source in re.findall(r"(%\w+) = memref\.(?:collapse|expand)_shape (%\w+)", loop):
+        if source in sizes:
+            sizes[name] = sizes[source]
+
+    def extent(size: str, tile: int) -> int:
+        if size.isdigit():
+            return int(size)
+        bounds, operands = minima[size]
+        return min(bounds.eval([], [tile if each == counter else 0 for each in operands]))
+
+    copies = r"hivm\.hir\.(?:load ins|store .* outs)\((%\w+) : (memref<[^,]*)"
+    once = (re.findall(r"(\d+)x", of) for _, of in re.findall(copies, before))
+    return sum(math.prod(map(int, shape)) for shape in once) + sum(
+        math.prod(extent(size, tile) for size in sizes[view].split(", "))
+        for view, _ in re.findall(copies, loop)
+        for tile in range(int(tiles))
+    )
+
+
+def _affine_map(text: str) -> AffineMap:
+    return Parser(Context(), text).parse_attribute().data
+
+
+def peer_programs(python: str) -> Path:
+    query = [python, "-c", "import ascendnpuir; print(ascendnpuir.__file__)"]
+    try:
+        found = subprocess.run(query, capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        sys.exit(f"{python} cannot import ascendnpuir: pip install ascendnpu-ir==1.2.0")
+    return Path(found.stdout.strip()).parent / "bin"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--python", default=sys.executable, help="one that has ascendnpu-ir")
+    programs = peer_programs(parser.parse_args().python)
+
+    rows, needs_more = [], False
+    for name, stem in KERNELS.items():
+        path = INPUTS.resolve() / f"{stem}.mlir"
+        pairs = list(zip(ours(path), theirs(path, programs), strict=True))
+        rows.append([name, *(f"{a:,} / {b:,}" for a, b in pairs)])
+        needs_more |= any(a > b for a, b in pairs)
+    print("bcast / AscendNPU-IR. These are counts, not speeds.")
+    print(*table(["kernel", *Counts._fields], rows), sep="\n")
+    return needs_more
+
+
+if __name__ == "__main__":
+    sys.exit(main())
