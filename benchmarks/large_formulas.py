@@ -1,6 +1,7 @@
 """Formulas of any size, of the kinds that strain different parts of the compiler."""
 
 import random
+import re
 from collections.abc import Callable, Sequence
 
 _SHAPES = ["[64, 128, 512]", "[128, 512]", "[64, 1, 512]", "[64, 128, 1]", "[]"]
@@ -51,6 +52,10 @@ KINDS: dict[str, Callable[[int], str]] = {
     kind.__name__.replace("_", " "): kind
     for kind in (chain, sum_over_few, sum_over_many, random_graph, functions, many_outputs)
 }
+
+
+def with_open_shapes(text: str) -> str:
+    return re.sub(r"f32\[.*\]", "f32[*]", text)
 
 
 def _sum(terms: Sequence[str]) -> list[str]:

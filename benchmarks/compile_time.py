@@ -1,0 +1,115 @@
+"""Times `bcast compile`: on Adam beside other compilers, and on formulas of 100 and 1,000 ops.
+
+    python benchmarks/compile_time.py [--repeats N] [--kinds KIND ...]
+
+Each figure is CPU time. The commands on Adam take turns, and each gives the median of its repeats.
+AscendNPU-IR takes part if `bishengir-compile` is on the PATH. A large formula is compiled in a
+fresh process, after Adam, so that its time leaves start-up out.
+"""
+
+import argparse
+import compileall
+import contextlib
+import io
+import os
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+from pathlib import Path
+
+from large_formulas import KINDS, with_open_shapes
+
+from bcast.tools import cli
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+ADAM = EXAMPLES / "adam.bcast"
+SCRIPTS = Path(sysconfig.get_path("scripts"))
+BASELINE = "`xdsl-opt` on an empty module"
+PEER_OPTIONS = """--target=Ascend950PR_9599 --block-dim=48 --enable-hfusion-compile
+    --enable-tuning-mode --enable-auto-multi-buffer --mlir-disable-threading""".split()  # noqa: SIM905
+
+
+def command_seconds(command: list[str | Path], folder: Path, cache: Path) -> float:
+    environment = os.environ | {"BCAST_CACHE_DIR": str(cache)}
+    silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(command, cwd=folder, env=environment, **silent) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    # Without CANN, the peer fails at its last step, which builds the binary.
+    if status and Path(command[0]).parent == SCRIPTS:
+        sys.exit(f"this failed: {' '.join(map(str, command))}")
+    return usage.ru_utime + usage.ru_stime
+
+
+def time_adam(scratch: Path, repeats: int) -> None:
+    (empty := scratch / "empty.mlir").write_text("builtin.module {}\n")
+    ours = [SCRIPTS / "bcast", "compile", "-o", "project"]
+    as_mlir, first_run = EXAMPLES / "mlir" / "adam_f32.mlir", "The same, with an empty cache"
+    commands = {
+        BASELINE: [SCRIPTS / "xdsl-opt", empty],
+        "`bcast compile examples/adam.bcast`": [*ours, ADAM],
+        first_run: [*ours, ADAM],
+        "`bcast compile examples/mlir/adam_f32.mlir`": [*ours, as_mlir],
+    }
+    if peer := shutil.which("bishengir-compile"):
+        commands["AscendNPU-IR on the same MLIR"] = [peer, as_mlir, *PEER_OPTIONS, "-o", "adam.o"]
+    seconds = {name: [] for name in commands}
+    for _, (name, command) in product(range(1 + repeats), commands.items()):
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        cache = folder if name == first_run else scratch
+        seconds[name].append(command_seconds(command, folder, cache))
+    print("| Command | Seconds | Against `xdsl-opt` |\n|---|---|---|")
+    for name, (_, *warm) in seconds.items():
+        ratios = [ours / theirs for ours, theirs in zip(warm, seconds[BASELINE][1:], strict=True)]
+        print(f"| {name} | {statistics.median(warm):.2f} | {statistics.median(ratios):.2f} |")
+
+
+def formula_cost(text: str, preset: str, repeats: int) -> tuple[float, float]:
+    """The least seconds of the repeats, and this process's peak of resident memory in MB."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        (source := Path(folder, "large.bcast")).write_text(text)
+        seconds = []
+        for number, path in enumerate([ADAM, *[source] * repeats]):
+            began = time.process_time()
+            if cli.main(["compile", str(path), "--preset", preset, "-o", f"{folder}/{number}"]):
+                sys.exit(f"this did not compile:\n{path.read_text()}")
+            seconds.append(time.process_time() - began)
+    return min(seconds[1:]), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+
+
+def time_large_formulas(kinds: list[str]) -> None:
+    print("| Formula | Preset | Shapes | 100 ops, s | 1,000 ops, s | Ratio | Peak, MB |")
+    print("|---" * 7 + "|")
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
+        for kind, preset, shapes in product(kinds, ("tuned", "paradigm"), ("static", "open")):
+            shaped = with_open_shapes if shapes == "open" else str
+            small, _ = fresh.submit(formula_cost, shaped(KINDS[kind](100)), preset, 2).result()
+            large, peak = fresh.submit(formula_cost, shaped(KINDS[kind](1000)), preset, 1).result()
+            figures = f"{small:.2f} | {large:.1f} | {large / small:.1f} | {peak:.0f}"
+            print(f"| {kind} | `{preset}` | {shapes} | {figures} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--repeats", type=int, default=15, help="of the commands on Adam")
+    parser.add_argument("--kinds", nargs="*", choices=KINDS, default=list(KINDS))
+    args = parser.parse_args()
+    # pip does this for a wheel, but not for an editable install.
+    for layer in (EXAMPLES.parent / ".typing" / "bcast").iterdir():
+        compileall.compile_dir(layer, quiet=1)
+    if args.repeats:
+        with tempfile.TemporaryDirectory() as scratch:
+            time_adam(Path(scratch), args.repeats)
+    if args.kinds:
+        print()
+        time_large_formulas(args.kinds)
+
+
+if __name__ == "__main__":
+    main()
