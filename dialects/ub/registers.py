@@ -38,13 +38,18 @@ def is_spent(op: PrimitiveOp, position: int) -> bool:
     value = op.inputs[position]
     if is_scalar(value.type) or value.owner.parent is not op.parent:
         return False
+    # A value with many readers has the next one close by, which spares listing them all.
+    later = op.next_op
+    for _ in value.uses:
+        if later is not None and value in later.operands:
+            return False
+        later = later and later.next_op
     readers = {use.operation for use in value.uses}
     # A bitcast is the same register under a second name.
     if any(map(_is_bitcast, (value.owner, *readers))):
         return False
-    # Looking both ways stops at the next reader, so a value with many is not walked for each.
+    # Looking both ways stops at the next reader.
     earlier: Operation | None = op
-    later = op.next_op
     while readers and earlier is not None and earlier is not value.owner and later not in readers:
         readers.discard(earlier)
         earlier, later = earlier.prev_op, later and later.next_op
