@@ -100,8 +100,9 @@ class VectorFunctionPrinter:
             self.names[tile] = self.namer.name(name_of(tile) or "tile", "ub")
             parameters.append(f"__ubuf__ {element_of(tile.type).cpp}* {self.names[tile]}")
         parameters += [f"{cpp_type(v.type)} {self.scalars.bind(v)}" for v in captured_scalars(op)]
+        accesses = op.accesses
         for value in captured_indices(op):
-            users = [each for each in op.accesses if value in each.operands]
+            users = [each for each in accesses if value in each.operands]
             stem = name_of(users[0].tile) if len(users) == 1 else None
             role = "step" if value.type == i1 else "pitch"
             self.names[value] = self.namer.name(stem, role) if stem else self.namer.name(role)

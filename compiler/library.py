@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from itertools import product
 
 from bcast.backend.project import Project
-from bcast.backend.torch import package_sources
 from bcast.backend.variants import Variant
 from bcast.compiler.kernel import Kernel, report_files
 from bcast.compiler.loading import is_mlir, isolate_operator, load_module, operators
@@ -74,7 +73,11 @@ def library_files(
 ) -> dict[str, str]:
     """What `bcast compile` writes, by relative path."""
     project = Project([operator.variants for operator in compiled], name)
-    files = project.sources() | (package_sources(project) if for_torch else {})
+    files = project.sources()
+    if for_torch:
+        from bcast.backend.torch import package_sources
+
+        files |= package_sources(project)
     for interface, operator in zip(project.operators, compiled, strict=True):
         for file, text in report_files(operator.default).items():
             files[project.own_file(interface, file)] = text

@@ -6,6 +6,7 @@ its place, they are arguments marked `bcast.output`.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TypeVar
 
 from xdsl.dialects.builtin import (
@@ -213,7 +214,7 @@ class Signature:
     def has_lists(self) -> bool:
         return any(output.is_list for output in self.outputs)
 
-    @property
+    @cached_property
     def output_shape(self) -> shapes.ShapePattern:
         aligned = {p.name: p.aligned_shape for p in self.operands}
         return shapes.broadcast({p.name: p.stretch for p in self.outputs} | aligned)
