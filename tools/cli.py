@@ -3,14 +3,15 @@
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from bcast.tools.collector import rare_collections
 from bcast.tools.commands import compile, explain, run, schedule
 from bcast.tools.exits import exit_status
+from bcast.tools.startup import cached_dataclass_methods, rare_collections
 
 _COMMANDS = {"compile": compile, "run": run, "explain": explain, "schedule": schedule}
 
 
 @rare_collections()
+@cached_dataclass_methods()
 def main(argv: Sequence[str] | None = None) -> int:
     parser = ArgumentParser(
         prog="bcast", description="From a broadcast formula to a checked, pipelined AscendC kernel."

@@ -21,11 +21,11 @@ from bcast.dialects.verification import verify
 from bcast.support.errors import BcastError, InputError
 from bcast.support.files import replacing
 from bcast.support.source import Source
-from bcast.tools.collector import rare_collections
 from bcast.tools.diagnostics import mismatches
 from bcast.tools.exits import exit_status
 from bcast.tools.options import add_source_options
 from bcast.tools.pass_pipeline import parse_passes
+from bcast.tools.startup import rare_collections
 
 _SPLIT_MARKER = re.compile(r"^(?://|#) -----[^\S\n]*$", re.MULTILINE)
 

@@ -1,12 +1,17 @@
 """Find the best modulo schedule for each loop in a JSON file, and explain it."""
 
+from __future__ import annotations
+
 import json
 import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from bcast.scheduling.model import MOST_CYCLES, Problem, Solution
 from bcast.support.errors import CheckError, UsageError, suggest
+
+if TYPE_CHECKING:
+    from bcast.scheduling.model import Problem, Solution
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -92,6 +97,8 @@ def _positive(text: str) -> int:
 
 
 def _assumption(text: str) -> tuple[str, int]:
+    from bcast.scheduling.model import MOST_CYCLES
+
     task, _, cycles = text.rpartition("=")
     if not task or not cycles.isdecimal() or int(cycles) > MOST_CYCLES:
         raise ArgumentTypeError(f"expected TASK=CYCLES, with 0 to {MOST_CYCLES}, not '{text}'")

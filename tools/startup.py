@@ -1,0 +1,54 @@
+"""Trims what Python itself adds to a short command."""
+
+import atexit
+import dataclasses
+import gc
+import marshal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import MAGIC_NUMBER
+from types import CodeType
+from typing import Any
+
+from bcast.support.cache import keep, recall
+
+_NEW_OBJECTS_BETWEEN_COLLECTIONS = 500_000
+_METHODS = "methods", MAGIC_NUMBER.hex()
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """The collector would keep scanning classes and IR that all stay alive, and again at exit."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_NEW_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@contextmanager
+def cached_dataclass_methods() -> Iterator[None]:
+    """Keeps the bytecode of the methods that `dataclasses` generates, which no `.pyc` file does.
+
+    xDSL's classes and ours have some 1,600, and compiling them is a fifth of a small compilation.
+    Each is looked up by its whole text, so none can be stale.
+    """
+    stored = recall(*_METHODS)
+    compiled: dict[str, CodeType] = marshal.loads(stored) if stored else {}
+    known = len(compiled)
+
+    def execute(text: str, *namespaces: Any) -> None:
+        if text not in compiled:
+            compiled[text] = compile(text, "<string>", "exec", dont_inherit=True)
+        exec(compiled[text], *namespaces)
+
+    # A global of that module comes before the built-in of the same name.
+    vars(dataclasses)["exec"] = execute
+    try:
+        yield
+    finally:
+        vars(dataclasses).pop("exec", None)
+        if len(compiled) > known:
+            keep(*_METHODS, marshal.dumps(compiled))
