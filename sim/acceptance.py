@@ -106,8 +106,8 @@ class _FloatComparison(Comparison):
         self._total_error = 0.0
         self._both_nan = self._mismatches = 0
         self._bad = np.zeros(len(_REGIONS), np.int64)
-        self._bad_places: list[tuple[Callable[[], Array], Array, Array]] = []
-        """For each block with bad elements: its plain run, where they are, and what is right."""
+        self._suspects: list[tuple[Callable[[], Array], Array, Array]] = []
+        """For each block with errors that matter: its plain run, where, and what is right."""
 
     @np.errstate(all="ignore")
     def add(self, actual: Array, reference: Array, plain: Callable[[], Array]) -> None:
@@ -115,13 +115,15 @@ class _FloatComparison(Comparison):
         found = actual.astype(np.float32, copy=False).ravel()
         golden = reference.astype(self._dtype).ravel()
         expected = golden.astype(np.float32, copy=False)
-        errors = np.abs(found - expected)
-        errors /= np.abs(expected) + np.float32(_EPSILON)
+        errors, scale = found - expected, np.abs(expected)
+        scale += np.float32(_EPSILON)
+        np.abs(errors, out=errors)
+        errors /= scale
         if not errors.max() <= self._harmless:
             suspects = np.flatnonzero(~(errors <= self._harmless))
-            exact, is_bad = self._examine(found[suspects], expected[suspects])
-            if (bad := suspects[is_bad]).size:
-                self._bad_places.append((plain, bad, expected[bad]))
+            exact = self._examine(found[suspects], expected[suspects])
+            if (inexact := suspects[exact > 0]).size:
+                self._suspects.append((plain, inexact, expected[inexact]))
             self._consider(float(exact.max()), int(suspects[exact.argmax()]), golden)
             self._total_error += float(exact.sum())
             errors[suspects] = 0
@@ -130,8 +132,8 @@ class _FloatComparison(Comparison):
         self._total_error += float(errors.sum())
         self.size += errors.size
 
-    def _examine(self, actual: Array, golden: Array) -> tuple[Array, Array]:
-        """Relative errors, infinite for a NaN or sign that is wrong, and which count as bad."""
+    def _examine(self, actual: Array, golden: Array) -> Array:
+        """Count what is bad, and give relative errors: infinite for a NaN or sign that is wrong."""
         self.non_finite += int(np.count_nonzero(~np.isfinite(golden)))
         self._both_nan += int(np.count_nonzero(np.isnan(actual) & np.isnan(golden)))
         mismatched = np.isnan(actual) != np.isnan(golden)
@@ -143,11 +145,12 @@ class _FloatComparison(Comparison):
         errors = np.where(mismatched, math.inf, distance / (magnitude + _EPSILON))
         is_far, is_small = errors > 10 * limits.relative, magnitude < limits.small_value
         cancels = ~is_small & (np.maximum(magnitude, np.abs(found)) < limits.cancellation)
-        is_bad = np.where(is_small, distance > limits.small_error, is_far)
-        self._bad += np.bincount(
-            np.where(is_small, 0, 2 - cancels)[is_bad], minlength=len(_REGIONS)
-        )
-        return errors, is_bad
+        self._bad += [
+            np.count_nonzero(is_small & (distance > limits.small_error)),
+            np.count_nonzero(cancels & is_far),
+            np.count_nonzero(~is_small & ~cancels & is_far),
+        ]
+        return errors
 
     def _finite(self, values: Array) -> Array:
         """An infinity counts as the largest finite value, so that a one-sided one can be close."""
@@ -190,10 +193,10 @@ class _FloatComparison(Comparison):
 
     @np.errstate(all="ignore")
     def _is_excused_in_place(self) -> bool:
-        """Whether the plain run is bad often enough just where the output is, as it mostly is."""
+        """Whether the plain run is bad often enough among the suspects alone, as it mostly is."""
         sample = _FloatComparison(self._dtype)
-        for plain, bad, expected in self._bad_places:
-            found = plain().flat[bad].astype(self._dtype).astype(np.float32)
+        for plain, places, expected in self._suspects:
+            found = plain().flat[places].astype(self._dtype).astype(np.float32)
             sample._examine(found, expected)
             if not self._excess_over(sample).any():
                 return True
