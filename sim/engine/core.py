@@ -103,8 +103,8 @@ class Core(Interpreter):
         return super().prepare(op)
 
     def _calling(self, method: Any, *operands: SSAValue) -> Action:
-        values = self.values
-        return lambda: method(*[values[operand] for operand in operands])
+        value_of = self.values.__getitem__
+        return lambda: method(*map(value_of, operands))
 
     def _flag(self, op: pipe.FlagUse) -> Action:
         src, dst, id_value = op.declaration.src.data, op.declaration.dst.data, op.id

@@ -102,10 +102,11 @@ class Interpreter:
 
     def computing(self, op: Operation, function: Callable[..., Any]) -> Action:
         values, operands, result = self.values, tuple(op.operands), op.results[0]
+        value_of = values.__getitem__
 
         def run() -> None:
             try:
-                values[result] = function(*[values[operand] for operand in operands])
+                values[result] = function(*map(value_of, operands))
             except ZeroDivisionError:
                 raise error_at(op, "this divides by zero") from None
 

@@ -75,12 +75,12 @@ def _within_one_ulp(exact: Any) -> Array:
 
 def _fused_multiply_add(a: Array, b: Array, c: Array) -> Array:
     """Rounds once. The product is exact in f64, and rounding the sum to odd keeps it decisive."""
-    product, addend = a.astype(np.float64) * b.astype(np.float64), c.astype(np.float64)
-    total: Array = np.atleast_1d(product + addend)
+    product = a.astype(np.float64) * b.astype(np.float64)
+    total: Array = np.atleast_1d(product + c)
     # Rounding twice goes wrong only from halfway between two f32, where these bits are all 0.
     if (total.view(np.int64).astype(np.int32) & _BELOW_HALF_AN_ULP).min():
         return total.astype(np.float32)
-    addend_taken = total - product
+    addend, addend_taken = c.astype(np.float64), total - product
     lost = (product - (total - addend_taken)) + (addend - addend_taken)
     is_inexact_even = (np.abs(lost) > 0) & (total.view(np.int64) & 1 == 0)
     if is_inexact_even.any():

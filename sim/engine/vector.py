@@ -154,8 +154,12 @@ def _running(
 
 
 def _by_core(scalars: list[SSAValue], arguments: Sequence[Any]) -> dict[SSAValue, _Lanes]:
-    columns = zip(scalars, zip(*arguments, strict=True), strict=True)
-    return {value: (np.array(column).reshape(-1, 1, 1), None) for value, column in columns}
+    """A scalar with the same bits on every core is kept once, which NumPy is faster with."""
+    lanes: dict[SSAValue, _Lanes] = {}
+    for value, column in zip(scalars, zip(*arguments, strict=True), strict=True):
+        each = np.array(column).reshape(-1, 1, 1)
+        lanes[value] = each[:1] if each[1:].tobytes() == each[:-1].tobytes() else each, None
+    return lanes
 
 
 def _load(tile: Tile, block: Block, places: Any, ubs: UnifiedBuffers) -> _Lanes:
