@@ -48,7 +48,9 @@ def on_registers(
 
     def price(selection: Selection) -> tuple[int, int]:
         splatted = selection.splatted
-        return selection.instruction.issue + sum(v not in filled for v in splatted), len(splatted)
+        # Only one is free, or a loop of a single trip would lose by filling them in before it.
+        fills = max(sum(value not in filled for value in splatted), len(splatted) - 1)
+        return selection.instruction.issue + fills, len(splatted)
 
     return min((_with_its_copy(each, spent) for each in found), key=price)
 

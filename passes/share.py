@@ -1,9 +1,10 @@
 """Computes once what the expansions in a chain have in common, such as the angle of sin and cos.
 
 A value that is shared holds its register for longer. If the chain would then no longer fit the
-registers, only neighbours share.
+registers, or would lose more by the constants that it drives out of them, only neighbours share.
 """
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass
 
@@ -41,10 +42,20 @@ def _affordable_repeats(step: FusedOp, target: Target) -> dict[SSAValue, SSAValu
     for reach in len(step.chain), _NEIGHBOURS:
         if not (repeats := _repeats(step, reach)):
             break
-        left = {op: on_registers(op, target) for op in step.chain if op.result not in repeats}
-        if RegisterUse(left, step.yielded, repeats).peak.fit(target):
+        cycles = _loop_cycles(step, repeats, target)
+        if cycles < math.inf and cycles <= _loop_cycles(step, {}, target):
             return repeats
     return {}
+
+
+def _loop_cycles(step: FusedOp, repeats: dict[SSAValue, SSAValue], target: Target) -> float:
+    """Without `repeats`, and with the constants that find no register. Infinite if it overflows."""
+    left = {op: on_registers(op, target) for op in step.chain if op.result not in repeats}
+    use = RegisterUse(left, step.yielded, repeats)
+    if not use.peak.fit(target):
+        return math.inf
+    hoisted, selections = use.hoisted_splats(target), (left[op] for op in use.sweep)
+    return sum(s.instruction.issue + sum(v not in hoisted for v in s.splatted) for s in selections)
 
 
 def _repeats(step: FusedOp, reach: int) -> dict[SSAValue, SSAValue]:

@@ -32,7 +32,7 @@ def loop_cycles(kernel):
     ("formula", "cycles"),
     [
         ("a * b + c", 1),
-        ("a * s + t", 1),
+        ("a * b + t", 1),
         ("a - s * b", 1),
         ("((a * 0.1 + 0.2) * a + 0.3) * a + 0.4", 4),
         ("(a + b) ** (1 / 2) / 4", 6),

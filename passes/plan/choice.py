@@ -1,5 +1,6 @@
 """Chooses among the trials, and picks out those that tell most about why."""
 
+import math
 from collections.abc import Sequence
 
 from bcast.dialects.records import Candidate
@@ -8,7 +9,7 @@ from bcast.passes.plan.trials import Trial
 from bcast.support.tables import counted
 
 _AS_GOOD_AS_THE_FASTEST = 1.03
-_LEAN_TRAFFIC = 1.05
+_LEAN_EXCESS = 0.05
 _MOST_RIVALS = 8
 
 
@@ -29,12 +30,20 @@ def best(trials: Sequence[Trial]) -> Trial:
 
 def _drawbacks(trial: Trial) -> tuple[float, ...]:
     last = trial.sketches[-1]
-    return not _is_lean(trial), not last.overlaps, last.flags, trial.ub_bytes, trial.microseconds
+    # A launch may cut smaller tiles than a plan for an open frame was judged on.
+    spare = trial.plan.versions if len(trial.sketches) > 1 else 0
+    speed = _traffic_class(trial), not last.overlaps, -spare, last.flags
+    return *speed, trial.ub_bytes, trial.microseconds
+
+
+def _traffic_class(trial: Trial) -> int:
+    """0 if it moves at most 5% more than it must, 1 up to 10%, and so on."""
+    read, written, reread, _ = trial.sketches[-1].extent.traffic
+    return max(0, math.ceil(reread / max(1, read + written) / _LEAN_EXCESS) - 1)
 
 
 def _is_lean(trial: Trial) -> bool:
-    read, written, reread, _ = trial.sketches[-1].extent.traffic
-    return read + reread + written <= _LEAN_TRAFFIC * (read + written)
+    return _traffic_class(trial) == 0
 
 
 def rivals(chosen: Trial, trials: Sequence[Trial]) -> list[Candidate]:

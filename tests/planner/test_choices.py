@@ -92,3 +92,17 @@ def test_of_plans_about_as_fast_the_one_with_fewer_flags_wins():
     kernel = compile(EXAMPLES / "mlir" / "gelu_f32.mlir")
     assert kernel.report["flag_pairs"] == 3
     assert "within 3%, with more flags" in kernel.explain()
+
+
+@pytest.mark.parametrize(
+    ("name", "shapes"),
+    [
+        ("exp", {"x": (1,)}),
+        ("sinc", {"x": (30, 7)}),
+        ("maximum", {"x1": (2049, 513), "x2": (513,)}),
+    ],
+)
+def test_the_closest_races_with_the_paradigm(name, shapes):
+    source, options = EXAMPLES / "corpus" / f"{name}.bcast", {"shapes": shapes, "dynamic": True}
+    tuned, paradigm = (compile(source, preset=p, **options).report for p in ("tuned", "paradigm"))
+    assert tuned["estimate_us"] <= paradigm["estimate_us"]
