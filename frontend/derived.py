@@ -83,11 +83,11 @@ class Derived:
             raise self.error(parts.at, cause, f"for these names, write {len(names)}")
         viewed = self._source(source, "split")
         for part, name in enumerate(names):
-            view = View(viewed, Split(len(names), part, axis))
             is_output = name.text in self._outputs
-            own = self._add(
-                view, call.at, None if is_output or name.text == "_" else name, f"part{part}"
-            )
+            if name.text == "_" and not is_output:
+                continue
+            view = View(viewed, Split(len(names), part, axis))
+            own = self._add(view, call.at, None if is_output else name, f"part{part}")
             if is_output:
                 self.parameter_of[written := replace(call)] = own
                 self.assignments.append(syntax.Assignment(name, written))
