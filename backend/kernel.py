@@ -9,6 +9,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from bcast.backend.copies import CopyPrinter
 from bcast.backend.identifiers import Namer
+from bcast.backend.launch import printed_arguments
 from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type
 from bcast.backend.vector_function import captured_indices, captured_scalars, captured_tiles
 from bcast.backend.writer import Writer
@@ -33,13 +34,14 @@ class KernelPrinter:
 
     def print(self, name: str) -> None:
         out = self.out
+        arguments = printed_arguments(self.kernel)
         pointers = {
             argument: self.namer.name(name_of(argument) or f"arg{argument.index}", "ptr")
-            for argument in self.kernel.args
+            for argument in arguments
             if isinstance(argument.type, ub.GmType)
         }
         parameters = []
-        for argument in self.kernel.args:
+        for argument in arguments:
             if argument in pointers:
                 of, variable = f"__gm__ {element_of(argument.type).cpp}*", pointers[argument]
             else:
@@ -56,10 +58,9 @@ class KernelPrinter:
             if any(isinstance(op, ub.NdDmaOp | ub.LoadBoxOp) for op in self.kernel.walk()):
                 out.line("NdDmaDci();", "NDDMA reads through a cache, which may be stale")
             for argument, pointer in pointers.items():
-                if argument.first_use is not None:
-                    tensor = self._variable(argument, "gm")
-                    out.line(f"GlobalTensor<{element_of(argument.type).cpp}> {tensor};")
-                    out.line(f"{tensor}.SetGlobalBuffer({pointer});")
+                tensor = self._variable(argument, "gm")
+                out.line(f"GlobalTensor<{element_of(argument.type).cpp}> {tensor};")
+                out.line(f"{tensor}.SetGlobalBuffer({pointer});")
             self._block(self.kernel.body.block)
             out.line("PipeBarrier<PIPE_ALL>();")
             if casts:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import BlockArgument
 
 from bcast.backend.identifiers import Namer, identifier_stem
 from bcast.backend.scalars import ScalarPrinter, cpp_type
@@ -25,6 +26,11 @@ def launched_kernels(host: FuncOp) -> list[FuncOp]:
 
 def kernel_name(kernel: FuncOp) -> str:
     return f"{identifier_stem(kernel.sym_name.data.removesuffix('.kernel'))}_kernel"
+
+
+def printed_arguments(kernel: FuncOp) -> list[BlockArgument]:
+    """All but the tensors that it never touches."""
+    return [a for a in kernel.args if a.first_use or not isinstance(a.type, ub.GmType)]
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,7 @@ def declare_launcher(out: Writer, entry: Entry, tail: str) -> list[str]:
     scalars = ScalarPrinter(out, namer)
     parameters, arguments = ["uint32_t blocks", "void* stream"], []
     parameters += ["bool is_bf16"] * (entry.generic is not None)
-    for argument in entry.kernel.args:
+    for argument in printed_arguments(entry.kernel):
         if isinstance(argument.type, ub.GmType):
             name = namer.name(name_of(argument) or f"arg{argument.index}", "ptr")
             parameters.append(f"void* {name}")

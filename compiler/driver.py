@@ -1,7 +1,7 @@
 """From a source to a compiled kernel."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
@@ -32,6 +32,7 @@ def compile(
     dtype: str | Mapping[str, str] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     attrs: Mapping[str, float | str] | None = None,
+    absent: Collection[str] = (),
     dynamic: bool = False,
     ub_bytes: int | None = None,
     cores: int | None = None,
@@ -69,9 +70,8 @@ def compile(
         formula = entry.clone() if entry.function_type.outputs.data else None
         Pipeline(target, preset, ub_bytes, cores, max_buffers, early_stores).apply(ctx, module)
         verify(module)
-        return Kernel(
-            module, formula, {n: s for n, s in example.items() if is_static(s)}, attrs or {}
-        )
+        known = {name: shape for name, shape in example.items() if is_static(shape)}
+        return Kernel(module, formula, known, attrs or {}, absent)
 
 
 def _shape(name: str, extents: Sequence[int]) -> Shape:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
@@ -48,6 +48,7 @@ class Kernel:
         formula: FuncOp | None,
         shapes: Mapping[str, Shape],
         attrs: Mapping[str, float | str] = {},
+        absent: Collection[str] = (),
     ):
         self.module = module
         """The final IR."""
@@ -57,14 +58,9 @@ class Kernel:
         self._formula = formula
         # Where a report evaluates the kernel, and where seeded data is drawn.
         signature, self._attrs = Signature.of(self._host), dict(attrs)
-        left_open = [
-            p for p in signature.given_inputs if p.name not in shapes and not is_static(p.shape)
-        ]
-        # Where the required inputs have their shapes, an optional one that has none is absent.
-        absent = (
-            [p.name for p in left_open] if all(p.default is not None for p in left_open) else []
-        )
-        self._example = with_shapes(signature, shapes, absent=absent)
+        absent = _absent_inputs(signature, shapes, absent)
+        given = {name: shape for name, shape in shapes.items() if name not in absent}
+        self._example = with_shapes(signature, given, absent=absent)
         self._signature = signature
 
     @cached_property
@@ -97,6 +93,20 @@ class Kernel:
     @cached_property
     def _sources(self) -> dict[str, str]:
         return Project([[Variant(self._host, ascendc=self.ascendc)]]).sources()
+
+
+def _absent_inputs(
+    signature: Signature, shapes: Mapping[str, Shape], named: Collection[str]
+) -> set[str]:
+    """Those that are `named`, and optional ones with no shape once the required have theirs."""
+    optional = [p.name for p in signature.given_inputs if p.default is not None]
+    for name in named:
+        if name not in optional:
+            cause = f"'{signature.name}' has no optional input '{name}'"
+            raise UsageError(cause, fix=suggest(name, optional))
+    inputs = signature.given_inputs
+    left_open = {p.name for p in inputs if p.name not in shapes and not is_static(p.shape)}
+    return {*named, *(left_open if left_open <= {*optional} else ())}
 
 
 def project_files(kernel: Kernel) -> dict[str, str]:

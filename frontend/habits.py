@@ -14,7 +14,7 @@ _FIXES = {
     rf"{_HERE}\?|{_START}if\s+{_HERE}": "write where(condition, a, b)",
     rf"&{_HERE}&|\|{_HERE}\|": "write & or |, and bracket each comparison",
     rf"{_HERE}!": "write ~, and bracket a comparison",
-    rf"\sif\s((?!else).)*{_HERE}\s*$": "write a if condition else b",
+    rf"\sif\s((?!else).)*{_HERE}\s*($|[;}})])": "write a if condition else b",
     rf"{_START}{_HERE}/[/*]": "a comment starts with #",
     rf"^\s*{_HERE}[-+*/&|]|[-+*/&|]\s*{_HERE}\s*$": "bracket an expression that spans lines",
     rf":\s*\w+\[[^]]*{_HERE}-1": "write ? for any extent",

@@ -81,10 +81,12 @@ def _expectation(terminals: set[str]) -> str:
         return "an expression"
     if "IN" in terminals or terminals == {"NAME", "RBRACE"}:
         return "a declaration, an assignment or '}'"
-    if {"SLASH", "IF"} & terminals:
+    if "_ELSE" in terminals and "SLASH" not in terminals:
+        return "'else'"
+    if {"SLASH", "IF", "OR", "AND"} & terminals:
         return "an operator or the end of the expression"
     words = {"NAME": "a name", "NUMBER": "a number", "_END": "the end of the line"}
-    words |= {"STRING": "a string", "_ELSE": "'else'"}
+    words |= {"STRING": "a string"}
     terminals = terminals - {"LIST"}
     spelled = {t.name: words.get(t.name, f"'{t.pattern.value}'") for t in _grammar().terminals}
     return " or ".join(sorted(spelled[name] for name in terminals if name in spelled))

@@ -97,7 +97,9 @@ def random_signature(seed, forms=None, is_static=None):
     if "optional" in forms:
         kept = [rng.random() < 0.6 for _ in range(rank)]
         case.operands.append(Operand("w", lambda frame: _stretched(frame, kept), ["w"]))
-        for operand in dict.fromkeys([len(case.operands) - 1, rng.randrange(1, len(case.operands))]):
+        for operand in dict.fromkeys(
+            [len(case.operands) - 1, rng.randrange(1, len(case.operands))]
+        ):
             case.operands[operand].default = rng.choice([0.0, 1.0, -2.5])
             case.operands[operand].is_absent = rng.random() < 0.5
 

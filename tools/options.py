@@ -48,6 +48,13 @@ def add_compile_options(parser: ArgumentParser) -> None:
         help="an attribute's value for a run or a report; a kernel takes its attributes at launch",
     )
     parser.add_argument(
+        "--absent",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="an optional input that seeded data and a report leave out",
+    )
+    parser.add_argument(
         "--ub-bytes", metavar="N", type=_positive, help="the UB that a kernel may use"
     )
     parser.add_argument(
@@ -73,6 +80,7 @@ def compile_file(path: Path, args: Namespace) -> Kernel:
         dtype=dict(args.dtype),
         shapes=dict(args.shape),
         attrs=dict(args.attr),
+        absent=args.absent,
         dynamic=args.dynamic,
         ub_bytes=args.ub_bytes,
         cores=args.cores,

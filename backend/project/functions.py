@@ -10,7 +10,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.traits import SymbolTable
 
 from bcast.backend.identifiers import Namer
-from bcast.backend.launch import Entry
+from bcast.backend.launch import Entry, printed_arguments
 from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type
 from bcast.backend.variants import Variant
 from bcast.backend.writer import Writer
@@ -101,6 +101,13 @@ class _HostScalars(ScalarPrinter):
     def spell(self, op: Operation) -> Expression | None:
         return self._expression(op)
 
+    def _expression(self, op: Operation) -> Expression | None:
+        if isinstance(op, arith.MinSIOp | arith.MaxSIOp):
+            function = "min" if isinstance(op, arith.MinSIOp) else "max"
+            operands = ", ".join(map(self.text, op.operands))
+            return Expression(f"std::{function}<{cpp_type(op.result.type)}>({operands})")
+        return super()._expression(op)
+
     def declare(self, value: SSAValue, expression: Expression) -> None:
         """C++ computes a bool or a narrow integer as an `int`. Only a variable cuts it back."""
         element = find_element(value.type)
@@ -153,7 +160,7 @@ class BodyPrinter:
                 entry = self.symbols.entries[op.kernel]
                 arguments = [scalars.cast(op.cores, "uint32_t"), "stream"]
                 arguments += ["is_bf16"] * (entry.generic is not None)
-                arguments += self.texts(op.arguments)
+                arguments += self.texts(op.arguments[a.index] for a in printed_arguments(op.kernel))
                 out.listing(f"{entry.launcher}(", arguments, ");")
             case scf.IfOp():
                 self._if(op)

@@ -5,6 +5,7 @@ from itertools import zip_longest
 from bcast.dialects import shapes
 from bcast.dialects.shapes import Shape, ShapePattern
 from bcast.dialects.signature import Input, Signature
+from bcast.dialects.views import Along, Split
 
 _USUAL_RANK = 4
 
@@ -33,6 +34,26 @@ def rank_tiers(signature: Signature) -> list[int]:
     """The ranks that get a kernel. A frame takes the first that it fits."""
     output = signature.output_shape
     most = len(output) if shapes.is_ranked(output) else shapes.MAX_RANK
+    if (cuts := _cuts_by_views(signature)) and len(cuts) < min(most, _USUAL_RANK):
+        return [len(cuts) + 1]
     # An input that is never read still shapes the frame.
     may_broadcast = any(known_strides(signature, each) is None for each in signature.operands)
     return sorted({1, min(most, _USUAL_RANK), most}) if may_broadcast else [1]
+
+
+def _cuts_by_views(signature: Signature) -> set[object] | None:
+    """The places where neighbouring axes may not merge, if views alone can part them."""
+    cuts, other_shapes = set[object](), set[object]()
+    for operand in (each for each in signature.operands if set(each.shape) - {1}):
+        *views, root = signature.lineage(operand)
+        kinds = [each.view.kind for each in views if each.view]
+        if all(isinstance(kind, Split) for kind in kinds):
+            splits = tuple((kind.parts, kind.axis) for kind in kinds if isinstance(kind, Split))
+            cuts |= {(axis, 0) for _, axis in splits}
+            is_its_own = {"*", "?"} & set(root.shape)
+            other_shapes.add((root.name if is_its_own else root.aligned_shape, splits))
+        elif len(kinds) == 1 and isinstance(kinds[0], Along) and shapes.is_ranked(root.shape):
+            cuts |= {(kinds[0].axis, edge) for edge in range(len(root.shape) + 1)}
+        else:
+            return None
+    return cuts if len(other_shapes) <= 1 else None

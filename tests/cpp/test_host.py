@@ -95,7 +95,7 @@ def test_host_mistake(name, kernel, tmp_path):
 
 
 def test_no_core_count_is_in_the_program(kernel, tmp_path):
-    for cores in (1, 3, kernel.report["tiles"]):
+    for cores in (1, 2, kernel.report["cores"]):
         verdict = run_project(kernel, project_files(kernel), tmp_path, cores)
         assert len(verdict.execution.trace.cores) == cores
 

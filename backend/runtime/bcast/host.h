@@ -1,6 +1,8 @@
 // What the host code of every operator needs: checks on a call, and the device's core count.
 #pragma once
 
+#include <algorithm>
+
 #include "acl/acl.h"
 #include "dtypes.h"
 #include "frame.h"

@@ -1,0 +1,121 @@
+"""Modes, optional inputs, lists, views and host scalars."""
+
+import json
+
+import numpy as np
+import pytest
+from invoke import bcast, bcast_opt
+from samples import EXAMPLES
+from signature_forms import FORMS, random_signature
+
+from bcast.compiler import BcastError, compile
+
+TORCH = EXAMPLES / "torch"
+ONES = np.ones((2, 4), np.float32)
+
+
+@pytest.mark.parametrize("is_static", [True, False], ids=["static", "dynamic"])
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form(form, is_static):
+    random_signature(FORMS.index(form), [form], is_static).assert_right("sim")
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_forms_together(seed):
+    random_signature(seed).assert_right("sim")
+
+
+def gm_bytes(file, *options):
+    return json.loads(bcast("explain", file, "--json", *options).text)["gm_bytes"]
+
+
+@pytest.mark.parametrize("options", [[], ["--attr", "dim=0"], ["--dynamic"]])
+def test_swiglu_moves_its_input_and_output_once(options):
+    moved = gm_bytes(TORCH / "swiglu.bcast", "--shape", "x=512,2048", *options)
+    assert moved == 4 * (512 * 2048 + 512 * 1024)
+
+
+@pytest.mark.parametrize("dynamic", [[], ["--dynamic"]])
+def test_an_absent_input_and_an_arm_not_taken_move_no_bytes(dynamic, tmp_path):
+    file = tmp_path / "f.bcast"
+    file.write_text(
+        "op f { in x, z : f32[*S]; in w : f32[*S] = 1.0; attr add : bool = False; out y : f32\n"
+        "y = w * (x + z if add else x) }"
+    )
+
+    def tensors_moved(*options):
+        return gm_bytes(file, "--shape", "S=4096", *dynamic, *options) / (4 * 4096)
+
+    assert tensors_moved("--attr", "add=true") == 4
+    assert tensors_moved() == 3
+    assert tensors_moved("--absent", "w") == 2
+
+
+def test_an_absent_input_has_no_part_in_the_shape():
+    kernel = compile("op f { in x : f32[4]; in w : f32[2, 4] = 3; out y : f32; y = x * w }")
+    assert kernel.run({"x": ONES[0], "w": ONES})["y"].tolist() == [[1] * 4] * 2
+    assert kernel.run({"x": ONES[0]})["y"].tolist() == [3] * 4
+
+
+def test_a_list_in_python_is_a_list_of_arrays():
+    members = {name: [ONES, ONES[:0]] for name in ("xs", "numerators", "denominators")}
+    outputs = compile(TORCH / "foreach_addcdiv.bcast").run(members, {"value": 2})
+    assert {name: array.tolist() for name, array in outputs.items()} == {
+        "ys.0": [[3] * 4] * 2,
+        "ys.1": [],
+    }
+
+
+@pytest.mark.parametrize("name", ["swiglu", "prelu"])
+def test_views_alone_need_one_kernel(name):
+    assert compile(TORCH / f"{name}.bcast").ascendc.count("__global__") == 1
+
+
+def test_variants_resume_from_printed_ir():
+    source = """op f {
+      in x : f32[4, 16]; in w : f32[4] = 2; attr mean : bool; out y : f32
+      a, b = split(x, 2, axis=1)
+      y = a * along(w, axis=0) / size(x) if mean else b
+    }"""
+    split = bcast_opt("-p", "bcast-split-variants", stdin=source).text
+    whole, resumed = (
+        bcast_opt("-p", "bcast-pipeline", "-t", "ascendc", stdin=text).text
+        for text in (source, split)
+    )
+    assert "ub.variant" in split and resumed == whole
+
+
+BAD_CALLS = [
+    ("swiglu", {"x": ONES[:, :3]}, {}, "cannot split axis -1 of 'x' [2, 3] into 2 equal parts"),
+    ("swiglu", {"x": ONES}, {"dim": -3}, "axis -3 is out of range for 'x' [2, 4]"),
+    ("prelu", {"x": ONES[0], "weight": ONES[0]}, {}, "axis 1 is out of range"),
+    ("gelu", {"x": ONES}, {"approximate": "fast"}, "has no choice 'fast'"),
+    ("gelu", {"x": ONES.astype(np.int32)}, {}, "int32"),
+    (
+        "foreach_addcdiv",
+        {"xs.0": ONES, "xs.1": ONES, "numerators.0": ONES, "denominators.0": ONES},
+        {},
+        "'numerators' has 1 member, but 'xs' has 2",
+    ),
+    ("foreach_addcdiv", {"xs.1": ONES}, {}, "'xs.1' is given, but not 'xs.0'"),
+]
+
+
+@pytest.mark.parametrize(("name", "inputs", "attrs", "expected"), BAD_CALLS)
+def test_a_bad_call_is_refused(name, inputs, attrs, expected, tmp_path):
+    with pytest.raises(BcastError) as caught:
+        compile(TORCH / f"{name}.bcast").run(inputs, attrs)
+    assert expected in str(caught.value)
+
+    np.savez(tmp_path / "in.npz", **inputs)
+    (tmp_path / "out.npz").write_text("as it was")
+    options = [f"--attr={key}={value}" for key, value in attrs.items()]
+    files = ["--inputs", tmp_path / "in.npz", "--outputs", tmp_path / "out.npz"]
+    outcome = bcast("run", TORCH / f"{name}.bcast", *files, *options)
+    assert outcome.status in (1, 2) and expected in outcome.err
+    assert (tmp_path / "out.npz").read_text() == "as it was"
+
+
+def test_only_an_optional_input_can_be_absent():
+    outcome = bcast("explain", TORCH / "batch_norm.bcast", "--absent", "bais")
+    assert outcome.status == 2 and "did you mean 'bias'?" in outcome.err
