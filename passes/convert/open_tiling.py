@@ -39,7 +39,10 @@ def tiling_function(name: str, rank: int, plan: Plan, row_multiple: int, target:
         pitch, room = columns.named("flat"), limit // columns
         if plan.in_registers:
             by_rows = _pays_by_rows(length, plan, target.lanes)
-            row, rows = _rows(length, outer[-1], limit, plan, target.lanes)
+            # An empty frame has one row, of no length.
+            row, rows = _rows(
+                build.max(length, 1).named("length"), outer[-1], limit, plan, target.lanes
+            )
             pitch = build.select(by_rows, _round_up(row, row_multiple), columns)
             columns, room = build.select(by_rows, row, columns), build.select(by_rows, rows, room)
             more = {"by_rows": by_rows}
@@ -72,7 +75,7 @@ def _teams(grid: list[Index], cores: SSAValue) -> tuple[Index, list[Index]]:
     teams, inner, walked = build.index(1), build.index(1), []
     for axis, pieces in reversed(list(enumerate(grid))):
         inner = (inner * pieces).named(f"inner{axis}")
-        is_few = build.compare(inner, "sle", most)
+        is_few = build.all_of([build.compare(inner, "sgt", 0), build.compare(inner, "sle", most)])
         set_name(is_few, f"is_few{axis}")
         teams = build.select(is_few, inner, teams).named(f"teams{axis}")
         walked.append(build.select(is_few, 1, pieces).named(f"walked{axis}"))

@@ -56,7 +56,7 @@ def tile_box(
     """A tile's corner and sizes, and its offset in a dense tensor, and its rows and columns."""
     corner: list[int] = []
     for size, pieces in zip(reversed(shape), reversed(grid), strict=True):
-        tile, piece = divmod(tile, pieces)
+        tile, piece = divmod(tile, max(pieces, 1))
         corner.insert(0, piece * size)
     sizes = tuple(
         min(size, n - start) for n, size, start in zip(extents, shape, corner, strict=True)

@@ -68,7 +68,12 @@ def test_a_list_in_python_is_a_list_of_arrays():
 
 @pytest.mark.parametrize("name", ["swiglu", "prelu"])
 def test_views_alone_need_one_kernel(name):
-    assert compile(TORCH / f"{name}.bcast").ascendc.count("__global__") == 1
+    kernel = compile(TORCH / f"{name}.bcast")
+    assert kernel.ascendc.count("__global__") == 1
+    inputs = {"x": ONES[:0]} | ({"weight": ONES[0]} if name == "prelu" else {})
+    assert kernel.run(inputs)["y"].size == 0
+    report = compile(TORCH / f"{name}.bcast", shapes={k: v.shape for k, v in inputs.items()}).report
+    assert report["tiles"] == 0
 
 
 def test_variants_resume_from_printed_ir():
