@@ -9,6 +9,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from bcast.backend.copies import CopyPrinter
 from bcast.backend.identifiers import Namer
+from bcast.backend.instructions import may_saturate, print_instruction
 from bcast.backend.launch import printed_arguments
 from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type
 from bcast.backend.vector_function import captured_indices, captured_scalars, captured_tiles
@@ -27,7 +28,7 @@ class KernelPrinter:
     def __init__(self, out: Writer, kernel: FuncOp, functions: dict[ub.VectorFunctionOp, str]):
         self.out, self.kernel, self.functions = out, kernel, functions
         self.target = target_of(kernel)
-        self.namer = Namer("saturation", *functions.values())
+        self.namer = Namer("saturation", "saturates", *functions.values())
         self.scalars = ScalarPrinter(out, self.namer)
         self.copies = CopyPrinter(self.scalars)
         self._holder: dict[ub.BufferOp, ub.TileOp] = {}
@@ -55,6 +56,9 @@ class KernelPrinter:
             if casts := any(map(_is_register_cast, self.kernel.walk())):
                 out.line("const int64_t saturation = GetCtrlSpr<60, 60>();")
                 out.line("SetCtrlSpr<60, 60>(0);", "each cast says itself whether it saturates")
+            if narrows := any(map(may_saturate, self.kernel.walk())):
+                out.line("const bool saturates = GetSaturationFlag<SaturationMode::FLOAT>();")
+                out.line("SetSaturationFlag<SaturationMode::FLOAT>(false);", "keeps inf and NaN")
             if any(isinstance(op, ub.NdDmaOp | ub.LoadBoxOp) for op in self.kernel.walk()):
                 out.line("NdDmaDci();", "NDDMA reads through a cache, which may be stale")
             for argument, pointer in pointers.items():
@@ -65,6 +69,8 @@ class KernelPrinter:
             out.line("PipeBarrier<PIPE_ALL>();")
             if casts:
                 out.line("SetCtrlSpr<60, 60>(saturation);")
+            if narrows:
+                out.line("SetSaturationFlag<SaturationMode::FLOAT>(saturates);")
 
     def _block(self, block: Block) -> None:
         for _, alike in groupby(block.ops, key=_branch_or_self):
@@ -189,10 +195,7 @@ class KernelPrinter:
         elif isinstance(op, ub.CopyOutOp):
             self.copies.copy_out(op)
         elif isinstance(op, ub.ComputeOp):
-            instruction = op.instruction(self.target)
-            sources = [v for index, v in enumerate(op.inputs) if index != instruction.overwrites]
-            operands = [text(value) for value in (op.output, *sources, op.count)]
-            self.out.listing(f"{instruction.name}(", operands, ");")
+            print_instruction(op, self.scalars, self.target)
         elif not isinstance(op, ub.VectorFunctionOp):
             self.scalars.define(op)
         else:

@@ -82,6 +82,11 @@ def _fused(name: str, arity: int, meaning: Meaning, tree: Pattern) -> Primitive:
     return Primitive(name, arity, Kind.FLOAT, meaning, fuses=tree)
 
 
+def _whole(name: str, rounding: str) -> Primitive:
+    """As the function of that name, but a result of 0 loses its sign."""
+    return Primitive(f"whole_{name}", 1, Kind.FLOAT, lambda np, x: getattr(np, rounding)(x) + 0)
+
+
 def _relu(np: Any, x: Any) -> Any:
     return np.where(x <= 0, np.zeros_like(x), x)
 
@@ -161,7 +166,7 @@ _FUNCTIONS = (
 # The reference and the engines give a conversion its result type; its meaning is the value.
 _CHANGES_OF_TYPE = (
     Primitive("cast", 1, _ANY, "asarray", typing=Typing.CONVERSION),
-    Primitive("bitcast", 1, _NUMBER, "asarray", typing=Typing.CONVERSION),
+    Primitive("bitcast", 1, _ANY, "asarray", typing=Typing.CONVERSION),
     Primitive("splat", 1, _ANY, "asarray"),
 )
 
@@ -171,6 +176,9 @@ _MACHINE = (
     Primitive("quotient", 2, Kind.INT, lambda np, a, b: (a - np.fmod(a, b)) // b),
     Primitive("shift_left", 2, Kind.INT, "left_shift"),
     Primitive("shift_right", 2, Kind.INT, "right_shift"),
+    Primitive("saturate", 1, Kind.INT, "asarray", typing=Typing.CONVERSION),
+    *(_whole(name, name) for name in ("floor", "ceil", "trunc")),
+    _whole("round", "rint"),
     _commutative(_fused("mul_add", 3, lambda np, a, b, c: a * b + c, _MUL_ADD)),
     _fused("mul_add_relu", 3, lambda np, a, b, c: _relu(np, a * b + c), ("relu", _MUL_ADD)),
     _fused("add_relu", 2, lambda np, a, b: _relu(np, a + b), ("relu", ("add", 0, 1))),

@@ -10,7 +10,7 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
 from bcast.dialects.records import target_of
 from bcast.passes.base import KernelPass
-from bcast.passes.capacity import BufferRow, overflow_error
+from bcast.passes.capacity import BufferRow, overflow_error, usable_memories
 from bcast.support.numbers import round_up
 
 
@@ -41,7 +41,7 @@ class AssignAddresses(KernelPass):
 
 def check_capacity(kernel: FuncOp) -> None:
     for memory, buffers in _by_memory(kernel).items():
-        capacity = target_of(kernel).memories[memory]
+        capacity = usable_memories(kernel)[memory]
         if sum(op.bytes * op.copies for op in buffers) > capacity:
             rows = [
                 BufferRow(

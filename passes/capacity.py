@@ -1,14 +1,20 @@
 """The sizes of buffers, and the error for those that do not fit."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from xdsl.ir import Operation
 
+from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.locations import error_at
+from bcast.dialects.records import target_of
+from bcast.dialects.shapes import is_tensor
+from bcast.dialects.ub import ComputeOp
+from bcast.passes.formula import Formula, tensor_operands
 from bcast.support.errors import InputError
 from bcast.support.numbers import round_down, round_up
-from bcast.targets.model import Target
+from bcast.targets.model import Instruction, Level, Target
 
 _MOST_LISTED = 40
 
@@ -19,9 +25,39 @@ class BufferRow(NamedTuple):
     holds: Sequence[str]
 
 
-def slot_bytes(buffers: int, target: Target) -> int:
-    """An equal share of UB."""
-    return round_down(target.ub_bytes // buffers, target.block_bytes)
+def usable_ub(func: Operation) -> int:
+    """The UB that a formula or a kernel may use: not the top, if an instruction overwrites that."""
+    target = target_of(func)
+    reserved = 0
+    if any(row.reserves for row in target.instructions):
+        reserved = max((row.reserves for op in func.walk() for row in _rows(op, target)), default=0)
+    return min(target.ub_bytes, target.physical_ub_bytes - reserved)
+
+
+def usable_memories(kernel: Operation) -> dict[str, int]:
+    return target_of(kernel).memories | {"UB": usable_ub(kernel)}
+
+
+def _rows(op: Operation, target: Target) -> Sequence[Instruction]:
+    if isinstance(op, ComputeOp):
+        return [op.instruction(target)]
+    is_step = isinstance(op, PrimitiveOp) and is_tensor(op.result.type)
+    return op.rows(target, Level.TENSOR) if isinstance(op, PrimitiveOp) and is_step else ()
+
+
+def granules(formula: Formula, target: Target) -> list[int]:
+    """For each value, what its instructions round their counts up to, and its tile with them."""
+    found = [1] * len(formula.values)
+    for step in formula.steps:
+        if (granule := max((row.granule for row in _rows(step, target)), default=1)) > 1:
+            for value in map(formula.number.__getitem__, (*tensor_operands(step), *step.results)):
+                found[value] = math.lcm(found[value], granule)
+    return found
+
+
+def slot_bytes(buffers: int, ub_bytes: int, target: Target) -> int:
+    """An equal share of `ub_bytes`."""
+    return round_down(ub_bytes // buffers, target.block_bytes)
 
 
 def fitted_bytes(content: int, target: Target) -> int:

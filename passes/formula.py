@@ -2,16 +2,16 @@
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeGuard
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from bcast.dialects.bcast import FusedOp, PrimitiveOp, ViewOp
-from bcast.dialects.elements import element_of
+from bcast.dialects.elements import BOOL, Element, element_of
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import name_of
-from bcast.dialects.records import OPEN_FRAME
+from bcast.dialects.records import OPEN_FRAME, target_of
 from bcast.dialects.shapes import Shape, is_tensor, pattern_of
 from bcast.dialects.signature import Input, Output, Signature
 from bcast.passes.canonicalize_shapes import enter_frame
@@ -37,7 +37,10 @@ class Load(NamedTuple):
 
 
 class Formula:
-    """Numbers the tensors of `func`, for the searches on plain data."""
+    """Numbers the tensors of `func`, for the searches on plain data.
+
+    An alias has the number of the value that it renames.
+    """
 
     def __init__(self, func: FuncOp):
         self.func = func
@@ -53,6 +56,8 @@ class Formula:
                 assert isinstance(tensor, Input)
                 self.loads[len(self.values)] = self._load(tensor, op)
                 self._add(op, op.results)
+            elif is_alias(op):
+                self.number[op.results[0]] = self._number_of(op.operands[0], op)
             elif isinstance(op, FusedOp | PrimitiveOp) and is_tensor(op.results[0].type):
                 self.steps.append(op)
                 self._add(op, op.results)
@@ -104,6 +109,19 @@ class Formula:
             raise error_at(user, "this operand is neither a view of an input nor a step's result")
         return self.number[value]
 
+    def tile_element(self, value: int) -> Element:
+        """A copy to GM takes a tile of its tensor's type, which an instruction need not."""
+        stores = self.stores.get(value)
+        return stores[0].element if stores else element_of(self.values[value].type)
+
+    def is_mask(self, value: int) -> bool:
+        return is_mask(self.values[value])
+
+    @cached_property
+    def element_bits(self) -> list[int]:
+        """What one element of each value takes of UB."""
+        return [1 if is_mask(v) else 8 * element_of(v.type).bytes for v in self.values]
+
     def name(self, value: int) -> str:
         if value in self.loads:
             return self.loads[value].tensor.name
@@ -120,14 +138,14 @@ class Formula:
         """No result can take the buffer of an input that is `kept` or `small`."""
         outputs = {}
         for value, stores in self.stores.items():
-            aliased = [self.signature.aliased_input(output) for output in stores]
-            outputs[value] = [n for n, load in self.loads.items() if load.tensor in aliased]
+            in_place_of = [self.signature.aliased_input(output) for output in stores]
+            outputs[value] = [n for n, load in self.loads.items() if load.tensor in in_place_of]
         nodes = [self._node(step, in_place) for step in self.steps]
         last_reader = {value: index for index, node in enumerate(nodes) for value in node.reads}
         for index, node in enumerate(nodes):
             if node.tied is not None and (last_reader[node.tied] != index or node.tied in outputs):
                 raise error_at(self.steps[index], "this overwrites a value that is still needed")
-        widths = [0 if n in small else element_of(v.type).bytes for n, v in enumerate(self.values)]
+        widths = [0 if n in small else bits for n, bits in enumerate(self.element_bits)]
         return Graph(nodes, outputs, early_stores, widths, frozenset(kept))
 
     def _node(self, step: StepOp, in_place: bool) -> Node:
@@ -141,15 +159,48 @@ class Formula:
         """Move the steps into `order`, behind everything that they use."""
         self.steps = [self.steps[index] for index in order]
         results = [op for op in self.func.body.ops if _is_result_view(op)]
-        end = self.func.body.block.last_op
-        assert end is not None
-        for op in (*self.steps, *results):
+        block = self.func.body.block
+        assert block.last_op is not None
+        moved: set[Operation] = set()
+
+        def move(op: Operation) -> None:
+            for operand in op.operands:
+                if is_alias(owner := operand.owner) and owner not in moved:
+                    move(owner)
+            moved.add(op)
             op.detach()
-            self.func.body.block.insert_op_before(op, end)
+            block.add_op(op)
+
+        for op in (*self.steps, *results, block.last_op):
+            move(op)
 
 
 def _is_result_view(op: Operation) -> bool:
     return isinstance(op, ViewOp) and not isinstance(op.source, BlockArgument)
+
+
+def _is_on_tiles(op: Operation) -> bool:
+    return is_tensor(op.results[0].type) and not target_of(op).register_chains
+
+
+def is_alias(op: object) -> TypeGuard[PrimitiveOp]:
+    """Without registers, a bitcast is no step: it names its operand's tile."""
+    return isinstance(op, PrimitiveOp) and op.name == "bcast.bitcast" and _is_on_tiles(op)
+
+
+def aliased(value: SSAValue) -> SSAValue:
+    """The value whose tile this one is."""
+    while is_alias(value.owner):
+        value = value.owner.inputs[0]
+    return value
+
+
+def is_mask(value: SSAValue) -> bool:
+    """Whether it is a tile of bits, as every bool is that an instruction computes."""
+    op = value.owner
+    if not (isinstance(op, PrimitiveOp) and element_of(value.type) is BOOL):
+        return False
+    return _is_on_tiles(op) and not is_alias(op)
 
 
 def is_fused_instruction(step: StepOp) -> bool:
@@ -172,5 +223,5 @@ def tensor_operands(step: StepOp) -> list[SSAValue]:
     """The tensors that a step takes from outside, in the order of their first use."""
     chain = primitives_of(step)
     inner = {op.result for op in chain}
-    operands = dict.fromkeys(value for op in chain for value in op.inputs)
+    operands = dict.fromkeys(aliased(value) for op in chain for value in op.inputs)
     return [value for value in operands if is_tensor(value.type) and value not in inner]

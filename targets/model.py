@@ -43,6 +43,11 @@ class Instruction:
     overwrites: int | None = None
     issue: int = 1
     ulp: int = 0
+    mode: str | None = None
+    view: str | None = None
+    granule: int = 1
+    reserves: int = 0
+    roundings: int = 1
 
     def after_copy(self) -> "Instruction":
         """With the cycle that it takes to copy the overwritten operand into the destination."""

@@ -121,7 +121,8 @@ def test_a_chip_with_few_ids(seed, event_ids):
 def test_an_id_is_set_again_only_once_its_last_wait_is_certain():
     # The inputs stay live, so no hazard holds the load of the next one back.
     inputs = {f"x{n}": [3000] for n in range(5)}
-    there_and_back = " - ".join(f"exp({name})" for name in [*inputs, *reversed(inputs)])
+    there, back = (f"exp({x})" for x in inputs), (f"abs({x})" for x in reversed(inputs))
+    there_and_back = " - ".join([*there, *back])
     source = with_target(formula(f"y = {there_and_back}", **inputs), register_chains=0, event_ids=1)
     kernel = compile(source, preset="paradigm", ub_bytes=32768)
     assert Hazard.REUSE in [flag.hazard.data for flag in find(kernel.module, pipe.FlagOp)]

@@ -12,7 +12,9 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntAttr,
     IntegerAttr,
+    NoneAttr,
     StringAttr,
+    UnitAttr,
     i1,
     i32,
     i64,
@@ -44,6 +46,7 @@ from xdsl.utils.exceptions import VerifyException
 from bcast.dialects.elements import ELEMENTS, element_of, find_element
 from bcast.dialects.indices import constant_index
 from bcast.dialects.records import target_of
+from bcast.support.numbers import ceil_div
 
 
 def _verify_element(element: Attribute) -> None:
@@ -73,36 +76,54 @@ class BufferType(ParametrizedAttribute, TypeAttribute):
 
 @irdl_attr_definition
 class TileType(ParametrizedAttribute, TypeAttribute, ContainerType[Attribute]):
-    """Room for one tile of a tensor, dense and already broadcast: `!ub.tile<4096xf32>`."""
+    """Room for one tile of a tensor, dense and already broadcast: `!ub.tile<4096xf32>`.
+
+    A bool takes a byte, as it does in GM. In a mask it takes a bit: `!ub.tile<4096xi1, mask>`.
+    """
 
     name = "ub.tile"
 
     capacity: IntAttr
     element: Attribute
+    mask: UnitAttr | NoneAttr
+
+    def __init__(self, capacity: IntAttr, element: Attribute, is_mask: bool = False):
+        super().__init__(capacity, element, UnitAttr() if is_mask else NoneAttr())
 
     def get_element_type(self) -> Attribute:
         return self.element
 
     @property
+    def is_mask(self) -> bool:
+        return isinstance(self.mask, UnitAttr)
+
+    @property
+    def element_bits(self) -> int:
+        return 1 if self.is_mask else 8 * element_of(self).bytes
+
+    @property
     def bytes(self) -> int:
-        return self.capacity.data * element_of(self).bytes
+        return ceil_div(self.capacity.data * self.element_bits, 8)
 
     def verify(self) -> None:
         _verify_element(self.element)
         if self.capacity.data < 1:
             raise VerifyException("a tile holds at least one element")
+        if self.is_mask and self.element != i1:
+            raise VerifyException("a mask holds elements of type i1")
 
     @classmethod
     def parse_parameters(cls, parser: AttrParser) -> Sequence[Attribute]:
         start = parser.pos
         with parser.in_angle_brackets():
             shape, element = parser.parse_ranked_shape()
+            is_mask = parser.parse_optional_punctuation(",") and parser.parse_keyword("mask")
         if len(shape) != 1:
             parser.raise_error("expected one extent, as in !ub.tile<4096xf32>", start)
-        return IntAttr(shape[0]), element
+        return IntAttr(shape[0]), element, UnitAttr() if is_mask else NoneAttr()
 
     def print_parameters(self, printer: Printer) -> None:
-        printer.print_string(f"<{self.capacity.data}x{self.element}>")
+        printer.print_string(f"<{self.capacity.data}x{self.element}{', mask' * self.is_mask}>")
 
 
 @dataclass(frozen=True)
@@ -111,7 +132,9 @@ class SameElement:
 
     ELEMENT: ClassVar = VarConstraint("Element", AnyAttr())
     GM: ClassVar[AttrConstraint[GmType]] = ParamAttrConstraint(GmType, (ELEMENT,))
-    TILE: ClassVar[AttrConstraint[TileType]] = ParamAttrConstraint(TileType, (AnyAttr(), ELEMENT))
+    TILE: ClassVar[AttrConstraint[TileType]] = ParamAttrConstraint(
+        TileType, (AnyAttr(), ELEMENT, base(NoneAttr))
+    )
 
 
 @irdl_op_definition

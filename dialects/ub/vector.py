@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, StringAttr, i64
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
@@ -14,9 +14,10 @@ from xdsl.irdl import (
 from xdsl.utils.exceptions import VerifyException
 
 from bcast.dialects.bcast import is_scalar
-from bcast.dialects.elements import element_of, element_type
-from bcast.dialects.indices import largest_size
+from bcast.dialects.elements import BOOL, ELEMENTS, Element, element_of, find_element
+from bcast.dialects.indices import constant_index, largest_size
 from bcast.dialects.interfaces import PipeWork
+from bcast.dialects.primitives import PRIMITIVES, Typing
 from bcast.dialects.records import target_of
 from bcast.dialects.ub.copies import full_count, verify_count
 from bcast.dialects.ub.storage import TileType, tile_of
@@ -30,28 +31,38 @@ def operand_kinds(operands: Iterable[SSAValue]) -> str:
 
 
 def same_width(written: SSAValue, read: Iterable[SSAValue]) -> list[SSAValue]:
-    width = element_of(written.type).bytes
-    return [tile for tile in read if element_of(tile.type).bytes == width]
+    return [tile for tile in read if _bits(tile) == _bits(written)]
+
+
+def _bits(value: SSAValue) -> int:
+    of = value.type
+    return of.element_bits if isinstance(of, TileType) else 8 * element_of(of).bytes
 
 
 @irdl_op_definition
 class ComputeOp(PipeWork):
     """One tensor-level instruction. With `overwrites`, the output shares that input's buffer.
 
-    ub.compute "mul" %x, %s to %y count %count : (!ub.tile<64xf32>, f32) -> !ub.tile<64xf32>
+        ub.compute "mul" %x, %s to %y count %count : (!ub.tile<64xf32>, f32) -> !ub.tile<64xf32>
+        ub.compute "add" %x, %i to %j count %count as i32 : (!ub.tile<64xf32>, ...
+
+    It takes its operands `as` a type of their width, or else as the type of the last. A conversion
+    is `giving` a type of the output's width, or else the output's own. Bools are masks here.
     """
 
     name = "ub.compute"
 
     primitive = prop_def(StringAttr)
     overwrites = opt_prop_def(IntegerAttr[I64])
+    taken_as = opt_prop_def(Attribute)
+    giving = opt_prop_def(Attribute)
     inputs = var_operand_def()
     output = operand_def(TileType)
     count = operand_def(IndexType())
 
     assembly_format = (
-        "$primitive $inputs `to` $output `count` $count (`overwrites` $overwrites^)? attr-dict "
-        "`:` `(` type($inputs) `)` `->` type($output)"
+        "$primitive $inputs `to` $output `count` $count (`as` $taken_as^)? (`giving` $giving^)? "
+        "(`overwrites` $overwrites^)? attr-dict `:` `(` type($inputs) `)` `->` type($output)"
     )
 
     def __init__(
@@ -61,13 +72,37 @@ class ComputeOp(PipeWork):
         output: SSAValue,
         count: SSAValue,
     ):
+        def unless_that_of(value: SSAValue, name: str | None) -> Attribute | None:
+            return None if name in (None, element_of(value.type).name) else ELEMENTS[str(name)].type
+
         tied = None if instruction.overwrites is None else IntegerAttr(instruction.overwrites, i64)
-        properties = {"primitive": StringAttr(instruction.computes), "overwrites": tied}
+        properties = {
+            "primitive": StringAttr(instruction.computes),
+            "overwrites": tied,
+            "taken_as": unless_that_of(inputs[-1], instruction.type),
+            "giving": unless_that_of(output, instruction.to),
+        }
         super().__init__(operands=[inputs, output, count], properties=properties)
+
+    @property
+    def elements(self) -> tuple[list[Element], Element]:
+        """The types as which it takes its inputs, and that which it gives."""
+        typing, of = self._typing, element_of(self.taken_as or self.inputs[-1].type)
+        taken = [BOOL if typing is Typing.CHOICE else of, *[of] * (len(self.inputs) - 1)]
+        if typing is Typing.CONVERSION:
+            return taken, element_of(self.giving or self.output.type)
+        return taken, BOOL if typing is Typing.PREDICATE else of
+
+    @property
+    def _typing(self) -> Typing:
+        primitive = PRIMITIVES.get(self.primitive.data)
+        return Typing.SAME if primitive is None else primitive.typing
 
     def instruction(self, target: Target) -> Instruction:
         tied = None if self.overwrites is None else self.overwrites.value.data
-        rows = target.rows(Level.TENSOR, self.primitive.data, element_of(self.output.type).name)
+        taken, given = self.elements
+        to = given.name if self._typing is Typing.CONVERSION else None
+        rows = target.rows(Level.TENSOR, self.primitive.data, taken[-1].name, to)
         matching = [row for row in rows if row.overwrites == tied]
         return find_instruction(target, Level.TENSOR, self.primitive.data, self.inputs, matching)
 
@@ -91,9 +126,17 @@ class ComputeOp(PipeWork):
         return model.instruction(self.instruction(model.target), len(self.reads()) + 1, count)
 
     def verify_(self) -> None:
-        self.instruction(target_of(self))
-        if any(element_type(value.type) != element_type(self.output.type) for value in self.inputs):
-            raise VerifyException("the inputs and the output must have one element type")
+        named = filter(None, (self.taken_as, self.giving))
+        if not self.inputs or None in map(find_element, (*self.inputs.types, *named)):
+            raise VerifyException("expected one input or more, and only types of elements")
+        instruction, (taken, given) = self.instruction(target_of(self)), self.elements
+        for value, element in zip((*self.inputs, self.output), (*taken, given), strict=True):
+            bits = 1 if element is BOOL else 8 * element.bytes
+            if value.type != element.type if is_scalar(value.type) else _bits(value) != bits:
+                wanted = "a mask" if element is BOOL else element.type
+                raise VerifyException(f"cannot take {value.type} as {wanted}")
+        if (count := constant_index(self.count)) is not None and count % instruction.granule:
+            raise VerifyException(f"the count must be a multiple of {instruction.granule}")
         for tile in (*self.reads(), self.output):
             if not isinstance(tile.type, TileType):
                 raise VerifyException(f"expected a tile or a scalar, found {tile.type}")

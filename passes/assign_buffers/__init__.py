@@ -15,7 +15,7 @@ from bcast.dialects.names import describe
 from bcast.dialects.records import Peak, Plan, target_of
 from bcast.passes.assign_buffers.loop_flow import LoopFlow
 from bcast.passes.base import KernelPass, innermost_loops
-from bcast.passes.capacity import BufferRow, fitted_bytes, overflow_error, slot_bytes
+from bcast.passes.capacity import BufferRow, fitted_bytes, overflow_error, slot_bytes, usable_ub
 from bcast.passes.liveness.order import DEFAULT_BUDGET, least_peak_order
 from bcast.targets.model import Target
 
@@ -40,24 +40,25 @@ class AssignBuffers(KernelPass):
             key: value for key, value in vars(self).items() if isinstance(value, bool)
         }
         plan, target = replace(Plan.of(kernel) or Plan(), **given), target_of(kernel)
+        ub_bytes = usable_ub(kernel)
         proven = (Peak.of(kernel) or Peak(True)).proven
 
         sharing: list[list[ub.TileOp]] = []
         for loop in innermost_loops(kernel):
             if local := [tile for tile in tiles if _is_local(tile, loop)]:
-                groups, is_least = self._share(LoopFlow(loop, local, plan), plan, target)
+                groups, is_least = self._share(LoopFlow(loop, local, plan), plan, ub_bytes, target)
                 sharing += groups
                 proven &= is_least
         shared = {tile for group in sharing for tile in group}
         sharing += [[tile] for tile in tiles if tile not in shared]
 
-        sizes = _sizes(sharing, plan, target)
-        if sum(sizes) > target.ub_bytes:
+        sizes = _sizes(sharing, plan, ub_bytes, target)
+        if sum(sizes) > ub_bytes:
             rows = [
                 BufferRow(f"b{index}", size, [describe(tile.tile) for tile in group])
                 for index, (size, group) in enumerate(zip(sizes, sharing, strict=True))
             ]
-            raise overflow_error(kernel, "UB", target.ub_bytes, rows)
+            raise overflow_error(kernel, "UB", ub_bytes, rows)
         first_user = kernel.body.block.find_ancestor_op_in_block(tiles[0])
         assert first_user is not None
         for index, (size, group) in enumerate(zip(sizes, sharing, strict=True)):
@@ -69,13 +70,13 @@ class AssignBuffers(KernelPass):
         Peak(proven).attach(kernel)
 
     def _share(
-        self, loop: LoopFlow, plan: Plan, target: Target
+        self, loop: LoopFlow, plan: Plan, ub_bytes: int, target: Target
     ) -> tuple[list[list[ub.TileOp]], bool]:
         """The tiles of each buffer, and whether no order needs fewer buffers."""
         order = least_peak_order(loop.graph, self.budget)
         loop.reorder(order.nodes)
         groups = loop.sharing(plan.share)
-        if sum(_sizes(groups, plan, target)) > target.ub_bytes:
+        if sum(_sizes(groups, plan, ub_bytes, target)) > ub_bytes:
             groups = loop.sharing(share=True)
         return groups, order.proven and len(groups) == order.peak
 
@@ -85,8 +86,8 @@ def _is_local(tile: ub.TileOp, loop: pipe.ForOp) -> bool:
     return bool(users) and all(map(loop.is_ancestor, users))
 
 
-def _sizes(sharing: list[list[ub.TileOp]], plan: Plan, target: Target) -> list[int]:
+def _sizes(sharing: list[list[ub.TileOp]], plan: Plan, ub_bytes: int, target: Target) -> list[int]:
     contents = [max(tile.tile.type.bytes for tile in group) for group in sharing]
     if plan.equal_slots:
-        return [max(content, slot_bytes(len(contents), target)) for content in contents]
+        return [max(content, slot_bytes(len(contents), ub_bytes, target)) for content in contents]
     return [fitted_bytes(content, target) for content in contents]

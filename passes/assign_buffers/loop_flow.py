@@ -3,7 +3,6 @@
 from xdsl.ir import Operation, SSAValue
 
 from bcast.dialects import pipe, ub
-from bcast.dialects.elements import element_of
 from bcast.dialects.interfaces import work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
@@ -21,7 +20,7 @@ class LoopFlow:
     def __init__(self, loop: pipe.ForOp, tiles: list[ub.TileOp], plan: Plan):
         self.loop, self.tiles, self.plan = loop, tiles, plan
         self.number: dict[SSAValue, int] = {tile.tile: index for index, tile in enumerate(tiles)}
-        self._widths = [element_of(tile.tile.type).bytes for tile in tiles]
+        self._widths = [tile.tile.type.element_bits for tile in tiles]
         self.units: dict[tuple[Kind, int], list[Operation]] = {}
         self._nodes: list[Node] = []
         self._outputs: dict[int, list[int]] = {}
@@ -93,9 +92,12 @@ class LoopFlow:
             read
             for written in op.writes()
             for read in set(op.reads()).difference(op.may_overwrite(written))
-            if element_of(read.type).bytes == element_of(written.type).bytes
+            if read in self.number and self._width(read) == self._width(written)
         }
         return Node(reads, writes, tuple(n for n in reads if self.tiles[n].tile not in refused))
+
+    def _width(self, tile: SSAValue) -> int:
+        return self._widths[self.number[tile]]
 
     def reorder(self, order: list[int]) -> None:
         self.graph = self.graph.reordered(order)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, UnitAttr, i64
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntAttr, IntegerAttr, UnitAttr, i64
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import InsertPoint
@@ -12,12 +12,14 @@ from bcast.dialects.bcast import ExtractOp
 from bcast.dialects.names import set_name
 from bcast.dialects.records import Candidate, Peak, Plan, target_of
 from bcast.dialects.signature import Attr, Output
+from bcast.passes.capacity import granules
 from bcast.passes.convert.scalars import Scalars
 from bcast.passes.convert.steps import StepBuilder, new_tile
 from bcast.passes.convert.variant import Variant
 from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.liveness.flow import Kind, flow
+from bcast.support.numbers import round_up
 
 
 class Kernel:
@@ -64,10 +66,10 @@ class Kernel:
         variant.bypass_cache(build, self.tensors, self.data)
         self._read_scalars(build)
         actions = flow(formula.graph(plan.in_place, plan.early_stores))
+        types = self._tile_types()
         tiles = {
             value: new_tile(
-                *(build, formula.values[value], variant.capacity(value), formula.name(value)),
-                variant.is_kept(value, self.data),
+                build, types[value], formula.name(value), variant.is_kept(value, self.data)
             )
             for action in actions
             for value in action.writes
@@ -88,6 +90,16 @@ class Kernel:
             else:
                 trip.load(subject, self.tensors[formula.loads[subject].tensor.name], tiles[subject])
         return self.func
+
+    def _tile_types(self) -> list[ub.TileType]:
+        formula = self.formula
+        return [
+            ub.TileType(
+                IntAttr(round_up(self.variant.capacity(value), granule)),
+                *(formula.tile_element(value).type, formula.is_mask(value)),
+            )
+            for value, granule in enumerate(granules(formula, self.target))
+        ]
 
     def _read_scalars(self, build: IndexBuilder) -> None:
         parameters = zip(self.formula.func.args, self.formula.signature.parameters, strict=False)

@@ -10,17 +10,14 @@ from bcast.dialects.elements import element_type
 from bcast.dialects.names import name_of, set_name
 from bcast.passes.convert.variant import Placed, Trip, Variant
 from bcast.passes.convert.vector_function import FunctionBuilder
-from bcast.passes.formula import StepOp, tensor_operands
+from bcast.passes.formula import StepOp, aliased, tensor_operands
 from bcast.passes.index_builder import IndexBuilder
 from bcast.passes.selection import Selection
 from bcast.passes.steps import StepWork
 from bcast.passes.sweep import Sweep, Varies
 
 
-def new_tile(
-    build: IndexBuilder, tensor: SSAValue, elements: int, name: str, kept: SSAValue | bool
-) -> SSAValue:
-    of = ub.TileType(IntAttr(elements), element_type(tensor.type))
+def new_tile(build: IndexBuilder, of: ub.TileType, name: str, kept: SSAValue | bool) -> SSAValue:
     tile = build.insert(ub.TileOp(of, build.truth(True) if kept is True else kept or None)).tile
     set_name(tile, name)
     return tile
@@ -38,6 +35,7 @@ class StepBuilder:
     ):
         self.variant, self.trip, self.declare, self.scalars = variant, trip, declare, scalars
         self.rows = None if trip.rows is None else trip.rows.value
+        self._counts = {1: trip.columns.value}
 
     def build(self, step: StepOp, placed: dict[SSAValue, Placed]) -> None:
         """`placed` has the step's operands and results."""
@@ -55,13 +53,21 @@ class StepBuilder:
             function(aside, placed).location = step.location
         op: Operation
         if isinstance(work, Selection):
-            inputs = [placed[v].tile if v in placed else self.scalars[v] for v in work.operands]
-            op = ub.ComputeOp(work.instruction, inputs, outputs[0].tile, trip.columns.value)
+            operands = map(aliased, work.operands)
+            inputs = [placed[v].tile if v in placed else self.scalars[v] for v in operands]
+            count = self._count(work.instruction.granule)
+            op = ub.ComputeOp(work.instruction, inputs, outputs[0].tile, count)
         else:
             op = FunctionBuilder(work, placed, self.scalars).build(
                 outputs, self.rows, trip.columns.value
             )
         trip.build.insert(op).location = step.location
+
+    def _count(self, granule: int) -> SSAValue:
+        if granule not in self._counts:
+            whole = self.trip.columns.ceil_div(granule) * granule
+            self._counts[granule] = whole.named(f"count_by_{granule}").value
+        return self._counts[granule]
 
     def _in_first_trip(self, sweep: Sweep, placed: dict[SSAValue, Placed]) -> Operation:
         outputs = [Placed(tile, Varies.BY_LANE) for tile in self._results(sweep, placed, True)]
@@ -94,9 +100,11 @@ class StepBuilder:
         self, sweep: Sweep, placed: Mapping[SSAValue, Placed], kept: SSAValue | bool
     ) -> list[SSAValue]:
         source = name_of(placed[next(iter(sweep.chain.varies))].tile)
+        capacity = IntAttr(self.variant.aside_capacity)
         return [
             new_tile(
-                self.declare, v, self.variant.aside_capacity, name_of(v) or f"of_{source}", kept
+                *(self.declare, ub.TileType(capacity, element_type(v.type))),
+                *(name_of(v) or f"of_{source}", kept),
             )
             for v in sweep.chain.results
         ]

@@ -35,11 +35,13 @@ from bcast.passes.expand import (
     logic,
     powers,
     remainders,
+    substitutes,
     trigonometry,
 )
 from bcast.passes.expand.builder import Builder, Lanes
 from bcast.passes.expand.compounds import compounds_among
 from bcast.passes.expand.quotients import exact_quotient
+from bcast.passes.expand.tiles import TileBuilder, prepare_stores
 
 # Importing a family declares its expansions.
 __all__ = [
@@ -53,6 +55,7 @@ __all__ = [
     "logic",
     "powers",
     "remainders",
+    "substitutes",
     "trigonometry",
 ]
 
@@ -71,18 +74,21 @@ class Expand(FormulaPass):
             return
         target = target_of(func)
         ops = [op for op in func.walk() if isinstance(op, PrimitiveOp) and _may_expand(op)]
-        decisive = _rounded_to_integers(ops) if target.register_chains else set()
+        decisive = _rounded_to_integers(ops)
         # A compound drops the roundings between its functions, as a contraction does.
         may_join = self.compounds and NO_CONTRACTION not in func.attributes
-        compounds = compounds_among(ops) if may_join and target.register_chains else ()
+        compounds = compounds_among(ops) if may_join else ()
         compound_of = {op: compound for compound in compounds for op in compound.ops}
-        constants: dict[object, SSAValue] = {}
+        known: dict[object, SSAValue] = {}
+        kind_of_builder = Builder if target.register_chains else TileBuilder
         for op in ops:
-            builder = Builder(op, target, constants)
+            builder = kind_of_builder(op, target, known)
             if (compound := compound_of.get(op)) is None:
                 _replace(op, _computed(op, builder, op.result in decisive), op.primitive.name)
             elif op is compound.ops[0]:
                 _replace(op, compound.expand(Lanes(builder, compound.argument)), compound.name)
+        if not target.register_chains:
+            prepare_stores(func, target, known)
         region_dce(func.body)
 
 

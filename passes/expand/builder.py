@@ -15,6 +15,7 @@ from bcast.dialects.elements import (
     BOOL,
     F32,
     I32,
+    I64,
     Element,
     Kind,
     constant_attr,
@@ -23,6 +24,7 @@ from bcast.dialects.elements import (
 from bcast.dialects.locations import error_at
 from bcast.dialects.primitives import PRIMITIVES, Typing
 from bcast.passes.literals import literal
+from bcast.support.errors import InputError
 from bcast.targets.model import Level, Target
 
 Operand: TypeAlias = "Lanes | float"
@@ -69,6 +71,14 @@ class Lanes:
         """Its value, if that is known at compile time."""
         return literal(self.value)
 
+    def operands_of(self, primitive: str) -> list[Lanes] | None:
+        """If it is the result of that primitive."""
+        op = self.value.owner
+        if isinstance(op, PrimitiveOp) and op.primitive.name == primitive:
+            is_vector = not is_scalar(self.value.type)
+            return [Lanes(self.builder, each) for each in op.inputs] if is_vector else None
+        return None
+
     def apply(self, primitive: str, *others: Operand) -> Lanes:
         """The primitive with this as its first operand, expanded in turn if need be."""
         return self.builder.apply(primitive, self, *others)
@@ -78,8 +88,15 @@ class Lanes:
         return self.apply("where", if_true, if_false)
 
     def mul_add(self, factor: Operand, addend: Operand) -> Lanes:
-        """Rounds once."""
-        return self.apply("mul_add", factor, addend)
+        """Rounds once only if the builder `has_fma`."""
+        if self.builder.has_fma:
+            return self.apply("mul_add", factor, addend)
+        return self * factor + addend
+
+    def whole(self, rounding: str) -> Lanes:
+        """floor, ceil, trunc or round, where the sign of a result of 0 does not matter."""
+        unsigned = f"whole_{rounding}"
+        return self.apply(unsigned if self.builder.has(unsigned, F32) else rounding)
 
     def cast(self, to: Element) -> Lanes:
         return self if to is self.element else self.builder.apply("cast", self, to=to)
@@ -112,12 +129,33 @@ class Lanes:
 
 
 class Builder:
-    """Collects the ops that replace `origin`. `constants` is shared by a function's expansions."""
+    """Collects the ops that replace `origin`. A function's expansions share what is `known`."""
 
-    def __init__(self, origin: PrimitiveOp, target: Target, constants: dict[object, SSAValue]):
-        self.origin, self.target, self._constants = origin, target, constants
+    def __init__(self, origin: PrimitiveOp, target: Target, known: dict[object, SSAValue]):
+        self.origin, self.target, self.known = origin, target, known
         self.scalar_ops: list[Operation] = []
         self.chain: list[PrimitiveOp] = []
+        self.level = Level.REGISTER if target.register_chains else Level.TENSOR
+
+    def has(self, primitive: str, of: Element, to: Element | None = None) -> bool:
+        """Whether it takes no expansion."""
+        return bool(self.target.rows(self.level, primitive, of.name, to.name if to else None))
+
+    @property
+    def has_fma(self) -> bool:
+        """Whether an expansion can count on a multiply-add that rounds once."""
+        rows = self.target.rows(Level.REGISTER, "mul_add", F32.name)
+        return self.target.register_chains and any(row.roundings == 1 for row in rows)
+
+    def refusal(self, lacking: str) -> InputError:
+        op, name = self.origin, self.target.name
+        what = f"'{op.primitive.name}' on {op.element.name}"
+        if op.primitive.typing is Typing.CONVERSION:
+            what = f"a cast from {op.element.name} to {element_of(op.result.type).name}"
+        fix = None
+        if I64 in (op.element, element_of(op.result.type)):
+            fix = "declare the tensor as i32, or cast it to f32 first, or use a target that has i64"
+        return error_at(op, f"{name} cannot compute {what} exactly: it has no {lacking}", fix)
 
     def apply(self, primitive: str, *operands: Operand, to: Element | None = None) -> Lanes:
         choice = PRIMITIVES[primitive].typing is Typing.CHOICE
@@ -130,25 +168,27 @@ class Builder:
         if primitive != "splat":
             inputs = self._with_a_vector(inputs)
 
-        level = Level.REGISTER if self.target.register_chains else Level.TENSOR
-        if self.target.rows(level, primitive, element.name, None if to is None else to.name):
-            return self._emit(primitive, inputs, to)
+        if self.has(primitive, element, to):
+            return self._instruction(primitive, inputs, to)
         if to is None and element.widened is not element:
             wide = self.apply(
                 primitive, *inputs[:choice], *(v.cast(element.widened) for v in inputs[choice:])
             )
             return wide if wide.element is BOOL else wide.cast(element)
+        return self.expanded(primitive, inputs, to)
+
+    def expanded(self, primitive: str, inputs: list[Lanes], to: Element | None = None) -> Lanes:
+        element = inputs[-1].element
         if (expand := _EXPANSIONS.get((primitive, element.kind))) is None:
-            cause = f"{self.target.name} cannot compute '{self.origin.primitive.name}'"
-            raise error_at(self.origin, f"{cause}: it has no '{primitive}' on {element.name}")
+            raise self.refusal(f"'{primitive}' on {element.name}")
         return expand(*inputs) if to is None else expand(*inputs, to)
 
     def constant(self, number: float, element: Element) -> Lanes:
         attribute = constant_attr(number, element)
-        if attribute not in self._constants:
+        if attribute not in self.known:
             self.scalar_ops.append(arith.ConstantOp(attribute))
-            self._constants[attribute] = self.scalar_ops[-1].results[0]
-        return Lanes(self, self._constants[attribute])
+            self.known[attribute] = self.scalar_ops[-1].results[0]
+        return Lanes(self, self.known[attribute])
 
     def _with_a_vector(self, inputs: list[Lanes]) -> list[Lanes]:
         """An instruction needs one vector operand at least, and takes no mask as a scalar."""
@@ -166,6 +206,9 @@ class Builder:
         self.scalar_ops.append(PrimitiveOp.get("cast", [scalar.value], to.type))
         self.scalar_ops[-1].results[0].name_hint = scalar.value.name_hint
         return Lanes(self, self.scalar_ops[-1].results[0])
+
+    def _instruction(self, primitive: str, inputs: list[Lanes], to: Element | None) -> Lanes:
+        return self._emit(primitive, inputs, to)
 
     def _emit(self, primitive: str, inputs: list[Lanes], to: Element | None) -> Lanes:
         result_type = None if to is None else to.type

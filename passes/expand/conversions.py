@@ -1,8 +1,7 @@
 """Casts that take several instructions, and the ways into and out of a mask."""
 
-from bcast.dialects.elements import BF16, BOOL, F16, F32, I32, Element, Kind
-from bcast.dialects.locations import error_at
-from bcast.passes.expand.builder import Lanes, expansion
+from bcast.dialects.elements import BF16, BOOL, F16, F32, I16, I32, Element, Kind
+from bcast.passes.expand.builder import Builder, Lanes, expansion
 
 _F16_REBIAS = (127 - 15) << 10
 """What f32's exponent has more than f16's, in the place of f16's."""
@@ -12,10 +11,22 @@ _F16_REBIAS = (127 - 15) << 10
 def _cast(x: Lanes, to: Element) -> Lanes:
     if to is x.element:
         return x
+    if (wide := x.builder.known.get(("widened", x.value))) is not None and to.bytes >= 4:
+        return Lanes(x.builder, wide).cast(to)
+    builder, carrier = x.builder, _carrier(x.builder, x.element)
     if to is BOOL:
-        return x.differs(0)
+        return (x.cast(carrier) if carrier else x).differs(0)
     if x.element is BOOL:
-        return x.select(x.builder.constant(1, to.widened), 0).cast(to)
+        ways = to, _carrier(builder, to), to.widened
+        selected = next((each for each in ways if each and builder.has("where", each)), F32)
+        return x.select(builder.constant(1, selected), 0).cast(to)
+    if carrier and (to.kind is Kind.FLOAT or to.bytes > x.element.bytes):
+        return x.cast(carrier).cast(to)
+    if to.bytes == 1 and (through := _carrier(builder, to)) and x.element.kind is Kind.FLOAT:
+        # Each hop saturates, and the one to f16 rounds only what the last would saturate anyway.
+        return x.cast(F32).cast(I16).cast(through).cast(to)
+    if x.element is I32 and to.widened is I32 and builder.has("saturate", I32, I16):
+        return _narrowed(_wrapped(x, to), to)
     if x.element.widened not in (x.element, to):
         return x.cast(x.element.widened).cast(to)
     if to.widened is I32 and to is not I32 and x.element is F32:
@@ -23,8 +34,30 @@ def _cast(x: Lanes, to: Element) -> Lanes:
         return x.cast(I32).apply("clamp", to.values[0], to.values[-1]).cast(to)
     if to.widened not in (x.element, to):
         return x.cast(to.widened).cast(to)
-    cause = f"{x.builder.target.name} cannot cast {x.element.name} to {to.name}"
-    raise error_at(x.builder.origin, cause)
+    raise builder.refusal("instruction for that")
+
+
+def _carrier(builder: Builder, of: Element) -> Element | None:
+    """The float through which a narrow integer goes, if it has no cast to i32. It is exact."""
+    if of.kind is not Kind.INT or of.bytes >= 4 or builder.has("cast", of, I32):
+        return None
+    carrier = F16 if of.bytes == 1 else F32
+    return carrier if builder.has("cast", of, carrier) else None
+
+
+def _wrapped(x: Lanes, to: Element) -> Lanes:
+    """An i32 with the value that x has in the narrower type."""
+    unused = 8 * (x.element.bytes - to.bytes)
+    return (x << unused) >> unused if to.values[0] < 0 else x & to.values[-1]
+
+
+def _narrowed(x: Lanes, to: Element) -> Lanes:
+    """An i32 that fits the narrower type."""
+    builder = x.builder
+    short = builder.apply("saturate", x, to=I16)
+    result = short if to is I16 else short.cast(F16).cast(to)
+    builder.known["widened", result.value] = x.value
+    return result
 
 
 @expansion("bitcast", Kind.INT | Kind.FLOAT)

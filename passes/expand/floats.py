@@ -41,7 +41,9 @@ def sign_bit(x: Lanes) -> Lanes:
 
 def flip_sign(x: Lanes, bit: Lanes) -> Lanes:
     """`bit` is a sign bit, or 0."""
-    return (x.bitcast(I32) ^ bit).bitcast(F32)
+    bits = x.bitcast(I32)
+    # The carry of a sum would leave the word.
+    return (bits ^ bit if x.builder.has("xor", I32) else bits + bit).bitcast(F32)
 
 
 def power_of_two(exponent: Lanes) -> Lanes:

@@ -16,7 +16,8 @@ from bcast.dialects.bcast import FusedOp, PrimitiveOp, YieldOp
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import Peak, target_of
 from bcast.passes.base import FormulaPass
-from bcast.passes.formula import Formula
+from bcast.passes.capacity import usable_ub
+from bcast.passes.formula import Formula, is_alias
 from bcast.passes.fuse.grouping import Groupings, find_groupings
 from bcast.passes.fuse.rules import StepRules
 from bcast.passes.liveness.graph import Step, members_of
@@ -57,7 +58,7 @@ class Fuse(FormulaPass):
     def _decide(self, formula: Formula, target: Target) -> tuple[StepRules, Route, bool]:
         cap = self.max_buffers
         if cap is None and self.minimize == "steps":
-            cap = target.ub_bytes // (_REGISTERS_IN_A_USEFUL_TILE * target.register_bytes)
+            cap = usable_ub(formula.func) // (_REGISTERS_IN_A_USEFUL_TILE * target.register_bytes)
         rules = self._rules(formula, target)
         if whole := self._as_one_step(rules, cap):
             return rules, whole, True
@@ -114,7 +115,10 @@ def _rewrite(rules: StepRules, step: Step, selection: Selection | None) -> None:
     else:
         instruction = selection.instruction
         # An earlier rewrite may have replaced an operand since it was selected.
-        operands = [formula.values[formula.number[value]] for value in selection.operands]
+        operands = [
+            value if is_alias(value.owner) else formula.values[formula.number[value]]
+            for value in selection.operands
+        ]
         new = PrimitiveOp.get(instruction.computes, operands)
         if instruction.overwrites is not None:
             new.overwrites = IntegerAttr(instruction.overwrites, i64)

@@ -18,7 +18,7 @@ from bcast.passes.plan import choice
 from bcast.passes.plan.sketch import Sketcher
 from bcast.passes.plan.trials import Trials
 from bcast.passes.selection import on_tensors
-from bcast.support.numbers import round_down
+from bcast.support.numbers import round_down, round_up
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,10 @@ class PlanKernel(FormulaPass):
         sketcher = Sketcher(formula, target)
         plain = Plan(in_place=self.in_place, early_stores=self.early_stores)
         smallest = sketcher.probe(plain, target.lanes)
-        sizes = [target.block_bytes] * smallest.buffers if self.equal_slots else smallest.sizes
-        if sum(sizes) > target.ub_bytes:
-            raise overflow_error(func, "UB", target.ub_bytes, smallest.rows(sizes))
+        least_slot = round_up(sketcher.granule * _widest(sketcher), target.block_bytes)
+        sizes = [least_slot] * smallest.buffers if self.equal_slots else smallest.sizes
+        if sum(sizes) > sketcher.ub_bytes:
+            raise overflow_error(func, "UB", sketcher.ub_bytes, smallest.rows(sizes))
         if self.equal_slots:
             elements = _slot_elements(sketcher, smallest.buffers)
             replace(plain, equal_slots=True, tile_elems=elements).attach(func)
@@ -69,9 +70,13 @@ class PlanKernel(FormulaPass):
 
 def _slot_elements(sketcher: Sketcher, buffers: int) -> int:
     formula, target = sketcher.formula, sketcher.target
-    usable = slot = slot_bytes(buffers, target)
+    usable = slot = slot_bytes(buffers, sketcher.ub_bytes, target)
     if any(on_tensors(step, target) is None for step in formula.steps):
         # A register load reads a whole register, which must not run off the end of UB.
         room = target.physical_ub_bytes - slot * (buffers - 1)
         usable = min(slot, round_down(room, target.register_bytes))
-    return usable // max(target.compute_bytes, *sketcher.widths)
+    return round_down(usable // _widest(sketcher), sketcher.granule)
+
+
+def _widest(sketcher: Sketcher) -> int:
+    return max([sketcher.target.compute_bytes, *sketcher.widths])

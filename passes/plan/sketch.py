@@ -1,5 +1,6 @@
 """A kernel's loop on plain data, for the planner to estimate under any plan."""
 
+import math
 from collections.abc import Hashable
 from functools import cache, cached_property
 
@@ -7,7 +8,7 @@ from bcast.dialects.elements import element_of
 from bcast.dialects.pipe import Hazard
 from bcast.dialects.records import Plan
 from bcast.passes.arrival import Arrival, Layout
-from bcast.passes.capacity import BufferRow, fitted_bytes
+from bcast.passes.capacity import BufferRow, fitted_bytes, granules, usable_ub
 from bcast.passes.formula import Formula, tensor_operands
 from bcast.passes.liveness.flow import Action, Kind, assign_buffers, buffer_count, flow
 from bcast.passes.selection import Selection
@@ -38,6 +39,8 @@ class Sketcher:
     def __init__(self, formula: Formula, target: Target):
         self.formula, self.target = formula, target
         self.widths = [element_of(value.type).bytes for value in formula.values]
+        self.ub_bytes = usable_ub(formula.func)
+        self.granule = math.lcm(*granules(formula, target))
         self.operands = [
             [formula.number[value] for value in tensor_operands(step)] for step in formula.steps
         ]
@@ -138,7 +141,11 @@ class Tiles:
             )
             for index, operands in enumerate(sketcher.operands)
         ]
-        self.bytes = [fitted_bytes(a.capacity(target) * a.width, target) for a in self.arrivals]
+        # Whole registers hold whole granules too.
+        self.bytes = [
+            fitted_bytes(ceil_div(each.capacity(target) * bits, 8), target)
+            for each, bits in zip(self.arrivals, sketcher.formula.element_bits, strict=True)
+        ]
         self.aside_bytes = [
             fitted_bytes(tiling.columns * element_of(value.type).bytes, target)
             for step in self.steps

@@ -123,13 +123,13 @@ class Trials:
         """That fits, or else one register's worth."""
         target, plan = self.target, replace(plan, versions=versions)
         # No buffer is rounded up at a multiple of this many elements.
-        step = target.register_bytes
-        size = target.ub_bytes * step // self.sketcher.probe(plan, step).ub_bytes
+        step = target.register_bytes * 8 // min([8, *self.formula.element_bits])
+        size = self.sketcher.ub_bytes * step // self.sketcher.probe(plan, step).ub_bytes
         size = round_down(size, target.lanes)
-        while size % step and self.sketcher.probe(plan, size).ub_bytes > target.ub_bytes:
+        while size % step and self.sketcher.probe(plan, size).ub_bytes > self.sketcher.ub_bytes:
             size -= target.lanes
         return max(size, target.lanes)
 
     def _fits(self, sketch: Sketch) -> bool:
         within_cap = self.max_buffers is None or sketch.buffers <= self.max_buffers
-        return within_cap and sketch.ub_bytes <= self.target.ub_bytes
+        return within_cap and sketch.ub_bytes <= self.sketcher.ub_bytes

@@ -15,9 +15,10 @@ from bcast.dialects import pipe, ub
 from bcast.dialects.interfaces import work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
-from bcast.dialects.records import Extent, target_of
+from bcast.dialects.records import Extent
 from bcast.passes.assign_addresses import check_capacity
 from bcast.passes.base import KernelPass, innermost_loops
+from bcast.passes.capacity import usable_memories
 from bcast.passes.loop_work import (
     cost_model,
     form_tasks,
@@ -77,7 +78,7 @@ class ModuloSchedule(KernelPass):
                 else Buffer(describe(op.buffer), 0, op.memory.data, 1)
                 for op in buffers
             },
-            {name: size - taken[name] for name, size in target_of(loop).memories.items()},
+            {name: size - taken[name] for name, size in usable_memories(kernel).items()},
             list(stated.values()),
         )
         # Our own costs are estimates, which a proof would not make any truer.

@@ -19,6 +19,8 @@ def execute(instruction: Instruction, operands: list[Any]) -> Any:
     primitive = PRIMITIVES[instruction.computes]
     if instruction.to is not None:
         to = ELEMENTS[instruction.to]
+        if primitive.name == "saturate":
+            return convert(np.clip(operands[0], to.values[0], to.values[-1]), to)
         is_bitcast = primitive.name == "bitcast"
         return (
             np.asarray(operands[0]).view(dtype_of(to)) if is_bitcast else convert(operands[0], to)
@@ -26,7 +28,7 @@ def execute(instruction: Instruction, operands: list[Any]) -> Any:
     if instruction.ulp:
         exact = primitive.evaluate(np, *(_flushed(each).astype(np.float64) for each in operands))
         return _flushed(_within_one_ulp(exact))
-    if primitive.name.startswith("mul_add"):
+    if primitive.name.startswith("mul_add") and instruction.roundings == 1:
         result = _fused_multiply_add(*operands)
         return PRIMITIVES["relu"].evaluate(np, result) if primitive.name != "mul_add" else result
     if primitive.name in ("quotient", "shift_left", "shift_right"):

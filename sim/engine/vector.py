@@ -16,7 +16,9 @@ from bcast.sim.engine.interpreter import Action
 from bcast.sim.engine.lockstep import Effect
 from bcast.sim.engine.memory import Block, Tile, UnifiedBuffers
 from bcast.sim.engine.numerics import execute
+from bcast.sim.engine.operands import Operand
 from bcast.sim.trace import Access, Work
+from bcast.support.numbers import round_down
 from bcast.targets.model import Instruction, Pipe
 
 _Lanes: TypeAlias = tuple[Any, Any]
@@ -40,20 +42,28 @@ class VectorUnit:
         instruction = op.instruction(self.device.target)
         tiles = [each for each in op.inputs if isinstance(each.type, ub.TileType)]
         scalars = [each for each in op.inputs if each not in tiles]
+        taken, given = op.elements
+        taken_as = dict(zip(op.inputs, taken, strict=True))
+        top = self.device.target.physical_ub_bytes - instruction.reserves
+        scratch = Tile("scratch", top, np.dtype(np.uint8)), Block(instruction.reserves)
 
         def plan() -> _Plan | None:
-            device, block = self.device, Block(self.values[op.count])
-            if device.is_empty(instruction.name, block.columns):
+            device, count = self.device, self.values[op.count]
+            if device.is_empty(instruction.name, count):
                 return None
-            inputs, output = {each: self.values[each] for each in tiles}, self.values[op.output]
+            if not (count := round_down(count, instruction.granule)):
+                return None
+            inputs = {each: Operand.of(self.values[each], taken_as[each], count) for each in tiles}
+            output = Operand.of(self.values[op.output], given, count)
 
             def effect(ubs: UnifiedBuffers, arguments: Sequence[Any]) -> None:
+                ubs.spoil(*scratch)
                 lanes = _by_core(scalars, arguments)
-                lanes |= {value: ubs.read(tile, block) for value, tile in inputs.items()}
-                ubs.write(output, block, *_execute(instruction, ubs, *map(lanes.get, op.inputs)))
+                lanes |= {value: operand.read(ubs) for value, operand in inputs.items()}
+                output.write(ubs, *_execute(instruction, ubs, *map(lanes.get, op.inputs)))
 
-            accesses = [device.in_ub(inputs[each], block, is_write=False) for each in tiles]
-            accesses.append(device.in_ub(output, block, is_write=True))
+            accesses = [device.in_ub(*inputs[each].place, is_write=False) for each in tiles]
+            accesses.append(device.in_ub(*output.place, is_write=True))
             return Work(Pipe.V, instruction.name, accesses), effect
 
         return self._issuing(plan, [op.count, op.output, *tiles], scalars)

@@ -1,0 +1,157 @@
+"""Builds expansions for a target without registers, where each op is one instruction on tiles."""
+
+import math
+import struct
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from bcast.dialects.bcast import PrimitiveOp, ViewOp, is_scalar
+from bcast.dialects.elements import BOOL, F16, F32, I16, I32, I64, U8, Element, element_of
+from bcast.dialects.names import name_of, set_name
+from bcast.dialects.primitives import PRIMITIVES
+from bcast.dialects.ub import operand_kinds
+from bcast.passes.expand.builder import Builder, Lanes, Operand
+from bcast.passes.formula import aliased, is_mask
+from bcast.targets.model import Target
+
+_INTEGERS = {1: U8, 2: I16, 4: I32, 8: I64}
+_PACKING = {F32: "f", F16: "e", I32: "i", I16: "h"}
+
+
+class TileBuilder(Builder):
+    """Every instruction is a pass over UB, so it computes nothing twice, and folds what it can."""
+
+    def has(self, primitive: str, of: Element, to: Element | None = None) -> bool:
+        return primitive == "bitcast" or super().has(primitive, of, to)
+
+    def apply(self, primitive: str, *operands: Operand, to: Element | None = None) -> Lanes:
+        if primitive == "bitcast":
+            (x,) = operands
+            assert isinstance(x, Lanes) and to is not None
+            return self._renamed(x, to)
+        masks = (self._as_mask(x) if isinstance(x, Lanes) else x for x in operands)
+        return super().apply(primitive, *masks, to=to)
+
+    def _as_mask(self, x: Lanes) -> Lanes:
+        """A bool comes from GM as a byte."""
+        if x.element is not BOOL or is_scalar(x.value.type) or self._is_mask(x):
+            return x
+        return x.bitcast(U8).cast(F16).differs(0)
+
+    def _is_mask(self, x: Lanes) -> bool:
+        op = x.value.owner
+        return isinstance(op, PrimitiveOp) and op.primitive.name != "bitcast"
+
+    def _renamed(self, x: Lanes, to: Element) -> Lanes:
+        while (source := x.operands_of("bitcast")) is not None:
+            (x,) = source
+        if x.element is to:
+            return x
+        if x.constant is not None and {x.element, to} <= _PACKING.keys():
+            packed = struct.pack(_PACKING[x.element], x.constant)
+            (number,) = struct.unpack(_PACKING[to], packed)
+            # C++ can spell no payload of a NaN, and may flush a subnormal.
+            if isinstance(number, int) or number == 0 or 2.0**-14 <= abs(number) < math.inf:
+                return self.constant(number, to)
+        return self._emit("bitcast", self._with_a_vector([x]), to)
+
+    def _instruction(self, primitive: str, inputs: list[Lanes], to: Element | None) -> Lanes:
+        if (simpler := self._folded(primitive, inputs)) is not None:
+            return simpler
+        if self._takes(primitive, inputs, to):
+            return self._emit(primitive, inputs, to)
+        if (other := self._with_scalar_last(primitive, inputs)) is not None:
+            return other
+        first = next(n for n, each in enumerate(inputs) if is_scalar(each.value.type))
+        inputs = [each.apply("splat") if n == first else each for n, each in enumerate(inputs)]
+        return self._instruction(primitive, inputs, to)
+
+    def _takes(self, primitive: str, inputs: list[Lanes], to: Element | None) -> bool:
+        """Whether some row takes the scalars where they stand, or with two operands exchanged."""
+        kinds, of = operand_kinds(each.value for each in inputs), inputs[-1].element.name
+        forms = [(primitive, kinds)]
+        if (swapped := PRIMITIVES[primitive].swapped) is not None:
+            forms.append((swapped, kinds[1::-1] + kinds[2:]))
+        return any(
+            row.operands == kinds
+            for name, kinds in forms
+            for row in self.target.rows(self.level, name, of, to.name if to else None)
+        )
+
+    def _with_scalar_last(self, primitive: str, inputs: list[Lanes]) -> Lanes | None:
+        """The same result from a form that takes a scalar, which spares a tile full of it."""
+        match primitive, operand_kinds(each.value for each in inputs):
+            case "sub", "sv":
+                return -inputs[1] + inputs[0]
+            case "sub", "vs" if (negated := self._negated(inputs[1])) is not None:
+                return inputs[0] + negated
+            case "where", "vsv":
+                return self._instruction("where", [~inputs[0], inputs[2], inputs[1]], None)
+            case (("shift_left" | "shift_right"), "vv"):
+                return self.expanded(primitive, inputs)
+        return None
+
+    def _negated(self, scalar: Lanes) -> Lanes | None:
+        if scalar.constant is not None:
+            is_least = scalar.element is not F32 and scalar.constant == scalar.element.values[0]
+            return scalar if is_least else self.constant(-scalar.constant, scalar.element)
+        if scalar.element is not F32:
+            return None
+        self.scalar_ops.append(negated := PrimitiveOp.get("neg", [scalar.value]))
+        set_name(negated.result, (name := name_of(scalar.value)) and f"minus_{name}")
+        return Lanes(self, negated.result)
+
+    def _folded(self, primitive: str, inputs: list[Lanes]) -> Lanes | None:
+        if primitive == "not" and (inner := inputs[0].operands_of("not")):
+            return inner[0]
+        if primitive == "where" and (inner := inputs[0].operands_of("not")):
+            is_mixed = operand_kinds(each.value for each in inputs) == "vvs"
+            return None if is_mixed else inner[0].select(inputs[2], inputs[1])
+        return None
+
+    def _emit(self, primitive: str, inputs: list[Lanes], to: Element | None) -> Lanes:
+        # A tile full of a scalar is cheaper to fill again than to keep.
+        if primitive == "splat":
+            return super()._emit(primitive, inputs, to)
+        key = primitive, to, *(each.value for each in inputs)
+        if key not in self.known:
+            self.known[key] = super()._emit(primitive, inputs, to).value
+        return Lanes(self, self.known[key])
+
+
+def prepare_stores(func: FuncOp, target: Target, known: dict[object, SSAValue]) -> None:
+    """Gives each output a tile of its own type: bytes for a mask, and a copy for another's tile."""
+    returned = func.get_return_op()
+    assert returned is not None
+    stored_as: dict[SSAValue, Element] = {}
+    for index, output in enumerate(returned.operands):
+        view = output.owner
+        is_result = isinstance(view, ViewOp) and isinstance(view.source.owner, PrimitiveOp)
+        value = view.source if isinstance(view, ViewOp) and is_result else output
+        if not isinstance(op := value.owner, PrimitiveOp):
+            continue
+        builder, tile = TileBuilder(op, target, known), aliased(value)
+        x = Lanes(builder, value)
+        if is_mask(value):
+            new = x.cast(U8).bitcast(BOOL)
+        else:
+            own = x.element if isinstance(tile.owner, PrimitiveOp) else element_of(tile.type)
+            if stored_as.setdefault(tile, own) is x.element:
+                continue
+            new = _copy(x)
+        for each in (ops := [*builder.scalar_ops, *builder.chain]):
+            each.location = op.location
+        if isinstance(view, ViewOp) and is_result:
+            view.operands[0] = new.value
+            ops.append(func.body.block.detach_op(view))
+        else:
+            returned.operands[index] = new.value
+        Rewriter.insert_op(ops, InsertPoint.before(returned))
+
+
+def _copy(x: Lanes) -> Lanes:
+    bits = x.bitcast(_INTEGERS[x.element.bytes])
+    x.builder.chain.append(copy := PrimitiveOp.get("or", [bits.value, bits.value]))
+    return Lanes(x.builder, copy.result).bitcast(x.element)
