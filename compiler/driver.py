@@ -1,6 +1,7 @@
 """From a source to a compiled kernel."""
 
 import operator
+import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
 from os import PathLike
@@ -27,7 +28,7 @@ def compile(
     source: str | PathLike[str] | ModuleOp,
     *,
     op: str | None = None,
-    target: str | None = None,
+    target: str | PathLike[str] | None = None,
     preset: str = DEFAULT_PRESET,
     dtype: str | Mapping[str, str] | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
@@ -50,6 +51,9 @@ def compile(
     elif not isinstance(source, ModuleOp):
         text = Source.from_file(Path(source))
     dtypes = {"": dtype} if isinstance(dtype, str) else dtype or {}
+    if isinstance(target, PathLike):
+        # A path is a file, even one with the name of a built-in target.
+        target = os.path.join(os.curdir, target)  # noqa: PTH118
     ctx = full_context()
     with nullcontext() if text is None else text.quoted_in_errors():
         if text is None:

@@ -28,7 +28,7 @@ from bcast.dialects.shapes import Shape, is_static, show
 from bcast.dialects.signature import Signature
 from bcast.support.errors import InputError, UsageError, suggest
 from bcast.support.progress import Progress, silent
-from bcast.targets.load import load_target
+from bcast.targets.load import with_settings
 
 if TYPE_CHECKING:
     from bcast.sim.arrays import Array
@@ -142,7 +142,7 @@ def run_and_judge(
     if project is not None and engine != "cpp":
         raise UsageError("only the cpp engine runs a project", fix="add --engine cpp")
     host, target = kernel._host, target_of(kernel.module)
-    cores = target.cores if cores is None else load_target(target.name, cores=cores).cores
+    cores = target.cores if cores is None else with_settings(target, cores=cores).cores
     signature, attrs, notes = kernel._signature, kernel._attrs | dict(attrs), list[str]()
     if inputs is None:
         members, notes = _seeded_members(kernel._example, attribute_values(signature, attrs), seed)

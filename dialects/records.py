@@ -3,25 +3,29 @@
 import dataclasses
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, Self
 
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DenseArrayBase,
     DictionaryAttr,
+    FloatAttr,
     IntegerAttr,
     ModuleOp,
     StringAttr,
+    f64,
     i1,
     i64,
 )
 from xdsl.ir import Attribute, Operation
 
 from bcast.dialects.locations import error_at
-from bcast.support.errors import UsageError
+from bcast.support.errors import BcastError, InputError
 from bcast.support.numbers import ceil_div
+from bcast.targets.built_in import DEFAULT_TARGET, built_in
 from bcast.targets.costs import CostModel, Traffic
-from bcast.targets.load import DEFAULT_TARGET, load_target
+from bcast.targets.load import stored_target, with_settings
 from bcast.targets.model import Target
 
 TARGET = "bcast.target"
@@ -195,48 +199,99 @@ class Shares(NamedTuple):
 
 def target_of(op: Operation) -> Target:
     """The target of the nearest module around `op` that names one, else the default."""
+    return _targets_around(op)[1]
+
+
+def chip_of(op: Operation) -> Target:
+    """That target as its file has it, without the settings of this compilation."""
+    return _targets_around(op)[0]
+
+
+def target_settings(op: Operation) -> dict[str, Any]:
+    stored = _decode(op, TARGET, op.attributes.get(TARGET, DictionaryAttr({})))
+    return {key: value for key, value in stored.items() if key not in ("name", "definition")}
+
+
+def set_target(module: ModuleOp, chip: Target, settings: dict[str, Any]) -> None:
+    """A user's chip goes on the module too, so that the IR needs no file."""
+    heading: dict[str, Any] = {"name": chip.name}
+    if chip != built_in(chip.architecture):
+        from bcast.targets.changes import as_changes
+
+        heading["definition"] = as_changes(chip)
+    module.attributes[TARGET] = _encode(heading | settings)
+
+
+def _targets_around(op: Operation) -> tuple[Target, Target]:
     holder: Operation | None = op
     while holder is not None and TARGET not in holder.attributes:
         holder = holder.parent_op()
     if holder is None:
-        return load_target(DEFAULT_TARGET)
-    settings = target_settings(holder)
-    name = settings.pop("name", DEFAULT_TARGET)
-    if not isinstance(name, str) or not all(isinstance(v, int) for v in settings.values()):
-        raise error_at(holder, f"'{TARGET}' takes a string 'name' and integer settings")
+        return built_in(DEFAULT_TARGET), built_in(DEFAULT_TARGET)
+    if not isinstance(stored := holder.attributes[TARGET], DictionaryAttr):
+        raise error_at(holder, f"'{TARGET}' must be a dictionary")
     try:
-        return load_target(name, **settings)
-    except UsageError as error:
+        return _stored_targets(_Identity(stored))
+    except BcastError as error:
         raise error_at(holder, error.cause, error.fix) from None
 
 
-def target_settings(op: Operation) -> dict[str, Any]:
-    return _decode(op, TARGET, op.attributes.get(TARGET, DictionaryAttr({})))
+@dataclasses.dataclass(frozen=True)
+class _Identity:
+    """A quick key for a cache: every verifier asks for the target, and it may be large."""
+
+    attribute: DictionaryAttr
+
+    def __hash__(self) -> int:
+        return id(self.attribute)
 
 
-def set_target(module: ModuleOp, settings: dict[str, Any]) -> None:
-    module.attributes[TARGET] = _encode(settings)
+@lru_cache(maxsize=64)
+def _stored_targets(stored: _Identity) -> tuple[Target, Target]:
+    settings = _plain(stored.attribute)
+    name, definition = settings.pop("name", DEFAULT_TARGET), settings.pop("definition", None)
+    if not isinstance(name, str):
+        raise InputError(f"the name in '{TARGET}' must be a string")
+    chip = stored_target(name, definition)
+    return chip, with_settings(chip, **settings)
 
 
 def _encode(values: dict[str, Any]) -> DictionaryAttr:
     def encode(value: Any) -> Attribute:
-        if isinstance(value, str):
-            return StringAttr(value)
-        if isinstance(value, tuple):
-            return DenseArrayBase.from_list(i64, value)
+        match value:
+            case str():
+                return StringAttr(value)
+            case tuple():
+                return DenseArrayBase.from_list(i64, value)
+            case float():
+                return FloatAttr(value, f64)
+            case list():
+                return ArrayAttr(map(encode, value))
+            case dict():
+                return _encode(value)
         return IntegerAttr(int(value), i1 if isinstance(value, bool) else i64)
 
     return DictionaryAttr({key: encode(value) for key, value in values.items()})
 
 
 def _decode(op: Operation, name: str, stored: Attribute) -> dict[str, Any]:
-    def decode(value: Attribute) -> Any:
-        if isinstance(value, IntegerAttr):
-            return bool(value.value.data) if value.type == i1 else value.value.data
-        if isinstance(value, DenseArrayBase) and value.elt_type == i64:
-            return tuple(value.get_values())
-        return value.data if isinstance(value, StringAttr) else value
-
     if not isinstance(stored, DictionaryAttr):
         raise error_at(op, f"'{name}' must be a dictionary")
-    return {key: decode(value) for key, value in stored.data.items()}
+    return {key: _plain(value) for key, value in stored.data.items()}
+
+
+def _plain(value: Attribute) -> Any:
+    match value:
+        case IntegerAttr():
+            return bool(value.value.data) if value.type == i1 else value.value.data
+        case StringAttr():
+            return value.data
+        case DenseArrayBase() if value.elt_type == i64:
+            return tuple(value.get_values())
+        case FloatAttr():
+            return value.value.data
+        case ArrayAttr():
+            return [_plain(each) for each in value]
+        case DictionaryAttr():
+            return {key: _plain(each) for key, each in value.data.items()}
+    return value

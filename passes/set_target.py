@@ -6,13 +6,15 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from bcast.dialects.records import set_target, target_of, target_settings
-from bcast.targets.load import load_target
+from bcast.dialects import ub
+from bcast.dialects.locations import error_at
+from bcast.dialects.records import TARGET, chip_of, set_target, target_settings
+from bcast.targets.load import load_target, with_settings
 
 
 @dataclass(frozen=True)
 class SetTarget(ModulePass):
-    """An option that is left out keeps the module's setting."""
+    """`target` is a built-in name or a file. An option that is left out keeps its setting."""
 
     name = "bcast-set-target"
 
@@ -21,9 +23,12 @@ class SetTarget(ModulePass):
     cores: int | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        name = target_of(op).name if self.target is None else self.target
+        before = chip_of(op)
+        chip = before if self.target is None else load_target(self.target)
+        if TARGET in op.attributes and ub.kernels(op) and not chip.runs_kernels_of(before):
+            cause = f"this IR is already lowered for {before.name}, and {chip.name} cannot run it"
+            raise error_at(op, cause, f"compile the formula for {chip.name}")
         given = {"ub_bytes": self.ub_bytes, "cores": self.cores}
-        overrides = target_settings(op) | {k: v for k, v in given.items() if v is not None}
-        overrides.pop("name", None)
-        load_target(name, **overrides)
-        set_target(op, {"name": name, **overrides})
+        settings = target_settings(op) | {k: v for k, v in given.items() if v is not None}
+        with_settings(chip, **settings)
+        set_target(op, chip, settings)

@@ -1,65 +1,46 @@
-"""The built-in targets, and the figures of theirs that a compilation may override."""
+"""Finds a target by its name or its file, and applies the settings of one compilation.
 
-import dataclasses
-import tomllib
-from functools import cache
+What checks users' input is imported only once there is some.
+"""
+
 from pathlib import Path
 from typing import Any
 
-from bcast.support.errors import UsageError, suggest
-from bcast.targets.model import Instruction, Level, Pipe, Target, Timing
-
-DEFAULT_TARGET = "ascend950"
-
-_FOLDER = Path(__file__).parent
-_MOST_BLOCKS_IN_A_LAUNCH = 65535
-_PREDICATES = ("broadcast_in_transfer", "register_chains")
+from bcast.support.errors import InputError, UsageError, suggest
+from bcast.targets.built_in import built_in, built_in_names
+from bcast.targets.model import Target
 
 
-def target_names() -> list[str]:
-    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+def load_target(chosen: str, /, **settings: Any) -> Target:
+    """`chosen` is a built-in name or a path. `settings` are keys of the file format."""
+    if chosen in built_in_names():
+        return with_settings(built_in(chosen), **settings)
+    from bcast.targets.files import is_path, read_target
+
+    if not is_path(chosen, Path()):
+        fix = f"{suggest(chosen, built_in_names())} (or give the path of a .toml file)"
+        raise UsageError(f"unknown target {chosen!r}", fix=fix)
+    return with_settings(read_target(Path(chosen)), **settings)
 
 
-@cache
-def load_target(name: str, /, **overrides: int) -> Target:
-    target = _built_in(name)
-    limits = {
-        "cores": range(1, _MOST_BLOCKS_IN_A_LAUNCH + 1),
-        "ub_bytes": range(1, target.physical_ub_bytes + 1),
-        "event_ids": range(1, target.event_ids + 1),
-        "transfer_max_dims": range(1, target.transfer_max_dims + 1),
-        "vector_registers": range(4, target.vector_registers + 1),
-        "max_chain_ops": range(1, 65),
-        **dict.fromkeys(_PREDICATES, range(2)),
-    }
-    for key, value in overrides.items():
-        if key not in limits:
-            raise UsageError(f"a target has no setting '{key}'", fix=suggest(key, limits))
-        if value not in (allowed := limits[key]):
-            raise UsageError(f"{key} must be {allowed[0]} to {allowed[-1]} on {name}, not {value}")
-    return dataclasses.replace(target, **overrides)  # type: ignore[arg-type]
+def stored_target(name: str, definition: object) -> Target:
+    """As IR has it: a built-in name alone, or any name with the table of a file. It reads none."""
+    if definition is None:
+        if name not in built_in_names():
+            raise UsageError(f"unknown target {name!r}", fix=suggest(name, built_in_names()))
+        return built_in(name)
+    from bcast.targets.files import defined_target
+
+    return defined_target(name, definition)
 
 
-@cache
-def _built_in(name: str) -> Target:
-    if name not in target_names():
-        raise UsageError(f"unknown target '{name}'", fix=f"choose from {', '.join(target_names())}")
-    table = tomllib.loads((_FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
-    groups = table["timing"].items()
-    figures = {key: value for _, group in groups for key, value in group.items()}
-    basis = {key: kind for kind, group in groups for key in group}
-    table["timing"] = Timing(**figures, basis=basis)
-    table["in_order_pipes"] = frozenset(map(Pipe, table["in_order_pipes"]))
-    table["instructions"] = tuple(
-        _instruction(Level(level), of, **row)
-        for level, rows in table["instructions"].items()
-        for row in rows
-        for of in row.pop("types").split()
-    )
-    return Target(name=name, **table)
+def with_settings(target: Target, /, **settings: Any) -> Target:
+    if not settings:
+        return target
+    from bcast.targets.changes import changed
+    from bcast.targets.entries import Entry
 
-
-def _instruction(level: Level, of: str, integer_issue: int = 0, **row: Any) -> Instruction:
-    if integer_issue and of.startswith(("i", "u")):
-        row["issue"] = integer_issue
-    return Instruction(level, type=of, **row)
+    try:
+        return changed(target, Entry(settings).members())
+    except InputError as error:
+        raise UsageError(error.cause, fix=error.fix) from None

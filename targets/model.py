@@ -58,9 +58,9 @@ class Instruction:
         return replace(self, issue=self.issue + 1)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Timing:
-    """docs/estimates.md explains each figure."""
+    """docs/targets.md explains each figure. One with a default prices what a chip may lack."""
 
     clock_ghz: float
     launch_us: float
@@ -74,11 +74,11 @@ class Timing:
     load_bytes_per_cycle: float
     store_latency: int
     store_bytes_per_cycle: float
-    nddma_latency: int
-    nddma_bytes_per_cycle: Sequence[float]
-    nddma_row_cycles: float
-    nddma_jump_cycles: float
-    nddma_gap_cycles_per_byte: float
+    nddma_latency: int = 0
+    nddma_bytes_per_cycle: Sequence[float] = ()
+    nddma_row_cycles: float = 0
+    nddma_jump_cycles: float = 0
+    nddma_gap_cycles_per_byte: float = 0
     vector_start_cycles: int
     issue_width: int
     ub_ports: int
@@ -89,7 +89,11 @@ class Timing:
 
 @dataclass(frozen=True)
 class Target:
+    """docs/targets.md explains each field."""
+
     name: str
+    architecture: str
+    """The built-in target with this `npu_arch`, which bounds what this one may have."""
     npu_arch: str
     cores: int
     ub_bytes: int
@@ -122,6 +126,10 @@ class Target:
     def memories(self) -> dict[str, int]:
         """The capacity of each on-chip memory."""
         return {"UB": self.ub_bytes, **self.other_memories}
+
+    def runs_kernels_of(self, other: "Target") -> bool:
+        """Verifiers find whatever else a chip lacks, but not a barrier that was left out."""
+        return self.npu_arch == other.npu_arch and self.in_order_pipes >= other.in_order_pipes
 
     def rows(
         self, level: Level, computes: str, of: str, to: str | None = None

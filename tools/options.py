@@ -37,7 +37,9 @@ def add_compile_options(parser: ArgumentParser) -> None:
         action="store_true",
         help="keep shapes open; --shape then says where to evaluate",
     )
-    parser.add_argument("--target", help="the chip (default: ascend950)")
+    parser.add_argument(
+        "--target", metavar="NAME|FILE", help="ascend950 (the default), ascend910b or a .toml file"
+    )
     parser.add_argument("--preset", choices=["tuned", "paradigm"], default="tuned")
     parser.add_argument(
         "--attr",

@@ -14,6 +14,8 @@ from bcast.support.errors import UsageError, suggest
 _TOKEN = re.compile(
     r"\s*(?:(?P<anchor>[\w.]+)\s*\(|(?P<close>\))|,|(?P<name>[\w-]+)\s*(?P<options>\{[^}]*\})?)"
 )
+_OPTION = re.compile(r"""(?P<key>[\w-]+)(?:=(?P<value>(?:"(?:\\.|[^"\\])*"|\S)*))?""")
+_PLAIN_VALUE = re.compile(r"[-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?|[A-Za-z_][\w-]*|", re.ASCII)
 _ANCHORS = ("builtin.module", "func.func", "any")
 
 
@@ -52,10 +54,7 @@ def _construct(name: str, options: str) -> ModulePass:
         pass_type = upstream[name]()
     else:
         raise UsageError(f"unknown pass '{name}'", fix=suggest(name, [*PASSES, *upstream]))
-    # As in MLIR, an option with no value is switched on.
-    spelled = " ".join(
-        word if "=" in word or '"' in options else f"{word}=true" for word in options.split()
-    )
+    spelled = _OPTION.sub(_for_xdsl, options)
     try:
         (spec,) = parse_pipeline(f"{name}{{{spelled}}}")
         known = [
@@ -67,3 +66,14 @@ def _construct(name: str, options: str) -> ModulePass:
         return pass_type.from_spec(spec)
     except (ArgSpecParseError, ValueError) as error:
         raise UsageError(f"bad options for '{name}': {error}") from None
+
+
+def _for_xdsl(option: re.Match[str]) -> str:
+    """As in MLIR, an option with no value is switched on, and a path needs no quotes."""
+    key, value = option["key"], option["value"]
+    if value is None:
+        return f"{key}=true"
+    if '"' in value or all(map(_PLAIN_VALUE.fullmatch, value.split(","))):
+        return option[0]
+    escaped = value.replace("\\", "\\\\")
+    return f'{key}="{escaped}"'

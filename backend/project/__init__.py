@@ -12,7 +12,7 @@ from bcast.backend.project.host import print_host
 from bcast.backend.project.interface import Interface, print_header
 from bcast.backend.project.sample import print_sample
 from bcast.backend.variants import Variant, share_kernels
-from bcast.dialects.records import target_of
+from bcast.dialects.records import chip_of, target_of
 from bcast.support.errors import UsageError
 
 _RUNTIME = Path(__file__).parent.parent / "runtime"
@@ -28,7 +28,7 @@ class Project:
             for variants, file_stem in zip(operators, _file_stems(stems), strict=True)
         }
         self.name = name or (f"{stems[0]}_op" if len(stems) == 1 else "bcast_ops")
-        self.target = target_of(operators[0][0].host)
+        self.chip, self.target = chip_of(operators[0][0].host), target_of(operators[0][0].host)
 
     def sources(self) -> dict[str, str]:
         """The text of each file by its relative path. Those in folders serve any operator."""
@@ -51,7 +51,7 @@ class Project:
             }
         if len(self.operators) > 1:
             files["ops.h"] = self._common_header()
-        runtime = _runtime_files() | {"cpu/model/chip.h": print_chip_header(self.target)}
+        runtime = _runtime_files() | {"cpu/model/chip.h": print_chip_header(self.chip, self.target)}
         files["CMakeLists.txt"] = print_cmake(self.name, samples, self.target, runtime)
         return files | runtime
 

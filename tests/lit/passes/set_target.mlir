@@ -23,3 +23,25 @@ builtin.module attributes {bcast.target = {event_ids = 8}} {}
 
 // expected-error @+1 {{must be a dictionary}}
 builtin.module attributes {bcast.target = "ascend950"} {}
+
+// -----
+
+// A user's target keeps its definition, apart from the settings.
+// CHECK: bcast.target = {name = "mine", definition = {format_version = 1 : i64, extends = "ascend950", cores = 2 : i64}, cores = 8 : i64}
+builtin.module attributes {bcast.target = {name = "mine", definition = {extends = "ascend950", cores = 2}}} {}
+
+// -----
+
+// IR never makes bcast read a file.
+// expected-error @+1 {{unknown target 'mine.toml'}}
+builtin.module attributes {bcast.target = {name = "mine.toml"}} {}
+
+// -----
+
+// expected-error @+1 {{unknown target "mine.toml"}}
+builtin.module attributes {bcast.target = {name = "mine", definition = {extends = "mine.toml"}}} {}
+
+// -----
+
+// expected-error @+1 {{register_chains cannot be true on dav-2201}}
+builtin.module attributes {bcast.target = {name = "ascend910b", register_chains = true}} {}

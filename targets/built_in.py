@@ -1,0 +1,49 @@
+"""The targets that ship with bcast. Each stands for one architecture, and lists all that it has.
+
+Their files are read unchecked, to start quickly. A test puts them through the checks on users'.
+"""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from bcast.targets.model import Instruction, Level, Pipe, Target, Timing
+
+DEFAULT_TARGET = "ascend950"
+
+FOLDER = Path(__file__).parent
+
+
+@cache
+def built_in_names() -> tuple[str, ...]:
+    return tuple(sorted(path.stem for path in FOLDER.glob("*.toml")))
+
+
+@cache
+def built_in(name: str) -> Target:
+    table = tomllib.loads((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
+    del table["format_version"]
+    groups = table["timing"].items()
+    figures = {key: value for _, group in groups for key, value in group.items()}
+    basis = {key: kind for kind, group in groups for key in group}
+    table["timing"] = Timing(**figures, basis=basis)
+    table["in_order_pipes"] = frozenset(map(Pipe, table["in_order_pipes"]))
+    table["instructions"] = tuple(
+        _instruction(Level(level), of, **row)
+        for level, rows in table["instructions"].items()
+        for row in rows
+        for of in row.pop("types").split()
+    )
+    table.setdefault("constants", {})
+    return Target(name=name, architecture=name, **table)
+
+
+def is_integer(type_name: str) -> bool:
+    return type_name.startswith(("i", "u"))
+
+
+def _instruction(level: Level, of: str, integer_issue: int = 0, **row: Any) -> Instruction:
+    if integer_issue and is_integer(of):
+        row["issue"] = integer_issue
+    return Instruction(level, type=of, **row)
