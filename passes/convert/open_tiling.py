@@ -126,7 +126,8 @@ def operand_function(name: str, rank: int, plan: Plan, target: Target) -> FuncOp
         terms = (step * (size - 1) for step, size in zip(strides[axes], sizes[axes], strict=True))
         return sum(terms, build.index(0)).named(name)
 
-    down, across = reach(tile, slice(-1), "down"), reach(tile, slice(-1, None), "across")
+    # A row repeats only by a stride of 0. Even a row of one element is then read a register wide.
+    down, across = reach(tile, slice(-1), "down"), strides[-1].named("across")
     within = (down + across).named("within")
     repeats = build.compare(build.select(by_rows, across, within), "eq", 0)
     is_one_row = build.compare(build.select(by_rows, down, within), "eq", 0)

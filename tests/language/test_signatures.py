@@ -76,6 +76,12 @@ def test_views_alone_need_one_kernel(name):
     assert report["tiles"] == 0
 
 
+@pytest.mark.parametrize("engine", ["sim", "cpp"])
+def test_one_element_in_a_kernel_for_several_axes(engine):
+    inputs = {"x": -2 * ONES[:1, :1], "weight": ONES[0, :1] / 4}
+    assert compile(TORCH / "prelu.bcast").run(inputs, engine=engine)["y"].tolist() == [[-0.5]]
+
+
 def test_variants_resume_from_printed_ir():
     source = """op f {
       in x : f32[4, 16]; in w : f32[4] = 2; attr mean : bool; out y : f32
