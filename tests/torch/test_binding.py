@@ -96,7 +96,9 @@ def test_names_and_defaults_that_a_schema_cannot_hold(ops):
     assert torch.equal(ops.lambda_op(a, b, -a, None_=False), -a)
 
 
-@pytest.mark.parametrize("offsets", [None, [counting(2), -counting(2)]], ids=["absent", "present"])
+@pytest.mark.parametrize(
+    "offsets", [None, [], [counting(2), -counting(2)]], ids=["absent", "empty", "present"]
+)
 def test_lists_in_place_with_a_shared_input_and_an_optional_one(offsets, ops):
     tables, rows = [counting(3, 2), counting(2, 3).T], counting(3)
     expected = [t + rows[:, None] + o for t, o in zip(tables, offsets or [0.5] * 2, strict=True)]

@@ -15,7 +15,7 @@ class Call:
         self.tensors: dict[str, list[torch.Tensor]] = {
             each.name: list(given) if each.is_list else [given]
             for each in operator.inputs
-            if (given := arguments.get(each.name)) is not None
+            if not _is_absent(each, given := arguments.get(each.name))
         }
         """The members of each input that is present. One that is no list has one."""
         self.attributes: dict[str, Any] = {
@@ -83,3 +83,8 @@ class Call:
                 raise OperatorError(cause, "BCAST_BAD_DTYPE")
             fitting = [variant for variant in fitting if dtypes[variant] == found]
         return fitting[0]
+
+
+def _is_absent(declared: Input, given: Any) -> bool:
+    """PyTorch's own optimizers pass an empty list for state that they do not keep."""
+    return given is None or (declared.is_list and declared.is_optional and len(given) == 0)
