@@ -137,6 +137,9 @@ class _TreeBuilder(Transformer[Token, Any]):
     def scalars(self, _: Token, names: Any, of: Token, options: Any) -> syntax.Inputs:
         return syntax.Inputs(names, _name(of), None, options[0], True, options[1])
 
+    def scalar_lists(self, word: Token, names: Any, _: Token, *rest: Any) -> syntax.Inputs:
+        return dataclasses.replace(self.scalars(word, names, *rest), is_list=True)
+
     def attrs(self, _: Token, names: Any, of: Token, default: Any) -> syntax.Attrs:
         return syntax.Attrs(names, _name(of), default)
 

@@ -130,3 +130,13 @@ def test_a_bad_call_is_refused(name, inputs, attrs, expected, tmp_path):
 def test_only_an_optional_input_can_be_absent():
     outcome = bcast("explain", TORCH / "batch_norm.bcast", "--absent", "bais")
     assert outcome.status == 2 and "did you mean 'bias'?" in outcome.err
+
+
+@pytest.mark.parametrize("engine", ["sim", "cpp"])
+def test_each_member_may_have_a_scalar_of_its_own(engine):
+    kernel = compile(
+        "op f { in xs : list[f32[*S]]; in a : list[scalar f32]; in b : list[scalar f32] = 1\n"
+        "out ys : list[f32] inplace xs; ys = a * xs + b }"
+    )
+    outputs = kernel.run({"xs": [ONES[0], ONES[:, 0]], "a": [2, 3 * ONES[:1, :1]]}, engine=engine)
+    assert [each.tolist() for each in outputs.values()] == [[3] * 4, [4] * 2]
