@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from bcast.dialects.primitives import PRIMITIVES
 from bcast.frontend import syntax
+from bcast.frontend.habits import FOR_NEW_AXES
 from bcast.frontend.shorthands import SHORTHANDS
 from bcast.support.errors import InputError, suggest
 from bcast.support.source import Source
@@ -24,6 +25,7 @@ ALIASES = {
 } | {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")}
 
 _REDUCTIONS = ("sum", "mean", "prod", "amax", "amin", "norm", "softmax", "any", "all", "cumsum")
+_RESHAPES = ("unsqueeze", "expand_dims", "reshape")
 _CASTS = {"float": "f32", "int": "i32", "bool": "bool"}
 _BOUNDS = {"min": 1, "a_min": 1, "max": 2, "a_max": 2}
 
@@ -56,6 +58,8 @@ def _function(call: syntax.Apply, source: Source) -> str:
         cause, fix = f"'{name}' is not element-wise", "compute it first, and pass it as an input"
     elif name == "float" and any(isinstance(each, syntax.Text) for each in call.operands):
         fix = "write inf or nan"
+    elif name in _RESHAPES:
+        fix = FOR_NEW_AXES
     elif name in _CASTS:
         fix = f"write cast(x, {_CASTS[name]})"
     else:

@@ -7,6 +7,7 @@ from bcast.dialects import shapes
 from bcast.dialects.elements import ELEMENTS, ON_HOST, Element, Kind
 from bcast.dialects.signature import Attr, Input, Output, Parameter, Signature
 from bcast.frontend import operators, syntax
+from bcast.frontend.habits import FOR_ABSENT_INPUTS
 from bcast.support.errors import InputError, UsageError, suggest
 from bcast.support.source import Source
 
@@ -120,7 +121,8 @@ class Declarations:
                 return float(value)
         elif value is not None and float(value).is_integer() and int(value) in element.values:
             return bool(value) if element.kind is Kind.BOOL else int(value)
-        raise self.error(given.at, f"the default of an input is a number that {element.name} holds")
+        cause = f"the default of an input is a number that {element.name} holds"
+        raise self.error(given.at, cause, FOR_ABSENT_INPUTS if value is None else None)
 
     def _bound(self, end: syntax.Expression) -> float:
         if (value := _literal(end)) is None:

@@ -17,6 +17,7 @@ from bcast.frontend.declarations import Declarations
 
 _AXIS_KEYWORDS = ("axis", "dim")
 _MOST_PARTS = 16
+_ALIASES = {"chunk": "split", "numel": "size"}
 
 
 class Derived:
@@ -73,6 +74,9 @@ class Derived:
             raise self.error(
                 names[1].at, "only 'split' gives several values", "assign one name at a time"
             )
+        if call.operator == "torch.split":
+            cause = "'torch.split' takes the size of a part, and not their number"
+            raise self.error(call.at, cause, f"write torch.chunk(x, {len(names)}, dim=-1)")
         (source, parts), axis = self._arguments(call, 2, "split(x, 2, axis=-1)")
         if (
             not isinstance(parts, syntax.Number)
@@ -206,7 +210,8 @@ class Derived:
 
 
 def _calls(node: syntax.Apply, function: str) -> bool:
-    return node.is_call and node.operator == function
+    written = node.operator.rpartition(".")[2]
+    return node.is_call and _ALIASES.get(written, written) == function
 
 
 def _is_view(node: syntax.Apply) -> bool:

@@ -7,6 +7,9 @@ _LOOKALIKES = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{MULTIPLICATION SIG
 _LOOKALIKES |= {"\N{MIDDLE DOT}": "*", "\N{DOT OPERATOR}": "*", "\N{DIVISION SIGN}": "/"}
 _LOOKALIKES |= {"\N{LESS-THAN OR EQUAL TO}": "<=", "\N{GREATER-THAN OR EQUAL TO}": ">="}
 
+FOR_NEW_AXES = "write w[:, None], or along(w, axis=1)"
+FOR_ABSENT_INPUTS = "declare the number that stands for it when absent, as in 'in w : f32[*] = 1'"
+
 # Each pattern is searched for in the line, with the place of the error marked.
 _HERE = "\0"
 _START = r"(^|[;{])\s*"
@@ -23,7 +26,13 @@ _FIXES = {
     rf"{_START}\w+\s*{_HERE}[-+*/]=": "a name is assigned once: write y_new = y + ...",
     rf"{_START}\w+\s*,[^=]*=.*{_HERE},": "assign one name at a time",
     rf"{_HERE}\.(to|astype|type|float|half|bfloat16|int|long|bool)\(": "write cast(x, f32)",
+    rf"{_HERE}\.(size|numel|shape)\b": "write size(x), or name the extent in the input's shape",
+    rf"{_HERE}\.(split|chunk)\(": "write a, b = split(x, 2, axis=-1)",
+    rf"{_HERE}\.(unsqueeze|view|reshape)\(": FOR_NEW_AXES,
     rf"{_HERE}\.[A-Za-z]": "call a function by its name alone, as in abs(x)",
+    rf"{_HERE}is\s+(not\s+)?None\b": FOR_ABSENT_INPUTS,
+    rf"=.*\s{_HERE}(not\s+)?in\s*[(\[{{]": 'write mode == "a" or mode == "b"',
+    rf"{_START}{_HERE}[(\[][\w\s,]*[)\]]\s*=": "leave out the brackets around the names",
     rf"[\d.]{_HERE}[fFLuU]\b": "a literal takes no suffix",
     rf"\d{_HERE}[A-Za-z(]": "write the * of a product",
     rf"=.*\[[^]]*(:{_HERE}|{_HERE}:)": "there is no slicing: use split for equal pieces",

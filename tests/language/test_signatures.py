@@ -140,3 +140,15 @@ def test_each_member_may_have_a_scalar_of_its_own(engine):
     )
     outputs = kernel.run({"xs": [ONES[0], ONES[:, 0]], "a": [2, 3 * ONES[:1, :1]]}, engine=engine)
     assert [each.tolist() for each in outputs.values()] == [[3] * 4, [4] * 2]
+
+
+@pytest.mark.parametrize(
+    "pasted",
+    [
+        "a, b = np.split(x, 2, axis=-1); y = (a - b) / np.size(x)",
+        "a, b = torch.chunk(x, 2, dim=-1); y = (a - b) / torch.numel(x)",
+    ],
+)
+def test_views_and_sizes_as_numpy_and_pytorch_spell_them(pasted):
+    kernel = compile(f"op f {{ in x : f32[4]; out y : f32; {pasted} }}")
+    assert kernel.run({"x": np.float32([8, 6, 4, 0])})["y"].tolist() == [1, 1.5]
