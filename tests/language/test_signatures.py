@@ -1,6 +1,7 @@
 """Modes, optional inputs, lists, views and host scalars."""
 
 import json
+from itertools import product
 
 import numpy as np
 import pytest
@@ -152,3 +153,29 @@ def test_each_member_may_have_a_scalar_of_its_own(engine):
 def test_views_and_sizes_as_numpy_and_pytorch_spell_them(pasted):
     kernel = compile(f"op f {{ in x : f32[4]; out y : f32; {pasted} }}")
     assert kernel.run({"x": np.float32([8, 6, 4, 0])})["y"].tolist() == [1, 1.5]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "variants"),
+    [
+        ('two == "a"', 'two == "b"', 2),
+        ('three != "a"', 'three == "a"', 2),
+        ('three == "a" or three == "b"', 'three == "c"', 2),
+        ('three == "a"', 'three == "b"', 3),
+        ("flag", "flag and k == 1", 3),
+        ("not flag", "flag", 2),
+        ("k != 1", "k == 1", 2),
+        ("k == 1", "k == 0", 3),
+        ("k > 0", "flag", 4),
+    ],
+)
+def test_only_variants_that_a_call_can_reach_are_made(first, second, variants):
+    formula = f"(x if {first} else -x) + (4 * x if {second} else 2 * x)"
+    kernel = compile(
+        'op f { in x : f32[1]; attr two : "a" | "b"; attr three : "a" | "b" | "c"\n'
+        f"attr flag : bool; attr k : int; out y : f32; y = {formula} }}"
+    )
+    assert kernel.ascendc.count("__global__") == variants
+    for values in product("ab", "abc", (False, True), (0, 1, 2)):
+        attrs = dict(zip(("two", "three", "flag", "k"), values, strict=True))
+        assert kernel.run({"x": ONES[0, :1]}, attrs)["y"] == eval(formula, attrs | {"x": 1})

@@ -1,0 +1,56 @@
+"""Puts constants in the place of a variant's absent inputs, and of their views."""
+
+from xdsl.dialects import arith
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+from xdsl.transforms.dead_code_elimination import region_dce
+
+from bcast.dialects import shapes
+from bcast.dialects.bcast import BroadcastOp, PrimitiveOp
+from bcast.dialects.binding import with_shapes
+from bcast.dialects.elements import F32, Kind, constant_attr, constant_value, element_of
+from bcast.dialects.signature import Input, Signature
+from bcast.frontend.specialize import retype
+
+
+def fill_in(variant: FuncOp, signature: Signature, absent: tuple[str, ...]) -> None:
+    call = with_shapes(signature, {}, absent=absent).with_all_required()
+    for argument, tensor in zip(variant.args, signature.parameters, strict=False):
+        if isinstance(tensor, Input) and (root := signature.lineage(tensor)[-1]).name in absent:
+            assert root.default is not None
+            _replace_by_constant(variant, argument, root.default)
+    retype(variant, call, stretch_all=True)
+    returned = variant.get_return_op()
+    assert returned is not None
+    for position, value in enumerate(returned.operands):
+        full = shapes.tensor_type(call.output_shape, element_of(value.type).type)
+        if value.type != full:
+            Rewriter.insert_op(stretched := BroadcastOp(value, full), InsertPoint.before(returned))
+            returned.operands[position] = stretched.result
+    variant.update_function_type()
+    region_dce(variant.body)
+
+
+def _replace_by_constant(variant: FuncOp, argument: SSAValue, value: float) -> None:
+    element, pattern = element_of(argument.type), shapes.pattern_of(argument.type)
+    # A narrow float is filled in as f32, which holds its value exactly.
+    passed = F32 if element.kind is Kind.FLOAT else element
+    constant = arith.ConstantOp(
+        constant_attr(constant_value(constant_attr(value, element)) or 0, passed)
+    )
+    filled = PrimitiveOp.get("splat", [constant.result], shapes.tensor_type(pattern, passed.type))
+    new: list[Operation] = [constant, filled]
+    if passed is not element:
+        new.append(PrimitiveOp.get("cast", [filled.result], element.type))
+    Rewriter.insert_op(new, InsertPoint.at_start(variant.body.block))
+    for op in [use.operation for use in argument.uses]:
+        if (
+            isinstance(op, PrimitiveOp)
+            and op.primitive.name == "cast"
+            and op.result.type == filled.result.type
+        ):
+            Rewriter.replace_op(op, [], [filled.result])
+    argument.replace_all_uses_with(new[-1].results[0])
+    for op in new:
+        op.location = variant.location
