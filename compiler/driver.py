@@ -1,27 +1,25 @@
 """From a source to a compiled kernel."""
 
-import operator
-import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
 from os import PathLike
-from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 
+from bcast.compiler.arguments import by_name, count_of, shapes_of, source_of, target_name, types_of
+from bcast.compiler.examples import Shapes, split_by_member
 from bcast.compiler.kernel import Kernel
 from bcast.compiler.loading import fix_shapes, isolate_operator, load_module
 from bcast.compiler.pipeline import Pipeline
 from bcast.compiler.presets import DEFAULT_PRESET
 from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.registry import full_context
-from bcast.dialects.shapes import Shape, is_static
+from bcast.dialects.shapes import is_static
 from bcast.dialects.signature import Signature
 from bcast.dialects.verification import verify
 from bcast.frontend.specialize import bind_shapes
 from bcast.passes.import_linalg import import_linalg
-from bcast.support.errors import UsageError
-from bcast.support.source import Source
 
 
 def compile(
@@ -30,7 +28,7 @@ def compile(
     op: str | None = None,
     target: str | PathLike[str] | None = None,
     preset: str = DEFAULT_PRESET,
-    dtype: str | Mapping[str, str] | None = None,
+    dtype: object = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     attrs: Mapping[str, float | str] | None = None,
     absent: Collection[str] = (),
@@ -42,18 +40,19 @@ def compile(
 ) -> Kernel:
     """Compile one operator from `.bcast` or MLIR text, from a file, or from a module.
 
-    The options are those of the `bcast` command. A module is left as it is. Every failure is a
-    `BcastError`.
+    The options are those of the `bcast` command. `dtype` is a type, or a dict of them by type
+    variable. A module is left as it is. Every failure is a `BcastError`.
     """
-    text = None
-    if isinstance(source, str):
-        text = Source.from_text("<source>", source)
-    elif not isinstance(source, ModuleOp):
-        text = Source.from_file(Path(source))
-    dtypes = {"": dtype} if isinstance(dtype, str) else dtype or {}
-    if isinstance(target, PathLike):
-        # A path is a file, even one with the name of a built-in target.
-        target = os.path.join(os.curdir, target)  # noqa: PTH118
+    text = None if isinstance(source, ModuleOp) else source_of(source)
+    dtypes, given, attrs = types_of(dtype), shapes_of(shapes), by_name(attrs, "attrs")
+    pipeline = Pipeline(
+        target_name(target),
+        preset,
+        count_of(ub_bytes, "ub_bytes"),
+        count_of(cores, "cores"),
+        count_of(max_buffers, "max_buffers"),
+        early_stores,
+    )
     ctx = full_context()
     with nullcontext() if text is None else text.quoted_in_errors():
         if text is None:
@@ -66,20 +65,18 @@ def compile(
         if import_linalg(entry):
             # What it called is now part of it.
             isolate_operator(module, entry.sym_name.data)
-        given = {name: _shape(name, shape) for name, shape in (shapes or {}).items()}
-        values = attribute_values(Signature.of(entry), attrs or {})
-        example = {p.name: p.shape for p in bind_shapes(entry, given, values).given_inputs}
+        signature = Signature.of(entry)
+        values = attribute_values(signature, attrs)
+        shared, members = split_by_member(signature, given)
+        first, *further = [_known_shapes(entry, shared | each, values) for each in members or [{}]]
         if not dynamic:
-            fix_shapes(entry, given)
+            fix_shapes(entry, shared)
         formula = entry.clone() if entry.function_type.outputs.data else None
-        Pipeline(target, preset, ub_bytes, cores, max_buffers, early_stores).apply(ctx, module)
+        pipeline.apply(ctx, module)
         verify(module)
-        known = {name: shape for name, shape in example.items() if is_static(shape)}
-        return Kernel(module, formula, known, attrs or {}, absent)
+        return Kernel(module, formula, first, attrs, absent, further)
 
 
-def _shape(name: str, extents: Sequence[int]) -> Shape:
-    try:
-        return tuple(map(operator.index, extents))
-    except TypeError:
-        raise UsageError(f"the shape of '{name}' must be integers, not {extents!r}") from None
+def _known_shapes(entry: FuncOp, given: Shapes, attrs: Mapping[str, float]) -> Shapes:
+    inputs = bind_shapes(entry, given, attrs).given_inputs
+    return {tensor.name: tensor.shape for tensor in inputs if is_static(tensor.shape)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
@@ -17,14 +17,15 @@ from bcast.backend.ascendc import print_ascendc
 from bcast.backend.project import Project
 from bcast.backend.variants import Variant
 from bcast.compiler.analysis import Analysis
+from bcast.compiler.arguments import by_name, count_of
+from bcast.compiler.examples import closed_examples, example_call, is_open
 from bcast.compiler.explain import explain
 from bcast.compiler.loading import operators
 from bcast.compiler.report import Report, make_report
 from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.binding import with_shapes
 from bcast.dialects.records import target_of
-from bcast.dialects.sample_shapes import with_sample_shapes
-from bcast.dialects.shapes import Shape, is_static, show
+from bcast.dialects.shapes import Shape, show
 from bcast.dialects.signature import Signature
 from bcast.support.errors import InputError, UsageError, suggest
 from bcast.support.progress import Progress, silent
@@ -35,8 +36,6 @@ if TYPE_CHECKING:
     from bcast.sim.verdict import Verdict
 
 ENGINES = ("sim", "cpp")
-_FURTHER_MEMBERS = ((5, 77), (3, 0))
-"""The last extents of a seeded list's members after the first, where they are open."""
 
 
 class Kernel:
@@ -49,6 +48,7 @@ class Kernel:
         shapes: Mapping[str, Shape],
         attrs: Mapping[str, float | str] = {},
         absent: Collection[str] = (),
+        further_members: Sequence[Mapping[str, Shape]] = (),
     ):
         self.module = module
         """The final IR."""
@@ -56,12 +56,10 @@ class Kernel:
         """The text of the `.asc` file."""
         (self._host,) = operators(module)
         self._formula = formula
-        # Where a report evaluates the kernel, and where seeded data is drawn.
-        signature, self._attrs = Signature.of(self._host), dict(attrs)
-        absent = _absent_inputs(signature, shapes, absent)
-        given = {name: shape for name, shape in shapes.items() if name not in absent}
-        self._example = with_shapes(signature, given, absent=absent)
-        self._signature = signature
+        self._signature, self._attrs = Signature.of(self._host), dict(attrs)
+        self._examples = [
+            example_call(self._signature, each, absent) for each in (shapes, *further_members)
+        ]
 
     @cached_property
     def report(self) -> Report:
@@ -81,32 +79,22 @@ class Kernel:
         cores: int | None = None,
     ) -> dict[str, Array]:
         """Run on `inputs`, or on seeded data. A hazard or a wrong result is a `CheckError`."""
-        verdict = run_and_judge(self, inputs, attrs or {}, engine, cores)
+        inputs = None if inputs is None else by_name(inputs, "inputs")
+        verdict = run_and_judge(
+            self, inputs, by_name(attrs, "attrs"), engine, count_of(cores, "cores")
+        )
         verdict.require_pass()
         return verdict.execution.outputs
 
     @cached_property
     def _analysis(self) -> Analysis:
         values = attribute_values(self._signature, self._attrs)
-        return Analysis(self._host, with_shapes(self._example, {}, values), self._formula, values)
+        example = with_shapes(self._examples[0], {}, values)
+        return Analysis(self._host, example, self._formula, values)
 
     @cached_property
     def _sources(self) -> dict[str, str]:
         return Project([[Variant(self._host, ascendc=self.ascendc)]]).sources()
-
-
-def _absent_inputs(
-    signature: Signature, shapes: Mapping[str, Shape], named: Collection[str]
-) -> set[str]:
-    """Those that are `named`, and optional ones with no shape once the required have theirs."""
-    optional = [p.name for p in signature.given_inputs if p.default is not None]
-    for name in named:
-        if name not in optional:
-            cause = f"'{signature.name}' has no optional input '{name}'"
-            raise UsageError(cause, fix=suggest(name, optional))
-    inputs = signature.given_inputs
-    left_open = {p.name for p in inputs if p.name not in shapes and not is_static(p.shape)}
-    return {*named, *(left_open if left_open <= {*optional} else ())}
 
 
 def project_files(kernel: Kernel) -> dict[str, str]:
@@ -144,8 +132,9 @@ def run_and_judge(
     host, target = kernel._host, target_of(kernel.module)
     cores = target.cores if cores is None else with_settings(target, cores=cores).cores
     signature, attrs, notes = kernel._signature, kernel._attrs | dict(attrs), list[str]()
+    values = attribute_values(signature, attrs)
     if inputs is None:
-        members, notes = _seeded_members(kernel._example, attribute_values(signature, attrs), seed)
+        members, notes = _seeded_members(kernel._examples, values, seed)
     else:
         members = members_of(signature, inputs) if signature.has_lists else [dict(inputs)]
     # Nothing runs until every member has passed.
@@ -175,23 +164,16 @@ def _about_member(number: int) -> Iterator[None]:
 
 
 def _seeded_members(
-    example: Signature, attrs: Mapping[str, float], seed: int
+    examples: list[Signature], attrs: Mapping[str, float], seed: int
 ) -> tuple[list[dict[str, Any]], list[str]]:
     """The inputs of each member, or of the one call, and a note if the shapes are made up."""
     from bcast.sim.inputs import seeded_inputs
 
-    lists = [tensor.name for tensor in example.inputs if tensor.is_list]
-    first = with_sample_shapes(example, attrs)
-    members = [seeded_inputs(first, seed)]
-    for number, last in enumerate(_FURTHER_MEMBERS if lists else (), 1):
-        # What is not a list has one shape for all members, and may not fit these.
-        shared = {
-            p.name: p.shape for p in first.given_inputs if not p.is_list and is_static(p.shape)
-        }
-        sample = with_sample_shapes(with_shapes(example, shared), attrs, last)
-        drawn = seeded_inputs(sample, seed + number)
-        members.append(members[0] | {name: drawn[name] for name in lists if name in drawn})
-    if all(is_static(tensor.shape) for tensor in example.given_inputs):
-        return members, []
-    note = f"some shapes are open, so the data is drawn for {show(first.output_shape)}"
-    return members, [f"{note}; --shape or --inputs gives others"]
+    closed = closed_examples(examples, attrs)
+    drawn = [seeded_inputs(each, seed + number) for number, each in enumerate(closed)]
+    lists = {tensor.name for tensor in closed[0].inputs if tensor.is_list}
+    shared = {name: array for name, array in drawn[0].items() if name not in lists}
+    shown = ", ".join(show(each.output_shape) for each in closed)
+    note = f"some shapes are open, so the data is drawn for {shown}"
+    notes = [f"{note}; --shape or --inputs gives others"] if any(map(is_open, examples)) else []
+    return [each | shared for each in drawn], notes

@@ -78,6 +78,6 @@ def suggest(wrong: str, known: Iterable[str], most_listed: int = 16) -> str | No
     import difflib
 
     names = list(known)
-    if close := difflib.get_close_matches(wrong, names, n=1):
+    if close := difflib.get_close_matches(str(wrong), names, n=1):
         return f"did you mean '{close[0]}'?"
     return f"choose from {', '.join(names)}" if 0 < len(names) <= most_listed else None

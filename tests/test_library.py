@@ -1,5 +1,7 @@
 """The library never prints, exits, keeps global state or changes the module it is given."""
 
+import ml_dtypes
+import numpy as np
 import pytest
 from invoke import bcast_opt
 from samples import EXAMPLES, formula
@@ -58,6 +60,11 @@ def test_our_ub_dialect_stands_beside_upstreams():
         {"cores": 0},
         {"ub_bytes": 1},
         {"max_buffers": 0},
+        {"preset": None},
+        {"dtype": np.float64},
+        {"shapes": [(4,)]},
+        {"attrs": [1]},
+        {"ub_bytes": 1e5},
     ],
     ids=str,
 )
@@ -65,3 +72,29 @@ def test_errors_are_one_family_and_print_nothing(options, capfd):
     with pytest.raises(BcastError):
         compile(formula("y = x + 1", x=[4]), **options)
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [(str(MOMENTUM), "pass Path("), (b"op f {}", "not bytes"), (None, "not NoneType")],
+    ids=["a file name", "bytes", "none"],
+)
+def test_what_is_no_source_is_named(source, expected):
+    with pytest.raises(BcastError) as caught:
+        compile(source)
+    assert expected in str(caught.value)
+
+
+@pytest.mark.parametrize("arguments", [([[1.0]],), ({0: 1.0},), (None, [1]), (None, None, None)])
+def test_a_slip_in_a_run_is_of_the_same_family(arguments):
+    with pytest.raises(BcastError):
+        compile(formula("y = x + 1", x=[1])).run(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "expected"),
+    [(np.float16, "float16"), (np.dtype("i1"), "int8"), ({"T": ml_dtypes.bfloat16}, "bfloat16")],
+)
+def test_numpys_types_stand_for_ours(dtype, expected):
+    source = "op f<T: f32 | f16 | bf16 | i8> { in x : T[4]; out y : T; y = x }"
+    assert compile(source, dtype=dtype).run()["y"].dtype.name == expected

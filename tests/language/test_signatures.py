@@ -179,3 +179,18 @@ def test_only_variants_that_a_call_can_reach_are_made(first, second, variants):
     for values in product("ab", "abc", (False, True), (0, 1, 2)):
         attrs = dict(zip(("two", "three", "flag", "k"), values, strict=True))
         assert kernel.run({"x": ONES[0, :1]}, attrs)["y"] == eval(formula, attrs | {"x": 1})
+
+
+def test_each_member_may_be_given_a_shape():
+    file, shapes = TORCH / "foreach_addcdiv.bcast", {"xs.0": (3, 4), "xs.1": (), "xs.2": (0, 5)}
+    kernel = compile(file, shapes=shapes)
+    assert [each.shape for each in kernel.run().values()] == list(shapes.values())
+    assert kernel.report["frame"] == [12]
+    for wrong, expected in {"xs.4": "member 3 has none", "xs": "already gives"}.items():
+        with pytest.raises(BcastError, match=expected):
+            compile(file, shapes=shapes | {wrong: (2,)})
+
+
+def test_an_empty_list_still_has_its_attributes_checked():
+    with pytest.raises(BcastError, match="no attribute 'valu'"):
+        compile(TORCH / "foreach_addcdiv.bcast").run({}, {"valu": 1})

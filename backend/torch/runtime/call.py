@@ -13,9 +13,9 @@ class Call:
     def __init__(self, operator: Operator, in_place: bool, arguments: Mapping[str, Any]):
         self.operator = operator
         self.tensors: dict[str, list[torch.Tensor]] = {
-            each.name: list(given) if each.is_list else [given]
+            each.name: list(arguments[each.name]) if each.is_list else [arguments[each.name]]
             for each in operator.inputs
-            if not _is_absent(each, given := arguments.get(each.name))
+            if not _is_absent(each, arguments.get(each.name))
         }
         """The members of each input that is present. One that is no list has one."""
         self.attributes: dict[str, Any] = {

@@ -1,0 +1,71 @@
+"""Checks what a caller of the Python API passes, so that a slip is a `UsageError` too."""
+
+import operator
+import os
+import re
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from bcast.dialects.elements import ELEMENTS
+from bcast.dialects.shapes import Shape
+from bcast.support.errors import UsageError
+from bcast.support.source import Source
+
+_FILE_NAME = re.compile(r"[^{\n]*\.(bcast|mlir)")
+_TYPE_NAMES = {element.numpy: element.name for element in ELEMENTS.values()}
+
+
+def source_of(given: object) -> Source:
+    if isinstance(given, PathLike):
+        return Source.from_file(Path(given))
+    if not isinstance(given, str):
+        raise UsageError(f"the source is text, a Path or a ModuleOp, not {type(given).__name__}")
+    if _FILE_NAME.fullmatch(given):
+        raise UsageError("a string is taken as the source's text", fix=f"pass Path({given!r})")
+    return Source.from_text("<source>", given)
+
+
+def target_name(given: object) -> str | None:
+    if isinstance(given, PathLike):
+        # A path is a file, even one with the name of a built-in target.
+        return os.path.join(os.curdir, os.fsdecode(given))  # noqa: PTH118
+    return None if given is None else str(given)
+
+
+def by_name(given: object, what: str) -> dict[str, Any]:
+    if given is None:
+        return {}
+    if not (isinstance(given, Mapping) and all(isinstance(name, str) for name in given)):
+        raise UsageError(f"'{what}' must be a dict whose keys are names")
+    return dict(given)
+
+
+def types_of(given: object) -> dict[str, str]:
+    """By type variable, where "" is the first. NumPy's and PyTorch's types stand for ours."""
+    is_one = given is not None and not isinstance(given, Mapping)
+    names = {
+        variable: str(getattr(of, "__name__", of)).removeprefix("torch.")
+        for variable, of in by_name({"": given} if is_one else given, "dtype").items()
+    }
+    return {variable: _TYPE_NAMES.get(name, name) for variable, name in names.items()}
+
+
+def shapes_of(given: object) -> dict[str, Shape]:
+    return {name: _shape(name, extents) for name, extents in by_name(given, "shapes").items()}
+
+
+def _shape(name: str, extents: Any) -> Shape:
+    try:
+        return tuple(map(operator.index, extents))
+    except TypeError:
+        cause = f"the shape of '{name}' must be a sequence of integers, not {extents!r}"
+        raise UsageError(cause) from None
+
+
+def count_of(given: Any, what: str) -> int | None:
+    try:
+        return None if given is None else operator.index(given)
+    except TypeError:
+        raise UsageError(f"'{what}' must be an integer, not {given!r}") from None

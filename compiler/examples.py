@@ -1,0 +1,62 @@
+"""The shapes at which a kernel is described and seeded data is drawn: one set for each member."""
+
+from collections.abc import Collection, Mapping
+
+from bcast.dialects.binding import with_shapes
+from bcast.dialects.sample_shapes import with_sample_shapes
+from bcast.dialects.shapes import Shape, is_static
+from bcast.dialects.signature import Signature
+from bcast.support.errors import UsageError, suggest
+
+Shapes = dict[str, Shape]
+
+_FURTHER_MEMBERS = ((5, 77), (3, 0))
+"""The last extents of a list's members after the first, where the caller gives none."""
+
+
+def split_by_member(signature: Signature, given: Shapes) -> tuple[Shapes, list[Shapes]]:
+    """What holds for every member, and what `xs.0`, `xs.1` and so on say of each."""
+    lists = {tensor.name for tensor in signature.given_inputs if tensor.is_list}
+    shared, members = Shapes(), dict[int, Shapes]()
+    for key, shape in given.items():
+        name, _, number = key.rpartition(".")
+        if name not in lists or not number.isdecimal():
+            shared[key] = shape
+        elif name in given:
+            raise UsageError(f"'{name}' already gives the shape of '{key}'", fix="leave one out")
+        else:
+            members.setdefault(int(number), {})[name] = shape
+    if missing := set(range(len(members))) - members.keys():
+        raise UsageError(f"member {max(members)} has a shape, but member {min(missing)} has none")
+    return shared, [members[number] for number in range(len(members))]
+
+
+def example_call(
+    signature: Signature, shapes: Mapping[str, Shape], absent: Collection[str]
+) -> Signature:
+    """An optional input with no shape is absent too, once the required ones have theirs."""
+    inputs = signature.given_inputs
+    optional = [p.name for p in inputs if p.default is not None]
+    for name in absent:
+        if name not in optional:
+            cause = f"'{signature.name}' has no optional input '{name}'"
+            raise UsageError(cause, fix=suggest(name, optional))
+    left_open = {p.name for p in inputs if p.name not in shapes and not is_static(p.shape)}
+    absent = {*absent, *(left_open if left_open <= {*optional} else ())}
+    given = {name: shape for name, shape in shapes.items() if name not in absent}
+    return with_shapes(signature, given, absent=absent)
+
+
+def closed_examples(examples: list[Signature], attrs: Mapping[str, float]) -> list[Signature]:
+    """With sample extents where they are open. A list of one open example gets further members."""
+    first = with_sample_shapes(examples[0], attrs)
+    # What is not a list has one shape for all members.
+    shared = {p.name: p.shape for p in first.given_inputs if not p.is_list and is_static(p.shape)}
+    if first.has_lists and len(examples) == 1 and is_open(examples[0]):
+        each = with_shapes(examples[0], shared)
+        return [first, *(with_sample_shapes(each, attrs, last) for last in _FURTHER_MEMBERS)]
+    return [first, *(with_sample_shapes(with_shapes(e, shared), attrs) for e in examples[1:])]
+
+
+def is_open(example: Signature) -> bool:
+    return not all(is_static(tensor.shape) for tensor in example.given_inputs)
