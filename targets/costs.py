@@ -159,6 +159,9 @@ class CostModel:
         timing = self.target.timing
         pace = rows * max(row_bytes / rate, timing.copy_row_cycles)
         wasted = (rows - 1) * timing.copy_row_waste_bytes
+        if rows > 1 and row_bytes % self.target.block_bytes:
+            # Such a row spills into one more cache line: always if it is long, and else by chance.
+            wasted += rows * min(row_bytes, timing.copy_unaligned_waste_bytes)
         return self._transfer(latency, pace, (rows * row_bytes + wasted) * per_byte)
 
     def _transfer(self, latency: int, pace: float, memory: float) -> Cost:

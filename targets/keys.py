@@ -57,18 +57,22 @@ _RATES = ("_ghz", "_per_s", "_per_cycle")
 _COUNTS = ("issue_width", "ub_ports", "wide_instructions")
 
 
-def setting(entry: Entry, architecture: Target) -> int:
-    """The value of a size or a predicate."""
+def setting(entry: Entry, architecture: Target) -> Any:
+    """The value of a size, a list of sizes or a predicate."""
     key, own = entry.key, getattr(architecture, entry.key)
+    if isinstance(own, list):
+        if [item.as_a(int) for item in entry.items()] != own:
+            raise entry.error(f"{key} must be {own} on {architecture.npu_arch}", "leave it out")
+        return own
     if SETTINGS[key] is bool:
         if entry.as_a(bool) and not own and key not in _FREE:
             cause = f"{key} cannot be true on {architecture.npu_arch}, which has no such feature"
             raise entry.error(cause, "set it to false, or start from a chip that has it")
         return entry.as_a(bool)
     if key in _FREE:
-        return int(entry.within(int, *_FREE[key]))
+        return entry.within(int, *_FREE[key])
     least = min(own, _MAY_SHRINK_TO.get(key, own))
-    return int(entry.within(int, least, own, f" on {architecture.npu_arch}"))
+    return entry.within(int, least, own, f" on {architecture.npu_arch}")
 
 
 def figure(entry: Entry, architecture: Target) -> Any:

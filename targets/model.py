@@ -70,6 +70,7 @@ class Timing:
     copy_issue_cycles: int
     copy_row_cycles: float
     copy_row_waste_bytes: int
+    copy_unaligned_waste_bytes: int
     load_latency: int
     load_bytes_per_cycle: float
     store_latency: int

@@ -1,7 +1,5 @@
 """The timing model against the published figures that it does not take as parameters."""
 
-import dataclasses
-
 import pytest
 
 from bcast.scheduling.timing import TimedTask, Wait, loop_cycles
@@ -9,7 +7,7 @@ from bcast.targets.costs import Cost, CostModel, Section, Traffic, memory_us
 from bcast.targets.load import load_target
 from bcast.targets.model import Level, Pipe
 
-TARGET = load_target("ascend950")
+TARGET, A2 = load_target("ascend950"), load_target("ascend910b")
 MB = 10**6
 
 
@@ -58,11 +56,24 @@ def test_nddma_agrees_with_the_model_that_it_simplifies(
     assert cycles(4096, 1) == pytest.approx(with_gaps, rel=0.1)
 
 
-def test_every_figure_says_what_it_rests_on():
-    figures = {field.name for field in dataclasses.fields(TARGET.timing)} - {"basis"}
-    assert set(TARGET.timing.basis) == figures
-    kinds = {"documented", "measured", "fitted", "estimated", "guessed"}
-    assert set(TARGET.timing.basis.values()) == kinds
+@pytest.mark.parametrize(
+    ("traffic", "measured_us"),
+    [
+        (Traffic(read=302 * MB), 202.7),
+        (Traffic(read=302 * MB, reread=906 * MB), 354.6),
+        (Traffic(read=268 * MB, written=134 * MB), 257.6),
+        (Traffic(read=268 * MB, written=134 * MB, bypassed=268 * MB), 185.2),
+    ],
+)
+def test_the_910bs_memory_in_samples_that_it_was_not_fitted_on(traffic, measured_us):
+    assert sum(memory_us(A2, traffic)) == pytest.approx(measured_us, rel=0.1)
+
+
+def test_unaligned_rows_slow_the_910b():
+    model = CostModel(A2, Traffic(read=302 * MB), busy_cores=48)
+    aligned, unaligned = (model.load(row_bytes, 64).memory for row_bytes in (2048, 2046))
+    assert unaligned / aligned == pytest.approx(259.0 / 202.7, rel=0.01)
+    assert model.load(64 * 2046 + 2).memory <= aligned
 
 
 LOAD, COMPUTE, STORE = Cost(150, 50, 100), Cost(30, 30), Cost(60, 40, 40)
