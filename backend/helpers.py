@@ -7,6 +7,7 @@ from xdsl.dialects.func import FuncOp
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
 from bcast.dialects.records import target_of
+from bcast.targets.model import Target
 
 _UB_ADDRESS = """\
 template <typename T>
@@ -27,7 +28,8 @@ __aicore__ inline DataCopyExtParams RowsIn(
     }
     // The gap between rows counts bytes in GM, and whole blocks in UB.
     return {static_cast<uint16_t>(rows), static_cast<uint32_t>(count * width),
-        (stride - count) * width, (pitch - count) * width / BLOCK_BYTES, 0};
+        static_cast<GAP_TYPE>((stride - count) * width),
+        static_cast<GAP_TYPE>((pitch - count) * width / BLOCK_BYTES), 0};
 }
 
 template <typename T>
@@ -129,6 +131,11 @@ __aicore__ inline void LoadBox(const LocalTensor<T>& dst, const GlobalTensor<T>&
 }"""
 
 
+def gap_type(target: Target) -> str:
+    """Of the strides in `DataCopyExtParams`."""
+    return "uint32_t" if target.copy_gap_bits <= 32 else "int64_t"
+
+
 def print_helpers(out: Writer, kernels: Sequence[FuncOp]) -> None:
     target, ops = target_of(kernels[0]), [op for kernel in kernels for op in kernel.walk()]
     has_boxes = any(isinstance(v.type, ub.AxesType) for k in kernels for v in k.args)
@@ -138,6 +145,7 @@ def print_helpers(out: Writer, kernels: Sequence[FuncOp]) -> None:
         for name, figure in (
             ("BLOCK_BYTES", target.block_bytes),
             ("MOST_ROWS", ub.MOST_ROWS),
+            ("GAP_TYPE", gap_type(target)),
             ("LANES", target.lanes),
             ("MAX_DIMS", target.transfer_max_dims),
         ):

@@ -31,7 +31,9 @@ def _operand(value: SSAValue, of: Element, cpp: str, scalars: ScalarPrinter) -> 
     if isinstance(value.type, ub.TileType):
         if element_of(value.type).cpp == cpp:
             return scalars.text(value)
-        return f"{scalars.text(value, Binds.ATOM)}.template ReinterpretCast<{cpp}>()"
+        # A kernel may be a template on these two types.
+        keyword = "template " * (element_of(value.type) in (F16, BF16))
+        return f"{scalars.text(value, Binds.ATOM)}.{keyword}ReinterpretCast<{cpp}>()"
     if not isinstance(value.owner, arith.ConstantOp):
         return (
             scalars.text(value) if of.cpp == cpp else f"static_cast<{cpp}>({scalars.text(value)})"

@@ -1,6 +1,6 @@
 """Measures the error of every math function on the sim engine, and prints the manual's table.
 
-python benchmarks/accuracy.py [--samples N] [TEXT...]
+python benchmarks/accuracy.py [--target NAME] [--samples N] [TEXT...]
 """
 
 import argparse
@@ -32,14 +32,14 @@ def near_multiples_of_half_pi() -> np.ndarray:
     return np.concatenate(found)
 
 
-def worst_error(case: cases.Case, samples: int) -> float:
+def worst_error(case: cases.Case, samples: int, target: str) -> float:
     seeds = range(-(-samples // _BATCH))
     batches = [cases.arguments_for(case, min(samples, _BATCH), seed) for seed in seeds]
     if case.formula in ("sin(x)", "cos(x)", "tan(x)"):
         batches.append([near_multiples_of_half_pi()])
-    errors = [cases.errors_of(case, batch).max() for batch in batches]
+    errors = [cases.errors_of(case, batch, target=target).max() for batch in batches]
     with cases.erring_either_way():
-        errors += [cases.errors_of(case, batch).max() for batch in batches]
+        errors += [cases.errors_of(case, batch, target=target).max() for batch in batches]
     return float(max(errors))
 
 
@@ -47,6 +47,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("texts", nargs="*", metavar="TEXT", help="only formulas that contain one")
     parser.add_argument("--samples", type=int, default=500_000, help="for each formula")
+    parser.add_argument("--target", default="ascend950")
     options = parser.parse_args()
 
     print("| Formula | Error, ulp | Issue cycles | Subnormals taken as 0 |")
@@ -55,11 +56,11 @@ def main() -> int:
     for case in cases.ALL:
         if options.texts and not any(text in case.formula for text in options.texts):
             continue
-        errors.append(worst_error(case, options.samples))
+        errors.append(worst_error(case, options.samples, options.target))
         cells = [
             f"`{case.formula}`",
             f"{errors[-1]:.2f}",
-            str(cases.issue_cycles(case.formula)),
+            str(cases.issue_cycles(case.formula, target=options.target)),
             ", ".join(case.flushes.split()),
         ]
         print(f"| {' | '.join(cells)} |", flush=True)

@@ -9,6 +9,9 @@ A difference contracts too, if a scalar can take its sign. These stay apart:
 - a sum whose operands are all needed again, since a multiply-add overwrites one;
 - whatever a comparison or a rounding depends on, where the last bit could change the answer;
 - the ops of an expansion, whose error was measured as they stand.
+
+Without registers, fusion forms the multiply-adds. This only moves signs into scalars for it, which
+changes no result: `a - s * b` becomes `a + (-s) * b`, and `-(s * b)` one product.
 """
 
 from collections.abc import Hashable, Iterator
@@ -46,10 +49,15 @@ class Contract(FormulaPass):
     name = "bcast-contract"
 
     def run(self, func: FuncOp) -> None:
-        has_instruction = target_of(func).rows(Level.REGISTER, "mul_add", F32.name)
-        if NO_CONTRACTION in func.attributes or not has_instruction:
-            return
+        target = target_of(func)
         if Peak.of(func) or Plan.of(func):
+            return
+        if not target.register_chains:
+            _move_signs(func)
+            return
+        if NO_CONTRACTION in func.attributes or not target.rows(
+            Level.REGISTER, "mul_add", F32.name
+        ):
             return
         formula = Formula(func)
         decisive, varies = _decisive(formula), _variation(formula)
@@ -105,6 +113,47 @@ def _rewrite(op: PrimitiveOp, form: _MulAdd, negatives: dict[SSAValue, SSAValue]
     Rewriter.replace_op(op, new)
     Rewriter.erase_op(form.product)
     return result
+
+
+def _move_signs(func: FuncOp) -> None:
+    for op in list(func.body.ops):
+        if not isinstance(op, PrimitiveOp) or op.element is not F32 or is_scalar(op.result.type):
+            continue
+        if op.primitive.name == "sub" and (scaled := _scaled(op.inputs[1])):
+            product = _negated_product(*scaled)
+            new = [*product, PrimitiveOp.get("add", [op.inputs[0], product[-1].results[0]])]
+        elif (outer := _factors(op)) and (scaled := _scaled(outer[0])):
+            if literal(outer[1]) == -1:
+                new = _negated_product(*scaled)
+            elif literal(scaled[1]) == -1:
+                new = _negated_product(scaled[0], outer[1])
+            else:
+                continue
+        else:
+            continue
+        for each in new:
+            each.location = op.location
+        new[-1].results[0].name_hint, op.result.name_hint = op.result.name_hint, None
+        Rewriter.replace_op(op, new)
+    region_dce(func.body)
+
+
+def _factors(op: object) -> tuple[SSAValue, SSAValue] | None:
+    """The tensor and the scalar, if it is their product."""
+    if isinstance(op, PrimitiveOp) and op.primitive.name == "mul":
+        for tensor, scalar in op.inputs, op.inputs[::-1]:
+            if is_scalar(scalar.type) and not is_scalar(tensor.type):
+                return tensor, scalar
+    return None
+
+
+def _scaled(value: SSAValue) -> tuple[SSAValue, SSAValue] | None:
+    return _factors(value.owner) if value.has_one_use() else None
+
+
+def _negated_product(tensor: SSAValue, scalar: SSAValue) -> list[Operation]:
+    negative = _negative(scalar)
+    return [negative, PrimitiveOp.get("mul", [tensor, negative.results[0]])]
 
 
 def _negative(scalar: SSAValue) -> Operation:

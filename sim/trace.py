@@ -24,6 +24,8 @@ class Access(NamedTuple):
     alignment: int = 1
     overread: int = 0
     """Bytes past `end` that a register load fetches and masks off."""
+    padding: int = 0
+    """Bytes before `end` that may be there only to round a count up, and so need not be `value`."""
 
 
 class Work(NamedTuple):

@@ -105,6 +105,7 @@ class Target:
     vector_registers: int
     mask_registers: int
     event_ids: int
+    copy_gap_bits: int
     in_order_pipes: frozenset[Pipe]
     broadcast_in_transfer: bool
     transfer_max_dims: int

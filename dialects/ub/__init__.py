@@ -8,7 +8,6 @@ from xdsl.ir import Dialect
 
 from bcast.dialects.ub.boxes import LoadBoxOp, TileBoxOp
 from bcast.dialects.ub.copies import (
-    GM_STRIDES,
     MOST_ROWS,
     BypassCacheOp,
     CopyInOp,
@@ -61,7 +60,6 @@ from bcast.dialects.ub.storage import (
 from bcast.dialects.ub.vector import ComputeOp, operand_kinds
 
 __all__ = [
-    "GM_STRIDES",
     "KERNEL",
     "MOST_ROWS",
     "UB",

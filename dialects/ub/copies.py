@@ -29,8 +29,7 @@ from bcast.dialects.ub.storage import GmType, SameElement, capacity_of
 from bcast.targets.costs import Cost, CostModel
 from bcast.targets.model import Pipe
 
-GM_STRIDES = range(2**40)
-"""What the fields hold: elements for NDDMA, and bytes between rows for other copies."""
+_NDDMA_STRIDES = range(2**40)
 MOST_ROWS = 4095
 
 
@@ -106,11 +105,9 @@ def _verify_copy(op: "CopyInOp | CopyOutOp") -> None:
         verify_pitch(pitch, op.tile, op)
         if any(step is not None and step < count for step in (stride, pitch)):
             raise VerifyException(f"its rows of {count} elements overlap")
-        if (
-            stride is not None
-            and (stride - count) * element_of(op.tile.type).bytes not in GM_STRIDES
-        ):
-            raise VerifyException(f"stride {stride} does not fit the 40-bit field")
+        bits = target_of(op).copy_gap_bits
+        if stride is not None and (stride - count) * element_of(op.tile.type).bytes >> bits:
+            raise VerifyException(f"stride {stride} does not fit the {bits}-bit field")
 
 
 _ROWS = "(`rows` $rows^ `stride` $stride `pitch` $pitch)?"
@@ -219,7 +216,7 @@ class NdDmaOp(_Load):
                 f"has {len(self.sizes)} axes, but a transfer takes 1 to {target.transfer_max_dims}"
             )
         for stride in map(constant_index, self.strides):
-            if stride is not None and stride not in GM_STRIDES:
+            if stride is not None and stride not in _NDDMA_STRIDES:
                 raise VerifyException(f"stride {stride} does not fit the 40-bit field")
         *outer, inner = (largest_size(size) or 1 for size in self.sizes)
         pitch = inner if self.pitch is None else constant_index(self.pitch)

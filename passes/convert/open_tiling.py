@@ -20,7 +20,6 @@ _REGISTERS_IN_A_PIECE = 8
 _MOST_TEAMS = 8
 _LEAST_TEAM = 4
 """With smaller teams, too many cores would be left over."""
-_LONGEST_ROW = ub.GM_STRIDES.stop // 8
 
 
 def tiling_function(name: str, rank: int, plan: Plan, row_multiple: int, target: Target) -> FuncOp:
@@ -38,7 +37,7 @@ def tiling_function(name: str, rank: int, plan: Plan, row_multiple: int, target:
     if rank > 1:
         pitch, room = columns.named("flat"), limit // columns
         if plan.in_registers:
-            by_rows = _pays_by_rows(length, plan, target.lanes)
+            by_rows = _pays_by_rows(length, plan, target)
             # An empty frame has one row, of no length.
             row, rows = _rows(
                 build.max(length, 1).named("length"), outer[-1], limit, plan, target.lanes
@@ -82,14 +81,14 @@ def _teams(grid: list[Index], cores: SSAValue) -> tuple[Index, list[Index]]:
     return teams, walked[::-1]
 
 
-def _pays_by_rows(length: Index, plan: Plan, lanes: int) -> SSAValue:
+def _pays_by_rows(length: Index, plan: Plan, target: Target) -> SSAValue:
     """A row must span two registers, and leave at most a quarter of their lanes idle."""
-    build = length.builder
+    build, lanes = length.builder, target.lanes
     by_rows = build.all_of(
         [
             build.compare(length, "sge", 2 * lanes),
             build.compare(_round_up(length, lanes) * 3, "sle", length * 4),
-            build.compare(length, "slt", _LONGEST_ROW),
+            build.compare(length, "slt", 2**target.copy_gap_bits // 8),
         ]
     )
     set_name(by_rows, "by_rows")

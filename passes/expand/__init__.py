@@ -42,6 +42,7 @@ from bcast.passes.expand.builder import Builder, Lanes
 from bcast.passes.expand.compounds import compounds_among
 from bcast.passes.expand.quotients import exact_quotient
 from bcast.passes.expand.tiles import TileBuilder, prepare_stores
+from bcast.passes.formula import aliased
 
 # Importing a family declares its expansions.
 __all__ = [
@@ -137,4 +138,10 @@ def _replace(op: PrimitiveOp, lanes: Lanes, name: str) -> None:
         fused.expands, fused.location = StringAttr(name), op.location
         new, result = [fused], fused.results[0]
         result.name_hint = op.result.name_hint
+    elif not builder.target.register_chains:
+        # Each op gets a tile, and only the last should be called by the result's name.
+        Rewriter.insert_op(new, InsertPoint.before(op))
+        tile, new = aliased(result), []
+        if isinstance(tile.owner, PrimitiveOp):
+            tile.name_hint = tile.name_hint or result.name_hint
     Rewriter.replace_op(op, new, [result])

@@ -159,7 +159,7 @@ class Builder:
 
     def apply(self, primitive: str, *operands: Operand, to: Element | None = None) -> Lanes:
         choice = PRIMITIVES[primitive].typing is Typing.CHOICE
-        element = _element_among(operands[choice:])
+        element = element_among(operands[choice:])
         inputs = [
             each if isinstance(each, Lanes) else self.constant(each, element) for each in operands
         ]
@@ -223,7 +223,7 @@ def _widens(element: Element, to: Element) -> bool:
     return to is (I32 if element is BOOL else element.widened)
 
 
-def _element_among(operands: tuple[Operand, ...]) -> Element:
+def element_among(operands: tuple[Operand, ...]) -> Element:
     for operand in operands:
         if isinstance(operand, Lanes):
             return operand.element

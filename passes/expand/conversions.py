@@ -13,18 +13,18 @@ def _cast(x: Lanes, to: Element) -> Lanes:
         return x
     if (wide := x.builder.known.get(("widened", x.value))) is not None and to.bytes >= 4:
         return Lanes(x.builder, wide).cast(to)
-    builder, carrier = x.builder, _carrier(x.builder, x.element)
+    builder, through = x.builder, carrier(x.builder, x.element)
     if to is BOOL:
-        return (x.cast(carrier) if carrier else x).differs(0)
+        return (x.cast(through) if through else x).differs(0)
     if x.element is BOOL:
-        ways = to, _carrier(builder, to), to.widened
+        ways = to, carrier(builder, to), to.widened
         selected = next((each for each in ways if each and builder.has("where", each)), F32)
         return x.select(builder.constant(1, selected), 0).cast(to)
-    if carrier and (to.kind is Kind.FLOAT or to.bytes > x.element.bytes):
-        return x.cast(carrier).cast(to)
-    if to.bytes == 1 and (through := _carrier(builder, to)) and x.element.kind is Kind.FLOAT:
+    if through and (to.kind is Kind.FLOAT or to.bytes > x.element.bytes):
+        return x.cast(through).cast(to)
+    if to.bytes == 1 and (last := carrier(builder, to)) and x.element.kind is Kind.FLOAT:
         # Each hop saturates, and the one to f16 rounds only what the last would saturate anyway.
-        return x.cast(F32).cast(I16).cast(through).cast(to)
+        return x.cast(F32).cast(I16).cast(last).cast(to)
     if x.element is I32 and to.widened is I32 and builder.has("saturate", I32, I16):
         return _narrowed(_wrapped(x, to), to)
     if x.element.widened not in (x.element, to):
@@ -37,12 +37,12 @@ def _cast(x: Lanes, to: Element) -> Lanes:
     raise builder.refusal("instruction for that")
 
 
-def _carrier(builder: Builder, of: Element) -> Element | None:
+def carrier(builder: Builder, of: Element) -> Element | None:
     """The float through which a narrow integer goes, if it has no cast to i32. It is exact."""
     if of.kind is not Kind.INT or of.bytes >= 4 or builder.has("cast", of, I32):
         return None
-    carrier = F16 if of.bytes == 1 else F32
-    return carrier if builder.has("cast", of, carrier) else None
+    through = F16 if of.bytes == 1 else F32
+    return through if builder.has("cast", of, through) else None
 
 
 def _wrapped(x: Lanes, to: Element) -> Lanes:

@@ -20,7 +20,7 @@ def exp2_parts(high: Lanes, low: Lanes | None = None) -> tuple[Lanes, Lanes]:
 
     The Exp instruction would spend up to half of a function's error budget on its own.
     """
-    whole = high.apply("round")
+    whole = high.whole("round")
     fraction = high - whole if low is None else high - whole + low
     return fraction * polynomial(fraction, coefficients.EXP2), whole.cast(I32)
 

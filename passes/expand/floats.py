@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import itertools
 import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from bcast.dialects.elements import F32, I32, Kind
 from bcast.passes.expand.builder import Lanes, Operand, expansion
+from bcast.passes.expand.magnitudes import is_f16
 
 FRACTION_BITS = 23
 EXPONENT_BIAS = 127
 SMALLEST_NORMAL = 2.0**-126
 SIGN_BIT = -(2**31)
+_HALF_BITS = 12
 
 
 def polynomial(x: Lanes, coefficients: Sequence[Operand]) -> Lanes:
@@ -80,13 +83,26 @@ class Pair(NamedTuple):
 
     @staticmethod
     def product(a: Lanes, b: Lanes) -> Pair:
-        """Exact, as a fused multiply-add gives what the rounding dropped."""
+        """Exact. A fused multiply-add gives what the rounding dropped, and so do Dekker's sums."""
         high = a * b
-        return Pair(high, a.mul_add(b, -high))
+        if a.builder.has_fma:
+            return Pair(high, a.mul_add(b, -high))
+        first, *others = (x * y for x, y in itertools.product(_halves(a), _halves(b)))
+        return Pair(high, sum(others, first - high))
+
+    @staticmethod
+    def sum(larger: Lanes, smaller: Lanes) -> Pair:
+        """Exact, if `larger` is the larger in magnitude or is 0."""
+        high = larger + smaller
+        return Pair(high, larger - high + smaller)
 
     @staticmethod
     def mul_add(a: Lanes, b: Lanes, larger: Lanes) -> Pair:
         """a b + larger, where `larger` is at least twice the product in magnitude, or it is 0."""
+        if not a.builder.has_fma:
+            product = Pair.product(a, b)
+            high, low = Pair.sum(larger, product.high)
+            return Pair(high, low + product.low)
         high = a.mul_add(b, larger)
         return Pair(high, a.mul_add(b, larger - high))
 
@@ -98,6 +114,34 @@ class Pair(NamedTuple):
         return Pair(high, self.low.mul_add(factor, low))
 
 
+def _halves(x: Lanes) -> list[Lanes]:
+    """One or two f32 of 12 bits each, whose sum it is. The product of two such is exact."""
+    if is_f16(x.value):
+        return [x]
+    if x.constant is None:
+        high = ((x.bitcast(I32) >> _HALF_BITS) << _HALF_BITS).bitcast(F32)
+        return [high, x - high]
+    (bits,) = struct.unpack("i", struct.pack("f", x.constant))
+    (leading,) = struct.unpack("f", struct.pack("i", bits >> _HALF_BITS << _HALF_BITS))
+    parts = [leading, x.constant - leading] if leading != x.constant else [leading]
+    return [x.builder.constant(part, F32) for part in parts]
+
+
+def residual(a: Lanes, b: Operand, c: Operand) -> Lanes:
+    """a b + c, where the two may cancel, so that rounding the product would lose the result."""
+    if a.builder.has_fma:
+        return a.mul_add(b, c)
+    high, low = Pair.product(a, b if isinstance(b, Lanes) else a.builder.constant(b, F32))
+    return high + c + low
+
+
 @expansion("fma", Kind.FLOAT)
 def _fma(a: Lanes, b: Lanes, c: Lanes) -> Lanes:
-    return a.mul_add(b, c)
+    if a.builder.has_fma:
+        return a.mul_add(b, c)
+    # Knuth's sum is exact whichever term is larger. What both roundings lost is added last.
+    high, low = Pair.product(a, b)
+    total = high + c
+    taken = total - high
+    lost = (high - (total - taken)) + (c - taken) + low
+    return (abs(lost) > 0).select(total + lost, total)

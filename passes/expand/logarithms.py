@@ -30,6 +30,14 @@ def _log2(x: Lanes) -> Lanes:
     return logarithm.mul_add(LOG2_E, exponent.cast(F32))
 
 
+def _missed(s: Lanes, offset: Lanes) -> Lanes:
+    """offset - s (offset + 2), exactly."""
+    if s.builder.has_fma:
+        return (-s).mul_add(offset, s.mul_add(-2, offset))
+    high, low = Pair.product(s, offset)
+    return s.mul_add(-2, offset) - high - low
+
+
 def precise_log2(x: Lanes) -> Pair:
     """To about 29 bits, for x >= 0. If `high` is not finite, `low` means nothing."""
     mantissa, exponent = split(x, _AROUND_ONE)
@@ -38,11 +46,15 @@ def precise_log2(x: Lanes) -> Pair:
     offset = mantissa + -1
     reciprocal = 1 / (mantissa + 1)
     s = offset * reciprocal
-    missed = (-s).mul_add(offset, s.mul_add(-2, offset)) * reciprocal
+    missed = _missed(s, offset) * reciprocal
 
     # log2(m) = (2s + 2s^3 / 3 + ...) / ln(2), where only the first term needs more than an f32.
     slope, square = Pair.constant(2 * LOG2_E, x), s * s
     linear = Pair.mul_add(s, slope.high, exponent.cast(F32))
-    high, low = Pair.mul_add(s * square, polynomial(square, coefficients.LOG2), linear.high)
+    cube, terms = s * square, polynomial(square, coefficients.LOG2)
+    if x.builder.has_fma:
+        high, low = Pair.mul_add(cube, terms, linear.high)
+    else:
+        high, low = Pair.sum(linear.high, cube * terms)
     low = missed.mul_add(square, missed).mul_add(slope.high, s.mul_add(slope.low, low + linear.low))
     return Pair((x < math.inf).select(x.equals(0).select(-math.inf, high), x), low)

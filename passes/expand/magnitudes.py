@@ -7,7 +7,7 @@ from xdsl.dialects import arith
 from xdsl.ir import SSAValue
 
 from bcast.dialects.bcast import FusedOp, PrimitiveOp
-from bcast.dialects.elements import F16, Kind, constant_value, element_of
+from bcast.dialects.elements import F16, F32, Kind, constant_value, element_of
 
 _LARGEST_F16 = 65504.0
 _DEPTH = 6
@@ -40,3 +40,11 @@ def largest_finite(value: SSAValue, depth: int = _DEPTH) -> float:
         return of_type
     operands = (largest_finite(operand, depth - 1) for operand in op.inputs)
     return _FROM_OPERANDS[op.primitive.name](operands)
+
+
+def is_f16(value: SSAValue) -> bool:
+    """Whether it is an f16, or was widened from one."""
+    op, element = value.owner, element_of(value.type)
+    if element is F32 and isinstance(op, PrimitiveOp) and op.primitive.name in ("cast", "splat"):
+        return is_f16(op.inputs[0])
+    return element is F16

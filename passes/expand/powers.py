@@ -66,9 +66,9 @@ def _pow(base: Lanes, exponent: Lanes) -> Lanes:
 def _to_any_power(base: Lanes, logarithm: Pair, exponent: Lanes) -> Lanes:
     # What depends on the exponent alone ends as a number, not as a mask. For a scalar exponent it
     # stays in a register all through the sweep, and there are few mask registers.
-    is_odd = abs((exponent * 0.5).apply("trunc").mul_add(-2, exponent)).equals(1)
+    is_odd = abs((exponent * 0.5).whole("trunc").mul_add(-2, exponent)).equals(1)
     kept_sign = is_odd.select(SIGN_BIT, 0)
-    least_base = exponent.apply("trunc").differs(exponent).select(0.0, -math.inf)
+    least_base = exponent.whole("trunc").differs(exponent).select(0.0, -math.inf)
     kept_bits = exponent.equals(0).select(0, -1)
 
     # x ** 0 and 1 ** y are 1, even if the other operand is infinite or NaN.

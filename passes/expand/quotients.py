@@ -1,27 +1,34 @@
 """Correctly rounded division, for a quotient from which an integer is computed."""
 
-from xdsl.ir import SSAValue
+from bcast.dialects.elements import F32, Kind
+from bcast.passes.expand.builder import Lanes, expansion
+from bcast.passes.expand.floats import residual
+from bcast.passes.expand.magnitudes import is_f16
 
-from bcast.dialects.bcast import PrimitiveOp
-from bcast.dialects.elements import F16, F32, element_of
-from bcast.passes.expand.builder import Lanes
+_SMALL, _LIFT = 2.0**-70, 2.0**50
+"""Scaled by the second, an operand below the first leaves a remainder that is not subnormal."""
 
 
 def exact_quotient(x: Lanes, y: Lanes) -> Lanes:
-    if not (x.element is F32 and _is_f16(x.value) and _is_f16(y.value)):
+    if not (x.element is F32 and is_f16(x.value) and is_f16(y.value)):
         return x.apply("div_exact", y)
     # With 11 bits in y the remainder is exact, and no quotient is within 2^-12 ulp of a tie, so
     # one correction is enough. Nothing leaves the normal range.
     reciprocal = 1 / y
     rough = x * reciprocal
-    remainder = rough.mul_add(-y, x)
+    remainder = rough.mul_add(-y, x) if x.builder.has_fma else residual(-rough, y, x)
     # A zero or an infinity is already right, and its remainder is 0 or NaN.
     return (abs(remainder) > 0).select(remainder.mul_add(reciprocal, rough), rough)
 
 
-def _is_f16(value: SSAValue) -> bool:
-    """Whether it is an f16, or was widened from one."""
-    op, element = value.owner, element_of(value.type)
-    if element is F32 and isinstance(op, PrimitiveOp) and op.primitive.name in ("cast", "splat"):
-        return _is_f16(op.inputs[0])
-    return element is F16
+@expansion("div_exact", Kind.FLOAT)
+def _div_exact(x: Lanes, y: Lanes) -> Lanes:
+    """Div gives one of the two f32 around the quotient, and its remainder tells which is nearer."""
+    # Halving the others keeps the product in the remainder from overflowing.
+    scale = (abs(x).apply("minimum", abs(y)) < _SMALL).select(_LIFT, 0.5)
+    x, y = x * scale, y * scale
+    rough = x / y
+    remainder = residual(-rough, y, x)
+    # A little more than the remainder's share is sure to reach the other, if that is nearer.
+    other = (remainder / y) * 1.25 + rough
+    return (abs(remainder + remainder) > abs((other - rough) * y)).select(other, rough)

@@ -2,7 +2,7 @@
 
 import math
 
-from bcast.dialects.elements import Kind
+from bcast.dialects.elements import F32, I32, Kind
 from bcast.passes.expand.builder import Lanes, expansion
 from bcast.passes.expand.floats import (
     FRACTION_BITS,
@@ -36,15 +36,39 @@ class _Modulus:
         return self.reduce(self.reduce(even.mul_add(self._negated, high)) + low)
 
 
-def _remainder(a: Lanes, b: Lanes) -> Lanes:
-    """For finite a >= b > 0. With a = m 2^i and b = n 2^j, it is (m 2^(i - j) mod n) 2^j."""
-    (m, i), (n, j) = split(a, 2.0**FRACTION_BITS), split(b, 2.0**FRACTION_BITS)
-    modulus, distance = _Modulus(n), i - j
+def _power_times(m: Lanes, distance: Lanes, n: Lanes) -> Lanes:
+    """m 2^distance modulo n, to within about half of n of 0."""
+    modulus = _Modulus(n)
     power = modulus.reduce(power_of_two(distance >> _SQUARINGS))
     for _ in range(_SQUARINGS):
         power = modulus.multiply(power, power)
     rest = modulus.reduce(m * power_of_two(distance & (2**_SQUARINGS - 1)))
-    residue = modulus.multiply(power, rest)
+    return modulus.multiply(power, rest)
+
+
+def _power_times_in_integers(m: Lanes, distance: Lanes, n: Lanes) -> Lanes:
+    """The same without a fused multiply-add.
+
+    Floats give each quotient to within a few units. What that leaves is small, so products that
+    wrap around give it exactly.
+    """
+    modulus, reciprocal, squarings = n.cast(I32), 1 / n, _SQUARINGS + 1
+
+    def multiply(a: Lanes, b: Lanes) -> Lanes:
+        rest = a * b - (a.cast(F32) * b.cast(F32) * reciprocal).cast(I32) * modulus
+        return rest - (rest.cast(F32) * reciprocal).whole("round").cast(I32) * modulus
+
+    power = power_of_two(distance >> squarings).cast(I32)
+    for _ in range(squarings):
+        power = multiply(power, power)
+    rest = multiply(m.cast(I32), power_of_two(distance & (2**squarings - 1)).cast(I32))
+    return multiply(power, rest).cast(F32)
+
+
+def _remainder(a: Lanes, b: Lanes) -> Lanes:
+    """For finite a >= b > 0. With a = m 2^i and b = n 2^j, it is (m 2^(i - j) mod n) 2^j."""
+    (m, i), (n, j) = split(a, 2.0**FRACTION_BITS), split(b, 2.0**FRACTION_BITS)
+    residue = (_power_times if a.builder.has_fma else _power_times_in_integers)(m, i - j, n)
     return scaled((residue < 0).select(residue + n, residue), j)
 
 
@@ -52,7 +76,7 @@ def _unsigned_fmod(a: Lanes, b: Lanes) -> Lanes:
     dividend = abs(a)
     if b.constant is not None and abs(b.constant) >= 1 and abs(math.frexp(b.constant)[0]) == 0.5:
         # Dividing by such a power of two neither rounds nor overflows.
-        whole = (dividend * (1 / abs(b.constant))).apply("trunc")
+        whole = (dividend * (1 / abs(b.constant))).whole("trunc")
         return whole.mul_add(-abs(b.constant), dividend)
     divisor = abs(b)
     remainder = _remainder(dividend, divisor)
@@ -83,6 +107,6 @@ def _floor_div(a: Lanes, b: Lanes) -> Lanes:
     quotient = b.equals(0).select(a, a - remainder).apply("div_exact", b)
     quotient = _rounded_up(remainder, b).select(quotient + -1, quotient)
     # That is whole but for its roundings. NumPy takes the nearest, and the lower of two.
-    below = quotient.apply("floor")
+    below = quotient.whole("floor")
     nearest = (quotient - below > 0.5).select(below + 1, below)
     return flip_sign(abs(nearest), sign_bit(a) ^ sign_bit(b))

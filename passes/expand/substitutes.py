@@ -25,11 +25,6 @@ def _abs(x: Lanes) -> Lanes:
     return x.apply("maximum", -x)
 
 
-@expansion("ne", _NUMBER)
-def _ne(a: Lanes, b: Lanes) -> Lanes:
-    return ~a.equals(b)
-
-
 @expansion("xor", Kind.INT | Kind.BOOL)
 def _xor(a: Lanes, b: Lanes) -> Lanes:
     return (a | b) - (a & b) if a.element is I32 else (a | b) & ~(a & b)

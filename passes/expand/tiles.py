@@ -12,11 +12,13 @@ from bcast.dialects.elements import BOOL, F16, F32, I16, I32, I64, U8, Element, 
 from bcast.dialects.names import name_of, set_name
 from bcast.dialects.primitives import PRIMITIVES
 from bcast.dialects.ub import operand_kinds
-from bcast.passes.expand.builder import Builder, Lanes, Operand
+from bcast.passes.expand.builder import Builder, Lanes, Operand, element_among
+from bcast.passes.expand.conversions import carrier
 from bcast.passes.formula import aliased, is_mask
 from bcast.targets.model import Target
 
 _INTEGERS = {1: U8, 2: I16, 4: I32, 8: I64}
+_ONLY_PICKING = ("splat", "where", "maximum", "minimum", "eq", "lt", "le", "gt", "ge")
 _PACKING = {F32: "f", F16: "e", I32: "i", I16: "h"}
 
 
@@ -31,8 +33,38 @@ class TileBuilder(Builder):
             (x,) = operands
             assert isinstance(x, Lanes) and to is not None
             return self._renamed(x, to)
-        masks = (self._as_mask(x) if isinstance(x, Lanes) else x for x in operands)
-        return super().apply(primitive, *masks, to=to)
+        operands = tuple(self._as_mask(x) if isinstance(x, Lanes) else x for x in operands)
+        if primitive == "ne" and element_among(operands) is not BOOL:
+            return ~self.apply("eq", *operands)
+        if (
+            primitive in _ONLY_PICKING
+            and (picked := self._in_floats(primitive, operands)) is not None
+        ):
+            return picked
+        return super().apply(primitive, *operands, to=to)
+
+    def _in_floats(self, primitive: str, operands: tuple[Operand, ...]) -> Lanes | None:
+        """A narrow integer reaches i32 only through a float, in which this is exact already."""
+        choice = primitive == "where"
+        element = element_among(operands[choice:])
+        through = carrier(self, element)
+        if through is None or self.has(primitive, element) or not self.has(primitive, through):
+            return None
+        floats = list(operands)
+        for n, x in list(enumerate(operands))[choice:]:
+            number = x.constant if isinstance(x, Lanes) else x
+            if number is not None:
+                floats[n] = self.constant(number, through)
+            elif isinstance(x, Lanes) and not is_scalar(x.value.type):
+                floats[n] = x.cast(through)
+            else:
+                return None
+        result = self.apply(primitive, *floats)
+        if result.element is BOOL:
+            return result
+        narrow = result.cast(element)
+        self.known["cast", through, narrow.value] = result.value
+        return narrow
 
     def _as_mask(self, x: Lanes) -> Lanes:
         """A bool comes from GM as a byte."""

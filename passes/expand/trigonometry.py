@@ -14,6 +14,7 @@ from bcast.passes.expand.floats import (
     either,
     flip_sign,
     polynomial,
+    residual,
     sign_bit,
 )
 from bcast.passes.expand.magnitudes import largest_finite
@@ -54,7 +55,7 @@ def _turns(size: Lanes) -> tuple[Lanes, Lanes]:
     fine = (third & _WORD).cast(F32).mul_add(2.0**-_WORD_BITS, (second & _PAST_F32).cast(F32))
     weight = mantissa.cast(F32) * 2.0**-_WORD_BITS
     high, low = Pair.product(weight, coarse)
-    carry = high.apply("round")
+    carry = high.whole("round")
     # Whole turns overflow the integer product, and are gone.
     return mantissa * first + carry.cast(I32), weight.mul_add(fine, high - carry + low)
 
@@ -68,11 +69,12 @@ def _reduce(x: Lanes) -> tuple[Lanes, Lanes]:
 
 def _reduce_moderate(size: Lanes) -> tuple[Lanes, Lanes]:
     """Cody and Waite's reduction. The first step is exact."""
-    quarters = (size * (2 / math.pi)).apply("round")
+    quarters = (size * (2 / math.pi)).whole("round")
+    *leading, last = coefficients.QUARTER_TURN
     angle = size
-    for part in coefficients.QUARTER_TURN:
-        angle = quarters.mul_add(-part, angle)
-    return angle, quarters.cast(I32)
+    for part in leading:
+        angle = residual(quarters, -part, angle)
+    return quarters.mul_add(-last, angle), quarters.cast(I32)
 
 
 def _reduce_any(size: Lanes) -> tuple[Lanes, Lanes]:

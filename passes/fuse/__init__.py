@@ -12,7 +12,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Region
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from bcast.dialects.bcast import FusedOp, PrimitiveOp, YieldOp
+from bcast.dialects.bcast import FusedOp, PrimitiveOp, YieldOp, is_scalar
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import Peak, target_of
 from bcast.passes.base import FormulaPass
@@ -116,7 +116,9 @@ def _rewrite(rules: StepRules, step: Step, selection: Selection | None) -> None:
         instruction = selection.instruction
         # An earlier rewrite may have replaced an operand since it was selected.
         operands = [
-            value if is_alias(value.owner) else formula.values[formula.number[value]]
+            value
+            if is_scalar(value.type) or is_alias(value.owner)
+            else formula.values[formula.number[value]]
             for value in selection.operands
         ]
         new = PrimitiveOp.get(instruction.computes, operands)

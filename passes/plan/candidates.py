@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bcast.dialects.shapes import Shape
-from bcast.dialects.ub import GM_STRIDES, MOST_ROWS
+from bcast.dialects.ub import MOST_ROWS
 from bcast.passes.run_time_tile import SMALLEST_USEFUL_TILE
 from bcast.passes.tiling import Tiling
 from bcast.support.numbers import ceil_div, round_up
@@ -43,7 +43,7 @@ def flat_tiling(frame: Shape, size: int, target: Target) -> Tiling:
 def row_tilings(frame: Shape, size: int, target: Target) -> Iterator[Tiling]:
     """Whole rows and, if those are long, blocks of a few pieces, which may share an input."""
     length = frame[-1]
-    if len(frame) < 2 or length < _SHORTEST_ROW or length * _WIDEST_ELEMENT not in GM_STRIDES:
+    if len(frame) < 2 or length < _SHORTEST_ROW or length * _WIDEST_ELEMENT >> target.copy_gap_bits:
         return
     widths = [length]
     for rows in _ROWS_IN_A_BLOCK if length > 4 * _SHORTEST_PIECE else ():

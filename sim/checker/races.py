@@ -32,11 +32,12 @@ def check_races(trace: Trace, uses: Sequence[Use]) -> Iterator[Finding]:
                 reads[segment].clear()
             else:
                 reads[segment][use.core, use.work.pipe] = use
-            if last_write is not None and (finding := _judge(trace, last_write, use)):
+            is_padding = cuts[segment] >= access.end - access.padding
+            if last_write is not None and (finding := _judge(trace, last_write, use, is_padding)):
                 yield finding
 
 
-def _judge(trace: Trace, earlier: Use, later: Use) -> Finding | None:
+def _judge(trace: Trace, earlier: Use, later: Use, is_padding: bool = False) -> Finding | None:
     before, now = earlier.access, later.access
     if earlier.stamp is later.stamp and earlier.core == later.core:
         if before.is_write or before.start != now.start:
@@ -47,7 +48,9 @@ def _judge(trace: Trace, earlier: Use, later: Use) -> Finding | None:
         accesses = f"{_describe(earlier)}, and {_describe(later)}"
         missing = _missing(earlier, later)
         return Finding("race", f"{hazard} on {_place(trace, later)}: {accesses}. {missing}")
-    elif not now.is_write and now.value and before.value and now.value != before.value:
+    elif (
+        not (now.is_write or is_padding) and before.value and now.value not in (None, before.value)
+    ):
         problem = f"{_describe(later)}, but finds what {_describe(earlier)}"
         return Finding("wrong value", f"in {_place(trace, later)}, {problem}")
     return None

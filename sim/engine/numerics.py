@@ -35,7 +35,7 @@ def execute(instruction: Instruction, operands: list[Any]) -> Any:
         return np.where(
             _is_undefined(primitive.name, *operands), 85, primitive.evaluate(np, *operands)
         )
-    if primitive.name in ("maximum", "minimum") and operands[0].dtype == np.float32:
+    if primitive.name in ("maximum", "minimum") and operands[0].dtype.kind == "f":
         a, b = operands
         # NumPy may give either zero. The chip takes -0 as the lesser.
         tied = np.where(np.signbit(a) == (primitive.name == "minimum"), a, b)

@@ -148,7 +148,7 @@ class Transfers:
         if rows == 1 or count == stride == pitch:
             return Block(rows * count), Block(rows * count)
         gap = (stride - count) * tile.dtype.itemsize
-        if rows > ub.MOST_ROWS or gap not in ub.GM_STRIDES or pitch < count:
+        if rows > ub.MOST_ROWS or gap >> self.target.copy_gap_bits or pitch < count:
             fields = f"{rows} rows of {count} elements, {stride} apart in GM and {pitch} in UB"
             self.device.report("bad field", f"{what} has {fields}, which a copy cannot take")
             return None

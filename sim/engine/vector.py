@@ -62,7 +62,12 @@ class VectorUnit:
                 lanes |= {value: operand.read(ubs) for value, operand in inputs.items()}
                 output.write(ubs, *_execute(instruction, ubs, *map(lanes.get, op.inputs)))
 
-            accesses = [device.in_ub(*inputs[each].place, is_write=False) for each in tiles]
+            accesses = [
+                device.in_ub(tile, block, is_write=False)._replace(
+                    padding=(instruction.granule - 1) * tile.dtype.itemsize * (bits is None)
+                )
+                for (tile, block), bits in map(inputs.__getitem__, tiles)
+            ]
             accesses.append(device.in_ub(*output.place, is_write=True))
             return Work(Pipe.V, instruction.name, accesses), effect
 

@@ -12,8 +12,8 @@ import numpy as np
 from bcast.compiler import compile
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp
+from bcast.dialects.records import target_of
 from bcast.sim.engine import numerics
-from bcast.targets.load import load_target
 
 TINY = float(np.finfo(np.float32).tiny)
 HUGE = float(np.finfo(np.float32).max)
@@ -185,10 +185,10 @@ def names_in(formula):
 
 
 @cache
-def kernel_for(formula, count, dtype="f32", preset="tuned"):
+def kernel_for(formula, count, dtype="f32", preset="tuned", target="ascend950"):
     inputs = ", ".join(names_in(formula))
     source = f"op f {{\n in {inputs} : {dtype}[{count}]\n out z : {dtype}\n z = {formula}\n}}"
-    return compile(source, preset=preset)
+    return compile(source, preset=preset, target=target)
 
 
 def run(formula, arguments, **options):
@@ -211,8 +211,9 @@ def erring_either_way():
 
 def issue_cycles(formula, **options):
     """Of the arithmetic on one register's worth of elements."""
-    target, cycles = load_target("ascend950"), 0
-    for op in kernel_for(formula, 4096, **options).module.walk():
+    module = kernel_for(formula, 4096, **options).module
+    target, cycles = target_of(module), 0
+    for op in module.walk():
         if isinstance(op, ub.ComputeOp):
             cycles += op.instruction(target).issue
         elif isinstance(op, ub.VectorFunctionOp):

@@ -11,6 +11,11 @@
 
 #include "model/copies.h"
 #include "model/launch.h"
-#include "model/register_ops.h"
 #include "model/sync.h"
+#include "model/tensor_casts.h"
+#include "model/tensor_masks.h"
 #include "model/tensor_ops.h"
+
+#if BCAST_CPU_HAS_REGISTERS
+#include "model/register_ops.h"
+#endif

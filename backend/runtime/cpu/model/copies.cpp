@@ -85,7 +85,7 @@ void LoadRows(const Transfer& transfer, const AscendC::DataCopyExtParams& rows, 
 {
     const Work work("MTE2", "DataCopyPad", transfer.line);
     const int64_t bytes = rows.blockLen, written = WholeBlocks(bytes), width = transfer.elementBytes;
-    if (!AreRowsValid(work, rows, width) || !work.InRange("srcStride", rows.srcStride, -bytes, Below(40)) ||
+    if (!AreRowsValid(work, rows, width) || !work.InRange("srcStride", rows.srcStride, -bytes, Below(kCopyGapBits)) ||
         !work.InRange("dstStride", rows.dstStride, 0, Below(16)) || !IsUnpadded(work, isPadded)) {
         return;
     }
@@ -102,7 +102,7 @@ void StoreRows(const Transfer& transfer, const AscendC::DataCopyExtParams& rows)
     const Work work("MTE3", "DataCopyPad", transfer.line);
     const int64_t bytes = rows.blockLen, width = transfer.elementBytes;
     if (!AreRowsValid(work, rows, width) || !work.InRange("srcStride", rows.srcStride, 0, Below(16)) ||
-        !work.InRange("dstStride", rows.dstStride, 0, Below(40))) {
+        !work.InRange("dstStride", rows.dstStride, 0, Below(kCopyGapBits))) {
         return;
     }
     for (int64_t row = 0; row < rows.blockCount; ++row) {

@@ -9,8 +9,8 @@ namespace AscendC {
 struct DataCopyExtParams {
     uint16_t blockCount;
     uint32_t blockLen;
-    int64_t srcStride;
-    int64_t dstStride;
+    bcast_cpu::CopyGap srcStride;
+    bcast_cpu::CopyGap dstStride;
     uint32_t rsv;
 };
 
@@ -96,6 +96,7 @@ void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const Da
     bcast_cpu::StoreRows({dst.address, src.address, sizeof(T), line}, rows);
 }
 
+#if BCAST_CPU_HAS_NDDMA
 inline void NdDmaDci() { bcast_cpu::runningCore.isNdDmaCacheFresh = true; }
 
 template <typename T, uint8_t dim>
@@ -111,5 +112,6 @@ void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const NdDma
     }
     bcast_cpu::LoadLoops({dst.address, src.address, sizeof(T), line}, loops, dim);
 }
+#endif
 
 }  // namespace AscendC

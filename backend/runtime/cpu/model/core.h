@@ -14,6 +14,7 @@ struct Core {
     bool isNdDmaCacheFresh = false;
     bool isDrained = true;
     bool isSaturationGlobal = true;  // CTRL[60]
+    bool saturatesFloats = true;     // CTRL[48], inverted
 };
 
 inline Core runningCore{"", 0, 0};
@@ -49,6 +50,16 @@ inline void InitSocState()
     bcast_cpu::runningCore.isSaturationGlobal = true;
 }
 
+enum class SaturationMode { FLOAT };
+
+template <SaturationMode>
+bool GetSaturationFlag() { return bcast_cpu::runningCore.saturatesFloats; }
+
+template <SaturationMode>
+void SetSaturationFlag(bool enableSat) { bcast_cpu::runningCore.saturatesFloats = enableSat; }
+
+// The bit that these model is about register instructions.
+#if BCAST_CPU_HAS_REGISTERS
 template <int8_t startBit, int8_t endBit>
 int64_t GetCtrlSpr()
 {
@@ -64,6 +75,7 @@ void SetCtrlSpr(int64_t value, bcast_cpu::Line line = __builtin_LINE())
         bcast_cpu::runningCore.isSaturationGlobal = value;
     }
 }
+#endif
 
 inline int64_t GetBlockIdx() { return bcast_cpu::runningCore.index; }
 inline int64_t GetBlockNum() { return bcast_cpu::runningCore.count; }

@@ -17,7 +17,7 @@ struct Memory {
     int id;
     int64_t size;
     unsigned char* data;
-    unsigned char* undefined;  // nonzero for each such byte
+    unsigned char* undefined;  // a set bit for each such bit
 };
 
 template <typename T>
@@ -53,6 +53,15 @@ struct Address {
     Address operator+(uint64_t bytes) const { return {memory, static_cast<int64_t>(offset + bytes)}; }
 
     bool Holds(int64_t bytes) const { return offset >= 0 && bytes >= 0 && bytes <= memory->size - offset; }
+
+    uint8_t Byte(int64_t index) const { return memory->data[offset + index]; }
+    uint8_t UndefinedBits(int64_t index) const { return memory->undefined[offset + index]; }
+
+    void SetByte(int64_t index, uint8_t bits, uint8_t undefinedBits) const
+    {
+        memory->data[offset + index] = bits;
+        memory->undefined[offset + index] = undefinedBits;
+    }
 
     template <typename T>
     Value<T> Load(int64_t index) const

@@ -15,11 +15,18 @@ using bfloat16_t = bcast::BFloat16;
 namespace AscendC {
 
 enum class CMPMODE { LT, GT, EQ, LE, GE, NE };
-enum class RoundMode { UNKNOWN, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_TRUNC };
+enum class RoundMode { UNKNOWN, CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_TRUNC };
 
 inline float ToFloat(bfloat16_t x) { return static_cast<float>(x); }
 
 }  // namespace AscendC
+
+namespace bcast_cpu {
+
+template <typename T, typename... Types>
+inline constexpr bool kIsOneOf = (std::is_same_v<T, Types> || ...);
+
+}  // namespace bcast_cpu
 
 namespace bcast_cpu::lane {
 
@@ -91,8 +98,7 @@ T Div(T a, T b)
     }
 }
 
-// These round once.
-template <typename T> T MulAdd(T a, T b, T c) { return __builtin_fmaf(a, b, c); }
+template <typename T> T MulAdd(T a, T b, T c) { return kMulAddRoundings == 1 ? __builtin_fmaf(a, b, c) : Add(Mul(a, b), c); }
 template <typename T> T MulAddRelu(T a, T b, T c) { return Relu(MulAdd(a, b, c)); }
 
 template <AscendC::CMPMODE mode, typename T>

@@ -62,9 +62,18 @@ public:
         return view;
     }
 
+    template <typename U>
+    LocalTensor<U> ReinterpretCast() const { return LocalTensor<U>(address); }
+
     uint64_t GetPhyAddr() const { return reinterpret_cast<uintptr_t>(address.memory->data) + address.offset; }
 
     bcast_cpu::Address address;
+
+private:
+    template <typename>
+    friend class LocalTensor;
+
+    explicit LocalTensor(bcast_cpu::Address start) : address(start) {}
 };
 
 }  // namespace AscendC
