@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 from bcast.dialects import shapes
 from bcast.dialects.elements import ELEMENTS, ON_HOST, Element, Kind
@@ -111,8 +112,10 @@ class Declarations:
             ):
                 raise self.error(inputs.range[0].at, f"this range holds no value of {element.name}")
         default = None if inputs.default is None else self._constant(inputs.default, element)
-        fields = element, shape, inputs.scalar, bounds, None, default, inputs.is_list
-        return [Input(self.declare(name), *fields) for name in inputs.names]
+        like = Input(
+            "", element, shape, inputs.scalar, bounds, default=default, is_list=inputs.is_list
+        )
+        return [replace(like, name=self.declare(name)) for name in inputs.names]
 
     def _constant(self, given: syntax.Expression, element: Element) -> float:
         value = _literal(given)

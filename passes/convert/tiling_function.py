@@ -8,7 +8,7 @@ from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from bcast.dialects.names import set_name
-from bcast.dialects.signature import NAME
+from bcast.dialects.parameters import NAME
 from bcast.passes.index_builder import Index, IndexBuilder
 
 
