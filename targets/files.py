@@ -16,7 +16,10 @@ from bcast.targets.model import Target
 
 _MOST_FILES_IN_A_CHAIN = 32
 _PLACE = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
+_BREAKS_A_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _SYNTAX_FIXES = {
+    r'^[^"#]*[^\S \t]': "replace the no-break space with a plain one",
+    r"^```": "remove the Markdown fence",
     r"=\s*(?:True|False|TRUE|FALSE|yes|no|on|off)\b": "write true or false",
     r"=\s*\d[\d_.]*\s*[A-Za-z*,]": "write a plain number, with no unit, comma or arithmetic",
     r"=\s*(?!true|false)[A-Za-z./“”]": 'put text in plain quotes, as in "ascend950"',
@@ -29,7 +32,7 @@ _SYNTAX_FIXES = {
 def is_path(text: str, folder: Path) -> bool:
     """Of a text that is no built-in target's name."""
     is_spelled_so = text.lower().endswith(".toml") or "/" in text or os.sep in text
-    return text.isprintable() and (is_spelled_so or os.path.isfile(folder / text))  # noqa: PTH113
+    return "\0" not in text and (is_spelled_so or os.path.isfile(folder / text))  # noqa: PTH113
 
 
 def read_target(path: Path) -> Target:
@@ -43,7 +46,7 @@ def defined_target(name: str, definition: object) -> Target:
 
 def _read(path: Path, source: Source, extended_by: tuple[Path, ...]) -> Target:
     with source.quoted_in_errors():
-        name = "".join(char if char.isprintable() else "?" for char in path.stem)
+        name = _BREAKS_A_LINE.sub("?", path.stem)
         return _target(Entry(_parse(source), (), source), name, (*extended_by, path))
 
 
@@ -79,8 +82,10 @@ def _target(table: Entry, name: str, files: tuple[Path, ...]) -> Target:
     for key, member in members.items():
         if key not in keys.SETTINGS:
             raise keys.unknown_key(member, (*keys.HEADING, *keys.SETTINGS))
-    if own_name is not None and not ((name := own_name.as_a(str)).strip() and name.isprintable()):
-        raise own_name.expected("one line of printable text")
+    if own_name is not None:
+        name = own_name.as_a(str)
+        if not name.strip() or _BREAKS_A_LINE.search(name):
+            raise own_name.expected("one line of text")
     if extends is not None:
         return changed(replace(_base(extends, files), name=name), members)
     return _whole(table, members, name)

@@ -140,7 +140,9 @@ WRONG = {
     'npu_arch = »"dav-3510\\")\\nmessage(FATAL_ERROR"': "unknown npu_arch",
     '»npu_arch = "dav-3510"': "lacks the key cores",
     ON_950 + 'npu_arch = »"dav-2201"': "extend a target of the other architecture",
-    ON_950 + 'name = »"a\\n#error"': "one line of printable text",
+    ON_950 + 'name = »"a\\n#error"': "one line of text",
+    ON_950 + "cores =»\xa08": "replace the no-break space",
+    "»```toml\n" + ON_950: "remove the Markdown fence",
     ON_950 + "cores = »0": "must be 1 to 65535, not 0",
     ON_950 + "cores = »true": "must be a whole number, not true",
     ON_950 + "cores = »2.5": "must be a whole number, not 2.5",
@@ -251,7 +253,7 @@ def test_exit_statuses():
 
 
 def test_a_name_stays_in_comments():
-    name = '"); */ ${x} ??/ {0} \\'
+    name = '昇腾\xa0"); */ ${x} ??/ {0} \\'
     kernel = compile(ADD, target=saved(ON_950 + f"name = {json.dumps(name)}"))
     files = {path: text for path, text in project_files(kernel).items() if "report" not in path}
     lines = [line for text in files.values() for line in text.splitlines() if "${x}" in line]
