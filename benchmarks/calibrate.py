@@ -1,12 +1,13 @@
 """Fits the timing model's free figures on some operators, and tests it on the others.
 
-    python benchmarks/calibrate.py MEASURED.json [--plot OUT.svg]
+    python benchmarks/calibrate.py MEASURED.json [--target NAME] [--rows] [--plot OUT.svg]
 
 MEASURED.json lists published hardware times: docs/estimates.md gives its format and its source.
 """
 
 import argparse
 import dataclasses
+import itertools
 import json
 import math
 import re
@@ -20,6 +21,7 @@ from bcast.compiler import compile
 from bcast.dialects import ub
 from bcast.dialects.records import Extent
 from bcast.support.tables import table
+from bcast.targets.built_in import DEFAULT_TARGET
 from bcast.targets.costs import Traffic, memory_us
 from bcast.targets.load import load_target
 from bcast.targets.model import Target
@@ -27,10 +29,31 @@ from bcast.targets.model import Target
 CORPUS = Path(__file__).parent.parent / "examples" / "corpus"
 FITTED_ON = ("sigmoid", "gelu_erf", "gelu_tanh")
 SMALL_BYTES = 100e6
+TRIED = {
+    "launch_us": np.arange(1, 5, 0.05),
+    "gm_tb_per_s": np.arange(1, 2.5, 0.01),
+    "write_back_tb_per_s": np.arange(0.5, 2, 0.01),
+}
+
+
+class Chip(NamedTuple):
+    in_rows: str
+    """As MEASURED.json names it."""
+    streaming_types: tuple[str, ...]
+    """Those in which only memory binds the vendor's kernels of FITTED_ON."""
+    fitted_when_small: tuple[str, ...]
+
+
+CHIPS = {
+    "ascend950": Chip("950pr", ("f32", "f16", "bf16"), ("launch_us",)),
+    "ascend910b": Chip("910b2", ("f32",), ("launch_us", "gm_tb_per_s")),
+}
 
 
 class Case(NamedTuple):
     operator: str
+    dtype: str
+    shapes: str
     traffic: Traffic
     measured_us: float
     estimate_us: float
@@ -40,7 +63,7 @@ class Case(NamedTuple):
         return self.traffic.read + self.traffic.written <= SMALL_BYTES
 
 
-def evaluate(row: dict[str, Any]) -> Case:
+def evaluate(row: dict[str, Any], target: str) -> Case:
     source = (CORPUS / f"{row['operator']}.bcast").read_text()
     for name, dtype in row.get("input_dtypes", {}).items():
         source = re.sub(rf"(in +{name} : )\w+", rf"\g<1>{dtype}", source)
@@ -49,11 +72,13 @@ def evaluate(row: dict[str, Any]) -> Case:
     declared = re.findall(r"^ *in +([\w, ]+) :", source, re.MULTILINE)
     shapes = {name: [] for names in declared for name in names.split(", ")}
     shapes |= {name: members + shape for name, shape in row["shapes"].items()}
-    kernel = compile(source, dtype=row["dtype"], shapes=shapes)
+    kernel = compile(source, target=target, dtype=row["dtype"], shapes=shapes)
     extent = Extent.of(ub.kernels(kernel.module)[0])
     assert extent is not None
     traffic = Traffic(extent.read, extent.written)
-    return Case(row["operator"], traffic, row["microseconds"], kernel.report["estimate_us"])
+    distinct = " ".join(dict.fromkeys(str(s).replace(" ", "") for s in shapes.values() if s))
+    times = row["microseconds"], kernel.report["estimate_us"]
+    return Case(row["operator"], row["dtype"], distinct, traffic, *times)
 
 
 def streaming_us(target: Target, case: Case) -> float:
@@ -61,13 +86,13 @@ def streaming_us(target: Target, case: Case) -> float:
     return target.timing.launch_us + sum(memory_us(target, case.traffic))
 
 
-def fit(target: Target, cases: list[Case], figure: str, values: Any) -> float:
-    def error(value: float) -> float:
-        timing = dataclasses.replace(target.timing, **{figure: value})
-        trial = dataclasses.replace(target, timing=timing)
+def fit(target: Target, cases: list[Case], figures: tuple[str, ...]) -> dict[str, float]:
+    def error(values: dict[str, float]) -> float:
+        trial = dataclasses.replace(target, timing=dataclasses.replace(target.timing, **values))
         return sum(math.log(streaming_us(trial, c) / c.measured_us) ** 2 for c in cases)
 
-    return round(float(min(values, key=error)), 2)
+    grid = itertools.product(*(TRIED[figure].round(2).tolist() for figure in figures))
+    return min((dict(zip(figures, values, strict=True)) for values in grid), key=error)
 
 
 def errors(target: Target, title: str, cases: list[Case]) -> tuple[object, ...]:
@@ -77,12 +102,27 @@ def errors(target: Target, title: str, cases: list[Case]) -> tuple[object, ...]:
     return title, len(cases), *medians, f"{min(ours):+.0%} to {max(ours):+.0%}"
 
 
-def plot(cases: list[Case], path: Path) -> None:
+def print_rows(target: Target, cases: list[Case]) -> None:
+    rows = (
+        (
+            c.measured_us,
+            c.estimate_us,
+            f"{streaming_us(target, c):.1f}",
+            c.operator,
+            c.dtype,
+            c.shapes,
+        )
+        for c in cases
+    )
+    print(*table(["measured", "estimate", "memory alone", "row", "", ""], rows), "", sep="\n")
+
+
+def plot(cases: list[Case], training: list[Case], path: Path) -> None:
     from plots import against_diagonal
 
     points: dict[str, list[tuple[float, float]]] = {}
     for case in cases:
-        label = "fitted on" if case.operator in FITTED_ON else case.operator
+        label = "fitted on" if case in training else case.operator
         points.setdefault(label, []).append((case.measured_us, case.estimate_us))
     against_diagonal(points, "the vendor's kernel, measured (µs)", "ours, estimated (µs)", path)
 
@@ -90,31 +130,38 @@ def plot(cases: list[Case], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("measured", type=Path)
+    parser.add_argument("--target", choices=CHIPS, default=DEFAULT_TARGET)
+    parser.add_argument("--rows", action="store_true", help="list each row too")
     parser.add_argument("--plot", type=Path, help="needs matplotlib")
     options = parser.parse_args()
-    rows = json.loads(options.measured.read_text())
-    cases = [evaluate(r) for r in rows if r["chip"] == "950pr" and r.get("kernels", 1) == 1]
-    target = load_target("ascend950")
+    target, chip = load_target(options.target), CHIPS[options.target]
+    cases = [
+        evaluate(row, options.target)
+        for row in json.loads(options.measured.read_text())
+        if row["chip"] == chip.in_rows and row.get("kernels", 1) == 1
+    ]
+    if options.rows:
+        print_rows(target, cases)
 
-    training = [case for case in cases if case.operator in FITTED_ON]
-    for figure, is_small, values in (
-        ("launch_us", True, np.arange(1, 5, 0.05)),
-        ("write_back_tb_per_s", False, np.arange(0.5, 2, 0.01)),
-    ):
-        best = fit(target, [c for c in training if c.is_small == is_small], figure, values)
-        print(f"{figure}: fits best at {best}; the target has {getattr(target.timing, figure)}")
+    training = [c for c in cases if c.operator in FITTED_ON and c.dtype in chip.streaming_types]
+    for figures, is_small in (chip.fitted_when_small, True), (("write_back_tb_per_s",), False):
+        sized = [case for case in training if case.is_small == is_small]
+        for figure, best in fit(target, sized, figures).items():
+            print(f"{figure}: fits best at {best}; the target has {getattr(target.timing, figure)}")
 
     for title, is_small in ("Up to 100 MB", True), ("Larger", False):
         sized = [case for case in cases if case.is_small == is_small]
         held_out = [case for case in sized if case not in training]
         groups = {"fitted on": [c for c in sized if c in training], "held out": held_out}
+        if (others := [c for c in held_out if c.operator not in FITTED_ON]) != held_out:
+            groups["held out, of other operators"] = others
         for case in held_out:
             groups.setdefault(f"  {case.operator}", []).append(case)
         heads = ["rows", "count", "median error", "of memory alone", "range"]
         lines = table(heads, (errors(target, *group) for group in groups.items()))
         print("", title, *lines, sep="\n")
     if options.plot:
-        plot(cases, options.plot)
+        plot(cases, training, options.plot)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Runs every operator of examples/corpus in every type, on every shape case that is small enough.
 
-    python benchmarks/corpus_sweep.py [--only NAME ...] [--engine sim cpp] [--seed N]
+    python benchmarks/corpus_sweep.py [--target NAME|FILE] [--only NAME ...] [--engine sim cpp]
+                                      [--seed N]
 
 On `sim`, each runs static and dynamic in both presets. On `cpp`, each operator runs once, in a
 configuration that the seed picks. A run passes if it has no hazard and meets the acceptance rule.
@@ -29,6 +30,7 @@ from bcast.dialects.signature import Signature
 from bcast.frontend.lowering import lower_source
 from bcast.sim.inputs import seeded_inputs
 from bcast.support.source import Source
+from bcast.targets.built_in import DEFAULT_TARGET
 
 CORPUS = Path(__file__).parent.parent / "examples" / "corpus"
 CASES = tomllib.loads((CORPUS / "shapes.toml").read_text())
@@ -74,21 +76,21 @@ def sample(choices: Sequence[Choice]) -> Choice:
 
 
 @lru_cache(maxsize=4)
-def dynamic_kernel(operator: str, dtype: str, preset: str) -> Kernel:
+def dynamic_kernel(operator: str, dtype: str, preset: str, target: str = DEFAULT_TARGET) -> Kernel:
     """One kernel serves all the shape cases."""
-    return compile(path_of(operator), dtype=dtype, preset=preset)
+    return compile(path_of(operator), target=target, dtype=dtype, preset=preset)
 
 
-def check(run: Run, seed: int = 0, engine: str = "sim") -> None:
+def check(run: Run, seed: int = 0, engine: str = "sim", target: str = DEFAULT_TARGET) -> None:
     path = path_of(run.operator)
     (formula,) = lower_source(Source.from_file(path), None, {"": run.dtype}).ops
     inputs = zip(Signature.of(formula).inputs, run.shapes, strict=True)
     shaped = Signature(run.operator, tuple(replace(each, shape=shape) for each, shape in inputs))
     if run.dynamic:
-        kernel = dynamic_kernel(run.operator, run.dtype, run.preset)
+        kernel = dynamic_kernel(run.operator, run.dtype, run.preset, target)
     else:
         shapes = {each.name: each.shape for each in shaped.inputs}
-        kernel = compile(path, dtype=run.dtype, preset=run.preset, shapes=shapes)
+        kernel = compile(path, target=target, dtype=run.dtype, preset=run.preset, shapes=shapes)
     # Few cores give each of them several tiles, which is what exercises the flags.
     cores = random.Random(f"{run} {seed}").choice([1, 3, 64])
     kernel.run(seeded_inputs(shaped, seed), engine=engine, cores=cores)
@@ -105,6 +107,7 @@ def sweep(operators: list[str], engines: list[str], seed: int) -> Iterator[tuple
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--target", default=DEFAULT_TARGET, metavar="NAME|FILE")
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="NAME")
     parser.add_argument("--engine", nargs="+", choices=["sim", "cpp"], default=["sim", "cpp"])
     parser.add_argument("--seed", type=int, default=0)
@@ -116,7 +119,7 @@ def main() -> int:
             print(*(current := (engine, run.operator)), file=sys.stderr)
         tried[engine] += 1
         try:
-            check(run, args.seed, engine)
+            check(run, args.seed, engine, args.target)
         except BcastError as error:
             failed[engine] += 1
             print(f"FAILED on {engine}: {run}\n{error}", flush=True)

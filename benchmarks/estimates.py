@@ -1,6 +1,6 @@
 """Compares the estimates of our kernels with the memory bound, and the presets with each other.
 
-    python benchmarks/estimates.py [--only NAME ...] [--cases] [--plot OUT.svg]
+    python benchmarks/estimates.py [--target NAME|FILE] [--only NAME ...] [--cases] [--plot OUT.svg]
 
 It compiles the corpus and further_operators.toml in every type, static and dynamic. It fails if a
 kernel is estimated below its bound, or slower under `tuned` than under `paradigm`.
@@ -20,12 +20,13 @@ from typing import NamedTuple
 import numpy as np
 from corpus_sweep import CASES, path_of
 
-from bcast.compiler import Kernel, compile
+from bcast.compiler import BcastError, Kernel, compile
 from bcast.compiler.report import Report
 from bcast.dialects.signature import Signature
 from bcast.frontend.lowering import lower_source
 from bcast.support.source import Source
 from bcast.support.tables import table
+from bcast.targets.built_in import DEFAULT_TARGET
 
 FURTHER = tomllib.loads(Path(__file__).with_name("further_operators.toml").read_text())
 LARGE = 1_000_000
@@ -67,11 +68,20 @@ class Case(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def dynamic_kernel(source: str, dtype: str, preset: str) -> Kernel:
-    return compile(source, dtype=dtype, preset=preset)
+def dynamic_kernel(source: str, dtype: str, preset: str, target: str) -> Kernel:
+    return compile(source, target=target, dtype=dtype, preset=preset)
 
 
-def cases_of(operator: str) -> Iterator[Case]:
+def reports(
+    source: str, dtype: str, preset: str, target: str, shapes: dict[str, tuple[int, ...]]
+) -> tuple[Report, Report]:
+    """Static and dynamic."""
+    static = compile(source, target=target, dtype=dtype, preset=preset, shapes=shapes)
+    dynamic = Kernel(dynamic_kernel(source, dtype, preset, target).module, None, shapes)
+    return static.report, dynamic.report
+
+
+def cases_of(operator: str, target: str) -> Iterator[Case]:
     if is_in_corpus := operator in CASES:
         source = path_of(operator).read_text()
         listed = [*CASES[operator].get("vendor", ()), *CASES[operator].get("added", ())]
@@ -88,13 +98,14 @@ def cases_of(operator: str) -> Iterator[Case]:
             elements = math.prod(np.broadcast_shapes(*case))
             least = sum(math.prod(shapes[each.name]) * each.element.bytes for each in used)
             least += elements * sum(each.element.bytes for each in signature.outputs)
-            tuned, paradigm = (
-                (
-                    compile(source, dtype=dtype, preset=preset, shapes=shapes).report,
-                    Kernel(dynamic_kernel(source, dtype, preset).module, None, shapes).report,
+            try:
+                tuned, paradigm = (
+                    reports(source, dtype, preset, target, shapes)
+                    for preset in ("tuned", "paradigm")
                 )
-                for preset in ("tuned", "paradigm")
-            )
+            except BcastError as error:
+                print(f"left out: {operator} {dtype} {case}: {error.cause}")
+                continue
             distinct = " ".join(dict.fromkeys(str(shape).replace(" ", "") for shape in case))
             name = f"{operator} {dtype} {distinct}"
             yield Case(name, is_in_corpus, elements, least, *tuned, paradigm)
@@ -112,6 +123,7 @@ def print_summary(cases: Sequence[Case]) -> None:
     by_vector = [case for case in large if case.is_vector_bound]
     by_memory = [case for case in large if not case.is_vector_bound]
     rows = [
+        summary("estimate / the larger of bound and vector", large, Case.over_either_limit),
         summary("estimate / bound", large, Case.over_bound),
         summary("  bound by memory", by_memory, Case.over_bound),
         summary("  by vector issue, / the larger", by_vector, Case.over_either_limit),
@@ -148,6 +160,7 @@ def plot(cases: Sequence[Case], path: Path) -> None:
 def main() -> int:
     operators = [*CASES, *FURTHER]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--target", default=DEFAULT_TARGET, metavar="NAME|FILE")
     parser.add_argument("--only", nargs="+", choices=operators, default=operators, metavar="NAME")
     parser.add_argument("--cases", action="store_true", help="list each large case too")
     parser.add_argument("--plot", type=Path, help="needs matplotlib")
@@ -156,7 +169,7 @@ def main() -> int:
     cases: list[Case] = []
     for operator in options.only:
         print(operator, file=sys.stderr)
-        cases += cases_of(operator)
+        cases += cases_of(operator, options.target)
     if options.cases:
         print_cases(cases)
     for title, is_in_corpus in ("The corpus", True), ("Further operators", False):

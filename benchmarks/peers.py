@@ -1,9 +1,10 @@
-"""Counts what bcast and AscendNPU-IR make of the same MLIR inputs, for the Ascend 950.
+"""Counts what bcast and AscendNPU-IR make of the same MLIR inputs.
 
     pip install ascendnpu-ir==1.2.0     # in any environment
-    python benchmarks/peers.py [--python THAT/bin/python]
+    python benchmarks/peers.py [--target NAME] [--python THAT/bin/python]
 
-These are counts in each compiler's output, not speeds. It fails if bcast needs more of anything.
+These are counts in each compiler's output, not speeds. It fails if bcast needs more of anything but
+slots, which buy overlap.
 """
 
 import argparse
@@ -22,13 +23,13 @@ from xdsl.parser import Parser
 
 from bcast.compiler import compile
 from bcast.support.tables import table
+from bcast.targets.built_in import DEFAULT_TARGET, built_in
 
 INPUTS = Path(__file__).parent.parent / "examples" / "mlir"
 KERNELS = {"add": "bcast_add_f32", "Adam": "adam_f32", "GELU": "gelu_f32", "SwiGLU": "swiglu_f32"}
 ELEMENT_BYTES = 4
+PEER_TARGETS = {"ascend950": "Ascend950PR_9599", "ascend910b": "Ascend910B1"}
 PEER_OPTIONS = (
-    "--target=Ascend950PR_9599",
-    "--block-dim=64",
     "--enable-hfusion-compile",
     # Without it, the driver answers the missing CANN by retrying with ever smaller tiles.
     "--enable-tuning-mode",
@@ -41,22 +42,26 @@ PEER_OPTIONS = (
 class Counts(NamedTuple):
     """For each tile, but the bytes are those of a launch."""
 
+    slots: int
+    """The buffers in UB, with each version of one counted."""
     flag_pairs: int
-    vector_functions: int
+    compute_steps: int
+    """Vector functions or, on a chip with none, vector instructions."""
     barriers: int
     gm_bytes: int
 
 
-def ours(path: Path) -> Counts:
-    report = compile(path).report
-    return Counts(*(report[key] for key in ("flag_pairs", "compute_steps", "barriers", "gm_bytes")))
+def ours(path: Path, target: str) -> Counts:
+    report = compile(path, target=target).report
+    return Counts(sum(report["versions"]), *(report[key] for key in Counts._fields[1:]))
 
 
-def theirs(path: Path, programs: Path) -> Counts:
+def theirs(path: Path, target: str, programs: Path) -> Counts:
+    chip = f"--target={PEER_TARGETS[target]}", f"--block-dim={built_in(target).cores}"
     with tempfile.TemporaryDirectory() as scratch:
         # Its last step needs CANN and fails, after the dump is written.
         dump = subprocess.run(
-            [programs / "bishengir-compile", path, *PEER_OPTIONS, "-o", "kernel.o"],
+            [programs / "bishengir-compile", path, *chip, *PEER_OPTIONS, "-o", "kernel.o"],
             cwd=scratch,
             env=os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"},
             capture_output=True,
@@ -66,12 +71,15 @@ def theirs(path: Path, programs: Path) -> Counts:
     if (entry := re.search(pattern, dump, re.DOTALL | re.MULTILINE)) is None:
         sys.exit(f"AscendNPU-IR gave no kernel for {path.name}:\n{dump[-2000:]}")
     before, counter, loop = entry.groups()
-    marks = "hivm.hir.set_flag", "hivm.vector_function", "hivm.hir.pipe_barrier"
-    return Counts(*map(loop.count, marks), ELEMENT_BYTES * moved_elements(before, counter, loop))
+    casts = re.findall(r"hivm\.hir\.pointer_cast\((.*?)\)", loop)
+    slots = {address for each in casts for address in each.split(", ")}
+    step = "hivm.vector_function" if built_in(target).register_chains else "hivm.hir.v"
+    counts = map(loop.count, ("hivm.hir.set_flag", step, "hivm.hir.pipe_barrier"))
+    return Counts(len(slots), *counts, ELEMENT_BYTES * moved_elements(before, counter, loop))
 
 
 def moved_elements(before: str, counter: str, loop: str) -> int:
-    """Core c takes tiles c, c + 64, ... of the loop. A load before it counts once, as ours do."""
+    """Core c takes tiles c, c + cores, ... A load before the loop counts once, as ours do."""
     (tiles,) = re.findall(r"affine_map<\(\)\[s0\] -> \(-s0 \+ (\d+)\)>", before)
     minima = {
         name: (_affine_map(text), operands.split(", "))
@@ -113,14 +121,18 @@ def peer_programs(python: str) -> Path:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--python", default=sys.executable, help="one that has ascendnpu-ir")
-    programs = peer_programs(parser.parse_args().python)
+    parser.add_argument("--target", choices=PEER_TARGETS, default=DEFAULT_TARGET)
+    options = parser.parse_args()
+    programs = peer_programs(options.python)
 
     rows, needs_more = [], False
     for name, stem in KERNELS.items():
         path = INPUTS.resolve() / f"{stem}.mlir"
-        pairs = list(zip(ours(path), theirs(path, programs), strict=True))
+        pairs = list(
+            zip(ours(path, options.target), theirs(path, options.target, programs), strict=True)
+        )
         rows.append([name, *(f"{a:,} / {b:,}" for a, b in pairs)])
-        needs_more |= any(a > b for a, b in pairs)
+        needs_more |= any(a > b for a, b in pairs[1:])
     print("bcast / AscendNPU-IR. These are counts, not speeds.")
     print(*table(["kernel", *Counts._fields], rows), sep="\n")
     return needs_more
