@@ -1,13 +1,16 @@
 """The C++ functions that kernels share. A file holds only those that it calls."""
 
+import re
 from collections.abc import Sequence
 
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
 
+from bcast.backend.spreading import spreading_helpers
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
 from bcast.dialects.records import target_of
-from bcast.targets.model import Target
+from bcast.targets.model import Pipe, Target
 
 _UB_ADDRESS = """\
 template <typename T>
@@ -40,13 +43,14 @@ __aicore__ inline DataCopyExtParams RowsOut(
     return {in.blockCount, in.blockLen, in.dstStride, in.srcStride, 0};
 }"""
 
-_BOXES = """\
+_AXES = """\
 // A value for each axis of the frame, outermost first. The host code has the same definition.
 template <int rank>
 struct Axes {
     int64_t at[rank];
-};
+};"""
 
+_BOXES = """\
 template <int rank>
 struct Box {
     Axes<rank> corner, sizes;
@@ -73,8 +77,9 @@ __aicore__ inline Box<rank> TileBox(int64_t tile, const Axes<rank>& extents,
     }
     box.columns = box.sizes.at[rank - 1];
     return box;
-}
+}"""
 
+_LOAD_BOX = """\
 // Loads an input's part of a tile, in rows `pitch` apart. With a pitch of 0 there is one row, and a
 // row that repeats is one register's worth.
 template <typename T, int rank>
@@ -138,9 +143,19 @@ def gap_type(target: Target) -> str:
 
 def print_helpers(out: Writer, kernels: Sequence[FuncOp]) -> None:
     target, ops = target_of(kernels[0]), [op for kernel in kernels for op in kernel.walk()]
-    has_boxes = any(isinstance(v.type, ub.AxesType) for k in kernels for v in k.args)
+
+    def has(kind: type[Operation]) -> bool:
+        return any(isinstance(op, kind) for op in ops)
+
+    has_axes = any(isinstance(v.type, ub.AxesType) for k in kernels for v in k.args)
     has_rows = any(isinstance(op, ub.CopyInOp | ub.CopyOutOp) and op.rows for op in ops)
-    if parts := [_ROWS] * (has_rows or has_boxes) + [_BOXES] * has_boxes:
+    wanted = {
+        _ROWS: has_rows or has(ub.LoadBoxOp),
+        _AXES: has_axes or has(ub.AxesOp),
+        _BOXES: has(ub.TileBoxOp),
+        _LOAD_BOX: has(ub.LoadBoxOp),
+    }
+    if parts := [text for text, is_wanted in wanted.items() if is_wanted] + spreading_helpers(ops):
         text = "\n\n".join(["namespace bcast {", *parts, "}  // namespace bcast"])
         for name, figure in (
             ("BLOCK_BYTES", target.block_bytes),
@@ -150,8 +165,9 @@ def print_helpers(out: Writer, kernels: Sequence[FuncOp]) -> None:
             ("MAX_DIMS", target.transfer_max_dims),
         ):
             text = text.replace(name, str(figure))
+        barrier = "" if Pipe.V in target.in_order_pipes else r"\1PipeBarrier<PIPE_V>();\n"
         out.gap()
-        out.lines(text)
+        out.lines(re.sub(r"( +)VECTOR_BARRIER\n", barrier, text))
     if any(isinstance(op, ub.VectorFunctionOp) for op in ops):
         out.gap()
         out.lines(_UB_ADDRESS)

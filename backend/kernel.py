@@ -12,6 +12,7 @@ from bcast.backend.identifiers import Namer
 from bcast.backend.instructions import may_saturate, print_instruction
 from bcast.backend.launch import printed_arguments
 from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type
+from bcast.backend.spreading import print_spreading
 from bcast.backend.vector_function import captured_indices, captured_scalars, captured_tiles
 from bcast.backend.writer import Writer
 from bcast.dialects import pipe, ub
@@ -113,13 +114,11 @@ class KernelPrinter:
                 pitch = tile.home.bytes // element_of(op.tile.type).bytes
                 text = f"{scalars.text(op.tile)}[{scalars.text(op.slot, Binds.PRODUCT)} * {pitch}]"
                 scalars.expressions[op.version] = Expression(text)
-            case ub.TileBoxOp():
-                box = self.namer.name("box")
-                out.listing(
-                    f"const auto {box} = bcast::TileBox(",
-                    list(map(scalars.text, op.operands)),
-                    ");",
-                )
+            case ub.TileBoxOp() | ub.FootprintOp():
+                is_tile = isinstance(op, ub.TileBoxOp)
+                box = self.namer.name("box" if is_tile else name_of(op.offset) or "part")
+                head = f"const auto {box} = bcast::{'TileBox' if is_tile else 'FootprintOf'}("
+                out.listing(head, list(map(scalars.text, op.operands)), ");")
                 for result, field in zip(op.results, op.FIELDS, strict=True):
                     scalars.expressions[result] = Expression(f"{box}.{field}")
             case ub.CoreIndexOp():
@@ -192,6 +191,8 @@ class KernelPrinter:
             self.copies.nddma(op)
         elif isinstance(op, ub.LoadBoxOp):
             self.copies.load_box(op)
+        elif isinstance(op, ub.Spreading):
+            print_spreading(op, self.scalars)
         elif isinstance(op, ub.CopyOutOp):
             self.copies.copy_out(op)
         elif isinstance(op, ub.ComputeOp):

@@ -58,6 +58,8 @@ def _action(work: PipeWork, analysis: Analysis) -> str:
             return f"load {writes}, broadcasting"
         case ub.ComputeOp():
             return f"{writes} = {work.instruction(analysis.target).name}({reads})"
+        case ub.RepeatOp() | ub.GatherOp():
+            return f"{writes} = {work.name.removeprefix('ub.')}({reads})"
         case ub.VectorFunctionOp():
             length = sum(isinstance(op, PrimitiveOp) for op in work.walk())
             return f"{writes} = chain of {length}({reads})"

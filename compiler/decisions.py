@@ -54,9 +54,16 @@ def _how_operands_arrive(analysis: Analysis) -> Iterator[_Decision]:
         for op in loads
         if isinstance(op, ub.NdDmaOp) or (isinstance(op, ub.LoadBoxOp) and op.needs_nddma)
     )
+    spread = {
+        "repeated": (ub.RepeatOp, "by block strides of 0, in rows padded to whole blocks"),
+        "gathered": (ub.GatherOp, "by offsets, so that the other copies need no padding"),
+    }
+    for how, (kind, why) in spread.items():
+        if sources := names(op.reads()[0] for op in analysis.work if isinstance(op, kind)):
+            yield "broadcast", f"{how} in UB: {sources}", why
     if expanded := names(op.reads()[0] for op in by_nddma):
         yield "broadcast", f"in the copy (NDDMA): {expanded}", "takes no step and no extra buffer"
-    else:
+    elif not any(isinstance(op, ub.Spreading) for op in analysis.work):
         yield "broadcast", "none in the copy", "every input is loaded as it lies in GM"
     if small := names(op.tile for op in ops if _is_repeated_in_registers(op)):
         yield "loaded small", small, "the vector function repeats it as it fills registers"
@@ -98,7 +105,13 @@ def _how_steps_fuse(analysis: Analysis) -> Iterator[_Decision]:
         why = "the chains leave no step that matches one" if chains else "no step matches one"
         yield "fused instructions", "none", why
     why = "intermediate values stay in registers" if chains else "every step is one instruction"
-    yield "register chains", counted(chains, "vector function"), why
+    if analysis.target.register_chains:
+        yield "register chains", counted(chains, "vector function"), why
+    if (Plan.of(analysis.kernel) or Plan()).levelled:
+        yield "order", "independent steps together", "they share a barrier"
+    if early := sum(isinstance(op, ub.ComputeOp) and is_done_once(op) for op in analysis.work):
+        choice = f"{counted(early, 'step')} once for the first tile"
+        yield "out of the loop", choice, "their operands change no more often"
     levels = Counter(
         "for the first tile"
         if each in once
@@ -124,7 +137,10 @@ def _how_buffers_are_reused(analysis: Analysis, versions: int) -> Iterator[_Deci
     if plan.share:
         yield "sharing", "a free buffer is used again", "fewer buffers allow larger tiles"
     else:
-        yield "sharing", "only in place", "reuse adds hazards that versions cannot remove"
+        choice = "only among results" if plan.levelled else "only in place"
+        yield "sharing", choice, "reuse adds hazards that versions cannot remove"
+    if plan.early_loads:
+        yield "inputs", "all loaded first", "the loads share one flag"
     if plan.early_stores:
         yield "outputs", "stored as soon as computed", "frees their buffers"
     else:

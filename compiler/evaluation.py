@@ -11,17 +11,18 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from bcast.dialects import ub
+from bcast.dialects import pipe, ub
 from bcast.dialects.indices import constant_index
 from bcast.dialects.interfaces import work_in
 from bcast.dialects.names import name_of
 from bcast.dialects.records import Extent, Plan, target_of
 from bcast.dialects.shapes import is_static
-from bcast.dialects.signature import Signature
+from bcast.dialects.signature import Input, Signature
 from bcast.passes.arrival import Arrival, launch_extent
 from bcast.passes.canonicalize_shapes.frame import strides_in_frame
 from bcast.passes.index_builder import IndexBuilder
 from bcast.passes.loop_work import is_done_once
+from bcast.passes.spread.layout import source_arrival
 from bcast.passes.tiling import Tiling
 from bcast.targets.model import Pipe
 
@@ -94,7 +95,7 @@ def _with_dense_inputs(launch: ub.LaunchOp) -> FuncOp:
 def _specialize(kernel: FuncOp, known: Mapping[SSAValue, Any]) -> None:
     """Make these values constants, and drop the branches that they rule out."""
     for op in list(kernel.walk(reverse=True, region_first=True)):
-        if isinstance(op, scf.IfOp) and op.cond in known:
+        if isinstance(op, scf.IfOp) and op.cond in known and pipe.FIRST_TRIP not in op.attributes:
             taken = op.true_region if known[op.cond] else op.false_region
             body = [each for block in taken.blocks for each in list(block.ops)[:-1]]
             Rewriter.insert_op(
@@ -122,15 +123,14 @@ def _extent(kernel: FuncOp, call: Signature, data: Mapping[str | None, Any]) -> 
         tiling = replace(tiling, group_axes=tuple(inner))
     plan, target = Plan.of(kernel) or Plan(), target_of(kernel)
     loads = {name_of(op.reads()[0]): op for op in work_in(kernel) if op.pipe() is Pipe.MTE2}
-    inputs = {
-        tensor: Arrival.of(
-            *(tiling, strides[tensor.name], tensor.element.bytes, target),
-            small=plan.in_registers,
-            keep=is_done_once(loads[tensor.name]),
-        )
-        for tensor in call.inputs
-        if tensor.name in loads
-    }
+
+    def arrival(tensor: Input) -> Arrival:
+        placing = tiling, strides[tensor.name], tensor.element.bytes
+        if not target.broadcast_in_transfer:
+            return source_arrival(*placing, data.get("pitch", 0), keep=False)
+        return Arrival.of(*placing, target, plan.in_registers, is_done_once(loads[tensor.name]))
+
+    inputs = {tensor: arrival(tensor) for tensor in call.inputs if tensor.name in loads}
     read_once = {name_of(op.source) for op in work_in(kernel) if isinstance(op, ub.ReadScalarOp)}
     scalars = [tensor for tensor in call.inputs if tensor.name in read_once]
     width = sum(output.element.bytes for output in call.outputs)

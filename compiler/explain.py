@@ -97,11 +97,12 @@ def _tiling(analysis: Analysis, report: Report) -> Iterator[str]:
         yield "  The output is empty: one core is launched, and has nothing to do."
         return
     by_rows = any(
-        isinstance(op, ub.ForRowsOp) and constant_index(op.count) != 1
+        (isinstance(op, ub.ForRowsOp) and constant_index(op.count) != 1)
+        or (isinstance(op, ub.RepeatOp) and constant_index(op.rows) != 1)
         for op in analysis.loop.walk()
     )
     size = counted(math.prod(extent.tile), "element")
-    yield f"  A tile is {show(extent.tile)}: {size}{', swept row by row' * by_rows}."
+    yield f"  A tile is {show(extent.tile)}: {size}{', in rows' * by_rows}."
     for axis, (length, piece) in enumerate(zip(extent.frame, extent.tile, strict=True)):
         if 1 < piece < length or axis == Tiling(extent.frame, extent.tile).split_axis:
             pieces = ceil_div(length, piece)

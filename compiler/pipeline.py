@@ -23,6 +23,7 @@ from bcast.passes.set_target import SetTarget
 from bcast.passes.share import Share
 from bcast.passes.simplify import Simplify
 from bcast.passes.split_variants import SplitVariants
+from bcast.passes.spread import Spread
 from bcast.passes.sync.insert import InsertSync
 from bcast.passes.sync.lower import LowerEvents
 from bcast.passes.sync.prune import PruneEvents
@@ -62,6 +63,8 @@ class Pipeline(ModulePass):
             yield Simplify()
         # After simplifying, which leaves less to expand, and before fusion sizes the chains.
         yield Expand(compounds=preset.simplify)
+        # After expanding, so that a widening or a whole function can come before a broadcast.
+        yield Spread(hoist=preset.simplify)
         # A multiply-add takes three operands at once, which a cap on buffers may not allow.
         if preset.simplify and self.max_buffers is None:
             yield Contract()

@@ -3,6 +3,8 @@
 import math
 from typing import TypedDict
 
+from xdsl.ir import Operation
+
 from bcast.compiler.analysis import Analysis
 from bcast.dialects import pipe
 from bcast.dialects.elements import element_of
@@ -67,7 +69,7 @@ def make_report(analysis: Analysis) -> Report:
             work.pipe() is Pipe.V and not is_done_once(work) for work in analysis.work
         ),
         flag_pairs=len(analysis.waits),
-        barriers=sum(isinstance(op, pipe.BarrierOp) for op in analysis.loop.walk()),
+        barriers=sum(map(_is_steady_barrier, analysis.loop.walk())),
         gm_bytes=extent.read + extent.reread + extent.written,
         ii=pipe.int_of(analysis.loop.ii),
         estimate_us=round(analysis.estimate_us, 3),
@@ -79,6 +81,11 @@ def make_report(analysis: Analysis) -> Report:
         report.update({"frame": None, "tiles": None, "cores": None, "gm_bytes": None})
         report.update({"estimate_us": None, "bound_us": None, "vector_us": None, "bound_by": None})
     return report
+
+
+def _is_steady_barrier(op: Operation) -> bool:
+    holder = op.parent_op()
+    return isinstance(op, pipe.BarrierOp) and not (holder and pipe.FIRST_TRIP in holder.attributes)
 
 
 def _bound_by(analysis: Analysis) -> str:

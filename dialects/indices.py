@@ -1,8 +1,18 @@
 """What is known of an index value at compile time."""
 
+import operator
+from collections.abc import Callable
+
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
+
+_RISING: dict[type[Operation], Callable[[int, int], int | None]] = {
+    arith.AddiOp: operator.add,
+    arith.SubiOp: operator.sub,
+    arith.MuliOp: operator.mul,
+    arith.DivSIOp: lambda a, b: a // b if b > 0 else None,
+}
 
 
 def constant_index(value: SSAValue) -> int | None:
@@ -15,9 +25,13 @@ def constant_index(value: SSAValue) -> int | None:
 def largest_size(value: SSAValue) -> int | None:
     """The most that a size can be, which is its value on a full tile."""
     op = value.owner
-    if isinstance(op, arith.MinSIOp | arith.MuliOp):
-        known = [size for operand in op.operands if (size := largest_size(operand)) is not None]
-        if isinstance(op, arith.MinSIOp):
-            return min(known, default=None)
-        return known[0] * known[1] if len(known) == 2 else None
-    return constant_index(value)
+    if isinstance(op, arith.MinSIOp):
+        return min(
+            (n for each in op.operands if (n := largest_size(each)) is not None), default=None
+        )
+    if not isinstance(op, Operation) or (combine := _RISING.get(type(op))) is None:
+        return constant_index(value)
+    # Where more of the right operand gives less, it must be a constant.
+    right = largest_size if isinstance(op, arith.AddiOp | arith.MuliOp) else constant_index
+    a, b = largest_size(op.operands[0]), right(op.operands[1])
+    return None if a is None or b is None else combine(a, b)

@@ -48,6 +48,9 @@ from bcast.scheduling.model import MOST_CYCLES
 from bcast.targets.costs import Cost, CostModel
 from bcast.targets.model import Pipe
 
+FIRST_TRIP = "pipe.first_trip"
+"""On an `scf.if` in a loop: only the first trip takes it."""
+
 
 class Hazard(StrEnum):
     RAW = "RAW"

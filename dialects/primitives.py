@@ -168,6 +168,7 @@ _CHANGES_OF_TYPE = (
     Primitive("cast", 1, _ANY, "asarray", typing=Typing.CONVERSION),
     Primitive("bitcast", 1, _ANY, "asarray", typing=Typing.CONVERSION),
     Primitive("splat", 1, _ANY, "asarray"),
+    Primitive("spread", 1, _ANY, "asarray"),
 )
 
 # What the hardware has, for passes to use. Each is defined only where the hardware is.

@@ -93,6 +93,9 @@ class Plan(Record):
     """A core finishes the tiles along the other axes before it moves along these."""
     in_place: bool = True
     early_stores: bool = True
+    early_loads: bool = False
+    levelled: bool = False
+    """The steps are in an order that shares barriers, which their buffers must not spoil."""
     share: bool = True
     equal_slots: bool = False
     versions: int = 0

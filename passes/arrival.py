@@ -84,6 +84,11 @@ class Arrival(NamedTuple):
         return (self.rows - 1) * self.pitch + round_up(self.columns, target.lanes)
 
     @property
+    def reach(self) -> int:
+        """From its first element in UB to its last."""
+        return (self.rows - 1) * self.pitch + self.columns
+
+    @property
     def blocks(self) -> tuple[int, int]:
         """The bytes in each block of a plain copy, and how many blocks it has."""
         if self.is_splat or self.rows == 1 or self.columns == self.pitch == self.outer[0].stride:
@@ -110,7 +115,11 @@ class Arrival(NamedTuple):
             elif not is_walked:
                 read *= tiling.grid[axis]
             looped_size //= tiling.tile[axis]
-        return read
+        # One copy may take the gaps in a view along.
+        used = math.prod(
+            size for size, stride in zip(tiling.tile, self.strides, strict=True) if stride
+        )
+        return read * max(used, self.rows * self.columns * self.is_plain) // used
 
 
 def split_transfer(axes: list[Axis], target: Target) -> tuple[list[Axis], list[Axis]]:
@@ -123,14 +132,8 @@ class Layout:
 
     def __init__(self, formula: Formula, tiling: Tiling, plan: Plan, target: Target):
         self.tiling, self.target = tiling, target
-        self.arrivals: dict[int, Arrival] = {}
-        for value, load in formula.loads.items():
-            is_free = value not in formula.inputs_needed_whole
-            self.arrivals[value] = Arrival.of(
-                *(tiling, load.strides, load.tensor.element.bytes, target),
-                small=is_free and plan.in_registers,
-                keep=is_free and plan.keep and load.is_broadcast,
-            )
+        self._dense: dict[int, Arrival] = {}
+        self.arrivals = {value: self._input(formula, value, plan) for value in formula.loads}
         inputs = {formula.loads[value].tensor: each for value, each in self.arrivals.items()}
         widths = [output.element.bytes for output in formula.signature.outputs]
         self.extent, streamed = launch_extent(
@@ -138,19 +141,50 @@ class Layout:
         )
         self.bypassing = [value for value, load in formula.loads.items() if load.tensor in streamed]
 
+    def _input(self, formula: Formula, value: int, plan: Plan) -> Arrival:
+        load, is_free = formula.loads[value], value not in formula.inputs_needed_whole
+        return Arrival.of(
+            *(self.tiling, load.strides, load.tensor.element.bytes, self.target),
+            small=is_free and plan.in_registers,
+            keep=is_free and plan.keep and load.is_broadcast,
+        )
+
+    def dense(self, width: int) -> Arrival:
+        if width not in self._dense:
+            self._dense[width] = Arrival.dense(self.tiling, width, self.target)
+        return self._dense[width]
+
+    def of_value(self, value: int, width: int) -> Arrival:
+        return self.arrivals.get(value) or self.dense(width)
+
+    def is_done_once(self, value: int) -> bool:
+        """Whether only a loop's first trip loads or computes it."""
+        return value in self.kept
+
+    @cached_property
+    def kept(self) -> frozenset[int]:
+        """The values whose tiles outlive a trip."""
+        return frozenset(value for value, each in self.arrivals.items() if each.is_kept)
+
+    @property
+    def is_possible(self) -> bool:
+        return True
+
     @cached_property
     def summary(self) -> str:
-        arrivals = self.arrivals.values()
-        ways = {
-            "by rows": self.tiling.by_rows,
-            "NDDMA": any(not each.is_plain and not each.is_kept for each in arrivals),
-            "splat": any(each.is_splat for each in arrivals),
-            "kept in groups" if self.tiling.groups > 1 else "kept": any(
-                a.is_kept for a in arrivals
-            ),
+        ways = self._ways() | {
+            "kept in groups" if self.tiling.groups > 1 else "kept": bool(self.kept),
             "past L2": bool(self.bypassing),
         }
         return ", ".join(name for name, is_used in ways.items() if is_used) or "plain"
+
+    def _ways(self) -> dict[str, bool]:
+        arrivals = self.arrivals.values()
+        return {
+            "by rows": self.tiling.by_rows,
+            "NDDMA": any(not each.is_plain and not each.is_kept for each in arrivals),
+            "splat": any(each.is_splat for each in arrivals),
+        }
 
 
 def launch_extent(

@@ -48,6 +48,9 @@ def _rows(op: Operation, target: Target) -> Sequence[Instruction]:
 def granules(formula: Formula, target: Target) -> list[int]:
     """For each value, what its instructions round their counts up to, and its tile with them."""
     found = [1] * len(formula.values)
+    for spread, scratch in formula.scratch.items():
+        # Elements become blocks several at a time.
+        found[formula.source_of(spread)] = found[scratch] = target.lanes
     for step in formula.steps:
         if (granule := max((row.granule for row in _rows(step, target)), default=1)) > 1:
             for value in map(formula.number.__getitem__, (*tensor_operands(step), *step.results)):

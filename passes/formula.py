@@ -1,6 +1,7 @@
 """Reads a function in its frame as inputs, steps and outputs."""
 
-from collections.abc import Collection, Sequence
+import math
+from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeAlias, TypeGuard
 
@@ -11,9 +12,10 @@ from bcast.dialects.bcast import FusedOp, PrimitiveOp, ViewOp
 from bcast.dialects.elements import BOOL, Element, element_of
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import name_of
-from bcast.dialects.records import OPEN_FRAME, target_of
+from bcast.dialects.records import OPEN_FRAME, Plan, target_of
 from bcast.dialects.shapes import Shape, is_tensor, pattern_of
 from bcast.dialects.signature import Input, Output, Signature
+from bcast.dialects.views import Split
 from bcast.passes.canonicalize_shapes import enter_frame
 from bcast.passes.canonicalize_shapes.frame import strides as dense_strides
 from bcast.passes.canonicalize_shapes.open_shapes import known_strides
@@ -61,6 +63,10 @@ class Formula:
             elif isinstance(op, FusedOp | PrimitiveOp) and is_tensor(op.results[0].type):
                 self.steps.append(op)
                 self._add(op, op.results)
+        spreads = list(filter(is_spread, self.steps))
+        self.scratch = {step: len(self.values) + n for n, step in enumerate(spreads)}
+        """For each spread, the number of a further tile that it writes and nothing reads."""
+        self.values += [step.results[0] for step in spreads]
 
         returned = func.get_return_op()
         assert returned is not None
@@ -91,6 +97,38 @@ class Formula:
             {n for n, load in self.loads.items() if load.is_open} - self.inputs_needed_whole
         )
 
+    @cached_property
+    def origins(self) -> dict[int, Load | None]:
+        """For each value that a spread depends on, the input whose shape it has, if any."""
+        origins: dict[int, Load | None] = {}
+        for spread in self.scratch:
+            pending, found = [self.source_of(spread)], set[int]()
+            while pending:
+                if (value := pending.pop()) not in found:
+                    found.add(value)
+                    if isinstance(step := self.values[value].owner, FusedOp | PrimitiveOp):
+                        pending += (self.number[v] for v in (*tensor_operands(step), *step.results))
+            loads = [self.loads[value] for value in sorted(found & self.loads.keys())]
+            origins |= dict.fromkeys(found, next(iter(loads), None))
+        return origins
+
+    def source_of(self, spread: StepOp) -> int:
+        return self.number[spread.operands[0]]
+
+    def shape_of(self, value: int) -> Hashable:
+        """Equal for two values if one sweep can compute both."""
+        if (origin := self.origins.get(value)) is None:
+            return value in self.origins
+        return origin if origin.is_open else origin.strides
+
+    @cached_property
+    def sparsity(self) -> int:
+        """A view that is spread lies among at most this many times its elements."""
+        lineages = (self.signature.lineage(each.tensor) for each in self.origins.values() if each)
+        views = ([each.view.kind for each in lineage if each.view] for lineage in lineages)
+        parts = (math.prod(k.parts for k in kinds if isinstance(k, Split)) for kinds in views)
+        return max(parts, default=1)
+
     def _load(self, tensor: Input, view: ViewOp) -> Load:
         if view.strides is not None:
             return Load(tensor, tuple(view.strides.get_values()))
@@ -111,7 +149,7 @@ class Formula:
 
     def tile_element(self, value: int) -> Element:
         """A copy to GM takes a tile of its tensor's type, which an instruction need not."""
-        stores = self.stores.get(value)
+        stores = self.stores.get(self.number[self.values[value]])
         return stores[0].element if stores else element_of(self.values[value].type)
 
     def is_mask(self, value: int) -> bool:
@@ -125,6 +163,8 @@ class Formula:
     def name(self, value: int) -> str:
         if value in self.loads:
             return self.loads[value].tensor.name
+        if value in self.scratch.values():
+            return f"{self.name(self.number[self.values[value]])}_scratch"
         stored_as = self.stores[value][0].name if value in self.stores else None
         return name_of(self.values[value]) or stored_as or f"t{value - len(self.loads)}"
 
@@ -134,6 +174,7 @@ class Formula:
         early_stores: bool,
         kept: Collection[int] = (),
         small: Collection[int] = (),
+        early_loads: bool = False,
     ) -> Graph:
         """No result can take the buffer of an input that is `kept` or `small`."""
         outputs = {}
@@ -146,11 +187,18 @@ class Formula:
             if node.tied is not None and (last_reader[node.tied] != index or node.tied in outputs):
                 raise error_at(self.steps[index], "this overwrites a value that is still needed")
         widths = [0 if n in small else bits for n, bits in enumerate(self.element_bits)]
-        return Graph(nodes, outputs, early_stores, widths, frozenset(kept))
+        return Graph(nodes, outputs, early_stores, widths, frozenset(kept), early_loads)
+
+    def graph_for(
+        self, plan: Plan, kept: Collection[int] = (), small: Collection[int] = ()
+    ) -> Graph:
+        return self.graph(plan.in_place, plan.early_stores, kept, small, plan.early_loads)
 
     def _node(self, step: StepOp, in_place: bool) -> Node:
         reads = tuple(self._number_of(value, step) for value in tensor_operands(step))
         writes = tuple(self.number[result] for result in step.results)
+        if step in self.scratch:
+            return Node(reads, (*writes, self.scratch[step]))
         if isinstance(step, PrimitiveOp) and step.overwritten is not None:
             return Node(reads, writes, tied=self._number_of(step.inputs[step.overwritten], step))
         return Node(reads, writes, overwritable=reads if in_place else ())
@@ -181,6 +229,10 @@ def _is_result_view(op: Operation) -> bool:
 
 def _is_on_tiles(op: Operation) -> bool:
     return is_tensor(op.results[0].type) and not target_of(op).register_chains
+
+
+def is_spread(op: object) -> bool:
+    return isinstance(op, PrimitiveOp) and op.name == "bcast.spread"
 
 
 def is_alias(op: object) -> TypeGuard[PrimitiveOp]:

@@ -42,6 +42,13 @@ class IndexBuilder:
         inner._builder, inner._built = Builder(point), dict(self._built)
         return inner
 
+    @property
+    def holder(self) -> Operation:
+        """The op into which it builds."""
+        holder = self._builder.insertion_point.block.parent_op()
+        assert holder is not None
+        return holder
+
     def insert(self, op: _OperationT) -> _OperationT:
         return self._builder.insert(op)
 

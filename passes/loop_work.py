@@ -1,5 +1,7 @@
 """Reads the work in a loop through the pipe interface, and through nothing else."""
 
+from collections.abc import Iterator
+
 from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 
@@ -9,6 +11,7 @@ from bcast.dialects.interfaces import PipeWork, work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
 from bcast.dialects.records import Extent, target_of
+from bcast.passes.sync.barriers import count_levels
 from bcast.passes.sync.hazards import Storage, Work, task_runs
 from bcast.scheduling.timing import TimedTask
 from bcast.targets.costs import Cost, CostModel
@@ -92,13 +95,33 @@ def cost_model(op: Operation) -> CostModel:
 
 
 def timed(task: pipe.TaskOp, model: CostModel) -> TimedTask:
-    cost = _cost(task, model, is_first=False)
-    first = _cost(task, model, is_first=True) if any(map(is_done_once, work_in(task))) else None
-    return TimedTask(task.pipe.data, cost, pipe.int_of(task.stage) or 0, first)
+    def cost(is_first: bool) -> Cost:
+        done = (op for op in _counted_work(task) if is_first or not is_done_once(op))
+        levels = count_levels(map(work_of, done)) if model.has_barriers(task.pipe.data) else 0
+        return model.with_barriers(_cost(task, model, is_first), levels)
+
+    first = cost(is_first=True) if any(map(is_done_once, work_in(task))) else None
+    return TimedTask(task.pipe.data, cost(is_first=False), pipe.int_of(task.stage) or 0, first)
+
+
+def _counted_work(op: Operation) -> Iterator[PipeWork]:
+    """Stated costs have their barriers in them."""
+    if not isinstance(op, PipeWork):
+        for each in _first_region(op):
+            yield from _counted_work(each)
+    elif not isinstance(op, pipe.WorkOp):
+        yield op
+
+
+def _first_region(op: Operation) -> Iterator[Operation]:
+    """Of two branches, we count on the first."""
+    return (each for region in op.regions[:1] for block in region.blocks for each in block.ops)
 
 
 def is_done_once(work: PipeWork) -> bool:
     """Whether only a loop's first trip does it."""
+    if isinstance(holder := work.parent_op(), scf.IfOp) and pipe.FIRST_TRIP in holder.attributes:
+        return True
     tiles = [ub.tile_of(value) for value in work.writes()]
     return bool(tiles) and all(tile is not None and tile.is_always_kept for tile in tiles)
 
@@ -106,7 +129,5 @@ def is_done_once(work: PipeWork) -> bool:
 def _cost(op: Operation, model: CostModel, is_first: bool) -> Cost:
     if isinstance(op, PipeWork):
         return op.cost(model) if is_first or not is_done_once(op) else Cost(0, 0)
-    # Of two branches, we count on the first.
-    nested = (each for region in op.regions[:1] for block in region.blocks for each in block.ops)
-    once = Cost.of_sequence(_cost(each, model, is_first) for each in nested)
+    once = Cost.of_sequence(_cost(each, model, is_first) for each in _first_region(op))
     return once.repeated(max(1, largest_size(op.ub) or 1)) if isinstance(op, scf.ForOp) else once

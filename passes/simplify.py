@@ -42,12 +42,12 @@ class Simplify(FormulaPass):
         if Peak.of(func) or Plan.of(func):
             # Those decisions counted the buffers of the formula as it is.
             return
-        patterns = [_ReadAsScalar(), _FoldSplats(target_of(func)), FoldLiterals(), _ScaleExactly()]
+        patterns = [ReadAsScalar(), _FoldSplats(target_of(func)), FoldLiterals(), _ScaleExactly()]
         PatternRewriteWalker(GreedyRewritePatternApplier(patterns)).rewrite_region(func.body)
         cse(func)
 
 
-class _ReadAsScalar(RewritePattern):
+class ReadAsScalar(RewritePattern):
     @op_type_rewrite_pattern
     def match_and_rewrite(self, op: ViewOp, rewriter: PatternRewriter) -> None:
         source = op.source

@@ -7,7 +7,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from bcast.support.numbers import ceil_div
-from bcast.targets.model import Instruction, Target
+from bcast.targets.model import Instruction, Pipe, Target
+
+_MOST_REPEATS = 255
+_BLOCKS_IN_A_REPEAT = 8
 
 
 class Cost(NamedTuple):
@@ -137,6 +140,31 @@ class CostModel:
         per_register = max(self._issue([instruction]), accesses / self.target.timing.ub_ports)
         return self._vector(per_register * ceil_div(elements, self.target.lanes))
 
+    def repeat(self, rows: int, row_bytes: int, down: bool, across: bool) -> Cost:
+        """Copies by block strides. Unless the source differs `across` a row, a fill comes first."""
+        per_row = ceil_div(row_bytes, self.target.register_bytes)
+        calls = min(per_row * ceil_div(rows, _MOST_REPEATS), rows * (1 + (per_row > 1)))
+        cost = self._vector(rows * per_row, calls)
+        if across:
+            return cost
+        fill = self._vector(ceil_div(rows, _BLOCKS_IN_A_REPEAT) if down else 1)
+        return self.with_barriers(Cost.of_sequence([fill, cost]), 1)
+
+    def gather(self, sizes: Sequence[int]) -> Cost:
+        """It first counts by doubling, and works out the offsets in three passes for each axis."""
+        elements, passes = math.prod(sizes), 3 * sum(size > 1 for size in sizes) + 1
+        calls = passes + (elements - 1).bit_length()
+        cycles = (passes + self.target.timing.gather_cycles) * ceil_div(elements, self.target.lanes)
+        return self.with_barriers(self._vector(cycles, calls + 1), calls - 1)
+
+    def has_barriers(self, pipe: Pipe) -> bool:
+        return pipe is Pipe.V and pipe not in self.target.in_order_pipes
+
+    def with_barriers(self, cost: Cost, levels: int) -> Cost:
+        """The pipe fills and drains once for each group of instructions between two barriers."""
+        idle = levels * self.target.timing.vector_barrier_cycles
+        return cost._replace(latency=cost.latency + idle, hold=cost.hold + idle)
+
     def vector_function(self, sections: Iterable[Section]) -> Cost:
         timing = self.target.timing
         # Loads and stores have ports of their own, and issue beside the arithmetic.
@@ -172,6 +200,6 @@ class CostModel:
         wide = self.target.timing.wide_instructions
         return sum(each.issue * (wide if each.type == "i64" else 1) for each in instructions)
 
-    def _vector(self, cycles: float) -> Cost:
-        total = self.target.timing.vector_start_cycles + math.ceil(cycles)
+    def _vector(self, cycles: float, calls: int = 1) -> Cost:
+        total = calls * self.target.timing.vector_start_cycles + math.ceil(cycles)
         return Cost(total, total)

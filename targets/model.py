@@ -81,6 +81,8 @@ class Timing:
     nddma_jump_cycles: float = 0
     nddma_gap_cycles_per_byte: float = 0
     vector_start_cycles: int
+    vector_barrier_cycles: int
+    gather_cycles: float
     issue_width: int
     ub_ports: int
     wide_instructions: int
@@ -109,6 +111,7 @@ class Target:
     in_order_pipes: frozenset[Pipe]
     broadcast_in_transfer: bool
     transfer_max_dims: int
+    spread_bytes: Sequence[int]
     register_chains: bool
     max_chain_ops: int
     max_fusion_growth: int

@@ -48,6 +48,7 @@ from bcast.dialects.ub.registers import (
     StoreOp,
     VectorFunctionOp,
 )
+from bcast.dialects.ub.spreading import ROWS_IN_A_FILL, FootprintOp, GatherOp, RepeatOp, Spreading
 from bcast.dialects.ub.storage import (
     BufferOp,
     BufferType,
@@ -62,6 +63,7 @@ from bcast.dialects.ub.vector import ComputeOp, operand_kinds
 __all__ = [
     "KERNEL",
     "MOST_ROWS",
+    "ROWS_IN_A_FILL",
     "UB",
     "AxesOp",
     "AxesType",
@@ -74,12 +76,14 @@ __all__ = [
     "CopyOutOp",
     "CoreCountOp",
     "CoreIndexOp",
+    "FootprintOp",
     "ForLanesOp",
     "ForRowsOp",
     "FrameExtentsOp",
     "FrameQuery",
     "FrameRankOp",
     "FrameStridesOp",
+    "GatherOp",
     "GmType",
     "IsBroadcastOp",
     "IsPresentOp",
@@ -90,7 +94,9 @@ __all__ = [
     "NdDmaOp",
     "ReadScalarOp",
     "RegisterAccess",
+    "RepeatOp",
     "Rows",
+    "Spreading",
     "StoreOp",
     "TileBoxOp",
     "TileOp",
@@ -115,7 +121,7 @@ UB = Dialect(
         *(ComputeOp, VectorFunctionOp, ForRowsOp, ForLanesOp, LoadOp, LoadSplatOp, StoreOp),
         *(CoreIndexOp, CoreCountOp, LaunchOp, VariantOp, IsPresentOp),
         *(AxesOp, AxisOp, FrameRankOp, FrameExtentsOp, FrameStridesOp, IsBroadcastOp),
-        *(TileBoxOp, LoadBoxOp),
+        *(TileBoxOp, LoadBoxOp, RepeatOp, GatherOp, FootprintOp),
     ],
     [GmType, BufferType, TileType, AxesType],
 )

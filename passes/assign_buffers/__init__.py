@@ -16,7 +16,7 @@ from bcast.dialects.records import Peak, Plan, target_of
 from bcast.passes.assign_buffers.loop_flow import LoopFlow
 from bcast.passes.base import KernelPass, innermost_loops
 from bcast.passes.capacity import BufferRow, fitted_bytes, overflow_error, slot_bytes, usable_ub
-from bcast.passes.liveness.order import DEFAULT_BUDGET, least_peak_order
+from bcast.passes.liveness.order import DEFAULT_BUDGET, Order, least_peak_order
 from bcast.targets.model import Target
 
 
@@ -73,8 +73,10 @@ class AssignBuffers(KernelPass):
         self, loop: LoopFlow, plan: Plan, ub_bytes: int, target: Target
     ) -> tuple[list[list[ub.TileOp]], bool]:
         """The tiles of each buffer, and whether no order needs fewer buffers."""
-        order = least_peak_order(loop.graph, self.budget)
-        loop.reorder(order.nodes)
+        as_given = Order(list(range(len(loop.graph.nodes))), 0, proven=False)
+        # Levels are worth a buffer or two to a plan with early loads, so the least is not sought.
+        order = as_given if plan.early_loads else least_peak_order(loop.graph, self.budget)
+        loop.reorder((as_given if plan.levelled else order).nodes)
         groups = loop.sharing(plan.share)
         if sum(_sizes(groups, plan, ub_bytes, target)) > ub_bytes:
             groups = loop.sharing(share=True)

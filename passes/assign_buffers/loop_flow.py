@@ -7,7 +7,8 @@ from bcast.dialects.interfaces import work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
 from bcast.dialects.records import Plan
-from bcast.passes.liveness.flow import Kind, assign_buffers, buffer_count, flow
+from bcast.passes.liveness.buffers import assign_buffers, buffer_count
+from bcast.passes.liveness.flow import Kind, flow
 from bcast.passes.liveness.graph import Graph, Node
 from bcast.passes.loop_work import work_units
 
@@ -32,7 +33,9 @@ class LoopFlow:
                 raise error_at(unit, "buffers are assigned before tasks are formed", _BY_HAND)
             self._add(unit)
         kept = frozenset(index for index, tile in enumerate(tiles) if tile.kept is not None)
-        self.graph = Graph(self._nodes, self._outputs, plan.early_stores, self._widths, kept)
+        self.graph = Graph(
+            self._nodes, self._outputs, plan.early_stores, self._widths, kept, plan.early_loads
+        )
         for (kind, value), (unit, *_) in self.units.items():
             if kind is Kind.LOAD and value not in self.graph.readers and value not in self._outputs:
                 raise error_at(unit, f"nothing reads '{describe(tiles[value].tile)}'", "remove it")
@@ -78,7 +81,7 @@ class LoopFlow:
 
     def _node(self, unit: Operation, reads: tuple[int, ...], writes: tuple[int, ...]) -> Node:
         op, *others = work_in(unit)
-        if others or op is not unit:
+        if others or (op is not unit and pipe.FIRST_TRIP not in unit.attributes):
             return Node(reads, writes)
         if (tied := op.must_overwrite(op.writes()[0])) is not None:
             number = self.number.get(tied)
@@ -107,7 +110,7 @@ class LoopFlow:
                 self.loop.body.block.add_op(unit)
 
     def sharing(self, share: bool) -> list[list[ub.TileOp]]:
-        buffer_of = assign_buffers(self.graph, flow(self.graph), share)
+        buffer_of = assign_buffers(self.graph, flow(self.graph), share, self.plan.levelled)
         groups: list[list[ub.TileOp]] = [[] for _ in range(buffer_count(buffer_of))]
         for value, buffer in buffer_of.items():
             groups[buffer].append(self.tiles[value])

@@ -17,17 +17,19 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from bcast.dialects import ub
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import OPEN_FRAME, Plan, target_of
-from bcast.passes.arrival import Layout
 from bcast.passes.base import FormulaPass
 from bcast.passes.canonicalize_shapes.open_shapes import rank_tiers
 from bcast.passes.convert.dynamic import DynamicVariant
+from bcast.passes.convert.dynamic_spread import DynamicSpreadVariant
 from bcast.passes.convert.host import Host
 from bcast.passes.convert.kernel import Kernel
 from bcast.passes.convert.scalars import Scalars
 from bcast.passes.convert.static import StaticVariant
+from bcast.passes.convert.static_spread import StaticSpreadVariant
 from bcast.passes.convert.variant import Variant
 from bcast.passes.formula import Formula, is_fused_instruction
 from bcast.passes.plan import PlanKernel
+from bcast.passes.spread.layout import layout_of
 from bcast.passes.tiling import Tiling
 
 
@@ -66,6 +68,7 @@ def _check_plan(formula: Formula, plan: Plan) -> None:
     func, target, rank = formula.func, target_of(formula.func), len(formula.frame)
     is_open, in_rows = formula.frame == OPEN_FRAME, bool(plan.row_elems)
     has_chains_only = target.register_chains and not any(map(is_fused_instruction, formula.steps))
+    spreads = not target.broadcast_in_transfer
     needs = {
         "a positive 'tile_elems'": plan.tile_elems > 0,
         "a 'tile_elems' of a register or more, for 'in_registers' on an open frame": (
@@ -76,7 +79,9 @@ def _check_plan(formula: Formula, plan: Plan) -> None:
         "'group_axes' of a known frame, in ascending order": not plan.group_axes
         or (not is_open and list(plan.group_axes) == sorted({*plan.group_axes} & {*range(rank)})),
         "steps that are all register chains, for 'row_elems' and 'in_registers'": has_chains_only
-        or not (in_rows or (plan.in_registers and (is_open or not target.register_chains))),
+        or not (in_rows or (plan.in_registers and (is_open or not target.register_chains)))
+        or spreads,
+        "copies that broadcast, for 'in_registers'": not (plan.in_registers and spreads),
         "'versions', 'trips' and 'least_tile' of 0 or more": (
             min(plan.versions, plan.trips, plan.least_tile) >= 0
         ),
@@ -84,17 +89,29 @@ def _check_plan(formula: Formula, plan: Plan) -> None:
     for need, is_met in needs.items():
         if not is_met:
             raise error_at(func, f"'{Plan.KEY}' needs {need}")
-    if not target.broadcast_in_transfer:
-        frame = (plan.tile_elems,) if is_open else formula.frame
-        arrivals = Layout(formula, Tiling.planned(frame, plan), plan, target).arrivals
-        for value, load in formula.loads.items():
-            if load.is_open or not arrivals[value].is_plain:
-                cause = f"'{load.tensor.name}' is broadcast"
-                raise error_at(func, f"{cause}, which {target.name} cannot do in a transfer")
+    if spreads:
+        _check_spreads(formula, plan)
+
+
+def _check_spreads(formula: Formula, plan: Plan) -> None:
+    func, target = formula.func, target_of(formula.func)
+    for value, load in formula.loads.items():
+        if value not in formula.origins and (load.is_open or not load.is_dense_in(formula.frame)):
+            cause = (
+                f"'{load.tensor.name}' is broadcast, which {target.name} cannot do in a transfer"
+            )
+            raise error_at(func, cause, "run bcast-spread first")
+    if formula.frame != OPEN_FRAME:
+        tiling = Tiling.planned(formula.frame, plan)
+        if not layout_of(formula, tiling, plan, target).is_possible:
+            raise error_at(func, f"'{Plan.KEY}' needs rows on two axes at most, for 'row_elems'")
 
 
 def _variants(formula: Formula, plan: Plan) -> dict[int, Variant]:
     """By the highest rank of frame that each takes."""
+    in_copies = target_of(formula.func).broadcast_in_transfer
     if formula.frame != OPEN_FRAME:
-        return {len(formula.frame): StaticVariant(formula, plan)}
-    return {rank: DynamicVariant(formula, plan, rank) for rank in rank_tiers(formula.signature)}
+        static = StaticVariant if in_copies else StaticSpreadVariant
+        return {len(formula.frame): static(formula, plan)}
+    dynamic = DynamicVariant if in_copies else DynamicSpreadVariant
+    return {rank: dynamic(formula, plan, rank) for rank in rank_tiers(formula.signature)}

@@ -10,19 +10,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from xdsl.dialects.builtin import IntAttr, i1
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from bcast.dialects import ub
-from bcast.dialects.elements import element_of
 from bcast.dialects.names import set_name
 from bcast.dialects.records import OPEN_FRAME, Plan, target_of
-from bcast.passes.arrival import Layout
 from bcast.passes.convert.open_tiling import operand_function, tiling_function, unpack
 from bcast.passes.convert.tiling_function import call
 from bcast.passes.convert.variant import Placed, Trip, Variant
 from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.run_time_tile import TYPICAL_ELEMENTS
+from bcast.passes.spread.layout import layout_of, row_multiple
 from bcast.passes.sweep import Varies
 from bcast.passes.tiling import Tiling
 
@@ -38,15 +38,17 @@ class DynamicVariant(Variant):
         if plan.keep and plan.in_registers:
             self.maybe_scalars = self.adaptable
         typical = Tiling.within(TYPICAL_ELEMENTS[-1:], plan.tile_elems)
-        self.nominal = Layout(formula, typical, plan, self.target)
-        self.extent = replace(self.nominal.extent, frame=OPEN_FRAME * rank, tile=(plan.tile_elems,))
+        self.layout = layout_of(formula, typical, plan, self.target)
+        self.extent = replace(self.layout.extent, frame=OPEN_FRAME * rank, tile=(plan.tile_elems,))
         self.max_trips, self.aside_capacity = None, plan.tile_elems
+        self.helpers = self._helpers()
 
-        narrowest = min(element_of(value.type).bytes for value in formula.values)
-        row_multiple = self.target.block_bytes // narrowest
-        self.helpers = [tiling_function(self.name, rank, plan, row_multiple, self.target)]
+    def _helpers(self) -> list[FuncOp]:
+        name, rank, plan, target = self.name, self.rank, self.plan, self.target
+        tiling = tiling_function(name, rank, plan, row_multiple(self.formula, target), target)
         if rank > 1 and self.adaptable and (plan.keep or plan.in_registers):
-            self.helpers.append(operand_function(self.name, rank, plan, self.target))
+            return [tiling, operand_function(name, rank, plan, target)]
+        return [tiling]
 
     def tiling_data(
         self, host: IndexBuilder, cores: SSAValue, tensors: Mapping[str, SSAValue]
@@ -56,19 +58,35 @@ class DynamicVariant(Variant):
         sizes = unpack(host, frame)
         extents = frame if self.rank > 1 else sizes[0].value
         set_name(extents, "extents")
-        data = call(host, self.helpers[0], [extents, cores]) | {"extents": extents}
+        strides = {
+            value: host.insert(ub.FrameStridesOp(axes, tensors[name])).result
+            for value, name in self.open_inputs.items()
+            if self.rank > 1
+        }
+        data = self._tile(host, extents, cores, strides) | {"extents": extents}
         for value, name in self.open_inputs.items():
             data[f"{name}_is_broadcast"] = host.insert(ub.IsBroadcastOp(i1, tensors[name])).result
-            if self.rank > 1:
-                strides = host.insert(ub.FrameStridesOp(axes, tensors[name])).result
-                data[f"{name}_strides"] = strides
-                if value in self.adaptable and self.helpers[1:]:
-                    tiling = [data["tile_shape"], data["walked"], data["pitch"]]
-                    by_rows = data.get("by_rows") or host.truth(False)
-                    data |= call(host, self.helpers[1], [strides, *tiling, by_rows], f"{name}_")
+            if value in strides:
+                set_name(strides[value], f"{name}_strides")
+                data[f"{name}_strides"] = strides[value]
         if self.plan.bypass:
             data["overflows_cache"] = self._overflows(math.prod(sizes[1:], start=sizes[0]), data)
         data.pop("walked", None)
+        return data
+
+    def _tile(
+        self,
+        host: IndexBuilder,
+        extents: SSAValue,
+        cores: SSAValue,
+        strides: Mapping[int, SSAValue],
+    ) -> dict[str, SSAValue]:
+        """The tiling, and how each of the inputs that have `strides` arrives."""
+        data = call(host, self.helpers[0], [extents, cores])
+        for value in (each for each in strides if each in self.adaptable and self.helpers[1:]):
+            tiling = [data["tile_shape"], data["walked"], data["pitch"]]
+            arguments = [strides[value], *tiling, data.get("by_rows") or host.truth(False)]
+            data |= call(host, self.helpers[1], arguments, f"{self.open_inputs[value]}_")
         return data
 
     def _overflows(self, elements: Index, data: Mapping[str, SSAValue]) -> SSAValue:
@@ -94,11 +112,11 @@ class DynamicVariant(Variant):
         return data[f"{self.open_inputs[value]}_{key}"]
 
     def capacity(self, value: int) -> int:
-        arrival = self.nominal.arrivals.get(value)
+        arrival = self.layout.arrivals.get(value)
         return 1 if arrival is not None and arrival.is_splat else self.plan.tile_elems
 
     def is_kept(self, value: int, data: Mapping[str, SSAValue]) -> SSAValue | bool:
-        arrival = self.nominal.arrivals.get(value)
+        arrival = self.layout.arrivals.get(value)
         return self.datum(value, "is_kept", data) or (arrival is not None and arrival.is_kept)
 
     def bypass_cache(
@@ -116,10 +134,12 @@ class DynamicVariant(Variant):
         self, tile: Index, group: Index, is_first: SSAValue, data: Mapping[str, SSAValue]
     ) -> Trip:
         number = (tile * data["teams"] + group).named("number") if "teams" in data else tile
-        return _Trip(self, number, is_first, data)
+        return DynamicTrip(self, number, is_first, data)
 
 
-class _Trip(Trip):
+class DynamicTrip(Trip):
+    variant: DynamicVariant
+
     def __init__(
         self, variant: DynamicVariant, tile: Index, is_first: SSAValue, data: Mapping[str, SSAValue]
     ):
@@ -150,9 +170,9 @@ class _Trip(Trip):
         varies, pitch = Varies.BY_TILE | Varies.BY_LANE, None
         if self.rows is not None:
             varies, pitch = varies | Varies.BY_ROW, data["pitch"]
-        if value is None or value not in variant.nominal.arrivals:
+        if value is None or value not in variant.layout.arrivals:
             return Placed(tile, varies, pitch)
-        if (arrival := variant.nominal.arrivals[value]).is_splat:
+        if (arrival := variant.layout.arrivals[value]).is_splat:
             return Placed(tile, arrival.varies)
         own_pitch = pitch and (variant.datum(value, "pitch", data) or pitch)
         return Placed(tile, varies, own_pitch, variant.datum(value, "repeats", data))
@@ -171,7 +191,7 @@ class _Trip(Trip):
 
     def load(self, value: int, tensor: SSAValue, tile: SSAValue) -> None:
         variant, build, data = self.variant, self.build, self.data
-        source, arrival = variant.formula.loads[value], variant.nominal.arrivals[value]
+        source, arrival = variant.formula.loads[value], variant.layout.arrivals[value]
         plain = tensor, self.offset, tile, self.copied, self.copied_rows
         if source.is_broadcast:
             self._load_one_element(tensor, tile, arrival.is_splat, arrival.is_kept)

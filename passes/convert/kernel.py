@@ -65,7 +65,7 @@ class Kernel:
         build = IndexBuilder(self.func, InsertPoint.before(end))
         variant.bypass_cache(build, self.tensors, self.data)
         self._read_scalars(build)
-        actions = flow(formula.graph(plan.in_place, plan.early_stores))
+        actions = flow(formula.graph_for(plan))
         types = self._tile_types()
         tiles = {
             value: new_tile(
@@ -81,7 +81,10 @@ class Kernel:
         trip = variant.trip(tile, group, is_first, self.data)
         steps = StepBuilder(variant, trip, declare, self.lowered)
         for kind, subject, reads, writes in actions:
-            if kind is Kind.COMPUTE:
+            if kind is Kind.COMPUTE and formula.steps[subject] in formula.scratch:
+                spread = trip.spread(reads[0], [tiles[value] for value in (*reads, *writes)])
+                spread.location = formula.steps[subject].location
+            elif kind is Kind.COMPUTE:
                 placed = {formula.values[v]: trip.placed(v, tiles[v]) for v in (*reads, *writes)}
                 steps.build(formula.steps[subject], placed)
             elif kind is Kind.STORE:

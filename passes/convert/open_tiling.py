@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import IndexType, IntAttr, i1
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 
 from bcast.dialects import ub
 from bcast.dialects.names import set_name
@@ -13,6 +14,7 @@ from bcast.dialects.records import Plan
 from bcast.passes.convert.tiling_function import finish_function, split_over_cores, start_function
 from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.run_time_tile import run_time_tile
+from bcast.passes.spread.layout import MOST_ROW_STRIDE
 from bcast.targets.model import Target
 
 _ROWS_IN_A_BLOCK = 16
@@ -20,12 +22,31 @@ _REGISTERS_IN_A_PIECE = 8
 _MOST_TEAMS = 8
 _LEAST_TEAM = 4
 """With smaller teams, too many cores would be left over."""
+_SHORTEST_PADDED_ROW = 16
+_MOST_SHRINKING = 4
 
 
-def tiling_function(name: str, rank: int, plan: Plan, row_multiple: int, target: Target) -> FuncOp:
+class PaddedRows(NamedTuple):
+    """For a chip that broadcasts inside UB. The function then takes `may_have_rows` too."""
+
+    sparsity: int
+    """By how much a flat tile shrinks, so that its inputs fit with their gaps."""
+
+
+def tiling_function(
+    name: str,
+    rank: int,
+    plan: Plan,
+    row_multiple: int,
+    target: Target,
+    padded: PaddedRows | None = None,
+) -> FuncOp:
     """Rows in UB start on a multiple of `row_multiple` elements."""
     axes = IndexType() if rank == 1 else ub.AxesType(IntAttr(rank))
-    func, build = start_function(f"{name}.tiling", {"extents": axes, "cores": IndexType()})
+    arguments: dict[str, Attribute] = {"extents": axes, "cores": IndexType()}
+    func, build = start_function(
+        f"{name}.tiling", arguments | ({"may_have_rows": i1} if padded else {})
+    )
     (*outer, length), cores = unpack(build, func.args[0]), func.args[1]
     total = math.prod(outer, start=length).named("total")
     limit = build.index(plan.tile_elems)
@@ -33,15 +54,20 @@ def tiling_function(name: str, rank: int, plan: Plan, row_multiple: int, target:
         share = total.ceil_div(cores).named("share")
         limit = run_time_tile(share, plan, target.lanes, build.min, build.max).named("limit")
 
-    columns, more = build.max(build.min(length, limit), 1), {}
+    flat = limit if padded is None else build.max(limit // padded.sparsity, 1).named("flat_limit")
+    columns, more = build.max(build.min(length, flat), 1), {}
     if rank > 1:
-        pitch, room = columns.named("flat"), limit // columns
-        if plan.in_registers:
-            by_rows = _pays_by_rows(length, plan, target)
+        pitch, room = columns.named("flat"), flat // columns
+        if plan.in_registers or padded:
             # An empty frame has one row, of no length.
-            row, rows = _rows(
-                build.max(length, 1).named("length"), outer[-1], limit, plan, target.lanes
-            )
+            sized = build.max(length, 1).named("length")
+            unit = row_multiple if padded else target.lanes
+            row, rows = _rows(sized, outer[-1], limit, plan, target.lanes, unit)
+            if padded:
+                rows = build.min(build.min(rows, outer[-1]), ub.MOST_ROWS).named("height")
+                by_rows = _pays_to_pad(length, rows * row, build.min(limit, total), func.args[2])
+            else:
+                by_rows = _pays_by_rows(length, plan, target)
             pitch = build.select(by_rows, _round_up(row, row_multiple), columns)
             columns, room = build.select(by_rows, row, columns), build.select(by_rows, rows, room)
             more = {"by_rows": by_rows}
@@ -54,7 +80,7 @@ def tiling_function(name: str, rank: int, plan: Plan, row_multiple: int, target:
     sizes = zip((*outer, length), tile, strict=True)
     grid = [n.ceil_div(size).named(f"pieces{axis}") for axis, (n, size) in enumerate(sizes)]
     more = {"tile_shape": pack(tile, "tile_shape")} | more
-    teams, walked = _teams(grid, cores) if rank > 1 and plan.keep else (None, grid)
+    teams, walked = _teams(grid, cores) if rank > 1 and plan.keep and not padded else (None, grid)
     if rank > 1:
         more |= {"grid": pack(grid, "grid")}
         more |= {"walked": more["grid"] if teams is None else pack(walked, "walked")}
@@ -95,17 +121,36 @@ def _pays_by_rows(length: Index, plan: Plan, target: Target) -> SSAValue:
     return by_rows
 
 
+def _pays_to_pad(length: Index, elements: Index, wanted: Index, is_allowed: SSAValue) -> SSAValue:
+    """Padded rows span two axes. They must not be short, nor their `elements` far too few."""
+    build = length.builder
+    by_rows = build.all_of(
+        [
+            is_allowed,
+            build.compare(length, "sge", _SHORTEST_PADDED_ROW),
+            build.compare(length, "sle", MOST_ROW_STRIDE),
+            build.compare(elements * _MOST_SHRINKING, "sge", wanted),
+        ]
+    )
+    set_name(by_rows, "by_rows")
+    return by_rows
+
+
 def _rows(
-    length: Index, height: Index, limit: Index, plan: Plan, lanes: int
+    length: Index, height: Index, limit: Index, plan: Plan, lanes: int, unit: int
 ) -> tuple[Index, Index]:
-    """The length of a tile's rows, and their number: whole rows if they fit, else a block."""
+    """The length of a tile's rows, and their number: whole rows if they fit, else a block.
+
+    A row takes a multiple of `unit` elements in UB.
+    """
     build, capacity = length.builder, max(lanes, plan.tile_elems // lanes * lanes)
     narrow = build.max(limit // build.min(height, _ROWS_IN_A_BLOCK), _REGISTERS_IN_A_PIECE * lanes)
     piece = build.min(narrow.named("narrow") // lanes * lanes, capacity).named("piece")
     even = _round_up(length.ceil_div(length.ceil_div(piece)), lanes).named("even")
-    fits = build.compare(length, "sle", limit)
+    # With no input kept, only a block of rows saves loading a row again for each.
+    fits = build.compare(length, "sle", limit if plan.in_registers else build.min(limit, piece * 2))
     row = build.select(fits, length, build.min(even, length)).named("row")
-    most = (build.index(capacity) // _round_up(row, lanes)).named("most_rows")
+    most = (build.index(capacity) // _round_up(row, unit)).named("most_rows")
     return row, build.min((limit // row).named("wanted_rows"), most).named("rows")
 
 
@@ -147,7 +192,13 @@ def unpack(build: IndexBuilder, axes: SSAValue) -> list[Index]:
 
 
 def pack(indices: Sequence[Index], name: str) -> SSAValue:
-    values = [index.value for index in indices]
-    packed = values[0] if len(values) == 1 else indices[0].builder.insert(ub.AxesOp(values)).result
+    if len(indices) > 1:
+        return pack_axes(indices, name)
+    set_name(indices[0].value, name)
+    return indices[0].value
+
+
+def pack_axes(indices: Sequence[Index], name: str) -> SSAValue:
+    packed = indices[0].builder.insert(ub.AxesOp([index.value for index in indices])).result
     set_name(packed, name)
     return packed

@@ -13,7 +13,7 @@ from bcast.dialects import ub
 from bcast.dialects.elements import element_of
 from bcast.dialects.records import Plan, target_of
 from bcast.dialects.shapes import Shape
-from bcast.passes.arrival import Arrival, Layout, split_transfer
+from bcast.passes.arrival import Arrival, split_transfer
 from bcast.passes.canonicalize_shapes.frame import strides as dense_strides
 from bcast.passes.convert.tiling_function import (
     call,
@@ -24,6 +24,7 @@ from bcast.passes.convert.tiling_function import (
 from bcast.passes.convert.variant import Placed, Trip, Variant
 from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
+from bcast.passes.spread.layout import layout_of
 from bcast.passes.sweep import Varies
 from bcast.passes.tiling import Tiling
 
@@ -32,7 +33,7 @@ class StaticVariant(Variant):
     def __init__(self, formula: Formula, plan: Plan):
         self.formula, self.target = formula, target_of(formula.func)
         self.name, self.tiling = formula.signature.name, Tiling.planned(formula.frame, plan)
-        self.layout = Layout(formula, self.tiling, plan, self.target)
+        self.layout = layout_of(formula, self.tiling, plan, self.target)
         self.extent = self.layout.extent
         self.max_trips = self.tiling.tiles // self.tiling.groups
         self.aside_capacity = self.tiling.columns
@@ -44,17 +45,19 @@ class StaticVariant(Variant):
         return call(host, self.helpers[0], [cores])
 
     def arrival(self, value: int) -> Arrival:
-        return self.layout.arrivals.get(value) or self.as_result(value)
+        return self.layout.of_value(value, self._width(value))
 
     def as_result(self, value: int) -> Arrival:
-        width = element_of(self.formula.values[value].type).bytes
-        return Arrival.dense(self.tiling, width, self.target)
+        return self.layout.dense(self._width(value))
+
+    def _width(self, value: int) -> int:
+        return element_of(self.formula.values[value].type).bytes
 
     def capacity(self, value: int) -> int:
         return self.arrival(value).capacity(self.target)
 
     def is_kept(self, value: int, data: Mapping[str, SSAValue]) -> bool:
-        return self.arrival(value).is_kept
+        return value in self.layout.kept
 
     def bypass_cache(
         self, build: IndexBuilder, tensors: Mapping[str, SSAValue], data: Mapping[str, SSAValue]
@@ -65,7 +68,7 @@ class StaticVariant(Variant):
     def trip(
         self, tile: Index, group: Index, is_first: SSAValue, data: Mapping[str, SSAValue]
     ) -> Trip:
-        return _Trip(self, tile, group, is_first)
+        return StaticTrip(self, tile, group, is_first)
 
 
 def tiling_function(name: str, tiling: Tiling) -> FuncOp:
@@ -76,8 +79,10 @@ def tiling_function(name: str, tiling: Tiling) -> FuncOp:
     return func
 
 
-class _Trip(Trip):
+class StaticTrip(Trip):
     """Groups, and the tiles in one, are both counted row-major."""
+
+    variant: StaticVariant
 
     def __init__(self, variant: StaticVariant, tile: Index, group: Index, is_first: SSAValue):
         self.variant, self.tiling, self.is_first = variant, variant.tiling, is_first

@@ -35,13 +35,13 @@ class StepBuilder:
     ):
         self.variant, self.trip, self.declare, self.scalars = variant, trip, declare, scalars
         self.rows = None if trip.rows is None else trip.rows.value
-        self._counts = {1: trip.columns.value}
 
     def build(self, step: StepOp, placed: dict[SSAValue, Placed]) -> None:
         """`placed` has the step's operands and results."""
         trip, formula = self.trip, self.variant.formula
         varies = {value: placed[value].varies for value in tensor_operands(step)}
-        is_flat = self.rows is None and not any(each.repeats for each in placed.values())
+        rows, columns = trip.swept(result := formula.number[step.results[0]])
+        is_flat = rows is None and not any(each.repeats for each in placed.values())
         maybe_scalars = [formula.values[value] for value in self.variant.maybe_scalars]
         work, aside, if_scalars = StepWork.of(
             step, varies, maybe_scalars, is_flat, self.variant.target
@@ -55,19 +55,14 @@ class StepBuilder:
         if isinstance(work, Selection):
             operands = map(aliased, work.operands)
             inputs = [placed[v].tile if v in placed else self.scalars[v] for v in operands]
-            count = self._count(work.instruction.granule)
-            op = ub.ComputeOp(work.instruction, inputs, outputs[0].tile, count)
+            count = columns.ceil_div(granule := work.instruction.granule) * granule
+            count.named(f"count_by_{granule}" if granule > 1 else "count")
+            op = ub.ComputeOp(work.instruction, inputs, outputs[0].tile, count.value)
         else:
             op = FunctionBuilder(work, placed, self.scalars).build(
-                outputs, self.rows, trip.columns.value
+                outputs, None if rows is None else rows.value, columns.value
             )
-        trip.build.insert(op).location = step.location
-
-    def _count(self, granule: int) -> SSAValue:
-        if granule not in self._counts:
-            whole = self.trip.columns.ceil_div(granule) * granule
-            self._counts[granule] = whole.named(f"count_by_{granule}").value
-        return self._counts[granule]
+        trip.builder_for(result).insert(op).location = step.location
 
     def _in_first_trip(self, sweep: Sweep, placed: dict[SSAValue, Placed]) -> Operation:
         outputs = [Placed(tile, Varies.BY_LANE) for tile in self._results(sweep, placed, True)]

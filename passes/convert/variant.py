@@ -1,14 +1,17 @@
 """One kernel of an operator, as far as it depends on what is known of the shapes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.arith import OrIOp
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
+from bcast.dialects import pipe, ub
 from bcast.dialects.records import Extent
+from bcast.passes.arrival import Layout
 from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.sweep import Varies
@@ -27,6 +30,7 @@ class Placed(NamedTuple):
 class Trip(ABC):
     """The copies of one tile, and its size. Values are known by the formula's numbers."""
 
+    variant: "Variant"
     build: IndexBuilder
     is_first: SSAValue
     rows: Index | None
@@ -45,6 +49,25 @@ class Trip(ABC):
     @abstractmethod
     def store(self, value: int, tile: SSAValue, tensor: SSAValue) -> None: ...
 
+    def swept(self, value: int) -> tuple[Index | None, Index]:
+        """The rows and the columns of the step that computes it."""
+        return self.rows, self.columns
+
+    def spread(self, source: int, tiles: Sequence[SSAValue]) -> ub.Spreading:
+        """`tiles` are those of the source, the result and the scratch."""
+        raise NotImplementedError
+
+    def is_done_once(self, value: int) -> bool:
+        return self.variant.layout.is_done_once(value)
+
+    def builder_for(self, value: int) -> IndexBuilder:
+        """For the op that writes it, once the indices that this takes are built."""
+        if not self.is_done_once(value):
+            return self.build
+        inside = self.build.only_if(self.is_first)
+        inside.holder.attributes[pipe.FIRST_TRIP] = UnitAttr()
+        return inside
+
     def is_scalar(self, build: IndexBuilder, value: int) -> SSAValue:
         """Whether one of the variant's `maybe_scalars` has one element."""
         raise NotImplementedError
@@ -61,6 +84,8 @@ class Variant(ABC):
     name: str
     formula: Formula
     target: Target
+    layout: Layout
+    """For an open frame, that of a typical launch."""
     maybe_scalars: frozenset[int] = frozenset()
     """The inputs that the kernel treats as scalars if they turn out to have one element."""
     helpers: list[FuncOp]

@@ -42,7 +42,7 @@ from bcast.passes.expand.builder import Builder, Lanes
 from bcast.passes.expand.compounds import compounds_among
 from bcast.passes.expand.quotients import exact_quotient
 from bcast.passes.expand.tiles import TileBuilder, prepare_stores
-from bcast.passes.formula import aliased
+from bcast.passes.formula import aliased, is_spread
 
 # Importing a family declares its expansions.
 __all__ = [
@@ -98,7 +98,8 @@ def _may_expand(op: PrimitiveOp) -> bool:
     if isinstance(holder, FusedOp) and holder.expands is not None:
         # An expansion has chosen its own divisions.
         return False
-    return not is_scalar(op.result.type) and op.overwrites is None and not op.primitive.fuses
+    is_settled = op.overwrites is not None or op.primitive.fuses or is_spread(op)
+    return not (is_scalar(op.result.type) or is_settled)
 
 
 def _rounded_to_integers(ops: list[PrimitiveOp]) -> set[SSAValue]:

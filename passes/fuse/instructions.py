@@ -28,7 +28,8 @@ class FusedInstructions:
         func = ops[-1].parent_op() if ops else None
         may_contract = func is None or NO_CONTRACTION not in func.attributes
         for instruction, pattern in self.patterns:
-            if instruction.computes.startswith("mul_add") and not may_contract:
+            contracts = instruction.computes.startswith("mul_add") and instruction.roundings == 1
+            if contracts and not may_contract:
                 continue
             if _size(pattern) == len(ops) and instruction.type == ops[-1].element.name:
                 for leaves in _match(pattern, ops[-1].result, ops):

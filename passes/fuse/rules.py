@@ -1,9 +1,9 @@
 """Which primitives may be one step, and how many buffers that step holds."""
 
 from bcast.dialects.bcast import FusedOp, PrimitiveOp
-from bcast.passes.formula import Formula, StepOp, primitives_of
+from bcast.passes.formula import Formula, StepOp, is_spread, primitives_of
 from bcast.passes.fuse.instructions import FusedInstructions
-from bcast.passes.liveness.graph import Graph, Step, members_of
+from bcast.passes.liveness.graph import Graph, Step, mask_of, members_of
 from bcast.passes.registers import Registers, RegisterValues
 from bcast.passes.selection import Selection, on_registers
 from bcast.support.budget import Budget
@@ -26,8 +26,15 @@ class StepRules:
         self._alone = {
             node
             for node, step in enumerate(self.steps)
-            if graph.nodes[node].tied is not None or (casts_break and _is_cast(step))
+            if graph.nodes[node].tied is not None
+            or (casts_break and _is_cast(step))
+            or is_spread(step)
         }
+        self._shape = [formula.shape_of(formula.number[step.results[0]]) for step in self.steps]
+        # A tile that is spread once for many trips must not be overwritten.
+        is_fixed = not short_chains and not any(load.is_open for load in formula.loads.values())
+        spread = (formula.number[step.results[0]] for step in formula.scratch if is_fixed)
+        self._needed_later = graph.stored | mask_of(spread)
         self._values = RegisterValues()
         # A value in a chain stands outside it under another name.
         for step in self.steps:
@@ -47,6 +54,8 @@ class StepRules:
         if len(step.nodes) > 1:
             if not self._alone.isdisjoint(step.nodes):
                 return None
+            if self.formula.scratch and len({self._shape[node] for node in step.nodes}) > 1:
+                return None
             selection = self.instruction(step)
             if selection is not None and selection.instruction.overwrites is not None:
                 return step.held.bit_count() - 1
@@ -61,7 +70,7 @@ class StepRules:
         if self._chains_only:
             return None
         ops = [op for node in step.nodes if isinstance(op := self.steps[node], PrimitiveOp)]
-        dead = step.dying & ~self.graph.stored
+        dead = step.dying & ~self._needed_later
         for selection in self.fused.matching(ops) if len(ops) == len(step.nodes) else ():
             tied = selection.instruction.overwrites
             if tied is None or dead >> self.formula.number[selection.operands[tied]] & 1:

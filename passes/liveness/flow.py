@@ -1,6 +1,5 @@
-"""Spells a graph out as loads, steps and stores, and gives their values buffers."""
+"""Spells a graph out as loads, steps and stores."""
 
-from collections import Counter, deque
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
@@ -40,6 +39,9 @@ def flow(graph: Graph) -> list[Action]:
                 unstored.remove(value)
                 actions.append(Action(Kind.STORE, value, (value,), ()))
 
+    if graph.early_loads:
+        taken = (value for node in graph.nodes for value in node.reads)
+        load([value for value in (*taken, *unstored) if value not in graph.writer])
     for index, node in enumerate(graph.nodes):
         load(node.reads)
         if graph.kept.issuperset(node.writes):
@@ -62,39 +64,3 @@ def flow(graph: Graph) -> list[Action]:
             store_what_may_go()
     store_what_may_go()
     return actions
-
-
-def assign_buffers(graph: Graph, actions: Sequence[Action], share: bool) -> dict[int, int]:
-    """Each value's buffer, numbered from 0. Without `share`, only in-place results reuse one."""
-    reads_left = Counter(value for action in actions for value in set(action.reads))
-    buffer_of: dict[int, int] = {}
-    # The buffer that has been free for longest is the least likely to stall its next writer.
-    free = deque[int]()
-    count = 0
-    for action in actions:
-        reads_left.subtract(set(action.reads))
-        dying = [value for value in dict.fromkeys(action.reads) if not reads_left[value]]
-        dying = [value for value in dying if value not in graph.kept]
-        reusable = graph.overwritable[action.subject] if action.kind is Kind.COMPUTE else 0
-        for value in action.writes:
-            taken = [
-                each for each in dying if reusable >> each & 1 and graph.same_width(each, value)
-            ]
-            # Taking the input that an output replaces keeps the kernel easy to follow.
-            taken.sort(key=lambda each: each not in graph.outputs.get(value, ()))
-            if value in graph.kept:
-                buffer_of[value], count = count, count + 1
-            elif taken:
-                dying.remove(taken[0])
-                buffer_of[value] = buffer_of[taken[0]]
-            elif share and free:
-                buffer_of[value] = free.popleft()
-            else:
-                buffer_of[value], count = count, count + 1
-        dying += [v for v in action.writes if not reads_left[v] and v not in graph.kept]
-        free.extend(buffer_of[value] for value in dying)
-    return buffer_of
-
-
-def buffer_count(buffer_of: dict[int, int]) -> int:
-    return len(set(buffer_of.values()))

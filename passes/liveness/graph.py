@@ -53,7 +53,7 @@ class Graph:
     `outputs` maps each stored value to the inputs that must be loaded first, because the caller
     may have passed their memory for it. `widths` has each value's element size, if they differ:
     a result can be written only over an operand of its own width. A `kept` value outlives the trip,
-    so its buffer holds nothing else.
+    so its buffer holds nothing else. With `early_loads`, every input is loaded before any node.
     """
 
     def __init__(
@@ -63,8 +63,9 @@ class Graph:
         early: bool,
         widths: Sequence[int] = (),
         kept: frozenset[int] = frozenset(),
+        early_loads: bool = False,
     ):
-        self.widths, self.kept = widths, kept
+        self.widths, self.kept, self.early_loads = widths, kept, early_loads
         self._alike = [
             mask_of(v for v, w in enumerate(widths) if w == each) for each in set(widths)
         ] or [-1]
@@ -86,15 +87,18 @@ class Graph:
             for index, node in enumerate(nodes)
         ]
         self.stored = mask_of(outputs)
+        self.loaded_at_start = mask_of({*self.readers, *outputs} - self.writer.keys()) * early_loads
         self._waiting = mask_of(value for value, inputs in outputs.items() if inputs)
 
     def reordered(self, order: Sequence[int]) -> "Graph":
-        nodes = [self.nodes[index] for index in order]
-        return Graph(nodes, self.outputs, self.early_stores, self.widths, self.kept)
+        return self._with([self.nodes[index] for index in order])
 
     def without_reuse(self) -> "Graph":
-        nodes = [Node(node.reads, node.writes) for node in self.nodes]
-        return Graph(nodes, self.outputs, self.early_stores, self.widths, self.kept)
+        return self._with([Node(node.reads, node.writes) for node in self.nodes])
+
+    def _with(self, nodes: Sequence[Node]) -> "Graph":
+        loading = self.early_loads
+        return Graph(nodes, self.outputs, self.early_stores, self.widths, self.kept, loading)
 
     def ready_after(self, ready: int, done: int, nodes: Iterable[int]) -> int:
         """The nodes that can run next, from those that could before `nodes` joined `done`."""
@@ -159,7 +163,7 @@ class Graph:
         return not self.widths or self.widths[a] == self.widths[b]
 
     def replay(self, groups: Iterable[tuple[int, ...]]) -> Iterator[Step]:
-        done = live = 0
+        done, live = 0, self.loaded_at_start
         for nodes in groups:
             step = self.step(done, live, nodes)
             yield step

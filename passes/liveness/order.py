@@ -51,6 +51,8 @@ def _found(search: RouteSearch, budget: int, nodes: Sequence[int]) -> Order | No
 
 def final_peak(graph: Graph) -> int:
     """The most that is held while the inputs that no node reads are copied through."""
+    if graph.early_loads:
+        return graph.loaded_at_start.bit_count()
     held = peak = 0
     for action in takewhile(lambda each: each.kind is not Kind.COMPUTE, reversed(flow(graph))):
         if action.kind is Kind.LOAD:

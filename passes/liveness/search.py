@@ -57,7 +57,7 @@ class RouteSearch(NamedTuple):
         graph = self.graph
         by_size: list[dict[int, _State]] = [{} for _ in range(len(graph.nodes) + 1)]
         sources = mask_of(node for node, needs in enumerate(graph.needs) if not needs)
-        by_size[0][0] = _State(0, sources, [Route(self.floor, 0)])
+        by_size[0][0] = _State(graph.loaded_at_start, sources, [Route(self.floor, 0)])
         for size in range(len(graph.nodes)):
             states = list(by_size[size].items())
             if self.beam is not None:

@@ -11,14 +11,17 @@ from xdsl.dialects.func import FuncOp
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import OPEN_FRAME, Candidate, Plan, target_of
 from bcast.passes.base import FormulaPass
-from bcast.passes.capacity import overflow_error, slot_bytes
+from bcast.passes.capacity import overflow_error, slot_bytes, usable_ub
 from bcast.passes.formula import Formula
-from bcast.passes.liveness.order import least_peak_order
 from bcast.passes.plan import choice
+from bcast.passes.plan.ordering import order_by_levels, order_by_peak
 from bcast.passes.plan.sketch import Sketcher
 from bcast.passes.plan.trials import Trials
 from bcast.passes.selection import on_tensors
 from bcast.support.numbers import round_down, round_up
+from bcast.targets.model import Pipe
+
+_REGISTERS_IN_A_ROOMY_BUFFER = 8
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,16 @@ class PlanKernel(FormulaPass):
         if Plan.of(func) is not None:
             return
         formula, target = Formula(func), target_of(func)
-        order = least_peak_order(formula.graph(self.in_place, self.early_stores))
-        formula.reorder(order.nodes)
-        if self.max_buffers is not None and order.peak > self.max_buffers:
-            cause = f"{self.max_buffers} buffers are too few: these steps need P = {order.peak}"
-            raise error_at(func, cause, f"allow at least {order.peak} buffers")
+        plain = Plan(in_place=self.in_place, early_stores=self.early_stores)
+        has_barriers = Pipe.V not in target.in_order_pipes
+        peak = order_by_peak(formula, plain)
+        if self.max_buffers is not None and peak > self.max_buffers:
+            cause = f"{self.max_buffers} buffers are too few: these steps need P = {peak}"
+            raise error_at(func, cause, f"allow at least {peak} buffers")
+        if has_barriers:
+            plain = self._for_barriers(formula, plain, peak)
 
         sketcher = Sketcher(formula, target)
-        plain = Plan(in_place=self.in_place, early_stores=self.early_stores)
         smallest = sketcher.probe(plain, target.lanes)
         least_slot = round_up(sketcher.granule * _widest(sketcher), target.block_bytes)
         sizes = [least_slot] * smallest.buffers if self.equal_slots else smallest.sizes
@@ -57,7 +62,7 @@ class PlanKernel(FormulaPass):
             elements = _slot_elements(sketcher, smallest.buffers)
             replace(plain, equal_slots=True, tile_elems=elements).attach(func)
             return
-        in_registers = self.in_registers and target.register_chains
+        in_registers = self.in_registers and target.register_chains and target.broadcast_in_transfer
         allowed = replace(plain, keep=self.keep, in_registers=in_registers, bypass=self.bypass)
         tried = Trials(sketcher, allowed, self.max_buffers)
         trials = list(
@@ -67,6 +72,19 @@ class PlanKernel(FormulaPass):
         chosen.plan.attach(func)
         Candidate.attach_all(func, choice.rivals(chosen, trials))
 
+    def _for_barriers(self, formula: Formula, plan: Plan, peak: int) -> Plan:
+        """Unless buffers are scarce, all loads come first and all stores last, to share flags."""
+        target = target_of(formula.func)
+        most = peak + len(formula.loads) + len(formula.stores)
+        is_roomy = most * _REGISTERS_IN_A_ROOMY_BUFFER * target.register_bytes <= usable_ub(
+            formula.func
+        )
+        if self.equal_slots or self.max_buffers is not None or not is_roomy:
+            cap = peak if self.equal_slots or not is_roomy else self.max_buffers
+            return order_by_levels(formula, plan, peak, cap)
+        plan = replace(plan, early_loads=True, early_stores=False)
+        return order_by_levels(formula, plan, order_by_peak(formula, plan), None)
+
 
 def _slot_elements(sketcher: Sketcher, buffers: int) -> int:
     formula, target = sketcher.formula, sketcher.target
@@ -75,7 +93,8 @@ def _slot_elements(sketcher: Sketcher, buffers: int) -> int:
         # A register load reads a whole register, which must not run off the end of UB.
         room = target.physical_ub_bytes - slot * (buffers - 1)
         usable = min(slot, round_down(room, target.register_bytes))
-    return round_down(usable // _widest(sketcher), sketcher.granule)
+    elements = round_down(usable // _widest(sketcher), sketcher.granule)
+    return elements if formula.frame == OPEN_FRAME else max(1, elements // formula.sparsity)
 
 
 def _widest(sketcher: Sketcher) -> int:

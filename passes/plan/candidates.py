@@ -40,10 +40,14 @@ def flat_tiling(frame: Shape, size: int, target: Target) -> Tiling:
     return _evened(tiling, target.lanes if is_last else 1)
 
 
-def row_tilings(frame: Shape, size: int, target: Target) -> Iterator[Tiling]:
-    """Whole rows and, if those are long, blocks of a few pieces, which may share an input."""
+def row_tilings(frame: Shape, size: int, target: Target, multiple: int = 1) -> Iterator[Tiling]:
+    """Whole rows and, if those are long, blocks of a few pieces, which may share an input.
+
+    `size` counts each row up to a `multiple` of elements.
+    """
     length = frame[-1]
-    if len(frame) < 2 or length < _SHORTEST_ROW or length * _WIDEST_ELEMENT >> target.copy_gap_bits:
+    is_short = length < _SHORTEST_ROW and (multiple == 1 or 2 * length <= multiple)
+    if len(frame) < 2 or is_short or length * _WIDEST_ELEMENT >> target.copy_gap_bits:
         return
     widths = [length]
     for rows in _ROWS_IN_A_BLOCK if length > 4 * _SHORTEST_PIECE else ():
@@ -52,9 +56,13 @@ def row_tilings(frame: Shape, size: int, target: Target) -> Iterator[Tiling]:
             min(length, round_up(ceil_div(length, ceil_div(length, wanted)), target.lanes))
         )
     for columns in dict.fromkeys(widths):
-        tiling = Tiling.within(frame, min(size, MOST_ROWS * columns), columns)
+        rows = min(size // round_up(columns, multiple), MOST_ROWS)
+        tiling = Tiling.within(frame, rows * columns, columns)
         if tiling.rows > 1:
             yield _evened(tiling, 1)
+        if multiple > 1 and 1 < frame[-2] < tiling.rows:
+            # Block strides repeat an input on two axes at most.
+            yield Tiling.within(frame, frame[-2] * columns, columns)
 
 
 def orders(tiling: Tiling, broadcasts: Sequence[Shape]) -> list[Tiling]:

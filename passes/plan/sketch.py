@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable
 from functools import cache, cached_property
+from itertools import starmap
 
 from bcast.dialects.elements import element_of
 from bcast.dialects.pipe import Hazard
@@ -10,10 +11,13 @@ from bcast.dialects.records import Plan
 from bcast.passes.arrival import Arrival, Layout
 from bcast.passes.capacity import BufferRow, fitted_bytes, granules, usable_ub
 from bcast.passes.formula import Formula, tensor_operands
-from bcast.passes.liveness.flow import Action, Kind, assign_buffers, buffer_count, flow
+from bcast.passes.liveness.buffers import assign_buffers, buffer_count
+from bcast.passes.liveness.flow import Action, Kind, flow
 from bcast.passes.selection import Selection
+from bcast.passes.spread.layout import SpreadLayout, layout_of
 from bcast.passes.steps import StepWork
-from bcast.passes.sweep import Sweep
+from bcast.passes.sweep import Sweep, Varies
+from bcast.passes.sync.barriers import count_levels
 from bcast.passes.sync.hazards import (
     Storage,
     Work,
@@ -51,7 +55,7 @@ class Sketcher:
     def sketch(self, tiling: Tiling, plan: Plan) -> "Sketch":
         key: Hashable = tiling, plan.keep, plan.in_registers, plan.bypass
         if key not in self._tiles:
-            self._tiles[key] = Tiles(self, Layout(self.formula, tiling, plan, self.target), plan)
+            self._tiles[key] = Tiles(self, layout_of(self.formula, tiling, plan, self.target), plan)
         tiles = self._tiles[key]
         key = plan.in_place, plan.early_stores, plan.share, tiles.kept, tiles.private, tiles.small
         if key not in self._flows:
@@ -66,7 +70,10 @@ class Sketcher:
     def step_work(
         self, index: int, arrivals: list[Arrival], maybe_scalars: frozenset[int], is_flat: bool
     ) -> StepWork:
-        key = index, tuple(each.varies for each in arrivals), maybe_scalars, is_flat
+        changes = [each.varies for each in arrivals]
+        if not self.target.broadcast_in_transfer:
+            changes, is_flat = [Varies.BY_TILE | Varies.BY_LANE] * len(arrivals), True
+        key = index, tuple(changes), maybe_scalars, is_flat
         if key not in self._steps:
             values = self.formula.values
             varies = dict(zip((values[n] for n in self.operands[index]), key[1], strict=True))
@@ -81,9 +88,9 @@ class Dataflow:
     """The buffers, the tasks and their hazards, which do not depend on a tile's size."""
 
     def __init__(self, sketcher: Sketcher, plan: Plan, tiles: "Tiles"):
-        graph = sketcher.formula.graph(plan.in_place, plan.early_stores, tiles.private, tiles.small)
+        graph = sketcher.formula.graph_for(plan, tiles.private, tiles.small)
         self.actions = flow(graph)
-        self.buffer_of = assign_buffers(graph, self.actions, plan.share)
+        self.buffer_of = assign_buffers(graph, self.actions, plan.share, plan.levelled)
         self.storages = [Storage(buffer, True) for buffer in range(buffer_count(self.buffer_of))]
         for value in tiles.kept & self.buffer_of.keys():
             self.storages[self.buffer_of[value]] = Storage(self.buffer_of[value], False)
@@ -100,6 +107,13 @@ class Dataflow:
         body = list(map(work, self.actions))
         self.runs = task_runs(body, sketcher.target.in_order_pipes)
         tasks = [Work.merged(body[run]) for run in self.runs]
+        self.levels = [(0, 0)] * len(self.runs)
+        """Of each task's instructions between barriers, in the first trip and in the others."""
+        for index, run in enumerate(self.runs):
+            if tiles.model.has_barriers(tasks[index].pipe):
+                steps = zip(self.actions[run], body[run], strict=True)
+                later = (w for a, w in steps if not tiles.layout.is_done_once(a.writes[0]))
+                self.levels[index] = count_levels(body[run]), count_levels(later)
         self.conflicts = list(conflicts(tasks))
         self.versioned = gaining_from_versions(self.conflicts, [each.pipe for each in tasks])
         self.waits = cache(lambda versions: waits_for(self.conflicts, self.versions(versions)))
@@ -109,6 +123,8 @@ class Dataflow:
     def _flags(self, versions: int) -> int:
         """Of a trip, once those that others imply are pruned."""
         edges = [Edge(*wait, Hazard.RAW) for wait in self.waits(versions)]
+        pipes = self._shape.pipes
+        edges = [each for each in edges if {pipes[each.src], pipes[each.dst]} != {Pipe.V}]
         return len(necessary(self._shape, edges))
 
     def versions(self, most: int) -> dict[Storage, int]:
@@ -120,9 +136,11 @@ class Tiles:
 
     def __init__(self, sketcher: Sketcher, layout: Layout, plan: Plan):
         self.sketcher, self.layout = sketcher, layout
-        tiling, target, loaded = layout.tiling, sketcher.target, layout.arrivals
-        at_launch = sketcher.formula.adaptable_inputs
-        self.kept = frozenset(value for value, each in loaded.items() if each.is_kept)
+        tiling, target, formula = layout.tiling, sketcher.target, sketcher.formula
+        # A spread takes its input as it comes, so that needs no buffer to itself.
+        loaded = layout.arrivals if target.broadcast_in_transfer else {}
+        at_launch = formula.adaptable_inputs.intersection(loaded)
+        self.kept = layout.kept
         self.private = self.kept | at_launch if plan.keep else self.kept
         small = frozenset(
             v for v, each in loaded.items() if each.rows * each.columns < tiling.elements
@@ -130,17 +148,14 @@ class Tiles:
         self.small = small | at_launch if plan.in_registers else small
         maybe_scalars = at_launch if plan.keep and plan.in_registers else frozenset()
         self.model = layout.extent.cost_model(target)
-        dense = {width: Arrival.dense(tiling, width, target) for width in set(sketcher.widths)}
-        self.arrivals = [
-            layout.arrivals.get(value) or dense[width]
-            for value, width in enumerate(sketcher.widths)
-        ]
-        self.steps = [
-            sketcher.step_work(
+        self.arrivals = list(starmap(layout.of_value, enumerate(sketcher.widths)))
+        self.steps = {
+            index: sketcher.step_work(
                 index, [self.arrivals[v] for v in operands], maybe_scalars, not tiling.by_rows
             )
             for index, operands in enumerate(sketcher.operands)
-        ]
+            if formula.steps[index] not in formula.scratch
+        }
         # Whole registers hold whole granules too.
         self.bytes = [
             fitted_bytes(ceil_div(each.capacity(target) * bits, 8), target)
@@ -148,7 +163,7 @@ class Tiles:
         ]
         self.aside_bytes = [
             fitted_bytes(tiling.columns * element_of(value.type).bytes, target)
-            for step in self.steps
+            for step in self.steps.values()
             if step.aside
             for value in step.aside.chain.results
         ]
@@ -157,29 +172,37 @@ class Tiles:
     def costs(self, action: Action) -> tuple[Cost, Cost]:
         """In the first trip, and in the others."""
         if (key := action[:2]) not in self._costs:
-            self._costs[key] = self._price(*key)
+            first, later = self._price(*key)
+            is_done_once = any(map(self.layout.is_done_once, action.writes))
+            self._costs[key] = first, _FREE if is_done_once else later
         return self._costs[key]
 
     def _price(self, kind: Kind, subject: int) -> tuple[Cost, Cost]:
         tiling, model = self.layout.tiling, self.model
         if kind is Kind.LOAD:
             cost = self.arrivals[subject].load_cost(tiling, model)
-            return cost, _FREE if self.arrivals[subject].is_kept else cost
+            return cost, cost
         if kind is Kind.STORE:
-            blocks = Arrival.dense(tiling, self.arrivals[subject].width, model.target).blocks
+            blocks = self.layout.dense(self.arrivals[subject].width).blocks
             cost = model.store(*blocks).repeated(len(self.sketcher.formula.stores[subject]))
             return cost, cost
+        formula, rows, columns = self.sketcher.formula, tiling.rows, tiling.columns
+        if isinstance(self.layout, SpreadLayout):
+            if (step := formula.steps[subject]) in formula.scratch:
+                cost = self.layout.spread_cost(step, model)
+                return cost, cost
+            rows, columns = 1, self.arrivals[formula.number[step.results[0]]].reach
         work, aside, if_scalars = self.steps[subject]
         if isinstance(work, Selection):
             accesses = work.instruction.operands.count("v") + 1
-            cost = model.instruction(work.instruction, accesses, tiling.elements)
+            cost = model.instruction(work.instruction, accesses, rows * columns)
         else:
-            cost = self._sweep_cost(work, tiling.rows)
-        first = Cost.of_sequence([self._sweep_cost(aside, 1), cost]) if aside else cost
+            cost = self._sweep_cost(work, rows, columns)
+        first = Cost.of_sequence([self._sweep_cost(aside, 1, columns), cost]) if aside else cost
         return first, first if if_scalars else cost
 
-    def _sweep_cost(self, sweep: Sweep, rows: int) -> Cost:
-        trips = ceil_div(self.layout.tiling.columns, self.model.target.lanes)
+    def _sweep_cost(self, sweep: Sweep, rows: int, columns: int) -> Cost:
+        trips = ceil_div(columns, self.model.target.lanes)
         return self.model.vector_function(sweep.sections(rows, trips))
 
 
@@ -232,9 +255,8 @@ class Sketch:
     @cached_property
     def _tasks(self) -> list[TimedTask]:
         tasks, actions = [], self.dataflow.actions
-        for run in self.dataflow.runs:
-            first, later = map(
-                Cost.of_sequence, zip(*map(self.tiles.costs, actions[run]), strict=True)
-            )
+        for run, levels in zip(self.dataflow.runs, self.dataflow.levels, strict=True):
+            costs = map(Cost.of_sequence, zip(*map(self.tiles.costs, actions[run]), strict=True))
+            first, later = map(self.tiles.model.with_barriers, costs, levels)
             tasks.append(TimedTask(_PIPE[actions[run.start].kind], later, first_cost=first))
         return tasks

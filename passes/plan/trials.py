@@ -12,9 +12,11 @@ from bcast.passes.plan.candidates import flat_tiling, orders, row_tilings, tile_
 from bcast.passes.plan.sketch import Sketch, Sketcher
 from bcast.passes.run_time_tile import TYPICAL_ELEMENTS, run_time_tile
 from bcast.passes.schedule.problem import DEFAULT_MAX_VERSIONS
+from bcast.passes.spread.layout import row_multiple
 from bcast.passes.tiling import Tiling
 from bcast.support.numbers import ceil_div, round_down
 
+_ROOM_GAINED = 1.5
 _VERSIONS = range(1, DEFAULT_MAX_VERSIONS + 1)
 _RUN_TIME_RULES = ((8, 2048), (16, 1024), (16, 4096))
 """Each is a plan's `trips` and `least_tile`."""
@@ -53,15 +55,25 @@ class Trials:
         reuses = self._ways_to_reuse(self.plainest)
         largest = [self._largest_tile(each, versions) for each in reuses for versions in _VERSIONS]
         sizes = tile_sizes(math.prod(frame), largest, target)
-        yield from self._at(flat_tiling(frame, sizes[0], target), self.plainest, reuses[:1], [1])
+        safe = flat_tiling(frame, max(1, sizes[0] // self.formula.sparsity), target)
+        yield from self._at(safe, self.plainest, reuses[:1], [1])
+        if self.formula.scratch:
+            # The probe counts on inputs of a tile's size, and most that are spread are far smaller.
+            sizes += tile_sizes(
+                math.prod(frame), [round(n * _ROOM_GAINED) for n in largest], target
+            )
 
         broadcasts = [load.strides for load in self.formula.loads.values() if load.is_broadcast]
         is_dense = all(load.is_dense_in(frame) for load in self.formula.loads.values())
         small = self.allowed.in_registers and not is_dense
         tilings = [flat_tiling(frame, size, target) for size in sizes]
-        if small and self.has_only_chains:
+        if self.formula.scratch:
+            multiple = row_multiple(self.formula, target)
+            tilings += [t for size in sizes for t in row_tilings(frame, size, target, multiple)]
+        elif small and self.has_only_chains:
             tilings += [each for size in sizes for each in row_tilings(frame, size, target)]
         way = replace(self.allowed, keep=False, in_registers=small)
+        broadcasts += [(0,) * len(frame)] * (None in self.formula.origins.values())
         for tiling in dict.fromkeys(tilings):
             yield from self._at(tiling, way, reuses, _VERSIONS)
             for ordered in orders(tiling, broadcasts) if self.allowed.keep else ():
@@ -71,6 +83,8 @@ class Trials:
         """If it fits, a plan is ready for any input to be broadcast."""
         loads = self.formula.loads.values()
         may_gain = self.has_only_chains and any(each.is_broadcast or each.is_open for each in loads)
+        if not self.target.broadcast_in_transfer:
+            may_gain = None in self.formula.origins.values()
         ready = list(self._at_typical_sizes(self.allowed)) if may_gain else []
         yield from ready or self._at_typical_sizes(
             replace(self.plainest, bypass=self.allowed.bypass)
@@ -132,4 +146,8 @@ class Trials:
 
     def _fits(self, sketch: Sketch) -> bool:
         within_cap = self.max_buffers is None or sketch.buffers <= self.max_buffers
-        return within_cap and sketch.ub_bytes <= self.sketcher.ub_bytes
+        return (
+            within_cap
+            and sketch.ub_bytes <= self.sketcher.ub_bytes
+            and sketch.tiles.layout.is_possible
+        )

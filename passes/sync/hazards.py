@@ -45,8 +45,13 @@ def gaining_from_versions(found: Iterable[Conflict], pipes: Sequence[Pipe]) -> s
     return {each.storage for each in found if each.carried and pipes[each.src] != pipes[each.dst]}
 
 
+def needs_no_event(pipe: Pipe, in_order: Collection[Pipe]) -> bool:
+    """Between two pieces of its work. The vector pipe's barriers are placed once the flags are."""
+    return pipe in in_order or pipe is Pipe.V
+
+
 def task_runs(body: Sequence[Work], in_order: Collection[Pipe]) -> list[slice]:
-    """Neighbours on one pipe are one task, and share their flags, unless a barrier parts them."""
+    """Neighbours on one pipe are one task, and share their flags, unless an event parts them."""
     runs: list[slice] = []
     read: set[Storage] = set()
     written: set[Storage] = set()
@@ -54,7 +59,8 @@ def task_runs(body: Sequence[Work], in_order: Collection[Pipe]) -> list[slice]:
         conflicts = not written.isdisjoint(work.reads + work.writes) or not read.isdisjoint(
             work.writes
         )
-        if runs and body[index - 1].pipe == work.pipe and (work.pipe in in_order or not conflicts):
+        may_join = needs_no_event(work.pipe, in_order) or not conflicts
+        if runs and body[index - 1].pipe == work.pipe and may_join:
             runs[-1] = slice(runs[-1].start, index + 1)
         else:
             runs.append(slice(index, index + 1))

@@ -17,7 +17,7 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.records import target_of
 from bcast.passes.base import KernelPass, innermost_loops
 from bcast.passes.loop_work import form_tasks, work_of
-from bcast.passes.sync.hazards import conflicts
+from bcast.passes.sync.hazards import conflicts, needs_no_event
 from bcast.targets.model import Pipe
 
 
@@ -41,7 +41,7 @@ def _insert_events(loop: pipe.ForOp) -> None:
     tasks = form_tasks(loop)
     in_order = target_of(loop).in_order_pipes
     for hazard, src, dst, storage, carried in conflicts([work_of(task) for task in tasks]):
-        if tasks[src].pipe == tasks[dst].pipe and tasks[src].pipe.data in in_order:
+        if tasks[src].pipe == tasks[dst].pipe and needs_no_event(tasks[src].pipe.data, in_order):
             continue
         assert isinstance(storage.key, SSAValue)
         buffer = storage.key.owner

@@ -5,6 +5,8 @@
 becomes a set after `%compute` and a wait before `%load`, neither of them conditional. Two sets
 before the loop stand in for the trips that never ran, and two waits after it take the last sets.
 So sets and waits balance for every trip count, zero included.
+
+On a chip that does not order its vector instructions, the hazards among them get barriers.
 """
 
 import math
@@ -26,6 +28,8 @@ from bcast.passes.loop_work import storage_value
 from bcast.passes.sync.channels import Channel, fit_ids
 from bcast.passes.sync.ordering import Edge
 from bcast.passes.sync.prune import take_events
+from bcast.passes.sync.vector_barriers import insert_vector_barriers
+from bcast.targets.model import Pipe
 
 _MOST_NAMED = 5
 
@@ -51,10 +55,14 @@ class _IndexCSE(CSEDriver):
 
 def _lower(kernel: FuncOp, loop: pipe.ForOp) -> None:
     tasks = loop.tasks
-    channels, barriers = fit_ids(*take_events(loop), target_of(loop).event_ids)
+    shape, events = take_events(loop)
+    channels, barriers = fit_ids(shape, events, target_of(loop).event_ids)
     loop.advance(pipe.Sync.FLAGS)
     if not tasks:
         return
+    if Pipe.V not in shape.in_order:
+        flagged = [edge for channel in channels for edge in channel.edges]
+        insert_vector_barriers(loop, shape, flagged + barriers)
     assert loop.body.block.first_op is not None
     before = IndexBuilder(kernel, InsertPoint.before(loop))
     inside = before.at(InsertPoint.before(loop.body.block.first_op))

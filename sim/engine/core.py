@@ -17,10 +17,11 @@ from bcast.sim import trace
 from bcast.sim.blocks import keep_freed_memory
 from bcast.sim.conversions import dtype_of
 from bcast.sim.engine.device import Device
-from bcast.sim.engine.frame import tile_box
+from bcast.sim.engine.frame import PLACES
 from bcast.sim.engine.interpreter import Action, Interpreter
 from bcast.sim.engine.lockstep import MOST_CORES
 from bcast.sim.engine.memory import Tile
+from bcast.sim.engine.spreading import Spreader
 from bcast.sim.engine.transfers import Transfers
 from bcast.sim.engine.vector import VectorUnit
 from bcast.support.numbers import ceil_div
@@ -79,10 +80,14 @@ class Core(Interpreter):
                 return self._nddma(op)
             case ub.LoadBoxOp():
                 return self._calling(self._transfers.load_box, *op.operands)
-            case ub.TileBoxOp():
-                operands, results = tuple(op.operands), tuple(op.results)
+            case ub.RepeatOp():
+                return self._calling(Spreader(self.device).repeat, *op.operands)
+            case ub.GatherOp():
+                return self._calling(Spreader(self.device).gather, *op.operands)
+            case ub.TileBoxOp() | ub.FootprintOp():
+                operands, results, find = tuple(op.operands), tuple(op.results), PLACES[type(op)]
                 return lambda: self.values.update(
-                    zip(results, tile_box(*(self.values[v] for v in operands)), strict=True)
+                    zip(results, find(*(self.values[v] for v in operands)), strict=True)
                 )
             case ub.CopyOutOp():
                 return self._calling(self._transfers.copy_out, *op.operands)

@@ -8,7 +8,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from bcast.dialects import pipe, ub
-from bcast.sim.engine.frame import tile_box
+from bcast.sim.engine.frame import PLACES
 from bcast.sim.engine.interpreter import Interpreter
 
 
@@ -26,9 +26,9 @@ def first_trip(kernel: FuncOp, arguments: Sequence[Any]) -> dict[SSAValue, Any]:
         elif isinstance(op, ub.CoreIndexOp):
             values[op.result] = 0
         elif op.results and _is_control(op.results[0]) and all(v in values for v in op.operands):
-            if isinstance(op, ub.TileBoxOp):
+            if find := PLACES.get(type(op)):
                 values.update(
-                    zip(op.results, tile_box(*map(values.__getitem__, op.operands)), strict=True)
+                    zip(op.results, find(*map(values.__getitem__, op.operands)), strict=True)
                 )
             elif op.dialect_name() != "bcast" and (action := machine.prepare(op)):
                 action()

@@ -1,8 +1,10 @@
 """The frame of a call's inputs, found as the host finds it at launch."""
 
 import math
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping
 
+from bcast.dialects import ub
 from bcast.dialects.shapes import Shape
 from bcast.dialects.views import Strided
 
@@ -63,3 +65,14 @@ def tile_box(
     )
     offset = sum(start * math.prod(extents[axis + 1 :]) for axis, start in enumerate(corner))
     return tuple(corner), sizes, offset, math.prod(sizes[:-1]), sizes[-1]
+
+
+def footprint(corner: Shape, sizes: Shape, strides: Shape) -> tuple[int, int]:
+    first = sum(map(operator.mul, corner, strides))
+    return first, 1 + sum((size - 1) * step for size, step in zip(sizes, strides, strict=True))
+
+
+PLACES: dict[type, Callable[..., tuple[object, ...]]] = {
+    ub.TileBoxOp: tile_box,
+    ub.FootprintOp: footprint,
+}

@@ -11,6 +11,7 @@
 
 #include "model/copies.h"
 #include "model/launch.h"
+#include "model/spreading.h"
 #include "model/sync.h"
 #include "model/tensor_casts.h"
 #include "model/tensor_masks.h"

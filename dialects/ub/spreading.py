@@ -1,0 +1,168 @@
+"""Broadcasting inside UB, for a chip whose copies cannot do it."""
+
+import math
+from abc import ABC
+from collections.abc import Sequence
+from typing import ClassVar
+
+from xdsl.dialects.builtin import IndexType, i1
+from xdsl.ir import SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    VarConstraint,
+    base,
+    irdl_op_definition,
+    operand_def,
+    result_def,
+    traits_def,
+)
+from xdsl.traits import Pure
+from xdsl.utils.exceptions import VerifyException
+
+from bcast.dialects.elements import element_of
+from bcast.dialects.indices import constant_index, largest_size
+from bcast.dialects.interfaces import PipeWork
+from bcast.dialects.records import target_of
+from bcast.dialects.ub.copies import full_count, verify_count, verify_pitch
+from bcast.dialects.ub.frame import AxesOp, AxesType
+from bcast.dialects.ub.storage import TileType, capacity_of, tile_of
+from bcast.targets.costs import Cost, CostModel
+from bcast.targets.model import Pipe
+
+ROWS_IN_A_FILL = 8
+"""`Brcb` gives this many elements a block each at a time."""
+
+
+class Spreading(PipeWork, ABC):
+    """Its operands begin with the source, the result and the scratch."""
+
+    def pipe(self) -> Pipe:
+        return Pipe.V
+
+    def reads(self) -> Sequence[SSAValue]:
+        return self.operands[:1]
+
+    def writes(self) -> Sequence[SSAValue]:
+        return self.operands[1:3]
+
+    def _verify_tiles(self) -> None:
+        target, tiles = target_of(self), self.operands[:3]
+        if len(widths := {element_of(each.type).bytes for each in tiles}) > 1:
+            raise VerifyException("the three tiles must have elements of one size")
+        if (width := widths.pop()) not in target.spread_bytes:
+            raise VerifyException(f"{target.name} cannot broadcast {width}-byte elements in UB")
+        buffers = [tile.buffer for tile in map(tile_of, tiles) if tile and tile.buffer]
+        if len(set(buffers)) < len(buffers):
+            raise VerifyException("the source, the result and the scratch each need a buffer")
+
+
+_TILES = "$source `to` $result `using` $scratch"
+_TILE_TYPES = "type($source) `,` type($result) `,` type($scratch)"
+
+
+@irdl_op_definition
+class RepeatOp(Spreading):
+    """Fills rows, `pitch` apart, from a source that need not differ `down` or `across` them.
+
+        ub.repeat %bias to %full using %blocks rows %n columns %c101 pitch %c104
+            down %false across %true : !ub.tile<101xf32>, !ub.tile<4160xf32>, !ub.tile<1xf32>
+
+    The source is all the rows, one row, an element for each row, or one element. The last two go
+    through a block of scratch for each.
+    """
+
+    name = "ub.repeat"
+
+    source = operand_def(TileType)
+    result = operand_def(TileType)
+    scratch = operand_def(TileType)
+    rows = operand_def(IndexType())
+    columns = operand_def(IndexType())
+    pitch = operand_def(IndexType())
+    down = operand_def(i1)
+    across = operand_def(i1)
+
+    assembly_format = (
+        f"{_TILES} `rows` $rows `columns` $columns `pitch` $pitch `down` $down `across` $across "
+        f"attr-dict `:` {_TILE_TYPES}"
+    )
+
+    def __init__(self, tiles: Sequence[SSAValue], *layout: SSAValue):
+        super().__init__(operands=[*tiles, *layout])
+
+    def cost(self, model: CostModel) -> Cost:
+        rows, columns = largest_size(self.rows) or 1, full_count(self.columns, self.result)
+        down, across = (constant_index(flag) != 0 for flag in (self.down, self.across))
+        return model.repeat(rows, columns * element_of(self.result.type).bytes, down, across)
+
+    def verify_(self) -> None:
+        self._verify_tiles()
+        rows, pitch = largest_size(self.rows), constant_index(self.pitch)
+        verify_count(largest_size(self.columns), self.result, rows, pitch)
+        if rows is not None and rows > 1:
+            verify_pitch(pitch, self.result, self)
+
+
+@irdl_op_definition
+class GatherOp(Spreading):
+    """Packs a box, which it reads from the source by any strides. The scratch takes the offsets.
+
+    ub.gather %bias to %full using %offsets sizes %sizes strides %strides : !ub.axes<2>, ...
+    """
+
+    name = "ub.gather"
+
+    AXES: ClassVar = VarConstraint("Axes", base(AxesType))
+
+    source = operand_def(TileType)
+    result = operand_def(TileType)
+    scratch = operand_def(TileType)
+    sizes = operand_def(AXES)
+    strides = operand_def(AXES)
+
+    assembly_format = (
+        f"{_TILES} `sizes` $sizes `strides` $strides attr-dict `:` type($sizes) `,` {_TILE_TYPES}"
+    )
+
+    def __init__(self, tiles: Sequence[SSAValue], sizes: SSAValue, strides: SSAValue):
+        super().__init__(operands=[*tiles, sizes, strides])
+
+    def cost(self, model: CostModel) -> Cost:
+        return model.gather(self._full_sizes() or [capacity_of(self.result)])
+
+    def _full_sizes(self) -> list[int]:
+        """None of them, unless all are known."""
+        indices = self.sizes.owner.indices if isinstance(self.sizes.owner, AxesOp) else ()
+        sizes = [largest_size(each) or 0 for each in indices]
+        return [] if 0 in sizes else sizes
+
+    def verify_(self) -> None:
+        self._verify_tiles()
+        for tile in self.writes():
+            verify_count(math.prod(self._full_sizes()), tile)
+
+
+@irdl_op_definition
+class FootprintOp(IRDLOperation):
+    """Where a box begins in a tensor of these strides, and how many elements it spans.
+
+    %offset, %span = ub.footprint %corner sizes %sizes strides %strides : !ub.axes<4>
+    """
+
+    name = "ub.footprint"
+
+    FIELDS: ClassVar = ("offset", "span")
+    AXES: ClassVar = VarConstraint("Axes", base(AxesType))
+
+    corner = operand_def(AXES)
+    sizes = operand_def(AXES)
+    strides = operand_def(AXES)
+    offset = result_def(IndexType())
+    span = result_def(IndexType())
+
+    traits = traits_def(Pure())
+
+    assembly_format = "$corner `sizes` $sizes `strides` $strides attr-dict `:` type($sizes)"
+
+    def __init__(self, corner: SSAValue, sizes: SSAValue, strides: SSAValue):
+        super().__init__(operands=[corner, sizes, strides], result_types=[IndexType()] * 2)

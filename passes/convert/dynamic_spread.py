@@ -1,0 +1,177 @@
+"""The kernel for frames that are found at launch, on a chip that broadcasts inside UB.
+
+The host gives a tile padded rows if they are long enough, and each input is then all the rows, one
+row, a column or one element. Otherwise the tile is flat, and a broadcast input is gathered.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import IntAttr, i1
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+
+from bcast.dialects import ub
+from bcast.dialects.names import set_name
+from bcast.passes.convert.dynamic import DynamicTrip, DynamicVariant
+from bcast.passes.convert.open_tiling import PaddedRows, tiling_function, unpack
+from bcast.passes.convert.tiling_function import call, finish_function, start_function
+from bcast.passes.convert.variant import Placed, Trip
+from bcast.passes.index_builder import Index, IndexBuilder
+from bcast.passes.spread.layout import MOST_ROW_STRIDE, row_multiple
+from bcast.passes.sweep import Varies
+
+
+class DynamicSpreadVariant(DynamicVariant):
+    def _helpers(self) -> list[FuncOp]:
+        multiple, name, rank = row_multiple(self.formula, self.target), self.name, self.rank
+        rows = PaddedRows(self.formula.sparsity) if rank > 1 else None
+        tiling = tiling_function(name, rank, self.plan, multiple, self.target, rows)
+        if rank == 1 or not self.open_inputs:
+            return [tiling]
+        return [tiling, _fits_rows_function(name, rank), _pattern_function(name, rank)]
+
+    def _tile(
+        self,
+        host: IndexBuilder,
+        extents: SSAValue,
+        cores: SSAValue,
+        strides: Mapping[int, SSAValue],
+    ) -> dict[str, SSAValue]:
+        if self.rank == 1:
+            return call(host, self.helpers[0], [extents, cores])
+        names = {value: f"{name}_" for value, name in self.open_inputs.items()}
+        fit = [
+            flag
+            for value, each in strides.items()
+            for flag in call(host, self.helpers[1], [each], names[value]).values()
+        ]
+        data = call(host, self.helpers[0], [extents, cores, host.all_of(fit or [host.truth(True)])])
+        for value, each in strides.items():
+            tile = data["tile_shape"], data["by_rows"]
+            data |= call(host, self.helpers[2], [each, *tile], names[value])
+        return data
+
+    def capacity(self, value: int) -> int:
+        formula, most = self.formula, self.plan.tile_elems
+        sources = {scratch: formula.source_of(step) for step, scratch in formula.scratch.items()}
+        if (
+            formula.origins.get(source := sources.get(value, value))
+            or source not in formula.origins
+        ):
+            return most
+        return self.layout.of_value(value, formula.element_bits[value] // 8 or 1).reach
+
+    def is_kept(self, value: int, data: Mapping[str, SSAValue]) -> bool:
+        return value in self.layout.kept
+
+    def trip(
+        self, tile: Index, group: Index, is_first: SSAValue, data: Mapping[str, SSAValue]
+    ) -> Trip:
+        return _Trip(self, tile, is_first, data)
+
+
+def _fits_rows_function(name: str, rank: int) -> FuncOp:
+    """Whether a copy can load an input's rows, or its column."""
+    func, build = start_function(f"{name}.fits_rows", {"strides": ub.AxesType(IntAttr(rank))})
+    *_, down, across = unpack(build, func.args[0])
+    most = build.select(build.compare(across, "eq", 0), 1, MOST_ROW_STRIDE).named("most")
+    fits = build.all_of([build.compare(across, "sle", 1), build.compare(down, "sle", most)])
+    finish_function(func, {"fits_rows": fits})
+    return func
+
+
+def _pattern_function(name: str, rank: int) -> FuncOp:
+    """Whether an input differs down a tile's rows and across them, and whether it is gathered."""
+    axes = ub.AxesType(IntAttr(rank))
+    arguments = {"strides": axes, "tile_shape": axes, "by_rows": i1}
+    func, build = start_function(f"{name}.pattern", arguments)
+    (strides, tile), by_rows = (unpack(build, each) for each in func.args[:2]), func.args[2]
+    reach, dense, is_dense = [], build.index(1), []
+    for axis in reversed(range(rank)):
+        reach.append((strides[axis] * (tile[axis] - 1)).named(f"reach{axis}"))
+        is_dense.append(build.compare(reach[-1], "eq", dense * (tile[axis] - 1)))
+        dense = (dense * tile[axis]).named(f"dense{axis}")
+    differs = build.compare(sum(reach[1:], reach[0]), "ne", 0)
+    set_name(differs, "differs")
+    is_scattered = build.all_of([differs, build.negation(build.all_of(is_dense))])
+    pattern = {
+        "down": build.all_of([by_rows, build.compare(reach[1], "ne", 0)]),
+        "across": build.compare(
+            build.select(by_rows, strides[-1], sum(reach[1:], reach[0])), "ne", 0
+        ),
+        "is_gathered": build.all_of([build.negation(by_rows), is_scattered]),
+    }
+    finish_function(func, pattern)
+    return func
+
+
+class _Source(NamedTuple):
+    """An input's part of a tile, as it is loaded."""
+
+    offset: SSAValue
+    copied: tuple[SSAValue, ub.Rows | None]
+    reach: Index
+
+
+class _Trip(DynamicTrip):
+    def __init__(
+        self, variant: DynamicVariant, tile: Index, is_first: SSAValue, data: Mapping[str, SSAValue]
+    ):
+        super().__init__(variant, tile, is_first, data)
+        self._rows = self.build.index(1) if self.rows is None else self.rows
+        self._pitch = self.build.index(data.get("pitch", self.columns))
+        self._whole = ((self._rows - 1) * self._pitch + self.columns).named("count")
+        self._sources = {name: self._source(name) for name in variant.open_inputs.values()}
+
+    def placed(self, value: int | None, tile: SSAValue) -> Placed:
+        return Placed(tile, Varies.BY_TILE | Varies.BY_LANE)
+
+    def swept(self, value: int) -> tuple[None, Index]:
+        if value not in (origins := self.variant.formula.origins):
+            return None, self._whole
+        origin = origins[value]
+        return None, self.build.index(1) if origin is None else self._sources[
+            origin.tensor.name
+        ].reach
+
+    def load(self, value: int, tensor: SSAValue, tile: SSAValue) -> None:
+        offset, copied = self.offset, (self.copied, self.copied_rows)
+        if value in self.variant.open_inputs:
+            offset, copied, _ = self._sources[self.variant.open_inputs[value]]
+        self.build.insert(ub.CopyInOp(tensor, offset, tile, *copied))
+
+    def spread(self, source: int, tiles: Sequence[SSAValue]) -> ub.Spreading:
+        build, data, origin = self.build, self.data, self.variant.formula.origins[source]
+        no, shape = build.truth(False), (self._rows.value, self.columns.value, self._pitch.value)
+        if origin is None:
+            count = build.value(
+                self.variant.plan.tile_elems if self.is_done_once(source) else self._whole
+            )
+            op = ub.RepeatOp(tiles, build.value(1), count, count, no, no)
+            return self.builder_for(source).insert(op)
+        name = origin.tensor.name
+        if self.box is None:
+            across = build.negation(data[f"{name}_is_broadcast"])
+            return build.insert(ub.RepeatOp(tiles, *shape, no, across))
+        repeating, gathering = build.branches(build.negation(data[f"{name}_is_gathered"]))
+        gathering.insert(ub.GatherOp(tiles, self.box.sizes, data[f"{name}_strides"]))
+        pattern = data[f"{name}_down"], data[f"{name}_across"]
+        return repeating.insert(ub.RepeatOp(tiles, *shape, *pattern))
+
+    def _source(self, name: str) -> _Source:
+        build, data = self.build, self.data
+        if self.box is None:
+            is_one = data[f"{name}_is_broadcast"]
+            count = build.select(is_one, 1, self.columns).named(f"{name}_count")
+            return _Source(build.select(is_one, 0, self.offset).value, (count.value, None), count)
+        strides = data[f"{name}_strides"]
+        found = build.insert(ub.FootprintOp(self.box.corner, self.box.sizes, strides))
+        set_name(found.offset, f"{name}_part")
+        has_rows = build.all_of([data[f"{name}_down"], data[f"{name}_across"]])
+        set_name(has_rows, f"{name}_has_rows")
+        number, stride = build.select(has_rows, self._rows, 1), unpack(build, strides)[-2]
+        rows = ub.Rows(number.value, stride.value, self._pitch.value)
+        copied = build.select(has_rows, self.columns, found.span).value, rows
+        reach = build.select(has_rows, self._whole, found.span).named(f"{name}_count")
+        return _Source(found.offset, copied, reach)

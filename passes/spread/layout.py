@@ -1,0 +1,160 @@
+"""A formula's tiles on a chip that broadcasts inside UB.
+
+Every instruction sweeps a flat tile. If the tile has rows, all values pad them to one pitch, and
+an input that is a row or a column is repeated by block strides of 0. If it has none, an input is
+loaded from its first element to its last, and gathered.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from bcast.dialects.bcast import PrimitiveOp
+from bcast.dialects.elements import element_of
+from bcast.dialects.records import OPEN_FRAME, Plan
+from bcast.dialects.shapes import Shape
+from bcast.dialects.ub import ROWS_IN_A_FILL
+from bcast.passes.arrival import Arrival, Layout
+from bcast.passes.formula import Formula, StepOp
+from bcast.passes.sweep import Varies
+from bcast.passes.tiling import Axis, Tiling
+from bcast.support.numbers import round_up
+from bcast.targets.costs import Cost, CostModel
+from bcast.targets.model import Target
+
+MOST_ROW_STRIDE = 2**28
+"""In elements. The gap between a copy's rows must fit 32 bits, in bytes."""
+
+
+class Pattern(NamedTuple):
+    """How an input lies in a tile: `down` its rows and `across` each, or else on these `axes`."""
+
+    down: bool = False
+    across: bool = False
+    axes: tuple[Axis, ...] = ()
+
+    @staticmethod
+    def of(tiling: Tiling, strides: Shape) -> "Pattern":
+        outer = tiling.source_axes(strides)
+        steps = [axis.stride for axis in outer if axis.stride]
+        if not tiling.by_rows:
+            is_simple = not steps or (len(outer), steps) == (1, [1])
+            return Pattern(across=bool(steps)) if is_simple else Pattern(axes=tuple(outer))
+        most = {0: 1, 1: MOST_ROW_STRIDE}.get(strides[-1], -1)
+        if len(outer) > 1 or max(steps, default=0) > most:
+            return Pattern(axes=(*outer, Axis(tiling.columns, strides[-1])))
+        return Pattern(bool(steps), bool(strides[-1]))
+
+
+def row_multiple(formula: Formula, target: Target) -> int:
+    """The elements of a pitch at which the rows of every tile start on a block."""
+    return target.block_bytes // min(element_of(value.type).bytes for value in formula.values)
+
+
+def source_arrival(tiling: Tiling, strides: Shape, width: int, pitch: int, keep: bool) -> Arrival:
+    """That of an input which is loaded as it lies."""
+    down, across, axes = Pattern.of(tiling, strides)
+    moves = not keep or any(strides[axis] for axis in tiling.walked_axes)
+    varies = Varies.BY_LANE | (Varies.BY_TILE if moves else Varies(0))
+    if down and across:
+        outer = tiling.source_axes(strides)
+        return Arrival(strides, width, tiling.rows, tiling.columns, pitch, outer, True, varies)
+    span = tiling.rows if down else tiling.columns if across else 1
+    span += sum((size - 1) * stride for size, stride in axes)
+    return Arrival(strides, width, 1, span, 0, [], True, varies)
+
+
+class SpreadLayout(Layout):
+    def __init__(self, formula: Formula, tiling: Tiling, plan: Plan, target: Target):
+        self.formula = formula
+        self.pitch = round_up(tiling.columns, row_multiple(formula, target))
+        spread = [step.results[0] for step in formula.scratch]
+        overwritten = {
+            formula.number[step.inputs[step.overwritten]]
+            for step in formula.steps
+            if isinstance(step, PrimitiveOp) and step.overwritten is not None
+        }
+        self._keep = plan.keep and overwritten.isdisjoint(map(formula.number.get, spread))
+        super().__init__(formula, tiling, plan, target)
+        self._step_of = {formula.number[step.results[0]]: step for step in formula.scratch}
+        self._step_of |= {scratch: step for step, scratch in formula.scratch.items()}
+
+    def _input(self, formula: Formula, value: int, plan: Plan) -> Arrival:
+        width = formula.loads[value].tensor.element.bytes
+        return self._small(value, width) if value in formula.origins else self.dense(width)
+
+    def dense(self, width: int) -> Arrival:
+        arrival = super().dense(width)
+        return arrival._replace(pitch=self.pitch) if self.tiling.by_rows else arrival
+
+    def of_value(self, value: int, width: int) -> Arrival:
+        if value in self.formula.origins:
+            return self._small(value, width)
+        if (step := self._step_of.get(value)) is None:
+            return self.dense(width)
+        source = self.formula.source_of(step)
+        if value != self.formula.scratch[step]:
+            return self.dense(width)._replace(varies=self._small(source, width).varies)
+        down, across, axes = self.pattern(source)
+        fills = round_up(self.tiling.rows if down else 1, ROWS_IN_A_FILL) * (not across)
+        elements = max(1, fills * self.target.block_bytes // width)
+        elements = self.tiling.elements if axes or self._may_be_any_size(source) else elements
+        return Arrival((), width, 1, elements, 0, [], True, Varies.BY_TILE | Varies.BY_LANE)
+
+    def strides(self, value: int) -> Shape:
+        """Of the input whose shape a value has before it is spread."""
+        origin = self.formula.origins[value]
+        return (0,) * len(self.tiling.frame) if origin is None else origin.strides
+
+    def pattern(self, value: int) -> Pattern:
+        return Pattern.of(self.tiling, self.strides(value))
+
+    def is_done_once(self, value: int) -> bool:
+        source = self.formula.source_of(step) if (step := self._step_of.get(value)) else value
+        return source in self.formula.origins and self._small(source, 1).is_kept
+
+    @cached_property
+    def kept(self) -> frozenset[int]:
+        results = (self.formula.number[step.results[0]] for step in self.formula.scratch)
+        return frozenset(filter(self.is_done_once, results))
+
+    @property
+    def is_possible(self) -> bool:
+        """A gather cannot pad rows."""
+        return not (self.tiling.by_rows and any(each.axes for each in self._patterns))
+
+    def spread_cost(self, step: StepOp, model: CostModel) -> Cost:
+        down, across, axes = self.pattern(self.formula.source_of(step))
+        if axes:
+            return model.gather([size for size, _ in axes])
+        width = element_of(step.results[0].type).bytes
+        return model.repeat(self.tiling.rows, self.tiling.columns * width, down, across)
+
+    def _ways(self) -> dict[str, bool]:
+        return {
+            "padded rows": self.tiling.by_rows,
+            "gathered": any(each.axes for each in self._patterns),
+            "repeated": any(not each.axes for each in self._patterns),
+        }
+
+    @property
+    def _patterns(self) -> list[Pattern]:
+        return [self.pattern(self.formula.source_of(step)) for step in self.formula.scratch]
+
+    def _small(self, value: int, width: int) -> Arrival:
+        strides = self.strides(value)
+        keep = self._keep and 0 in strides
+        if self._may_be_any_size(value):
+            return self.dense(width)._replace(strides=strides)
+        return source_arrival(self.tiling, strides, width, self.pitch, keep)
+
+    def _may_be_any_size(self, value: int) -> bool:
+        """In an open frame, and in a probe of how large a tile can be."""
+        origin, frame = self.formula.origins[value], self.formula.frame
+        if origin is None:
+            return False
+        return origin.is_open if frame == OPEN_FRAME else self.tiling.frame != frame
+
+
+def layout_of(formula: Formula, tiling: Tiling, plan: Plan, target: Target) -> Layout:
+    kind = Layout if target.broadcast_in_transfer else SpreadLayout
+    return kind(formula, tiling, plan, target)

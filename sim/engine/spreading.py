@@ -1,0 +1,77 @@
+"""Broadcasting inside UB. Each op counts as one piece of work, whatever it is printed as."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from bcast.dialects.shapes import Shape
+from bcast.dialects.ub import ROWS_IN_A_FILL
+from bcast.sim.arrays import Array
+from bcast.sim.engine.device import Device
+from bcast.sim.engine.lockstep import Effect
+from bcast.sim.engine.memory import Block, Tile, UnifiedBuffers
+from bcast.sim.trace import Work
+from bcast.support.numbers import round_up
+from bcast.targets.model import Pipe
+
+_Tiles = tuple[Tile, Tile, Tile]
+"""The source, the result and the scratch."""
+
+
+class Spreader:
+    def __init__(self, device: Device):
+        self.device = device
+
+    def repeat(self, source: Tile, result: Tile, scratch: Tile, *layout: Any) -> None:
+        self._issue(self._plan_repeat, (source, result, scratch), *layout)
+
+    def gather(self, source: Tile, result: Tile, scratch: Tile, *box: Shape) -> None:
+        self._issue(self._plan_gather, (source, result, scratch), *box)
+
+    def _issue(self, plan: Any, *arguments: Any) -> None:
+        device = self.device
+        if planned := device.once((plan, *arguments), lambda: plan(*arguments)):
+            device.events.append(planned[0])
+            device.queue(planned[1], ())
+
+    def _plan_repeat(
+        self, tiles: _Tiles, rows: int, columns: int, pitch: int, down: bool, across: bool
+    ) -> tuple[Work, Effect] | None:
+        source, result, _ = tiles
+        if self.device.is_empty(f"the repeat of {source.name}", rows, columns):
+            return None
+        step = bool(down) * (pitch if across else 1)
+        places = np.add.outer(np.arange(rows) * step, np.arange(columns) * bool(across))
+        filled = 0 if across else round_up(rows if down else 1, ROWS_IN_A_FILL)
+        spoilt = filled * self.device.target.block_bytes // result.dtype.itemsize
+        return self._plan("repeat", tiles, places, Block(columns, rows, pitch), spoilt)
+
+    def _plan_gather(
+        self, tiles: _Tiles, sizes: Shape, strides: Shape
+    ) -> tuple[Work, Effect] | None:
+        if self.device.is_empty(f"the gather of {tiles[0].name}", *sizes):
+            return None
+        count = math.prod(sizes)
+        places = np.tensordot(strides, np.indices(sizes), 1).reshape(1, count)
+        return self._plan("gather", tiles, places, Block(count), count)
+
+    def _plan(
+        self, what: str, tiles: _Tiles, places: Array, filled: Block, spoilt: int
+    ) -> tuple[Work, Effect]:
+        """`places` has the source's element for each of the result's."""
+        (source, result, scratch), span = tiles, Block(int(places.max()) + 1)
+        source = source._replace(dtype=result.dtype)
+
+        def effect(ubs: UnifiedBuffers, _: Sequence[Any]) -> None:
+            data, defined = ubs.read(source, span)
+            ubs.spoil(scratch, Block(spoilt))
+            if data.shape[-1] == span.columns:
+                marks = None if defined is None else defined[:, 0, places]
+                ubs.write(result, filled, data[:, 0, places], marks)
+
+        in_ub = self.device.in_ub
+        accesses = [in_ub(source, span, is_write=False), in_ub(result, filled, is_write=True)]
+        accesses += [in_ub(scratch, Block(spoilt), is_write=True)] if spoilt else []
+        return Work(Pipe.V, f"the {what} of {source.name}", accesses), effect
