@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bcast.compiler import compile
+from bcast.compiler import BcastError, compile
 from bcast.dialects import ub
 from bcast.dialects.records import Extent
 from bcast.support.tables import table
@@ -99,7 +99,8 @@ def errors(target: Target, title: str, cases: list[Case]) -> tuple[object, ...]:
     ours = [case.estimate_us / case.measured_us - 1 for case in cases]
     streaming = [streaming_us(target, case) / case.measured_us - 1 for case in cases]
     medians = (f"{median(map(abs, each)):.1%}" for each in (ours, streaming))
-    return title, len(cases), *medians, f"{min(ours):+.0%} to {max(ours):+.0%}"
+    gap = median(case.estimate_us - case.measured_us for case in cases)
+    return title, len(cases), *medians, f"{min(ours):+.0%} to {max(ours):+.0%}", f"{gap:+.1f}"
 
 
 def print_rows(target: Target, cases: list[Case]) -> None:
@@ -135,11 +136,13 @@ def main() -> None:
     parser.add_argument("--plot", type=Path, help="needs matplotlib")
     options = parser.parse_args()
     target, chip = load_target(options.target), CHIPS[options.target]
-    cases = [
-        evaluate(row, options.target)
-        for row in json.loads(options.measured.read_text())
-        if row["chip"] == chip.in_rows and row.get("kernels", 1) == 1
-    ]
+    cases = []
+    for row in json.loads(options.measured.read_text()):
+        if row["chip"] == chip.in_rows and row.get("kernels", 1) == 1:
+            try:
+                cases.append(evaluate(row, options.target))
+            except BcastError as error:
+                print(f"left out: {row['operator']} {row['shapes']}: {error.cause}")
     if options.rows:
         print_rows(target, cases)
 
@@ -157,7 +160,7 @@ def main() -> None:
             groups["held out, of other operators"] = others
         for case in held_out:
             groups.setdefault(f"  {case.operator}", []).append(case)
-        heads = ["rows", "count", "median error", "of memory alone", "range"]
+        heads = ["rows", "count", "median error", "of memory alone", "range", "median gap, us"]
         lines = table(heads, (errors(target, *group) for group in groups.items()))
         print("", title, *lines, sep="\n")
     if options.plot:

@@ -36,6 +36,8 @@ def changed(base: Target, members: Mapping[str, Entry]) -> Target:
                 raise keys.unknown_key(entry, tuple(keys.SETTINGS))
     target = replace(base, **values)
     _check_ub(target, members)
+    if "instructions" in members:
+        _check_splats(target, members["instructions"], architecture)
     return target
 
 
@@ -102,6 +104,14 @@ def _check_constants(entry: Entry, architecture: Target) -> None:
         if text.as_a(str) != architecture.constants[name]:
             cause = f"no engine models this value of {name}"
             raise text.error(cause, f"leave it out, or keep it as {architecture.name} has it")
+
+
+def _check_splats(target: Target, entry: Entry, architecture: Target) -> None:
+    """The passes do without any other instruction, or refuse the op that needs it."""
+    for row in architecture.instructions:
+        if row.computes == "splat" and not target.rows(row.level, row.computes, row.type):
+            cause = f"the {row.level} instructions lack {row.name} on {row.type}"
+            raise entry.error(cause, "keep it: any kernel may fill a vector with a scalar")
 
 
 def _check_ub(target: Target, members: Mapping[str, Entry]) -> None:

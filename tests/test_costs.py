@@ -69,6 +69,13 @@ def test_the_910bs_memory_in_samples_that_it_was_not_fitted_on(traffic, measured
     assert sum(memory_us(A2, traffic)) == pytest.approx(measured_us, rel=0.1)
 
 
+def test_an_add_on_the_910b_lies_midway_between_the_best_and_the_worst_banks():
+    model, add = CostModel(A2), A2.rows(Level.TENSOR, "add", "f32")[0]
+    tile = model.with_barriers(model.instruction(add, 3, 128 * 64), 1)
+    tiles = 8192 * 8192 / 48 / (128 * 128)
+    assert model.microseconds(tile.hold * tiles) == pytest.approx((6.954 + 12.846) / 2, rel=0.02)
+
+
 def test_unaligned_rows_slow_the_910b():
     model = CostModel(A2, Traffic(read=302 * MB), busy_cores=48)
     aligned, unaligned = (model.load(row_bytes, 64).memory for row_bytes in (2048, 2046))

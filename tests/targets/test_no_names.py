@@ -18,6 +18,8 @@ TESTS = ast.Compare | ast.Subscript | ast.Match | ast.Attribute
 
 def name_tests(code):
     """Each chip's name, and each use of a target's identity but to print it or to pass it on."""
+    if not (CHIP.search(code) or re.search("target|chip", code)):
+        return
     for parent in ast.walk(ast.parse(code)):
         for node in ast.iter_child_nodes(parent):
             is_name = isinstance(node, ast.Constant) and CHIP.fullmatch(str(node.value))
