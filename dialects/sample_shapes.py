@@ -1,10 +1,11 @@
 """Shapes to try an operator on, where its own are open."""
 
 from collections.abc import Mapping
+from itertools import starmap
 
 from bcast.dialects import shapes
 from bcast.dialects.binding import ShapeError, axis_of, with_shapes
-from bcast.dialects.shapes import Shape
+from bcast.dialects.shapes import Shape, ShapePattern
 from bcast.dialects.signature import Input, Signature
 from bcast.dialects.views import Along, Index, Split, View
 
@@ -16,9 +17,13 @@ def with_sample_shapes(
     signature: Signature, attrs: Mapping[str, object] = {}, last: Shape = SAMPLE_EXTENTS
 ) -> Signature:
     closed = sample_shapes(signature, attrs, last)
-    return with_shapes(
-        signature, {p.name: closed[p.name] for p in signature.given_inputs if not p.scalar}, attrs
-    )
+    given = {p.name: closed[p.name] for p in signature.given_inputs if not p.scalar}
+    try:
+        return with_shapes(signature, given, attrs)
+    except ShapeError as error:
+        if not all(shapes.is_static(tensor.shape) for tensor in signature.given_inputs):
+            error.fix = "the open shapes were made up: give them with --shape or --inputs"
+        raise
 
 
 def sample_shapes(
@@ -41,19 +46,23 @@ def _guess(
     signature: Signature, samples: Shape, attrs: Mapping[str, object] = {}
 ) -> dict[str, Shape]:
     views = {p.name: axis_of(p.view, attrs) for p in signature.inputs if p.view}
-    frame = _sample_frame(signature, list(views.values()), samples)
+    declared = {p.name: p.shape for p in signature.inputs}
+    frame = _sample_frame(signature, [(v, declared[v.source]) for v in views.values()], samples)
     closed: dict[str, Shape] = {}
     # A view comes after its source, and says what shape that should have.
     for tensor in reversed([each for each in signature.inputs if not each.scalar]):
-        wanted = closed.get(tensor.name) if tensor.is_viewed else None
+        wanted = closed.get(tensor.name, frame) if tensor.is_viewed else frame
         if (view := views.get(tensor.name)) is None:
-            closed[tensor.name] = _closed(tensor, frame if wanted is None else wanted)
+            closed[tensor.name] = _closed(tensor, wanted)
         else:
-            closed[view.source] = _source_shape(view, frame if wanted is None else wanted)
+            closed[view.source] = _source_shape(view, declared[view.source], wanted)
     return {p.name: closed.get(p.name, ()) for p in signature.given_inputs}
 
 
-def _sample_frame(signature: Signature, views: list[View], samples: Shape) -> Shape:
+def _sample_frame(
+    signature: Signature, views: list[tuple[View, ShapePattern]], samples: Shape
+) -> Shape:
+    """Each view comes with its source's shape."""
     tensors = signature.operands
     spelled = {p.name: shapes.trailing(p.aligned_shape) for p in tensors}
     known = shapes.broadcast(spelled | {p.name: p.stretch for p in signature.outputs})
@@ -64,27 +73,25 @@ def _sample_frame(signature: Signature, views: list[View], samples: Shape) -> Sh
         longest = max(len(spelled[p.name]) for p in starred)
         if set(known) <= {1} and not longest:
             known = (*known[:-2], "?", "?")
-        rank = min(shapes.MAX_RANK, max([1 + longest, *map(_least_rank, views)]))
+        rank = min(shapes.MAX_RANK, max([1 + longest, *starmap(_least_rank, views)]))
         known = ("?",) * (rank - len(known)) + known
-    for view in views:
-        source = next(p.shape for p in signature.inputs if p.name == view.source)
-        if isinstance(view.kind, Along) and known and source and isinstance(source[0], int):
-            axis = int(view.kind.axis) % len(known)
-            known = (
-                *known[:axis],
-                source[0] if known[axis] == "?" and source[0] > 1 else known[axis],
-                *known[axis + 1 :],
-            )
+    extents = list(known)
+    for view, source in views:
+        if isinstance(view.kind, Along) and extents and shapes.is_ranked(source):
+            axes = range(int(view.kind.axis) % len(extents), len(extents))
+            for axis, extent in zip(axes, source, strict=False):
+                if extents[axis] == "?" and isinstance(extent, int) and extent > 1:
+                    extents[axis] = extent
     return tuple(
-        n if isinstance(n, int) else samples[axis] for axis, n in enumerate(known, -len(known))
+        n if isinstance(n, int) else samples[axis] for axis, n in enumerate(extents, -len(extents))
     )
 
 
-def _least_rank(view: View) -> int:
+def _least_rank(view: View, source: ShapePattern) -> int:
     if isinstance(view.kind, Index):
         return len(view.kind.items)
     axis = int(view.kind.axis)
-    return max(axis + 1, -axis)
+    return max(axis + (len(source) if isinstance(view.kind, Along) else 1), -axis)
 
 
 def _closed(tensor: Input, frame: Shape) -> Shape:
@@ -95,7 +102,7 @@ def _closed(tensor: Input, frame: Shape) -> Shape:
     return *leading, *(n if isinstance(n, int) else padded[axis or 0] for n, axis in axes)
 
 
-def _source_shape(view: View, wanted: Shape) -> Shape:
+def _source_shape(view: View, source: ShapePattern, wanted: Shape) -> Shape:
     """One whose view broadcasts to `wanted`. A bad axis is left for the binding to refuse."""
     match view.kind:
         case Split(parts, _, int(axis)) if -len(wanted) <= axis < len(wanted):
@@ -103,15 +110,10 @@ def _source_shape(view: View, wanted: Shape) -> Shape:
                 n * parts if at == axis % len(wanted) else n for at, n in enumerate(wanted)
             )
         case Along(int(axis)) if -len(wanted) <= axis < len(wanted):
-            return (wanted[axis],)
+            return wanted[axis:][: len(source)]
         case Index(items):
-            rank = len(wanted) if "..." in items else len(items)
-            dots = items.index("...") if "..." in items else len(items)
-            full = (
-                *items[:dots],
-                *[":"] * (rank - len(items) + ("..." in items)),
-                *items[dots + 1 :],
-            )
+            spare = max(0, len(wanted) - len(items) + 1) if "..." in items else 0
+            full = view.kind.written_out(("?",) * (items.count(":") + spare), view.source)
             extents = ((1,) * len(full) + wanted)[len(wanted) :]
             return tuple(n for n, item in zip(extents, full, strict=True) if item == ":")
     return wanted

@@ -194,3 +194,18 @@ def test_each_member_may_be_given_a_shape():
 def test_an_empty_list_still_has_its_attributes_checked():
     with pytest.raises(BcastError, match="no attribute 'valu'"):
         compile(TORCH / "foreach_addcdiv.bcast").run({}, {"valu": 1})
+
+
+@pytest.mark.parametrize(
+    ("shapes", "expected"),
+    [({}, (2, 33, 1001)), ({"x": (2, 3, 4, 5)}, (2, 3, 4, 5)), ({"w": (7, 3)}, (2, 7, 3))],
+)
+def test_seeded_data_fits_a_view_along_several_axes(shapes, expected):
+    source = "op f { in x : f32[*]; in w : f32[?, ?]; out y : f32; y = x * along(w, axis=1) }"
+    assert compile(source, shapes=shapes).run()["y"].shape == expected
+
+
+def test_made_up_shapes_that_do_not_fit_are_owned_up_to():
+    views = "a, _ = split(x, 2, axis=-1); b, _ = split(x, 2, axis=-2)"
+    with pytest.raises(BcastError, match="the open shapes were made up"):
+        compile(f"op f {{ in x : f32[*]; out y : f32; {views}; y = a + b }}").run()
