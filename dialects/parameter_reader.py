@@ -103,6 +103,8 @@ class _Entries:
             view=self._derivation(VIEW, read_view),
             is_viewed=VIEWED in self.entries,
         )
+        if tensor.scalar and set(shape) - {1}:
+            raise error_at(self.func, f"'{self.name}' is a scalar, not {shapes.show(shape)}")
         declared = shapes.tensor_type(tensor.aligned_shape, self.element.type)
         if shapes.is_tensor(self.type) and declared != self.type:
             raise self._malformed(SHAPE if SHAPE in self.entries else AXES)

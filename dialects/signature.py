@@ -154,11 +154,11 @@ class Signature:
                     shapes.trailing(sources[source].shape)
                 )
             case Input(view=View(source, kind)):
-                integers = {attr.name for attr in self.given_attrs if attr.element is I64}
+                integers = [p.name for p in self.given_attrs if p.element is I64 and not p.choices]
+                axes = [*range(-shapes.MAX_RANK, shapes.MAX_RANK), *integers]
                 fits = source in sources and sources[source].element is parameter.element
-                fits &= (
-                    isinstance(kind, Index) or isinstance(kind.axis, int) or kind.axis in integers
-                )
+                fits = fits and not (parameter.scalar or sources[source].scalar)
+                fits = fits and (isinstance(kind, Index) or kind.axis in axes)
             case _:
                 return
         if not fits:

@@ -3,12 +3,10 @@
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, StringAttr, i64
 from xdsl.ir import Attribute
 
-from bcast.dialects.views import Along, Index, Measure, Split, View
+from bcast.dialects.views import MOST_PARTS, Along, Index, Measure, Split, View
 
 VIEW = "bcast.view"
 MEASURE = "bcast.measure"
-
-_ITEMS = {":", "None", "..."}
 
 
 def view_attribute(view: View) -> DictionaryAttr:
@@ -24,18 +22,13 @@ def read_view(stored: DictionaryAttr) -> View | None:
     """None if it is malformed."""
     kind: Split | Along | Index
     match fields := _decode(stored):
-        case {
-            "kind": "split",
-            "parts": int(parts),
-            "part": int(part),
-            "axis": int() | str() as axis,
-        } if 0 <= part < parts:
-            kind = Split(parts, part, axis)
+        case {"kind": "split", "parts": int(n), "part": int(part), "axis": int() | str() as axis}:
+            if not 0 <= part < n <= MOST_PARTS:
+                return None
+            kind = Split(n, part, axis)
         case {"kind": "along", "axis": int() | str() as axis}:
             kind = Along(axis)
-        case {"kind": "index", "items": tuple(items)} if {*items} <= _ITEMS and items.count(
-            "..."
-        ) < 2:
+        case {"kind": "index", "items": tuple(items)} if Index.are_items(items):
             kind = Index(items)
         case _:
             return None

@@ -1,6 +1,7 @@
 """What the host derives from a call's tensors: views of them, and their sizes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -9,6 +10,8 @@ from bcast.dialects.shapes import Shape, ShapePattern, show
 
 AxisChoice: TypeAlias = int | str
 """A number, which counts from the end if it is negative, or the name of an attribute."""
+
+MOST_PARTS = 16
 
 _ANY_SHAPE = ("*",)
 
@@ -77,6 +80,10 @@ class Index:
     """NumPy's indexing by ":", "None" and at most one "..."."""
 
     items: tuple[str, ...]
+
+    @staticmethod
+    def are_items(items: Sequence[object]) -> bool:
+        return {*items} <= {":", "None", "..."} and items.count("...") <= 1
 
     def shape(self, source: ShapePattern, name: str) -> ShapePattern:
         if not shapes.is_ranked(source):

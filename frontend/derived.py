@@ -11,12 +11,11 @@ from bcast.dialects import shapes
 from bcast.dialects.binding import ShapeError, with_shapes
 from bcast.dialects.elements import I64
 from bcast.dialects.signature import Attr, Input, Signature
-from bcast.dialects.views import Along, AxisChoice, Index, Measure, Split, View
+from bcast.dialects.views import MOST_PARTS, Along, AxisChoice, Index, Measure, Split, View
 from bcast.frontend import syntax
 from bcast.frontend.declarations import Declarations
 
 _AXIS_KEYWORDS = ("axis", "dim")
-_MOST_PARTS = 16
 _ALIASES = {"chunk": "split", "numel": "size"}
 
 
@@ -81,9 +80,9 @@ class Derived:
         if (
             not isinstance(parts, syntax.Number)
             or parts.value != len(names)
-            or len(names) > _MOST_PARTS
+            or len(names) > MOST_PARTS
         ):
-            cause = f"the number of parts is a literal, at most {_MOST_PARTS}, and each gets a name"
+            cause = f"the number of parts is a literal, at most {MOST_PARTS}, and each gets a name"
             raise self.error(parts.at, cause, f"for these names, write {len(names)}")
         viewed = self._source(source, "split")
         for part, name in enumerate(names):
@@ -112,11 +111,10 @@ class Derived:
         items: list[str] = []
         for item in node.operands[1:]:
             text = item.text if isinstance(item, syntax.Name) else ""
-            text = "None" if text.endswith(".newaxis") else text
-            if text not in (":", "None", "...") or (text == "..." and text in items):
+            items.append("None" if text.endswith(".newaxis") else text)
+            if not Index.are_items(items):
                 cause = "an index holds only ':', 'None' and one '...'"
                 raise self.error(item.at, cause, "for equal pieces of an axis, use split")
-            items.append(text)
         return tuple(items)
 
     def _arguments(
