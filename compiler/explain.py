@@ -14,6 +14,7 @@ from bcast.dialects.names import describe
 from bcast.dialects.records import Candidate, Plan
 from bcast.dialects.shapes import show
 from bcast.passes.canonicalize_shapes.frame import shape_in, strides_in_frame
+from bcast.passes.capacity import usable_ub
 from bcast.passes.tiling import Tiling
 from bcast.support.numbers import ceil_div
 from bcast.support.tables import counted, table
@@ -29,7 +30,7 @@ def explain(analysis: Analysis, report: Report) -> str:
         "Peaks": _peaks(analysis, report),
         "Decisions": table(["decision", "choice", "why"], decisions(analysis)),
         "Tiling": _tiling(analysis, report),
-        f"Buffers: {report['ub_bytes']} of {analysis.target.ub_bytes} bytes": _buffers(analysis),
+        f"Buffers: {report['ub_bytes']} of {_usable_bytes(analysis)}": _buffers(analysis),
         f"Flags: {counted(report['flag_pairs'], 'pair')} and "
         f"{counted(report['barriers'], 'barrier')} a tile": _flags(analysis),
         f"Schedule: II = {report['ii'] or 'unscheduled'}, in estimated cycles": _schedule(analysis),
@@ -120,6 +121,11 @@ def _tiling(analysis: Analysis, report: Report) -> Iterator[str]:
     else:
         yield f"  {extent.tiles} tiles in all, in {extent.groups} groups, by what is kept."
         yield f"  A team takes up to {counted(shares.rounds, 'group')}, each as {split}."
+
+
+def _usable_bytes(analysis: Analysis) -> str:
+    usable, whole = usable_ub(analysis.kernel), analysis.target.ub_bytes
+    return f"{usable} bytes" + f", as an instruction keeps the rest of {whole}" * (usable < whole)
 
 
 def _buffers(analysis: Analysis) -> list[str]:
