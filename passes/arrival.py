@@ -89,11 +89,11 @@ class Arrival(NamedTuple):
         return (self.rows - 1) * self.pitch + self.columns
 
     @property
-    def blocks(self) -> tuple[int, int]:
-        """The bytes in each block of a plain copy, and how many blocks it has."""
+    def blocks(self) -> tuple[int, int, int]:
+        """The bytes in each block of a plain copy, how many blocks it has, and their step in GM."""
         if self.is_splat or self.rows == 1 or self.columns == self.pitch == self.outer[0].stride:
-            return self.rows * self.columns * self.width, 1
-        return self.columns * self.width, self.rows
+            return self.rows * self.columns * self.width, 1, 0
+        return self.columns * self.width, self.rows, self.outer[0].stride * self.width
 
     def load_cost(self, tiling: Tiling, model: CostModel) -> Cost:
         return (

@@ -99,20 +99,18 @@ class CostModel:
         on_core = self.microseconds(cycles - timing.load_latency - timing.store_latency)
         return timing.launch_us + max(on_core, self.memory_us)
 
-    def load(self, row_bytes: int, rows: int = 1) -> Cost:
+    def load(self, row_bytes: int, rows: int = 1, stride_bytes: int = 0) -> Cost:
+        """`stride_bytes` is from one row to the next in GM, if that is known."""
         timing = self.target.timing
-        per_byte, _ = self._cycles_per_byte
-        cost = self._copy(
-            row_bytes, rows, timing.load_latency, timing.load_bytes_per_cycle, per_byte
-        )
-        return cost._replace(lead=timing.load_latency)
+        pace = self._pace(row_bytes, rows, timing.load_bytes_per_cycle)
+        memory = self._moved_bytes(row_bytes, rows, stride_bytes) * self._cycles_per_byte[0]
+        return self._transfer(timing.load_latency, pace, memory)._replace(lead=timing.load_latency)
 
-    def store(self, row_bytes: int, rows: int = 1) -> Cost:
+    def store(self, row_bytes: int, rows: int = 1, stride_bytes: int = 0) -> Cost:
         timing = self.target.timing
-        _, per_byte = self._cycles_per_byte
-        return self._copy(
-            row_bytes, rows, timing.store_latency, timing.store_bytes_per_cycle, per_byte
-        )
+        pace = self._pace(row_bytes, rows, timing.store_bytes_per_cycle)
+        memory = self._moved_bytes(row_bytes, rows, stride_bytes) * self._cycles_per_byte[1]
+        return self._transfer(timing.store_latency, pace, memory)
 
     def box(self, axes: Sequence[tuple[int, int]], width: int) -> Cost:
         """NDDMA of these sizes and strides, outermost first, looping over what one cannot take."""
@@ -183,14 +181,16 @@ class CostModel:
         read, written, reread, _ = self.traffic
         return reads * scale / max(1, read + reread), writes * scale / max(1, written)
 
-    def _copy(self, row_bytes: int, rows: int, latency: int, rate: float, per_byte: float) -> Cost:
+    def _pace(self, row_bytes: int, rows: int, rate: float) -> float:
+        return rows * max(row_bytes / rate, self.target.timing.copy_row_cycles)
+
+    def _moved_bytes(self, row_bytes: int, rows: int, stride_bytes: int) -> int:
         timing = self.target.timing
-        pace = rows * max(row_bytes / rate, timing.copy_row_cycles)
         wasted = (rows - 1) * timing.copy_row_waste_bytes
-        if rows > 1 and row_bytes % self.target.block_bytes:
+        if rows > 1 and (stride_bytes or row_bytes) % self.target.block_bytes:
             # Such a row spills into one more cache line: always if it is long, and else by chance.
             wasted += rows * min(row_bytes, timing.copy_unaligned_waste_bytes)
-        return self._transfer(latency, pace, (rows * row_bytes + wasted) * per_byte)
+        return rows * row_bytes + wasted
 
     def _transfer(self, latency: int, pace: float, memory: float) -> Cost:
         hold = max(self.target.timing.copy_issue_cycles, math.ceil(pace))

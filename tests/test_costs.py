@@ -78,9 +78,9 @@ def test_an_add_on_the_910b_lies_midway_between_the_best_and_the_worst_banks():
 
 def test_unaligned_rows_slow_the_910b():
     model = CostModel(A2, Traffic(read=302 * MB), busy_cores=48)
-    aligned, unaligned = (model.load(row_bytes, 64).memory for row_bytes in (2048, 2046))
+    aligned, unaligned = (model.load(2048, 64, 2 * width).memory for width in (12288, 12287))
     assert unaligned / aligned == pytest.approx(259.0 / 202.7, rel=0.01)
-    assert model.load(64 * 2046 + 2).memory <= aligned
+    assert model.load(64 * 2048 - 2).memory <= aligned
 
 
 LOAD, COMPUTE, STORE = Cost(150, 50, 100), Cost(30, 30), Cost(60, 40, 40)

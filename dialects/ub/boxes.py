@@ -131,8 +131,9 @@ class LoadBoxOp(PipeWork):
             return model.box(axes, width)
         *outer, (columns, _) = axes
         rows = math.prod(size for size, _ in outer)
-        adjoin = rows == 1 or columns == constant_index(self.pitch) == outer[-1][1]
-        return model.load(rows * columns * width) if adjoin else model.load(columns * width, rows)
+        if rows == 1 or columns == constant_index(self.pitch) == outer[-1][1]:
+            return model.load(rows * columns * width)
+        return model.load(columns * width, rows, outer[-1][1] * width)
 
     def _axes(self) -> list[tuple[int, int]] | None:
         """The sizes and strides that it loads of a full tile, if they are constants."""

@@ -82,15 +82,15 @@ def rows_of(op: "CopyInOp | CopyOutOp") -> Rows | None:
     return Rows(op.rows, op.stride, op.pitch)
 
 
-def _blocks(op: "CopyInOp | CopyOutOp") -> tuple[int, int]:
-    """The bytes in each block that the hardware copies of a full tile, and how many there are."""
+def _blocks(op: "CopyInOp | CopyOutOp") -> tuple[int, int, int]:
+    """The bytes in each block that is copied of a full tile, how many there are, and their step."""
     count, width = full_count(op.count, op.tile), element_of(op.tile.type).bytes
     if (rows := rows_of(op)) is None:
-        return count * width, 1
+        return count * width, 1, 0
     times = largest_size(rows.number) or 1
     if count == constant_index(rows.stride) == constant_index(rows.pitch):
-        return count * width * times, 1
-    return count * width, times
+        return count * width * times, 1, 0
+    return count * width, times, (constant_index(rows.stride) or 0) * width
 
 
 def _verify_copy(op: "CopyInOp | CopyOutOp") -> None:
