@@ -176,7 +176,7 @@ _MACHINE = (
     Primitive("div_exact", 2, Kind.FLOAT, "divide"),
     Primitive("quotient", 2, Kind.INT, lambda np, a, b: (a - np.fmod(a, b)) // b),
     Primitive("shift_left", 2, Kind.INT, "left_shift"),
-    Primitive("shift_right", 2, Kind.INT, "right_shift"),
+    Primitive("shift_right", 2, Kind.INT, "right_shift", "{} >> {}"),
     Primitive("saturate", 1, Kind.INT, "asarray", typing=Typing.CONVERSION),
     *(_whole(name, name) for name in ("floor", "ceil", "trunc")),
     _whole("round", "rint"),

@@ -135,6 +135,7 @@ class Builder:
         self.origin, self.target, self.known = origin, target, known
         self.scalar_ops: list[Operation] = []
         self.chain: list[PrimitiveOp] = []
+        self._unfinished: list[object] = []
         self.level = Level.REGISTER if target.register_chains else Level.TENSOR
 
     def has(self, primitive: str, of: Element, to: Element | None = None) -> bool:
@@ -154,7 +155,7 @@ class Builder:
             what = f"a cast from {op.element.name} to {element_of(op.result.type).name}"
         fix = None
         if I64 in (op.element, element_of(op.result.type)):
-            fix = "declare the tensor as i32, or cast it to f32 first, or use a target that has i64"
+            fix = "cast the operands to i32 if they fit, or to f32 if rounding will do"
         return error_at(op, f"{name} cannot compute {what} exactly: it has no {lacking}", fix)
 
     def apply(self, primitive: str, *operands: Operand, to: Element | None = None) -> Lanes:
@@ -179,9 +180,14 @@ class Builder:
 
     def expanded(self, primitive: str, inputs: list[Lanes], to: Element | None = None) -> Lanes:
         element = inputs[-1].element
-        if (expand := _EXPANSIONS.get((primitive, element.kind))) is None:
+        expand, task = _EXPANSIONS.get((primitive, element.kind)), (primitive, element, to)
+        # On a target that lacks much, two expansions may each need the other.
+        if expand is None or task in self._unfinished:
             raise self.refusal(f"'{primitive}' on {element.name}")
-        return expand(*inputs) if to is None else expand(*inputs, to)
+        self._unfinished.append(task)
+        result = expand(*inputs) if to is None else expand(*inputs, to)
+        self._unfinished.pop()
+        return result
 
     def constant(self, number: float, element: Element) -> Lanes:
         attribute = constant_attr(number, element)

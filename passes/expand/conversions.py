@@ -1,7 +1,8 @@
 """Casts that take several instructions, and the ways into and out of a mask."""
 
-from bcast.dialects.elements import BF16, BOOL, F16, F32, I16, I32, Element, Kind
+from bcast.dialects.elements import BF16, BOOL, F16, F32, I16, I32, I64, Element, Kind
 from bcast.passes.expand.builder import Builder, Lanes, expansion
+from bcast.passes.expand.words import Words
 
 _F16_REBIAS = (127 - 15) << 10
 """What f32's exponent has more than f16's, in the place of f16's."""
@@ -16,6 +17,11 @@ def _cast(x: Lanes, to: Element) -> Lanes:
     builder, through = x.builder, carrier(x.builder, x.element)
     if to is BOOL:
         return (x.cast(through) if through else x).differs(0)
+    if builder.has("saturate", I64, I32):
+        if x.element is I64 and to.kind is Kind.INT:
+            return Words.of(x).low.cast(to)
+        if to is I64 and x.element.kind is not Kind.FLOAT and x.element is not I32:
+            return x.cast(I32).cast(to)
     if x.element is BOOL:
         ways = to, carrier(builder, to), to.widened
         selected = next((each for each in ways if each and builder.has("where", each)), F32)

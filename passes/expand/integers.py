@@ -74,6 +74,9 @@ def multiplied(base: Lanes, times: int) -> Lanes:
 def _pow(base: Lanes, exponent: Lanes) -> Lanes:
     if exponent.constant is not None and exponent.constant > 0:
         return multiplied(base, int(exponent.constant))
+    if not base.builder.has("mul", base.element):
+        # It would be thousands of instructions.
+        raise base.builder.refusal(f"'mul' on {base.element.name}, and the exponent is no literal")
     one = base.builder.constant(1, base.element)
     odd_power = result = (exponent & 1).differs(0).select(base, one)
     square = base

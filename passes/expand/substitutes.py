@@ -25,6 +25,16 @@ def _abs(x: Lanes) -> Lanes:
     return x.apply("maximum", -x)
 
 
+@expansion("relu", Kind.INT)
+def _relu(x: Lanes) -> Lanes:
+    return x.apply("maximum", 0)
+
+
+@expansion("ne", _NUMBER)
+def _ne(a: Lanes, b: Lanes) -> Lanes:
+    return ~a.equals(b)
+
+
 @expansion("xor", Kind.INT | Kind.BOOL)
 def _xor(a: Lanes, b: Lanes) -> Lanes:
     return (a | b) - (a & b) if a.element is I32 else (a | b) & ~(a & b)
@@ -86,7 +96,8 @@ def _shift_right(x: Lanes, count: Lanes) -> Lanes:
 @expansion("quotient", Kind.INT)
 def _quotient(a: Lanes, b: Lanes) -> Lanes:
     """Two divisions of floats, each of what the one before has left."""
-    _of_32_bits(a, "quotient")
+    if a.element is not I32:
+        raise a.builder.refusal(f"division of {a.element.name}")
     dividend, divisor = a.cast(F32), b.cast(F32)
     rough = dividend / divisor
     first = rough.cast(I32)

@@ -14,6 +14,7 @@ from bcast.dialects.primitives import PRIMITIVES
 from bcast.dialects.ub import operand_kinds
 from bcast.passes.expand.builder import Builder, Lanes, Operand, element_among
 from bcast.passes.expand.conversions import carrier
+from bcast.passes.expand.words import ON_WORDS, on_words
 from bcast.passes.formula import aliased, is_mask
 from bcast.targets.model import Target
 
@@ -36,6 +37,10 @@ class TileBuilder(Builder):
         operands = tuple(self._as_mask(x) if isinstance(x, Lanes) else x for x in operands)
         if primitive == "ne" and element_among(operands) is not BOOL:
             return ~self.apply("eq", *operands)
+        element = element_among(operands[primitive == "where" :])
+        if element is I64 and primitive in ON_WORDS and self.has("saturate", I64, I32):
+            lanes = (x if isinstance(x, Lanes) else self.constant(x, I64) for x in operands)
+            return on_words(primitive, list(lanes))
         if (
             primitive in _ONLY_PICKING
             and (picked := self._in_floats(primitive, operands)) is not None
@@ -96,7 +101,9 @@ class TileBuilder(Builder):
             return self._emit(primitive, inputs, to)
         if (other := self._with_scalar_last(primitive, inputs)) is not None:
             return other
-        first = next(n for n, each in enumerate(inputs) if is_scalar(each.value.type))
+        first = next((n for n, each in enumerate(inputs) if is_scalar(each.value.type)), None)
+        if first is None:
+            return self.expanded(primitive, inputs, to)
         inputs = [each.apply("splat") if n == first else each for n, each in enumerate(inputs)]
         return self._instruction(primitive, inputs, to)
 

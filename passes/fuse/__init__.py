@@ -18,7 +18,8 @@ from bcast.dialects.records import Peak, target_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.capacity import usable_ub
 from bcast.passes.formula import Formula, is_alias
-from bcast.passes.fuse.grouping import Groupings, find_groupings
+from bcast.passes.fuse.grouping import Groupings, find_cuts, find_groupings
+from bcast.passes.fuse.instructions import FusedInstructions
 from bcast.passes.fuse.rules import StepRules
 from bcast.passes.liveness.graph import Step, members_of
 from bcast.passes.liveness.order import DEFAULT_BUDGET, final_peak, least_peak_order
@@ -28,6 +29,7 @@ from bcast.support.budget import Budget
 from bcast.targets.model import Target
 
 _REGISTERS_IN_A_USEFUL_TILE = 8
+_MOST_OPS_SEARCHED = 40
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,8 @@ class Fuse(FormulaPass):
             rules = self._rules(formula, target)
             if whole := self._as_one_step(rules, cap):
                 return rules, whole, True
+        if not target.register_chains and len(formula.steps) > _MOST_OPS_SEARCHED:
+            return self._in_one_order(formula, target, cap)
         most_nodes = target.max_chain_ops if self.short_chains else len(formula.steps)
         if not target.register_chains:
             most_nodes = rules.fused.most_ops
@@ -78,6 +82,16 @@ class Fuse(FormulaPass):
         ceiling = max(cap or 0, unfused.peak)
         groupings = find_groupings(rules.graph, rules.buffers, most_nodes, ceiling, self.budget)
         return rules, self._choose(formula.func, groupings, cap), groupings.proven
+
+    def _in_one_order(
+        self, formula: Formula, target: Target, cap: int | None
+    ) -> tuple[StepRules, Route, bool]:
+        """Expanded math is too long to search. Only neighbours fuse, so it first makes some."""
+        if self.minimize == "steps" and self.max_buffers is None:
+            formula.reorder(FusedInstructions(target).gathered(formula.steps))
+        rules = self._rules(formula, target)
+        routes = find_cuts(rules.graph, rules.buffers, rules.fused.most_ops)
+        return rules, self._choose(formula.func, Groupings(routes, proven=False), cap), False
 
     def _rules(self, formula: Formula, target: Target) -> StepRules:
         graph = formula.graph(self.in_place, self.early_stores)

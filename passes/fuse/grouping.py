@@ -1,5 +1,6 @@
 """Cuts a graph into steps, on plain data."""
 
+import sys
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -26,6 +27,12 @@ def find_groupings(
         return Groupings(search.run(Budget(budget)), proven=True)
     cuts = search._replace(window=1, most_nodes=min(most_nodes, _LONGEST_SEARCHED_CUT))
     return Groupings([*cuts.run(Budget.unlimited()), _longest_first(search)], proven=False)
+
+
+def find_cuts(graph: Graph, buffers: StepBuffers, most_nodes: int) -> list[Route]:
+    """The unbeaten ways to cut the graph's own order."""
+    search = RouteSearch(graph, buffers, most_nodes, sys.maxsize, final_peak(graph), window=1)
+    return search.run(Budget.unlimited())
 
 
 def _longest_first(search: RouteSearch) -> Route:

@@ -9,6 +9,7 @@ from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.primitives import PRIMITIVES, Pattern
 from bcast.dialects.records import NO_CONTRACTION
 from bcast.dialects.ub import operand_kinds
+from bcast.passes.formula import StepOp
 from bcast.passes.selection import Selection
 from bcast.targets.model import Level, Target
 
@@ -37,6 +38,24 @@ class FusedInstructions:
                     is_outside = not any(value.owner in ops for value in operands)
                     if is_outside and operand_kinds(operands) == instruction.operands:
                         yield Selection(instruction, operands)
+
+    def gathered(self, steps: Sequence[StepOp]) -> list[int]:
+        """An order in which each op that could fuse with its one user comes just before that."""
+        position = {step: index for index, step in enumerate(steps)}
+        feeds: dict[int, int] = {}
+        for index, step in enumerate(steps):
+            for value in reversed(step.operands) if isinstance(step, PrimitiveOp) else ():
+                op = value.owner
+                if not (isinstance(op, PrimitiveOp) and op in position and value.has_one_use()):
+                    continue
+                if isinstance(step, PrimitiveOp) and any(self.matching([op, step])):
+                    feeds.setdefault(index, position[op])
+
+        def ending_in(index: int) -> list[int]:
+            return [*ending_in(feeds[index]), index] if index in feeds else [index]
+
+        moved = set(feeds.values())
+        return [each for n in range(len(steps)) if n not in moved for each in ending_in(n)]
 
 
 def _size(pattern: Pattern) -> int:
