@@ -56,10 +56,15 @@ class Frontier:
                 continue
             if key in may_fork or (operands and all(len(self._readers[v]) == 1 for v in operands)):
                 self.small |= dict.fromkeys(map(self.formula.number.__getitem__, step.results), key)
-        for step in reversed(self.formula.steps):
-            if self.is_small(step) and self._is_a_step_too_far(step):
-                for result in step.results:
-                    del self.small[self.formula.number[result]]
+        # A step that becomes whole takes its readers with it, and may leave their operands too far.
+        while whole := [step for step in self.formula.steps if self._must_be_whole(step)]:
+            for result in (result for step in whole for result in step.results):
+                del self.small[self.formula.number[result]]
+
+    def _must_be_whole(self, step: StepOp) -> bool:
+        return self.is_small(step) and (
+            self._is_a_step_too_far(step) or not self.small.keys() >= {*self.operands[step]}
+        )
 
     def _is_a_step_too_far(self, step: StepOp) -> bool:
         """Whether it gives what cannot be spread, unless as a step of a widening."""
