@@ -4,7 +4,7 @@ A variant has one arm of each `a if cond else b`, and the constant of each absen
 nothing else is loaded or computed.
 
     func.func @f(...) {
-      scf.if %mode_is_tanh { ub.variant @f.mode_is_tanh } else { ub.variant @f.not_mode_is_tanh }
+      scf.if %mode_is_tanh { ub.variant @f.mode_is_tanh } else { ub.variant @f.mode_is_none }
     }
 """
 
@@ -54,7 +54,7 @@ class _Splitter:
         self.variants: list[FuncOp] = []
         arguments = zip(func.args, signature.parameters, strict=False)
         self._conditions = Conditions(
-            {value: len(p.choices) for value, p in arguments if isinstance(p, Attr) and p.choices}
+            {value: p for value, p in arguments if isinstance(p, Attr) and p.choices}
         )
         # Each variant has its own copy of the scalar arithmetic. This one is for the conditions.
         self._on_host: dict[SSAValue, SSAValue] = dict(zip(func.args, self.host.args, strict=False))
@@ -110,10 +110,11 @@ class _Splitter:
         build.insert(ub.VariantOp(variant))
 
     def _name(self, absent: tuple[str, ...], assumed: dict[SSAValue, bool]) -> str:
-        """After what is absent, and the conditions that hold. In C++, only their letters count."""
+        """After what is absent, and what holds. In C++, only the letters count."""
         words = [f"no_{name}" for name in absent]
         words += [name_of(condition) or "" for condition, holds in assumed.items() if holds]
-        name = ".".join([self.signature.name, *(words or ["plain"])])
+        words += [f"{mode}_is_{each}" for mode, each in self._conditions.chosen(assumed).items()]
+        name = ".".join([self.signature.name, *dict.fromkeys(words or ["plain"])])
         spelled = [each.sym_name.data.replace(".", "_") for each in self.variants]
         is_clear = name.replace(".", "_") not in spelled and all(
             w.isascii() and w.isidentifier() for w in words

@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.elements import constant_value
+from bcast.dialects.signature import Attr
 
 
 class _Fact(NamedTuple):
@@ -22,8 +23,7 @@ _Facts = Mapping[_Fact, bool]
 
 
 class Conditions:
-    def __init__(self, modes: Mapping[SSAValue, int]):
-        """`modes` has the number of choices of each mode attribute."""
+    def __init__(self, modes: Mapping[SSAValue, Attr]):
         self._modes = modes
 
     def decided(self, condition: SSAValue, assumed: Mapping[SSAValue, bool]) -> bool | None:
@@ -33,6 +33,19 @@ class Conditions:
             if self._can_meet([(condition, holds), *assumed.items()], {})
         ]
         return possible[0] if len(possible) == 1 else None
+
+    def chosen(self, assumed: Mapping[SSAValue, bool]) -> dict[str, str]:
+        """The modes that have one choice left, by name, with that choice."""
+        found = {}
+        for value, mode in self._modes.items():
+            left = [
+                choice
+                for index, choice in enumerate(mode.choices)
+                if self._can_meet([*assumed.items()], {_Fact(value, index): True})
+            ]
+            if len(left) == 1:
+                found[mode.name] = left[0]
+        return found
 
     def _can_meet(self, demands: list[tuple[SSAValue, bool]], facts: _Facts) -> bool:
         for position, (condition, wanted) in enumerate(demands):
@@ -67,7 +80,8 @@ class Conditions:
         others = {each.constant: holds for each, holds in facts.items() if each.value is fact.value}
         if any(others.values()):
             return False
-        left = [index for index in range(self._modes.get(fact.value, 0)) if index not in others]
+        choices = self._modes[fact.value].choices if fact.value in self._modes else ()
+        left = [index for index in range(len(choices)) if index not in others]
         return True if left == [fact.constant] else fact
 
 
