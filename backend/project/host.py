@@ -7,41 +7,28 @@ from contextlib import nullcontext
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
-from bcast.backend.identifiers import Namer, string_literal
+from bcast.backend.identifiers import Namer
 from bcast.backend.launch import Entry, declare_launcher
+from bcast.backend.project import lists
 from bcast.backend.project.functions import BodyPrinter, Symbols, print_callees
 from bcast.backend.project.interface import Interface
 from bcast.backend.project.tables import (
     input_row,
     input_table,
     output_table,
+    print_modes,
     print_type_choice,
     stretch_table,
-    table,
 )
 from bcast.backend.scalars import Expression
 from bcast.backend.variants import Variant
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
 from bcast.dialects.elements import BF16
-from bcast.dialects.signature import Attr, Input, Output, Parameter
+from bcast.dialects.signature import Attr, Input
 
-_LOCALS = (
-    "inputs",
-    "outputs",
-    "stretches",
-    "shape",
-    "frame",
-    "stream",
-    "variant",
-    "typed",
-    "types",
-    "is_bf16",
-    "lists",
-    "length",
-    "member",
-    "queue",
-)
+_LOCALS: tuple[str, ...] = ("inputs", "outputs", "stretches", "shape", "frame", "stream")
+_LOCALS += ("variant", "typed", "types", "is_bf16", *lists.LOCALS)
 
 
 def print_host(
@@ -56,6 +43,11 @@ def print_host(
     _print_infer_shape(out, interface)
     out.gap()
     _print_launch(out, interface, variants, symbols)
+    if interface.signature.has_lists:
+        out.gap()
+        lists.print_list_shapes(out, interface)
+        out.gap()
+        lists.print_list_launch(out, interface)
     body = out.text()
 
     top = Writer()
@@ -72,47 +64,27 @@ def _print_infer_shape(out: Writer, interface: Interface) -> None:
     signature = interface.signature
     unused = {attr.name for attr in signature.attrs} - signature.axis_attrs
     if signature.has_lists:
-        parameters = [interface.declaration(p, unused, as_member=True) for p in interface.operands]
-        out.listing(
-            f"static bcast_status {interface.infer_shape}_member(",
-            [*parameters, "bcast_shape* shape"],
-            ")",
-        )
+        lists.declare_member_shape(out, interface, unused)
     else:
         interface.declare_infer_shape(out, "", unused)
     with out.block():
         tables = input_table(out, interface, {}), stretch_table(out, interface)
         out.line(f"return bcast::InferShape({', '.join(tables)}, shape);")
-    if signature.has_lists:
-        out.gap()
-        interface.declare_infer_shape(out, "")
-        with out.block():
-            _print_list_checks(out, interface, interface.operands)
-            last = "shape == nullptr ? nullptr : shape + member"
-            _print_each_member(out, interface, interface.infer_shape, interface.operands, last)
-            out.line("return BCAST_OK;")
 
 
 def _print_launch(
     out: Writer, interface: Interface, variants: Sequence[Variant], symbols: Symbols
 ) -> None:
-    signature, given = interface.signature, [*interface.operands, *interface.signature.outputs]
-    used = {
+    signature = interface.signature
+    used = signature.axis_attrs | {
         parameter.name
         for variant in variants
         for argument, parameter in zip(variant.host.args, variant.signature.parameters, strict=True)
         if argument.first_use is not None
     }
-    unused = (
-        {attr.name for attr in signature.attrs if not attr.choices} - used - signature.axis_attrs
-    )
+    unused = {attr.name for attr in signature.attrs if not attr.choices} - used
     if signature.has_lists:
-        parameters = [interface.declaration(p, unused, as_member=True) for p in given]
-        out.listing(
-            f"static bcast_status {interface.launch}_member(",
-            [*parameters, "void* stream", "bool queue"],
-            ")",
-        )
+        lists.declare_member_launch(out, interface, unused)
     else:
         interface.declare_launch(out, "", unused)
     with out.block():
@@ -124,52 +96,6 @@ def _print_launch(
         out.gap()
         _print_dispatch(out, interface, variants, symbols)
         out.line("return BCAST_OK;")
-    if signature.has_lists:
-        out.gap()
-        interface.declare_launch(out, "")
-        with out.block():
-            _print_list_checks(out, interface, given)
-            _print_modes(out, interface)
-            out.comment("Nothing is queued until every member has passed its checks.")
-            _print_each_member(out, interface, interface.launch, given, "stream", "false")
-            out.line("BCAST_TRY(bcast::CheckMembersApart(lists, length));")
-            _print_each_member(out, interface, interface.launch, given, "stream", "true")
-            out.line("return BCAST_OK;")
-
-
-def _print_list_checks(out: Writer, interface: Interface, given: Sequence[Parameter]) -> None:
-    def role(tensor: Input | Output) -> str:
-        return (
-            "kOutput"
-            if isinstance(tensor, Output)
-            else "kInput"
-            if tensor.default is None
-            else "kOptional"
-        )
-
-    lists = (p for p in given if not isinstance(p, Attr) and p.is_list)
-    table(
-        out,
-        "bcast::List",
-        "lists",
-        [(p.name, interface.names[p.name], f"bcast::List::{role(p)}") for p in lists],
-    )
-    out.line("int64_t length = 0;")
-    out.line("BCAST_TRY(bcast::CheckLists(lists, &length));")
-
-
-def _print_each_member(
-    out: Writer, interface: Interface, function: str, given: Sequence[Parameter], *more: str
-) -> None:
-    arguments = [
-        f"bcast::Member({name}, member)" if not isinstance(p, Attr) and p.is_list else name
-        for p in given
-        for name in [interface.names[p.name]]
-    ]
-    with out.block("for (int64_t member = 0; member < length; ++member)"):
-        out.listing(
-            f"BCAST_TRY(bcast::InMember(member, {function}_member(", [*arguments, *more], ")));"
-        )
 
 
 def _print_dispatch(
@@ -212,21 +138,13 @@ def _print_body(out: Writer, interface: Interface, variant: Variant, symbols: Sy
 
 
 def _print_checks(out: Writer, interface: Interface) -> None:
-    _print_modes(out, interface)
+    print_modes(out, interface)
     chosen = print_type_choice(out, interface)
     inputs, stretches = input_table(out, interface, chosen), stretch_table(out, interface)
     outputs = output_table(out, interface, chosen)
     out.line("bcast_shape shape{};")
     out.line(f"BCAST_TRY(bcast::InferShape({inputs}, {stretches}, &shape));")
     out.line(f"BCAST_TRY(bcast::CheckTensors({inputs}, {outputs}, shape));")
-
-
-def _print_modes(out: Writer, interface: Interface) -> None:
-    for mode in (attr for attr in interface.signature.attrs if attr.choices):
-        name, choices = interface.names[mode.name], ", ".join(map(string_literal, mode.choices))
-        out.line(f"int64_t {name}_index = 0;")
-        arguments = [string_literal(mode.name), name, f"{{{choices}}}", f"&{name}_index"]
-        out.listing("BCAST_TRY(bcast::ChooseMode(", arguments, "));")
 
 
 def _print_derived(

@@ -1,4 +1,4 @@
-"""Prints the tables by which host code checks a call: its inputs, its outputs and their types."""
+"""Prints the tables by which host code checks a call: its modes, its tensors and their types."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,6 +9,14 @@ from bcast.dialects.signature import Input, Output
 from bcast.dialects.views import Along, AxisChoice, Index, Split, View
 
 _ITEM_LETTERS = {":": ":", "None": "N", "...": "."}
+
+
+def print_modes(out: Writer, interface: Interface) -> None:
+    for mode in (attr for attr in interface.signature.attrs if attr.choices):
+        name, choices = interface.names[mode.name], ", ".join(map(string_literal, mode.choices))
+        out.line(f"int64_t {name}_index = 0;")
+        arguments = [string_literal(mode.name), name, f"{{{choices}}}", f"&{name}_index"]
+        out.listing("BCAST_TRY(bcast::ChooseMode(", arguments, "));")
 
 
 def print_type_choice(out: Writer, interface: Interface) -> dict[str, str]:

@@ -1,0 +1,74 @@
+"""Prints the C functions of an operator on lists, which call a function for each member."""
+
+from collections.abc import Container, Sequence
+
+from bcast.backend.project.interface import Interface
+from bcast.backend.project.tables import print_modes, table
+from bcast.backend.writer import Writer
+from bcast.dialects.signature import Attr, Input, Output, Parameter
+
+LOCALS = ("lists", "length", "member", "queue")
+
+
+def declare_member_shape(out: Writer, interface: Interface, unused: Container[str]) -> None:
+    parameters = [interface.declaration(p, unused, as_member=True) for p in interface.operands]
+    head = f"static bcast_status {interface.infer_shape}_member("
+    out.listing(head, [*parameters, "bcast_shape* shape"], ")")
+
+
+def declare_member_launch(out: Writer, interface: Interface, unused: Container[str]) -> None:
+    """Unless `queue` is set, it only checks its arguments."""
+    given = [*interface.operands, *interface.signature.outputs]
+    parameters = [interface.declaration(p, unused, as_member=True) for p in given]
+    head = f"static bcast_status {interface.launch}_member("
+    out.listing(head, [*parameters, "void* stream", "bool queue"], ")")
+
+
+def print_list_shapes(out: Writer, interface: Interface) -> None:
+    interface.declare_infer_shape(out, "")
+    with out.block():
+        _print_list_checks(out, interface, interface.operands)
+        last = "shape == nullptr ? nullptr : shape + member"
+        _print_each_member(out, interface, interface.infer_shape, interface.operands, last)
+        out.line("return BCAST_OK;")
+
+
+def print_list_launch(out: Writer, interface: Interface) -> None:
+    given = [*interface.operands, *interface.signature.outputs]
+    interface.declare_launch(out, "")
+    with out.block():
+        _print_list_checks(out, interface, given)
+        print_modes(out, interface)
+        out.comment("Nothing is queued until every member has passed its checks.")
+        _print_each_member(out, interface, interface.launch, given, "stream", "false")
+        out.line("BCAST_TRY(bcast::CheckMembersApart(lists, length));")
+        _print_each_member(out, interface, interface.launch, given, "stream", "true")
+        out.line("return BCAST_OK;")
+
+
+def _print_list_checks(out: Writer, interface: Interface, given: Sequence[Parameter]) -> None:
+    lists = (p for p in given if not isinstance(p, Attr) and p.is_list)
+    rows = [(p.name, interface.names[p.name], f"bcast::List::{_role(p)}") for p in lists]
+    table(out, "bcast::List", "lists", rows)
+    out.line("int64_t length = 0;")
+    out.line("BCAST_TRY(bcast::CheckLists(lists, &length));")
+
+
+def _role(tensor: Input | Output) -> str:
+    if isinstance(tensor, Output):
+        return "kOutput"
+    return "kInput" if tensor.default is None else "kOptional"
+
+
+def _print_each_member(
+    out: Writer, interface: Interface, function: str, given: Sequence[Parameter], *more: str
+) -> None:
+    arguments = [
+        f"bcast::Member({name}, member)" if not isinstance(p, Attr) and p.is_list else name
+        for p in given
+        for name in [interface.names[p.name]]
+    ]
+    with out.block("for (int64_t member = 0; member < length; ++member)"):
+        out.listing(
+            f"BCAST_TRY(bcast::InMember(member, {function}_member(", [*arguments, *more], ")));"
+        )
