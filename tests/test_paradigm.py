@@ -8,7 +8,8 @@ from samples import VENDOR_ADAM, adam_shapes, formula
 from bcast.compiler import InputError, compile
 from bcast.dialects import ub
 from bcast.dialects.records import Extent
-from bcast.passes.canonicalize_shapes.frame import canonical_shapes, strides
+from bcast.dialects.views import Strided
+from bcast.passes.canonicalize_shapes.frame import canonical_strides, shape_in, strides
 from bcast.sim.engine.host import Host
 
 FULL = (256, 128, 64)
@@ -61,7 +62,8 @@ def test_a_cap_below_the_least_peak_names_that_peak():
     ],
 )
 def test_canonical_shapes(shapes, frame, canonical):
-    assert canonical_shapes(shapes) == (frame, canonical)
+    found, steps = canonical_strides([Strided.dense(shape) for shape in shapes])
+    assert (found, [shape_in(found, each) for each in steps]) == (frame, canonical)
     inputs = {f"x{n}": shape for n, shape in enumerate(shapes)}
     assert report(formula(f"y = {' + '.join(inputs)}", **inputs))["frame"] == list(frame)
 

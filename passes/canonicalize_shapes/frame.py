@@ -2,22 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from bcast.dialects.shapes import Shape, is_static
 from bcast.dialects.signature import Signature
 from bcast.dialects.views import Strided
-
-
-class CanonicalShapes(NamedTuple):
-    frame: Shape
-    shapes: list[Shape]
-
-
-def canonical_shapes(shapes: Sequence[Shape]) -> CanonicalShapes:
-    """`shapes` must broadcast together."""
-    frame, steps = canonical_strides([Strided.dense(shape) for shape in shapes])
-    return CanonicalShapes(frame, [shape_in(frame, each) for each in steps])
 
 
 def canonical_strides(tensors: Sequence[Strided]) -> tuple[Shape, list[Shape]]:

@@ -93,9 +93,6 @@ class Graph:
     def reordered(self, order: Sequence[int]) -> "Graph":
         return self._with([self.nodes[index] for index in order])
 
-    def without_reuse(self) -> "Graph":
-        return self._with([Node(node.reads, node.writes) for node in self.nodes])
-
     def _with(self, nodes: Sequence[Node]) -> "Graph":
         loading = self.early_loads
         return Graph(nodes, self.outputs, self.early_stores, self.widths, self.kept, loading)
