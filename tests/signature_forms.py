@@ -30,6 +30,7 @@ class Operand:
     reads: list[str]
     default: float | None = None
     is_absent: bool = False
+    is_scalar: bool = False
 
 
 @dataclass
@@ -102,6 +103,9 @@ def random_signature(seed, forms=None, is_static=None):
         ):
             case.operands[operand].default = rng.choice([0.0, 1.0, -2.5])
             case.operands[operand].is_absent = rng.random() < 0.5
+
+    if "list" in forms:
+        case.operands.append(Operand("s", lambda frame: (), ["s"], is_scalar=True))
 
     values = [read for operand in case.operands for read in operand.reads]
     values += ["(size(x) % 7)"] * ("size" in forms) + ["(1 / (N + 1))"] * ("extent" in forms)
@@ -202,7 +206,8 @@ def _declarations(case, frame):
         if operand.name == "x" and "extent" in case.forms:
             shape = [*(shape[:-1] if shape != ["*"] else shape), "N"]
         default = "" if operand.default is None else f" = {operand.default}"
-        yield f"in {operand.name} : " + wrapped.format(f"f32[{', '.join(shape)}]") + default
+        of = "scalar f32" if operand.is_scalar else f"f32[{', '.join(shape)}]"
+        yield f"in {operand.name} : {wrapped.format(of)}{default}"
     types = {"mode": '"a" | "b" | "c"', "flag": "bool"}
     yield from (f"attr {name} : {types.get(name, 'int')}" for name in case.attrs)
     yield "out y : " + wrapped.format("f32")
