@@ -58,11 +58,10 @@ def _print_call(out: Writer, interface: Interface) -> None:
     for tensor in signature.given_inputs:
         out.listing("sample.Upload(", [names[tensor.name], *map(_double, _range(tensor))], ");")
     for output in signature.outputs:
-        head = f"const bcast_tensor {names[output.name]} ="
-        if (shared := signature.aliased_input(output)) is not None:
-            out.line(f"{head} sample.InPlaceOf({names[shared.name]}, shape);")
-        else:
-            out.line(f"{head} sample.Allocate({dtype_constant(output.element)}, shape);")
+        fields = [dtype_constant(output.element), "shape"]
+        if (shared := interface.aliased_input(output)) is not None:
+            fields.append(f"&{names[shared.name]}")
+        out.listing(f"const bcast_tensor {names[output.name]} = sample.Output(", fields, ");")
     results = [_argument(out, output, names[output.name]) for output in signature.outputs]
     out.gap()
 

@@ -55,11 +55,12 @@ def run_cpp(
     passed = [p for p in declared.given_inputs if p.name in arguments]
     # In the order in which the sample reads them.
     read: list[Attr | Input] = [*declared.given_attrs, *passed]
-    operands = [
-        _shape_record(np.shape(arguments[p.name]) if p in passed else None)
-        for p in declared.given_inputs
-    ]
+    operands: list[Array] = []
+    for p in declared.given_inputs:
+        given = np.shape(arguments[p.name]) if p in passed else None
+        operands += [_type_record(p), _shape_record(given)]
     operands += [np.asarray(arguments[p.name], dtype_of(p.element)) for p in read]
+    operands += map(_type_record, declared.outputs)
     records, results = _run_sample(build(sources), operands, cores)
 
     homes = {p.name: (signature.aliased_input(p) or p).name for p in signature.outputs}
@@ -72,6 +73,10 @@ def run_cpp(
     sizes |= recording.allocations
     trace = Trace(target_of(host), recording.cores, regions, sizes, list(homes.values()))
     return Execution(_split(results, signature.outputs, shape), trace, read_faults(records))
+
+
+def _type_record(tensor: Input | Output) -> Array:
+    return np.array(tensor.element.name, "S8")
 
 
 def _shape_record(shape: Shape | None) -> Array:

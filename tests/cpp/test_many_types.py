@@ -126,6 +126,28 @@ def test_a_c_program_calls_two_ops_in_all_their_types(library):
     assert mixed.startswith("right BCAST_BAD_DTYPE") and null.startswith("right BCAST_NULL_POINTER")
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["--op", "scale", "--dtype", "bf16"],
+        ["--op", "keep", "--dtype", "bf16", "--dtype", "M=u8"],
+    ],
+    ids=["scale", "keep"],
+)
+def test_any_type_of_a_written_project_can_be_checked(options, library):
+    project = ["--engine", "cpp", "--project", library]
+    assert "y matches" in bcast("run", library.parent / "ops.bcast", *project, *options).text
+
+
+def test_a_type_that_a_project_lacks_is_named(tmp_path):
+    (file := tmp_path / "f.bcast").write_text(
+        "op f<T: f16 | bf16> { in x : T[9]; out y : T; y = x }"
+    )
+    assert bcast("compile", file, "-o", tmp_path / "out", "--dtype", "f16").status == 0
+    project = ["--engine", "cpp", "--project", tmp_path / "out"]
+    assert "'x' has bf16, but must have f16" in bcast("run", file, *project, "--dtype", "bf16").err
+
+
 def test_f16_and_bf16_share_their_text(library):
     assert kernels(library / "keep.asc") == [
         "keep_rank1_kernel_b16_bool",

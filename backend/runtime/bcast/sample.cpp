@@ -188,15 +188,17 @@ bcast_tensor Sample::Allocate(bcast_dtype dtype, const bcast_shape& shape)
     return tensor;
 }
 
-bcast_tensor Sample::InPlaceOf(const bcast_tensor& input, const bcast_shape& shape)
+bcast_tensor Sample::Output(bcast_dtype dtype, const bcast_shape& shape, const bcast_tensor* inPlaceOf)
 {
-    return AreEqual(input.shape, shape) ? input : Allocate(input.dtype, shape);
+    dtype = ReadDtype(dtype);
+    const bool fits = inPlaceOf != nullptr && inPlaceOf->dtype == dtype && AreEqual(inPlaceOf->shape, shape);
+    return fits ? *inPlaceOf : Allocate(dtype, shape);
 }
 
 bcast_tensor Sample::Describe(const char* name, bcast_dtype dtype, const bcast_shape& madeUp)
 {
     const auto given = state_.shapes.extract(name);
-    bcast_tensor input{nullptr, dtype, given.empty() ? madeUp : given.mapped()};
+    bcast_tensor input{nullptr, ReadDtype(dtype), given.empty() ? madeUp : given.mapped()};
     Read(&input.shape, sizeof input.shape);
     return input;
 }
@@ -227,6 +229,20 @@ void Sample::Download(const char* name, const bcast_tensor& tensor)
                (fwrite(data.data(), data.size(), 1, state_.outputs) != 1 || fflush(state_.outputs) != 0)) {
         throw std::runtime_error(std::string("cannot save '") + name + "'");
     }
+}
+
+bcast_dtype Sample::ReadDtype(bcast_dtype otherwise)
+{
+    char name[8];
+    if (!Read(name, sizeof name)) {
+        return otherwise;
+    }
+    for (bcast_dtype dtype = BCAST_F32; DtypeOf(dtype).bytes != 0; ++dtype) {
+        if (strncmp(name, DtypeOf(dtype).name, sizeof name) == 0) {
+            return dtype;
+        }
+    }
+    throw std::runtime_error("the file of inputs was written for another operator");
 }
 
 bool Sample::Read(void* data, size_t bytes)

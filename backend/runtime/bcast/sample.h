@@ -14,7 +14,7 @@ class Sample {
 public:
     // Calls `run`, undoes its steps in reverse, and returns the exit status.
     // The data is made up, as is each shape that no `--shape NAME=2,3` gives. `bcast run` passes two
-    // files instead: one to read shapes, attributes and data from, and one for the outputs.
+    // files instead: one to read types, shapes, attributes and data from, and one for the outputs.
     static int Main(int argc, char** argv, void (*run)(Sample&));
 
     static void CheckAcl(const char* call, aclError code);
@@ -43,10 +43,9 @@ public:
     // Puts the next input's data on the device. Made-up values lie between `low` and `high`.
     void Upload(bcast_tensor& input, double low, double high);
 
-    bcast_tensor Allocate(bcast_dtype dtype, const bcast_shape& shape);
-
-    // An output that is `input` itself if that has the `shape`, and otherwise has memory of its own.
-    bcast_tensor InPlaceOf(const bcast_tensor& input, const bcast_shape& shape);
+    // The next output. It is `inPlaceOf` itself if that has its type and shape, and otherwise has
+    // memory of its own.
+    bcast_tensor Output(bcast_dtype dtype, const bcast_shape& shape, const bcast_tensor* inPlaceOf = nullptr);
 
     // Copies an output back, and saves it or shows how it starts.
     void Download(const char* name, const bcast_tensor& tensor);
@@ -54,6 +53,11 @@ public:
 private:
     struct State;
     explicit Sample(State& state) : state_(state) {}
+
+    bcast_tensor Allocate(bcast_dtype dtype, const bcast_shape& shape);
+
+    // The type that the file names next, or `otherwise` if there is no file.
+    bcast_dtype ReadDtype(bcast_dtype otherwise);
 
     // False, with `data` left as it is, if there is no file to read.
     bool Read(void* data, size_t bytes);
