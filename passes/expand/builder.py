@@ -161,9 +161,7 @@ class Builder:
     def apply(self, primitive: str, *operands: Operand, to: Element | None = None) -> Lanes:
         choice = PRIMITIVES[primitive].typing is Typing.CHOICE
         element = element_among(operands[choice:])
-        inputs = [
-            each if isinstance(each, Lanes) else self.constant(each, element) for each in operands
-        ]
+        inputs = self.lanes(operands, element)
         if to is not None and is_scalar(inputs[0].value.type) and _widens(element, to):
             return self._widen_scalar(inputs[0], to)
         if primitive != "splat":
@@ -188,6 +186,9 @@ class Builder:
         result = expand(*inputs) if to is None else expand(*inputs, to)
         self._unfinished.pop()
         return result
+
+    def lanes(self, operands: tuple[Operand, ...], element: Element) -> list[Lanes]:
+        return [x if isinstance(x, Lanes) else self.constant(x, element) for x in operands]
 
     def constant(self, number: float, element: Element) -> Lanes:
         attribute = constant_attr(number, element)

@@ -38,15 +38,21 @@ class TileBuilder(Builder):
         if primitive == "ne" and element_among(operands) is not BOOL:
             return ~self.apply("eq", *operands)
         element = element_among(operands[primitive == "where" :])
+        if self._stays_narrow(primitive, element):
+            return self.expanded(primitive, self.lanes(operands, element))
         if element is I64 and primitive in ON_WORDS and self.has("saturate", I64, I32):
-            lanes = (x if isinstance(x, Lanes) else self.constant(x, I64) for x in operands)
-            return on_words(primitive, list(lanes))
+            return on_words(primitive, self.lanes(operands, element))
         if (
             primitive in _ONLY_PICKING
             and (picked := self._in_floats(primitive, operands)) is not None
         ):
             return picked
         return super().apply(primitive, *operands, to=to)
+
+    def _stays_narrow(self, primitive: str, element: Element) -> bool:
+        """Whether its expansion has instructions on this type, so that widening would only cost."""
+        basis = {"neg": "mul", "xor": "and"}.get(primitive)
+        return basis is not None and self.has(basis, element) and not self.has(primitive, element)
 
     def _in_floats(self, primitive: str, operands: tuple[Operand, ...]) -> Lanes | None:
         """A narrow integer reaches i32 only through a float, in which this is exact already."""

@@ -53,6 +53,11 @@ def _mask(beside: Lanes, bits: int) -> Lanes:
     return beside.builder.constant(bits, F32).apply("splat").cast(I64)
 
 
+def _significant_bits(number: int) -> int:
+    """Its magnitude without the zeros at the end."""
+    return abs(number) // (number & -number or 1)
+
+
 def _of_tensor(x: Lanes) -> Words:
     builder = x.builder
     bottom = builder.apply("saturate", x & builder.constant(_LOW_31, I32).cast(I64), to=I32)
@@ -156,6 +161,11 @@ def on_words(primitive: str, inputs: list[Lanes]) -> Lanes:
     if primitive in _NEVER_GROWING and len(small) == len(numbers):
         result = builder.apply(primitive, *mask, *small)
         return result if primitive in _COMPARISONS else result.cast(I64)
+    if primitive == "splat" and (bits := numbers[0].constant) is not None:
+        for pattern in int(bits), ~int(bits):
+            if _significant_bits(pattern) < _EXACT_IN_F32:
+                filled = _mask(numbers[0], pattern)
+                return filled if pattern == bits else ~filled
     if primitive in ("maximum", "minimum"):
         a, b = numbers
         return (a >= b if primitive == "maximum" else a <= b).select(a, b)

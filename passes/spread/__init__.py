@@ -12,6 +12,7 @@ An input of one element is read as a scalar instead.
 from dataclasses import dataclass
 
 from xdsl.builder import Builder
+from xdsl.dialects import arith
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriteWalker
@@ -19,8 +20,7 @@ from xdsl.rewriter import InsertPoint
 from xdsl.transforms.dead_code_elimination import region_dce
 
 from bcast.dialects.bcast import PrimitiveOp
-from bcast.dialects.elements import BOOL, F32, U8, Element, element_of
-from bcast.dialects.locations import error_at
+from bcast.dialects.elements import BOOL, F32, I32, I64, U8, Element, constant_attr, element_of
 from bcast.dialects.names import set_name
 from bcast.dialects.records import Peak, Plan, target_of
 from bcast.passes.base import FormulaPass
@@ -96,16 +96,36 @@ def _spread(builder: Builder, frontier: Frontier, value: int) -> SSAValue:
     carrier = stored = element = element_of(x.type)
     if not frontier.can_spread(value):
         if element.bytes > F32.bytes:
-            cause = (
-                f"{target.name} cannot broadcast '{formula.name(value)}', which is {element.name}"
-            )
-            raise error_at(formula.func, cause, "pass it in the output's shape, or as i32")
+            return _spread_words(builder, formula, value)
         carrier, stored = F32, U8 if element is BOOL and not target.register_chains else element
     small = _convert(builder, "cast", _convert(builder, "bitcast", x, stored), carrier)
+    whole = _filled(builder, formula, small, f"{formula.name(value)}_full")
+    return _convert(builder, "bitcast", _convert(builder, "cast", whole, stored), element)
+
+
+def _spread_words(builder: Builder, formula: Formula, value: int) -> SSAValue:
+    """An i64 travels as its two halves."""
+
+    def apply(primitive: str, x: SSAValue, number: int) -> SSAValue:
+        constant = builder.insert(arith.ConstantOp(constant_attr(number, I64))).result
+        return builder.insert(PrimitiveOp.get(primitive, [x, constant])).result
+
+    def half(x: SSAValue, name: str) -> SSAValue:
+        small = _convert(builder, "cast", x, I32)
+        whole = _filled(builder, formula, small, f"{formula.name(value)}_{name}")
+        return _convert(builder, "cast", whole, I64)
+
+    x = formula.values[value]
+    low = apply("and", half(x, "low"), 2**32 - 1)
+    high = apply("shift_left", half(apply("shift_right", x, 32), "high"), 32)
+    return builder.insert(PrimitiveOp.get("or", [low, high])).result
+
+
+def _filled(builder: Builder, formula: Formula, small: SSAValue, name: str) -> SSAValue:
     spread = builder.insert(PrimitiveOp.get("spread", [small]))
     spread.location = formula.func.location
-    set_name(spread.result, f"{formula.name(value)}_full")
-    return _convert(builder, "bitcast", _convert(builder, "cast", spread.result, stored), element)
+    set_name(spread.result, name)
+    return spread.result
 
 
 def _convert(builder: Builder, primitive: str, x: SSAValue, to: Element) -> SSAValue:
