@@ -13,7 +13,8 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
-from bcast.dialects.elements import F32, F64, Element, Kind, constant_attr, element_of
+from bcast.dialects.constants import constant_ops
+from bcast.dialects.elements import F32, F64, Element, Kind, element_of
 from bcast.dialects.locations import location_attr
 from bcast.dialects.names import name_of, set_name
 from bcast.dialects.shapes import ShapePattern, tensor_type
@@ -53,8 +54,10 @@ class ValueBuilder:
         key = value if isinstance(value, SSAValue) else repr(value.value), to
         if key not in self._converted:
             if isinstance(value, syntax.Number):
-                constant = arith.ConstantOp(constant_attr(self._in_range(value, to), to))
-                self._converted[key] = self.emit(constant, value.at).result
+                ops = [
+                    self.emit(op, value.at) for op in constant_ops(self._in_range(value, to), to)
+                ]
+                self._converted[key] = ops[-1].results[0]
             else:
                 self._converted[key] = self._cast(value, to, at)
         return self._converted[key]

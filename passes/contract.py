@@ -25,12 +25,12 @@ from xdsl.rewriter import Rewriter
 from xdsl.transforms.dead_code_elimination import region_dce
 
 from bcast.dialects.bcast import FusedOp, PrimitiveOp, is_scalar
+from bcast.dialects.constants import literal
 from bcast.dialects.elements import F32, constant_attr, element_of
 from bcast.dialects.names import name_of, set_name
 from bcast.dialects.records import NO_CONTRACTION, OPEN_FRAME, Peak, Plan, target_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.formula import Formula, StepOp, tensor_operands
-from bcast.passes.literals import literal
 from bcast.targets.model import Level
 
 _JUMPING = {"floor", "ceil", "trunc", "round", "sign", "copysign", "mod", "fmod", "floor_div"}

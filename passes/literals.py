@@ -6,11 +6,12 @@ import struct
 from collections.abc import Callable
 
 from xdsl.dialects import arith
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
-from bcast.dialects.elements import F32, F64, constant_attr, constant_value, find_element
+from bcast.dialects.constants import literal
+from bcast.dialects.elements import F32, F64, constant_attr, find_element
 
 _FUNCTIONS: dict[str, Callable[..., float]] = {
     "add": operator.add,
@@ -22,11 +23,6 @@ _FUNCTIONS: dict[str, Callable[..., float]] = {
     "cast": float,
     **{name: getattr(math, name) for name in ("sqrt", "pow", "exp", "log", "log2")},
 }
-
-
-def literal(value: SSAValue) -> float | None:
-    op = value.owner
-    return constant_value(op.value) if isinstance(op, arith.ConstantOp) else None
 
 
 class FoldLiterals(RewritePattern):

@@ -22,12 +22,13 @@ from xdsl.pattern_rewriter import (
 from xdsl.transforms.common_subexpression_elimination import cse
 
 from bcast.dialects.bcast import ExtractOp, PrimitiveOp, ViewOp, is_scalar
+from bcast.dialects.constants import literal
 from bcast.dialects.elements import F32, constant_attr, element_type
 from bcast.dialects.records import Peak, Plan, target_of
 from bcast.dialects.shapes import pattern_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.canonicalize_shapes import enter_frame
-from bcast.passes.literals import FoldLiterals, literal
+from bcast.passes.literals import FoldLiterals
 from bcast.targets.model import Level, Target
 
 _EXPONENTS_WITH_A_RECIPROCAL = range(-125, 128)

@@ -52,6 +52,11 @@ def test_open_shapes_resume_to_the_same_kernels(preset, form):
     assert_resumes(source, {"preset": preset}, *form)
 
 
+def test_unsigned_constants_resume_to_the_same_kernels():
+    source = "op f { in x : u8[9]; in zero : u8[9] = 128; out y : u8; y = (x - zero) // 3 + 200 }"
+    assert_resumes(source, {"preset": "tuned"})
+
+
 @pytest.mark.parametrize("seed", range(4000, 4006))
 def test_a_random_operator_resumes_to_the_same_kernel(seed):
     case = random_case(seed)

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
-from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
 from bcast.dialects import shapes
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
+from bcast.dialects.constants import constant_ops, literal
 from bcast.dialects.elements import (
     BOOL,
     F32,
@@ -23,7 +23,6 @@ from bcast.dialects.elements import (
 )
 from bcast.dialects.locations import error_at
 from bcast.dialects.primitives import PRIMITIVES, Typing
-from bcast.passes.literals import literal
 from bcast.support.errors import InputError
 from bcast.targets.model import Level, Target
 
@@ -193,7 +192,7 @@ class Builder:
     def constant(self, number: float, element: Element) -> Lanes:
         attribute = constant_attr(number, element)
         if attribute not in self.known:
-            self.scalar_ops.append(arith.ConstantOp(attribute))
+            self.scalar_ops += constant_ops(number, element)
             self.known[attribute] = self.scalar_ops[-1].results[0]
         return Lanes(self, self.known[attribute])
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 
 from bcast.dialects.bcast import PrimitiveOp
+from bcast.dialects.constants import literal
 from bcast.dialects.elements import F32
 from bcast.passes.expand.builder import Lanes
 from bcast.passes.expand.error_functions import one_plus_erf
 from bcast.passes.expand.exponentials import one_plus_tanh, tanh_of_softplus
-from bcast.passes.literals import literal
 
 # Outermost first. "1+" adds the constant 1, on either side.
 _COMPOUNDS: dict[str, Callable[[Lanes], Lanes]] = {

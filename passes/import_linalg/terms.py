@@ -14,6 +14,7 @@ from xdsl.dialects.builtin import TensorType
 from xdsl.ir import Attribute, Operation, SSAValue
 
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
+from bcast.dialects.constants import constant_ops, literal
 from bcast.dialects.elements import (
     BF16,
     ELEMENTS,
@@ -24,7 +25,6 @@ from bcast.dialects.elements import (
     Element,
     Kind,
     constant_attr,
-    constant_value,
     element_of,
     element_type,
     find_element,
@@ -70,7 +70,8 @@ class Emitter:
     def constant(self, value: float, element: Element) -> Term:
         attribute = constant_attr(value, element)
         if attribute not in self.constants:
-            self.constants[attribute] = self.emit(arith.ConstantOp(attribute)).result
+            *_, last = map(self.emit, constant_ops(value, element))
+            self.constants[attribute] = last.results[0]
         return Term(self, self.constants[attribute])
 
     def apply(self, primitive: str, *operands: Operand, to: Element | None = None) -> Term:
@@ -102,8 +103,7 @@ class Term:
 
     @property
     def constant(self) -> float | None:
-        op = self.value.owner
-        return constant_value(op.value) if isinstance(op, arith.ConstantOp) else None
+        return literal(self.value)
 
     def like(self, number: float) -> Term:
         return self.emitter.constant(number, self.element)

@@ -1,14 +1,14 @@
 """Puts constants in the place of a variant's absent inputs, and of their views."""
 
-from xdsl.dialects import arith
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.transforms.dead_code_elimination import region_dce
 
 from bcast.dialects import shapes
 from bcast.dialects.bcast import BroadcastOp, PrimitiveOp
 from bcast.dialects.binding import with_shapes
+from bcast.dialects.constants import constant_ops
 from bcast.dialects.elements import F32, Kind, constant_attr, constant_value, element_of
 from bcast.dialects.signature import Input, Signature
 from bcast.frontend.specialize import retype
@@ -36,11 +36,11 @@ def _replace_by_constant(variant: FuncOp, argument: SSAValue, value: float) -> N
     element, pattern = element_of(argument.type), shapes.pattern_of(argument.type)
     # A narrow float is filled in as f32, which holds its value exactly.
     passed = F32 if element.kind is Kind.FLOAT else element
-    constant = arith.ConstantOp(
-        constant_attr(constant_value(constant_attr(value, element)) or 0, passed)
-    )
-    filled = PrimitiveOp.get("splat", [constant.result], shapes.tensor_type(pattern, passed.type))
-    new: list[Operation] = [constant, filled]
+    rounded = constant_value(constant_attr(value, element))
+    assert rounded is not None
+    new = constant_ops(rounded, passed)
+    filled = PrimitiveOp.get("splat", new[-1].results, shapes.tensor_type(pattern, passed.type))
+    new.append(filled)
     if passed is not element:
         new.append(PrimitiveOp.get("cast", [filled.result], element.type))
     Rewriter.insert_op(new, InsertPoint.at_start(variant.body.block))

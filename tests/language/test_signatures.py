@@ -209,3 +209,12 @@ def test_made_up_shapes_that_do_not_fit_are_owned_up_to():
     views = "a, _ = split(x, 2, axis=-1); b, _ = split(x, 2, axis=-2)"
     with pytest.raises(BcastError, match="the open shapes were made up"):
         compile(f"op f {{ in x : f32[*]; out y : f32; {views}; y = a + b }}").run()
+
+
+@pytest.mark.parametrize(
+    ("of", "default"),
+    [("u8", 200), ("i8", -128), ("i64", 2**53 + 1), ("bool", True), ("f16", -0.0), ("bf16", 1.5)],
+)
+def test_an_absent_input_of_any_type(of, default):
+    source = f"op f {{ in x : f32[1]; in w : {of}[1] = {default}; out y : {of}; y = w }}"
+    assert repr(compile(source).run({"x": ONES[0, :1]})["y"].item()) == repr(default)

@@ -1,0 +1,24 @@
+"""Scalar constants of any element type. As in MLIR, `arith.constant` holds no unsigned integer."""
+
+from xdsl.dialects import arith
+from xdsl.ir import Operation, SSAValue
+
+from bcast.dialects.bcast import PrimitiveOp
+from bcast.dialects.elements import I32, U8, Element, constant_attr, constant_value
+
+
+def constant_ops(number: float, element: Element) -> list[Operation]:
+    """The last one's result is the constant."""
+    if element is not U8:
+        return [arith.ConstantOp(constant_attr(number, element))]
+    signless = arith.ConstantOp(constant_attr(number, I32))
+    return [signless, PrimitiveOp.get("cast", [signless.result], U8.type)]
+
+
+def literal(value: SSAValue) -> float | None:
+    """Its number, if it is such a constant."""
+    op = value.owner
+    if value.type == U8.type and isinstance(op, PrimitiveOp) and op.primitive.name == "cast":
+        number = literal(op.inputs[0])
+        return number if isinstance(number, int) and number in U8.values else None
+    return constant_value(op.value) if isinstance(op, arith.ConstantOp) else None
