@@ -158,11 +158,12 @@ def spreading_helpers(ops: Iterable[Operation]) -> list[str]:
 
 
 def print_spreading(op: ub.Spreading, scalars: ScalarPrinter) -> None:
-    source, result, scratch, *layout = map(scalars.text, op.operands)
-    if element_of(op.operands[0].type) is not (element := element_of(op.operands[1].type)):
+    source, result, *scratch = map(scalars.text, op.tiles)
+    layout = list(map(scalars.text, op.operands[len(op.tiles) :]))
+    if element_of(op.tiles[0].type) is not (element := element_of(op.tiles[1].type)):
         source += f".template ReinterpretCast<{element.cpp}>()"
     function = _function(op)
-    tiles = [result, source, *[scratch] * (function != "RepeatRow")]
+    tiles = [result, source, *scratch * (function != "RepeatRow")]
     layout = layout[:-1] if function in ("RepeatRow", "RepeatColumn") else layout
     scalars.out.listing(f"bcast::{function}(", [*tiles, *layout], ");")
 

@@ -167,6 +167,11 @@ class Layout:
         return frozenset(value for value, each in self.arrivals.items() if each.is_kept)
 
     @property
+    def idle(self) -> frozenset[int]:
+        """The scratch that goes unused."""
+        return frozenset()
+
+    @property
     def is_possible(self) -> bool:
         return True
 

@@ -175,13 +175,17 @@ class Formula:
         kept: Collection[int] = (),
         small: Collection[int] = (),
         early_loads: bool = False,
+        idle: Collection[int] = (),
     ) -> Graph:
-        """No result can take the buffer of an input that is `kept` or `small`."""
+        """No result can take the buffer of an input that is `kept` or `small`.
+
+        Scratch that is `idle` gets no buffer.
+        """
         outputs = {}
         for value, stores in self.stores.items():
             in_place_of = [self.signature.aliased_input(output) for output in stores]
             outputs[value] = [n for n, load in self.loads.items() if load.tensor in in_place_of]
-        nodes = [self._node(step, in_place) for step in self.steps]
+        nodes = [self._node(step, in_place, idle) for step in self.steps]
         last_reader = {value: index for index, node in enumerate(nodes) for value in node.reads}
         for index, node in enumerate(nodes):
             if node.tied is not None and (last_reader[node.tied] != index or node.tied in outputs):
@@ -189,16 +193,16 @@ class Formula:
         widths = [0 if n in small else bits for n, bits in enumerate(self.element_bits)]
         return Graph(nodes, outputs, early_stores, widths, frozenset(kept), early_loads)
 
-    def graph_for(
-        self, plan: Plan, kept: Collection[int] = (), small: Collection[int] = ()
-    ) -> Graph:
-        return self.graph(plan.in_place, plan.early_stores, kept, small, plan.early_loads)
+    def graph_for(self, plan: Plan, **values: Collection[int]) -> Graph:
+        return self.graph(plan.in_place, plan.early_stores, early_loads=plan.early_loads, **values)
 
-    def _node(self, step: StepOp, in_place: bool) -> Node:
+    def _node(self, step: StepOp, in_place: bool, idle: Collection[int]) -> Node:
         reads = tuple(self._number_of(value, step) for value in tensor_operands(step))
         writes = tuple(self.number[result] for result in step.results)
         if step in self.scratch:
-            return Node(reads, (*writes, self.scratch[step]))
+            return Node(
+                reads, writes if self.scratch[step] in idle else (*writes, self.scratch[step])
+            )
         if isinstance(step, PrimitiveOp) and step.overwritten is not None:
             return Node(reads, writes, tied=self._number_of(step.inputs[step.overwritten], step))
         return Node(reads, writes, overwritable=reads if in_place else ())

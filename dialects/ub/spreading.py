@@ -13,6 +13,7 @@ from xdsl.irdl import (
     base,
     irdl_op_definition,
     operand_def,
+    opt_operand_def,
     result_def,
     traits_def,
 )
@@ -34,7 +35,11 @@ ROWS_IN_A_FILL = 8
 
 
 class Spreading(PipeWork, ABC):
-    """Its operands begin with the source, the result and the scratch."""
+    """Its operands begin with the source, the result and any scratch."""
+
+    @property
+    def tiles(self) -> list[SSAValue]:
+        return [each for each in self.operands if isinstance(each.type, TileType)]
 
     def pipe(self) -> Pipe:
         return Pipe.V
@@ -43,12 +48,12 @@ class Spreading(PipeWork, ABC):
         return self.operands[:1]
 
     def writes(self) -> Sequence[SSAValue]:
-        return self.operands[1:3]
+        return self.tiles[1:]
 
     def _verify_tiles(self) -> None:
-        target, tiles = target_of(self), self.operands[:3]
+        target, tiles = target_of(self), self.tiles
         if len(widths := {element_of(each.type).bytes for each in tiles}) > 1:
-            raise VerifyException("the three tiles must have elements of one size")
+            raise VerifyException("its tiles must have elements of one size")
         if (width := widths.pop()) not in target.spread_bytes:
             raise VerifyException(f"{target.name} cannot broadcast {width}-byte elements in UB")
         buffers = [tile.buffer for tile in map(tile_of, tiles) if tile and tile.buffer]
@@ -56,26 +61,22 @@ class Spreading(PipeWork, ABC):
             raise VerifyException("the source, the result and the scratch each need a buffer")
 
 
-_TILES = "$source `to` $result `using` $scratch"
-_TILE_TYPES = "type($source) `,` type($result) `,` type($scratch)"
-
-
 @irdl_op_definition
 class RepeatOp(Spreading):
     """Fills rows, `pitch` apart, from a source that need not differ `down` or `across` them.
 
-        ub.repeat %bias to %full using %blocks rows %n columns %c101 pitch %c104
-            down %false across %true : !ub.tile<101xf32>, !ub.tile<4160xf32>, !ub.tile<1xf32>
+        ub.repeat %bias to %full rows %n columns %c101 pitch %c104 down %false across %true
+            : !ub.tile<101xf32>, !ub.tile<4160xf32>
 
     The source is all the rows, one row, an element for each row, or one element. The last two go
-    through a block of scratch for each.
+    through scratch, which takes a block for each.
     """
 
     name = "ub.repeat"
 
     source = operand_def(TileType)
     result = operand_def(TileType)
-    scratch = operand_def(TileType)
+    scratch = opt_operand_def(TileType)
     rows = operand_def(IndexType())
     columns = operand_def(IndexType())
     pitch = operand_def(IndexType())
@@ -83,12 +84,13 @@ class RepeatOp(Spreading):
     across = operand_def(i1)
 
     assembly_format = (
-        f"{_TILES} `rows` $rows `columns` $columns `pitch` $pitch `down` $down `across` $across "
-        f"attr-dict `:` {_TILE_TYPES}"
+        "$source `to` $result (`using` $scratch^ `:` type($scratch))? `rows` $rows "
+        "`columns` $columns `pitch` $pitch `down` $down `across` $across "
+        "attr-dict `:` type($source) `,` type($result)"
     )
 
     def __init__(self, tiles: Sequence[SSAValue], *layout: SSAValue):
-        super().__init__(operands=[*tiles, *layout])
+        super().__init__(operands=[*tiles[:2], tiles[2:], *layout])
 
     def cost(self, model: CostModel) -> Cost:
         rows, columns = largest_size(self.rows) or 1, full_count(self.columns, self.result)
@@ -97,6 +99,8 @@ class RepeatOp(Spreading):
 
     def verify_(self) -> None:
         self._verify_tiles()
+        if self.scratch is None and not constant_index(self.across):
+            raise VerifyException("needs scratch, unless its source differs across a row")
         rows, pitch = largest_size(self.rows), constant_index(self.pitch)
         verify_count(largest_size(self.columns), self.result, rows, pitch)
         if rows is not None and rows > 1:
@@ -107,7 +111,7 @@ class RepeatOp(Spreading):
 class GatherOp(Spreading):
     """Packs a box, which it reads from the source by any strides. The scratch takes the offsets.
 
-    ub.gather %bias to %full using %offsets sizes %sizes strides %strides : !ub.axes<2>, ...
+    ub.gather %bias to %full using %offsets : !ub.tile<4096xf32> sizes %n strides %s : ...
     """
 
     name = "ub.gather"
@@ -121,7 +125,8 @@ class GatherOp(Spreading):
     strides = operand_def(AXES)
 
     assembly_format = (
-        f"{_TILES} `sizes` $sizes `strides` $strides attr-dict `:` type($sizes) `,` {_TILE_TYPES}"
+        "$source `to` $result `using` $scratch `:` type($scratch) `sizes` $sizes "
+        "`strides` $strides attr-dict `:` type($sizes) `,` type($source) `,` type($result)"
     )
 
     def __init__(self, tiles: Sequence[SSAValue], sizes: SSAValue, strides: SSAValue):

@@ -65,7 +65,7 @@ class Kernel:
         build = IndexBuilder(self.func, InsertPoint.before(end))
         variant.bypass_cache(build, self.tensors, self.data)
         self._read_scalars(build)
-        actions = flow(formula.graph_for(plan))
+        actions = flow(formula.graph_for(plan, idle=variant.layout.idle))
         types = self._tile_types()
         tiles = {
             value: new_tile(

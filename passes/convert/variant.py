@@ -54,7 +54,7 @@ class Trip(ABC):
         return self.rows, self.columns
 
     def spread(self, source: int, tiles: Sequence[SSAValue]) -> ub.Spreading:
-        """`tiles` are those of the source, the result and the scratch."""
+        """`tiles` are those of the source, the result and any scratch."""
         raise NotImplementedError
 
     def is_done_once(self, value: int) -> bool:

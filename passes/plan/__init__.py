@@ -21,7 +21,7 @@ from bcast.passes.selection import on_tensors
 from bcast.support.numbers import round_down, round_up
 from bcast.targets.model import Pipe
 
-_REGISTERS_IN_A_ROOMY_BUFFER = 8
+_REGISTERS_IN_A_ROOMY_BUFFER = 4
 
 
 @dataclass(frozen=True)
@@ -43,15 +43,7 @@ class PlanKernel(FormulaPass):
         if Plan.of(func) is not None:
             return
         formula, target = Formula(func), target_of(func)
-        plain = Plan(in_place=self.in_place, early_stores=self.early_stores)
-        has_barriers = Pipe.V not in target.in_order_pipes
-        peak = order_by_peak(formula, plain)
-        if self.max_buffers is not None and peak > self.max_buffers:
-            cause = f"{self.max_buffers} buffers are too few: these steps need P = {peak}"
-            raise error_at(func, cause, f"allow at least {peak} buffers")
-        if has_barriers:
-            plain = self._for_barriers(formula, plain, peak)
-
+        plain = self._ordered(formula)
         sketcher = Sketcher(formula, target)
         smallest = sketcher.probe(plain, target.lanes)
         least_slot = round_up(sketcher.granule * _widest(sketcher), target.block_bytes)
@@ -72,18 +64,25 @@ class PlanKernel(FormulaPass):
         chosen.plan.attach(func)
         Candidate.attach_all(func, choice.rivals(chosen, trials))
 
-    def _for_barriers(self, formula: Formula, plan: Plan, peak: int) -> Plan:
-        """Unless buffers are scarce, all loads come first and all stores last, to share flags."""
-        target = target_of(formula.func)
-        most = peak + len(formula.loads) + len(formula.stores)
-        is_roomy = most * _REGISTERS_IN_A_ROOMY_BUFFER * target.register_bytes <= usable_ub(
-            formula.func
-        )
-        if self.equal_slots or self.max_buffers is not None or not is_roomy:
-            cap = peak if self.equal_slots or not is_roomy else self.max_buffers
-            return order_by_levels(formula, plan, peak, cap)
-        plan = replace(plan, early_loads=True, early_stores=False)
-        return order_by_levels(formula, plan, order_by_peak(formula, plan), None)
+    def _ordered(self, formula: Formula) -> Plan:
+        """Orders the steps, and gives the plainest plan for that order."""
+        plan = Plan(in_place=self.in_place, early_stores=self.early_stores)
+        target, cap = target_of(formula.func), self.max_buffers
+        has_barriers = Pipe.V not in target.in_order_pipes
+        if has_barriers and not self.equal_slots and cap is None:
+            # With a step for each instruction, loads and stores among them would each need flags.
+            batched = replace(plan, early_loads=True, early_stores=False)
+            peak = order_by_peak(formula, batched)
+            room = usable_ub(formula.func) // (_REGISTERS_IN_A_ROOMY_BUFFER * target.register_bytes)
+            if peak <= room:
+                return order_by_levels(formula, batched, peak, None)
+        peak = order_by_peak(formula, plan)
+        if cap is not None and peak > cap:
+            cause = f"{cap} buffers are too few: these steps need P = {peak}"
+            raise error_at(formula.func, cause, f"allow at least {peak} buffers")
+        if not has_barriers:
+            return plan
+        return order_by_levels(formula, plan, peak, peak if self.equal_slots else cap or peak)
 
 
 def _slot_elements(sketcher: Sketcher, buffers: int) -> int:

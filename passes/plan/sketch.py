@@ -57,7 +57,8 @@ class Sketcher:
         if key not in self._tiles:
             self._tiles[key] = Tiles(self, layout_of(self.formula, tiling, plan, self.target), plan)
         tiles = self._tiles[key]
-        key = plan.in_place, plan.early_stores, plan.share, tiles.kept, tiles.private, tiles.small
+        values = tiles.kept, tiles.private, tiles.small, tiles.layout.idle
+        key = plan.in_place, plan.early_stores, plan.share, values
         if key not in self._flows:
             self._flows[key] = Dataflow(self, plan, tiles)
         return Sketch(tiles, self._flows[key], plan.versions or 1)
@@ -88,7 +89,9 @@ class Dataflow:
     """The buffers, the tasks and their hazards, which do not depend on a tile's size."""
 
     def __init__(self, sketcher: Sketcher, plan: Plan, tiles: "Tiles"):
-        graph = sketcher.formula.graph_for(plan, tiles.private, tiles.small)
+        graph = sketcher.formula.graph_for(
+            plan, kept=tiles.private, small=tiles.small, idle=tiles.layout.idle
+        )
         self.actions = flow(graph)
         self.buffer_of = assign_buffers(graph, self.actions, plan.share, plan.levelled)
         self.storages = [Storage(buffer, True) for buffer in range(buffer_count(self.buffer_of))]

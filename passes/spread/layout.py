@@ -94,9 +94,9 @@ class SpreadLayout(Layout):
         source = self.formula.source_of(step)
         if value != self.formula.scratch[step]:
             return self.dense(width)._replace(varies=self._small(source, width).varies)
-        down, across, axes = self.pattern(source)
-        fills = round_up(self.tiling.rows if down else 1, ROWS_IN_A_FILL) * (not across)
-        elements = max(1, fills * self.target.block_bytes // width)
+        down, _, axes = self.pattern(source)
+        fills = round_up(self.tiling.rows if down else 1, ROWS_IN_A_FILL)
+        elements = fills * self.target.block_bytes // width
         elements = self.tiling.elements if axes or self._may_be_any_size(source) else elements
         return Arrival((), width, 1, elements, 0, [], True, Varies.BY_TILE | Varies.BY_LANE)
 
@@ -116,6 +116,15 @@ class SpreadLayout(Layout):
     def kept(self) -> frozenset[int]:
         results = (self.formula.number[step.results[0]] for step in self.formula.scratch)
         return frozenset(filter(self.is_done_once, results))
+
+    @cached_property
+    def idle(self) -> frozenset[int]:
+        sources = {n: self.formula.source_of(step) for step, n in self.formula.scratch.items()}
+        return frozenset(
+            scratch
+            for scratch, source in sources.items()
+            if self.pattern(source).across and not self._may_be_any_size(source)
+        )
 
     @property
     def is_possible(self) -> bool:

@@ -24,7 +24,8 @@ class Spreader:
     def __init__(self, device: Device):
         self.device = device
 
-    def repeat(self, source: Tile, result: Tile, scratch: Tile, *layout: Any) -> None:
+    def repeat(self, source: Tile, result: Tile, *rest: Any) -> None:
+        scratch, *layout = rest if isinstance(rest[0], Tile) else (result, *rest)
         self._issue(self._plan_repeat, (source, result, scratch), *layout)
 
     def gather(self, source: Tile, result: Tile, scratch: Tile, *box: Shape) -> None:
