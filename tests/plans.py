@@ -61,3 +61,17 @@ def compile_with_any_plan(seed, **more):
 
     source, options = random_operator(seed)
     return compile_with(choose, source, **options | more)
+
+
+def with_plan(layout, source, **options):
+    """With the largest tile in "rows" or "flat", or else "dynamic" or under "paradigm"."""
+    if layout in ("dynamic", "paradigm"):
+        return compile(
+            source, **options, **{"dynamic": True} if layout == "dynamic" else {"preset": layout}
+        )
+
+    def choose(trials):
+        fitting = (each for each in trials if bool(each.plan.row_elems) == (layout == "rows"))
+        return max(fitting, key=lambda each: each.plan.tile_elems)
+
+    return compile_with(choose, source, **options)

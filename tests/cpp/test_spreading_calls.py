@@ -1,0 +1,54 @@
+"""The printed calls that broadcast inside UB, and the barriers among them."""
+
+import numpy as np
+import pytest
+from plans import with_plan
+from projects import assert_engines_agree, edited, failure_of
+
+from bcast.compiler.kernel import project_files
+
+ADD = "op add { in a, b : f32[*]; out y : f32; y = a + b }"
+
+
+def add(layout, a, b):
+    return with_plan(layout, ADD, shapes={"a": a, "b": b}, cores=1, target="ascend910b")
+
+
+@pytest.mark.parametrize(
+    ("layout", "a", "b"),
+    [
+        ("rows", (8, 2048), (8, 1)),
+        ("rows", (300, 64), (64,)),
+        ("rows", (64, 126), (126,)),
+        ("rows", (2100, 5), (2100, 1)),
+        ("flat", (7, 3, 41, 5), (3, 1, 5)),
+    ],
+)
+def test_engines_agree(layout, a, b):
+    assert_engines_agree(add(layout, a, b))
+
+
+def test_one_binary_serves_every_layout():
+    kernel = add("dynamic", (1,), (1,))
+    rng = np.random.default_rng(0)
+    for shapes in [(70_000,), ()], [(9, 4000), (9, 1)], [(300, 37), (37,)], [(50, 1, 3), (7, 1)]:
+        inputs = dict(zip("ab", (rng.random(each, np.float32) for each in shapes), strict=True))
+        assert_engines_agree(kernel, inputs)
+
+
+@pytest.mark.parametrize(("layout", "b"), [("rows", (60, 1)), ("flat", (5,))])
+def test_every_printed_barrier_is_needed(layout, b, tmp_path):
+    kernel = add(layout, (60, 5), b)
+    files, lines = project_files(kernel), kernel.ascendc.split("\n")
+    found = [number for number, line in enumerate(lines) if "PipeBarrier<PIPE_V>" in line]
+    assert len(found) >= 2
+    for number in found:
+        text = "\n".join([*lines[:number], "", *lines[number + 1 :]])
+        message = failure_of(kernel, files | {"add.asc": text}, tmp_path)
+        assert "A PipeBarrier<PIPE_V> is missing" in message
+
+
+def test_a_repeat_count_past_its_field_is_caught(tmp_path):
+    kernel = add("rows", (300, 64), (64,))
+    files = edited(kernel, "add.asc", r"wanted < 255 \? wanted : 255", "wanted")
+    assert "undefined data" in failure_of(kernel, files, tmp_path)
