@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
-from bcast.backend.spreading import spreading_helpers
+from bcast.backend.spreading import AXES, spreading_helpers
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
 from bcast.dialects.records import target_of
@@ -42,13 +42,6 @@ __aicore__ inline DataCopyExtParams RowsOut(
     const DataCopyExtParams in = RowsIn<T>(rows, count, stride, pitch);
     return {in.blockCount, in.blockLen, in.dstStride, in.srcStride, 0};
 }"""
-
-_AXES = """\
-// A value for each axis of the frame, outermost first. The host code has the same definition.
-template <int rank>
-struct Axes {
-    int64_t at[rank];
-};"""
 
 _BOXES = """\
 template <int rank>
@@ -151,11 +144,12 @@ def print_helpers(out: Writer, kernels: Sequence[FuncOp]) -> None:
     has_rows = any(isinstance(op, ub.CopyInOp | ub.CopyOutOp) and op.rows for op in ops)
     wanted = {
         _ROWS: has_rows or has(ub.LoadBoxOp),
-        _AXES: has_axes or has(ub.AxesOp),
+        AXES: has_axes or has(ub.AxesOp),
         _BOXES: has(ub.TileBoxOp),
         _LOAD_BOX: has(ub.LoadBoxOp),
     }
-    if parts := [text for text, is_wanted in wanted.items() if is_wanted] + spreading_helpers(ops):
+    chosen = (text for text, is_wanted in wanted.items() if is_wanted)
+    if parts := dict.fromkeys([*chosen, *spreading_helpers(ops)]):
         text = "\n\n".join(["namespace bcast {", *parts, "}  // namespace bcast"])
         for name, figure in (
             ("BLOCK_BYTES", target.block_bytes),

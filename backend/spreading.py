@@ -9,6 +9,13 @@ from bcast.dialects import ub
 from bcast.dialects.elements import element_of
 from bcast.dialects.indices import constant_index
 
+AXES = """\
+// A value for each axis of the frame, outermost first. The host code has the same definition.
+template <int rank>
+struct Axes {
+    int64_t at[rank];
+};"""
+
 _COPY_BLOCKS = """\
 // Fills rows that are `pitch` apart. The source moves on by `down` blocks for each row, and by
 // `across` for each block in a row, so that a stride of 0 repeats it. A call takes 255 repeats.
@@ -41,32 +48,86 @@ __aicore__ inline void RepeatRow(const LocalTensor<T>& dst, const LocalTensor<T>
     CopyBlocks(dst, src, rows, columns, pitch, down ? pitch * sizeof(T) / BLOCK_BYTES : 0, 1);
 }"""
 
+_FILL_BLOCKS = """\
+// Gives each element a block, 8 in a repeat.
+template <typename T>
+__aicore__ inline void FillBlocks(
+    const LocalTensor<T>& dst, const LocalTensor<T>& src, int64_t count)
+{
+    const int64_t wanted = (count + 7) / 8;
+    for (int64_t done = 0; done < wanted; done += 255) {
+        const uint8_t repeats = wanted - done < 255 ? wanted - done : 255;
+        Brcb(dst[done * 8 * BLOCK_BYTES / sizeof(T)], src[done * 8], repeats, {1, 8});
+    }
+    VECTOR_BARRIER
+}"""
+
 _REPEAT_COLUMN = """\
 // Fills all rows with one element, or if they differ `down` the tile, each with its own.
 template <typename T>
 __aicore__ inline void RepeatColumn(const LocalTensor<T>& dst, const LocalTensor<T>& src,
     const LocalTensor<T>& blocks, int64_t rows, int64_t columns, int64_t pitch, bool down)
 {
-    // Each repeat gives 8 elements a block each.
-    const int64_t wanted = down ? (rows + 7) / 8 : 1;
-    for (int64_t done = 0; done < wanted; done += 255) {
-        const uint8_t repeats = wanted - done < 255 ? wanted - done : 255;
-        Brcb(blocks[done * 8 * BLOCK_BYTES / sizeof(T)], src[done * 8], repeats, {1, 8});
-    }
-    VECTOR_BARRIER
+    FillBlocks(blocks, src, down ? rows : 1);
     CopyBlocks(dst, blocks, rows, columns, pitch, down, 0);
+}"""
+
+_PACK_COLUMN = """\
+// Fills each row with its element, where rows start within blocks. Every eighth starts alike, so
+// one call takes those, with a mask for the lanes that are theirs.
+template <typename T>
+__aicore__ inline void PackColumn(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+    const LocalTensor<T>& blocks, int64_t rows, int64_t columns)
+{
+    constexpr int64_t block = BLOCK_BYTES / sizeof(T), lanes = 8 * block;
+    const uint16_t dstStep = rows > 8 ? 8 * columns / block : 0;
+    FillBlocks(blocks, src, rows);
+    for (int64_t first = 0; first < rows; first += first % 8 < 7 ? 1 : 1 + 8 * 254) {
+        const int64_t start = first * columns, end = start + columns;
+        const int64_t wanted = (rows - first + 7) / 8;
+        for (int64_t at = start / block * block; at < end; at += lanes) {
+            const uint64_t below = ~uint64_t{0} >> (64 - (end - at < lanes ? end - at : lanes));
+            uint64_t mask[] = {below & ~uint64_t{0} << (at < start ? start - at : 0), 0};
+            const uint8_t repeats = wanted < 255 ? wanted : 255;
+            Copy(dst[at], blocks[first * block], mask, repeats, {1, 0, dstStep, 8});
+        }
+    }
+}"""
+
+_PACK_ROW = """\
+// Copies one row to all, where they start within blocks. Eight of them fill whole blocks.
+template <typename T>
+__aicore__ inline void PackRow(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+    const LocalTensor<T>& scratch, int64_t rows, int64_t columns)
+{
+    const int64_t period = 8 * columns, periods = rows / 8;
+    GatherBox(dst, src, scratch, Axes<2>{{periods ? 8 : rows, columns}}, Axes<2>{{0, 1}});
+    if (rows > 8) {
+        VECTOR_BARRIER
+        CopyBlocks(dst[period], dst, periods - 1, period, period, 0, 1);
+        CopyBlocks(dst[periods * period], dst, 1, rows % 8 * columns, 0, 0, 1);
+    }
 }"""
 
 _REPEAT = """\
 template <typename T>
 __aicore__ inline void Repeat(const LocalTensor<T>& dst, const LocalTensor<T>& src,
-    const LocalTensor<T>& blocks, int64_t rows, int64_t columns, int64_t pitch, bool down,
+    const LocalTensor<T>& scratch, int64_t rows, int64_t columns, int64_t pitch, bool down,
     bool across)
 {
-    if (across) {
+    if (pitch == columns && down == across) {
+        columns *= rows;
+        rows = 1;
+    }
+    const bool isPacked = rows > 1 && pitch * sizeof(T) % BLOCK_BYTES != 0;
+    if (isPacked && across) {
+        PackRow(dst, src, scratch, rows, columns);
+    } else if (isPacked) {
+        PackColumn(dst, src, scratch, rows, columns);
+    } else if (across) {
         RepeatRow(dst, src, rows, columns, pitch, down);
     } else {
-        RepeatColumn(dst, src, blocks, rows, columns, pitch, down);
+        RepeatColumn(dst, src, scratch, rows, columns, pitch, down);
     }
 }"""
 
@@ -142,10 +203,13 @@ __aicore__ inline Footprint FootprintOf(
 
 _TEXTS = {
     "RepeatRow": [_COPY_BLOCKS, _REPEAT_ROW],
-    "RepeatColumn": [_COPY_BLOCKS, _REPEAT_COLUMN],
-    "Repeat": [_COPY_BLOCKS, _REPEAT_ROW, _REPEAT_COLUMN, _REPEAT],
-    "GatherBox": [_GATHER],
+    "RepeatColumn": [_COPY_BLOCKS, _FILL_BLOCKS, _REPEAT_COLUMN],
+    "GatherBox": [AXES, _GATHER],
+    "PackRow": [_COPY_BLOCKS, AXES, _GATHER, _PACK_ROW],
+    "PackColumn": [_FILL_BLOCKS, _PACK_COLUMN],
 }
+_TEXTS["Repeat"] = [*(text for texts in _TEXTS.values() for text in texts), _REPEAT]
+_LAYOUT_ARGUMENTS = {"RepeatRow": 4, "RepeatColumn": 4, "PackRow": 2, "PackColumn": 2}
 
 
 def spreading_helpers(ops: Iterable[Operation]) -> list[str]:
@@ -164,12 +228,16 @@ def print_spreading(op: ub.Spreading, scalars: ScalarPrinter) -> None:
         source += f".template ReinterpretCast<{element.cpp}>()"
     function = _function(op)
     tiles = [result, source, *scratch * (function != "RepeatRow")]
-    layout = layout[:-1] if function in ("RepeatRow", "RepeatColumn") else layout
+    layout = layout[: _LAYOUT_ARGUMENTS.get(function)]
     scalars.out.listing(f"bcast::{function}(", [*tiles, *layout], ");")
 
 
 def _function(op: ub.Spreading) -> str:
     if not isinstance(op, ub.RepeatOp):
         return "GatherBox"
-    across = constant_index(op.across)
-    return "Repeat" if across is None else "RepeatRow" if across else "RepeatColumn"
+    down, across = map(constant_index, (op.down, op.across))
+    if across is not None and not op.may_be_packed:
+        return "RepeatRow" if across else "RepeatColumn"
+    if constant_index(op.pitch) is None or None in (down, across) or down == across:
+        return "Repeat"
+    return "PackRow" if across else "PackColumn"

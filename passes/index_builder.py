@@ -96,6 +96,9 @@ class IndexBuilder:
     def all_of(self, conditions: Sequence[SSAValue]) -> SSAValue:
         return reduce(lambda a, b: self.insert(arith.AndIOp(a, b)).result, conditions)
 
+    def any_of(self, conditions: Sequence[SSAValue]) -> SSAValue:
+        return reduce(lambda a, b: self.insert(arith.OrIOp(a, b)).result, conditions)
+
     def only_if(self, condition: SSAValue) -> "IndexBuilder":
         """A builder for the inside of a new branch."""
         end = scf.YieldOp()

@@ -10,6 +10,7 @@ from bcast.support.numbers import ceil_div
 from bcast.targets.model import Instruction, Pipe, Target
 
 _MOST_REPEATS = 255
+_TYPICAL_BOX = (64, 64)
 _BLOCKS_IN_A_REPEAT = 8
 
 
@@ -138,15 +139,35 @@ class CostModel:
         per_register = max(self._issue([instruction]), accesses / self.target.timing.ub_ports)
         return self._vector(per_register * ceil_div(elements, self.target.lanes))
 
-    def repeat(self, rows: int, row_bytes: int, down: bool, across: bool) -> Cost:
+    def repeat(
+        self, rows: int, columns: int, pitch: int, width: int, down: bool, across: bool
+    ) -> Cost:
         """Copies by block strides. Unless the source differs `across` a row, a fill comes first."""
-        per_row = ceil_div(row_bytes, self.target.register_bytes)
-        calls = min(per_row * ceil_div(rows, _MOST_REPEATS), rows * (1 + (per_row > 1)))
-        cost = self._vector(rows * per_row, calls)
+        if pitch == columns and down == across:
+            rows, columns = 1, rows * columns
+        is_packed = rows > 1 and pitch * width % self.target.block_bytes > 0
+        if is_packed and across:
+            first = self.gather([min(rows, _BLOCKS_IN_A_REPEAT), columns])
+            rest = self._copies(
+                ceil_div(rows, _BLOCKS_IN_A_REPEAT) - 1, _BLOCKS_IN_A_REPEAT * columns * width
+            )
+            return self.with_barriers(Cost.of_sequence([first, rest]), rows > _BLOCKS_IN_A_REPEAT)
+        if is_packed:
+            per_row = ceil_div(
+                columns * width + self.target.block_bytes // 2, self.target.register_bytes
+            )
+            cost = self._vector(rows * per_row, min(rows, _BLOCKS_IN_A_REPEAT) * per_row)
+        else:
+            cost = self._copies(rows, columns * width)
         if across:
             return cost
         fill = self._vector(ceil_div(rows, _BLOCKS_IN_A_REPEAT) if down else 1)
         return self.with_barriers(Cost.of_sequence([fill, cost]), 1)
+
+    def _copies(self, rows: int, row_bytes: int) -> Cost:
+        per_row = ceil_div(row_bytes, self.target.register_bytes)
+        calls = min(per_row * ceil_div(rows, _MOST_REPEATS), rows * (1 + (per_row > 1)))
+        return self._vector(rows * per_row, calls)
 
     def gather(self, sizes: Sequence[int]) -> Cost:
         """It first counts by doubling, and works out the offsets in three passes for each axis."""
@@ -154,6 +175,12 @@ class CostModel:
         calls = passes + (elements - 1).bit_length()
         cycles = (passes + self.target.timing.gather_cycles) * ceil_div(elements, self.target.lanes)
         return self.with_barriers(self._vector(cycles, calls + 1), calls - 1)
+
+    @property
+    def gathered_for_an_unaligned_row(self) -> int:
+        """The elements that a gather does in the time that a copy wastes on one such row."""
+        waste = self.target.timing.copy_unaligned_waste_bytes * self._cycles_per_byte[0]
+        return round(waste * math.prod(_TYPICAL_BOX) / self.gather(_TYPICAL_BOX).hold)
 
     def has_barriers(self, pipe: Pipe) -> bool:
         return pipe is Pipe.V and pipe not in self.target.in_order_pipes

@@ -2,7 +2,7 @@
 
 import pytest
 from samples import failures, formula, kinds_in
-from xdsl.dialects.arith import AddiOp, ConstantOp
+from xdsl.dialects.arith import ConstantOp, MaxSIOp
 from xdsl.dialects.builtin import IndexType
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -93,6 +93,12 @@ def test_only_some_pipes_order_their_own_work():
     assert kinds([on(MTE2, write()), Barrier(MTE2), on(MTE2, write())]) == set()
 
 
+def test_work_in_place_waits_for_an_earlier_reader_on_its_own_pipe():
+    reader, in_place = on(MTE3, read()), on(MTE3, read(), write())
+    assert kinds([reader, in_place]) == {"race"}
+    assert kinds([reader, Barrier(MTE3), in_place]) == set()
+
+
 def test_the_scalar_pipe_issues_all_work():
     assert kinds([on(S, read()), on(MTE2, write())]) == set()
     assert kinds([on(S, write()), on(MTE3, read())]) == {"race"}
@@ -179,10 +185,10 @@ def test_a_fault_in_every_tile_is_reported_only_a_few_times():
 def test_what_only_the_engine_can_see(kind, op_type, operand, value):
     module = compile(formula("y = exp(x)", x=[100]), preset="paradigm").module
     (op,) = (each for each in module.walk() if isinstance(each, op_type))
-    # A sum, because the verifier would refuse the constant.
+    # A maximum, because the verifier would refuse the constant.
     constant = ConstantOp.from_int_and_width(value, IndexType())
     zero = ConstantOp.from_int_and_width(0, IndexType())
-    Rewriter.insert_op([constant, zero, total := AddiOp(constant, zero)], InsertPoint.before(op))
+    Rewriter.insert_op([constant, zero, total := MaxSIOp(constant, zero)], InsertPoint.before(op))
     op.operands[list(op.operands).index(getattr(op, operand))] = total.result
     assert kind in kinds_in(failures(module, cores=1))
 

@@ -69,7 +69,8 @@ class RepeatOp(Spreading):
             : !ub.tile<101xf32>, !ub.tile<4160xf32>
 
     The source is all the rows, one row, an element for each row, or one element. The last two go
-    through scratch, which takes a block for each.
+    through scratch, which takes a block for each. Rows that start within a block must adjoin, and
+    one row then needs scratch too.
     """
 
     name = "ub.repeat"
@@ -95,15 +96,23 @@ class RepeatOp(Spreading):
     def cost(self, model: CostModel) -> Cost:
         rows, columns = largest_size(self.rows) or 1, full_count(self.columns, self.result)
         down, across = (constant_index(flag) != 0 for flag in (self.down, self.across))
-        return model.repeat(rows, columns * element_of(self.result.type).bytes, down, across)
+        pitch, width = constant_index(self.pitch) or columns, element_of(self.result.type).bytes
+        return model.repeat(rows, columns, pitch, width, down, across)
+
+    @property
+    def may_be_packed(self) -> bool:
+        """Whether a row may start within a block."""
+        pitch, block = constant_index(self.pitch), target_of(self).block_bytes
+        is_aligned = pitch is not None and pitch * element_of(self.result.type).bytes % block == 0
+        return not is_aligned and constant_index(self.rows) != 1
 
     def verify_(self) -> None:
         self._verify_tiles()
-        if self.scratch is None and not constant_index(self.across):
-            raise VerifyException("needs scratch, unless its source differs across a row")
+        if self.scratch is None and (self.may_be_packed or not constant_index(self.across)):
+            raise VerifyException("needs scratch, unless it copies rows that start on a block")
         rows, pitch = largest_size(self.rows), constant_index(self.pitch)
         verify_count(largest_size(self.columns), self.result, rows, pitch)
-        if rows is not None and rows > 1:
+        if rows is not None and rows > 1 and pitch != constant_index(self.columns):
             verify_pitch(pitch, self.result, self)
 
 

@@ -1,7 +1,7 @@
 """The kernel for frames that are found at launch, on a chip that broadcasts inside UB.
 
-The host gives a tile padded rows if they are long enough, and each input is then all the rows, one
-row, a column or one element. Otherwise the tile is flat, and a broadcast input is gathered.
+The host gives a tile padded rows if they are long enough, and else leaves it flat. An input that is
+all the rows, one row, a column or one element is repeated. Any other is gathered, in a flat tile.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,14 +18,17 @@ from bcast.passes.convert.open_tiling import PaddedRows, tiling_function, unpack
 from bcast.passes.convert.tiling_function import call, finish_function, start_function
 from bcast.passes.convert.variant import Placed, Trip
 from bcast.passes.index_builder import Index, IndexBuilder
-from bcast.passes.spread.layout import MOST_ROW_STRIDE, row_multiple
+from bcast.passes.spread.layout import MOST_ROW_STRIDE, SHORTEST_PACKED_ROW, row_multiple
 from bcast.passes.sweep import Varies
+from bcast.targets.costs import CostModel
 
 
 class DynamicSpreadVariant(DynamicVariant):
     def _helpers(self) -> list[FuncOp]:
         multiple, name, rank = row_multiple(self.formula, self.target), self.name, self.rank
-        rows = PaddedRows(self.formula.sparsity) if rank > 1 else None
+        even = CostModel(self.target, busy_cores=self.target.cores).gathered_for_an_unaligned_row
+        # A row is loaded and stored.
+        rows = PaddedRows(self.formula.sparsity, 2 * even) if rank > 1 else None
         tiling = tiling_function(name, rank, self.plan, multiple, self.target, rows)
         if rank == 1 or not self.open_inputs:
             return [tiling]
@@ -82,28 +85,41 @@ def _fits_rows_function(name: str, rank: int) -> FuncOp:
 
 
 def _pattern_function(name: str, rank: int) -> FuncOp:
-    """Whether an input differs down a tile's rows and across them, and whether it is gathered."""
+    """Whether an input differs down a tile's rows and across them, and whether it is repeated."""
     axes = ub.AxesType(IntAttr(rank))
     arguments = {"strides": axes, "tile_shape": axes, "by_rows": i1}
     func, build = start_function(f"{name}.pattern", arguments)
     (strides, tile), by_rows = (unpack(build, each) for each in func.args[:2]), func.args[2]
-    reach, dense, is_dense = [], build.index(1), []
-    for axis in reversed(range(rank)):
-        reach.append((strides[axis] * (tile[axis] - 1)).named(f"reach{axis}"))
-        is_dense.append(build.compare(reach[-1], "eq", dense * (tile[axis] - 1)))
-        dense = (dense * tile[axis]).named(f"dense{axis}")
-    differs = build.compare(sum(reach[1:], reach[0]), "ne", 0)
-    set_name(differs, "differs")
-    is_scattered = build.all_of([differs, build.negation(build.all_of(is_dense))])
-    pattern = {
-        "down": build.all_of([by_rows, build.compare(reach[1], "ne", 0)]),
-        "across": build.compare(
-            build.select(by_rows, strides[-1], sum(reach[1:], reach[0])), "ne", 0
-        ),
-        "is_gathered": build.all_of([build.negation(by_rows), is_scattered]),
-    }
+    reach = [
+        (step * (size - 1)).named(f"reach{n}")
+        for n, (step, size) in enumerate(zip(strides, tile, strict=True))
+    ]
+
+    def is_one_run(axes: int, name: str) -> SSAValue:
+        """On so many of the outer axes."""
+        inner, follows = build.index(1), []
+        for axis in reversed(range(axes)):
+            follows.append(build.compare(reach[axis], "eq", inner * (tile[axis] - 1)))
+            inner *= tile[axis]
+        return _named(build.all_of(follows), name)
+
+    down = build.compare(sum(reach[:-1], build.index(0)), "ne", 0)
+    is_dense, is_flat_row = is_one_run(rank, "is_dense"), build.compare(reach[-1], "eq", 0)
+    is_row = build.all_of([build.negation(down), build.compare(strides[-1], "sle", 1)])
+    is_long = build.compare(tile[-1], "sge", SHORTEST_PACKED_ROW)
+    is_column = build.all_of([is_flat_row, is_long, is_one_run(rank - 1, "rows_follow")])
+    is_repeated = build.any_of(
+        [by_rows, is_dense, _named(is_row, "is_row"), _named(is_column, "is_column")]
+    )
+    across = build.any_of([is_dense, build.negation(is_flat_row)])
+    pattern = {"down": down, "across": across, "is_repeated": is_repeated}
     finish_function(func, pattern)
     return func
+
+
+def _named(condition: SSAValue, name: str) -> SSAValue:
+    set_name(condition, name)
+    return condition
 
 
 class _Source(NamedTuple):
@@ -154,9 +170,10 @@ class _Trip(DynamicTrip):
         if self.box is None:
             across = build.negation(data[f"{name}_is_broadcast"])
             return build.insert(ub.RepeatOp(tiles, *shape, no, across))
-        repeating, gathering = build.branches(build.negation(data[f"{name}_is_gathered"]))
+        repeating, gathering = build.branches(data[f"{name}_is_repeated"])
         gathering.insert(ub.GatherOp(tiles, self.box.sizes, data[f"{name}_strides"]))
         pattern = data[f"{name}_down"], data[f"{name}_across"]
+        shape = self.box.rows, self.box.columns, self._pitch.value
         return repeating.insert(ub.RepeatOp(tiles, *shape, *pattern))
 
     def _source(self, name: str) -> _Source:
@@ -168,8 +185,8 @@ class _Trip(DynamicTrip):
         strides = data[f"{name}_strides"]
         found = build.insert(ub.FootprintOp(self.box.corner, self.box.sizes, strides))
         set_name(found.offset, f"{name}_part")
-        has_rows = build.all_of([data[f"{name}_down"], data[f"{name}_across"]])
-        set_name(has_rows, f"{name}_has_rows")
+        flags = [data["by_rows"], data[f"{name}_down"], data[f"{name}_across"]]
+        has_rows = _named(build.all_of(flags), f"{name}_has_rows")
         number, stride = build.select(has_rows, self._rows, 1), unpack(build, strides)[-2]
         rows = ub.Rows(number.value, stride.value, self._pitch.value)
         copied = build.select(has_rows, self.columns, found.span).value, rows

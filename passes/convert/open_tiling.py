@@ -31,6 +31,8 @@ class PaddedRows(NamedTuple):
 
     sparsity: int
     """By how much a flat tile shrinks, so that its inputs fit with their gaps."""
+    shortest_unaligned: int
+    """A copy wastes time on each row that starts within a block, and shorter ones stay flat."""
 
 
 def tiling_function(
@@ -65,7 +67,14 @@ def tiling_function(
             row, rows = _rows(sized, outer[-1], limit, plan, target.lanes, unit)
             if padded:
                 rows = build.min(build.min(rows, outer[-1]), ub.MOST_ROWS).named("height")
-                by_rows = _pays_to_pad(length, rows * row, build.min(limit, total), func.args[2])
+                is_aligned = build.compare(length % row_multiple, "eq", 0)
+                shortest = build.select(
+                    is_aligned,
+                    _SHORTEST_PADDED_ROW,
+                    max(_SHORTEST_PADDED_ROW, padded.shortest_unaligned),
+                )
+                allowed = [func.args[2], build.compare(length, "sge", shortest.named("shortest"))]
+                by_rows = _pays_to_pad(length, rows * row, build.min(limit, total), allowed)
             else:
                 by_rows = _pays_by_rows(length, plan, target)
             pitch = build.select(by_rows, _round_up(row, row_multiple), columns)
@@ -121,13 +130,14 @@ def _pays_by_rows(length: Index, plan: Plan, target: Target) -> SSAValue:
     return by_rows
 
 
-def _pays_to_pad(length: Index, elements: Index, wanted: Index, is_allowed: SSAValue) -> SSAValue:
-    """Padded rows span two axes. They must not be short, nor their `elements` far too few."""
+def _pays_to_pad(
+    length: Index, elements: Index, wanted: Index, allowed: list[SSAValue]
+) -> SSAValue:
+    """Padded rows span two axes. Their `elements` must not be far too few."""
     build = length.builder
     by_rows = build.all_of(
         [
-            is_allowed,
-            build.compare(length, "sge", _SHORTEST_PADDED_ROW),
+            *allowed,
             build.compare(length, "sle", MOST_ROW_STRIDE),
             build.compare(elements * _MOST_SHRINKING, "sge", wanted),
         ]

@@ -34,18 +34,11 @@ class _Trip(StaticTrip):
         whole = ((rows - 1) * layout.pitch + columns).named("count")
         if value not in formula.origins:
             return None, whole
-        down, across, axes = layout.pattern(value)
+        down, across, axes, _ = layout.pattern(value)
         if not axes:
-            return (
-                None,
-                whole
-                if down and across
-                else rows
-                if down
-                else columns
-                if across
-                else self.build.index(1),
-            )
+            rows, columns, _ = self._repeated(value)
+            one_run = rows if down else columns if across else self.build.index(1)
+            return None, whole if down and across else one_run
         sizes = self._sizes(value)
         steps = (size * axis.stride for size, axis in zip(sizes, axes, strict=True))
         span = sum(steps, self.build.index(0)) - (sum(axis.stride for axis in axes) - 1)
@@ -60,7 +53,7 @@ class _Trip(StaticTrip):
 
     def spread(self, source: int, tiles: Sequence[SSAValue]) -> ub.Spreading:
         build, layout = self.build, self.variant.layout
-        down, across, axes = layout.pattern(source)
+        down, across, axes, _ = layout.pattern(source)
         op: ub.Spreading
         if axes:
             name = self.variant.formula.name(source)
@@ -71,14 +64,22 @@ class _Trip(StaticTrip):
             )
             op = ub.GatherOp(tiles, *box)
         else:
-            rows, columns = self._shape(layout.is_done_once(source))
-            shape = rows.value, columns.value, build.value(layout.pitch)
+            shape = [each.value for each in self._repeated(source)]
             op = ub.RepeatOp(tiles, *shape, build.truth(down), build.truth(across))
         return self.builder_for(source).insert(op)
 
     def _shape(self, kept: bool) -> tuple[Index, Index]:
         rows = self._packed(self.tiling.rows, kept) if self.tiling.by_rows else self.build.index(1)
         return rows, self._columns(kept)
+
+    def _repeated(self, value: int) -> tuple[Index, Index, Index]:
+        """The rows that it fills, their length and their pitch."""
+        layout, index = self.variant.layout, self.build.index
+        pattern, kept = layout.pattern(value), layout.is_done_once(value)
+        if not pattern.length:
+            return *self._shape(kept), index(layout.pitch)
+        rows = self._packed(pattern.shape(self.tiling)[0], kept)
+        return rows, index(pattern.length), index(pattern.length)
 
     def _sizes(self, value: int) -> list[Index]:
         layout = self.variant.layout

@@ -1,8 +1,8 @@
 """A formula's tiles on a chip that broadcasts inside UB.
 
-Every instruction sweeps a flat tile. If the tile has rows, all values pad them to one pitch, and
-an input that is a row or a column is repeated by block strides of 0. If it has none, an input is
-loaded from its first element to its last, and gathered.
+Every instruction sweeps a flat tile. If the tile has rows, all values pad them to one pitch. An
+input that is a row or a column is repeated. Any other is loaded from its first element to its last,
+and gathered.
 """
 
 from functools import cached_property
@@ -23,6 +23,8 @@ from bcast.targets.model import Target
 
 MOST_ROW_STRIDE = 2**28
 """In elements. The gap between a copy's rows must fit 32 bits, in bytes."""
+SHORTEST_PACKED_ROW = 8
+"""A column costs a repeat for each row, so on shorter ones a gather is as fast."""
 
 
 class Pattern(NamedTuple):
@@ -31,6 +33,8 @@ class Pattern(NamedTuple):
     down: bool = False
     across: bool = False
     axes: tuple[Axis, ...] = ()
+    length: int = 0
+    """If a flat tile counts as rows for this input, their length."""
 
     @staticmethod
     def of(tiling: Tiling, strides: Shape) -> "Pattern":
@@ -38,11 +42,21 @@ class Pattern(NamedTuple):
         steps = [axis.stride for axis in outer if axis.stride]
         if not tiling.by_rows:
             is_simple = not steps or (len(outer), steps) == (1, [1])
+            match outer:
+                case [(_, 1), (length, 0)] if length >= SHORTEST_PACKED_ROW:
+                    return Pattern(down=True, length=length)
+                case [(rows, 0), (length, 1)] if rows > ROWS_IN_A_FILL:
+                    return Pattern(across=True, length=length)
             return Pattern(across=bool(steps)) if is_simple else Pattern(axes=tuple(outer))
         most = {0: 1, 1: MOST_ROW_STRIDE}.get(strides[-1], -1)
         if len(outer) > 1 or max(steps, default=0) > most:
             return Pattern(axes=(*outer, Axis(tiling.columns, strides[-1])))
         return Pattern(bool(steps), bool(strides[-1]))
+
+    def shape(self, tiling: Tiling) -> tuple[int, int]:
+        """The rows and columns that a repeat fills."""
+        columns = self.length or tiling.columns
+        return tiling.elements // columns, columns
 
 
 def row_multiple(formula: Formula, target: Target) -> int:
@@ -52,13 +66,14 @@ def row_multiple(formula: Formula, target: Target) -> int:
 
 def source_arrival(tiling: Tiling, strides: Shape, width: int, pitch: int, keep: bool) -> Arrival:
     """That of an input which is loaded as it lies."""
-    down, across, axes = Pattern.of(tiling, strides)
+    down, across, axes, _ = pattern = Pattern.of(tiling, strides)
+    rows, columns = pattern.shape(tiling)
     moves = not keep or any(strides[axis] for axis in tiling.walked_axes)
     varies = Varies.BY_LANE | (Varies.BY_TILE if moves else Varies(0))
     if down and across:
         outer = tiling.source_axes(strides)
         return Arrival(strides, width, tiling.rows, tiling.columns, pitch, outer, True, varies)
-    span = tiling.rows if down else tiling.columns if across else 1
+    span = rows if down else columns if across else 1
     span += sum((size - 1) * stride for size, stride in axes)
     return Arrival(strides, width, 1, span, 0, [], True, varies)
 
@@ -94,11 +109,17 @@ class SpreadLayout(Layout):
         source = self.formula.source_of(step)
         if value != self.formula.scratch[step]:
             return self.dense(width)._replace(varies=self._small(source, width).varies)
-        down, _, axes = self.pattern(source)
-        fills = round_up(self.tiling.rows if down else 1, ROWS_IN_A_FILL)
-        elements = fills * self.target.block_bytes // width
-        elements = self.tiling.elements if axes or self._may_be_any_size(source) else elements
+        elements = max(1, self._scratch_elements(source, width))
         return Arrival((), width, 1, elements, 0, [], True, Varies.BY_TILE | Varies.BY_LANE)
+
+    def _scratch_elements(self, source: int, width: int) -> int:
+        down, across, axes, length = pattern = self.pattern(source)
+        if axes or self._may_be_any_size(source):
+            return self.tiling.elements
+        if across:
+            return ROWS_IN_A_FILL * length * bool(length * width % self.target.block_bytes)
+        fills = round_up(pattern.shape(self.tiling)[0] if down else 1, ROWS_IN_A_FILL)
+        return fills * self.target.block_bytes // width
 
     def strides(self, value: int) -> Shape:
         """Of the input whose shape a value has before it is spread."""
@@ -119,11 +140,10 @@ class SpreadLayout(Layout):
 
     @cached_property
     def idle(self) -> frozenset[int]:
-        sources = {n: self.formula.source_of(step) for step, n in self.formula.scratch.items()}
         return frozenset(
             scratch
-            for scratch, source in sources.items()
-            if self.pattern(source).across and not self._may_be_any_size(source)
+            for step, scratch in self.formula.scratch.items()
+            if not self._scratch_elements(self.formula.source_of(step), _width(step))
         )
 
     @property
@@ -132,11 +152,12 @@ class SpreadLayout(Layout):
         return not (self.tiling.by_rows and any(each.axes for each in self._patterns))
 
     def spread_cost(self, step: StepOp, model: CostModel) -> Cost:
-        down, across, axes = self.pattern(self.formula.source_of(step))
+        down, across, axes, length = pattern = self.pattern(self.formula.source_of(step))
         if axes:
             return model.gather([size for size, _ in axes])
-        width = element_of(step.results[0].type).bytes
-        return model.repeat(self.tiling.rows, self.tiling.columns * width, down, across)
+        return model.repeat(
+            *pattern.shape(self.tiling), length or self.pitch, _width(step), down, across
+        )
 
     def _ways(self) -> dict[str, bool]:
         return {
@@ -162,6 +183,10 @@ class SpreadLayout(Layout):
         if origin is None:
             return False
         return origin.is_open if frame == OPEN_FRAME else self.tiling.frame != frame
+
+
+def _width(step: StepOp) -> int:
+    return element_of(step.results[0].type).bytes
 
 
 def layout_of(formula: Formula, tiling: Tiling, plan: Plan, target: Target) -> Layout:

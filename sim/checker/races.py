@@ -17,13 +17,18 @@ def check_races(trace: Trace, uses: Sequence[Use]) -> Iterator[Finding]:
     writes: list[Use | None] = [None] * len(cuts)
     # Since that write. Whatever follows a pipe's last read follows its earlier ones.
     reads: list[dict[tuple[int, Pipe], Use]] = [{} for _ in cuts]
+    # Work in place does not follow its own read, so the reads that it displaces are kept for it.
+    displaced: dict[int, list[Use]] = {}
+    current = None
 
     for use in uses:
         access = use.access
+        if use.stamp is not current:
+            current, displaced = use.stamp, {}
         for segment in range(segment_at[access.start], segment_at[access.end]):
             last_write = writes[segment]
             if access.is_write:
-                for read in reads[segment].values():
+                for read in (*displaced.pop(segment, ()), *reads[segment].values()):
                     if finding := _judge(trace, read, use):
                         yield finding
                         # The event that a read lacks would order the write before that read too.
@@ -31,7 +36,9 @@ def check_races(trace: Trace, uses: Sequence[Use]) -> Iterator[Finding]:
                 writes[segment] = use
                 reads[segment].clear()
             else:
-                reads[segment][use.core, use.work.pipe] = use
+                if before := reads[segment].get(reader := (use.core, use.work.pipe)):
+                    displaced.setdefault(segment, []).append(before)
+                reads[segment][reader] = use
             is_padding = cuts[segment] >= access.end - access.padding
             if last_write is not None and (finding := _judge(trace, last_write, use, is_padding)):
                 yield finding

@@ -45,9 +45,15 @@ class Spreader:
             return None
         step = bool(down) * (pitch if across else 1)
         places = np.add.outer(np.arange(rows) * step, np.arange(columns) * bool(across))
-        filled = 0 if across else round_up(rows if down else 1, ROWS_IN_A_FILL)
-        spoilt = filled * self.device.target.block_bytes // result.dtype.itemsize
-        return self._plan("repeat", tiles, places, Block(columns, rows, pitch), spoilt)
+        block = self.device.target.block_bytes // result.dtype.itemsize
+        if not across:
+            spoilt = round_up(rows if down else 1, ROWS_IN_A_FILL) * block
+        else:
+            spoilt = (
+                min(rows, ROWS_IN_A_FILL) * columns * (not down and rows > 1 and pitch % block > 0)
+            )
+        filled = Block(rows * columns) if pitch == columns else Block(columns, rows, pitch)
+        return self._plan("repeat", tiles, places.reshape(filled.rows, -1), filled, spoilt)
 
     def _plan_gather(
         self, tiles: _Tiles, sizes: Shape, strides: Shape

@@ -2,7 +2,7 @@
 
 import pytest
 from formulas import random_case
-from samples import EXAMPLES, PRESETS, REPOSITORY, failures, smaller_adam
+from samples import EXAMPLES, PRESETS, failures, smaller_adam
 from xdsl.rewriter import Rewriter
 
 from bcast.compiler import compile
@@ -47,9 +47,9 @@ def test_every_barrier_of_a_random_operator_is_needed(seed):
     assert_every_barrier_is_needed(compile(case.source, **case.options, **CHIP), case.inputs())
 
 
-@pytest.mark.parametrize("file", ["examples/adam.bcast", "tests/linalg/printed/adam_f32.mlir"])
+@pytest.mark.parametrize("file", ["adam.bcast", "mlir/adam_f32.mlir"])
 def test_adam_needs_less_than_ascend_npu_ir(file):
-    report = compile(REPOSITORY / file, **CHIP).report
+    report = compile(EXAMPLES / file, **CHIP).report
     assert sum(report["versions"]) < 18
     assert report["flag_pairs"] < 14
     assert report["barriers"] < 6

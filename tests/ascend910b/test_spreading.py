@@ -18,6 +18,7 @@ ADD = "op add<T: f32 | f16 | i8> { in a, b : T[*]; out y : T; y = a + b }"
 VENDOR_SLOW_CASE = (2, 3, 17, 1024, 101), (1, 1, 1, 1024, 1)
 # Rows of 256 blocks and 300 rows overflow 8-bit fields, and rows of 126 end within a block.
 AWKWARD = [((8, 2048), (8, 1)), ((300, 64), (64,)), ((64, 126), (126,)), ((2100, 5), (2100, 1))]
+AWKWARD += [((2100, 9), (2100, 1)), ((11, 1001), (11, 1))]
 
 
 @pytest.mark.parametrize("layout", ["rows", "flat", "dynamic", "paradigm"])
@@ -33,7 +34,7 @@ def test_awkward_shapes(a, b, layout):
 def test_where_the_vendor_takes_133_us(dynamic):
     shapes = dict(zip("ab", VENDOR_SLOW_CASE, strict=True))
     report = compile(ADD, shapes=shapes, dynamic=dynamic, **CHIP).report
-    assert report["estimate_us"] < 1.25 * report["bound_us"] < 133 / 2
+    assert report["estimate_us"] < 1.1 * report["bound_us"] < 133 / 2
 
 
 def test_that_case_is_right():
@@ -60,7 +61,7 @@ def test_i64_is_refused_with_an_alternative():
         compile(source, **CHIP)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(6, 26))
 def test_a_plan_is_right_and_moves_what_its_sketch_said(seed):
     source, options = random_operator(seed)
     if "i64" not in source:

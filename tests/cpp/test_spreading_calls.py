@@ -21,6 +21,8 @@ def add(layout, a, b):
         ("rows", (300, 64), (64,)),
         ("rows", (64, 126), (126,)),
         ("rows", (2100, 5), (2100, 1)),
+        ("flat", (2100, 9), (2100, 1)),
+        ("flat", (67, 126), (126,)),
         ("flat", (7, 3, 41, 5), (3, 1, 5)),
     ],
 )
@@ -31,7 +33,13 @@ def test_engines_agree(layout, a, b):
 def test_one_binary_serves_every_layout():
     kernel = add("dynamic", (1,), (1,))
     rng = np.random.default_rng(0)
-    for shapes in [(70_000,), ()], [(9, 4000), (9, 1)], [(300, 37), (37,)], [(50, 1, 3), (7, 1)]:
+    for shapes in (
+        [(70_000,), ()],
+        [(9, 4000), (9, 1)],
+        [(300, 37), (37,)],
+        [(300, 101), (300, 1)],
+        [(50, 1, 3), (7, 1)],
+    ):
         inputs = dict(zip("ab", (rng.random(each, np.float32) for each in shapes), strict=True))
         assert_engines_agree(kernel, inputs)
 
@@ -49,6 +57,6 @@ def test_every_printed_barrier_is_needed(layout, b, tmp_path):
 
 
 def test_a_repeat_count_past_its_field_is_caught(tmp_path):
-    kernel = add("rows", (300, 64), (64,))
+    kernel = add("rows", (300, 8), (8,))
     files = edited(kernel, "add.asc", r"wanted < 255 \? wanted : 255", "wanted")
     assert "undefined data" in failure_of(kernel, files, tmp_path)

@@ -32,12 +32,14 @@ func.func @no_scratch(%n: index, %flag: i1) attributes {ub.kernel} {
 // -----
 
 func.func @unpadded(%flag: i1) attributes {ub.kernel} {
+  %c4 = arith.constant 4 : index
   %c5 = arith.constant 5 : index
+  %scratch = ub.tile : !ub.tile<64xf32>
   %true = arith.constant true
   %small = ub.tile : !ub.tile<8xf32>
   %full = ub.tile : !ub.tile<64xf32>
   // expected-error @+1 {{a pitch of 5 does not start each row on a 32-byte block}}
-  ub.repeat %small to %full rows %c5 columns %c5 pitch %c5 down %flag across %true : !ub.tile<8xf32>, !ub.tile<64xf32>
+  ub.repeat %small to %full using %scratch : !ub.tile<64xf32> rows %c5 columns %c4 pitch %c5 down %flag across %true : !ub.tile<8xf32>, !ub.tile<64xf32>
   func.return
 }
 

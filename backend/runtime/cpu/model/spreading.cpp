@@ -14,9 +14,22 @@ struct Move {
     int64_t to, from, bytes;
 };
 
+void Add(std::vector<Move>& moves, Move next)
+{
+    if (Move* last = moves.empty() ? nullptr : &moves.back();
+        last && last->to + last->bytes == next.to && last->from + last->bytes == next.from) {
+        last->bytes += next.bytes;
+    } else {
+        moves.push_back(next);
+    }
+}
+
 // Declares runs of bytes from `base`, with those that touch as one access.
 bool Declare(const Work& work, Address base, std::vector<std::pair<int64_t, int64_t>> runs, bool isWrite)
 {
+    if (base.offset % kBlockBytes != 0) {
+        work.Fail("misaligned", "takes a tensor that does not start on a multiple of %d", kBlockBytes);
+    }
     std::sort(runs.begin(), runs.end());
     bool exist = true;
     for (size_t first = 0, next; first < runs.size(); first = next) {
@@ -25,8 +38,8 @@ bool Declare(const Work& work, Address base, std::vector<std::pair<int64_t, int6
             end = std::max(end, runs[next].second);
         }
         const Address start = base + runs[first].first;
-        const int64_t bytes = end - runs[first].first, alignment = first == 0 && runs[0].first == 0 ? kBlockBytes : 1;
-        exist &= isWrite ? work.Writes(start, bytes, alignment) : work.Reads(start, bytes, alignment);
+        const int64_t bytes = end - runs[first].first;
+        exist &= isWrite ? work.Writes(start, bytes) : work.Reads(start, bytes);
     }
     return exist;
 }
@@ -74,11 +87,12 @@ void FillBlocks(Call call, Address dst, Address src, int64_t width, int64_t repe
     Perform(work, dst, src, moves);
 }
 
-void CopyRepeats(Call call, Address dst, Address src, int64_t width, int64_t lanes, int64_t repeats,
+void CopyRepeats(Call call, Address dst, Address src, int64_t width, uint64_t lanes, int64_t repeats,
                  AscendC::CopyRepeatParams params)
 {
     const Work work("V", call.name, call.line);
-    if (!work.InRange("mask", lanes, 1, kBlocksInARepeat * kBlockBytes / width) ||
+    const int64_t count = lanes == 0 ? 0 : 64 - __builtin_clzll(lanes), inBlock = kBlockBytes / width;
+    if (!work.InRange("mask", count, 1, kBlocksInARepeat * inBlock) ||
         !work.InRange("repeatTime", repeats, 1, kMostRepeats) ||
         !work.InRange("dstStride", params.dstStride, 1, UINT16_MAX) ||
         !work.InRange("dstRepeatSize", params.dstRepeatSize, 0, kMostRepeatStride) ||
@@ -87,10 +101,12 @@ void CopyRepeats(Call call, Address dst, Address src, int64_t width, int64_t lan
     }
     std::vector<Move> moves;
     for (int64_t repeat = 0; repeat < repeats; ++repeat) {
-        for (int64_t block = 0; block * kBlockBytes < lanes * width; ++block) {
-            moves.push_back({(repeat * params.dstRepeatSize + block * params.dstStride) * kBlockBytes,
-                             (repeat * params.srcRepeatSize + block * params.srcStride) * kBlockBytes,
-                             std::min<int64_t>(kBlockBytes, lanes * width - block * kBlockBytes)});
+        for (int64_t lane = 0; lane < count; ++lane) {
+            const int64_t block = lane / inBlock, within = lane % inBlock * width;
+            if (lanes >> lane & 1) {
+                Add(moves, {(repeat * params.dstRepeatSize + block * params.dstStride) * kBlockBytes + within,
+                            (repeat * params.srcRepeatSize + block * params.srcStride) * kBlockBytes + within, width});
+            }
         }
     }
     Perform(work, dst, src, moves);
@@ -109,7 +125,7 @@ void GatherElements(Call call, Address dst, Address src, Address offsets, int64_
         if (!offset.isDefined || offset.value % width != 0) {
             return work.Fail("bad field", "has an offset that is undefined, or within an element");
         }
-        moves.push_back({i * width, offset.value, width});
+        Add(moves, {i * width, offset.value, width});
     }
     Perform(work, dst, src, moves);
 }

@@ -24,7 +24,7 @@ namespace bcast_cpu {
 
 void FillBlocks(Call call, Address dst, Address src, int64_t width, int64_t repeats,
                 AscendC::BrcbRepeatParams params);
-void CopyRepeats(Call call, Address dst, Address src, int64_t width, int64_t lanes, int64_t repeats,
+void CopyRepeats(Call call, Address dst, Address src, int64_t width, uint64_t lanes, int64_t repeats,
                  AscendC::CopyRepeatParams params);
 void GatherElements(Call call, Address dst, Address src, Address offsets, int64_t width, int64_t count);
 void AddToLanes(Call call, Address dst, Address src, float scalar, uint64_t lanes, int64_t repeats);
@@ -44,12 +44,25 @@ void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeatTi
     bcast_cpu::FillBlocks({"Brcb", line}, dst.address, src.address, sizeof(T), repeatTime, params);
 }
 
+// A bit for each lane. The second word is for 16-bit types, which bcast does not copy so.
+template <typename T>
+void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint64_t mask[], uint8_t repeatTime,
+          const CopyRepeatParams& params, bcast_cpu::Line line = __builtin_LINE())
+{
+    static_assert(bcast_cpu::kCanSpread<T>, "this chip has no Copy for the type");
+    if (const bcast_cpu::Call call{"Copy", line}; call.InRange("mask[1]", mask[1], 0, 0)) {
+        bcast_cpu::CopyRepeats(call, dst.address, src.address, sizeof(T), mask[0], repeatTime, params);
+    }
+}
+
 template <typename T>
 void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint64_t mask, uint8_t repeatTime,
           const CopyRepeatParams& params, bcast_cpu::Line line = __builtin_LINE())
 {
-    static_assert(bcast_cpu::kCanSpread<T>, "this chip has no Copy for the type");
-    bcast_cpu::CopyRepeats({"Copy", line}, dst.address, src.address, sizeof(T), mask, repeatTime, params);
+    if (bcast_cpu::Call{"Copy", line}.InRange("mask", mask, 1, 64)) {
+        uint64_t lanes[] = {~uint64_t{0} >> (64 - mask), 0};
+        Copy(dst, src, lanes, repeatTime, params, line);
+    }
 }
 
 template <typename T>
