@@ -50,6 +50,18 @@ def test_exact_functions_equal_numpys(case):
         assert_within(0, errors_of(case, arguments), arguments)
 
 
+# Those whose expansions differ most without a fused multiply-add.
+_ON_THE_910B = ["erfc(x)", "tan(x)", "x ** y", "sin(cast(x, f16) * 15.9)", "1 + erf(x)", "x // y"]
+
+
+@each([case for case in FUNCTIONS + IN_CONTEXT + EXACT if case.formula in _ON_THE_910B])
+def test_the_bound_holds_with_two_roundings(case):
+    arguments = arguments_for(case, SAMPLES // 2)
+    with erring_either_way():
+        errors = errors_of(case, arguments, target="ascend910b")
+    assert_within(0 if case in EXACT else MOST_ULP, errors, arguments)
+
+
 # An f16 argument is bounded, which some expansions use. A bf16 has the whole range of f32.
 @pytest.mark.parametrize(
     ("case", "dtype", "preset"),

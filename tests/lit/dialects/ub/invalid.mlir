@@ -192,3 +192,37 @@ func.func @f(%n: index) {
   ub.launch @kernel on %n (%n) : index
   func.return
 }
+
+// -----
+
+builtin.module attributes {bcast.target = {name = "ascend910b"}} {
+  func.func @f(%x: !ub.tile<64xf32>, %bytes: !ub.tile<64xi1>, %n: index) {
+    // expected-error @+1 {{cannot take !ub.tile<64xi1> as a mask}}
+    ub.compute "lt" %x, %x to %bytes count %n : (!ub.tile<64xf32>, !ub.tile<64xf32>) -> !ub.tile<64xi1>
+    func.return
+  }
+}
+
+// -----
+
+builtin.module attributes {bcast.target = {name = "ascend910b"}} {
+  func.func @f(%x: !ub.tile<64xf32>, %mask: !ub.tile<64xi1, mask>) {
+    %n = arith.constant 40 : index
+    // expected-error @+1 {{the count must be a multiple of 64}}
+    ub.compute "lt" %x, %x to %mask count %n : (!ub.tile<64xf32>, !ub.tile<64xf32>) -> !ub.tile<64xi1, mask>
+    func.return
+  }
+}
+
+// -----
+
+func.func @f(%x: !ub.tile<64xf16>, %n: index) {
+  // expected-error @+1 {{cannot take !ub.tile<64xf16> as i32}}
+  ub.compute "add" %x, %x to %x count %n as i32 : (!ub.tile<64xf16>, !ub.tile<64xf16>) -> !ub.tile<64xf16>
+  func.return
+}
+
+// -----
+
+// expected-error @+1 {{a mask holds elements of type i1}}
+func.func private @f(!ub.tile<64xf32, mask>)
