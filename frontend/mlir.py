@@ -2,11 +2,14 @@
 
 import re
 import struct
+from contextlib import suppress
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp
 from xdsl.ir import Operation
+from xdsl.parser import ParserState
 from xdsl.utils.exceptions import DiagnosticException, ParseError
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
 from bcast.dialects.foreign.names import VENDOR_DIALECTS, dialect_of
 from bcast.dialects.foreign.ops import ForeignOp, foreign_op
@@ -38,9 +41,22 @@ _OTHER_COMPILERS = (
 )
 
 
+class _Utf8Lexer(MLIRLexer):
+    """xDSL prints a string that is not ASCII with escapes, and would read that back as bytes."""
+
+    def lex(self) -> MLIRToken:
+        token = super().lex()
+        if token.kind is MLIRTokenKind.BYTES_LIT:
+            with suppress(UnicodeDecodeError):
+                StringLiteral.from_span(token.span).bytes_contents.decode()
+                return MLIRToken(MLIRTokenKind.STRING_LIT, token.span)
+        return token
+
+
 class _LocatingParser(ForeignParser):
     def __init__(self, ctx: Context, source: Source):
         super().__init__(ctx, source.text, source.name)
+        self._parser_state = ParserState(_Utf8Lexer(self.lexer.input))
         self.source = source
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:

@@ -57,6 +57,14 @@ def test_unsigned_constants_resume_to_the_same_kernels():
     assert_resumes(source, {"preset": "tuned"})
 
 
+@pytest.mark.parametrize("form", [[], ["--print-op-generic"]], ids=["custom", "generic"])
+def test_names_that_are_not_ascii_resume(form):
+    source = 'op 算子 { in 梯度 : f32[9]; attr m : "é" | "ü"; out y : f32; y = 梯度 * (m == "ü") }'
+    saved = bcast_opt(*form, stdin=source).text
+    assert resumed(saved, {}) == compile(source).ascendc
+    assert compile(saved).run({"梯度": [2.0] * 9}, {"m": "ü"})["y"].tolist() == [2] * 9
+
+
 @pytest.mark.parametrize("seed", range(4000, 4006))
 def test_a_random_operator_resumes_to_the_same_kernel(seed):
     case = random_case(seed)
