@@ -31,6 +31,7 @@ from bcast.dialects.names import name_of, set_name
 from bcast.dialects.records import NO_CONTRACTION, OPEN_FRAME, Peak, Plan, target_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.formula import Formula, StepOp, tensor_operands
+from bcast.passes.literals import merge_constants
 from bcast.targets.model import Level
 
 _JUMPING = {"floor", "ceil", "trunc", "round", "sign", "copysign", "mod", "fmod", "floor_div"}
@@ -77,6 +78,7 @@ class Contract(FormulaPass):
                 new = _rewrite(op, form, negatives)
                 varies[new], last_user[new] = varies[op.result], last_user.get(op.result, op)
         region_dce(func.body)
+        merge_constants(func)
 
 
 def _forms(op: PrimitiveOp) -> Iterator[_MulAdd]:

@@ -65,6 +65,16 @@ def test_names_that_are_not_ascii_resume(form):
     assert compile(saved).run({"梯度": [2.0] * 9}, {"m": "ü"})["y"].tolist() == [2] * 9
 
 
+def test_no_pass_leaves_a_constant_for_a_resumed_one_to_merge():
+    source = "op f { in x, z : f32[9]; out y : f32; y = (1 - 2 * x) * tanh(z) + maximum(z, -2) }"
+    simplified = "bcast-simplify,bcast-expand,bcast-contract"
+    once, twice = (
+        bcast_opt("-p", passes, stdin=source).text
+        for passes in (simplified, f"{simplified},bcast-simplify")
+    )
+    assert once == twice
+
+
 @pytest.mark.parametrize("seed", range(4000, 4006))
 def test_a_random_operator_resumes_to_the_same_kernel(seed):
     case = random_case(seed)

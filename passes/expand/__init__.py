@@ -43,6 +43,7 @@ from bcast.passes.expand.compounds import compounds_among
 from bcast.passes.expand.quotients import exact_quotient
 from bcast.passes.expand.tiles import TileBuilder, prepare_stores
 from bcast.passes.formula import aliased, is_spread
+from bcast.passes.literals import merge_constants
 
 # Importing a family declares its expansions.
 __all__ = [
@@ -91,6 +92,7 @@ class Expand(FormulaPass):
         if not target.register_chains:
             prepare_stores(func, target, known)
         region_dce(func.body)
+        merge_constants(func)
 
 
 def _may_expand(op: PrimitiveOp) -> bool:
