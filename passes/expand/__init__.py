@@ -6,6 +6,8 @@ becomes a chain that fusion counts as one op, and whose scratch values stay in r
 
     %y = bcast.fused attributes {expands = "sigmoid"} { ... bcast.exp ... bcast.div ... }
 
+On a target without registers there is no chain: each op is one instruction, and a step of its own.
+
 With `compounds`, a few nests such as 1 + tanh(x) are expanded as one function.
 
 Types narrower than a lane are widened for the computation, and rounded or wrapped after it.

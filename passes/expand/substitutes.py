@@ -2,11 +2,16 @@
 
 from functools import partial
 
-from bcast.dialects.elements import F32, I32, Kind
+from xdsl.ir import Operation, SSAValue
+
+from bcast.dialects.bcast import PrimitiveOp
+from bcast.dialects.elements import F32, I32, Kind, element_of
 from bcast.passes.expand.builder import Lanes, expansion
 from bcast.passes.expand.floats import EXPONENT_BIAS, FRACTION_BITS, sign_bit
 
 _NUMBER = Kind.INT | Kind.FLOAT
+_KEEPING_ZEROS = ("add", "sub", "mul", "neg", "maximum", "minimum", "clamp", "where", "cast")
+"""The sign of a zero that these take changes at most that of a zero that they give."""
 _LOW_HALF = 0xFFFF
 
 
@@ -68,7 +73,23 @@ def _where_on_integers(mask: Lanes, a: Lanes, b: Lanes) -> Lanes:
 def _signed_whole(rounding: str, x: Lanes) -> Lanes:
     if not x.builder.has(f"whole_{rounding}", F32):
         raise x.builder.refusal(f"'{rounding}' on f32")
-    return (x.whole(rounding).bitcast(I32) | sign_bit(x)).bitcast(F32)
+    whole = x.whole(rounding)
+    if not _zeros_differ(x.builder.origin.result):
+        return whole
+    return (whole.bitcast(I32) | sign_bit(x)).bitcast(F32)
+
+
+def _zeros_differ(value: SSAValue, depth: int = 6) -> bool:
+    """Whether some result may depend on the sign that this value has where it is 0."""
+
+    def shows_in(op: Operation) -> bool:
+        if not isinstance(op, PrimitiveOp) or op.primitive.name == "bitcast":
+            return True
+        if element_of(op.result.type).kind is not Kind.FLOAT:
+            return False
+        return op.primitive.name not in _KEEPING_ZEROS or _zeros_differ(op.result, depth - 1)
+
+    return not depth or any(shows_in(use.operation) for use in value.uses)
 
 
 for _rounding in ("floor", "ceil", "trunc", "round"):

@@ -84,14 +84,17 @@ class TileBuilder(Builder):
         return x.bitcast(U8).cast(F16).differs(0)
 
     def _is_mask(self, x: Lanes) -> bool:
+        """As `is_mask`, which cannot tell of an op that is in no function yet."""
         op = x.value.owner
-        return isinstance(op, PrimitiveOp) and op.primitive.name != "bitcast"
+        return x.element is BOOL and isinstance(op, PrimitiveOp) and op.primitive.name != "bitcast"
 
     def _renamed(self, x: Lanes, to: Element) -> Lanes:
         while (source := x.operands_of("bitcast")) is not None:
             (x,) = source
         if x.element is to:
             return x
+        if self._is_mask(x):
+            return x.cast(to)
         if x.constant is not None and {x.element, to} <= _PACKING.keys():
             packed = struct.pack(_PACKING[x.element], x.constant)
             (number,) = struct.unpack(_PACKING[to], packed)

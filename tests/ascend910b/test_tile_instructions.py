@@ -36,6 +36,8 @@ def final_ir(source):
         ("relu(a - b)", ["SubRelu"]),
         ("3 - 2 * a", ["Muls", "Adds"]),
         ("where(a != b, 0, c)", ["Compare", "Select"]),
+        ("floor(a)", ["Cast", "Duplicate", "And", "Or"]),
+        ("cast(floor(a) + b, i32)", ["Cast", "Add", "Cast", "Cast"]),
         ("sigmoid(a)", ["Muls", "Exp", "Adds", "Duplicate", "Div"]),
     ],
 )
@@ -125,6 +127,13 @@ def test_the_chips_quirks_do_not_show(preset):
         "byte": "[0, 0, 0, 255, 0, 200]",
         "kept": "[False, True, False, False, True, False]",
     }
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_bool_of_one_element(preset):
+    source = "op f { in x : f32[9]; in m : scalar bool; out y : f32; y = where(m, x, -x) }"
+    kernel = compile(source, target=TARGET, preset=preset)
+    assert [kernel.run({"x": np.ones(9, "f4"), "m": m})["y"][8] for m in (True, False)] == [1, -1]
 
 
 def test_a_multiply_add_rounds_twice():
