@@ -1,6 +1,7 @@
 """Compares the estimates of our kernels with the memory bound, and the presets with each other.
 
-    python benchmarks/estimates.py [--target NAME|FILE] [--only NAME ...] [--cases] [--plot OUT.svg]
+    python benchmarks/estimates.py [--target NAME|FILE] [--only NAME ...] [--quick] [--cases]
+                                   [--plot OUT.svg]
 
 It compiles the corpus and further_operators.toml in every type, static and dynamic. It fails if a
 kernel is estimated below its bound, or slower under `tuned` than under `paradigm`.
@@ -40,8 +41,8 @@ class Case(NamedTuple):
     elements: int
     least_bytes: int
     static: Report
-    dynamic: Report
-    paradigm: tuple[Report, Report]
+    dynamic: Report | None = None
+    paradigm: tuple[Report, Report] | None = None
     """Static and dynamic."""
 
     @property
@@ -55,7 +56,9 @@ class Case(NamedTuple):
         return self.static["estimate_us"] / max(self.static["bound_us"], self.static["vector_us"])
 
     def dynamic_over_static(self) -> float:
-        return self.dynamic["estimate_us"] / self.static["estimate_us"]
+        return (
+            self.dynamic["estimate_us"] / self.static["estimate_us"] if self.dynamic else math.nan
+        )
 
     def traffic(self) -> float:
         return self.static["gm_bytes"] / self.least_bytes
@@ -73,15 +76,22 @@ def dynamic_kernel(source: str, dtype: str, preset: str, target: str) -> Kernel:
 
 
 def reports(
-    source: str, dtype: str, preset: str, target: str, shapes: dict[str, tuple[int, ...]]
-) -> tuple[Report, Report]:
-    """Static and dynamic."""
-    static = compile(source, target=target, dtype=dtype, preset=preset, shapes=shapes)
-    dynamic = Kernel(dynamic_kernel(source, dtype, preset, target).module, None, shapes)
-    return static.report, dynamic.report
+    source: str, dtype: str, target: str, shapes: dict[str, tuple[int, ...]], quick: bool
+) -> tuple[Report] | tuple[Report, Report, tuple[Report, Report]]:
+    """The last fields of a `Case`."""
+
+    def static(preset: str) -> Report:
+        return compile(source, target=target, dtype=dtype, preset=preset, shapes=shapes).report
+
+    def dynamic(preset: str) -> Report:
+        return Kernel(dynamic_kernel(source, dtype, preset, target).module, None, shapes).report
+
+    if quick:
+        return (static("tuned"),)
+    return static("tuned"), dynamic("tuned"), (static("paradigm"), dynamic("paradigm"))
 
 
-def cases_of(operator: str, target: str) -> Iterator[Case]:
+def cases_of(operator: str, target: str, quick: bool) -> Iterator[Case]:
     if is_in_corpus := operator in CASES:
         source = path_of(operator).read_text()
         listed = [*CASES[operator].get("vendor", ()), *CASES[operator].get("added", ())]
@@ -96,24 +106,23 @@ def cases_of(operator: str, target: str) -> Iterator[Case]:
         for case in listed:
             shapes = {p.name: tuple(shape) for p, shape in zip(signature.inputs, case, strict=True)}
             elements = math.prod(np.broadcast_shapes(*case))
+            if quick and elements < LARGE:
+                continue
             least = sum(math.prod(shapes[each.name]) * each.element.bytes for each in used)
             least += elements * sum(each.element.bytes for each in signature.outputs)
             try:
-                tuned, paradigm = (
-                    reports(source, dtype, preset, target, shapes)
-                    for preset in ("tuned", "paradigm")
-                )
+                found = reports(source, dtype, target, shapes, quick)
             except BcastError as error:
                 print(f"left out: {operator} {dtype} {case}: {error.cause}")
                 continue
             distinct = " ".join(dict.fromkeys(str(shape).replace(" ", "") for shape in case))
             name = f"{operator} {dtype} {distinct}"
-            yield Case(name, is_in_corpus, elements, least, *tuned, paradigm)
+            yield Case(name, is_in_corpus, elements, least, *found)
 
 
 def summary(title: str, cases: Sequence[Case], ratio: Callable[[Case], float]) -> list[object]:
     if not (ratios := list(map(ratio, cases))):
-        return [title, 0, "", "", "", ""]
+        return []
     figures = (f"{each(ratios):.3f}" for each in (geometric_mean, min, max))
     return [title, len(cases), *figures, max(cases, key=ratio).name]
 
@@ -122,17 +131,19 @@ def print_summary(cases: Sequence[Case]) -> None:
     large = [case for case in cases if case.elements >= LARGE]
     by_vector = [case for case in large if case.is_vector_bound]
     by_memory = [case for case in large if not case.is_vector_bound]
+    compared = [case for case in cases if case.dynamic]
     rows = [
         summary("estimate / the larger of bound and vector", large, Case.over_either_limit),
         summary("estimate / bound", large, Case.over_bound),
         summary("  bound by memory", by_memory, Case.over_bound),
         summary("  by vector issue, / the larger", by_vector, Case.over_either_limit),
-        summary("dynamic / static", large, Case.dynamic_over_static),
+        summary("dynamic / static", [c for c in large if c.dynamic], Case.dynamic_over_static),
         summary("gm_bytes / each byte once", large, Case.traffic),
-        summary("tuned / paradigm, static", cases, Case.static_over_paradigm),
-        summary("tuned / paradigm, dynamic", cases, Case.dynamic_over_paradigm),
+        summary("tuned / paradigm, static", compared, Case.static_over_paradigm),
+        summary("tuned / paradigm, dynamic", compared, Case.dynamic_over_paradigm),
     ]
-    print(*table(["ratio", "cases", "geomean", "least", "worst", "worst case"], rows), sep="\n")
+    heads = ["ratio", "cases", "geomean", "least", "worst", "worst case"]
+    print(*table(heads, (row for row in rows if row)), sep="\n")
 
 
 def print_cases(cases: Sequence[Case]) -> None:
@@ -162,6 +173,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--target", default=DEFAULT_TARGET, metavar="NAME|FILE")
     parser.add_argument("--only", nargs="+", choices=operators, default=operators, metavar="NAME")
+    parser.add_argument("--quick", action="store_true", help="only large static cases, tuned")
     parser.add_argument("--cases", action="store_true", help="list each large case too")
     parser.add_argument("--plot", type=Path, help="needs matplotlib")
     options = parser.parse_args()
@@ -169,7 +181,7 @@ def main() -> int:
     cases: list[Case] = []
     for operator in options.only:
         print(operator, file=sys.stderr)
-        cases += cases_of(operator, options.target)
+        cases += cases_of(operator, options.target, options.quick)
     if options.cases:
         print_cases(cases)
     for title, is_in_corpus in ("The corpus", True), ("Further operators", False):
@@ -179,7 +191,8 @@ def main() -> int:
     if options.plot:
         plot(cases, options.plot)
 
-    slower = [c for c in cases if max(c.static_over_paradigm(), c.dynamic_over_paradigm()) > 1]
+    compared = [case for case in cases if case.paradigm]
+    slower = [c for c in compared if max(c.static_over_paradigm(), c.dynamic_over_paradigm()) > 1]
     below = [case for case in cases if case.over_bound() < 1]
     for fault, failed in ("slower than under paradigm", slower), ("below its bound", below):
         for case in failed:
