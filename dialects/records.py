@@ -34,6 +34,8 @@ PICKED = "bcast.picked"
 """On a `bcast.where` with a scalar condition: the host should pick a kernel with just one arm."""
 VARIANT_OF = "bcast.variant_of"
 """On a formula: the operator whose host function picks it."""
+EXPANDED = "bcast.expanded"
+"""On a function whose ops are each one tensor-level instruction, and must stay as they are."""
 NO_CONTRACTION = "bcast.no_contraction"
 """On a function in which every product is rounded before it is added."""
 

@@ -13,9 +13,10 @@ With `compounds`, a few nests such as 1 + tanh(x) are expanded as one function.
 Types narrower than a lane are widened for the computation, and rounded or wrapped after it.
 """
 
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
-from xdsl.dialects.builtin import StringAttr
+from xdsl.dialects.builtin import StringAttr, UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -24,7 +25,7 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from bcast.dialects.bcast import FusedOp, PrimitiveOp, YieldOp, is_scalar
 from bcast.dialects.elements import Kind, element_of
 from bcast.dialects.primitives import Typing
-from bcast.dialects.records import NO_CONTRACTION, Peak, Plan, target_of
+from bcast.dialects.records import EXPANDED, NO_CONTRACTION, Peak, Plan, target_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.canonicalize_shapes import enter_frame
 from bcast.passes.expand import (
@@ -41,7 +42,7 @@ from bcast.passes.expand import (
     trigonometry,
 )
 from bcast.passes.expand.builder import Builder, Lanes
-from bcast.passes.expand.compounds import compounds_among
+from bcast.passes.expand.compounds import Compound, compounds_among
 from bcast.passes.expand.quotients import exact_quotient
 from bcast.passes.expand.tiles import TileBuilder, prepare_stores
 from bcast.passes.formula import aliased, is_spread
@@ -52,6 +53,7 @@ __all__ = [
     "Expand",
     "conversions",
     "error_functions",
+    "expand_additions",
     "exponentials",
     "integers",
     "inverse_trigonometry",
@@ -74,27 +76,44 @@ class Expand(FormulaPass):
 
     def run(self, func: FuncOp) -> None:
         enter_frame(func)
-        if Peak.of(func) or Plan.of(func):
+        if Peak.of(func) or Plan.of(func) or EXPANDED in func.attributes:
             return
-        target = target_of(func)
-        ops = [op for op in func.walk() if isinstance(op, PrimitiveOp) and _may_expand(op)]
-        decisive = _rounded_to_integers(ops)
+        ops = _expandable(func)
         # A compound drops the roundings between its functions, as a contraction does.
         may_join = self.compounds and NO_CONTRACTION not in func.attributes
-        compounds = compounds_among(ops) if may_join else ()
-        compound_of = {op: compound for compound in compounds for op in compound.ops}
-        known: dict[object, SSAValue] = {}
-        kind_of_builder = Builder if target.register_chains else TileBuilder
-        for op in ops:
-            builder = kind_of_builder(op, target, known)
-            if (compound := compound_of.get(op)) is None:
-                _replace(op, _computed(op, builder, op.result in decisive), op.primitive.name)
-            elif op is compound.ops[0]:
-                _replace(op, compound.expand(Lanes(builder, compound.argument)), compound.name)
-        if not target.register_chains:
-            prepare_stores(func, target, known)
-        region_dce(func.body)
-        merge_constants(func)
+        _expand(func, ops, compounds_among(ops) if may_join else (), _rounded_to_integers(ops))
+
+
+def expand_additions(func: FuncOp) -> None:
+    """For a later pass that has added casts and the like. Divisions stay as they were chosen."""
+    _expand(func, _expandable(func), (), ())
+
+
+def _expand(
+    func: FuncOp,
+    ops: list[PrimitiveOp],
+    compounds: Iterable[Compound],
+    decisive: Container[SSAValue],
+) -> None:
+    target = target_of(func)
+    compound_of = {op: compound for compound in compounds for op in compound.ops}
+    known: dict[object, SSAValue] = {}
+    kind_of_builder = Builder if target.register_chains else TileBuilder
+    for op in ops:
+        builder = kind_of_builder(op, target, known)
+        if (compound := compound_of.get(op)) is None:
+            _replace(op, _computed(op, builder, op.result in decisive), op.primitive.name)
+        elif op is compound.ops[0]:
+            _replace(op, compound.expand(Lanes(builder, compound.argument)), compound.name)
+    if not target.register_chains:
+        prepare_stores(func, target, known)
+        func.attributes[EXPANDED] = UnitAttr()
+    region_dce(func.body)
+    merge_constants(func)
+
+
+def _expandable(func: FuncOp) -> list[PrimitiveOp]:
+    return [op for op in func.walk() if isinstance(op, PrimitiveOp) and _may_expand(op)]
 
 
 def _may_expand(op: PrimitiveOp) -> bool:

@@ -35,19 +35,15 @@ class TileBuilder(Builder):
             assert isinstance(x, Lanes) and to is not None
             return self._renamed(x, to)
         operands = tuple(self._as_mask(x) if isinstance(x, Lanes) else x for x in operands)
-        if primitive == "ne" and element_among(operands) is not BOOL:
-            return ~self.apply("eq", *operands)
         element = element_among(operands[primitive == "where" :])
+        if primitive == "ne" and element is not BOOL:
+            return ~self.apply("eq", *operands)
         if self._stays_narrow(primitive, element):
             return self.expanded(primitive, self.lanes(operands, element))
         if element is I64 and primitive in ON_WORDS and self.has("saturate", I64, I32):
             return on_words(primitive, self.lanes(operands, element))
-        if (
-            primitive in _ONLY_PICKING
-            and (picked := self._in_floats(primitive, operands)) is not None
-        ):
-            return picked
-        return super().apply(primitive, *operands, to=to)
+        picked = self._in_floats(primitive, operands) if primitive in _ONLY_PICKING else None
+        return super().apply(primitive, *operands, to=to) if picked is None else picked
 
     def _stays_narrow(self, primitive: str, element: Element) -> bool:
         """Whether its expansion has instructions on this type, so that widening would only cost."""

@@ -81,12 +81,14 @@ class Fuse(FormulaPass):
             cap = min(cap, unfused.peak + target.max_fusion_growth)
         ceiling = max(cap or 0, unfused.peak)
         groupings = find_groupings(rules.graph, rules.buffers, most_nodes, ceiling, self.budget)
+        if not (groupings.proven or target.register_chains or self.short_chains):
+            return self._in_one_order(formula, target, cap)
         return rules, self._choose(formula.func, groupings, cap), groupings.proven
 
     def _in_one_order(
         self, formula: Formula, target: Target, cap: int | None
     ) -> tuple[StepRules, Route, bool]:
-        """Expanded math is too long to search. Only neighbours fuse, so it first makes some."""
+        """For what is too long to search. Only neighbours fuse, so it first makes some."""
         if self.minimize == "steps" and self.max_buffers is None:
             formula.reorder(FusedInstructions(target).gathered(formula.steps))
         rules = self._rules(formula, target)

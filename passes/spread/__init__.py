@@ -25,7 +25,7 @@ from bcast.dialects.names import set_name
 from bcast.dialects.records import Peak, Plan, target_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.canonicalize_shapes import enter_frame
-from bcast.passes.expand import Expand
+from bcast.passes.expand import expand_additions
 from bcast.passes.formula import Formula, aliased, is_alias
 from bcast.passes.simplify import ReadAsScalar
 from bcast.passes.spread.frontier import Frontier, is_splat
@@ -44,13 +44,13 @@ class Spread(FormulaPass):
         if target.broadcast_in_transfer or Peak.of(func) or Plan.of(func) or Formula(func).scratch:
             return
         if PatternRewriteWalker(ReadAsScalar()).rewrite_region(func.body):
-            Expand(compounds=False).run(func)
+            expand_additions(func)
         frontier = Frontier(Formula(func), target, self.hoist)
         has_casts = not all(map(frontier.can_spread, frontier.values))
         _rewrite(frontier)
         region_dce(func.body)
         if has_casts:
-            Expand(compounds=False).run(func)
+            expand_additions(func)
 
 
 def _rewrite(frontier: Frontier) -> None:

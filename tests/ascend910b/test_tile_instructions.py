@@ -136,6 +136,17 @@ def test_a_bool_of_one_element(preset):
     assert [kernel.run({"x": np.ones(9, "f4"), "m": m})["y"][8] for m in (True, False)] == [1, -1]
 
 
+@pytest.mark.parametrize("preset", PRESETS)
+def test_expanded_ops_are_not_expanded_again(preset):
+    source = """op f { in a : f32[8, 70]; in u : u8[70]; in s : scalar f32; out y : i32
+        y = cast(floor(a / s), i32) + u }"""
+    early = f"bcast-set-target{{target={TARGET}}}," + "bcast-simplify," * (preset == "tuned")
+    saved = bcast_opt("-p", f"{early}bcast-expand", stdin=source).text
+    assert calls(saved, preset=preset) == calls(source, preset=preset)
+    # The quotient and its one correction.
+    assert calls(source, preset=preset).count("Div") == 2
+
+
 def test_a_multiply_add_rounds_twice():
     a = np.float32([1 + 2**-12] * 2)
     source, inputs = formula("y = a * a + b", a=[2], b=[2]), {"a": a, "b": -(a * a)}
