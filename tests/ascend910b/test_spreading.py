@@ -9,7 +9,7 @@ from plans import compile_with_any_plan, random_operator, with_plan
 from samples import PRESETS, formula
 from signature_forms import random_signature
 
-from bcast.compiler import InputError, compile
+from bcast.compiler import compile
 from bcast.dialects import ub
 from bcast.dialects.records import Candidate
 
@@ -55,10 +55,11 @@ def test_work_on_a_small_input_is_done_once():
     assert re.search(r"Sqrt\(.*, 512\);", kernel.ascendc)
 
 
-def test_i64_is_refused_with_an_alternative():
+def test_an_i64_keeps_all_its_bits():
     source = "op f { in a : i64[4, 8]; in b : i64[8]; out y, z : i64; y = a; z = b }"
-    with pytest.raises(InputError, match="cannot broadcast 'b', which is i64"):
-        compile(source, **CHIP)
+    b = np.int64([0, -1, 2**31, 2**32 - 1, -(2**32), 2**55 + 1, 2**63 - 1, -(2**63)])
+    found = compile(source, **CHIP).run({"a": np.zeros((4, 8), np.int64), "b": b})
+    assert found["z"].tolist() == [b.tolist()] * 4
 
 
 @pytest.mark.parametrize("seed", range(6, 26))

@@ -11,11 +11,18 @@ from bcast.compiler import UsageError, compile
 
 INF, NAN = math.inf, math.nan
 SHORT_NAMES = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
+_options = {}
+on_both_chips = pytest.mark.usefixtures("chip")
+
+
+@pytest.fixture(params=["ascend950", "ascend910b"])
+def chip(request, monkeypatch):
+    monkeypatch.setitem(_options, "target", request.param)
 
 
 def kernel_of(body, **inputs):
     declared = (f"in {n} : {SHORT_NAMES[x.dtype]}{list(x.shape)}" for n, x in inputs.items())
-    return compile(f"op f {{ {'; '.join(declared)}; {body} }}")
+    return compile(f"op f {{ {'; '.join(declared)}; {body} }}", **_options)
 
 
 def run(body, **inputs):
@@ -38,17 +45,20 @@ def test_every_pair_of_types_meets_in_one_that_holds_both(first):
         assert found[f"y_{name}"] == np.maximum(a, b).tolist(), name
 
 
+@on_both_chips
 def test_floats_round_only_in_a_cast_and_when_stored():
     body = "out y : f16; out kept, cut : f32; y = x + 1; kept = y - x; cut = cast(y, f16) - x"
     found = run(body, x=np.float16([2048, 2050]))
     assert found == {"y": [2048, 2052], "kept": [1, 1], "cut": [0, 2]}
 
 
+@on_both_chips
 def test_only_the_store_overflows():
     found = run("out y, z : f16; y = x * 2; z = y / 2", x=np.float16([65504, -65504]))
     assert found == {"y": [INF, -INF], "z": [65504, -65504]}
 
 
+@on_both_chips
 def test_nothing_is_reassociated():
     body = "out y, z : f32; y = x + 16777216 - 16777216; z = x * 1e30 * 1e30 * 1e-30 * 1e-30"
     inputs = {"x": np.float32([1])}
@@ -57,6 +67,7 @@ def test_nothing_is_reassociated():
 
 
 @pytest.mark.parametrize("name", ["i64", "i32", "i16", "i8", "u8"])
+@on_both_chips
 def test_a_cast_to_an_integer_truncates_and_saturates(name):
     limits = np.iinfo(DTYPES[name])
     found = run(
@@ -75,10 +86,12 @@ def test_integer_division_follows_python_and_never_traps(name):
     assert found["r"] == [n % d if d else 0 for n, d in pairs]
 
 
+@on_both_chips
 def test_an_integer_wraps_in_its_own_type_before_it_widens():
     assert run("out y : i32; y = (x + 100) // 2", x=np.int8([100, 27]))["y"] == [-28, 63]
 
 
+@on_both_chips
 def test_arithmetic_on_attributes_keeps_its_digits():
     inputs = {"x": np.float32([1])}
     kernel = kernel_of("attr beta : float = 0.999; out y : f32; y = (1 - beta) * x", **inputs)
@@ -86,6 +99,7 @@ def test_arithmetic_on_attributes_keeps_its_digits():
     assert kernel.run(inputs, {"beta": 1 - 2**-40})["y"] == 2**-40
 
 
+@on_both_chips
 def test_one_kernel_takes_attributes_of_each_kind():
     inputs = {"x": np.int64([1, -1])}
     body = """attr low : float = -inf; attr n : int = 0x10; attr negate : bool = False
@@ -116,6 +130,7 @@ def test_an_attribute_outside_a_type_still_compares_and_bounds(name):
         assert found["picked"] == [0, 0, n, n]
 
 
+@on_both_chips
 def test_a_nan_spreads_through_a_maximum_but_not_from_the_other_arm():
     body = "out y, z : f32; y = where(x >= 0, sqrt(x), 0); z = clamp(sqrt(x), 1, 3)"
     found = run(body, x=np.float32([-1, 4]))
