@@ -123,7 +123,9 @@ def test_an_id_is_set_again_only_once_its_last_wait_is_certain():
     inputs = {f"x{n}": [3000] for n in range(5)}
     there, back = (f"exp({x})" for x in inputs), (f"abs({x})" for x in reversed(inputs))
     there_and_back = " - ".join([*there, *back])
-    source = with_target(formula(f"y = {there_and_back}", **inputs), register_chains=0, event_ids=1)
+    source = with_target(
+        formula(f"y = {there_and_back}", **inputs), register_chains="false", event_ids=1
+    )
     kernel = compile(source, preset="paradigm", ub_bytes=32768)
     assert Hazard.REUSE in [flag.hazard.data for flag in find(kernel.module, pipe.FlagOp)]
     assert_every_flag_is_needed(kernel)

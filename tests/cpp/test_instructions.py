@@ -45,7 +45,9 @@ def operator(dtype, outputs, **options):
 @pytest.fixture(scope="module")
 def kernels():
     found = {("f32", each): operator("f32", [("f32", each)], preset="paradigm") for each in ALONE}
-    found["f32", "addend kept"] = operator("f32", [("f32", "a * b + c"), ("f32", "c")])
+    addend_kept = [("f32", "a * b + c"), ("f32", "c")]
+    for preset in "tuned", "paradigm":
+        found["f32", f"addend kept, {preset}"] = operator("f32", addend_kept, preset=preset)
     for name, element in ELEMENTS.items():
         expressions = OF_KIND[element.kind]
         for start in range(0, len(expressions), 8):
