@@ -8,6 +8,8 @@ from typing import cast
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute
 
+from bcast.support.numbers import ceil_div
+
 
 class Kind(Flag):
     """In order: each holds more than the one before."""
@@ -26,6 +28,16 @@ class Element:
     cpp: str
     """As memory holds it: a bool is a byte."""
     numpy: str
+    per_byte: int = 1
+    """How many share a byte of memory, the first in the low bits. NumPy gives each its own."""
+
+    @property
+    def bits(self) -> int:
+        return 8 * self.bytes // self.per_byte
+
+    def size(self, count: int) -> int:
+        """The bytes that so many take in memory."""
+        return ceil_div(count * self.bits, 8)
 
     @property
     def values(self) -> range:
@@ -60,10 +72,18 @@ F64 = Element("f64", builtin.f64, Kind.FLOAT, 8, "double", "float64")
 ELEMENTS = {element.name: element for element in (F32, F16, BF16, I64, I32, I16, I8, U8, BOOL)}
 """The types that a tensor may have, by their names in the language."""
 
+F8E4M3 = Element("f8e4m3fn", builtin.f8E4M3FN, Kind.FLOAT, 1, "fp8_e4m3fn_t", "float8_e4m3fn")
+F8E5M2 = Element("f8e5m2", builtin.f8E5M2, Kind.FLOAT, 1, "fp8_e5m2_t", "float8_e5m2")
+F4E2M1 = Element("f4e2m1fn", builtin.f4E2M1FN, Kind.FLOAT, 1, "fp4x2_e2m1_t", "float4_e2m1fn", 2)
+E8M0 = Element("e8m0", builtin.f8E8M0FNU, Kind.FLOAT, 1, "fp8_e8m0_t", "float8_e8m0fnu")
+
+MATMUL_ONLY = {element.name: element for element in (F8E4M3, F8E5M2, F4E2M1, E8M0)}
+"""The further types of a matmul's factors and scales. No element-wise op takes them."""
+
 ON_HOST = {Kind.FLOAT: F64, Kind.INT: I64, Kind.BOOL: BOOL}
 """The types of attributes, and of the arithmetic on them."""
 
-_BY_TYPE = {element.type: element for element in (*ELEMENTS.values(), F64)}
+_BY_TYPE = {element.type: element for element in (*ELEMENTS.values(), *MATMUL_ONLY.values(), F64)}
 
 
 def element_type(of: Attribute) -> Attribute:

@@ -43,7 +43,7 @@ from xdsl.printer import Printer
 from xdsl.traits import MemoryAllocEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
-from bcast.dialects.elements import ELEMENTS, element_of, find_element
+from bcast.dialects.elements import ELEMENTS, MATMUL_ONLY, element_of, find_element
 from bcast.dialects.indices import constant_index
 from bcast.dialects.records import target_of
 from bcast.support.numbers import ceil_div
@@ -66,7 +66,8 @@ class GmType(ParametrizedAttribute, TypeAttribute, ContainerType[Attribute]):
         return self.element
 
     def verify(self) -> None:
-        _verify_element(self.element)
+        if find_element(self.element) not in MATMUL_ONLY.values():
+            _verify_element(self.element)
 
 
 @irdl_attr_definition

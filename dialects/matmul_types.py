@@ -1,0 +1,24 @@
+"""Which element types multiply, and what they give."""
+
+from bcast.dialects.elements import BF16, F4E2M1, F8E4M3, F8E5M2, F16, F32, I8, I32, Element
+
+SCALE_GROUP = 32
+"""The elements along K that one MX scale covers."""
+SCALE_PAIR = 2 * SCALE_GROUP
+"""Scales travel in pairs, so a row has an even number, and every K pass is a multiple of this."""
+
+_FP8 = frozenset({F8E4M3, F8E5M2})
+_PLAIN = frozenset({F16}), frozenset({BF16}), frozenset({I8}), _FP8
+_SCALED = _FP8, frozenset({F4E2M1})
+
+
+def factor_types(scaled: bool) -> list[Element]:
+    families = _SCALED if scaled else _PLAIN
+    return [each for family in families for each in sorted(family, key=lambda each: each.name)]
+
+
+def product_type(left: Element, right: Element, scaled: bool) -> Element | None:
+    """The type in which the two accumulate, or None if they do not multiply."""
+    if not any({left, right} <= family for family in (_SCALED if scaled else _PLAIN)):
+        return None
+    return I32 if left is I8 else F32
