@@ -8,13 +8,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from bcast.dialects.elements import ELEMENTS
+from bcast.dialects.elements import INPUT_ELEMENTS
 from bcast.dialects.shapes import Shape
 from bcast.support.errors import UsageError
 from bcast.support.source import Source
 
 _FILE_NAME = re.compile(r"[^{\n]*\.(bcast|mlir)")
-_TYPE_NAMES = {element.numpy: element.name for element in ELEMENTS.values()}
+_TYPE_NAMES = {element.numpy: element.name for element in INPUT_ELEMENTS.values()}
 
 
 def source_of(given: object) -> Source:

@@ -1,4 +1,4 @@
-"""The `bcast` dialect says what to compute: pure element-wise ops with NumPy broadcasting."""
+"""The `bcast` dialect says what to compute: element-wise ops, which broadcast, and a matmul."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -36,7 +36,16 @@ from xdsl.traits import HasParent, IsTerminator, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from bcast.dialects import shapes
-from bcast.dialects.elements import BOOL, F64, Element, element_of, element_type, find_element
+from bcast.dialects.elements import (
+    BOOL,
+    F64,
+    MATMUL_ONLY,
+    Element,
+    element_of,
+    element_type,
+    find_element,
+)
+from bcast.dialects.matmul import MatmulOp
 from bcast.dialects.primitives import PRIMITIVES, Primitive, Typing
 from bcast.dialects.view_attributes import VIEW
 from bcast.targets.model import Instruction, Level, Target
@@ -113,8 +122,10 @@ class PrimitiveOp(IRDLOperation):
 
     def _verify_elements(self) -> None:
         for of in (*self.operand_types, self.result.type):
-            if find_element(of) is None or (find_element(of) is F64 and not is_scalar(of)):
+            if (element := find_element(of)) is None or (element is F64 and not is_scalar(of)):
                 raise VerifyException(f"unsupported element type {element_type(of)}")
+            if element.name in MATMUL_ONLY:
+                raise VerifyException(f"cannot take {element.type}: only a matmul does")
         alike, result = [element_of(of) for of in self.operand_types], element_of(self.result.type)
         typing = self.primitive.typing
         if typing is Typing.CHOICE and alike.pop(0) is not BOOL:
@@ -343,5 +354,5 @@ class YieldOp(AbstractYieldOperation[Attribute]):
 
 
 def bcast_dialect() -> Dialect:
-    others = BroadcastOp, ViewOp, ExtractOp, FusedOp, YieldOp
+    others = BroadcastOp, ViewOp, ExtractOp, FusedOp, YieldOp, MatmulOp
     return Dialect("bcast", [*map(_op_class, PRIMITIVES), *others])

@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from bcast.dialects import shapes
+from bcast.dialects.product import EXTENT_LIMIT
+from bcast.dialects.product_frame import product_frame
 from bcast.dialects.shapes import Shape, ShapePattern, show
 from bcast.dialects.signature import Input, Output, Parameter, Signature
 from bcast.dialects.views import Along, Index, View, ViewError
@@ -41,20 +43,23 @@ def with_shapes(
     }
     try:
         _shape_views(signature, inputs, attrs)
-        bound = Signature(
-            signature.name, tuple(inputs.get(p.name, p) for p in signature.parameters)
-        )
+        bound = _with_inputs(signature, inputs)
         output = bound.output_shape
     except shapes.BroadcastMismatch as mismatch:
-        raise ShapeError(mismatch.culprit, str(mismatch)) from None
+        raise ShapeError(mismatch.culprit, str(mismatch), mismatch.fix) from mismatch
     for declared, actual in zip(signature.inputs, bound.inputs, strict=True):
         if (rank := len(shapes.trailing(actual.shape))) > shapes.MAX_RANK:
             cause = f"the rank is {rank}, and at most {shapes.MAX_RANK} is supported"
             raise ShapeError(declared.name, cause, f"merge axes of '{declared.name}'")
         if not declared.is_viewed:
-            _check_stretching(declared, actual, output)
+            _check_stretching(declared.name, declared.aligned_shape, actual.aligned_shape, output)
         _check_size(actual.name, f"'{actual.name}'", actual.shape)
     _check_size("", "the output", output)
+    if signature.product is not None:
+        spans = signature.product.factors, signature.product_spans, bound.product_spans
+        for factor, before, after in zip(*spans, strict=True):
+            _check_stretching(factor.tensor, before, after, output)
+        _check_frame(bound, signature.product.lhs.tensor)
     return bound
 
 
@@ -71,7 +76,11 @@ def _without(signature: Signature, absent: Collection[str]) -> Signature:
             return Input(p.name, p.element, (), scalar=True, is_list=p.is_list, is_absent=True)
         return replace(p, inplace=None) if isinstance(p, Output) and p.inplace in absent else p
 
-    return Signature(signature.name, tuple(map(changed, signature.parameters)))
+    return replace(signature, parameters=tuple(map(changed, signature.parameters)))
+
+
+def _with_inputs(signature: Signature, inputs: Mapping[str, Input]) -> Signature:
+    return replace(signature, parameters=tuple(inputs.get(p.name, p) for p in signature.parameters))
 
 
 def _shape_views(
@@ -86,7 +95,7 @@ def _shape_views(
         assert tensor.view is not None
         if others is None and lies_along(tensor):
             rest = (inputs[each.name] for each in signature.operands if not lies_along(each))
-            others = shapes.broadcast({each.name: each.aligned_shape for each in rest})
+            others = _with_inputs(signature, inputs).broadcast({}, rest)
         view = axis_of(tensor.view, attrs)
         try:
             shape = view.shape(inputs[view.source].shape, others or ())
@@ -100,14 +109,24 @@ def _check_size(culprit: str, subject: str, shape: ShapePattern) -> None:
         raise ShapeError(culprit, f"{subject} is {show(shape)}, which is more than 2^40 elements")
 
 
-def _check_stretching(declared: Input, actual: Input, output: ShapePattern) -> None:
-    backward = map(
-        reversed, (shapes.trailing(declared.aligned_shape), actual.aligned_shape, output)
-    )
+def _check_frame(bound: Signature, lhs: str) -> None:
+    if (frame := product_frame(bound)) is None:
+        return
+    if (rank := len(frame.extents)) > shapes.MAX_RANK:
+        cause = f"the matmul's frame has {rank} axes, and at most {shapes.MAX_RANK} are supported"
+        raise ShapeError(lhs, cause, "merge leading axes")
+    if (rows := frame.extents[-2]) >= EXTENT_LIMIT:
+        raise ShapeError(lhs, f"'{lhs}' has {rows} rows in all, and M must be below 2^31")
+
+
+def _check_stretching(
+    tensor: str, declared: ShapePattern, actual: ShapePattern, output: ShapePattern
+) -> None:
+    backward = map(reversed, (shapes.trailing(declared), actual, output))
     for name, extent, stretched in zip(*backward, strict=False):
         if _is_variable(name) and extent == 1 and isinstance(stretched, int) and stretched != 1:
-            cause = f"'{name}' is 1 in '{declared.name}', and would stretch to {stretched}"
-            raise ShapeError(declared.name, cause, "a named extent never stretches: write '?'")
+            cause = f"'{name}' is 1 in '{tensor}', and would stretch to {stretched}"
+            raise ShapeError(tensor, cause, "a named extent never stretches: write '?'")
 
 
 def _is_variable(extent: int | str) -> bool:

@@ -80,10 +80,12 @@ E8M0 = Element("e8m0", builtin.f8E8M0FNU, Kind.FLOAT, 1, "fp8_e8m0_t", "float8_e
 MATMUL_ONLY = {element.name: element for element in (F8E4M3, F8E5M2, F4E2M1, E8M0)}
 """The further types of a matmul's factors and scales. No element-wise op takes them."""
 
+INPUT_ELEMENTS = ELEMENTS | MATMUL_ONLY
+
 ON_HOST = {Kind.FLOAT: F64, Kind.INT: I64, Kind.BOOL: BOOL}
 """The types of attributes, and of the arithmetic on them."""
 
-_BY_TYPE = {element.type: element for element in (*ELEMENTS.values(), *MATMUL_ONLY.values(), F64)}
+_BY_TYPE = {element.type: element for element in (*INPUT_ELEMENTS.values(), F64)}
 
 
 def element_type(of: Attribute) -> Attribute:

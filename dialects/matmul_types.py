@@ -1,6 +1,7 @@
 """Which element types multiply, and what they give."""
 
 from bcast.dialects.elements import BF16, F4E2M1, F8E4M3, F8E5M2, F16, F32, I8, I32, Element
+from bcast.support.numbers import ceil_div
 
 SCALE_GROUP = 32
 """The elements along K that one MX scale covers."""
@@ -10,6 +11,10 @@ SCALE_PAIR = 2 * SCALE_GROUP
 _FP8 = frozenset({F8E4M3, F8E5M2})
 _PLAIN = frozenset({F16}), frozenset({BF16}), frozenset({I8}), _FP8
 _SCALED = _FP8, frozenset({F4E2M1})
+
+
+def scales_in_row(depth: int) -> int:
+    return 2 * ceil_div(depth, SCALE_PAIR)
 
 
 def factor_types(scaled: bool) -> list[Element]:

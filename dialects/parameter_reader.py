@@ -18,6 +18,8 @@ from bcast.dialects.bcast import is_scalar
 from bcast.dialects.elements import (
     ELEMENTS,
     I64,
+    INPUT_ELEMENTS,
+    MATMUL_ONLY,
     Kind,
     constant_value,
     find_element,
@@ -81,7 +83,8 @@ class _Entries:
         self.name = self._text(NAME) or default_name
         element = find_element(of)
         is_data = shapes.is_tensor(of) or isinstance(of, GmType)
-        if element is None or not (element in ELEMENTS.values() if is_data else is_scalar(of)):
+        is_number = is_scalar(of) and element not in MATMUL_ONLY.values()
+        if element is None or not (element.name in INPUT_ELEMENTS if is_data else is_number):
             fix = f"tensors may hold {', '.join(ELEMENTS)}"
             raise error_at(func, f"'{self.name}' has the unsupported type {of}", fix)
         self.element = element

@@ -66,7 +66,7 @@ class Input:
     view: View | None = None
     """If the caller does not pass it, and the host derives it from another input."""
     is_viewed: bool = False
-    """Only its views take part in the broadcast."""
+    """Only its views, or the product that it is a factor or scale of, are in the broadcast."""
     is_absent: bool = field(default=False, compare=False)
     """In the signature of one call. IR does not record it."""
 

@@ -5,12 +5,15 @@ from itertools import starmap
 
 from bcast.dialects import shapes
 from bcast.dialects.binding import ShapeError, axis_of, with_shapes
+from bcast.dialects.matmul_types import SCALE_GROUP, scales_in_row
 from bcast.dialects.shapes import Shape, ShapePattern
 from bcast.dialects.signature import Input, Signature
 from bcast.dialects.views import Along, Index, Split, View
 
 SAMPLE_EXTENTS = (33, 1001)
 """Of the last axes. They are odd, so that tiles have tails."""
+_SAMPLE_DEPTH = 150
+"""K. It is even, as fp4 needs, and ends inside a pair of scales."""
 
 
 def with_sample_shapes(
@@ -35,7 +38,7 @@ def sample_shapes(
     """
     attrs = {attr.name: attr.default or 0 for attr in signature.attrs} | dict(attrs)
     try:
-        guess = _guess(with_shapes(signature, {}, attrs), (2,) * shapes.MAX_RANK + last)
+        guess = _guess(with_shapes(signature, {}, attrs), (2,) * shapes.MAX_RANK + last, attrs)
         with_shapes(signature, guess, attrs)
     except ShapeError:
         return _guess(signature, (1,) * shapes.MAX_RANK, attrs)
@@ -45,8 +48,10 @@ def sample_shapes(
 def _guess(
     signature: Signature, samples: Shape, attrs: Mapping[str, object] = {}
 ) -> dict[str, Shape]:
+    if signature.product is not None:
+        signature = _with_closed_factors(signature, samples, attrs)
     views = {p.name: axis_of(p.view, attrs) for p in signature.inputs if p.view}
-    declared = {p.name: p.shape for p in signature.inputs}
+    declared = signature.input_shapes
     frame = _sample_frame(signature, [(v, declared[v.source]) for v in views.values()], samples)
     closed: dict[str, Shape] = {}
     # A view comes after its source, and says what shape that should have.
@@ -59,13 +64,56 @@ def _guess(
     return {p.name: closed.get(p.name, ()) for p in signature.given_inputs}
 
 
+def _with_closed_factors(
+    signature: Signature, samples: Shape, attrs: Mapping[str, object]
+) -> Signature:
+    """One after the other, since each may settle names that the next one has."""
+    product = signature.product
+    assert product is not None
+    for side, factor in enumerate(product.factors):
+        frame = _sample_frame(signature, [], samples)
+        stored = next(each for each in signature.inputs if each.name == factor.tensor)
+        depth, own = _sample_depth(signature, frame), frame[side - 2]
+        matrix = (own, depth) if factor.transposed == bool(side) else (depth, own)
+        shape = _closed(stored, (*frame[:-2], *matrix))
+        signature = with_shapes(signature, {factor.tensor: shape}, attrs)
+        if factor.scale is not None:
+            scales = (*shape[:-1], scales_in_row(shape[-1]))
+            signature = with_shapes(signature, {factor.scale: scales}, attrs)
+    return signature
+
+
+def _sample_depth(signature: Signature, frame: Shape) -> int:
+    """K follows the output where an axis of that has its name, or a factor is an operand too."""
+    product, depth, declared = signature.product, signature.depth, signature.input_shapes
+    assert product is not None
+    if isinstance(depth, int):
+        return depth
+    operands = {p.name: p.aligned_shape for p in signature.operands}
+    for side, factor in enumerate(product.factors):
+        if factor.scale is not None and isinstance(count := declared[factor.scale][-1], int):
+            return count * SCALE_GROUP
+        if factor.tensor in operands:
+            return frame[-1 if factor.transposed == bool(side) else -2]
+    for pattern in (*signature.product_spans, *operands.values()):
+        if depth != "?" and depth in pattern:
+            return frame[pattern.index(depth) - len(pattern)]
+    return _SAMPLE_DEPTH
+
+
 def _sample_frame(
     signature: Signature, views: list[tuple[View, ShapePattern]], samples: Shape
 ) -> Shape:
     """Each view comes with its source's shape."""
     tensors = signature.operands
     spelled = {p.name: shapes.trailing(p.aligned_shape) for p in tensors}
-    known = shapes.broadcast(spelled | {p.name: p.stretch for p in signature.outputs})
+    further: dict[str, ShapePattern] = {p.name: p.stretch for p in signature.outputs}
+    if signature.product is not None:
+        product = shapes.trailing(signature.product_shape)
+        is_bare = len(product) == 2 and not shapes.is_ranked(signature.product_shape)
+        # '*' gets a batch axis.
+        further["@"] = ("?",) * is_bare + product
+    known = shapes.broadcast(spelled | further)
     is_ranked = {p.name: shapes.is_ranked(p.shape) for p in signature.inputs}
     starred = [p for p in tensors if not is_ranked[signature.lineage(p)[-1].name]]
     if starred:

@@ -24,9 +24,9 @@ AnyTensor: TypeAlias = TensorType[Attribute] | UnrankedTensorType[Attribute]
 
 
 class BroadcastMismatch(ValueError):
-    def __init__(self, cause: str, culprit: str):
+    def __init__(self, cause: str, culprit: str, fix: str | None = None):
         super().__init__(cause)
-        self.culprit = culprit
+        self.culprit, self.fix = culprit, fix
 
 
 def is_static(pattern: ShapePattern) -> TypeGuard[Shape]:
@@ -40,6 +40,14 @@ def is_ranked(pattern: ShapePattern) -> bool:
 def trailing(pattern: ShapePattern) -> ShapePattern:
     """The axes that are spelled out."""
     return pattern if is_ranked(pattern) else pattern[1:]
+
+
+def may_be_equal(a: ShapePattern, b: ShapePattern) -> bool:
+    for ours, theirs in (a, b), (b, a):
+        if is_ranked(ours) and len(ours) < len(trailing(theirs)):
+            return False
+    pairs = zip(reversed(trailing(a)), reversed(trailing(b)), strict=False)
+    return all(m == n or isinstance(m, str) or isinstance(n, str) for m, n in pairs)
 
 
 def show(pattern: Iterable[int | str]) -> str:

@@ -4,21 +4,24 @@ On tensors, the outputs are the function's results. On the host function that lo
 its place, they are arguments marked `bcast.output`.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from xdsl.dialects.func import FuncOp
 
 from bcast.dialects import shapes
-from bcast.dialects.elements import (
-    I64,
-)
+from bcast.dialects.elements import ELEMENTS, I64, MATMUL_ONLY
 from bcast.dialects.locations import error_at
+from bcast.dialects.matmul import matmul_of, read_product
 from bcast.dialects.parameter_reader import read_parameters
-from bcast.dialects.parameters import Attr, Input, Output, Parameter
+from bcast.dialects.parameters import VIEWED, Attr, Input, Output, Parameter
+from bcast.dialects.product import Factor, Product, ProductError
 from bcast.dialects.views import Index, Measure, Split, Strided, View
 
-__all__ = ["Attr", "Input", "Output", "Parameter", "Signature"]
+__all__ = ["Attr", "Factor", "Input", "Output", "Parameter", "Product", "Signature"]
+
+_MARK_FACTORS = f"mark an argument that only the matmul reads with '{VIEWED}'"
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Signature:
     name: str
     parameters: tuple[Parameter, ...]
     """The function's arguments in order, and then its results."""
+    product: Product | None = None
 
     @property
     def inputs(self) -> list[Input]:
@@ -68,14 +72,40 @@ class Signature:
     def has_lists(self) -> bool:
         return any(output.is_list for output in self.outputs)
 
+    @property
+    def input_shapes(self) -> dict[str, shapes.ShapePattern]:
+        return {p.name: p.shape for p in self.inputs}
+
+    @property
+    def depth(self) -> int | str:
+        """The product's K."""
+        assert self.product is not None
+        return self.product.depth(self.input_shapes)
+
+    @property
+    def product_shape(self) -> shapes.ShapePattern:
+        assert self.product is not None
+        return self.product.shape({p.name: p for p in self.inputs})
+
+    @property
+    def product_spans(self) -> tuple[shapes.ShapePattern, ...]:
+        """What each factor brings to the broadcast, if there are any."""
+        return () if self.product is None else self.product.spans(self.input_shapes)
+
     @cached_property
     def output_shape(self) -> shapes.ShapePattern:
-        aligned = {p.name: p.aligned_shape for p in self.operands}
-        return shapes.broadcast({p.name: p.stretch for p in self.outputs} | aligned)
+        return self.broadcast({p.name: p.stretch for p in self.outputs}, self.operands)
+
+    def broadcast(
+        self, further: dict[str, shapes.ShapePattern], operands: Iterable[Input]
+    ) -> shapes.ShapePattern:
+        """The product comes first, so that a mismatch is blamed on something that is declared."""
+        product = {} if self.product is None else {str(self.product): self.product_shape}
+        return shapes.broadcast(product | further | {p.name: p.aligned_shape for p in operands})
 
     def with_all_required(self) -> "Signature":
         changed = (replace(p, default=None) if isinstance(p, Input) else p for p in self.parameters)
-        return Signature(self.name, tuple(changed))
+        return replace(self, parameters=tuple(changed))
 
     def lineage(self, tensor: Input) -> list[Input]:
         """`tensor`, what it is a view of, and so on, up to the input that the caller passes."""
@@ -117,7 +147,8 @@ class Signature:
     @staticmethod
     def unchecked(func: FuncOp) -> "Signature":
         """Its inputs need not broadcast together yet."""
-        return Signature(func.sym_name.data, read_parameters(func))
+        parameters = read_parameters(func)
+        return Signature(func.sym_name.data, parameters, read_product(func, parameters))
 
     def _check(self, func: FuncOp) -> None:
         seen: set[str] = set()
@@ -133,18 +164,31 @@ class Signature:
             )
         free = {tensor.name for tensor in self.given_inputs if tensor.is_list == self.has_lists}
         free -= {tensor.view.source for tensor in self.inputs if tensor.view}
+        multiplied = [] if self.product is None else self.product.tensors
+        self._check_matmul_only(func, multiplied)
+        free -= {*multiplied}
         for output in self.outputs:
             if output.inplace is not None and output.inplace not in free:
                 raise error_at(func, f"'{output.name}' must be in place of an input of its own")
             free.discard(output.inplace)
         try:
             rank = len(shapes.trailing(self.output_shape))
+        except ProductError as error:
+            raise error_at(matmul_of(func) or func, str(error), error.fix) from None
         except shapes.BroadcastMismatch as mismatch:
             culprit = [p.name for p in self.parameters].index(mismatch.culprit)
             at = func.args[culprit] if culprit < len(func.args) else func
-            raise error_at(at, str(mismatch)) from None
+            is_unmarked = any(p.name in multiplied for p in self.operands)
+            raise error_at(at, str(mismatch), _MARK_FACTORS if is_unmarked else None) from None
         if rank > shapes.MAX_RANK:
             raise error_at(func, f"the rank is {rank}, and at most {shapes.MAX_RANK} is supported")
+
+    def _check_matmul_only(self, func: FuncOp, multiplied: list[str]) -> None:
+        for p in (each for each in self.parameters if each.element.name in MATMUL_ONLY):
+            if not (isinstance(p, Input) and p.is_viewed and p.name in multiplied):
+                cause = f"'{p.name}' is {p.element.name}, which only a matmul takes"
+                others = f"other tensors may hold {', '.join(ELEMENTS)}"
+                raise error_at(func, cause, _MARK_FACTORS if p.name in multiplied else others)
 
     def _check_source(self, func: FuncOp, parameter: Parameter, earlier: set[str]) -> None:
         sources = {p.name: p for p in self.inputs if p.name in earlier}

@@ -1,11 +1,11 @@
 """Checks an op's declarations, and turns them into its signature."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from bcast.dialects import shapes
-from bcast.dialects.elements import ELEMENTS, ON_HOST, Element, Kind
+from bcast.dialects.elements import ELEMENTS, INPUT_ELEMENTS, MATMUL_ONLY, ON_HOST, Element, Kind
 from bcast.dialects.signature import Attr, Input, Output, Parameter, Signature
 from bcast.frontend import operators, syntax
 from bcast.frontend.habits import FOR_ABSENT_INPUTS
@@ -15,8 +15,10 @@ from bcast.support.source import Source
 _ATTRIBUTE_KINDS = {"float": Kind.FLOAT, "int": Kind.INT, "bool": Kind.BOOL}
 _TRUTH = {"true": True, "false": False}
 _TYPES_ELSEWHERE = {
-    name: each.name for each in ELEMENTS.values() for name in (each.numpy, each.cpp)
+    name: each.name for each in INPUT_ELEMENTS.values() for name in (each.numpy, each.cpp)
 } | {"fp32": "f32", "fp16": "f16", "uint8_t": "u8"}
+_TYPES_ELSEWHERE |= dict.fromkeys(("fp8", "f8", "f8e4m3"), "f8e4m3fn")
+_TYPES_ELSEWHERE |= dict.fromkeys(("fp4", "f4", "f4e2m1", "float4_e2m1fn_x2"), "f4e2m1fn")
 _LARGEST = {"f32": 3.4028234e38, "bf16": 3.3895313e38, "f16": 65504}
 _LARGEST_EXTENT = 2**62
 
@@ -58,7 +60,7 @@ class Declarations:
         chosen: dict[str, syntax.Name] = {}
         for variable in op.type_variables:
             name = variable.name.text
-            if name in chosen or name in ELEMENTS:
+            if name in chosen or name in INPUT_ELEMENTS:
                 raise self.error(variable.name.at, f"'{name}' already names a type")
             for choice in variable.choices:
                 self._check_type_name(choice, [])
@@ -78,14 +80,18 @@ class Declarations:
         return chosen
 
     def _check_type_name(self, name: syntax.Name, variables: list[str]) -> None:
-        if name.text not in (known := [*variables, *ELEMENTS]):
+        if name.text not in (known := [*variables, *INPUT_ELEMENTS]):
             ours = _TYPES_ELSEWHERE.get(name.text.rpartition(".")[2])
             fix = f"write {ours}" if ours else f"choose from {', '.join(known)}"
             raise self.error(name.at, f"unknown type '{name.text}'", fix)
 
-    def element(self, name: syntax.Name) -> Element:
+    def element(self, name: syntax.Name, may_be_factor: bool = False) -> Element:
         self._check_type_name(name, list(self._types))
-        return ELEMENTS[self._types.get(name.text, name).text]
+        element = INPUT_ELEMENTS[self._types.get(name.text, name).text]
+        if element.name in MATMUL_ONLY and not may_be_factor:
+            cause = f"only a matmul's factor or scale can be {element.name}"
+            raise self.error(name.at, cause, f"choose from {', '.join(ELEMENTS)}")
+        return element
 
     def declare(self, name: syntax.Name) -> str:
         if name.text in self.declared_at:
@@ -97,7 +103,7 @@ class Declarations:
         return name.text
 
     def _inputs(self, inputs: syntax.Inputs) -> list[Input]:
-        element = self.element(inputs.type)
+        element = self.element(inputs.type, not inputs.scalar and inputs.default is None)
         if inputs.shape is None and not inputs.scalar:
             fix = f"write {inputs.type.text}[*] for any shape, or 'scalar {inputs.type.text}'"
             raise self.error(inputs.type.at, "an input needs a shape", fix)
@@ -152,9 +158,19 @@ class Declarations:
             raise self.error(shape.at, cause, "merge axes that broadcast alike")
         return tuple(pattern)
 
-    def check_named_axes(self, operands: Collection[str]) -> None:
-        """Among the `operands`, which broadcast as they are declared, a name lies on one axis."""
-        axis_of: dict[str, tuple[int, str]] = {}
+    def check_named_axes(self, signature: Signature) -> None:
+        """In the product and among the operands that broadcast as declared, a name has one axis."""
+        operands = {p.name for p in signature.operands}
+        axes = (each for span in signature.product_spans for each in enumerate(span[::-1], 1))
+        in_product: dict[str, set[int]] = {}
+        for from_right, name in axes:
+            in_product.setdefault(str(name), set()).add(from_right)
+        # A square product has one name on two axes, and an operand may follow either.
+        axis_of = {
+            name: (min(found), str(signature.product))
+            for name, found in in_product.items()
+            if len(found) == 1
+        }
         for extent, from_right, owners in self._named_axes:
             if owner := next((each.text for each in owners if each.text in operands), None):
                 self._check_axis(
@@ -173,6 +189,8 @@ class Declarations:
         if first_owner == owner:
             raise self.error(extent.at, cause, "give each axis a name of its own")
         shorter = owner if from_right < first else first_owner
+        if shorter not in self.declared_at:
+            raise self.error(extent.at, cause, f"give '{owner}' the product's order of axes")
         padded = shapes.show([extent.text, *[1] * (max(first, from_right) - 1)])
         along = f"along({shorter}, axis=-{max(first, from_right)})"
         fix = f"pad '{shorter}' with trailing 1s, as in {padded}, or write {along}"

@@ -1,6 +1,6 @@
-"""Finds the views and the sizes that an op's formulas take of its inputs.
+"""Finds the views, the sizes and the product that an op's formulas take of its inputs.
 
-Each becomes a further argument of the function, which the host works out from the caller's.
+A view or a size becomes a further argument, which the host works out from the caller's.
 """
 
 from collections.abc import Iterator
@@ -10,10 +10,12 @@ from itertools import count
 from bcast.dialects import shapes
 from bcast.dialects.binding import ShapeError, with_shapes
 from bcast.dialects.elements import I64
+from bcast.dialects.product import ProductError
 from bcast.dialects.signature import Attr, Input, Signature
 from bcast.dialects.views import MOST_PARTS, Along, AxisChoice, Index, Measure, Split, View
 from bcast.frontend import syntax
 from bcast.frontend.declarations import Declarations
+from bcast.frontend.matmul import Matmul, is_matmul
 
 _AXIS_KEYWORDS = ("axis", "dim")
 _ALIASES = {"chunk": "split", "numel": "size"}
@@ -40,6 +42,7 @@ class Derived:
         )
         self._taken = {*declarations.declared_at, *(name.text for name in assigned)}
         self._read: set[str] = set()
+        self.matmul = Matmul(declarations, self.inputs, self._taken)
         for statement in statements:
             if isinstance(statement, syntax.Unpacking):
                 self._split(statement)
@@ -55,6 +58,7 @@ class Derived:
             return
         self.assignments.append(assignment)
         for node in _operands_below(value):
+            self.matmul.note(node)
             if isinstance(node, syntax.Name):
                 self._read.add(node.text)
                 self._note_extent(node)
@@ -139,6 +143,8 @@ class Derived:
     def _source(self, node: syntax.Expression, what: str) -> str:
         if isinstance(node, syntax.Apply) and _is_view(node):
             return self._view(node)
+        if isinstance(node, syntax.Name) and what != "size":
+            self.matmul.refuse_if_matmul_only(node)
         if not (isinstance(node, syntax.Name) and node.text in self.inputs):
             fix = "apply it to the inputs, and compute on the results"
             raise self.error(node.at, f"{what} takes an input, or a view of one", fix)
@@ -189,20 +195,26 @@ class Derived:
         return self.declarations.declare(syntax.Name(name, at))
 
     def _signature(self, declared: Signature) -> Signature:
-        viewed = {tensor.view.source for tensor in self.inputs.values() if tensor.view}
+        self.matmul.check_unused_inputs()
+        product = self.matmul.product
+        readers = {p.view.source: "a view" for p in self.inputs.values() if p.view}
+        readers |= dict.fromkeys(product.tensors if product else (), "the matmul")
         for output in declared.outputs:
-            if output.inplace in viewed:
-                cause = f"no output can take the place of '{output.inplace}', which a view reads"
+            if (taken := output.inplace) in readers:
+                cause = f"no output can take the place of '{taken}', which {readers[taken]} reads"
                 raise self.error(
                     self.declarations.declared_at[output.name], cause, "leave 'inplace' out"
                 )
-        inputs = [replace(p, is_viewed=p.name in viewed - self._read) for p in self.inputs.values()]
+        unread = readers.keys() - self._read
+        inputs = [replace(p, is_viewed=p.name in unread) for p in self.inputs.values()]
         attrs = [*declared.attrs, *self.measures.values()]
-        signature = Signature(declared.name, (*inputs, *attrs, *declared.outputs))
-        self.declarations.check_named_axes({p.name for p in signature.operands})
+        signature = Signature(declared.name, (*inputs, *attrs, *declared.outputs), product)
+        self.declarations.check_named_axes(signature)
         try:
             return with_shapes(signature, {})
         except ShapeError as error:
+            if isinstance(error.__cause__, ProductError):
+                raise self.matmul.located(error.__cause__) from None
             at = self.declarations.declared_at.get(error.culprit, 0)
             raise self.error(at, error.cause, error.fix) from None
 
@@ -216,11 +228,15 @@ def _is_view(node: syntax.Apply) -> bool:
     return _calls(node, "along") or node.operator == syntax.INDEXING
 
 
+def _takes_inputs(node: syntax.Apply) -> bool:
+    return _is_view(node) or _calls(node, "size") or is_matmul(node)
+
+
 def _operands_below(root: syntax.Expression) -> Iterator[syntax.Expression]:
-    """`root` and all below it, in the order of the text, but nothing inside a view or a size."""
+    """`root` and all below it, in the order of the text, but nothing that takes inputs."""
     pending = [root]
     while pending:
         yield (node := pending.pop())
-        if isinstance(node, syntax.Apply) and not (_is_view(node) or _calls(node, "size")):
+        if isinstance(node, syntax.Apply) and not _takes_inputs(node):
             operands = node.operands[:1] if _calls(node, "cast") else node.operands
             pending += reversed([*operands, *(each.value for each in node.keywords)])

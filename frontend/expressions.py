@@ -47,7 +47,7 @@ class ExpressionLowering:
         self.values, self.declarations, self.signature = values, declarations, signature
         self.scope: dict[str, Value] = {}
         self.derived: dict[syntax.Apply, SSAValue] = {}
-        """The arguments that stand for views and sizes."""
+        """The arguments that stand for views and sizes, and the product."""
         self._assigned_later = assigned_later
         self._modes = {attr.name: attr.choices for attr in signature.attrs if attr.choices}
 
@@ -140,8 +140,6 @@ class ExpressionLowering:
             return resolve_call(node, self.values.source)
         if (pitfall := operators.pitfall(node)) is not None:
             raise self.values.error(node.at, *pitfall)
-        if operators.primitive_of(node) is None:
-            raise self.values.error(node.at, f"the operator '{node.operator}' is not element-wise")
         return node
 
     def _apply(self, node: syntax.Apply, operands: list[Value]) -> Value:

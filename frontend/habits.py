@@ -8,6 +8,7 @@ _LOOKALIKES |= {"\N{MIDDLE DOT}": "*", "\N{DOT OPERATOR}": "*", "\N{DIVISION SIG
 _LOOKALIKES |= {"\N{LESS-THAN OR EQUAL TO}": "<=", "\N{GREATER-THAN OR EQUAL TO}": ">="}
 
 FOR_NEW_AXES = "write w[:, None], or along(w, axis=1)"
+FOR_MATMULS = "write a @ b"
 FOR_ABSENT_INPUTS = "declare the number that stands for it when absent, as in 'in w : f32[*] = 1'"
 
 # Each pattern is searched for in the line, with the place of the error marked.
@@ -29,6 +30,8 @@ _FIXES = {
     rf"{_HERE}\.(size|numel|shape)\b": "write size(x), or name the extent in the input's shape",
     rf"{_HERE}\.(split|chunk)\(": "write a, b = split(x, 2, axis=-1)",
     rf"{_HERE}\.(unsqueeze|view|reshape)\(": FOR_NEW_AXES,
+    rf"{_HERE}\.(T|t|mt|transpose|swapaxes|permute)\b": "write .mT, as in a @ b.mT",
+    rf"{_HERE}\.(matmul|mm|bmm|dot)\(": FOR_MATMULS,
     rf"{_HERE}\.[A-Za-z]": "call a function by its name alone, as in abs(x)",
     rf"{_HERE}is\s+(not\s+)?None\b": FOR_ABSENT_INPUTS,
     rf"=.*\s{_HERE}(not\s+)?in\s*[(\[{{]": 'write mode == "a" or mode == "b"',

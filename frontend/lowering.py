@@ -12,6 +12,7 @@ from bcast.dialects import shapes
 from bcast.dialects.bcast import BroadcastOp
 from bcast.dialects.elements import Kind
 from bcast.dialects.locations import location_attr
+from bcast.dialects.matmul import MatmulOp
 from bcast.dialects.names import set_name
 from bcast.dialects.signature import Output, Signature
 from bcast.frontend import syntax
@@ -55,6 +56,11 @@ def _lower_op(source: Source, op: syntax.Op, declarations: Declarations) -> Func
     )
     lowering.scope.update(arguments)
     lowering.derived = {node: arguments[name] for node, name in derived.parameter_of.items()}
+    if (product := signature.product) is not None:
+        of = shapes.tensor_type(signature.product_shape, product.element.type)
+        matmul = values.emit(MatmulOp(product, arguments, of), derived.matmul.nodes[0].at)
+        set_name(matmul.result, "product")
+        lowering.derived |= dict.fromkeys(derived.matmul.nodes, matmul.result)
 
     named: set[SSAValue] = set()
     for assignment in assignments:

@@ -159,6 +159,9 @@ class _TreeBuilder(Transformer[Token, Any]):
     def indexing(self, source: syntax.Expression, bracket: Token, *items: Any) -> syntax.Apply:
         return syntax.Apply(syntax.INDEXING, (source, *items), bracket.start_pos or 0)
 
+    def transposition(self, source: syntax.Expression, suffix: Token) -> syntax.Apply:
+        return syntax.Apply(syntax.TRANSPOSITION, (source,), suffix.start_pos or 0)
+
     def text(self, token: Token) -> syntax.Text:
         return syntax.Text(token[1:-1], token.start_pos or 0)
 

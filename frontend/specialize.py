@@ -12,6 +12,7 @@ from bcast.dialects.bcast import BroadcastOp, PrimitiveOp
 from bcast.dialects.binding import ShapeError, with_shapes
 from bcast.dialects.elements import element_type
 from bcast.dialects.locations import error_at
+from bcast.dialects.matmul import MatmulOp
 from bcast.dialects.parameters import DEFAULT, INPLACE, SHAPE, VIEWED
 from bcast.dialects.shapes import Shape
 from bcast.dialects.signature import Input, Output, Signature
@@ -57,7 +58,10 @@ def retype(func: FuncOp, bound: Signature, stretch_all: bool = False) -> None:
     func.arg_attrs = ArrayAttr(entries)
 
     for op in func.body.ops:
-        if isinstance(op, BroadcastOp | PrimitiveOp):
+        if isinstance(op, MatmulOp):
+            product = shapes.tensor_type(bound.product_shape, element_type(op.result.type))
+            Rewriter.replace_value_with_new_type(op.result, product)
+        elif isinstance(op, BroadcastOp | PrimitiveOp):
             element = element_type(op.result.type)
             if isinstance(op, PrimitiveOp) and op.primitive.name != "splat":
                 new = shapes.broadcast_type(op.operand_types, element)

@@ -23,6 +23,7 @@ class Text:
 
 
 INDEXING = "[]"
+TRANSPOSITION = ".mT"
 CONDITIONAL = "if"
 """Its operands are the condition, and then the two arms."""
 

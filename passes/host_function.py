@@ -6,6 +6,7 @@ from xdsl.ir import Attribute
 from xdsl.rewriter import InsertPoint
 
 from bcast.dialects import ub
+from bcast.dialects.matmul import record_product
 from bcast.dialects.names import set_name
 from bcast.dialects.signature import Attr, Input, Parameter, Signature
 from bcast.passes.index_builder import IndexBuilder
@@ -17,6 +18,8 @@ def new_host_function(signature: Signature) -> tuple[FuncOp, IndexBuilder]:
     func = FuncOp(signature.name, (types, []), arg_attrs=ArrayAttr(attributes))
     for parameter, argument in zip(signature.parameters, func.args, strict=True):
         set_name(argument, parameter.name)
+    if signature.product is not None:
+        record_product(signature.product, func)
     func.body.block.add_op(end := ReturnOp())
     return func, IndexBuilder(func, InsertPoint.before(end))
 

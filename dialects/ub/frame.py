@@ -1,12 +1,14 @@
 """Shapes that are known only at launch: the host's view of their frame, and values per axis.
 
 The frame is that of the host function's inputs: padded, with unit axes dropped and like axes
-merged. Asked for at a higher rank, it has leading axes of extent 1.
+merged. Asked for at a higher rank, it has leading axes of extent 1. With a matmul, it is the one
+that `bcast.dialects.product_frame` describes.
 """
 
 from collections.abc import Sequence
+from typing import Self
 
-from xdsl.dialects.builtin import I64, IndexType, IntAttr, IntegerAttr, i1, i64
+from xdsl.dialects.builtin import I64, IndexType, IntAttr, IntegerAttr, StringAttr, i1, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, BlockArgument, ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import (
@@ -19,11 +21,13 @@ from xdsl.irdl import (
     traits_def,
     var_operand_def,
 )
-from xdsl.parser import AttrParser
+from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 from xdsl.traits import Pure
 from xdsl.utils.exceptions import VerifyException
+from xdsl.utils.str_enum import StrEnum
 
+from bcast.dialects.matmul import has_recorded_product
 from bcast.dialects.shapes import MAX_RANK
 from bcast.dialects.ub.launch import is_kernel
 from bcast.dialects.ub.storage import GmType
@@ -101,7 +105,8 @@ class FrameQuery(IRDLOperation):
     def __init__(self, result_type: Attribute, *tensor: SSAValue):
         super().__init__(operands=tensor, result_types=[result_type])
 
-    def verify_(self) -> None:
+    @property
+    def host(self) -> FuncOp:
         holder = self.parent_op()
         while holder is not None and not isinstance(holder, FuncOp):
             holder = holder.parent_op()
@@ -111,6 +116,10 @@ class FrameQuery(IRDLOperation):
             or not any(isinstance(v.type, GmType) for v in holder.args)
         ):
             raise VerifyException("only an operator's host function knows the frame")
+        return holder
+
+    def verify_(self) -> None:
+        _ = self.host
         if not all(isinstance(each, BlockArgument) for each in self.operands):
             raise VerifyException("expected an input of the host function")
 
@@ -137,7 +146,7 @@ class FrameExtentsOp(FrameQuery):
 
 @irdl_op_definition
 class FrameStridesOp(FrameQuery):
-    """An input's strides in the frame, in elements. They are 0 where it is broadcast."""
+    """A tensor's strides in the frame, in elements. They are 0 where it is broadcast."""
 
     name = "ub.frame_strides"
 
@@ -145,6 +154,65 @@ class FrameStridesOp(FrameQuery):
     result = result_def(AxesType)
 
     assembly_format = "$tensor attr-dict `:` type($tensor) `->` type($result)"
+
+
+class _ProductQuery(FrameQuery):
+    def verify_(self) -> None:
+        super().verify_()
+        if not has_recorded_product(self.host):
+            raise VerifyException("only an operator with a matmul has factors")
+
+
+@irdl_op_definition
+class FrameDepthOp(_ProductQuery):
+    """The matmul's K."""
+
+    name = "ub.frame_depth"
+
+    result = result_def(IndexType())
+
+    assembly_format = "attr-dict"
+
+
+class Side(StrEnum):
+    LHS = "lhs"
+    RHS = "rhs"
+
+
+@irdl_op_definition
+class FactorStridesOp(_ProductQuery):
+    """A factor's strides in the frame, in its rows as they are stored. They are 0 on M and N.
+
+    %strides = ub.factor_strides lhs : !ub.axes<3>
+    """
+
+    name = "ub.factor_strides"
+
+    factor = prop_def(StringAttr)
+    result = result_def(AxesType)
+
+    def __init__(self, result_type: Attribute, side: str):
+        super().__init__(result_type)
+        self.factor = StringAttr(Side(side).value)
+
+    @property
+    def side(self) -> Side:
+        return Side(self.factor.data)
+
+    def verify_(self) -> None:
+        super().verify_()
+        if self.factor.data not in list(Side):
+            raise VerifyException(f"expected lhs or rhs, found {self.factor}")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        side = parser.parse_str_enum(Side)
+        parser.parse_punctuation(":")
+        return cls(parser.parse_type(), side)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f" {self.side} : ")
+        printer.print_attribute(self.result.type)
 
 
 @irdl_op_definition

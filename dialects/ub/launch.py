@@ -1,21 +1,24 @@
 """The host's side of a kernel, and a core's place in the launch."""
 
 from collections.abc import Sequence
+from enum import StrEnum
 
 from xdsl.dialects.builtin import (
     DictionaryAttr,
     FlatSymbolRefAttrConstr,
     IndexType,
     IntegerAttr,
+    StringAttr,
     SymbolRefAttr,
     i64,
 )
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import BlockArgument, Operation, SSAValue
+from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
     operand_def,
+    opt_prop_def,
     prop_def,
     result_def,
     traits_def,
@@ -25,10 +28,34 @@ from xdsl.traits import Pure, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
 from bcast.dialects.elements import element_type
+from bcast.dialects.locations import error_at
 
 KERNEL = "ub.kernel"
 """The unit attribute that marks a `func.func` as device code."""
+CORES = "ub.cores"
+"""The string attribute that gives a kernel's `CoreKind`, if that is not `VECTOR`."""
 _MAY_ALIAS = "ub.may_alias"
+
+
+class CoreKind(StrEnum):
+    """What a kernel runs on, and so what its launch counts."""
+
+    VECTOR = "vector"
+    CUBE = "cube"
+    MIXED = "mixed"
+    """AI cores: each is a Cube core with its vector cores."""
+
+
+def core_kind(kernel: FuncOp) -> CoreKind:
+    if (kind := _kind(kernel.attributes.get(CORES))) is None:
+        raise error_at(kernel, f"'{CORES}' is one of {', '.join(CoreKind)}")
+    return kind
+
+
+def _kind(stored: Attribute | None) -> CoreKind | None:
+    if stored is None:
+        return CoreKind.VECTOR
+    return next((kind for kind in CoreKind if stored == StringAttr(kind.value)), None)
 
 
 def may_alias_attributes(position: int) -> DictionaryAttr:
@@ -74,9 +101,30 @@ class CoreIndexOp(_IndexQuery):
 
 @irdl_op_definition
 class CoreCountOp(_IndexQuery):
-    """On the host: how many vector cores the device reports."""
+    """On the host: how many cores the device reports, by default its vector cores.
+
+    %cores = ub.core_count of "cube"
+    """
 
     name = "ub.core_count"
+
+    of = opt_prop_def(StringAttr)
+
+    assembly_format = "(`of` $of^)? attr-dict"
+
+    def __init__(self, of: CoreKind = CoreKind.VECTOR):
+        super().__init__()
+        if of is not CoreKind.VECTOR:
+            self.of = StringAttr(of.value)
+
+    @property
+    def kind(self) -> CoreKind:
+        if (kind := _kind(self.of)) is None:
+            raise VerifyException(f"expected one of {', '.join(CoreKind)}, found {self.of}")
+        return kind
+
+    def verify_(self) -> None:
+        _ = self.kind
 
 
 @irdl_op_definition

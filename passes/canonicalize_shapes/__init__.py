@@ -10,7 +10,8 @@ becomes
     %y_1 = bcast.view %y strides [32, 8, 1] : tensor<8x8xf32> to tensor<2x4x8xf32>
 
 Every result must have the broadcast shape of all inputs. If some extents are open, the host finds
-the frame at launch; here it is then `tensor<?xf32>`, and the views have no strides.
+the frame at launch; here it is then `tensor<?xf32>`, and the views have no strides. A matmul
+keeps its arguments, and its result joins the frame.
 """
 
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from bcast.dialects import bcast, shapes
 from bcast.dialects.elements import element_type
 from bcast.dialects.locations import error_at
+from bcast.dialects.matmul import MatmulOp
+from bcast.dialects.parameters import VIEWED
 from bcast.dialects.records import OPEN_FRAME, Frame
 from bcast.dialects.shapes import Shape, ShapePattern
 from bcast.dialects.signature import Input, Signature
@@ -34,8 +37,9 @@ from bcast.passes.canonicalize_shapes.frame import strides, strides_in_frame
 
 _FORMULA_OPS = (
     *(bcast.PrimitiveOp, bcast.BroadcastOp, bcast.ExtractOp, bcast.FusedOp, bcast.YieldOp),
-    *(arith.ConstantOp, arith.TruncFOp, ReturnOp),
+    *(MatmulOp, arith.ConstantOp, arith.TruncFOp, ReturnOp),
 )
+_TAKE_ARGUMENTS = bcast.ExtractOp, MatmulOp
 
 
 @dataclass(frozen=True)
@@ -69,10 +73,11 @@ def enter_frame(func: FuncOp) -> Shape:
 
     at_start = Builder(InsertPoint.at_start(func.body.block))
     for argument, tensor in zip(func.args, signature.parameters, strict=False):
-        uses = [use for use in argument.uses if not isinstance(use.operation, bcast.ExtractOp)]
+        uses = [use for use in argument.uses if not isinstance(use.operation, _TAKE_ARGUMENTS)]
         if uses and isinstance(tensor, Input):
             if tensor.is_viewed:
-                raise error_at(uses[0].operation, f"only views of '{tensor.name}' can be read")
+                cause = f"only views of '{tensor.name}' can be read"
+                raise error_at(uses[0].operation, cause, f"leave out its '{VIEWED}'")
             view = at_start.insert(_view(argument, in_frame, in_memory.get(tensor.name)))
             view.result.name_hint = argument.name_hint
             for use in uses:
@@ -82,15 +87,18 @@ def enter_frame(func: FuncOp) -> Shape:
         returned = func.get_return_op()
         assert returned is not None
         at_end = Builder(InsertPoint.before(returned))
-        dense = (
-            strides(output_shape)
-            if frame != OPEN_FRAME and shapes.is_static(output_shape)
-            else None
-        )
-        views = [_view(value, output_shape, dense) for value in returned.operands]
+        steps = None if frame == OPEN_FRAME else _strides_out_of(frame, output_shape)
+        views = [_view(value, output_shape, steps) for value in returned.operands]
         returned.operands = [at_end.insert(view).result for view in views]
     Frame(frame).attach(func)
     return frame
+
+
+def _strides_out_of(frame: Shape, output: ShapePattern) -> Shape:
+    assert shapes.is_static(output)
+    # Where an output stretches a product's N from 1, the frame has that axis in front of M.
+    is_turned = len(frame) > 2 and frame[-1] == 1 < min(output[-1], frame[-2])
+    return (*strides(output)[:-2], 1, frame[-2]) if is_turned else strides(output)
 
 
 def _view(source: SSAValue, shape: ShapePattern, steps: Shape | None) -> bcast.ViewOp:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from bcast.dialects.product_frame import product_frame
 from bcast.dialects.shapes import Shape, is_static
 from bcast.dialects.signature import Signature
 from bcast.dialects.views import Strided
@@ -29,6 +30,9 @@ def canonical_strides(tensors: Sequence[Strided]) -> tuple[Shape, list[Shape]]:
 
 def strides_in_frame(signature: Signature) -> tuple[Shape, dict[str, Shape]] | None:
     """The frame, and the strides of the outputs and of the inputs that are in it, if known."""
+    if signature.product is not None:
+        found = product_frame(signature)
+        return None if found is None else (found.extents, found.strides)
     placed = {p.name: signature.placed(p) for p in signature.inputs if not p.is_viewed}
     known = {name: each for name, each in placed.items() if each is not None}
     if len(known) < len(placed) or not is_static(output := signature.output_shape):
@@ -36,6 +40,13 @@ def strides_in_frame(signature: Signature) -> tuple[Shape, dict[str, Shape]] | N
     known |= {p.name: Strided.dense(output) for p in signature.outputs}
     frame, steps = canonical_strides([*known.values(), Strided.dense(output)])
     return frame, dict(zip(known, steps, strict=False))
+
+
+def factor_strides(signature: Signature) -> tuple[Shape, Shape]:
+    """In a frame that is known, and in rows of each factor as it is stored."""
+    found = product_frame(signature)
+    assert found is not None
+    return found.factor_strides
 
 
 def shape_in(frame: Shape, strides: Shape) -> Shape:

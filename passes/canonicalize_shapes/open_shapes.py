@@ -6,6 +6,7 @@ from bcast.dialects import shapes
 from bcast.dialects.shapes import Shape, ShapePattern
 from bcast.dialects.signature import Input, Signature
 from bcast.dialects.views import Along, Split
+from bcast.passes.canonicalize_shapes.product_rank import most_product_axes
 
 _USUAL_RANK = 4
 
@@ -17,7 +18,7 @@ def known_strides(signature: Signature, tensor: Input) -> Shape | None:
     if signature.may_have_gaps(tensor):
         return None
     others = [p.aligned_shape for p in signature.operands if p != tensor]
-    others += [output.stretch for output in signature.outputs]
+    others += [*(output.stretch for output in signature.outputs), *signature.product_spans]
     return (1,) if all(_covers(tensor.aligned_shape, other) for other in others) else None
 
 
@@ -32,6 +33,8 @@ def _covers(pattern: ShapePattern, other: ShapePattern) -> bool:
 
 def rank_tiers(signature: Signature) -> list[int]:
     """The ranks that get a kernel. A frame takes the first that it fits."""
+    if signature.product is not None:
+        return [most_product_axes(signature)]
     output = signature.output_shape
     most = len(output) if shapes.is_ranked(output) else shapes.MAX_RANK
     if (cuts := _cuts_by_views(signature)) and len(cuts) < min(most, _USUAL_RANK):

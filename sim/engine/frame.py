@@ -13,7 +13,7 @@ class Frame:
     def __init__(self, output: Shape, inputs: Mapping[str, Strided]):
         """`inputs` broadcast to `output` as in NumPy."""
         self.extents: list[int] = []
-        self._strides: dict[str, list[int]] = {name: [] for name in inputs}
+        self.strides: dict[str, list[int]] = {name: [] for name in inputs}
         for axis in range(-len(output), 0) if 0 not in output else ():
             if (extent := output[axis]) == 1:
                 continue
@@ -22,10 +22,10 @@ class Frame:
                 for name, (shape, strides, _) in inputs.items()
             }
             if self.extents and all(
-                own[-1] == steps[n] * extent for n, own in self._strides.items()
+                own[-1] == steps[n] * extent for n, own in self.strides.items()
             ):
                 extent *= self.extents.pop()
-                for own in self._strides.values():
+                for own in self.strides.values():
                     own.pop()
             self._add_axis(extent, steps)
         if not self.extents:
@@ -33,23 +33,14 @@ class Frame:
 
     def _add_axis(self, extent: int, steps: Mapping[str, int]) -> None:
         self.extents.append(extent)
-        for name, own in self._strides.items():
+        for name, own in self.strides.items():
             own.append(steps[name])
 
     @property
     def rank(self) -> int:
         """The kernel for one axis takes no strides, so an input with gaps needs another."""
-        has_gaps = any(own[-1] > 1 for own in self._strides.values())
+        has_gaps = any(own[-1] > 1 for own in self.strides.values())
         return max(len(self.extents), 1 + has_gaps)
-
-    def is_broadcast(self, name: str) -> bool:
-        return 0 in self._strides[name]
-
-    def padded_extents(self, rank: int) -> Shape:
-        return (1,) * (rank - len(self.extents)) + tuple(self.extents)
-
-    def padded_strides(self, name: str, rank: int) -> Shape:
-        return (0,) * (rank - len(self.extents)) + tuple(self._strides[name])
 
 
 def tile_box(

@@ -12,8 +12,10 @@ from xdsl.traits import SymbolTable
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.locations import error_at
+from bcast.dialects.product_frame import ProductFrame, product_frame
 from bcast.dialects.shapes import is_static
 from bcast.dialects.signature import Attr, Input, Parameter, Signature
+from bcast.dialects.views import Strided
 from bcast.sim.conversions import dtype_of
 from bcast.sim.engine.frame import Frame
 from bcast.sim.engine.interpreter import Action, Interpreter
@@ -29,9 +31,7 @@ def host_launch(
     host: FuncOp, call: Signature, arguments: Mapping[str, Any], cores: int
 ) -> Launch | None:
     """`call` is `host`'s signature at the call's shapes. Tensors are only passed on."""
-    placed = {p.name: each for p in call.inputs if not p.is_viewed and (each := call.placed(p))}
-    assert is_static(call.output_shape)
-    device = Host(cores, Frame(call.output_shape, placed), call.parameters)
+    device = Host(cores, _frame_of(call), call.parameters)
     values = [
         dtype_of(p.element).type(arguments[p.name]) if isinstance(p, Attr) else arguments[p.name]
         for p in call.parameters
@@ -39,6 +39,20 @@ def host_launch(
     with np.errstate(all="ignore"):
         device.call(host, values)
     return device.launch
+
+
+def _frame_of(call: Signature) -> Frame | ProductFrame | None:
+    if call.product is not None:
+        return product_frame(call)
+    shape = call.output_shape
+    assert is_static(shape)
+    placed = {p.name: each for p in call.inputs if not p.is_viewed and (each := call.placed(p))}
+    return Frame(shape, placed | {p.name: Strided.dense(shape) for p in call.outputs})
+
+
+def cores_of(kind: ub.CoreKind, vector_cores: int) -> int:
+    """A device has a Cube core, and so an AI core, for every two vector cores."""
+    return vector_cores if kind is ub.CoreKind.VECTOR else max(1, vector_cores // 2)
 
 
 def chosen_branch(host: FuncOp, call: Signature, attrs: Mapping[str, Any]) -> Block:
@@ -65,7 +79,10 @@ def chosen_branch(host: FuncOp, call: Signature, attrs: Mapping[str, Any]) -> Bl
 
 class Host(Interpreter):
     def __init__(
-        self, cores: int, frame: Frame | None = None, parameters: Sequence[Parameter] = ()
+        self,
+        cores: int,
+        frame: Frame | ProductFrame | None = None,
+        parameters: Sequence[Parameter] = (),
     ):
         super().__init__()
         self.cores, self.frame, self.parameters = cores, frame, parameters
@@ -80,7 +97,7 @@ class Host(Interpreter):
     def prepare(self, op: Operation) -> Action | None:
         match op:
             case ub.CoreCountOp():
-                return self.computing(op, lambda: self.cores)
+                return self.computing(op, lambda: cores_of(op.kind, self.cores))
             case ub.FrameQuery():
                 return self.computing(op, lambda *_: self._ask_frame(op))
             case CallOp():
@@ -94,15 +111,19 @@ class Host(Interpreter):
         asked = [self.parameters[v.index] for v in op.operands if isinstance(v, BlockArgument)]
         if isinstance(op, ub.IsPresentOp):
             return not any(isinstance(each, Input) and each.is_absent for each in asked)
-        assert self.frame is not None
-        names = [each.name for each in asked]
+        frame = self.frame
+        assert frame is not None
         if not isinstance(result, ub.AxesType):
-            return self.frame.is_broadcast(*names) if names else self.frame.rank
-        if (rank := result.rank.data) < len(self.frame.extents):
-            raise error_at(op, f"the frame has {len(self.frame.extents)} axes, not at most {rank}")
-        return (
-            self.frame.padded_strides(names[0], rank) if names else self.frame.padded_extents(rank)
-        )
+            return _fact(op, frame, *(each.name for each in asked))
+        if (missing := result.rank.data - len(frame.extents)) < 0:
+            cause = f"the frame has {len(frame.extents)} axes, not at most {result.rank.data}"
+            raise error_at(op, cause)
+        if isinstance(op, ub.FrameExtentsOp):
+            return (1,) * missing + tuple(frame.extents)
+        if isinstance(op, ub.FactorStridesOp):
+            assert isinstance(frame, ProductFrame)
+            return (0,) * missing + frame.factor_strides[op.side is ub.Side.RHS]
+        return (0,) * missing + tuple(frame.strides[asked[0].name])
 
     def _call(self, op: CallOp) -> None:
         callee = SymbolTable.lookup_symbol(op, op.callee)
@@ -115,3 +136,12 @@ class Host(Interpreter):
         if self.launch is not None:
             raise error_at(op, "an operator launches one kernel, and this is a second")
         self.launch = Launch(op, self.values[op.cores], [self.values[v] for v in op.arguments])
+
+
+def _fact(op: ub.FrameQuery, frame: Frame | ProductFrame, tensor: str = "") -> int | bool:
+    if isinstance(op, ub.IsBroadcastOp):
+        axes = zip(frame.extents, frame.strides[tensor], strict=True)
+        return any(extent > 1 and not step for extent, step in axes)
+    if isinstance(frame, Frame):
+        return frame.rank
+    return frame.depth if isinstance(op, ub.FrameDepthOp) else len(frame.extents)
