@@ -33,6 +33,7 @@ class KernelPrinter:
         self.scalars = ScalarPrinter(out, self.namer)
         self.copies = CopyPrinter(self.scalars)
         self._holder: dict[ub.BufferOp, ub.TileOp] = {}
+        self._declared: dict[tuple[ub.BufferOp, str, str], Expression] = {}
 
     def print(self, name: str) -> None:
         out = self.out
@@ -162,7 +163,7 @@ class KernelPrinter:
             raise error_at(op, f"a buffer in {op.memory.data} has no spelling in a vector kernel")
         if op.buffer.first_use is not None:
             size = f"{op.copies} x {op.bytes} B" if op.copies > 1 else f"{op.bytes} B"
-            holds = ", then ".join(describe(tile.tile) for tile in op.tiles)
+            holds = ", then ".join(name for name, _ in groupby(describe(t.tile) for t in op.tiles))
             holds += ", kept from the first trip" * any(tile.is_always_kept for tile in op.tiles)
             code = (
                 f"constexpr uint32_t {self._variable(op.buffer, 'addr')} = {op.address.value.data};"
@@ -171,10 +172,14 @@ class KernelPrinter:
 
     def _tile(self, op: ub.TileOp) -> None:
         element, home = element_of(op.tile.type), op.home
-        if op.tile.first_use is not None:
+        role = home, describe(op.tile), element.cpp
+        if role in self._declared:
+            self.scalars.expressions[op.tile] = self._declared[role]
+        elif op.tile.first_use is not None:
             elements = home.bytes * home.copies // element.bytes
             fields = f"TPosition::VECCALC, {self.scalars.text(home.buffer)}, {elements}"
             self.out.line(f"LocalTensor<{element.cpp}> {self._variable(op.tile, 'ub')}({fields});")
+            self._declared[role] = self.scalars.expressions[op.tile]
 
     def _loop(self, trip: SSAValue, start: str, end: SSAValue, step: str, body: Block) -> None:
         name, bound = self.scalars.bind(trip), self.scalars.text(end, Binds.SUM)
@@ -215,7 +220,7 @@ class KernelPrinter:
         for tile in (ub.tile_of(value) for work in work_in(op) for value in work.writes()):
             if tile is not None:
                 before, self._holder[tile.home] = self._holder.get(tile.home, tile), tile
-                if before is not tile:
+                if describe(before.tile) != describe(tile.tile):
                     names = map(describe, (tile.home.buffer, before.tile, tile.tile))
                     changes.append("{}: {} -> {}".format(*names))
         if changes:

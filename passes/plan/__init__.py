@@ -16,6 +16,7 @@ from bcast.passes.formula import Formula
 from bcast.passes.plan import choice
 from bcast.passes.plan.ordering import order_by_levels, order_by_peak
 from bcast.passes.plan.sketch import Sketcher
+from bcast.passes.plan.temporaries import name_temporaries
 from bcast.passes.plan.trials import Trials
 from bcast.passes.selection import on_tensors
 from bcast.support.numbers import round_down, round_up
@@ -62,6 +63,8 @@ class PlanKernel(FormulaPass):
         )
         chosen = choice.best(trials)
         chosen.plan.attach(func)
+        if not target.register_chains:
+            name_temporaries(formula, chosen.sketches[-1].dataflow.buffer_of)
         Candidate.attach_all(func, choice.rivals(chosen, trials))
 
     def _ordered(self, formula: Formula) -> Plan:

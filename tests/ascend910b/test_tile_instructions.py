@@ -54,6 +54,13 @@ def test_activations_stay_short(operator, most):
     assert len(calls(path, dtype="f32", shapes={"x": (300,)})) <= most
 
 
+def test_temporaries_in_one_buffer_share_a_variable_and_named_values_keep_theirs():
+    source = formula("h = ((a * a + 1) * a + 2) * a", "y = exp(h) + a", a=[300])
+    text = compile(source, target=TARGET).ascendc
+    assert re.findall(r"LocalTensor<float> (\w+)_ub", text) == ["a", "t1", "h", "t2", "y"]
+    assert "t1 -> t1" not in text and "t1 -> h" in text
+
+
 @pytest.mark.parametrize(
     ("operator", "dtype", "preset"),
     [("apply_ftrl", "f32", "paradigm"), ("gelu_erf", "f16", "paradigm"), ("mish", "bf16", "tuned")],

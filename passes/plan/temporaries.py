@@ -1,0 +1,25 @@
+"""Names the temporaries of a chip on which every instruction's result is a tile."""
+
+from collections.abc import Mapping
+from itertools import count
+
+from bcast.dialects.names import name_of, set_name
+from bcast.passes.formula import Formula
+
+
+def name_temporaries(formula: Formula, buffer_of: Mapping[int, int]) -> None:
+    """Those of one type that follow each other in a buffer get one name, and so one variable.
+
+    `buffer_of` lists the values in the order in which they are written.
+    """
+    numbers, latest = count(1), dict[int, int]()
+    unnamed = {n for n, value in enumerate(formula.values) if name_of(value) is None}
+    unnamed -= {*formula.loads, *formula.stores, *formula.scratch.values()}
+    for value, buffer in buffer_of.items():
+        before, latest[buffer] = latest.get(buffer, -1), value
+        if value in unnamed:
+            follows = (
+                before in unnamed and formula.values[before].type == formula.values[value].type
+            )
+            name = formula.name(before) if follows else f"t{next(numbers)}"
+            set_name(formula.values[value], name)
