@@ -55,6 +55,9 @@ def row_tilings(frame: Shape, size: int, target: Target, multiple: int = 1) -> I
         widths.append(
             min(length, round_up(ceil_div(length, ceil_div(length, wanted)), target.lanes))
         )
+    if _SHORTEST_PIECE < length <= 4 * _SHORTEST_PIECE:
+        # Each core then reads only its own quarter of an input that is the same for all rows.
+        widths.append(round_up(ceil_div(length, 4), target.lanes))
     for columns in dict.fromkeys(widths):
         rows = min(size // round_up(columns, multiple), MOST_ROWS)
         tiling = Tiling.within(frame, rows * columns, columns)

@@ -1,11 +1,12 @@
 """What the planner makes of the common kinds of broadcast. The times are estimates."""
 
 import re
+from functools import cache
 
 import pytest
-from samples import EXAMPLES
+from samples import EXAMPLES, PRESETS
 
-from bcast.compiler import compile
+from bcast.compiler import Kernel, compile
 
 
 def operator(body, dtype="f16"):
@@ -25,24 +26,41 @@ SHAPES = {
 }
 
 
+@cache
+def dynamic_module(source, preset):
+    return compile(source, preset=preset).module
+
+
+@cache
+def compiled(source, shapes, dynamic, preset):
+    """One dynamic kernel serves all shapes."""
+    named = dict(zip("abc", shapes, strict=True))
+    if dynamic:
+        return Kernel(dynamic_module(source, preset), None, named)
+    return compile(source, shapes=named, preset=preset)
+
+
 @pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize("kind", SHAPES)
 def test_near_the_bound_with_four_flags_and_no_barrier(kind, dynamic):
-    options = {"shapes": dict(zip("abc", SHAPES[kind], strict=True)), "dynamic": dynamic}
     source = operator("(a - b) * c", "f32" if kind == "outer product" else "f16")
-    report = compile(source, **options).report
+    report, paradigm = (compiled(source, tuple(SHAPES[kind]), dynamic, p).report for p in PRESETS)
     assert 1 <= report["estimate_us"] / report["bound_us"] <= (1.2 if dynamic else 1.1)
     assert (report["compute_steps"], report["barriers"]) == (1, 0)
     assert report["flag_pairs"] <= 4
-    assert (
-        report["estimate_us"] <= compile(source, preset="paradigm", **options).report["estimate_us"]
-    )
+    assert report["estimate_us"] <= paradigm["estimate_us"]
 
 
 @pytest.mark.parametrize("kind", ["columns", "rows", "long rows", "two long rows", "channels"])
 def test_little_is_read_twice(kind):
-    shapes = dict(zip("abc", SHAPES[kind], strict=True))
-    kernel = compile(operator("(a - b) * c"), shapes=shapes)
+    kernel = compiled(operator("(a - b) * c"), tuple(SHAPES[kind]), False, "tuned")
+    extent = kernel._analysis.extent
+    assert kernel.report["gm_bytes"] <= 1.05 * (extent.read + extent.written)
+
+
+def test_cores_with_few_rows_each_read_only_a_piece_of_a_repeated_row():
+    shapes = {"x": (1000, 1000), "scale": (1000,), "offset": (1000,)}
+    kernel = compile(EXAMPLES / "corpus" / "ascend_anti_quant_v2.bcast", shapes=shapes)
     extent = kernel._analysis.extent
     assert kernel.report["gm_bytes"] <= 1.05 * (extent.read + extent.written)
 
@@ -55,8 +73,7 @@ def test_a_small_tensor_takes_few_cores():
 @pytest.mark.parametrize("small", [(), (4096, 1), (1024,)], ids=str)
 def test_arithmetic_on_small_operands_leaves_the_loop(small, dynamic):
     def vector_us(body, b):
-        shapes = {"a": (4096, 1024), "b": b, "c": b}
-        return compile(operator(body), shapes=shapes, dynamic=dynamic).report["vector_us"]
+        return compiled(operator(body), ((4096, 1024), b, b), dynamic, "tuned").report["vector_us"]
 
     costly, cheap = "a * b ** c", "a * b + c"
     saved = vector_us(costly, (4096, 1024)) - vector_us(costly, small)
