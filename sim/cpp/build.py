@@ -17,7 +17,8 @@ from bcast.backend.project.cmake import CPU_FLAGS
 from bcast.support.cache import cache_folder
 from bcast.support.errors import InputError
 
-SOURCE_SUFFIXES = (".asc", ".cpp", ".h", ".hpp", ".inc")
+_UNIT_SUFFIXES = (".asc", ".cpp")
+SOURCE_SUFFIXES = (*_UNIT_SUFFIXES, ".h", ".hpp", ".inc")
 _MOST_LINES_SHOWN = 30
 _MOST_PRODUCTS_KEPT = 1000
 
@@ -29,9 +30,13 @@ def build(sources: Mapping[str, str]) -> Path:
     runtime = {name: text for name, text in sources.items() if "/" in name}
     # As one unit, it reads the standard headers once.
     runtime["all.cpp"] = "".join(f'#include "{n}"\n' for n in sorted(runtime) if n.endswith(".cpp"))
-    linked = _cached(compiler, ["-O2"], ["-c", "all.cpp"], runtime)
-    units = sorted(n for n in sources if "/" not in n and n.endswith((".asc", ".cpp")))
-    return _cached(compiler, ["-O1"], ["-xc++", *units, "-xnone", str(linked)], sources)
+    objects = [_cached(compiler, ["-O2"], ["-c", "all.cpp"], runtime)]
+    # Each unit has an object of its own, so an edited kernel leaves its host code compiled.
+    headers = {name: text for name, text in sources.items() if not name.endswith(_UNIT_SUFFIXES)}
+    for unit in sorted(name for name in sources.keys() - headers if "/" not in name):
+        seen = headers | {unit: sources[unit]}
+        objects.append(_cached(compiler, ["-O1"], ["-c", "-xc++", unit], seen))
+    return _cached(compiler, [], list(map(str, objects)), {})
 
 
 def excerpt(output: bytes) -> list[str]:

@@ -34,9 +34,11 @@ def compilations(tmp_path, monkeypatch):
 
 
 def test_builds_are_cached_by_content(compilations, monkeypatch):
-    assert (status_of(program(5)), compilations()) == (5, 2)
-    assert (status_of(program(5)), compilations()) == (5, 2)
-    assert (status_of(program(5) | {"main.cpp": "int main() {}"}), compilations()) == (0, 3)
+    # The runtime, the one unit, and the link.
+    assert (status_of(program(5)), compilations()) == (5, 3)
+    assert (status_of(program(5)), compilations()) == (5, 3)
+    assert (status_of(program(5) | {"main.cpp": "int main() {}"}), compilations()) == (0, 5)
+    assert (status_of(program(5) | {"kernel.asc": "int added;"}), compilations()) == (5, 7)
     assert status_of(program(6)) == 6
     for value in (7, 8):
         monkeypatch.setenv("CXXFLAGS", f"-DFROM_FLAGS={value}")
@@ -46,13 +48,13 @@ def test_builds_are_cached_by_content(compilations, monkeypatch):
 def test_concurrent_builds(compilations, tmp_path):
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(status_of, map(program, [1, 2] * 3))) == [1, 2] * 3
-    assert len(list((tmp_path / "cache/cpp").iterdir())) == 4
+    assert len(list((tmp_path / "cache/cpp").iterdir())) == 6
 
 
 def test_the_cache_forgets_its_oldest_builds(compilations, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys.modules[build.__module__], "_MOST_PRODUCTS_KEPT", 4)
+    monkeypatch.setattr(sys.modules[build.__module__], "_MOST_PRODUCTS_KEPT", 6)
     assert [status_of(program(status)) for status in range(5)] == list(range(5))
-    assert len(list((tmp_path / "cache/cpp").iterdir())) <= 4
+    assert len(list((tmp_path / "cache/cpp").iterdir())) <= 6
 
 
 def test_no_compiler(monkeypatch, tmp_path):
