@@ -67,8 +67,16 @@ def runs_of(operator: str) -> list[Run]:
     return [Run(operator, *choice) for choice in choices]
 
 
+def run_on_cpp(operator: str, seed: int = 0) -> Run:
+    filled = [run for run in runs_of(operator) if 0 not in np.broadcast_shapes(*run.shapes)]
+    return random.Random(f"{operator} {seed}").choice(filled)
+
+
 def sample(choices: Sequence[Choice]) -> Choice:
-    """Today's choice, for the tests. It prints how to get the same one again."""
+    """Today's choice, for the tests. It prints how to get the same one again.
+
+    They choose only among the runs of this sweep, so that no date can fail where it passes.
+    """
     seed = os.environ.get("BCAST_SAMPLE") or date.today().toordinal()
     choice = random.Random(f"{choices} {seed}").choice(choices)
     print(f"BCAST_SAMPLE={seed} picks {choice}")
@@ -98,10 +106,7 @@ def check(run: Run, seed: int = 0, engine: str = "sim", target: str = DEFAULT_TA
 
 def sweep(operators: list[str], engines: list[str], seed: int) -> Iterator[tuple[str, Run]]:
     for engine, operator in itertools.product(engines, operators):
-        runs = runs_of(operator)
-        if engine == "cpp":
-            filled = [run for run in runs if 0 not in np.broadcast_shapes(*run.shapes)]
-            runs = [random.Random(f"{operator} {seed}").choice(filled)]
+        runs = [run_on_cpp(operator, seed)] if engine == "cpp" else runs_of(operator)
         yield from ((engine, run) for run in runs)
 
 

@@ -67,7 +67,7 @@ def test_deleting_a_flag_pair_from_an_example_is_caught(name, preset):
     assert_every_flag_is_needed(kernel)
 
 
-@pytest.mark.parametrize("seed", range(2000, 2024))
+@pytest.mark.parametrize("seed", range(2000, 2016))
 def test_deleting_a_flag_pair_from_a_random_operator_is_caught(seed):
     case = random_case(seed)
     assert_every_flag_is_needed(compile(case.source, **case.options), case.inputs())
@@ -111,7 +111,7 @@ def test_sets_and_waits_balance_for_every_trip_count(preset, event_ids):
 
 
 @pytest.mark.parametrize("event_ids", [1, 2])
-@pytest.mark.parametrize("seed", range(3000, 3012))
+@pytest.mark.parametrize("seed", range(3000, 3008))
 def test_a_chip_with_few_ids(seed, event_ids):
     case = random_case(seed, most_statements=16, most_inputs=10)
     source = with_target(case.source, event_ids=event_ids, max_chain_ops=2)

@@ -5,10 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import tomllib
+from pathlib import Path
 
 import pytest
+import xdsl
 from samples import EXAMPLES, REPOSITORY
 
 PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
@@ -81,7 +82,7 @@ def test_a_wheel_works_outside_the_checkout(tmp_path):
     assert files(installed / "bcast") == files(source)
     shutil.rmtree(source)
     # Without `site`, the editable install's import hook cannot lead back to the checkout.
-    path = os.pathsep.join([str(installed), sysconfig.get_path("purelib")])
+    path = os.pathsep.join([str(installed), str(Path(xdsl.__file__).parents[1])])
     elsewhere = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": path}}
     command, example = installed / "bin" / "bcast", EXAMPLES / "momentum.bcast"
     assert "matches the reference" in python("-S", command, "run", example, **elsewhere)

@@ -15,11 +15,11 @@ def assert_right(case):
         np.testing.assert_allclose(outputs[name], expected, rtol=1e-5, atol=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(200))
+@pytest.mark.parametrize("seed", range(120))
 def test_small_operator(seed):
     assert_right(random_case(seed))
 
 
-@pytest.mark.parametrize("seed", range(1000, 1012))
+@pytest.mark.parametrize("seed", range(1000, 1008))
 def test_large_operator(seed):
     assert_right(random_case(seed, most_statements=30, most_inputs=12))

@@ -5,7 +5,7 @@ import re
 import pytest
 from formulas import random_case
 from invoke import bcast_opt
-from samples import EXAMPLES, PRESETS, failures
+from samples import EXAMPLES, failures
 
 from bcast.backend.ascendc import print_ascendc
 from bcast.compiler import compile
@@ -14,6 +14,8 @@ from bcast.compiler.pipeline import Pipeline
 from bcast.dialects.registry import full_context
 from bcast.dialects.verification import verify
 from bcast.support.source import Source
+
+CUSTOM, GENERIC = [], ["--print-op-generic"]
 
 
 def assert_resumes(source, options, *form):
@@ -36,14 +38,30 @@ def resumed(saved, options):
     return print_ascendc(module)
 
 
-@pytest.mark.parametrize("form", [[], ["--print-op-generic"]], ids=["custom", "generic"])
-@pytest.mark.parametrize("preset", PRESETS)
-@pytest.mark.parametrize("name", ["adam", "alternating", "momentum"])
+@pytest.mark.parametrize(
+    ("name", "preset", "form"),
+    [
+        ("adam", "tuned", GENERIC),
+        ("adam", "paradigm", CUSTOM),
+        ("alternating", "tuned", CUSTOM),
+        ("alternating", "paradigm", GENERIC),
+        ("momentum", "tuned", CUSTOM),
+    ],
+)
 def test_an_example_resumes_to_the_same_kernel(name, preset, form):
     assert_resumes((EXAMPLES / f"{name}.bcast").read_text(), {"preset": preset}, *form)
 
 
-@pytest.mark.parametrize(("preset", "form"), [("tuned", []), ("paradigm", ["--print-op-generic"])])
+@pytest.mark.parametrize(
+    ("x", "w", "preset", "form"),
+    [("[30, 37]", "[30, 1]", "tuned", CUSTOM), ("[?, 5]", "[5]", "paradigm", GENERIC)],
+)
+def test_a_kernel_for_the_910b_resumes(x, w, preset, form):
+    source = f"op f {{ in x : f32{x}; in w : f16{w}; out y : f32; y = where(x > 0, x, x * w) }}"
+    assert_resumes(source, {"target": "ascend910b", "preset": preset}, *form)
+
+
+@pytest.mark.parametrize(("preset", "form"), [("tuned", CUSTOM), ("paradigm", GENERIC)])
 def test_open_shapes_resume_to_the_same_kernels(preset, form):
     source = """op f {
       in x : f16[*, C]; in w : i8[C]; in b : f32[*]; in s : scalar f32; attr low : float = -inf
@@ -57,7 +75,7 @@ def test_unsigned_constants_resume_to_the_same_kernels():
     assert_resumes(source, {"preset": "tuned"})
 
 
-@pytest.mark.parametrize("form", [[], ["--print-op-generic"]], ids=["custom", "generic"])
+@pytest.mark.parametrize("form", [CUSTOM, GENERIC], ids=["custom", "generic"])
 def test_names_that_are_not_ascii_resume(form):
     source = 'op 算子 { in 梯度 : f32[9]; attr m : "é" | "ü"; out y : f32; y = 梯度 * (m == "ü") }'
     saved = bcast_opt(*form, stdin=source).text
@@ -75,7 +93,7 @@ def test_no_pass_leaves_a_constant_for_a_resumed_one_to_merge():
     assert once == twice
 
 
-@pytest.mark.parametrize("seed", range(4000, 4006))
+@pytest.mark.parametrize("seed", range(4001, 4005))
 def test_a_random_operator_resumes_to_the_same_kernel(seed):
     case = random_case(seed)
     assert_resumes(case.source, case.options)

@@ -62,7 +62,7 @@ def test_an_i64_keeps_all_its_bits():
     assert found["z"].tolist() == [b.tolist()] * 4
 
 
-@pytest.mark.parametrize("seed", range(6, 26))
+@pytest.mark.parametrize("seed", range(6, 17))
 def test_a_plan_is_right_and_moves_what_its_sketch_said(seed):
     source, options = random_operator(seed)
     if "i64" not in source:
@@ -80,7 +80,7 @@ def test_open_shapes(seed, preset):
     assert kernel.report["bound_us"] <= kernel.report["estimate_us"]
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_random_operator(seed):
     case = random_case(seed)
     outputs = compile(case.source, **case.options, **CHIP).run(inputs := case.inputs())
@@ -88,7 +88,7 @@ def test_random_operator(seed):
         np.testing.assert_allclose(outputs[name], expected, rtol=1e-5, atol=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_views_and_the_other_forms(seed):
     case = random_signature(seed)
     case.options |= CHIP

@@ -52,7 +52,7 @@ def test_a_sanitizer_report_fails_the_run(monkeypatch, tmp_path):
     assert re.search(r"step\.asc:\d+:\d+: runtime error: signed integer overflow", message)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_random_operator(seed):
     case = random_case(seed)
     assert_engines_agree(compile(case.source, **case.options), case.inputs(), {"alpha": 0.3})

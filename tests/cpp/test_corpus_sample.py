@@ -1,10 +1,12 @@
 """The printed C++ of corpus operators, picked anew each day. BCAST_SAMPLE=N repeats a choice."""
 
 import pytest
-from corpus_sweep import CASES, check, runs_of, sample
+from corpus_sweep import CASES, check, run_on_cpp, sample
 
 
-@pytest.mark.parametrize("dynamic", [False, True])
-def test_an_operator(dynamic):
-    runs = [run for operator in CASES for run in runs_of(operator) if run.dynamic == dynamic]
-    check(sample(runs), engine="cpp")
+@pytest.mark.parametrize(
+    ("target", "dynamic"), [("ascend950", False), ("ascend950", True), ("ascend910b", False)]
+)
+def test_an_operator(target, dynamic):
+    runs = [run for run in map(run_on_cpp, CASES) if run.dynamic == dynamic]
+    check(sample(runs), engine="cpp", target=target)

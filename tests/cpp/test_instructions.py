@@ -5,10 +5,13 @@ import re
 import numpy as np
 import pytest
 from projects import assert_same
+from samples import with_target
 
 from bcast.compiler import compile
 from bcast.compiler.kernel import run_and_judge
+from bcast.compiler.loading import operators
 from bcast.dialects.elements import ELEMENTS, Kind
+from bcast.dialects.signature import Signature
 from bcast.sim.conversions import convert
 from bcast.targets.load import load_target
 
@@ -29,22 +32,40 @@ OF_KIND = {
     Kind.INT: [*ARITHMETIC, *BITS, *SHIFTS],
     Kind.BOOL: [*BITS, "where(a, b, ~b)", "a & s"],
 }
-ALONE = ["a + b", "a + 2", "a - b", "a * b", "a * 3", "a / b", "relu(a)", "abs(a)", "sqrt(a)", "2"]
-ALONE += ["exp(a)", "log(a)", "a * b + c", "a * b + a", "relu(a * b + c)", "relu(a + b)"]
-ALONE += ["relu(a - b)", "log(exp(a) + b)", "sin(a)"]
+# Apart, since a kernel that flushes subnormals or is approximate is judged less strictly.
+ALONE = {
+    "plain": ["a + b", "a + 2", "a - b", "a * b", "a * 3", "relu(a)", "abs(a)", "2"],
+    "flushing": ["a / b", "sqrt(a)"],
+    "approximate": ["exp(a)", "log(a)"],
+}
+FUSED = ["a * b + c", "a * b + a", "relu(a * b + c)", "relu(a + b)", "relu(a - b)"]
+FUSED += ["log(exp(a) + b)", "sin(a)"]
+
+
+def source_of(dtype, outputs):
+    """`outputs` are pairs of a type and an expression."""
+    tensors = sorted(set(re.findall(r"\b[abc]\d*\b", " ".join(each for _, each in outputs))))
+    lines = [f"in {', '.join(tensors)} : {dtype}[{len(FLOATS) ** 2 + 3}]", f"in s : scalar {dtype}"]
+    lines += [f"out y{number} : {of}" for number, (of, _) in enumerate(outputs)]
+    lines += [f"y{number} = {expression}" for number, (_, expression) in enumerate(outputs)]
+    return "op f {\n" + "\n".join(lines) + "\n}"
 
 
 def operator(dtype, outputs, **options):
-    """`outputs` are pairs of a type and an expression."""
-    lines = [f"in a, b, c : {dtype}[{len(FLOATS) ** 2 + 3}]", f"in s : scalar {dtype}"]
-    lines += [f"out y{number} : {of}" for number, (of, _) in enumerate(outputs)]
-    lines += [f"y{number} = {expression}" for number, (_, expression) in enumerate(outputs)]
-    return compile("op f {\n" + "\n".join(lines) + "\n}", cores=2, **options)
+    return compile(source_of(dtype, outputs), cores=2, **options)
+
+
+def each_alone(expressions):
+    """With no chains, and inputs of its own, each becomes one tensor-level instruction."""
+    apart = [re.sub(r"\b[abc]\b", rf"\g<0>{n}", each) for n, each in enumerate(expressions)]
+    source = with_target(source_of("f32", [("f32", each) for each in apart]), max_chain_ops=1)
+    return compile(source, cores=2, preset="paradigm")
 
 
 @pytest.fixture(scope="module")
 def kernels():
-    found = {("f32", each): operator("f32", [("f32", each)], preset="paradigm") for each in ALONE}
+    found = {("f32", group): each_alone(expressions) for group, expressions in ALONE.items()}
+    found |= {("f32", each): operator("f32", [("f32", each)], preset="paradigm") for each in FUSED}
     addend_kept = [("f32", "a * b + c"), ("f32", "c")]
     for preset in "tuned", "paradigm":
         found["f32", f"addend kept, {preset}"] = operator("f32", addend_kept, preset=preset)
@@ -71,9 +92,11 @@ def test_special_values(dtype, kernels):
     element = ELEMENTS[dtype]
     values = convert(np.array(FLOATS if element.kind is Kind.FLOAT else INTEGERS), element)
     a, b = (np.resize(each, len(FLOATS) ** 2 + 3) for each in np.meshgrid(values, values))
+    by_letter = {"a": a, "b": b, "c": np.roll(a, 3), "s": values[4]}
     for (name, _), kernel in kernels.items():
         if name == dtype:
-            assert_same_runs(kernel, {"a": a, "b": b, "c": np.roll(a, 3), "s": values[4]}, {})
+            inputs = Signature.of(operators(kernel.module)[0]).inputs
+            assert_same_runs(kernel, {each.name: by_letter[each.name[0]] for each in inputs}, {})
 
 
 @pytest.mark.parametrize("engine", ["sim", "cpp"])

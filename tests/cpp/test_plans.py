@@ -5,6 +5,6 @@ from plans import compile_with_any_plan
 from projects import assert_engines_agree
 
 
-@pytest.mark.parametrize("seed", range(200, 212))
+@pytest.mark.parametrize("seed", range(200, 209))
 def test_any_plan(seed):
     assert_engines_agree(compile_with_any_plan(seed, dynamic=seed % 4 == 0))

@@ -2,6 +2,7 @@
 
 import pytest
 from corpus_sweep import CASES, CORPUS, check, runs_of, sample
+from samples import PRESETS
 
 
 def test_every_operator_has_shapes_to_run_on():
@@ -12,3 +13,11 @@ def test_every_operator_has_shapes_to_run_on():
 @pytest.mark.parametrize("operator", CASES)
 def test_an_operator(operator):
     check(sample(runs_of(operator)))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("preset", PRESETS)
+def test_some_operator_on_the_910b(preset, dynamic):
+    runs = (run for operator in CASES for run in runs_of(operator))
+    chosen = sample([run for run in runs if (run.preset, run.dynamic) == (preset, dynamic)])
+    check(chosen, target="ascend910b")

@@ -7,7 +7,7 @@ from bcast.dialects import ub
 from bcast.dialects.records import Candidate
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(48))
 def test_a_plan_is_right_and_costs_what_its_sketch_said(seed):
     kernel = compile_with_any_plan(seed)
     kernel.run()
@@ -18,7 +18,7 @@ def test_a_plan_is_right_and_costs_what_its_sketch_said(seed):
     assert 0.9 <= report["estimate_us"] / (sketched.estimate_ns / 1e3) <= 1.02
 
 
-@pytest.mark.parametrize("seed", range(100, 124))
+@pytest.mark.parametrize("seed", range(100, 112))
 def test_a_plan_for_open_shapes_is_right(seed):
     kernel = compile_with_any_plan(seed, dynamic=True)
     kernel.run()

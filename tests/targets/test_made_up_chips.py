@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from corpus_sweep import CASES, check, runs_of, sample
-from samples import EXAMPLES, formula
+from corpus_sweep import CASES, check, run_on_cpp, runs_of, sample
+from samples import EXAMPLES, PRESETS, formula
 
 from bcast.compiler import compile
 
@@ -15,20 +15,18 @@ def is_broadcast(run):
 
 
 @pytest.mark.parametrize("target", [NO_NDDMA, HALF_UB], ids=["no NDDMA", "half UB"])
-@pytest.mark.parametrize(
-    ("engine", "preset", "dynamic"),
-    [
-        ("sim", "tuned", False),
-        ("sim", "tuned", True),
-        ("sim", "paradigm", False),
-        ("sim", "paradigm", True),
-        ("cpp", "tuned", False),
-    ],
-)
-def test_a_sample_of_the_corpus(target, engine, preset, dynamic):
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_sample_of_the_corpus(target, preset, dynamic):
     runs = (run for operator in CASES for run in runs_of(operator) if is_broadcast(run))
     run = sample([run for run in runs if (run.preset, run.dynamic) == (preset, dynamic)])
-    check(run, engine=engine, target=target)
+    check(run, target=target)
+
+
+@pytest.mark.parametrize("target", [NO_NDDMA, HALF_UB], ids=["no NDDMA", "half UB"])
+def test_the_printed_cpp_of_a_sample(target):
+    runs = [run for run in map(run_on_cpp, CASES) if is_broadcast(run) and not run.dynamic]
+    check(sample(runs), engine="cpp", target=target)
 
 
 @pytest.mark.parametrize("dynamic", [False, True])
