@@ -17,6 +17,11 @@ def scales_in_row(depth: int) -> int:
     return 2 * ceil_div(depth, SCALE_PAIR)
 
 
+def scales_between(low: float, high: float) -> list[float]:
+    """The values of e8m0 in that range."""
+    return [2.0**n for n in range(-127, 128) if low <= 2.0**n <= high]
+
+
 def factor_types(scaled: bool) -> list[Element]:
     families = _SCALED if scaled else _PLAIN
     return [each for family in families for each in sorted(family, key=lambda each: each.name)]

@@ -5,7 +5,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from bcast.dialects import shapes
-from bcast.dialects.elements import ELEMENTS, INPUT_ELEMENTS, MATMUL_ONLY, ON_HOST, Element, Kind
+from bcast.dialects.elements import (
+    E8M0,
+    ELEMENTS,
+    INPUT_ELEMENTS,
+    MATMUL_ONLY,
+    ON_HOST,
+    Element,
+    Kind,
+)
+from bcast.dialects.matmul_types import scales_between
 from bcast.dialects.signature import Attr, Input, Output, Parameter, Signature
 from bcast.frontend import operators, syntax
 from bcast.frontend.habits import FOR_ABSENT_INPUTS
@@ -113,9 +122,7 @@ class Declarations:
             bounds = self._bound(inputs.range[0]), self._bound(inputs.range[1])
             if not -3.4e38 <= bounds[0] <= bounds[1] <= 3.4e38:
                 raise self.error(inputs.range[0].at, "a range goes up, within the values of f32")
-            if element.kind is not Kind.FLOAT and (
-                math.ceil(max(bounds[0], element.values[0])) > min(bounds[1], element.values[-1])
-            ):
+            if not _holds_any(element, *bounds):
                 raise self.error(inputs.range[0].at, f"this range holds no value of {element.name}")
         default = None if inputs.default is None else self._constant(inputs.default, element)
         like = Input(
@@ -277,6 +284,12 @@ class Declarations:
             )
         self._free_inputs[over.text] = False
         return [Output(self.declare(outputs.names[0]), element, over.text, is_list=outputs.is_list)]
+
+
+def _holds_any(element: Element, low: float, high: float) -> bool:
+    if element.kind is Kind.FLOAT:
+        return element is not E8M0 or bool(scales_between(low, high))
+    return math.ceil(max(low, element.values[0])) <= min(high, element.values[-1])
 
 
 def _literal(node: syntax.Expression) -> float | None:

@@ -66,6 +66,23 @@ class Comparison(ABC):
             self.worst = Worst(error, self.size + position, golden[position])
 
 
+@np.errstate(all="ignore")
+def forgiven(actual: Array, reference: Array, extremes: Iterable[Array]) -> Array:
+    """`actual`, with the reference's value wherever the rounding of a matmul's sums explains it.
+
+    `extremes` are the reference with every sum as low, and as high, as it may be. The reach of
+    either holds on both sides, since a formula such as `abs` may turn between them.
+    """
+    exact = reference.astype(np.float64)
+    distance = np.abs(actual.astype(np.float64) - exact)
+    is_explained = np.zeros(actual.shape, bool)
+    for extreme in (each.astype(np.float64) for each in extremes):
+        is_explained |= (distance <= np.abs(extreme - exact)) & (extreme != exact)
+        # At the edge of a function's domain, nothing can be said.
+        is_explained |= np.isnan(extreme) != np.isnan(exact)
+    return np.where(is_explained, reference.astype(actual.dtype), actual)
+
+
 def comparison_for(dtype: np.dtype[Any]) -> Comparison:
     return _FloatComparison(dtype) if dtype.name in _THRESHOLDS else _ExactComparison()
 

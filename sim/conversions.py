@@ -5,12 +5,20 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from bcast.dialects.elements import BF16, F32, Element, Kind
-from bcast.sim.arrays import Array
+from bcast.dialects.elements import F32, Element, Kind
+from bcast.sim.arrays import Array, Bytes
 
 
 def dtype_of(element: Element) -> np.dtype[Any]:
-    return np.dtype(ml_dtypes.bfloat16 if element is BF16 else element.numpy)
+    return np.dtype(getattr(ml_dtypes, element.numpy, element.numpy))
+
+
+def memory_bytes(array: Array, element: Element) -> Bytes:
+    """A copy, as GM holds it: flat, and for fp4 packed, with the even index in the low nibble."""
+    codes = array.flatten().view(np.uint8)
+    if element.per_byte == 1:
+        return codes
+    return np.asarray(codes[::2] & 0xF | codes[1::2] << 4, np.uint8)
 
 
 def convert(values: Any, to: Element) -> Array:

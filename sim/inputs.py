@@ -4,10 +4,12 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 
 from bcast.dialects.attribute_values import attribute_values
-from bcast.dialects.elements import BF16, Element, Kind
+from bcast.dialects.elements import BF16, E8M0, F4E2M1, MATMUL_ONLY, Element, Kind
+from bcast.dialects.matmul_types import SCALE_GROUP, scales_between
 from bcast.dialects.shapes import is_static, show
 from bcast.dialects.signature import Input, Signature
 from bcast.sim.arrays import Array
@@ -18,18 +20,26 @@ from bcast.support.errors import InputError, UsageError, suggest
 from bcast.support.numbers import ceil_div
 
 _DEFAULT_RANGE = {Kind.FLOAT: (-1, 1), Kind.INT: (-100, 100), Kind.BOOL: (0, 1)}
+_OWN_RANGE = {F4E2M1: (-6, 6), E8M0: (0.25, 2)}
+_TRAVEL_AS_F32 = BF16, *MATMUL_ONLY.values()
+"""An `.npz` cannot name them."""
 
 
 def seeded_inputs(signature: Signature, seed: int = 0) -> dict[str, Array]:
-    """Uniform in each input's range, both ends included."""
+    """Uniform in each input's range, both ends included. A scale is so in its exponent."""
     random = np.random.default_rng(seed)
     arrays = {}
     for tensor in (each for each in signature.given_inputs if not each.is_absent):
         assert is_static(tensor.shape)
         element = tensor.element
-        low, high = tensor.range or _DEFAULT_RANGE[element.kind]
+        low, high = tensor.range or _OWN_RANGE.get(element) or _DEFAULT_RANGE[element.kind]
         array = arrays[tensor.name] = np.empty(tensor.shape, dtype_of(element))
-        if element.kind is Kind.FLOAT:
+        if element is E8M0:
+            array[...] = random.choice(scales_between(low, high), array.shape)
+        elif element.kind is Kind.FLOAT:
+            if element.name in MATMUL_ONLY:
+                largest = float(ml_dtypes.finfo(array.dtype).max)
+                low, high = np.clip((low, high), -largest, largest)
             _fill_uniformly(array.reshape(-1), low, high, random)
         else:
             ends = max(math.ceil(low), element.values[0]), min(math.floor(high), element.values[-1])
@@ -64,8 +74,18 @@ def bind_arguments(
         if attr.name not in arguments:
             fix = f"give --attr {attr.name}=VALUE"
             raise UsageError(f"the attribute '{attr.name}' has no default", fix=fix)
-    Call.of(signature, arguments)
+    _check_spare_scales(Call.of(signature, arguments))
     return arguments
+
+
+def _check_spare_scales(call: Call) -> None:
+    """The Cube multiplies by a spare scale too, if only zeros."""
+    product = call.signature.product
+    for scale in (each.scale for each in product.factors if each.scale) if product else ():
+        used = ceil_div(int(call.signature.depth), SCALE_GROUP)
+        if np.isnan(call.values[scale][..., used:]).any():
+            cause = f"the spare scale at the end of a row of '{scale}' is NaN"
+            raise InputError(cause, fix="pad with 1; e8m0 has no 0, which becomes NaN")
 
 
 def check_input_names(signature: Signature, inputs: Mapping[str, Any]) -> None:
@@ -97,7 +117,7 @@ def _as_input(tensor: Input, given: Any) -> Array:
         raise InputError(f"'{name}' is not an array: {error}") from None
     if not _stands_for(array, element, is_literal=not hasattr(given, "dtype") or array.size == 1):
         cause = f"'{name}' takes {element.name}, but the array is {array.dtype.name}"
-        travels_as = "float32" if element is BF16 else element.numpy
+        travels_as = "float32" if element in _TRAVEL_AS_F32 else element.numpy
         fix = f"convert it with .astype('{travels_as}'), or choose the op's type with --dtype"
         raise InputError(cause, fix=fix)
     differs = is_static(tensor.shape) and array.shape != tensor.shape
@@ -111,7 +131,7 @@ def _as_input(tensor: Input, given: Any) -> Array:
 def _stands_for(array: Array, element: Element, is_literal: bool) -> bool:
     """Besides the type itself: f32 for what an `.npz` cannot name, and Python's own numbers."""
     name = array.dtype.name
-    if name == element.numpy or (name, element) == ("float32", BF16):
+    if name == element.numpy or (name == "float32" and element in _TRAVEL_AS_F32):
         return True
     if not is_literal or name not in ("float64", "int64"):
         return False

@@ -13,11 +13,15 @@ from xdsl.ir import Operation, SSAValue
 from bcast.dialects import bcast
 from bcast.dialects.elements import F32, F64, Element, Kind, constant_value, element_of
 from bcast.dialects.locations import error_at
+from bcast.dialects.matmul import MatmulOp, matmul_of
+from bcast.dialects.product_frame import product_frame
+from bcast.dialects.records import OPEN_FRAME, Frame
 from bcast.dialects.signature import Input, Signature
 from bcast.sim.arrays import Array
 from bcast.sim.blocks import Block, blocks_of
 from bcast.sim.call import Call
 from bcast.sim.conversions import convert, dtype_of
+from bcast.sim.products import ExactProduct
 
 
 class _Step(NamedTuple):
@@ -34,11 +38,14 @@ class Reference:
         signature, self._precision = Signature.of(func), np.dtype(precision)
         call = Call.of(signature, arguments)
         self.shape = call.output_shape
+        self.product = None if signature.product is None else ExactProduct(call)
         # A view may take any element anywhere, so a formula with one is evaluated whole.
         has_views = any(
             isinstance(op, bcast.ViewOp) and op.strides is not None for op in func.walk()
         )
-        whole = has_views and 0 not in self.shape
+        is_framed = Frame.of(func) not in (None, Frame(OPEN_FRAME))
+        self._frame = product_frame(call.signature) if is_framed and self.product else None
+        whole = (has_views or self._frame is not None) and 0 not in self.shape
         self.blocks = [Block.whole(self.shape)] if whole else blocks_of(self.shape)
 
         self._arguments: list[tuple[Array, Element]] = []
@@ -54,10 +61,12 @@ class Reference:
             raise error_at(func, "the function does not return")
         numbers: dict[SSAValue, int] = {argument: argument.index for argument in func.args}
         self._steps: list[_Step] = []
+        if (matmul := matmul_of(func)) is not None:
+            numbers[matmul.result] = len(numbers)
         for op in func.body.walk(region_first=True):
             if isinstance(op, bcast.FusedOp):
                 numbers.update(zip(op.results, map(numbers.__getitem__, op.yielded), strict=True))
-            elif op is not returned and not isinstance(op, bcast.YieldOp):
+            elif op is not returned and not isinstance(op, bcast.YieldOp | MatmulOp):
                 operands, result = [numbers[value] for value in op.operands], len(numbers)
                 self._steps.append(_Step(self._meaning(op), operands, result, []))
                 numbers[op.results[0]] = result
@@ -68,17 +77,30 @@ class Reference:
             if value not in self._outputs.values():
                 step.dying.append(value)
 
-    def evaluate(self, block: Block) -> dict[str, Array]:
+    def evaluate(self, block: Block, product_error: int = 0) -> dict[str, Array]:
+        """With a `product_error` of 1 or -1, every sum is off by as much as it may be."""
         values = {
             number: self._as_computed(block.of(array), element)
             for number, (array, element) in enumerate(self._arguments)
         }
         with np.errstate(all="ignore"):
+            if self.product is not None:
+                values[len(values)] = self._sums(self.product, block, product_error)
             for compute, operands, result, dying in self._steps:
                 values[result] = compute(*[values[operand] for operand in operands])
                 for value in dying:
                     del values[value]
         return {name: np.broadcast_to(values[v], block.shape) for name, v in self._outputs.items()}
+
+    def _sums(self, product: ExactProduct, block: Block, error: int) -> Array:
+        sums = block.of(product.values)
+        if error:
+            sums = sums + error * block.of(product.uncertainty)
+        if self._frame is not None:
+            sums = np.ascontiguousarray(np.broadcast_to(sums, self.shape))
+            steps = [n * sums.itemsize for n in self._frame.strides[next(iter(self._outputs))]]
+            sums = np.lib.stride_tricks.as_strided(sums, self._frame.extents, steps)
+        return sums.astype(self._precision, copy=False) if product.is_rounded else sums
 
     def _meaning(self, op: Operation) -> Callable[..., Any]:
         match op:

@@ -9,11 +9,12 @@ import numpy as np
 from xdsl.dialects.func import FuncOp
 
 from bcast.dialects.signature import Signature
-from bcast.sim.acceptance import Worst, comparison_for
+from bcast.sim.acceptance import Worst, comparison_for, forgiven
 from bcast.sim.arrays import Array, Execution
 from bcast.sim.blocks import Block
 from bcast.sim.call import Call
 from bcast.sim.checker import check
+from bcast.sim.products import ExactProduct
 from bcast.sim.reference import Reference
 from bcast.sim.trace import Finding
 from bcast.support.errors import CheckError
@@ -59,15 +60,19 @@ def judge(
             yield plain_block(name, block), exact.evaluate(block)[name]
 
     comparisons = {name: comparison_for(array.dtype) for name, array in outputs.items()}
+    has_sums = exact.product is not None and exact.product.is_rounded
     for block in tracked(exact.blocks, "comparing with the reference", progress):
+        extremes = [exact.evaluate(block, error) for error in (-1, 1) if has_sums]
         for name, expected in exact.evaluate(block).items():
             actual = block.of(outputs[name])
+            if extremes:
+                actual = forgiven(actual, expected, (each[name] for each in extremes))
             comparisons[name].add(actual, expected, partial(plain_block, name, block))
 
     matches, warnings = {}, []
     for name, comparison in comparisons.items():
         if (fault := comparison.fault(plain_run(name))) is None:
-            matches[name] = comparison.summary()
+            matches[name] = "beyond the rounding of the sums, " * has_sums + comparison.summary()
         else:
             assert comparison.worst is not None
             worst = _describe(comparison.worst, outputs[name], Signature.of(formula), arguments)
@@ -85,7 +90,11 @@ def _describe(
     worst: Worst, output: Array, signature: Signature, arguments: Mapping[str, Any]
 ) -> str:
     index = np.unravel_index(worst.position, output.shape)
-    inputs, (call, values) = [], Call.of(signature, arguments)
+    call, values = resolved = Call.of(signature, arguments)
+    inputs = []
+    if call.product is not None:
+        exact = np.broadcast_to(ExactProduct(resolved).values, output.shape)[index]
+        inputs.append(f"{call.product} = {exact:.9g}")
     for tensor in (each for each in call.inputs if not each.is_viewed):
         aligned = values[tensor.name].reshape(tensor.align(values[tensor.name].shape))
         inputs.append(f"{tensor.name} = {np.broadcast_to(aligned, output.shape)[index]!s}")
