@@ -17,7 +17,7 @@ from bcast.frontend.specialize import retype
 from bcast.passes.base import innermost_loops
 from bcast.passes.formula import Formula
 from bcast.passes.liveness.order import Order, least_peak_order
-from bcast.passes.loop_work import cost_model, timed
+from bcast.passes.loop_timing import cost_model, timed
 from bcast.scheduling.timing import TimedTask, Wait, busy_cycles, loop_cycles
 from bcast.targets.model import Pipe
 

@@ -1,5 +1,6 @@
 """What is known of an index value at compile time."""
 
+import math
 import operator
 from collections.abc import Callable
 
@@ -35,3 +36,13 @@ def largest_size(value: SSAValue) -> int | None:
     right = largest_size if isinstance(op, arith.AddiOp | arith.MuliOp) else constant_index
     a, b = largest_size(op.operands[0]), right(op.operands[1])
     return None if a is None or b is None else combine(a, b)
+
+
+def known_divisor(value: SSAValue) -> int:
+    """A number that it is always a multiple of. Only 0 gives 0."""
+    op = value.owner
+    if isinstance(op, arith.MuliOp):
+        return known_divisor(op.lhs) * known_divisor(op.rhs)
+    if isinstance(op, arith.AddiOp | arith.SubiOp | arith.MinSIOp | arith.MaxSIOp | arith.SelectOp):
+        return math.gcd(*map(known_divisor, op.operands[-2:]))
+    return 1 if (constant := constant_index(value)) is None else abs(constant)

@@ -8,10 +8,12 @@ from collections.abc import Sequence
 from typing import Self
 
 from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, StringAttr, UnitAttr, i64
+from xdsl.dialects.func import FuncOp
 from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import (
     Block,
     Dialect,
+    Operation,
     ParametrizedAttribute,
     Region,
     SpacedOpaqueSyntaxAttribute,
@@ -27,6 +29,7 @@ from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
     opt_attr_def,
+    opt_operand_def,
     opt_prop_def,
     prop_def,
     region_def,
@@ -36,17 +39,24 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import HasParent, MemoryWriteEffect, NoTerminator
+from xdsl.traits import (
+    HasParent,
+    MemoryAllocEffect,
+    MemoryReadEffect,
+    MemoryWriteEffect,
+    NoTerminator,
+)
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.str_enum import StrEnum
 
 from bcast.dialects.indices import constant_index
 from bcast.dialects.interfaces import PipeWork, work_in
 from bcast.dialects.records import target_of
+from bcast.dialects.ub.launch import CoreKind, core_kind
 from bcast.dialects.ub.storage import GmType, TileType
 from bcast.scheduling.model import MOST_CYCLES
 from bcast.targets.costs import Cost, CostModel
-from bcast.targets.model import Pipe
+from bcast.targets.model import CROSS_CORE_IDS, Pipe
 
 FIRST_TRIP = "pipe.first_trip"
 """On an `scf.if` in a loop: only the first trip takes it."""
@@ -84,6 +94,11 @@ class TaskType(ParametrizedAttribute, TypeAttribute):
 
 
 @irdl_attr_definition
+class CounterType(ParametrizedAttribute, TypeAttribute):
+    name = "pipe.counter"
+
+
+@irdl_attr_definition
 class FlagType(ParametrizedAttribute, TypeAttribute):
     name = "pipe.flag"
 
@@ -101,12 +116,18 @@ class ForOp(IRDLOperation):
     `max_trips` bounds `trips`, and `max_versions` the versions that a schedule gives a buffer.
     `sync`, `ii`, `ii_bound` (no schedule has a smaller II) and `expanded` record what the passes
     have done.
+
+    A loop that holds loops is pipelined too if it is marked `overlap`. Each loop in it is then one
+    task on each pipe that it uses, and its flags flow on from one entry to the next. Such a loop
+    `counts` its trips over all entries, and takes its versions and ids by that count.
     """
 
     name = "pipe.for"
 
     trips = operand_def(IndexType())
+    counter = opt_operand_def(CounterType())
     body = region_def("single_block")
+    overlap = opt_attr_def(UnitAttr)
     max_trips = opt_attr_def(IntegerAttr[I64])
     max_versions = opt_attr_def(IntegerAttr[I64])
     sync = opt_attr_def(StringAttr)
@@ -119,15 +140,19 @@ class ForOp(IRDLOperation):
     def __init__(self, trips: SSAValue, max_trips: int | None = None):
         bound = None if max_trips is None else IntegerAttr(max_trips, i64)
         body = Region(Block(arg_types=[IndexType()]))
-        super().__init__(operands=[trips], regions=[body], attributes={"max_trips": bound})
+        super().__init__(operands=[trips, None], regions=[body], attributes={"max_trips": bound})
 
     @property
     def trip(self) -> SSAValue:
         return self.body.block.args[0]
 
     @property
-    def tasks(self) -> list["TaskOp"]:
-        return [op for op in self.body.ops if isinstance(op, TaskOp)]
+    def tasks(self) -> list["Task"]:
+        return [op for op in self.body.ops if isinstance(op, Task)]
+
+    @property
+    def is_pipelined(self) -> bool:
+        return self.overlap is not None or not any(isinstance(op, ForOp) for op in self.body.walk())
 
     @property
     def events(self) -> list["EventOp"]:
@@ -143,6 +168,13 @@ class ForOp(IRDLOperation):
     def verify_(self) -> None:
         if self.body.block.arg_types != (IndexType(),):
             raise VerifyException("expected one block argument, of type index")
+        if self.overlap is not None:
+            for op in self.body.ops:
+                loops = [each for each in op.walk() if isinstance(each, ForOp)]
+                if loops and not (loops[0] is op and loops[0].is_pipelined):
+                    raise VerifyException(
+                        "its loops must stand directly in it, and 'overlap' if they hold others"
+                    )
         if self.sync is not None and self.sync.data not in list(Sync):
             raise VerifyException(f"'sync' must be one of {', '.join(Sync)}")
         if self.max_versions is not None and self.max_versions.value.data < 1:
@@ -159,10 +191,14 @@ class ForOp(IRDLOperation):
         trip = parser.parse_argument(expect_type=False).resolve(IndexType())
         parser.parse_keyword("to")
         trips = parser.parse_operand(IndexType())
+        counts = parser.parse_optional_keyword("counts")
+        counter = [parser.parse_operand(CounterType())] if counts else []
         attributes = parser.parse_optional_attr_dict_with_keyword()
         body = parser.parse_region([trip])
         return cls.create(
-            operands=[trips], regions=[body], attributes=attributes.data if attributes else {}
+            operands=[trips, *counter],
+            regions=[body],
+            attributes=attributes.data if attributes else {},
         )
 
     def print(self, printer: Printer) -> None:
@@ -170,27 +206,106 @@ class ForOp(IRDLOperation):
         printer.print_ssa_value(self.trip)
         printer.print_string(" to ")
         printer.print_ssa_value(self.trips)
+        if self.counter is not None:
+            printer.print_string(" counts ")
+            printer.print_ssa_value(self.counter)
         printer.print_op_attributes(self.attributes, print_keyword=True)
         printer.print_string(" ")
         printer.print_region(self.body, print_entry_block_args=False)
 
 
 @irdl_op_definition
-class TaskOp(IRDLOperation):
-    """Work on one pipe that is scheduled and synchronized as a whole.
+class CounterOp(IRDLOperation):
+    """Starts at 0. The loop that `counts` it adds 1 after each trip."""
 
-        %load = pipe.task MTE2 attributes {start = 0} { ub.copy_in ... }
+    name = "pipe.counter"
+
+    counter = result_def(CounterType())
+
+    traits = traits_def(MemoryAllocEffect())
+
+    assembly_format = "attr-dict"
+
+    def __init__(self) -> None:
+        super().__init__(result_types=[CounterType()])
+
+
+@irdl_op_definition
+class CountOp(IRDLOperation):
+    """How many trips a counter has seen end: `%n = pipe.count %passes`."""
+
+    name = "pipe.count"
+
+    counter = operand_def(CounterType())
+    result = result_def(IndexType())
+
+    traits = traits_def(MemoryReadEffect())
+
+    assembly_format = "$counter attr-dict"
+
+    def __init__(self, counter: SSAValue):
+        super().__init__(operands=[counter], result_types=[IndexType()])
+
+
+class Task(IRDLOperation):
+    """Work on one pipe that is scheduled and synchronized as a whole.
 
     `start` is its cycle in the schedule. With a `stage`, it works that many trips behind.
     """
 
-    name = "pipe.task"
-
     pipe = prop_def(PipeAttr)
     start = opt_attr_def(IntegerAttr[I64])
     stage = opt_attr_def(IntegerAttr[I64])
-    body = region_def("single_block")
     token = result_def(TaskType())
+
+    @property
+    def holder(self) -> Operation:
+        """The op that holds its work."""
+        return self
+
+    @property
+    def work(self) -> list[PipeWork]:
+        return [op for op in work_in(self.holder) if op.pipe() is self.pipe.data]
+
+
+@irdl_op_definition
+class PartOp(Task):
+    """All that the loop just before it does on one pipe: `%products = pipe.part M`."""
+
+    name = "pipe.part"
+
+    traits = traits_def(HasParent(ForOp))
+
+    assembly_format = "$pipe attr-dict"
+
+    def __init__(self, pipe: Pipe):
+        super().__init__(result_types=[TaskType()], properties={"pipe": PipeAttr(pipe)})
+
+    @property
+    def loop(self) -> ForOp:
+        before = self.prev_op
+        while isinstance(before, PartOp | SetOp):
+            before = before.prev_op
+        if not isinstance(before, ForOp):
+            raise VerifyException("expected to follow a pipe.for")
+        return before
+
+    @property
+    def holder(self) -> Operation:
+        return self.loop
+
+    def verify_(self) -> None:
+        if not self.work:
+            raise VerifyException(f"its loop does no work on {self.pipe.data}")
+
+
+@irdl_op_definition
+class TaskOp(Task):
+    """`%load = pipe.task MTE2 attributes {start = 0} { ub.copy_in ... }`"""
+
+    name = "pipe.task"
+
+    body = region_def("single_block")
 
     traits = traits_def(NoTerminator(), HasParent(ForOp))
 
@@ -282,25 +397,27 @@ class EventOp(IRDLOperation):
     )
 
     def __init__(
-        self, hazard: Hazard, src: TaskOp, dst: TaskOp, distance: int, storage: Sequence[SSAValue]
+        self, hazard: Hazard, src: Task, dst: Task, distance: int, storage: Sequence[SSAValue]
     ):
         properties = {"hazard": HazardAttr(hazard), "distance": IntegerAttr(distance, i64)}
         super().__init__(operands=[src, dst, storage], properties=properties)
 
     @property
-    def ends(self) -> tuple[TaskOp, TaskOp]:
-        assert isinstance(self.src.owner, TaskOp) and isinstance(self.dst.owner, TaskOp)
+    def ends(self) -> tuple[Task, Task]:
+        assert isinstance(self.src.owner, Task) and isinstance(self.dst.owner, Task)
         return self.src.owner, self.dst.owner
 
     def verify_(self) -> None:
         for end in self.src.owner, self.dst.owner:
-            if not isinstance(end, TaskOp) or end.parent is not self.parent:
+            if not isinstance(end, Task) or end.parent is not self.parent:
                 raise VerifyException("expected two tasks of its own loop")
         src, dst = self.ends
         if self.distance.value.data < 0:
             raise VerifyException("the distance cannot be negative")
         if self.distance.value.data == 0 and not src.is_before_in_block(dst):
             raise VerifyException("at distance 0 the source must come first, or it would deadlock")
+        if self.distance.value.data == 0 and src.holder is dst.holder:
+            raise VerifyException("at distance 0 two parts of one loop would deadlock")
 
 
 @irdl_op_definition
@@ -308,6 +425,9 @@ class FlagOp(IRDLOperation):
     """Declares the flags that realise one event, and why they are there.
 
     %f0 = pipe.flag RAW MTE2 -> V "x is written before it is read"
+
+    One that is `across` joins a Cube core and its two vector cores. A wait on the Cube core takes
+    a set from both, and a set there serves both.
     """
 
     name = "pipe.flag"
@@ -317,6 +437,7 @@ class FlagOp(IRDLOperation):
     dst = prop_def(PipeAttr)
     distance = prop_def(IntegerAttr[I64], default_value=IntegerAttr(0, i64))
     reason = prop_def(StringAttr)
+    across = opt_attr_def(UnitAttr)
     flag = result_def(FlagType())
 
     assembly_format = "$hazard $src `->` $dst (`distance` $distance^)? $reason attr-dict"
@@ -333,11 +454,21 @@ class FlagOp(IRDLOperation):
 
     @property
     def hard_event(self) -> str:
-        return f"{self.src.data}_{self.dst.data}"
+        return f"{self.src.data.unit}_{self.dst.data.unit}"
 
     def verify_(self) -> None:
         if self.src == self.dst:
             raise VerifyException("a flag joins two different pipes; within one, use pipe.barrier")
+        holder = self.parent_op()
+        while holder is not None and not isinstance(holder, FuncOp):
+            holder = holder.parent_op()
+        crosses = holder is not None and crosses_cores(holder, self.src.data, self.dst.data)
+        if crosses != (self.across is not None):
+            raise VerifyException("a flag is 'across' if it joins the cores of a mixed kernel")
+
+
+def crosses_cores(kernel: FuncOp, src: Pipe, dst: Pipe) -> bool:
+    return core_kind(kernel) is CoreKind.MIXED and src.is_on_cube != dst.is_on_cube
 
 
 class FlagUse(IRDLOperation):
@@ -357,7 +488,7 @@ class FlagUse(IRDLOperation):
     def verify_(self) -> None:
         if not isinstance(self.flag.owner, FlagOp):
             raise VerifyException("the flag must come from pipe.flag")
-        ids = target_of(self).event_ids
+        ids = CROSS_CORE_IDS if self.declaration.across else target_of(self).event_ids
         if (constant := constant_index(self.id)) is not None and constant not in range(ids):
             raise VerifyException(f"id {constant} is outside 0 to {ids - 1}")
 
@@ -398,6 +529,6 @@ class BarrierOp(IRDLOperation):
 
 PipeDialect = Dialect(
     "pipe",
-    [ForOp, TaskOp, WorkOp, EventOp, FlagOp, SetOp, WaitOp, BarrierOp],
-    [PipeAttr, HazardAttr, TaskType, FlagType],
+    [ForOp, CounterOp, CountOp, TaskOp, PartOp, WorkOp, EventOp, FlagOp, SetOp, WaitOp, BarrierOp],
+    [PipeAttr, HazardAttr, TaskType, CounterType, FlagType],
 )

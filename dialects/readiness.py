@@ -8,14 +8,11 @@ from bcast.dialects.locations import error_at
 
 def require_finished(kernel: FuncOp) -> None:
     for op in kernel.walk():
-        is_innermost_loop = isinstance(op, pipe.ForOp) and not any(
-            isinstance(nested, pipe.ForOp) for nested in op.body.walk()
-        )
         if isinstance(op, ub.TileOp) and op.buffer is None:
             lacks, remedy = "tile has no buffer", "ub-assign-buffers"
         elif isinstance(op, ub.BufferOp) and op.address is None:
             lacks, remedy = "buffer has no address", "ub-assign-addresses"
-        elif isinstance(op, pipe.ForOp) and is_innermost_loop and op.progress is None:
+        elif isinstance(op, pipe.ForOp) and op.is_pipelined and op.progress is None:
             lacks, remedy = "loop is not synchronized", "pipe-insert-sync and pipe-lower-events"
         elif isinstance(op, pipe.EventOp):
             lacks, remedy = "event has no flags", "pipe-lower-events"

@@ -4,6 +4,7 @@ from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
 
 from bcast.dialects.bcast import bcast_dialect
+from bcast.dialects.cube import CUBE
 from bcast.dialects.pipe import PipeDialect
 from bcast.dialects.ub import UB
 
@@ -11,12 +12,12 @@ _BUILT_ON = ("builtin", "func", "arith", "scf")
 
 
 def register(ctx: Context) -> None:
-    """Add `bcast`, `ub` and `pipe` to `ctx`, with the upstream dialects that their IR uses.
+    """Add our dialects to `ctx`, with the upstream dialects that their IR uses.
 
     Upstream's `ub` dialect keeps working, whether it is registered before or after.
     """
     upstream = get_all_dialects()
-    ours = {"bcast": bcast_dialect, "pipe": lambda: PipeDialect}
+    ours = {"bcast": bcast_dialect, "pipe": lambda: PipeDialect, "cube": lambda: CUBE}
     for name, factory in ({name: upstream[name] for name in _BUILT_ON} | ours).items():
         if name not in ctx.registered_dialect_names:
             ctx.register_dialect(name, factory)

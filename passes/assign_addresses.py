@@ -28,15 +28,21 @@ class AssignAddresses(KernelPass):
         block_bytes = target_of(kernel).block_bytes
         for buffers in _by_memory(kernel).values():
             for buffer in buffers:
-                buffer.size = IntegerAttr(round_up(buffer.bytes, block_bytes), i64)
+                size = round_up(buffer.bytes, max(block_bytes, _alignment(buffer)))
+                buffer.size = IntegerAttr(size, i64)
         check_capacity(kernel)
         for buffers in _by_memory(kernel).values():
             placed = [(op.address.value.data, op) for op in buffers if op.address is not None]
             free = max((start + op.bytes * op.copies for start, op in placed), default=0)
             for buffer in buffers:
                 if buffer.address is None:
+                    free = round_up(free, _alignment(buffer))
                     buffer.address = IntegerAttr(free, i64)
                     free += buffer.bytes * buffer.copies
+
+
+def _alignment(buffer: ub.BufferOp) -> int:
+    return max((op.tile.type.alignment for op in buffer.tiles), default=1)
 
 
 def check_capacity(kernel: FuncOp) -> None:

@@ -25,8 +25,8 @@ def tensor_functions(module: ModuleOp) -> list[FuncOp]:
 
 
 def innermost_loops(kernel: FuncOp) -> list[pipe.ForOp]:
-    loops = [op for op in kernel.walk() if isinstance(op, pipe.ForOp)]
-    return [a for a in loops if not any(a is not b and a.is_ancestor(b) for b in loops)]
+    loops = (op for op in kernel.walk() if isinstance(op, pipe.ForOp))
+    return [op for op in loops if op.is_pipelined and op.overlap is None]
 
 
 @dataclass(frozen=True)

@@ -75,11 +75,15 @@ def memory_us(target: Target, traffic: Traffic) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class CostModel:
-    """Prices work in a launch with this `traffic`, which keeps `busy_cores` busy on average."""
+    """Prices work in a launch with this `traffic`, which keeps `busy_cores` busy on average.
+
+    In a mixed kernel those are groups, and `side_by_side` vector cores draw on each one's share.
+    """
 
     target: Target
     traffic: Traffic = Traffic(read=1, written=1)  # noqa: RUF009
     busy_cores: float = 1
+    side_by_side: int = 1
 
     @cached_property
     def memory_us(self) -> float:
@@ -102,16 +106,22 @@ class CostModel:
 
     def load(self, row_bytes: int, rows: int = 1, stride_bytes: int = 0) -> Cost:
         """`stride_bytes` is from one row to the next in GM, if that is known."""
-        timing = self.target.timing
-        pace = self._pace(row_bytes, rows, timing.load_bytes_per_cycle)
-        memory = self._moved_bytes(row_bytes, rows, stride_bytes) * self._cycles_per_byte[0]
-        return self._transfer(timing.load_latency, pace, memory)._replace(lead=timing.load_latency)
+        pace = self._pace(row_bytes, rows, self.target.timing.load_bytes_per_cycle)
+        return self.read(pace, row_bytes, rows, stride_bytes, self.side_by_side)
 
     def store(self, row_bytes: int, rows: int = 1, stride_bytes: int = 0) -> Cost:
-        timing = self.target.timing
-        pace = self._pace(row_bytes, rows, timing.store_bytes_per_cycle)
-        memory = self._moved_bytes(row_bytes, rows, stride_bytes) * self._cycles_per_byte[1]
-        return self._transfer(timing.store_latency, pace, memory)
+        pace = self._pace(row_bytes, rows, self.target.timing.store_bytes_per_cycle)
+        return self.write(pace, row_bytes, rows, stride_bytes, self.side_by_side)
+
+    def read(self, pace: float, row_bytes: int, rows: int, stride: int, cores: int = 1) -> Cost:
+        """A transfer from GM that holds its pipe for `pace`, on so many cores at once."""
+        latency, moved = self.target.timing.load_latency, self._moved_bytes(row_bytes, rows, stride)
+        memory = cores * moved * self._cycles_per_byte[0]
+        return self._transfer(latency, pace, memory)._replace(lead=latency)
+
+    def write(self, pace: float, row_bytes: int, rows: int, stride: int, cores: int = 1) -> Cost:
+        memory = cores * self._moved_bytes(row_bytes, rows, stride) * self._cycles_per_byte[1]
+        return self._transfer(self.target.timing.store_latency, pace, memory)
 
     def box(self, axes: Sequence[tuple[int, int]], width: int) -> Cost:
         """NDDMA of these sizes and strides, outermost first, looping over what one cannot take."""
@@ -128,9 +138,8 @@ class CostModel:
                 pace += steps * timing.nddma_row_cycles
             read *= size if stride else 1
         pace += has_gaps * size_bytes * timing.nddma_gap_cycles_per_byte
-        transfer = self._transfer(
-            timing.nddma_latency, pace, read * width * self._cycles_per_byte[0]
-        )
+        memory = self.side_by_side * read * width * self._cycles_per_byte[0]
+        transfer = self._transfer(timing.nddma_latency, pace, memory)
         transfer = transfer._replace(lead=timing.nddma_latency)
         return transfer.repeated(math.prod(size for size, _ in axes[:-dims]))
 

@@ -17,6 +17,23 @@ class Pipe(StrEnum):
     MTE2 = "MTE2"
     MTE3 = "MTE3"
     FIX = "FIX"
+    CUBE_MTE2 = "CUBE_MTE2"
+    """A Cube core's own MTE2, which a kernel that has vector cores too must tell from theirs."""
+
+    @property
+    def unit(self) -> "Pipe":
+        """As its own core knows it."""
+        return Pipe.MTE2 if self is Pipe.CUBE_MTE2 else self
+
+    @property
+    def is_on_cube(self) -> bool:
+        return self in (Pipe.CUBE_MTE2, Pipe.MTE1, Pipe.M, Pipe.FIX)
+
+
+VECTOR_CORES_IN_A_GROUP = 2
+"""Beside one Cube core."""
+CROSS_CORE_IDS = 11
+"""The further ones belong to `SyncAll`."""
 
 
 class Level(StrEnum):
@@ -86,6 +103,11 @@ class Timing:
     issue_width: int
     ub_ports: int
     wide_instructions: int
+    l1_bytes_per_cycle: float = 0
+    l0_bytes_per_cycle: float = 0
+    scale_bytes_per_cycle: float = 0
+    fixpipe_bytes_per_cycle: float = 0
+    mmad_start_cycles: int = 0
     basis: Mapping[str, str]
     """For each figure: documented, measured, fitted, estimated or guessed."""
 
@@ -118,6 +140,7 @@ class Target:
     cast_breaks_chain: bool
     cast_in_place: bool
     compute_bytes: int
+    has_cube: bool
     other_memories: Mapping[str, int]
     timing: Timing
     instructions: tuple[Instruction, ...]
@@ -126,6 +149,11 @@ class Target:
     @property
     def lanes(self) -> int:
         return self.register_bytes // self.compute_bytes
+
+    @property
+    def groups(self) -> int:
+        """Of a Cube core and its vector cores."""
+        return max(1, self.cores // VECTOR_CORES_IN_A_GROUP)
 
     @property
     def memories(self) -> dict[str, int]:

@@ -173,7 +173,9 @@ def test_fitted_ids_keep_every_order_of_a_random_loop(event_ids):
     for _ in range(100):
         pipes, edges = random_loop(rng)
         max_trips = rng.choice([None, None, 1, 2, 3, 5])
-        fitted = fit_ids(LoopShape(pipes, target.in_order_pipes, max_trips), edges, event_ids)
+        fitted = fit_ids(
+            LoopShape(pipes, target.in_order_pipes, max_trips), edges, lambda *_: event_ids
+        )
         for trips in {0, 1, max_trips or 2, max_trips or 9}:
             events = play(pipes, edges, fitted, trips)
             played = trace.Trace(target, [events], [trace.Region("all", 0, 4096)], {}, [])

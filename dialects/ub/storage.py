@@ -1,5 +1,6 @@
 """Tensors in GM, buffers on the chip, and the tiles that buffers hold."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -24,6 +25,7 @@ from xdsl.irdl import (
     AnyAttr,
     AttrConstraint,
     AttrSizedOperandSegments,
+    BaseAttr,
     IRDLOperation,
     ParamAttrConstraint,
     ParsePropInAttrDict,
@@ -75,14 +77,31 @@ class BufferType(ParametrizedAttribute, TypeAttribute):
     name = "ub.buffer"
 
 
+class OnChipType(ParametrizedAttribute, TypeAttribute, ContainerType[Attribute]):
+    """The type of a tile: all that buffer assignment knows of a layout."""
+
+    MEMORY: ClassVar[str]
+
+    @property
+    @abstractmethod
+    def bytes(self) -> int: ...
+
+    @property
+    def alignment(self) -> int:
+        """Of its address, beyond the block that every buffer starts on."""
+        return 1
+
+
 @irdl_attr_definition
-class TileType(ParametrizedAttribute, TypeAttribute, ContainerType[Attribute]):
+class TileType(OnChipType):
     """Room for one tile of a tensor, dense and already broadcast: `!ub.tile<4096xf32>`.
 
     A bool takes a byte, as it does in GM. In a mask it takes a bit: `!ub.tile<4096xi1, mask>`.
     """
 
     name = "ub.tile"
+
+    MEMORY: ClassVar = "UB"
 
     capacity: IntAttr
     element: Attribute
@@ -158,8 +177,9 @@ class BufferOp(IRDLOperation):
 
     assembly_format = "$size `bytes` attr-dict"
 
-    def __init__(self, size: int):
-        super().__init__(result_types=[BufferType()], properties={"size": IntegerAttr(size, i64)})
+    def __init__(self, size: int, memory: str = TileType.MEMORY):
+        properties = {"size": IntegerAttr(size, i64), "memory": StringAttr(memory)}
+        super().__init__(result_types=[BufferType()], properties=properties)
 
     @property
     def bytes(self) -> int:
@@ -207,14 +227,14 @@ class TileOp(IRDLOperation):
 
     buffer = opt_operand_def(BufferType())
     kept = opt_operand_def(i1)
-    tile = result_def(TileType)
+    tile = result_def(OnChipType)
 
     traits = traits_def(MemoryAllocEffect())
     irdl_options = (AttrSizedOperandSegments(as_property=True),)
 
     assembly_format = "(`in` $buffer^)? (`kept` `if` $kept^)? attr-dict `:` type($tile)"
 
-    def __init__(self, tile_type: TileType, kept: SSAValue | None = None):
+    def __init__(self, tile_type: OnChipType, kept: SSAValue | None = None):
         super().__init__(operands=[None, kept], result_types=[tile_type])
 
     def place_in(self, home: BufferOp) -> None:
@@ -241,8 +261,18 @@ class TileOp(IRDLOperation):
             raise VerifyException("the buffer must come from ub.buffer")
         if (needed := self.tile.type.bytes) > self.home.bytes:
             raise VerifyException(f"needs {needed} bytes, but its buffer has {self.home.bytes}")
+        self._verify_place(self.tile.type, self.home)
         if self.kept is not None and len(self.home.tiles) > 1:
             raise VerifyException("a kept tile needs a buffer of its own")
+
+    @staticmethod
+    def _verify_place(layout: OnChipType, home: BufferOp) -> None:
+        # A loop that is written only to be scheduled has plain tiles in any memory.
+        if not isinstance(layout, TileType) and home.memory.data != layout.MEMORY:
+            raise VerifyException(f"belongs in {layout.MEMORY}, not in {home.memory.data}")
+        starts = () if home.address is None else (home.address.value.data, home.bytes)
+        if any(each % layout.alignment for each in starts[: home.copies]):
+            raise VerifyException(f"each version must start on a multiple of {layout.alignment}")
 
 
 @irdl_op_definition
@@ -254,7 +284,7 @@ class VersionOp(IRDLOperation):
 
     name = "ub.version"
 
-    TILE: ClassVar = VarConstraint("Tile", base(TileType))
+    TILE: ClassVar = VarConstraint("Tile", BaseAttr(OnChipType))  # type: ignore[type-abstract]
 
     tile = operand_def(TILE)
     slot = operand_def(IndexType())

@@ -1,7 +1,7 @@
 """Orders each loop's work for the least peak, and gives every tile a buffer.
 
-A tile that lives within one trip of a loop shares a buffer with others, by liveness. It must be
-written once, before it is read. Any other tile gets a buffer of its own.
+A tile in UB that lives within one trip of a loop shares a buffer with others, by liveness. It
+must be written once, before it is read. Any other tile gets a buffer of its own, in its memory.
 """
 
 from dataclasses import dataclass, replace
@@ -11,12 +11,14 @@ from xdsl.dialects.func import FuncOp
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from bcast.dialects import pipe, ub
-from bcast.dialects.names import describe
+from bcast.dialects.names import describe, set_name
 from bcast.dialects.records import Peak, Plan, target_of
 from bcast.passes.assign_buffers.loop_flow import LoopFlow
-from bcast.passes.base import KernelPass, innermost_loops
+from bcast.passes.base import KernelPass
 from bcast.passes.capacity import BufferRow, fitted_bytes, overflow_error, slot_bytes, usable_ub
 from bcast.passes.liveness.order import DEFAULT_BUDGET, Order, least_peak_order
+from bcast.passes.nests import pipelined_loops
+from bcast.support.numbers import round_up
 from bcast.targets.model import Target
 
 
@@ -44,13 +46,14 @@ class AssignBuffers(KernelPass):
         proven = (Peak.of(kernel) or Peak(True)).proven
 
         sharing: list[list[ub.TileOp]] = []
-        for loop in innermost_loops(kernel):
-            if local := [tile for tile in tiles if _is_local(tile, loop)]:
+        in_ub = [tile for tile in tiles if isinstance(tile.tile.type, ub.TileType)]
+        for loop in pipelined_loops(kernel):
+            if local := [tile for tile in in_ub if _is_local(tile, loop)]:
                 groups, is_least = self._share(LoopFlow(loop, local, plan), plan, ub_bytes, target)
                 sharing += groups
                 proven &= is_least
         shared = {tile for group in sharing for tile in group}
-        sharing += [[tile] for tile in tiles if tile not in shared]
+        sharing += [[tile] for tile in in_ub if tile not in shared]
 
         sizes = _sizes(sharing, plan, ub_bytes, target)
         if sum(sizes) > ub_bytes:
@@ -61,9 +64,16 @@ class AssignBuffers(KernelPass):
             raise overflow_error(kernel, "UB", ub_bytes, rows)
         first_user = kernel.body.block.find_ancestor_op_in_block(tiles[0])
         assert first_user is not None
-        for index, (size, group) in enumerate(zip(sizes, sharing, strict=True)):
-            buffer = ub.BufferOp(size)
-            buffer.buffer.name_hint = f"b{index}"
+        buffers = [
+            (ub.BufferOp(size), f"b{index}", group)
+            for index, (size, group) in enumerate(zip(sizes, sharing, strict=True))
+        ]
+        for tile in (tile for tile in tiles if tile not in in_ub):
+            layout = tile.tile.type
+            buffer = ub.BufferOp(round_up(layout.bytes, layout.alignment), layout.MEMORY)
+            buffers.append((buffer, describe(tile.tile), [tile]))
+        for buffer, name, group in buffers:
+            set_name(buffer.buffer, name)
             Rewriter.insert_op(buffer, InsertPoint.before(first_user))
             for tile in group:
                 tile.place_in(buffer)
@@ -84,8 +94,9 @@ class AssignBuffers(KernelPass):
 
 
 def _is_local(tile: ub.TileOp, loop: pipe.ForOp) -> bool:
-    users = [use.operation for use in tile.tile.uses]
-    return bool(users) and all(map(loop.is_ancestor, users))
+    """Whether all its users are the loop's own work."""
+    units = [loop.body.block.find_ancestor_op_in_block(use.operation) for use in tile.tile.uses]
+    return bool(units) and all(unit and not isinstance(unit, pipe.ForOp) for unit in units)
 
 
 def _sizes(sharing: list[list[ub.TileOp]], plan: Plan, ub_bytes: int, target: Target) -> list[int]:

@@ -1,5 +1,8 @@
 """Reads a loop as a dataflow graph, and writes an order of that graph back."""
 
+from itertools import dropwhile
+from typing import cast
+
 from xdsl.ir import Operation, SSAValue
 
 from bcast.dialects import pipe, ub
@@ -21,14 +24,14 @@ class LoopFlow:
     def __init__(self, loop: pipe.ForOp, tiles: list[ub.TileOp], plan: Plan):
         self.loop, self.tiles, self.plan = loop, tiles, plan
         self.number: dict[SSAValue, int] = {tile.tile: index for index, tile in enumerate(tiles)}
-        self._widths = [tile.tile.type.element_bits for tile in tiles]
+        self._widths = [cast(ub.TileType, tile.tile.type).element_bits for tile in tiles]
         self.units: dict[tuple[Kind, int], list[Operation]] = {}
         self._nodes: list[Node] = []
         self._outputs: dict[int, list[int]] = {}
         self._loaded_from: dict[SSAValue, list[int]] = {}
         self._written: set[SSAValue] = set()
         self._overwritten: set[SSAValue] = set()
-        for unit in work_units(loop):
+        for unit in dropwhile(self._works_elsewhere, work_units(loop)):
             if isinstance(unit, pipe.TaskOp):
                 raise error_at(unit, "buffers are assigned before tasks are formed", _BY_HAND)
             self._add(unit)
@@ -39,6 +42,12 @@ class LoopFlow:
         for (kind, value), (unit, *_) in self.units.items():
             if kind is Kind.LOAD and value not in self.graph.readers and value not in self._outputs:
                 raise error_at(unit, f"nothing reads '{describe(tiles[value].tile)}'", "remove it")
+
+    @staticmethod
+    def _works_elsewhere(unit: Operation) -> bool:
+        """Such work stays in front, as it is written."""
+        touched = (value for op in work_in(unit) for value in (*op.reads(), *op.writes()))
+        return not any(isinstance(value.type, ub.TileType) for value in touched)
 
     def _add(self, unit: Operation) -> None:
         reads = dict.fromkeys(value for op in work_in(unit) for value in op.reads())

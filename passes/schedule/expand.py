@@ -12,7 +12,9 @@ Otherwise it is skewed: trip n runs stage k of iteration n - k, if there is such
 Guards stand inside the tasks, so flags flow in every trip and need no prologue or epilogue.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i64
@@ -25,10 +27,10 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from bcast.dialects import pipe, ub
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
-from bcast.passes.base import KernelPass, innermost_loops
+from bcast.passes.base import KernelPass
 from bcast.passes.index_builder import Index, IndexBuilder
-from bcast.passes.loop_work import reuse_distance, work_of
-from bcast.passes.sync.hazards import conflicts
+from bcast.passes.loop_work import conflicts_in, reuse_distance
+from bcast.passes.nests import is_in_nest, pipelined_loops, running_trip, turns_versions_of
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class ExpandSchedule(KernelPass):
     name = "pipe-expand-schedule"
 
     def run(self, kernel: FuncOp) -> None:
-        for loop in innermost_loops(kernel):
+        for loop in pipelined_loops(kernel):
             if loop.ii is not None and loop.expanded is None:
                 _expand(kernel, loop, loop.ii.value.data)
                 region_dce(kernel.body)
@@ -46,6 +48,10 @@ def _expand(kernel: FuncOp, loop: pipe.ForOp, ii: int) -> None:
     if loop.progress is not pipe.Sync.EVENTS:
         cause = "a schedule is applied to a loop that has an event for every hazard"
         raise error_at(loop, cause, "run pipe-insert-sync before this pass, and prune after it")
+    if is_in_nest(loop):
+        loop.expanded = UnitAttr()
+        _select_in_place(kernel, loop)
+        return
     stages = _stages(loop, ii)
     depth = max(stages.values(), default=0)
     _check_order(loop, stages)
@@ -64,12 +70,17 @@ def _expand(kernel: FuncOp, loop: pipe.ForOp, ii: int) -> None:
     loop.expanded = UnitAttr()
     if depth:
         _skew(IndexBuilder(kernel, InsertPoint.before(loop)), loop, stages, depth)
-    elif stages:
-        build = IndexBuilder(kernel, InsertPoint.before(loop.tasks[0]))
-        _select_versions(loop.tasks, build.index(loop.trip))
+    else:
+        _select_in_place(kernel, loop)
 
 
-def _stages(loop: pipe.ForOp, ii: int) -> dict[pipe.TaskOp, int]:
+def _select_in_place(kernel: FuncOp, loop: pipe.ForOp) -> None:
+    if holders := list(dict.fromkeys(task.holder for task in loop.tasks)):
+        build = IndexBuilder(kernel, InsertPoint.before(holders[0]))
+        _select_versions(loop, holders, cache(lambda: running_trip(loop, build)))
+
+
+def _stages(loop: pipe.ForOp, ii: int) -> dict[pipe.Task, int]:
     """Each task's stage in the expanded loop, in the order in which the tasks are issued."""
     start = {task: pipe.int_of(task.start) or 0 for task in loop.tasks}
     queues = [[start[t] for t in start if t.pipe == each] for each in {t.pipe for t in start}]
@@ -81,10 +92,10 @@ def _stages(loop: pipe.ForOp, ii: int) -> dict[pipe.TaskOp, int]:
     return {task: start[task] // ii - first for task in by_phase}
 
 
-def _check_order(loop: pipe.ForOp, stages: dict[pipe.TaskOp, int]) -> None:
+def _check_order(loop: pipe.ForOp, stages: dict[pipe.Task, int]) -> None:
     position = {task: index for index, task in enumerate(stages)}
 
-    def is_broken(src: pipe.TaskOp, dst: pipe.TaskOp, distance: int) -> bool:
+    def is_broken(src: pipe.Task, dst: pipe.Task, distance: int) -> bool:
         return (distance + stages[dst] - stages[src], position[dst]) <= (0, position[src])
 
     for event in loop.events:
@@ -92,8 +103,8 @@ def _check_order(loop: pipe.ForOp, stages: dict[pipe.TaskOp, int]) -> None:
             raise error_at(event, "the schedule starts a task before one that it waits for")
     # A pipe that works in order has no events among its own tasks.
     tasks = loop.tasks
-    for hazard, src, dst, storage, carried in conflicts([work_of(task) for task in tasks]):
-        if is_broken(tasks[src], tasks[dst], reuse_distance(storage.key) if carried else 0):
+    for hazard, src, dst, storage, carried in conflicts_in(loop):
+        if is_broken(tasks[src], tasks[dst], reuse_distance(loop, storage.key) if carried else 0):
             other = describe(tasks[src].token)
             cause = f"the schedule starts this task before {other}, against a {hazard} hazard"
             raise error_at(tasks[dst], cause)
@@ -107,7 +118,7 @@ def _check_skewable(loop: pipe.ForOp) -> None:
 
 
 def _skew(
-    outside: IndexBuilder, loop: pipe.ForOp, stages: dict[pipe.TaskOp, int], depth: int
+    outside: IndexBuilder, loop: pipe.ForOp, stages: dict[pipe.Task, int], depth: int
 ) -> None:
     iterations = loop.trips
     loop.operands = [(outside.index(iterations) + depth).value]
@@ -116,7 +127,8 @@ def _skew(
     arithmetic = [op for op in loop.body.ops if not isinstance(op, pipe.TaskOp | pipe.EventOp)]
     for task, stage in stages.items():
         task.stage = IntegerAttr(stage, i64)
-        work = list(task.body.ops)
+        body = task.regions[0].block
+        work = list(body.ops)
         build = outside.at(InsertPoint.before(work[0]))
         iteration = (build.index(loop.trip) - stage).named("n")
         bounds = [build.compare(iteration, "sge", 0)] if stage > 0 else []
@@ -133,26 +145,31 @@ def _skew(
         guarded = Block([*own_arithmetic, *own_work, scf.YieldOp()])
         build.insert(scf.IfOp(exists, [], Region(guarded)))
         for op in reversed(work):
-            task.body.block.erase_op(op)
-        _select_versions(own_work, build.at(InsertPoint.before(own_work[0])).index(iteration))
+            body.erase_op(op)
+        inside = build.at(InsertPoint.before(own_work[0]))
+        _select_versions(loop, own_work, partial(inside.index, iteration))
 
 
-def _select_versions(users: list[Operation] | list[pipe.TaskOp], iteration: Index) -> None:
-    versions: dict[SSAValue, SSAValue] = {}
+def _select_versions(
+    loop: pipe.ForOp, users: Sequence[Operation], iteration: Callable[[], Index]
+) -> None:
+    """`iteration` is asked only if some buffer has versions."""
+    versions: dict[SSAValue, SSAValue | None] = {}
     for op in (nested for user in users for nested in user.walk()):
         for position, operand in enumerate(op.operands):
             tile = operand.owner
-            if (
-                isinstance(tile, ub.TileOp)
-                and tile.home.copies > 1
-                and not isinstance(op, ub.VersionOp)
-            ):
-                if operand not in versions:
-                    slot = (iteration % tile.home.copies).named("slot")
-                    if tile.kept is not None:
-                        slot = iteration.builder.select(tile.kept, 0, slot)
-                    versions[operand] = iteration.builder.insert(
-                        ub.VersionOp(operand, slot.value)
-                    ).version
-                    versions[operand].name_hint = operand.name_hint
-                op.operands[position] = versions[operand]
+            if not isinstance(tile, ub.TileOp) or isinstance(op, ub.VersionOp):
+                continue
+            if operand not in versions:
+                turns = tile.home.copies > 1 and turns_versions_of(loop, tile.home)
+                versions[operand] = _version(tile, iteration()) if turns else None
+            op.operands[position] = versions[operand] or operand
+
+
+def _version(tile: ub.TileOp, iteration: Index) -> SSAValue:
+    build, slot = iteration.builder, (iteration % tile.home.copies).named("slot")
+    if tile.kept is not None:
+        slot = build.select(tile.kept, 0, slot)
+    version = build.insert(ub.VersionOp(tile.tile, slot.value)).version
+    version.name_hint = tile.tile.name_hint
+    return version

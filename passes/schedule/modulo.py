@@ -1,9 +1,11 @@
 """Chooses II, each task's start and each buffer's versions, within capacity.
 
 It only annotates; `pipe-expand-schedule` applies the result. Events order the pipes whatever is
-chosen here, so a wrong cost can lose speed and nothing else.
+chosen here, so a wrong cost can lose speed and nothing else. In a nest the inner loops come first,
+and tasks keep their order.
 """
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -17,19 +19,19 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
 from bcast.dialects.records import Extent
 from bcast.passes.assign_addresses import check_capacity
-from bcast.passes.base import KernelPass, innermost_loops
+from bcast.passes.base import KernelPass
 from bcast.passes.capacity import usable_memories
+from bcast.passes.loop_timing import cost_model, full_trips, timed
 from bcast.passes.loop_work import (
-    cost_model,
+    conflicts_in,
     form_tasks,
     has_stated_costs,
     reuse_distance,
-    timed,
-    work_of,
 )
+from bcast.passes.nests import enclosing, is_in_nest, most_trips, pipelined_loops, turns_versions_of
 from bcast.passes.schedule.problem import DEFAULT_MAX_VERSIONS, LoopProblem
 from bcast.passes.schedule.slack import with_slack
-from bcast.passes.sync.hazards import Conflict, Storage, conflicts
+from bcast.passes.sync.hazards import Conflict, Storage
 from bcast.scheduling.model import Buffer
 from bcast.scheduling.solver import QUICK, THOROUGH
 from bcast.scheduling.timing import Wait
@@ -48,7 +50,7 @@ class ModuloSchedule(KernelPass):
     def run(self, kernel: FuncOp) -> None:
         if self.max_versions is not None and self.max_versions < 1:
             raise UsageError("max-versions must be at least 1")
-        for loop in innermost_loops(kernel):
+        for loop in pipelined_loops(kernel):
             if loop.progress is pipe.Sync.PRUNED and loop.ii is None:
                 cause = "this loop's events are pruned, and a new schedule may need those removed"
                 raise error_at(loop, cause, "schedule before pipe-prune-events")
@@ -57,7 +59,7 @@ class ModuloSchedule(KernelPass):
 
     def _schedule(self, kernel: FuncOp, loop: pipe.ForOp) -> None:
         tasks = form_tasks(loop)
-        found = list(conflicts([work_of(task) for task in tasks]))
+        found = conflicts_in(loop)
         check_capacity(kernel)
         buffers = [op for op in kernel.walk() if isinstance(op, ub.BufferOp)]
         free = _versionable(loop, buffers)
@@ -83,12 +85,16 @@ class ModuloSchedule(KernelPass):
         )
         # Our own costs are estimates, which a proof would not make any truer.
         wants_proof = has_stated_costs(loop)
-        solution = problem.solve(self.reorder, THOROUGH if wants_proof else QUICK)
+        solution = problem.solve(
+            self.reorder and not is_in_nest(loop), THOROUGH if wants_proof else QUICK
+        )
         schedule, bound = solution.schedule, solution.lower_bound
         assert schedule and bound, "the buffers fit, and source order is a schedule"
         versions = schedule.versions
         if (extent := Extent.of(kernel)) is not None:
-            trips = None if extent.is_open else extent.shares(model.target.cores).trips
+            *inner, _ = enclosing(loop)
+            tiles = extent.shares(model.target.cores).trips
+            trips = None if extent.is_open else tiles * math.prod(map(full_trips, inner))
             versions = with_slack(problem, versions, trips)
 
         loop.ii = IntegerAttr(schedule.ii, i64)
@@ -101,12 +107,14 @@ class ModuloSchedule(KernelPass):
                 buffer.versions = IntegerAttr(copies, i64)
         for event in loop.events:
             if event not in stated and event.distance.value.data:
-                event.distance = IntegerAttr(min(map(reuse_distance, event.storage)), i64)
+                event.distance = IntegerAttr(
+                    min(reuse_distance(loop, each) for each in event.storage), i64
+                )
 
     def _most_versions(self, loop: pipe.ForOp) -> int:
         limits = filter(None, (self.max_versions, pipe.int_of(loop.max_versions)))
         most = min(limits, default=DEFAULT_MAX_VERSIONS)
-        return max(1, min(most, pipe.int_of(loop.max_trips) or most))
+        return max(1, min(most, most_trips(loop) or most))
 
 
 def _stated_waits(loop: pipe.ForOp, found: list[Conflict]) -> dict[pipe.EventOp, Wait]:
@@ -136,4 +144,5 @@ def _versionable(loop: pipe.ForOp, buffers: list[ub.BufferOp]) -> set[ub.BufferO
         is_inside = all(loop.is_ancestor(op) and not isinstance(op, ub.VersionOp) for op in users)
         return is_inside and tile.tile not in carrying and not tile.is_always_kept
 
-    return {op for op in buffers if op.address is None and all(map(is_private, op.tiles))}
+    unplaced = (op for op in buffers if op.address is None and turns_versions_of(loop, op))
+    return {op for op in unplaced if all(map(is_private, op.tiles))}

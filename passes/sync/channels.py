@@ -5,7 +5,7 @@ they are set. They form a channel, whose waits take its ids in turn. An id may b
 once its last wait is certain; where the loop does not ensure that, we add ordering until it does.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from bcast.dialects.pipe import Hazard
@@ -15,8 +15,9 @@ from bcast.targets.model import Pipe
 
 class Channel(NamedTuple):
     edges: list[Edge]
-    """Edge j's wait in trip n takes id `(n * len(edges) + j) % ids`."""
+    """Edge j's wait in trip n takes id `(n * len(edges) + j) % ids`, counted from `first`."""
     ids: int
+    first: int = 0
 
 
 class Fitted(NamedTuple):
@@ -25,10 +26,12 @@ class Fitted(NamedTuple):
     """The edges within one pipe."""
 
 
-def fit_ids(loop: LoopShape, edges: Sequence[Edge], most_ids: int) -> Fitted:
+def fit_ids(loop: LoopShape, edges: Sequence[Edge], most: Callable[[Pipe, Pipe], int]) -> Fitted:
+    """`most` gives the ids that the flags from one pipe to another may take."""
+    reach = max((most(src, dst) for src in {*loop.pipes} for dst in {*loop.pipes}), default=0)
     while True:
         edges = necessary(loop, edges)
-        unrolled = Unrolled(loop, edges, earlier_trips=most_ids)
+        unrolled = Unrolled(loop, edges, earlier_trips=reach)
         by_pipes: dict[tuple[Pipe, Pipe], list[Edge]] = {}
         for edge in edges:
             by_pipes.setdefault((loop.pipes[edge.src], loop.pipes[edge.dst]), []).append(edge)
@@ -37,11 +40,11 @@ def fit_ids(loop: LoopShape, edges: Sequence[Edge], most_ids: int) -> Fitted:
         for (src, dst), queue in by_pipes.items():
             if src == dst:
                 fitted.barriers.extend(queue)
-            elif (ids := _enough_ids(unrolled, queue, most_ids)) is not None:
+            elif (ids := _enough_ids(unrolled, queue, most(src, dst))) is not None:
                 fitted.channels.append(Channel(queue, ids))
             else:
                 # Every repair orders more and leads forward, so this ends.
-                edges = [*edges, *_repairs(unrolled, queue, most_ids)]
+                edges = [*edges, *_repairs(unrolled, queue, most(src, dst))]
                 break
         else:
             return fitted

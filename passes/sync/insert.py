@@ -1,6 +1,6 @@
 """Adds an event for every RAW, WAR and WAW hazard that program order does not settle.
 
-Work outside the innermost loops is not pipelined: a full barrier parts it from its neighbours.
+Work outside the pipelined loops does not overlap: a full barrier parts it from its neighbours.
 """
 
 from dataclasses import dataclass
@@ -11,13 +11,14 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from bcast.dialects import pipe, ub
+from bcast.dialects import pipe
 from bcast.dialects.interfaces import work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import target_of
-from bcast.passes.base import KernelPass, innermost_loops
-from bcast.passes.loop_work import form_tasks, work_of
-from bcast.passes.sync.hazards import conflicts, needs_no_event
+from bcast.passes.base import KernelPass
+from bcast.passes.loop_work import conflicts_in, form_tasks, reuse_distance, work_of
+from bcast.passes.nests import pipelined_loops
+from bcast.passes.sync.hazards import needs_no_event
 from bcast.targets.model import Pipe
 
 
@@ -26,7 +27,7 @@ class InsertSync(KernelPass):
     name = "pipe-insert-sync"
 
     def run(self, kernel: FuncOp) -> None:
-        loops = innermost_loops(kernel)
+        loops = pipelined_loops(kernel)
         if loops and all(loop.progress is not None for loop in loops):
             return
         for loop in loops:
@@ -40,12 +41,11 @@ def _insert_events(loop: pipe.ForOp) -> None:
         raise error_at(loop, "this loop is already expanded", "insert sync before expanding")
     tasks = form_tasks(loop)
     in_order = target_of(loop).in_order_pipes
-    for hazard, src, dst, storage, carried in conflicts([work_of(task) for task in tasks]):
+    for hazard, src, dst, storage, carried in conflicts_in(loop):
         if tasks[src].pipe == tasks[dst].pipe and needs_no_event(tasks[src].pipe.data, in_order):
             continue
         assert isinstance(storage.key, SSAValue)
-        buffer = storage.key.owner
-        distance = buffer.copies if carried and isinstance(buffer, ub.BufferOp) else 0
+        distance = reuse_distance(loop, storage.key) if carried else 0
         event = pipe.EventOp(hazard, tasks[src], tasks[dst], distance, [storage.key])
         loop.body.block.add_op(event)
     loop.advance(pipe.Sync.EVENTS)

@@ -4,7 +4,8 @@
 
 becomes a set after `%compute` and a wait before `%load`, neither of them conditional. Two sets
 before the loop stand in for the trips that never ran, and two waits after it take the last sets.
-So sets and waits balance for every trip count, zero included.
+So sets and waits balance for every trip count, zero included. For a loop in a nest, they stand
+around the outermost loop.
 
 On a chip that does not order its vector instructions, the hazards among them get barriers.
 """
@@ -12,20 +13,24 @@ On a chip that does not order its vector instructions, the hazards among them ge
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
+from itertools import groupby
 
+from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.transforms.common_subexpression_elimination import CSEDriver
 
 from bcast.dialects import pipe, ub
-from bcast.dialects.interfaces import work_in
+from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
-from bcast.dialects.records import target_of
-from bcast.passes.base import KernelPass, innermost_loops
+from bcast.passes.base import KernelPass
 from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.loop_work import storage_value
+from bcast.passes.nests import all_trips, pipelined_loops, root_of, running_trip
 from bcast.passes.sync.channels import Channel, fit_ids
+from bcast.passes.sync.ids import FlagIds
 from bcast.passes.sync.ordering import Edge
 from bcast.passes.sync.prune import take_events
 from bcast.passes.sync.vector_barriers import insert_vector_barriers
@@ -39,10 +44,18 @@ class LowerEvents(KernelPass):
     name = "pipe-lower-events"
 
     def run(self, kernel: FuncOp) -> None:
-        for loop in innermost_loops(kernel):
-            if loop.progress is not pipe.Sync.FLAGS:
-                _lower(kernel, loop)
-                _IndexCSE().simplify(kernel)
+        pending = [loop for loop in pipelined_loops(kernel) if loop.progress is not pipe.Sync.FLAGS]
+        for root, nest in groupby(pending, root_of):
+            loops = list(nest)
+            if len(loops) < sum(isinstance(op, pipe.ForOp) for op in root.walk()):
+                cause = "only some loops of this nest have their flags"
+                raise error_at(root, cause, "give flags to all of them, or to none")
+            ids = FlagIds(kernel, loops)
+            for loop in loops:
+                _lower(kernel, loop, ids)
+            for op in [op for op in root.walk() if isinstance(op, pipe.PartOp)]:
+                Rewriter.erase_op(op)
+            _IndexCSE().simplify(kernel)
 
 
 class _IndexCSE(CSEDriver):
@@ -53,39 +66,45 @@ class _IndexCSE(CSEDriver):
             super()._simplify_region(region)
 
 
-def _lower(kernel: FuncOp, loop: pipe.ForOp) -> None:
-    tasks = loop.tasks
+def _lower(kernel: FuncOp, loop: pipe.ForOp, ids: FlagIds) -> None:
+    tasks, root = loop.tasks, root_of(loop)
     shape, events = take_events(loop)
-    channels, barriers = fit_ids(shape, events, target_of(loop).event_ids)
+    channels, barriers = fit_ids(shape, events, ids.most)
     loop.advance(pipe.Sync.FLAGS)
     if not tasks:
         return
     if Pipe.V not in shape.in_order:
         flagged = [edge for channel in channels for edge in channel.edges]
         insert_vector_barriers(loop, shape, flagged + barriers)
+    for number, channel in enumerate(channels):
+        ends = shape.pipes[channel.edges[0].src], shape.pipes[channel.edges[0].dst]
+        channels[number] = channel._replace(first=ids.take(loop, *ends, channel.ids))
     assert loop.body.block.first_op is not None
-    before = IndexBuilder(kernel, InsertPoint.before(loop))
+    before = IndexBuilder(kernel, InsertPoint.before(root))
     inside = before.at(InsertPoint.before(loop.body.block.first_op))
-    after = before.at(InsertPoint.after(loop))
+    after = before.at(InsertPoint.after(root))
+    has_turns = any(_period(channel) > 1 for channel in channels)
+    now = running_trip(loop, inside) if has_turns else inside.index(0)
+    total = cache(lambda: all_trips(loop, after) if has_turns else after.index(0))
 
     turns = [(channel, turn) for channel in channels for turn in range(len(channel.edges))]
     turns.sort(key=lambda each: each[0].edges[each[1]].dst)
-    flags = [before.insert(_declare(channel.edges[turn], tasks)) for channel, turn in turns]
-    for number, (flag, (channel, turn)) in enumerate(zip(flags, turns, strict=True)):
+    first_flag = sum(isinstance(op, pipe.FlagOp) for op in kernel.walk())
+    flags = [before.insert(_declare(kernel, channel.edges[turn], tasks)) for channel, turn in turns]
+    for number, (flag, (channel, turn)) in enumerate(zip(flags, turns, strict=True), first_flag):
         flag.flag.name_hint = f"f{number}"
         src, dst, distance, _, _ = channel.edges[turn]
-        wait_id = _id(channel, turn, inside.index(loop.trip), 0)
-        set_id = _id(channel, turn, inside.index(loop.trip), distance)
-        Rewriter.insert_op(pipe.WaitOp(flag, wait_id), InsertPoint.before(tasks[dst]))
+        wait_id, set_id = _id(channel, turn, now, 0), _id(channel, turn, now, distance)
+        Rewriter.insert_op(pipe.WaitOp(flag, wait_id), InsertPoint.before(tasks[dst].holder))
         Rewriter.insert_op(pipe.SetOp(flag, set_id), InsertPoint.after(tasks[src]))
         for trip in range(distance):
             before.insert(pipe.SetOp(flag, _id(channel, turn, before.index(0), trip)))
-            after.insert(
-                pipe.WaitOp(flag, _drained_id(channel, turn, after.index(loop.trips), trip))
-            )
+            # If the last sets leave all of an edge's ids up, the trip count does not matter.
+            last = after.index(0) if distance == _period(channel) else total()
+            after.insert(pipe.WaitOp(flag, _id(channel, turn, last, trip)))
     for edge in barriers:
         barrier = pipe.BarrierOp(tasks[edge.dst].pipe.data)
-        Rewriter.insert_op(barrier, InsertPoint.before(tasks[edge.dst]))
+        Rewriter.insert_op(barrier, InsertPoint.before(tasks[edge.dst].holder))
 
 
 def _period(channel: Channel) -> int:
@@ -98,37 +117,34 @@ def _id(channel: Channel, turn: int, trip: Index, ahead: int) -> SSAValue:
     length, period = len(channel.edges), _period(channel)
     slot = (trip + ahead % period) % period
     if channel.ids % length == 0:
-        return (slot * length + turn).value
-    return ((slot * length + turn) % channel.ids).value
+        return (slot * length + (turn + channel.first)).value
+    return ((slot * length + turn) % channel.ids + channel.first).value
 
 
-def _drained_id(channel: Channel, turn: int, trips: Index, ahead: int) -> SSAValue:
-    # If the last sets leave all of an edge's ids up, the trip count does not matter.
-    takes_all = channel.edges[turn].distance == _period(channel)
-    return _id(channel, turn, trips.builder.index(0) if takes_all else trips, ahead)
-
-
-def _declare(edge: Edge, tasks: list[pipe.TaskOp]) -> pipe.FlagOp:
+def _declare(kernel: FuncOp, edge: Edge, tasks: list[pipe.Task]) -> pipe.FlagOp:
     src, dst = tasks[edge.src], tasks[edge.dst]
-    reason = _reason(edge, src, dst)
-    return pipe.FlagOp(edge.hazard, src.pipe.data, dst.pipe.data, edge.distance, reason)
+    ends = src.pipe.data, dst.pipe.data
+    flag = pipe.FlagOp(edge.hazard, *ends, edge.distance, _reason(edge, src, dst))
+    flag.across = UnitAttr() if pipe.crosses_cores(kernel, *ends) else None
+    return flag
 
 
-def _reason(edge: Edge, src: pipe.TaskOp, dst: pipe.TaskOp) -> str:
-    def touched(task: pipe.TaskOp, writing: bool) -> str:
-        values = (v for op in work_in(task) for v in (op.writes() if writing else op.reads()))
+def _reason(edge: Edge, src: pipe.Task, dst: pipe.Task) -> str:
+    def touched(task: pipe.Task, writing: bool) -> str:
+        values = (v for op in task.work for v in (op.writes() if writing else op.reads()))
         return _names(v for v in values if storage_value(v) in edge.storage)
 
     if edge.hazard is pipe.Hazard.REUSE:
-        return f"{src.pipe.data} has taken the flag whose id is set next"
+        return f"{src.pipe.data.unit} has taken the flag whose id is set next"
     earlier = touched(src, writing=edge.hazard is not pipe.Hazard.WAR)
     place = _names(each for each in edge.storage if isinstance(each, SSAValue))
     if not earlier:
-        return f"on {place}: " * bool(place) + f"{src.pipe.data} has come this far"
+        return f"on {place}: " * bool(place) + f"{src.pipe.data.unit} has come this far"
     if edge.hazard is pipe.Hazard.RAW:
-        return f"on {place}: {src.pipe.data} has written {earlier}"
+        return f"on {place}: {src.pipe.data.unit} has written {earlier}"
     verb = "read" if edge.hazard is pipe.Hazard.WAR else "written"
-    return f"on {place}: {src.pipe.data} has {verb} {earlier}, making room for {touched(dst, True)}"
+    room = f"making room for {touched(dst, True)}"
+    return f"on {place}: {src.pipe.data.unit} has {verb} {earlier}, {room}"
 
 
 def _names(values: Iterable[SSAValue]) -> str:

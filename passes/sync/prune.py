@@ -13,7 +13,8 @@ from xdsl.rewriter import Rewriter
 from bcast.dialects import pipe
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import target_of
-from bcast.passes.base import KernelPass, innermost_loops
+from bcast.passes.base import KernelPass
+from bcast.passes.nests import most_trips, pipelined_loops
 from bcast.passes.sync.ordering import Edge, LoopShape, necessary
 
 
@@ -22,7 +23,7 @@ class PruneEvents(KernelPass):
     name = "pipe-prune-events"
 
     def run(self, kernel: FuncOp) -> None:
-        for loop in innermost_loops(kernel):
+        for loop in pipelined_loops(kernel):
             if loop.progress is pipe.Sync.FLAGS:
                 continue
             tasks = loop.tasks
@@ -49,4 +50,4 @@ def take_events(loop: pipe.ForOp) -> tuple[LoopShape, list[Edge]]:
         )
         Rewriter.erase_op(event)
     pipes = [task.pipe.data for task in number]
-    return LoopShape(pipes, target_of(loop).in_order_pipes, pipe.int_of(loop.max_trips)), edges
+    return LoopShape(pipes, target_of(loop).in_order_pipes, most_trips(loop)), edges

@@ -19,7 +19,9 @@ def insert_vector_barriers(loop: pipe.ForOp, shape: LoopShape, edges: Sequence[E
     """`edges` are the orderings that the loop's flags give."""
     body: dict[Operation, Issued] = {}
     for number, task in enumerate(loop.tasks):
-        for op, guards in _instructions(task.body.block) if task.pipe.data is Pipe.V else ():
+        if not isinstance(task, pipe.TaskOp) or task.pipe.data is not Pipe.V:
+            continue
+        for op, guards in _instructions(task.body.block):
             is_first_only = all(map(is_done_once, work_in(op)))
             work = Work(Pipe.V, (), ()) if isinstance(op, scf.YieldOp) else work_of(op)
             stage = pipe.int_of(task.stage) or 0

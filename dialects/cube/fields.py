@@ -1,0 +1,165 @@
+"""The one place where elements become the units of the hardware's fields.
+
+    C0        the elements in 32 bytes: 16 of f16, 32 of fp8 or i8, 64 of fp4
+    data      starts and steps count 16 rows or C0 columns, and strides count 512-byte fractals
+    scales    starts and steps count 16 rows or a pair of scales, and strides count 32 bytes
+
+A field in the wrong unit keeps every address legal, and gives wrong numbers with no fault.
+"""
+
+from typing import NamedTuple, TypeVar
+
+from xdsl.ir import SSAValue
+
+from bcast.dialects.cube import calls
+from bcast.dialects.cube.calls import Call, Place
+from bcast.dialects.cube.layouts import (
+    FRACTAL_ROWS,
+    ROW_BYTES,
+    AccumulatorType,
+    ImageType,
+    Layout,
+    OperandType,
+    ScalesType,
+)
+from bcast.dialects.cube.symbols import Number, pieces, rounded
+from bcast.dialects.elements import F16, element_of
+from bcast.dialects.matmul_types import SCALE_PAIR
+
+_LayoutT = TypeVar("_LayoutT", bound=Layout)
+
+
+class Window(NamedTuple):
+    """A part of one head of a tile."""
+
+    head: Number
+    row: Number
+    column: Number
+    rows: Number
+    columns: Number
+
+
+def layout_of(tile: SSAValue, kind: type[_LayoutT]) -> _LayoutT:
+    assert isinstance(tile.type, kind)
+    return tile.type
+
+
+def copy_in(source: Place, stride: Number, image: SSAValue, window: Window) -> Call:
+    layout, packed = layout_of(image, ImageType), element_of(image.type).per_byte
+    # fp4 moves as bytes.
+    fields = 1, window.rows, window.columns // packed, 0, stride // packed, layout.pitch, 1, 0
+    return calls.Nd2Nz(_in_image(image, window.head, window.row), source, calls.NzParams(*fields))
+
+
+def pad_columns(image: SSAValue, window: Window) -> Call:
+    """The copy clears the rest of its last block, which may be only half of a scale pair's."""
+    layout = layout_of(image, ImageType)
+    blocks = rounded(window.columns, SCALE_PAIR) // layout.c0
+    missing = blocks - pieces(window.columns, layout.c0)
+    start = _in_image(image, window.head, window.row, blocks - 1)
+    return calls.Fill(start, calls.FillParams(missing, window.rows, 0, 0))
+
+
+def pad_rows(image: SSAValue, window: Window) -> Call:
+    layout, end = layout_of(image, ImageType), window.row + window.rows
+    missing, blocks = rounded(end, SCALE_PAIR) - end, pieces(window.columns, layout.c0)
+    fields = calls.FillParams(blocks, missing, layout.pitch - missing, 0)
+    return calls.Fill(_in_image(image, window.head, end), fields)
+
+
+def clear(tile: SSAValue) -> Call:
+    assert isinstance(tile.type, Layout)
+    return calls.Fill(Place(tile), calls.FillParams(1, tile.type.bytes // ROW_BYTES, 0, 0))
+
+
+def copy_scales(
+    source: Place, stride: Number, scales: SSAValue, window: Window, transposed: bool
+) -> Call:
+    """The window's columns count elements of K. A pair of scales moves as one f16."""
+    layout, pairs = layout_of(scales, ScalesType), pieces(window.columns, SCALE_PAIR)
+    fields = calls.NzParams(1, pairs, window.rows, 0, stride // 2, layout.pairs, 1, 0)
+    to = Place(scales, _scales_offset(layout, window.head) // 2, F16)
+    copy = calls.Nd2Nz if transposed else calls.Dn2Nz
+    return copy(to, Place(source.tensor, source.offset // 2, F16), fields)
+
+
+def load(image: SSAValue, scales: SSAValue | None, operand: SSAValue, window: Window) -> Call:
+    """The window's rows lie along M or N, and its columns along K, however the image lies."""
+    source, layout = layout_of(image, ImageType), _operand(operand)
+    head, x0, k0, x, k = window
+    c0, k, stride = layout.c0, _depth(layout, k), source.pitch // FRACTAL_ROWS
+    granule, _ = layout.granules()
+    if layout.is_transposed:
+        starts = k0 // FRACTAL_ROWS, x0 // c0
+        steps = rounded(k, granule) // FRACTAL_ROWS, pieces(x, c0)
+    else:
+        starts = x0 // FRACTAL_ROWS, k0 // c0
+        steps = pieces(x, FRACTAL_ROWS), pieces(k, c0)
+    pitch = rounded(x, granule) // FRACTAL_ROWS
+    data = calls.LoadParams(*starts, *steps, stride, pitch, layout.is_transposed, 0)
+    call = calls.LoadData(Place(operand), _in_image(image, head), data)
+    if scales is None:
+        return call
+    held, pairs = layout_of(scales, ScalesType), k // SCALE_PAIR
+    starts, steps = (x0 // FRACTAL_ROWS, k0 // SCALE_PAIR), (pieces(x, FRACTAL_ROWS), pairs)
+    return call._replace(
+        scales=Place(scales, _scales_offset(held, head)),
+        scale_params=calls.ScaleParams(*starts, *steps, held.pairs, pairs),
+    )
+
+
+def mmad(
+    left: SSAValue, right: SSAValue, sums: SSAValue, window: Window, k: Number, is_first: Number
+) -> Call:
+    """It has no strides, so M and N include the rows that a transposing load has added."""
+    m, n = _side(_operand(left), window.rows), _side(_operand(right), window.columns)
+    fields = calls.MmadParams(m, n, _depth(_operand(left), k), 0, False, is_first)
+    fractals = (m // FRACTAL_ROWS) * (n // FRACTAL_ROWS)
+    to = _in_accumulator(sums, window, window.rows)
+    return calls.Mmad(to, Place(left), Place(right), fields, _operand(left).is_scaled, fractals)
+
+
+def store(sums: SSAValue, m: Number, window: Window, to: Place, stride: Number) -> Call:
+    fields = calls.FixpipeParams(window.columns, window.rows, _pitch(sums, m), stride)
+    return calls.Fixpipe(to, _in_accumulator(sums, window, m), fields, to_ub=False)
+
+
+def hand_over(sums: SSAValue, m: Number, window: Window, tile: SSAValue, pitch: Number) -> Call:
+    sizes = rounded(window.columns, FRACTAL_ROWS), rounded(window.rows, 2)
+    fields = calls.FixpipeParams(*sizes, _pitch(sums, m), pitch)
+    return calls.Fixpipe(Place(tile), _in_accumulator(sums, window, m), fields, to_ub=True)
+
+
+def _operand(tile: SSAValue) -> OperandType:
+    assert isinstance(tile.type, OperandType)
+    return tile.type
+
+
+def _in_image(image: SSAValue, head: Number, row: Number = 0, block: Number = 0) -> Place:
+    layout = layout_of(image, ImageType)
+    return Place(image, (block * layout.pitch + head * layout.extents[1] + row) * layout.c0)
+
+
+def _scales_offset(layout: ScalesType, head: Number) -> Number:
+    """Unrelated to the data's: each head's scales are whole, where its data is interleaved."""
+    _, rows, in_a_row = layout.extents
+    return head * (rows * in_a_row)
+
+
+def _depth(layout: OperandType, k: Number) -> Number:
+    return rounded(k, SCALE_PAIR) if layout.is_scaled else k
+
+
+def _side(layout: OperandType, x: Number) -> Number:
+    granule, _ = layout.granules()
+    return x if granule == FRACTAL_ROWS else rounded(x, granule)
+
+
+def _pitch(sums: SSAValue, m: Number) -> Number:
+    return rounded(m, layout_of(sums, AccumulatorType).granule.data)
+
+
+def _in_accumulator(sums: SSAValue, window: Window, m: Number) -> Place:
+    _, rows, columns = layout_of(sums, AccumulatorType).extents
+    within = window.column * _pitch(sums, m) + window.row * FRACTAL_ROWS
+    return Place(sums, window.head * (rows * columns) + within)

@@ -1,0 +1,61 @@
+"""What the Cube's ops share: each is a few calls, and stays inside its tiles."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from xdsl.ir import SSAValue
+from xdsl.utils.exceptions import VerifyException
+
+from bcast.dialects.cube.calls import Call, out_of_range
+from bcast.dialects.cube.layouts import Layout
+from bcast.dialects.cube.symbols import Number, symbolic
+from bcast.dialects.indices import constant_index, known_divisor, largest_size
+from bcast.dialects.interfaces import PipeWork
+from bcast.dialects.records import target_of
+
+Evaluate: TypeAlias = Callable[[SSAValue], Number]
+
+
+class CubeWork(PipeWork):
+    @abstractmethod
+    def calls(self, number: Evaluate) -> Sequence[Call]:
+        """`number` gives the value of each index."""
+
+    @abstractmethod
+    def verify_operands(self) -> None: ...
+
+    def verify_(self) -> None:
+        if not (target := target_of(self)).has_cube:
+            raise VerifyException(f"{target.name} has no Cube path")
+        self.verify_operands()
+        for call in self.calls(lambda value: largest_size(value) or symbolic(value)):
+            for problem in out_of_range(call):
+                raise VerifyException(problem)
+
+
+def full_size(size: SSAValue, capacity: int) -> int:
+    """What it is on a full tile."""
+    return min(largest_size(size) or capacity, capacity)
+
+
+def verify_within(axis: str, start: SSAValue | None, size: SSAValue | None, extent: int) -> None:
+    """With no `start`, from 0. With no `size`, one."""
+    first = 0 if start is None else constant_index(start) or 0
+    # A size that shrinks as the start grows has no useful bound.
+    count = 1 if size is None else (constant_index if first else largest_size)(size)
+    if first < 0 or (count is not None and count < 1):
+        raise VerifyException(f"expected 1 or more {axis}, from 0 or later")
+    if (end := first + (count or 1)) > extent:
+        raise VerifyException(f"reaches {end} {axis}, but its tile holds {extent}")
+
+
+def verify_head(head: SSAValue, tile: SSAValue) -> None:
+    assert isinstance(tile.type, Layout)
+    verify_within("heads", head, None, tile.type.extents[0])
+
+
+def verify_multiple(what: str, value: SSAValue, unit: int, why: str) -> None:
+    if known_divisor(value) % unit:
+        found = "" if (constant := constant_index(value)) is None else f", not {constant}"
+        raise VerifyException(f"{what} must be a multiple of {unit}{found}: {why}")

@@ -1,0 +1,82 @@
+"""The loops that are pipelined, and the nests that they form.
+
+In a loop that is marked `overlap`, an inner loop's trips follow each other as one sequence over
+all its entries. So its flags are primed and drained once, around the outermost loop.
+"""
+
+import math
+from collections.abc import Iterator
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from bcast.dialects import pipe, ub
+from bcast.dialects.names import name_of, set_name
+from bcast.passes.index_builder import Index, IndexBuilder
+
+
+def pipelined_loops(kernel: FuncOp) -> list[pipe.ForOp]:
+    """Each after those inside it."""
+    ops = kernel.walk(region_first=True)
+    return [op for op in ops if isinstance(op, pipe.ForOp) and op.is_pipelined]
+
+
+def enclosing(loop: pipe.ForOp) -> Iterator[pipe.ForOp]:
+    """`loop`, and the loops of its nest that hold it, outwards."""
+    holder: Operation | None = loop
+    while isinstance(holder, pipe.ForOp) and (holder is loop or holder.overlap):
+        yield holder
+        holder = holder.parent_op()
+
+
+def root_of(loop: pipe.ForOp) -> pipe.ForOp:
+    *_, root = enclosing(loop)
+    return root
+
+
+def is_in_nest(loop: pipe.ForOp) -> bool:
+    return root_of(loop).overlap is not None
+
+
+def most_trips(loop: pipe.ForOp) -> int | None:
+    """Over all its entries."""
+    bounds = [pipe.int_of(each.max_trips) for each in enclosing(loop)]
+    return None if None in bounds else math.prod(each or 0 for each in bounds)
+
+
+def turns_versions_of(loop: pipe.ForOp, buffer: ub.BufferOp) -> bool:
+    """In a nest, only the innermost loop that holds all of a buffer's users does."""
+    if not is_in_nest(loop):
+        return True
+    users = [use.operation for tile in buffer.tiles for use in tile.tile.uses]
+
+    def holds_all(each: Operation) -> bool:
+        return isinstance(each, pipe.ForOp) and all(map(each.is_ancestor, users))
+
+    return (loop is root_of(loop) or holds_all(loop)) and not any(map(holds_all, loop.body.ops))
+
+
+def running_trip(loop: pipe.ForOp, inside: IndexBuilder) -> Index:
+    """How many trips it has run before this one."""
+    if loop is root_of(loop):
+        return inside.index(loop.trip)
+    return inside.index(inside.insert(pipe.CountOp(_counter(loop))).result)
+
+
+def all_trips(loop: pipe.ForOp, after_root: IndexBuilder) -> Index:
+    return (
+        running_trip(loop, after_root)
+        if loop is not root_of(loop)
+        else after_root.index(loop.trips)
+    )
+
+
+def _counter(loop: pipe.ForOp) -> SSAValue:
+    if loop.counter is None:
+        counter = pipe.CounterOp()
+        set_name(counter.counter, f"{name_of(loop.trip) or 'trip'}_count")
+        Rewriter.insert_op(counter, InsertPoint.before(root_of(loop)))
+        loop.operands = [loop.trips, counter.counter]
+    assert loop.counter is not None
+    return loop.counter

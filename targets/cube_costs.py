@@ -1,0 +1,48 @@
+"""What the Cube's work costs, in cycles. Every figure is an estimate."""
+
+import math
+from dataclasses import dataclass
+
+from bcast.support.numbers import ceil_div
+from bcast.targets.costs import Cost, CostModel
+
+_SIDE = 16
+_ROW_BYTES = 32
+"""In one cycle the Cube multiplies 16 by 16 rows of this many bytes, whatever their type."""
+
+
+@dataclass(frozen=True)
+class CubeCosts:
+    model: CostModel
+
+    def copy_in(self, row_bytes: int, rows: int, stride_bytes: int = 0) -> Cost:
+        timing = self.model.target.timing
+        pace = rows * max(row_bytes, _ROW_BYTES) / timing.l1_bytes_per_cycle
+        return self.model.read(pace, row_bytes, rows, stride_bytes)
+
+    def fill(self, size: int) -> Cost:
+        return self._on_chip(size / self.model.target.timing.l1_bytes_per_cycle)
+
+    def load(self, data_bytes: int, scale_bytes: int) -> Cost:
+        timing = self.model.target.timing
+        data = data_bytes / timing.l0_bytes_per_cycle
+        return self._on_chip(data + scale_bytes / timing.scale_bytes_per_cycle)
+
+    def mmad(self, m: int, n: int, k_bytes: int) -> Cost:
+        cycles = self.model.target.timing.mmad_start_cycles + cube_cycles(m, n, k_bytes)
+        return Cost(cycles, cycles)
+
+    def store(self, row_bytes: int, rows: int, stride_bytes: int = 0) -> Cost:
+        pace = rows * row_bytes / self.model.target.timing.fixpipe_bytes_per_cycle
+        return self.model.write(pace, row_bytes, rows, stride_bytes)
+
+    def hand_over(self, bytes_to_each: int) -> Cost:
+        return self._on_chip(bytes_to_each / self.model.target.timing.fixpipe_bytes_per_cycle)
+
+    def _on_chip(self, cycles: float) -> Cost:
+        total = self.model.target.timing.copy_issue_cycles + math.ceil(cycles)
+        return Cost(total, total)
+
+
+def cube_cycles(m: int, n: int, k_bytes: int) -> int:
+    return ceil_div(m, _SIDE) * ceil_div(n, _SIDE) * ceil_div(k_bytes, _ROW_BYTES)
