@@ -2,16 +2,60 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
 from xdsl.dialects.func import FuncOp
 
 from bcast.dialects import ub
 from bcast.dialects.names import describe
-from bcast.targets.model import Pipe, Target
+from bcast.targets.model import VECTOR_CORES_IN_A_GROUP, Pipe, Target
 
-UB = ""
-"""The `memory` of an access to its core's UB. No tensor has this name."""
+SCALE_ADDRESS_RATIO = 16
+"""The scales of an MX operand lie at its address in L0A or L0B, divided by this."""
+
+
+class OnChip(StrEnum):
+    """The memories of a core. Any other `memory` is a tensor in GM, which has no such name."""
+
+    UB = "<UB>"
+    L1 = "<L1>"
+    L0A = "<L0A>"
+    L0B = "<L0B>"
+    L0C = "<L0C>"
+    L0A_MX = "<L0A_MX>"
+    L0B_MX = "<L0B_MX>"
+
+    def capacity(self, target: Target) -> int:
+        if self is OnChip.UB:
+            return target.physical_ub_bytes
+        data, _, scales = self.name.partition("_")
+        return target.memories.get(data, 0) // (SCALE_ADDRESS_RATIO if scales else 1)
+
+
+UB = OnChip.UB
+SCALES_OF = {OnChip.L0A: OnChip.L0A_MX, OnChip.L0B: OnChip.L0B_MX}
+
+
+class CoreId(NamedTuple):
+    """A block of a launch is one vector core, one Cube core, or a Cube core and two halves."""
+
+    block: int
+    is_cube: bool = False
+    half: int | None = None
+    """Which of its Cube core's two vector cores this is, in a mixed kernel."""
+
+    @property
+    def partners(self) -> list["CoreId"]:
+        """The cores at the other end of its cross-core flags."""
+        if self.is_cube:
+            return [CoreId(self.block, half=half) for half in range(VECTOR_CORES_IN_A_GROUP)]
+        return [CoreId(self.block, is_cube=True)]
+
+    def __str__(self) -> str:
+        if self.half is not None:
+            return f"vector core {VECTOR_CORES_IN_A_GROUP * self.block + self.half}"
+        return f"Cube core {self.block}" if self.is_cube else f"core {self.block}"
 
 
 class Access(NamedTuple):
@@ -26,12 +70,29 @@ class Access(NamedTuple):
     """Bytes past `end` that a register load fetches and masks off."""
     padding: int = 0
     """Bytes before `end` that may be there only to round a count up, and so need not be `value`."""
+    runs: int = 1
+    step: int = 0
+    """The bytes from `start` to `end` are the first of `runs` runs, each `step` after the last."""
+    half: int | None = None
+    """The vector core whose UB this is, if the Cube core makes the access."""
+
+    @property
+    def reach(self) -> int:
+        """The end of the last run."""
+        return self.end + (self.runs - 1) * self.step
+
+    def spans(self) -> list[tuple[int, int]]:
+        if self.runs == 1 or self.step == self.end - self.start:
+            return [(self.start, self.reach)]
+        return [(self.start + n * self.step, self.end + n * self.step) for n in range(self.runs)]
 
 
 class Work(NamedTuple):
     pipe: Pipe
     what: str
     accesses: Sequence[Access]
+    lingers: bool = False
+    """The next work of its pipe may start before this ends, even if that pipe is in order."""
 
 
 class Flag(NamedTuple):
@@ -43,13 +104,23 @@ class Flag(NamedTuple):
         return f"{self.src}_{self.dst} id {self.id}"
 
 
+class CrossFlag(NamedTuple):
+    """One end of a counter between a Cube core and its two vector cores."""
+
+    pipe: Pipe
+    id: int
+
+    def __str__(self) -> str:
+        return f"cross-core flag {self.id}"
+
+
 class Set(NamedTuple):
-    flag: Flag
+    flag: Flag | CrossFlag
     what: str
 
 
 class Wait(NamedTuple):
-    flag: Flag
+    flag: Flag | CrossFlag
     what: str
 
 
@@ -66,6 +137,7 @@ class Region(NamedTuple):
     name: str
     start: int
     end: int
+    memory: OnChip = UB
 
 
 class Finding(NamedTuple):
@@ -85,6 +157,12 @@ class Trace:
     tensor_bytes: Mapping[str, int]
     outputs: Collection[str]
     """The tensors of which every byte must be written once."""
+    ids: Sequence[CoreId] = ()
+    """Which core each of `cores` is. By default they are the blocks of a vector kernel."""
+
+    def by_core(self) -> dict[CoreId, Sequence[Event]]:
+        ids = self.ids or map(CoreId, range(len(self.cores)))
+        return dict(zip(ids, self.cores, strict=True))
 
 
 def buffer_regions(kernel: FuncOp) -> list[Region]:
@@ -94,5 +172,5 @@ def buffer_regions(kernel: FuncOp) -> list[Region]:
             for version in range(op.copies):
                 name = describe(op.buffer) + f" (version {version})" * (op.copies > 1)
                 start = op.address.value.data + version * op.bytes
-                regions.append(Region(name, start, start + op.bytes))
+                regions.append(Region(name, start, start + op.bytes, OnChip[op.memory.data]))
     return regions

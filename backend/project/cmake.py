@@ -1,5 +1,6 @@
 """Prints what tells each of the two builds about the chip: CMakeLists.txt, and the CPU's header."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from string import Template
 
@@ -10,8 +11,9 @@ from bcast.dialects.elements import F32
 from bcast.targets.built_in import built_in
 from bcast.targets.model import Level, Target
 
-CPU_FLAGS = ("-ffp-contract=off", "-fno-strict-aliasing")
-"""What any CPU build needs, to round as the chip does, and to read a register as another type."""
+CPU_FLAGS = ("-ffp-contract=off", "-fno-strict-aliasing", "-pthread")
+"""What any CPU build needs: to round as the chip does, to read a register as another type, and
+to suspend a core that waits for another."""
 
 _FREE_RESERVED_UB = ("--cce-disable-vf-stack-reserved-ubuf", "--cce-disable-asc-reserved-ubuf")
 
@@ -57,6 +59,8 @@ if(BCAST_CPU)
     set_source_files_properties(${KERNELS} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -xc++)
     set_target_properties(@name PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     target_include_directories(@name PUBLIC cpu)
+    find_package(Threads REQUIRED)
+    target_link_libraries(@name PRIVATE Threads::Threads)
     target_sources(@name PRIVATE
         @model
     )
@@ -77,6 +81,7 @@ _CHIP = """\
 
 #define BCAST_CPU_HAS_REGISTERS {chip.register_chains:d}
 #define BCAST_CPU_HAS_NDDMA {chip.broadcast_in_transfer:d}
+#define BCAST_CPU_HAS_CUBE {chip.has_cube:d}
 
 namespace bcast_cpu {{
 
@@ -87,6 +92,11 @@ inline constexpr int kBlockBytes = {chip.block_bytes};
 inline constexpr int kRegisterBytes = {chip.register_bytes};
 inline constexpr int kCopyGapBits = {chip.copy_gap_bits};
 using CopyGap = {gap};
+
+inline constexpr int kL1Bytes = {memories[L1]};
+inline constexpr int kL0ABytes = {memories[L0A]};
+inline constexpr int kL0BBytes = {memories[L0B]};
+inline constexpr int kL0CBytes = {memories[L0C]};
 
 // Of the instructions on tensors.
 inline constexpr int kMulAddRoundings = {roundings};
@@ -138,6 +148,7 @@ def print_chip_header(chip: Target, target: Target) -> str:
         chip=target,
         cores=chip.cores,
         usable=usable,
+        memories=Counter(target.memories),
         gap=gap_type(target),
         roundings=max((row.roundings for row in rows), default=1),
         granule=max(comparing, default=1),

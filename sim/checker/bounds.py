@@ -1,9 +1,10 @@
 """Checks where accesses lie: in bounds, aligned, and writing each output byte once."""
 
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 
 from bcast.sim.checker.clocks import Use
-from bcast.sim.trace import UB, Access, Finding, Trace
+from bcast.sim.trace import SCALES_OF, Access, Finding, OnChip, Trace
 
 
 def check_bounds(trace: Trace, uses: Iterable[Use]) -> Iterator[Finding]:
@@ -17,25 +18,28 @@ def check_bounds(trace: Trace, uses: Iterable[Use]) -> Iterator[Finding]:
 
 
 def _outside(trace: Trace, access: Access) -> str | None:
-    if access.memory != UB:
-        size = trace.tensor_bytes[access.memory]
-        return None if 0 <= access.start <= access.end <= size else f"but it has {size}"
-    if access.end + access.overread > trace.target.physical_ub_bytes:
-        reach = access.end + access.overread
-        return f"and reaches byte {reach} of the {trace.target.physical_ub_bytes} that exist"
-    homes = [region for region in trace.regions if region.start <= access.start < region.end]
+    memory, start, end = access.memory, access.start, access.reach
+    if not isinstance(memory, OnChip):
+        size = trace.tensor_bytes[memory]
+        return None if 0 <= start <= end <= size else f"but it has {size}"
+    if end + access.overread > (size := memory.capacity(trace.target)):
+        return f"and reaches byte {end + access.overread} of the {size} that exist"
+    if memory in SCALES_OF.values():
+        return None  # no buffer is declared there
+    homes = [r for r in trace.regions if r.start <= start < r.end and r.memory is memory]
     if not homes:
         return "which are in no buffer"
-    if all(access.end > region.end for region in homes):
+    if all(end > region.end for region in homes):
         return f"but {homes[0].name} ends at {homes[0].end}"
     return None
 
 
 def _describe(use: Use) -> str:
-    access, work, core, _ = use
+    access = use.access
     verb = "writes" if access.is_write else "reads"
-    memory = "UB" if access.memory == UB else f"'{access.memory}'"
-    return f"on core {core}, {work.what} {verb} bytes {access.start} to {access.end} of {memory}"
+    memory = access.memory.name if isinstance(access.memory, OnChip) else f"'{access.memory}'"
+    span = f"bytes {access.start} to {access.reach} of {memory}"
+    return f"on {use.core}, {use.work.what} {verb} {span}"
 
 
 def check_coverage(trace: Trace, tensor: str, uses: Iterable[Use]) -> Iterator[Finding]:
@@ -43,16 +47,16 @@ def check_coverage(trace: Trace, tensor: str, uses: Iterable[Use]) -> Iterator[F
     if tensor not in trace.outputs:
         yield from (Finding("input written", _describe(use)) for use in writes)
         return
-    spans = [(access.start, access.end, work.what, core) for access, work, core, _ in writes]
+    spans = [(*span, use) for use in writes for span in use.access.spans()]
     size = trace.tensor_bytes[tensor]
-    covered, last_what, last_core = 0, "", 0
-    for start, end, what, core in [*sorted(spans), (size, size, "", 0)]:
+    covered, last = 0, None
+    for start, end, use in [*sorted(spans, key=itemgetter(0, 1)), (size, size, None)]:
         if covered < min(start, size):
             problem = f"bytes {covered} to {start} of '{tensor}' are never written"
             yield Finding("no writer", problem)
-        elif start < min(covered, end):
+        elif start < min(covered, end) and last and use:
             span = f"bytes {start} to {min(covered, end)} of '{tensor}'"
-            writers = f"{last_what} on core {last_core} and by {what} on core {core}"
+            writers = f"{last.work.what} on {last.core} and by {use.work.what} on {use.core}"
             yield Finding("two writers", f"{span} are written by {writers}")
         if end > covered:
-            covered, last_what, last_core = end, what, core
+            covered, last = end, use

@@ -1,18 +1,25 @@
-"""Vector clocks for the pipes of one core, and the rules of flags."""
+"""Vector clocks for a team of cores. Each pipe of each core is a lane of the clock."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple, TypeAlias
 
-from bcast.sim.trace import Access, Barrier, Finding, Flag, Set, Wait, Work
+from bcast.sim.trace import Access, CoreId, Work
 from bcast.targets.model import Pipe, Target
+
+Clock: TypeAlias = tuple[int, ...]
+"""The time up to which each lane is certain to have finished."""
 
 
 class Stamp(NamedTuple):
-    """The place of a piece of work among all that its core issued."""
+    """The place of a piece of work among all that its team issued."""
 
+    lane: int
     time: int
-    known: dict[Pipe, int]
-    """The time up to which each pipe is certain to have finished when this work starts."""
+    known: Clock
+    """When this work starts."""
+    holds_up_lane: bool
+    """Whether the next work of its lane waits for it."""
 
 
 class Use(NamedTuple):
@@ -20,76 +27,67 @@ class Use(NamedTuple):
 
     access: Access
     work: Work
-    core: int
+    core: CoreId
+    team: int
     stamp: Stamp
+
+    @property
+    def owner(self) -> CoreId:
+        """The core whose memory it is, if it is on chip."""
+        return self.core if self.access.half is None else self.core.partners[self.access.half]
 
     def follows(self, earlier: "Use") -> bool:
         """Whether `earlier` is certain to be over when this work starts."""
-        if earlier.core != self.core:
+        if earlier.team != self.team:
             return False
-        # The scalar unit issues all work, and has what it read before it goes on.
-        if earlier.work.pipe is Pipe.S and not earlier.access.is_write:
+        lane, time, _, holds_up_lane = earlier.stamp
+        if self.stamp.known[lane] >= time or (holds_up_lane and lane == self.stamp.lane):
             return True
-        return self.stamp.known[earlier.work.pipe] >= earlier.stamp.time
+        # The scalar unit issues all of its core's work, and has what it read before it goes on.
+        is_scalar_read = earlier.work.pipe is Pipe.S and not earlier.access.is_write
+        return is_scalar_read and earlier.core == self.core
+
+
+class Moment(NamedTuple):
+    """A point that some lanes have passed."""
+
+    lanes: Sequence[int]
+    time: int
+
+    def precedes(self, clock: Clock) -> bool:
+        return any(clock[lane] >= self.time for lane in self.lanes)
 
 
 class Clocks:
-    """`known[p][q]` is the time up to which pipe p knows pipe q to have finished."""
+    def __init__(self, cores: Sequence[CoreId], target: Target):
+        self.cores, self._in_order = cores, target.in_order_pipes
+        self._time = 0
+        self._lanes = {place: lane for lane, place in enumerate(product(cores, Pipe))}
+        self._known: list[Clock] = [(0,) * len(self._lanes)] * len(self._lanes)
 
-    def __init__(self, core: int, target: Target):
-        self.core, self.target = core, target
-        self.time = 0
-        self.known = {pipe: dict.fromkeys(Pipe, 0) for pipe in Pipe}
-        self._raised: dict[Flag, tuple[dict[Pipe, int], Set]] = {}
-        self._last_wait: dict[Flag, int] = {}
+    def start(self, core: CoreId, work: Work) -> Stamp:
+        self._time += 1
+        lane, is_in_order = self._lanes[core, work.pipe], work.pipe in self._in_order
+        return Stamp(lane, self._time, self._known[lane], is_in_order and not work.lingers)
 
-    def start(self, work: Work) -> Stamp:
-        self.time += 1
-        if work.pipe in self.target.in_order_pipes:
-            self.known[work.pipe][work.pipe] = self.time
-        return Stamp(self.time, self.known[work.pipe].copy())
+    def release(self, core: CoreId, pipe: Pipe) -> Clock:
+        """What is certain once `pipe` has finished all its work so far."""
+        self._time += 1
+        lane = self._lanes[core, pipe]
+        known = self._known[lane]
+        return (*known[:lane], self._time, *known[lane + 1 :])
 
-    def synchronize(self, event: Set | Wait | Barrier) -> Iterator[Finding]:
-        self.time += 1
-        if isinstance(event, Barrier):
-            for pipe in Pipe if event.pipe is None else [event.pipe]:
-                self.known[pipe].update(
-                    dict.fromkeys(Pipe if event.pipe is None else [pipe], self.time)
-                )
-            return
-        flag = event.flag
-        if not 0 <= flag.id < self.target.event_ids:
-            yield self._finding("flag id", event, f"uses {flag}, past {self.target.event_ids - 1}")
-        if isinstance(event, Set):
-            yield from self._set(event)
-        elif flag not in self._raised:
-            yield self._finding("deadlock", event, f"waits for {flag}, which nothing has set")
+    def acquire(self, core: CoreId, pipe: Pipe, clocks: Sequence[Clock]) -> Moment:
+        """`pipe` waits for these. The scalar pipe holds up the issue of all later work."""
+        self._time += 1
+        lanes = [self._lanes[core, each] for each in (Pipe if pipe is Pipe.S else [pipe])]
+        for lane in lanes:
+            self._known[lane] = tuple(map(max, self._known[lane], *clocks))
+        return Moment(lanes, self._time)
+
+    def barrier(self, core: CoreId, pipe: Pipe | None) -> None:
+        if pipe is None:
+            all_done = tuple(map(max, *(self.release(core, each) for each in Pipe)))
+            self.acquire(core, Pipe.S, [all_done])
         else:
-            carried, _ = self._raised.pop(flag)
-            # A wait on the scalar pipe holds up the issue of all later work.
-            for pipe in Pipe if flag.dst is Pipe.S else [flag.dst]:
-                known = self.known[pipe]
-                known.update(
-                    {other: time for other, time in carried.items() if time > known[other]}
-                )
-            self._last_wait[flag] = self.time
-
-    def _set(self, event: Set) -> Iterator[Finding]:
-        flag, known = event.flag, self.known[event.flag.src]
-        if flag in self._raised:
-            problem = f"sets {flag} again, with no wait since {self._raised[flag][1].what}"
-            yield self._finding("flag set twice", event, problem)
-        elif flag.dst is not Pipe.S and known[flag.dst] < self._last_wait.get(flag, 0):
-            problem = (
-                f"sets {flag} again before its last wait is certain. "
-                f"It needs another id, or an event {flag.dst}_{flag.src} between them"
-            )
-            yield self._finding("flag reused early", event, problem)
-        self._raised[flag] = known | {flag.src: self.time}, event
-
-    def finish(self) -> Iterator[Finding]:
-        for flag, (_, event) in self._raised.items():
-            yield self._finding("flag left set", event, f"sets {flag}, and nothing waits for it")
-
-    def _finding(self, kind: str, event: Set | Wait, problem: str) -> Finding:
-        return Finding(kind, f"on core {self.core}, {event.what} {problem}")
+            self._known[self._lanes[core, pipe]] = self.release(core, pipe)

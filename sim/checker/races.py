@@ -3,29 +3,29 @@
 from collections.abc import Iterator, Sequence
 
 from bcast.sim.checker.clocks import Use
-from bcast.sim.trace import UB, Finding, Trace
-from bcast.targets.model import Pipe
+from bcast.sim.trace import Finding, OnChip, Trace
 
 
 def check_races(trace: Trace, uses: Sequence[Use]) -> Iterator[Finding]:
-    """`uses` are all those of one tensor, or of one core's UB, in program order."""
+    """`uses` are all those of one tensor, or of one memory of a core, in an order that can run."""
     if not any(use.access.is_write for use in uses):
         return
     # Each access covers the segment between two cuts wholly or not at all.
-    cuts = sorted({use.access.start for use in uses} | {use.access.end for use in uses})
+    runs = [(use, *span) for use in uses for span in use.access.spans()]
+    cuts = sorted({start for _, start, _ in runs} | {end for _, _, end in runs})
     segment_at = {cut: segment for segment, cut in enumerate(cuts)}
     writes: list[Use | None] = [None] * len(cuts)
     # Since that write. Whatever follows a pipe's last read follows its earlier ones.
-    reads: list[dict[tuple[int, Pipe], Use]] = [{} for _ in cuts]
+    reads: list[dict[tuple[int, int], Use]] = [{} for _ in cuts]
     # Work in place does not follow its own read, so the reads that it displaces are kept for it.
     displaced: dict[int, list[Use]] = {}
     current = None
 
-    for use in uses:
-        access = use.access
+    for use, start, end in runs:
+        access, reader = use.access, (use.team, use.stamp.lane)
         if use.stamp is not current:
             current, displaced = use.stamp, {}
-        for segment in range(segment_at[access.start], segment_at[access.end]):
+        for segment in range(segment_at[start], segment_at[end]):
             last_write = writes[segment]
             if access.is_write:
                 for read in (*displaced.pop(segment, ()), *reads[segment].values()):
@@ -36,10 +36,10 @@ def check_races(trace: Trace, uses: Sequence[Use]) -> Iterator[Finding]:
                 writes[segment] = use
                 reads[segment].clear()
             else:
-                if before := reads[segment].get(reader := (use.core, use.work.pipe)):
+                if before := reads[segment].get(reader):
                     displaced.setdefault(segment, []).append(before)
                 reads[segment][reader] = use
-            is_padding = cuts[segment] >= access.end - access.padding
+            is_padding = cuts[segment] >= end - access.padding
             if last_write is not None and (finding := _judge(trace, last_write, use, is_padding)):
                 yield finding
 
@@ -48,7 +48,8 @@ def _judge(trace: Trace, earlier: Use, later: Use, is_padding: bool = False) -> 
     before, now = earlier.access, later.access
     if earlier.stamp is later.stamp and earlier.core == later.core:
         if before.is_write or before.start != now.start:
-            problem = f"{_describe(later)} over part of its own operand"
+            own = "result" if before.is_write else "operand"
+            problem = f"{_describe(later)} over part of its own {own}"
             return Finding("overlap", f"in {_place(trace, later)}, {problem}")
     elif not later.follows(earlier):
         hazard = "WAR" if not before.is_write else "WAW" if now.is_write else "RAW"
@@ -65,10 +66,11 @@ def _judge(trace: Trace, earlier: Use, later: Use, is_padding: bool = False) -> 
 
 def _place(trace: Trace, use: Use) -> str:
     access = use.access
-    if access.memory != UB:
-        return f"'{access.memory}' in GM, bytes {access.start} to {access.end}"
-    names = (each.name for each in trace.regions if each.start <= access.start < each.end)
-    return f"{next(names, f'UB byte {access.start}')} of core {use.core}"
+    memory, start = access.memory, access.start
+    if not isinstance(memory, OnChip):
+        return f"'{memory}' in GM, bytes {start} to {access.reach}"
+    names = (r.name for r in trace.regions if r.start <= start < r.end and r.memory is memory)
+    return f"{next(names, f'{memory.name} byte {start}')} of {use.owner}"
 
 
 def _describe(use: Use) -> str:
@@ -77,8 +79,10 @@ def _describe(use: Use) -> str:
 
 
 def _missing(earlier: Use, later: Use) -> str:
+    if earlier.team != later.team:
+        return f"Nothing orders {earlier.core} and {later.core}"
     if earlier.core != later.core:
-        return f"Nothing orders core {earlier.core} and core {later.core}"
+        return f"A cross-core flag from {earlier.core} to {later.core} is missing"
     if earlier.work.pipe == later.work.pipe:
         return f"A PipeBarrier<PIPE_{later.work.pipe}> is missing"
     return f"An event {earlier.work.pipe}_{later.work.pipe} is missing"

@@ -19,7 +19,7 @@ from bcast.dialects.shapes import MAX_RANK, Shape
 from bcast.dialects.signature import Attr, Input, Output, Signature
 from bcast.sim.arrays import Array, Execution
 from bcast.sim.call import Call
-from bcast.sim.conversions import dtype_of
+from bcast.sim.conversions import dtype_of, memory_bytes
 from bcast.sim.cpp.build import SOURCE_SUFFIXES, build, excerpt
 from bcast.sim.cpp.records import Recording, read_faults
 from bcast.sim.trace import Trace, buffer_regions
@@ -59,19 +59,22 @@ def run_cpp(
     for p in declared.given_inputs:
         given = np.shape(arguments[p.name]) if p in passed else None
         operands += [_type_record(p), _shape_record(given)]
-    operands += [np.asarray(arguments[p.name], dtype_of(p.element)) for p in read]
+    operands += [
+        memory_bytes(np.asarray(arguments[p.name], dtype_of(p.element)), p.element) for p in read
+    ]
     operands += map(_type_record, declared.outputs)
     records, results = _run_sample(build(sources), operands, cores)
 
     homes = {p.name: (signature.aliased_input(p) or p).name for p in signature.outputs}
-    sizes = {p.name: arguments[p.name].nbytes for p in passed}
+    sizes = {p.name: p.element.size(arguments[p.name].size) for p in passed}
     sizes |= {homes[p.name]: math.prod(shape) * p.element.bytes for p in signature.outputs}
     # The sample allocates the tensors in this order, and skips the empty ones.
     recording = Recording(records, [(name, size) for name, size in sizes.items() if size])
     launched = (k for k in launched_kernels(host) if recording.kernel.startswith(kernel_name(k)))
     regions = recording.regions([each for kernel in launched for each in buffer_regions(kernel)])
     sizes |= recording.allocations
-    trace = Trace(target_of(host), recording.cores, regions, sizes, list(homes.values()))
+    events, ids = [*recording.cores.values()], [*recording.cores]
+    trace = Trace(target_of(host), events, regions, sizes, [*homes.values()], ids)
     return Execution(_split(results, signature.outputs, shape), trace, read_faults(records))
 
 

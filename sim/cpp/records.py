@@ -2,11 +2,26 @@
 
 from collections.abc import Sequence
 
-from bcast.sim.trace import UB, Access, Barrier, Event, Finding, Flag, Region, Set, Wait, Work
+from bcast.sim.trace import (
+    UB,
+    Access,
+    Barrier,
+    CoreId,
+    CrossFlag,
+    Event,
+    Finding,
+    Flag,
+    OnChip,
+    Region,
+    Set,
+    Wait,
+    Work,
+)
 from bcast.support.errors import CheckError
 from bcast.targets.model import Pipe
 
-_UB_ID = "-1"
+_HALVES = {"UB0": 0, "UB1": 1}
+"""The UBs of its two vector cores, as a Cube core names them."""
 
 
 def read_faults(records: str) -> list[Finding]:
@@ -18,13 +33,14 @@ def read_faults(records: str) -> list[Finding]:
 class Recording:
     def __init__(self, records: str, tensors: Sequence[tuple[str, int]]):
         """`tensors` are the names and sizes of the allocations that the program starts with."""
-        self.cores: list[list[Event]] = []
+        self.cores: dict[CoreId, list[Event]] = {}
         self.allocations: dict[str, int] = {}
         self.kernel = ""
         """The C++ name of the one that was launched."""
         self._tensors = iter(tensors)
-        self._memories = {_UB_ID: UB}
-        self._buffers: dict[tuple[int, int], str] = {}
+        self._memories: dict[str, str] = {**OnChip.__members__, **dict.fromkeys(_HALVES, UB)}
+        self._buffers: dict[tuple[int, int, OnChip], str] = {}
+        self._events: list[Event] = []
         self._accesses: list[Access] = []
         self._file = ""
         for record in records.splitlines():
@@ -33,35 +49,48 @@ class Recording:
     def regions(self, planned: Sequence[Region]) -> list[Region]:
         """The buffers that the text declares, named and divided as planned where the two agree."""
         regions: list[Region] = []
-        for (start, end), name in self._buffers.items():
-            versions = [each for each in planned if start <= each.start and each.end <= end]
+        for (start, end, memory), name in self._buffers.items():
+            versions = [
+                r for r in planned if r.memory is memory and start <= r.start < r.end <= end
+            ]
             agrees = sum(each.end - each.start for each in versions) == end - start
             is_one_buffer = len({each.name.partition(" ")[0] for each in versions}) == 1
-            regions += versions if agrees and is_one_buffer else [Region(name, start, end)]
+            regions += versions if agrees and is_one_buffer else [Region(name, start, end, memory)]
         return regions
 
     def _read(self, record: list[str]) -> None:
         match record:
-            case "access", mode, memory, start, size, alignment, overread:
-                span = self._memories[memory], int(start), int(start) + int(size)
-                self._accesses.append(
-                    Access(*span, mode == "w", None, int(alignment), int(overread))
-                )
+            case "access", mode, memory, *numbers:
+                start, size, alignment, overread, runs, step = map(int, numbers)
+                head = self._memories[memory], start, start + size, mode == "w", None, alignment
+                self._accesses.append(Access(*head, overread, 0, runs, step, _HALVES.get(memory)))
             case "work", pipe, call, line:
                 self._accesses = []
-                self.cores[-1].append(Work(Pipe[pipe], self._at(call, line), self._accesses))
+                self._events.append(Work(Pipe[pipe], self._at(call, line), self._accesses))
+            case ["lingers"]:
+                work = self._events.pop()
+                assert isinstance(work, Work)
+                self._events.append(work._replace(lingers=True))
             case "set", src, dst, number, line:
                 flag = Flag(Pipe[src], Pipe[dst], int(number))
-                self.cores[-1].append(Set(flag, self._at("SetFlag", line)))
+                self._events.append(Set(flag, self._at("SetFlag", line)))
             case "wait", src, dst, number, line:
                 flag = Flag(Pipe[src], Pipe[dst], int(number))
-                self.cores[-1].append(Wait(flag, self._at("WaitFlag", line)))
+                self._events.append(Wait(flag, self._at("WaitFlag", line)))
+            case "set-across", pipe, number, line:
+                end = CrossFlag(Pipe[pipe], int(number))
+                self._events.append(Set(end, self._at("CrossCoreSetFlag", line)))
+            case "wait-across", pipe, number, line:
+                end = CrossFlag(Pipe[pipe], int(number))
+                self._events.append(Wait(end, self._at("CrossCoreWaitFlag", line)))
             case "barrier", pipe:
-                self.cores[-1].append(Barrier(None if pipe == "ALL" else Pipe[pipe]))
-            case "buffer", start, end, line:
-                self._buffers.setdefault((int(start), int(end)), self._at("the LocalTensor", line))
-            case "core", _:
-                self.cores.append([])
+                self._events.append(Barrier(None if pipe == "ALL" else Pipe[pipe]))
+            case "buffer", memory, first, last, line:
+                place = int(first), int(last), OnChip[memory]
+                self._buffers.setdefault(place, self._at("the LocalTensor", line))
+            case "core", block, is_cube, half:
+                core = CoreId(int(block), is_cube == "1", None if half == "-1" else int(half))
+                self._events = self.cores.setdefault(core, [])
             case "launch", kernel, *file:
                 if self.cores:
                     raise CheckError("an operator launches one kernel, and this one launches more")

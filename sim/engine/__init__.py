@@ -9,13 +9,15 @@ from xdsl.dialects.func import FuncOp
 
 from bcast.dialects.records import target_of
 from bcast.dialects.signature import Signature
+from bcast.dialects.ub import CoreKind, core_kind
 from bcast.sim.arrays import Array, Execution
 from bcast.sim.call import Call
-from bcast.sim.conversions import dtype_of
+from bcast.sim.conversions import dtype_of, memory_bytes
 from bcast.sim.engine.core import Core
-from bcast.sim.engine.host import host_launch
+from bcast.sim.engine.groups import run_groups
+from bcast.sim.engine.host import Launch, cores_of, host_launch
 from bcast.sim.engine.memory import Tensor
-from bcast.sim.trace import Finding, Trace, buffer_regions
+from bcast.sim.trace import CoreId, Event, Finding, Trace, buffer_regions
 from bcast.support.progress import Progress, silent
 
 _NEVER_WRITTEN = 0xFF
@@ -24,7 +26,7 @@ _NEVER_WRITTEN = 0xFF
 def run_sim(
     host: FuncOp, arguments: Mapping[str, Any], cores: int, progress: Progress = silent
 ) -> Execution:
-    """Call `host` on a device with `cores` cores, in place wherever the operator allows it."""
+    """Call `host` with so many vector cores, in place wherever the operator allows it."""
     resolved = Call.of(Signature.of(host), arguments)
     call, shape = resolved.signature, resolved.output_shape
     memory: dict[str, Tensor] = {}
@@ -32,7 +34,7 @@ def run_sim(
         if tensor.is_absent:
             data = np.empty(0, np.uint8)
         elif tensor.view is None:
-            data = arguments[tensor.name].flatten().view(np.uint8)
+            data = memory_bytes(arguments[tensor.name], tensor.element)
         else:
             placed = call.placed(tensor)
             assert placed is not None
@@ -54,14 +56,26 @@ def run_sim(
     sizes = {tensor.name: tensor.data.size for tensor in memory.values()}
     written = [memory[output.name].name for output in call.outputs]
     launch = host_launch(host, call, {**resolved.values, **memory}, cores)
-    if launch is None or not 1 <= launch.cores <= cores:
+    kind = CoreKind.VECTOR if launch is None else core_kind(launch.op.kernel)
+    most = cores_of(kind, cores)
+    if launch is None or not 1 <= launch.cores <= most:
         used = 0 if launch is None else launch.cores
-        problem = f"the kernel is launched on {used} cores, and the device has {cores}"
+        problem = f"the kernel is launched on {used} cores, and the device has {most}"
         idle = Trace(target_of(host), [], [], sizes, written)
         return Execution(outputs, idle, [Finding("bad launch", problem)])
-    kernel = launch.op.kernel
     with np.errstate(all="ignore"):
-        core = Core(kernel, launch.arguments)
-        events = core.run(range(launch.cores), progress)
-    trace = Trace(target_of(host), events, buffer_regions(kernel), sizes, written)
-    return Execution(outputs, trace, core.device.findings)
+        records, findings = _run_kernel(launch, progress)
+    regions = buffer_regions(launch.op.kernel)
+    trace = Trace(target_of(host), [*records.values()], regions, sizes, written, [*records])
+    return Execution(outputs, trace, findings)
+
+
+def _run_kernel(
+    launch: Launch, progress: Progress
+) -> tuple[dict[CoreId, list[Event]], list[Finding]]:
+    kernel, blocks = launch.op.kernel, range(launch.cores)
+    if core_kind(kernel) is not CoreKind.VECTOR:
+        return run_groups(kernel, launch.arguments, launch.cores, progress)
+    core = Core(kernel, launch.arguments)
+    records = dict(zip(map(CoreId, blocks), core.run(blocks, progress), strict=True))
+    return records, core.device.findings

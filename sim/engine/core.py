@@ -1,14 +1,15 @@
 """Runs a kernel on each core, and records what each does."""
 
+from collections import Counter
 from collections.abc import Sequence
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, TypeAlias
 
 from xdsl.dialects import arith
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
-from bcast.dialects import pipe, ub
+from bcast.dialects import cube, pipe, ub
 from bcast.dialects.elements import element_of
 from bcast.dialects.names import describe
 from bcast.dialects.readiness import require_finished
@@ -16,47 +17,98 @@ from bcast.dialects.records import target_of
 from bcast.sim import trace
 from bcast.sim.blocks import keep_freed_memory
 from bcast.sim.conversions import dtype_of
+from bcast.sim.engine.cube import CubeUnit
 from bcast.sim.engine.device import Device
 from bcast.sim.engine.frame import PLACES
-from bcast.sim.engine.interpreter import Action, Interpreter
+from bcast.sim.engine.interpreter import Action
 from bcast.sim.engine.lockstep import MOST_CORES
 from bcast.sim.engine.memory import Tile
+from bcast.sim.engine.resumable import Resumable, ResumableInterpreter
 from bcast.sim.engine.spreading import Spreader
 from bcast.sim.engine.transfers import Transfers
 from bcast.sim.engine.vector import VectorUnit
+from bcast.sim.tasks import Task, take_turns
+from bcast.sim.trace import CoreId
 from bcast.support.numbers import ceil_div
 from bcast.support.progress import Progress, silent, tracked
 
 _BATCH_BYTES = 3 << 16
 """Of one buffer, over the cores that run in lockstep. More would spill the host's cache."""
 
+CrossFlags: TypeAlias = Counter[tuple[CoreId, CoreId, int]]
+"""The sets that no wait has taken yet, by setter, waiter and id."""
+_ALONE = CoreId(0)
 
-class Core(Interpreter):
+
+class Core(ResumableInterpreter):
     """Work happens in program order. The checker asks whether other orders could differ."""
 
-    def __init__(self, kernel: FuncOp, arguments: Sequence[Any]):
+    def __init__(
+        self,
+        kernel: FuncOp,
+        arguments: Sequence[Any],
+        role: CoreId = _ALONE,
+        flags: CrossFlags | None = None,
+        halves: Sequence[Device] = (),
+    ):
+        """The cores of a mixed kernel share `flags`, and its Cube core writes to its `halves`."""
         super().__init__()
         require_finished(kernel)
         self.values.update(zip(kernel.args, arguments, strict=True))
         keep_freed_memory()
-        self.device = Device(target_of(kernel))
+        self.device = Device(target_of(kernel), role)
+        self._cross_flags = CrossFlags() if flags is None else flags
+        self._cube = CubeUnit(self.device, self.values, halves) if role.is_cube else None
         self._transfers, self._vector = Transfers(self.device), VectorUnit(self.device, self.values)
-        self._body = self.prepare_block(kernel.body.block)
+        self._body = self.prepare_task(kernel.body.block)
         buffers = (op.bytes for op in kernel.walk() if isinstance(op, ub.BufferOp))
         self._batch_size = min(MOST_CORES, ceil_div(_BATCH_BYTES, max([1, *buffers])))
 
     def run(self, cores: Sequence[int], progress: Progress = silent) -> list[list[trace.Event]]:
-        """The events of each of these cores."""
-        records, size = [], self._batch_size
+        """The events of each of these cores, which wait for no other."""
+        records, size, device = [], self._batch_size, self.device
         for first in tracked(range(0, len(cores), size), "simulating", progress):
-            for events in self.device.take_turns(cores[first : first + size]):
-                self._body()
-                records.append(events)
+            device.start(batch := cores[first : first + size])
+            for core in batch:
+                device.become(core)
+                take_turns([self._body()])
+                records.append(device.events)
+            device.finish()
         return records
+
+    def start(self, block: int) -> Task:
+        """Becomes this block's core at once, its memories undefined. The task does the rest."""
+        self.device.start([block])
+        self.device.become(block)
+        if self._cube is not None:
+            self._cube.memories.forget()
+
+        def run() -> Task:
+            yield from self._body()
+            self.device.finish()
+
+        return run()
+
+    def is_wait(self, op: Operation) -> bool:
+        return isinstance(op, pipe.WaitOp) and op.declaration.across is not None
+
+    def prepare_wait(self, op: Operation) -> Resumable:
+        if not isinstance(op, pipe.WaitOp):
+            return super().prepare_wait(op)
+        device, flags, record, id_value = self.device, self._cross_flags, self._flag(op), op.id
+
+        def run() -> Task:
+            record()
+            device.catch_up()
+            needed = [(other, device.id, self.values[id_value]) for other in device.id.partners]
+            yield lambda: all(flags[each] for each in needed)
+            flags.subtract(needed)
+
+        return run
 
     def prepare(self, op: Operation) -> Action | None:
         match op:
-            case ub.BufferOp() | pipe.FlagOp() | ub.BypassCacheOp():
+            case ub.BufferOp() | pipe.FlagOp() | pipe.PartOp() | ub.BypassCacheOp():
                 return None
             case ub.TileOp():
                 assert op.home.address is not None
@@ -71,6 +123,10 @@ class Core(Interpreter):
                 )
             case ub.CoreIndexOp():
                 return self.computing(op, lambda: self.device.core)
+            case cube.HalfOp():
+                return self.computing(op, lambda: self.device.role.half or 0)
+            case cube.CubeWork() if self._cube is not None:
+                return self._cube.prepare(op)
             case ub.ReadScalarOp():
                 dtype = dtype_of(element_of(op.value.type))
                 return self.computing(op, lambda tensor: self._transfers.read_scalar(tensor, dtype))
@@ -100,10 +156,12 @@ class Core(Interpreter):
                 return self._vector.function(op)
             case pipe.TaskOp():
                 return self.prepare_block(op.body.block)
+            case pipe.SetOp() if op.declaration.across is not None:
+                return self._set_across(op)
             case pipe.FlagUse():
                 return self._flag(op)
             case pipe.BarrierOp():
-                barrier = trace.Barrier(None if op.pipe is None else op.pipe.data)
+                barrier = trace.Barrier(None if op.pipe is None else op.pipe.data.unit)
                 return lambda: self.device.events.append(barrier)
         return super().prepare(op)
 
@@ -112,11 +170,23 @@ class Core(Interpreter):
         return lambda: method(*map(value_of, operands))
 
     def _flag(self, op: pipe.FlagUse) -> Action:
-        src, dst, id_value = op.declaration.src.data, op.declaration.dst.data, op.id
-        kind = trace.Set if isinstance(op, pipe.SetOp) else trace.Wait
+        src, dst, id_value = op.declaration.src.data.unit, op.declaration.dst.data.unit, op.id
+        kind, own = (trace.Set, src) if isinstance(op, pipe.SetOp) else (trace.Wait, dst)
         what = f"the {kind.__name__.lower()} of {describe(op.flag)}"
-        event = cache(lambda number: kind(trace.Flag(src, dst, number), what))
+        is_across = op.declaration.across is not None
+        flag = partial(trace.CrossFlag, own) if is_across else partial(trace.Flag, src, dst)
+        event = cache(lambda number: kind(flag(number), what))
         return lambda: self.device.events.append(event(self.values[id_value]))
+
+    def _set_across(self, op: pipe.SetOp) -> Action:
+        device, record, id_value = self.device, self._flag(op), op.id
+
+        def run() -> None:
+            record()
+            number = self.values[id_value]
+            self._cross_flags.update((device.id, other, number) for other in device.id.partners)
+
+        return run
 
     def _nddma(self, op: ub.NdDmaOp) -> Action:
         values, source, offset, tile = self.values, op.source, op.offset, op.tile

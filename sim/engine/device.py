@@ -1,33 +1,43 @@
 """What the units of a simulated core share: the record of what it does, and its queue of work."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
 
 from bcast.sim import trace
+from bcast.sim.arrays import Bytes
 from bcast.sim.engine.lockstep import Effect, Lockstep
 from bcast.sim.engine.memory import Block, Tile
-from bcast.sim.trace import UB, Access, Finding
+from bcast.sim.trace import UB, Access, CoreId, Finding
 from bcast.targets.model import Pipe, Target
 
 _Plan = TypeVar("_Plan")
 
 
 class Device:
-    def __init__(self, target: Target):
-        self.target = target
+    def __init__(self, target: Target, role: CoreId):
+        """It plays the core that `role` is, in one block after another."""
+        self.target, self.role = target, role
         self.findings: list[Finding] = []
         self.core = 0
         self.events: list[trace.Event] = []
         self._lockstep = Lockstep(target.physical_ub_bytes)
         self._plans: dict[Hashable, Any] = {}
 
-    def take_turns(self, cores: Sequence[int]) -> Iterator[list[trace.Event]]:
-        """Becomes each core, and gives its record. After the last, their data is up to date."""
+    @property
+    def id(self) -> CoreId:
+        return self.role._replace(block=self.core)
+
+    @property
+    def ub(self) -> Bytes:
+        """The data and its marks, when it runs one block at a time."""
+        return self._lockstep.planes[:, 0]
+
+    def start(self, cores: Sequence[int]) -> None:
+        """These will run in lockstep, each with its UB undefined."""
         self._lockstep.start(cores)
-        for core in cores:
-            self.core, self.events = core, []
-            yield self.events
-        self._lockstep.catch_up()
+
+    def become(self, core: int) -> None:
+        self.core, self.events = core, []
 
     def record(self, on: Pipe, what: str, accesses: Sequence[Access]) -> None:
         self.events.append(trace.Work(on, what, accesses))
@@ -36,9 +46,12 @@ class Device:
         self._lockstep.queues[self.core].append((effect, argument))
 
     def catch_up(self) -> None:
-        """After this, GM holds all that this core has stored."""
+        """After this, UB and GM hold all that this core has written."""
         if self._lockstep.queues[self.core]:
             self._lockstep.catch_up()
+
+    def finish(self) -> None:
+        self._lockstep.catch_up()
 
     def once(self, key: Hashable, make: Callable[[], _Plan]) -> _Plan:
         """Tiles and cores share a plan, unless making it reports a fault."""
@@ -50,7 +63,7 @@ class Device:
         return plan
 
     def report(self, kind: str, problem: str, core: int | None = None) -> None:
-        where = f"on core {self.core if core is None else core}"
+        where = f"on {self.role._replace(block=self.core if core is None else core)}"
         self.findings.append(Finding(kind, f"{where}, {problem}"))
 
     def is_empty(self, what: str, *counts: int) -> bool:
@@ -66,4 +79,9 @@ class Device:
             problem = f"the rows of {tile.name} are {block.step * width} bytes apart"
             self.report("misaligned", f"{problem}, which is not a multiple of {alignment}")
         end = tile.address + block.reach * width
-        return Access(UB, tile.address, end, is_write, tile.name, alignment)
+        access = Access(UB, tile.address, end, is_write, tile.name, alignment)
+        if self.role.half is None or block.step <= block.columns:
+            return access
+        # A Fixpipe leaves the gaps between rows to whatever tile was there before.
+        end = tile.address + block.columns * width
+        return access._replace(end=end, runs=block.rows, step=block.step * width)

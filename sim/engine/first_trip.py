@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import IndexType, i1
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
-from bcast.dialects import pipe, ub
+from bcast.dialects import cube, pipe, ub
 from bcast.sim.engine.frame import PLACES
 from bcast.sim.engine.interpreter import Interpreter
 
@@ -23,8 +23,8 @@ def first_trip(kernel: FuncOp, arguments: Sequence[Any]) -> dict[SSAValue, Any]:
         elif isinstance(op, pipe.TaskOp) and op.parent is not None:
             # In a skewed loop, each task reaches the first tile in a trip of its own.
             values[op.parent.args[0]] = pipe.int_of(op.stage) or 0
-        elif isinstance(op, ub.CoreIndexOp):
-            values[op.result] = 0
+        elif isinstance(op, ub.CoreIndexOp | cube.HalfOp | pipe.CountOp):
+            values[op.results[0]] = 0
         elif op.results and _is_control(op.results[0]) and all(v in values for v in op.operands):
             if find := PLACES.get(type(op)):
                 values.update(

@@ -5,7 +5,7 @@ each op up again every time, which would cost more than the tile's arithmetic.
 """
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -76,12 +76,12 @@ class Interpreter:
                 return self.computing(
                     op, lambda *operands: convert(evaluate(np, *operands), to)[()]
                 )
-            case pipe.ForOp():
-                trips = op.trips
-                return self._loop(op.body.block, lambda: range(values[trips]))
-            case scf.ForOp() if not op.results:
-                bounds = op.lb, op.ub, op.step
-                return self._loop(op.body.block, lambda: range(*(values[v] for v in bounds)))
+            case pipe.ForOp() | scf.ForOp() if not op.results:
+                return self._loop(op)
+            case pipe.CounterOp():
+                return self.computing(op, lambda: 0)
+            case pipe.CountOp():
+                return self.computing(op, lambda count: count)
             case scf.IfOp() if not op.results:
                 condition, if_true = op.cond, self.prepare_block(op.true_region.block)
                 if_false = self.prepare_block(op.false_region.first_block or Block())
@@ -112,11 +112,26 @@ class Interpreter:
 
         return run
 
-    def _loop(self, block: Block, trips: Callable[[], range]) -> Action:
-        values, counter, body = self.values, block.args[0], self.prepare_block(block)
+    def trips(self, op: pipe.ForOp | scf.ForOp) -> Callable[[], Iterator[None]]:
+        """Yields whenever the loop's body is to run."""
+        values, trip = self.values, op.body.block.args[0]
+        counter = op.counter if isinstance(op, pipe.ForOp) else None
+        bounds = (op.trips,) if isinstance(op, pipe.ForOp) else (op.lb, op.ub, op.step)
+
+        def run() -> Iterator[None]:
+            for number in range(*map(values.__getitem__, bounds)):
+                values[trip] = number
+                yield
+                if counter is not None:
+                    values[counter] += 1
+
+        return run
+
+    def _loop(self, op: pipe.ForOp | scf.ForOp) -> Action:
+        trips, body = self.trips(op), self.prepare_block(op.body.block)
 
         def run() -> None:
-            for values[counter] in trips():
+            for _ in trips():
                 body()
 
         return run

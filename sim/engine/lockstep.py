@@ -22,7 +22,8 @@ _IDLE = None, None
 
 class Lockstep:
     def __init__(self, ub_bytes: int):
-        self._data, self._defined = np.empty((2, MOST_CORES, ub_bytes), np.uint8)
+        self.planes = np.empty((2, MOST_CORES, ub_bytes), np.uint8)
+        self._data, self._defined = self.planes
         self.queues: dict[int, list[tuple[Effect, Any]]] = {}
 
     def start(self, cores: Sequence[int]) -> None:

@@ -3,13 +3,17 @@
 #pragma once
 
 #define __aicore__
+#define __cube__
 #define __global__
 #define __gm__
+#define __mix__(cubeCores, vectorCores)
 #define __simd_vf__
 #define __ubuf__
 #define __vector__
 
 #include "model/copies.h"
+#include "model/cube_loads.h"
+#include "model/cube_products.h"
 #include "model/launch.h"
 #include "model/spreading.h"
 #include "model/sync.h"

@@ -20,6 +20,16 @@ namespace {
 
 using Stream = std::vector<std::unique_ptr<const Launch>>;
 
+// In the order of `KernelKind`, with the attribute that says how many blocks a launch may have.
+constexpr struct {
+    const char* name;
+    const char* attribute;
+} kKinds[] = {
+    {"vector", "ACL_DEV_ATTR_VECTOR_CORE_NUM"},
+    {"Cube", "ACL_DEV_ATTR_CUBE_CORE_NUM"},
+    {"mixed", "ACL_DEV_ATTR_AICORE_CORE_NUM"},
+};
+
 enum class Stage { kFresh, kInitialised, kDeviceSet, kFinalised };
 
 long long Setting(const char* name, long long otherwise)
@@ -66,11 +76,17 @@ struct Device {
         return isBusy;
     }
 
+    // An AI core has one Cube core and two vector cores.
+    long long CoresFor(KernelKind kind) const
+    {
+        return kind == kVectorKernel || vectorCores == 1 ? vectorCores : vectorCores / 2;
+    }
+
     const long long vectorCores = Setting("BCAST_CPU_CORES", kVectorCores);
     const long long failingCall = Setting("BCAST_CPU_FAIL_CALL", 0);
     long long calls = 0;
     Stage stage = Stage::kFresh;
-    bool wasAskedForVectorCores = false;
+    bool wasAskedFor[kKernelKinds] = {};
     bool hasFaulted = false;  // in a way that the next synchronisation reports
     Stream defaultStream;
     std::list<Stream> streams;
@@ -132,13 +148,15 @@ void Enqueue(void* handle, const Launch* launch)
     std::unique_ptr<const Launch> owned(launch);
     Stream* stream = device.Find(handle);
     const int64_t faults = FaultCount();
+    const KernelKind kind = launch->name.kind;
     if (device.stage != Stage::kDeviceSet || stream == nullptr) {
         Fault("bad launch", "the kernel is launched with no device set, or on a stream that does not exist");
-    } else if (launch->blocks < 1 || launch->blocks > device.vectorCores) {
+    } else if (launch->blocks < 1 || launch->blocks > device.CoresFor(kind)) {
         Fault("bad launch", "the kernel is launched on %u cores, and the device has %lld", launch->blocks,
-              device.vectorCores);
-    } else if (!device.wasAskedForVectorCores) {
-        Fault("bad launch", "a vector kernel is launched, but the host never asked for ACL_DEV_ATTR_VECTOR_CORE_NUM");
+              device.CoresFor(kind));
+    } else if (!device.wasAskedFor[kind]) {
+        Fault("bad launch", "a %s kernel is launched, but the host never asked for %s", kKinds[kind].name,
+              kKinds[kind].attribute);
     } else {
         stream->push_back(std::move(owned));
     }
@@ -188,16 +206,16 @@ aclError aclrtGetDevice(int32_t* deviceId)
 
 aclError aclrtGetDeviceInfo(uint32_t deviceId, aclrtDevAttr attr, int64_t* value)
 {
-    const bool isVector = attr == ACL_DEV_ATTR_VECTOR_CORE_NUM;
+    const KernelKind kind = attr == ACL_DEV_ATTR_VECTOR_CORE_NUM ? kVectorKernel
+                            : attr == ACL_DEV_ATTR_CUBE_CORE_NUM ? kCubeKernel
+                                                                 : kMixedKernel;
     return AclCall("aclrtGetDeviceInfo", Stage::kDeviceSet)
         .Require(deviceId == 0, kUnknownDevice)
         .Require(value != nullptr, kNullPointer)
-        .Require(isVector || attr == ACL_DEV_ATTR_AICORE_CORE_NUM || attr == ACL_DEV_ATTR_CUBE_CORE_NUM,
-                 "asks for an unknown attribute")
+        .Require(kind != kMixedKernel || attr == ACL_DEV_ATTR_AICORE_CORE_NUM, "asks for an unknown attribute")
         .Do([&] {
-            // An AI core has one cube core and two vector cores.
-            *value = isVector ? device.vectorCores : (device.vectorCores + 1) / 2;
-            device.wasAskedForVectorCores |= isVector;
+            *value = device.CoresFor(kind);
+            device.wasAskedFor[kind] = true;
         });
 }
 

@@ -5,8 +5,6 @@
 namespace bcast_cpu {
 namespace {
 
-constexpr int64_t Below(int bits) { return (int64_t{1} << bits) - 1; }
-
 int64_t WholeBlocks(int64_t bytes) { return (bytes + kBlockBytes - 1) / kBlockBytes * kBlockBytes; }
 
 int64_t AlignmentOf(Address address) { return address.memory->id == kUbId ? kBlockBytes : 1; }
@@ -37,14 +35,6 @@ bool AreRowsValid(const Work& work, const AscendC::DataCopyExtParams& rows, int6
     }
     return work.InRange("blockCount", rows.blockCount, 1, Below(12)) &&
            work.InRange("blockLen", rows.blockLen, 1, Below(21)) && work.InRange("rsv", rows.rsv, 0, 0);
-}
-
-bool IsUnpadded(const Work& work, bool isPadded)
-{
-    if (isPadded) {
-        work.Fail("unsupported", "asks for padding, which the CPU build does not model");
-    }
-    return !isPadded;
 }
 
 // Fills `bytes` with copies of the `period` bytes at `from`.
@@ -86,7 +76,7 @@ void LoadRows(const Transfer& transfer, const AscendC::DataCopyExtParams& rows, 
     const Work work("MTE2", "DataCopyPad", transfer.line);
     const int64_t bytes = rows.blockLen, written = WholeBlocks(bytes), width = transfer.elementBytes;
     if (!AreRowsValid(work, rows, width) || !work.InRange("srcStride", rows.srcStride, -bytes, Below(kCopyGapBits)) ||
-        !work.InRange("dstStride", rows.dstStride, 0, Below(16)) || !IsUnpadded(work, isPadded)) {
+        !work.InRange("dstStride", rows.dstStride, 0, Below(16)) || !work.Lacks("padding", isPadded)) {
         return;
     }
     for (int64_t row = 0; row < rows.blockCount; ++row) {
@@ -123,7 +113,7 @@ void LoadLoops(const Transfer& transfer, const NdDmaLoop* loops, int count)
     for (const NdDmaLoop* loop = loops; loop != loops + count; ++loop) {
         if (!work.InRange("loopSrcStride", static_cast<int64_t>(loop->srcStride), 0, Below(40)) ||
             !work.InRange("loopDstStride", loop->dstStride, 0, Below(20)) ||
-            !work.InRange("loopSize", loop->size, 1, Below(20)) || !IsUnpadded(work, loop->isPadded)) {
+            !work.InRange("loopSize", loop->size, 1, Below(20)) || !work.Lacks("padding", loop->isPadded)) {
             return;
         }
         if (loop->size > 1 && loop->dstStride < written) {

@@ -7,22 +7,41 @@
 namespace bcast_cpu {
 namespace {
 
-bool Access(const Call& call, char mode, Address start, int64_t bytes, int64_t alignment, int64_t overread)
+void RecordAccess(char mode, Address start, Runs runs, int64_t alignment, int64_t overread)
 {
-    if (start.memory->id == kNowhereId) {
-        call.Fail("bad pointer", "uses a tensor that is not in memory from aclrtMalloc");
+    char memory[16];
+    const int id = start.memory->id;
+    if (id >= 0) {
+        snprintf(memory, sizeof memory, "%d", id);
+    } else if (id == kUbId && runningCore.isCube) {
+        snprintf(memory, sizeof memory, "UB%d", start.memory != runningCore.block->ubs);
+    } else {
+        snprintf(memory, sizeof memory, "%s", MemoryName(id));
+    }
+    Record("access %c %s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64, mode, memory,
+           start.offset, runs.bytes, alignment, overread, runs.count, runs.step);
+}
+
+bool Access(const Work& work, char mode, Address start, Runs runs, int64_t alignment, int64_t overread)
+{
+    const int id = start.memory->id;
+    if (id == kNowhereId) {
+        work.Fail("bad pointer", "uses a tensor that is not in memory from aclrtMalloc");
         return false;
     }
-    const bool exists = start.Holds(bytes + overread);
+    if (!work.isOnItsCore || (work.side == Side::kVector && id < 0 && !work.IsIn("a tensor", start, kUbId))) {
+        return false;
+    }
+    const int64_t reach = (runs.count - 1) * runs.step + runs.bytes + overread;
+    const bool exists = start.Holds(reach);
     if (IsTracing()) {
         // The checker knows more than the tests below: tensors' names, and the bounds of buffers.
-        Record("access %c %d %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64, mode, start.memory->id, start.offset,
-               bytes, alignment, overread);
+        RecordAccess(mode, start, runs, alignment, overread);
     } else if (!exists) {
-        call.Fail("out of bounds", "touches %" PRId64 " bytes from byte %" PRId64 " of a memory that has %" PRId64,
-                  bytes + overread, start.offset, start.memory->size);
+        work.Fail("out of bounds", "touches %" PRId64 " bytes from byte %" PRId64 " of a memory that has %" PRId64,
+                  reach, start.offset, start.memory->size);
     } else if (start.offset % alignment != 0) {
-        call.Fail("misaligned", "starts at byte %" PRId64 ", not on a multiple of %" PRId64, start.offset, alignment);
+        work.Fail("misaligned", "starts at byte %" PRId64 ", not on a multiple of %" PRId64, start.offset, alignment);
     }
     return exists;
 }
@@ -36,7 +55,8 @@ void Call::Fail(const char* kind, const char* format, ...) const
     va_start(arguments, format);
     vsnprintf(problem, sizeof problem, format, arguments);
     va_end(arguments);
-    Fault(kind, "on core %" PRId64 ", %s at %s:%d %s", runningCore.index, name, runningCore.file, line, problem);
+    Fault(kind, "on %s %" PRId64 ", %s at %s:%d %s", runningCore.name, runningCore.index, name, runningCore.file, line,
+          problem);
 }
 
 bool Call::InRange(const char* field, int64_t value, int64_t least, int64_t most) const
@@ -48,7 +68,32 @@ bool Call::InRange(const char* field, int64_t value, int64_t least, int64_t most
     return true;
 }
 
-Work::Work(const char* pipe, const char* name, Line line) : Call{name, line}
+bool Call::IsOn(Side side) const
+{
+    const bool isOn = side == Side::kEither || (side == Side::kCube) == runningCore.isCube;
+    if (!isOn) {
+        Fail("wrong core", "needs a %s core", side == Side::kCube ? "Cube" : "vector");
+    }
+    return isOn;
+}
+
+bool Call::IsIn(const char* operand, Address address, MemoryId memory) const
+{
+    if (address.memory->id != memory) {
+        Fail("wrong memory", "has %s in %s, not in %s", operand, MemoryName(address.memory->id), MemoryName(memory));
+    }
+    return address.memory->id == memory;
+}
+
+bool Call::Lacks(const char* mode, bool isAskedFor) const
+{
+    if (isAskedFor) {
+        Fail("unsupported", "asks for %s, which the CPU build does not model", mode);
+    }
+    return !isAskedFor;
+}
+
+Work::Work(const char* pipe, const char* name, Line line, Side side) : Call{name, line}, side(side), isOnItsCore(IsOn(side))
 {
     if (!runningCore.isInitialised) {
         Fail("missing call", "comes before InitSocState");
@@ -60,12 +105,16 @@ Work::Work(const char* pipe, const char* name, Line line) : Call{name, line}
 
 bool Work::Reads(Address start, int64_t bytes, int64_t alignment, int64_t overread) const
 {
-    return Access(*this, 'r', start, bytes, alignment, overread);
+    return Access(*this, 'r', start, {bytes}, alignment, overread);
 }
 
 bool Work::Writes(Address start, int64_t bytes, int64_t alignment) const
 {
-    return Access(*this, 'w', start, bytes, alignment, 0);
+    return Access(*this, 'w', start, {bytes}, alignment, 0);
 }
+
+bool Work::Reads(Address start, Runs runs, int64_t alignment) const { return Access(*this, 'r', start, runs, alignment, 0); }
+
+bool Work::Writes(Address start, Runs runs, int64_t alignment) const { return Access(*this, 'w', start, runs, alignment, 0); }
 
 }  // namespace bcast_cpu

@@ -6,10 +6,29 @@
 
 namespace bcast_cpu {
 
+// The scales of an MX operand lie at its address in L0A or L0B, divided by this.
+inline constexpr int kScaleAddressRatio = 16;
+inline constexpr int kCrossCoreFlags = 16;
+
+// What the cores of one block share. A memory of a core that the kernel does not use has no bytes.
+struct Block {
+    int64_t index;
+    Memory ubs[2];
+    Memory ofCube[kUbId - kL0BMxId];
+    // The sets that no wait has taken yet, by vector core and id.
+    int forCube[2][kCrossCoreFlags];
+    int forVector[2][kCrossCoreFlags];
+};
+
 struct Core {
     const char* file;  // the kernel's
-    int64_t index;
-    int64_t count;
+    const char* name;  // as faults have it, before `index`
+    int64_t index;     // among the cores of its kind
+    int64_t count;     // of blocks
+    Block* block;
+    bool isMixed = false;
+    bool isCube = false;
+    int half = 0;
     bool isInitialised = false;
     bool isNdDmaCacheFresh = false;
     bool isDrained = true;
@@ -17,7 +36,32 @@ struct Core {
     bool saturatesFloats = true;     // CTRL[48], inverted
 };
 
-inline Core runningCore{"", 0, 0};
+inline Core runningCore{"", "core", 0, 0, nullptr};
+
+inline Address InUb(int64_t offset) { return {&runningCore.block->ubs[runningCore.half], offset}; }
+
+inline Address InUb(const void* pointer)
+{
+    const uintptr_t start = reinterpret_cast<uintptr_t>(InUb(int64_t{0}).memory->data);
+    return InUb(static_cast<int64_t>(reinterpret_cast<uintptr_t>(pointer) - start));
+}
+
+inline Address OnChip(MemoryId id, int64_t offset)
+{
+    return id == kUbId ? InUb(offset) : Address{&runningCore.block->ofCube[kL1Id - id], offset};
+}
+
+constexpr int64_t Below(int bits) { return (int64_t{1} << bits) - 1; }
+
+// The cores that can make a call. The vendor's headers drop it on the others, in silence.
+enum class Side { kVector, kCube, kEither };
+
+// `count` runs of `bytes`, each `step` after the one before.
+struct Runs {
+    int64_t bytes;
+    int64_t count = 1;
+    int64_t step = 0;
+};
 
 // A call in the kernel, to which faults point.
 struct Call {
@@ -28,19 +72,35 @@ struct Call {
 
     // Whether a field is within the range that the hardware takes. If not, that is a fault.
     bool InRange(const char* field, int64_t value, int64_t least, int64_t most) const;
+
+    // These three say whether all is well, too.
+    bool IsOn(Side side) const;
+    bool IsIn(const char* operand, Address address, MemoryId memory) const;
+    bool Lacks(const char* mode, bool isAskedFor) const;
 };
 
 // A call that runs on a pipe. Its accesses must be declared before the next work starts.
 struct Work : Call {
-    Work(const char* pipe, const char* name, Line line);
+    Work(const char* pipe, const char* name, Line line, Side side = Side::kVector);
 
     // Each records an access, and says whether its bytes exist. Otherwise they are left alone.
     // `overread` is the bytes past the end that a register load fetches and masks off.
     bool Reads(Address start, int64_t bytes, int64_t alignment = 1, int64_t overread = 0) const;
     bool Writes(Address start, int64_t bytes, int64_t alignment = 1) const;
+    bool Reads(Address start, Runs runs, int64_t alignment = 1) const;
+    bool Writes(Address start, Runs runs, int64_t alignment = 1) const;
+
+    const Side side;
+    const bool isOnItsCore;
 };
 
+template <int8_t startBit, int8_t endBit>
+inline constexpr bool kIsModelledBit = startBit == endBit && (startBit == 48 || startBit == 60);
+
 }  // namespace bcast_cpu
+
+#define ASCEND_IS_AIC (bcast_cpu::runningCore.isCube)
+#define ASCEND_IS_AIV (!bcast_cpu::runningCore.isCube)
 
 namespace AscendC {
 
@@ -58,20 +118,25 @@ bool GetSaturationFlag() { return bcast_cpu::runningCore.saturatesFloats; }
 template <SaturationMode>
 void SetSaturationFlag(bool enableSat) { bcast_cpu::runningCore.saturatesFloats = enableSat; }
 
-// The bit that these model is about register instructions.
+// Bit 60 is about register instructions.
 #if BCAST_CPU_HAS_REGISTERS
 template <int8_t startBit, int8_t endBit>
 int64_t GetCtrlSpr()
 {
-    static_assert(startBit == 60 && endBit == 60, "the CPU build models only CTRL[60]");
-    return bcast_cpu::runningCore.isSaturationGlobal;
+    static_assert(bcast_cpu::kIsModelledBit<startBit, endBit>, "the CPU build models only CTRL[48] and CTRL[60]");
+    return startBit == 48 ? !bcast_cpu::runningCore.saturatesFloats : bcast_cpu::runningCore.isSaturationGlobal;
 }
 
 template <int8_t startBit, int8_t endBit>
 void SetCtrlSpr(int64_t value, bcast_cpu::Line line = __builtin_LINE())
 {
-    static_assert(startBit == 60 && endBit == 60, "the CPU build models only CTRL[60]");
-    if (bcast_cpu::Call{"SetCtrlSpr", line}.InRange("value", value, 0, 1)) {
+    static_assert(bcast_cpu::kIsModelledBit<startBit, endBit>, "the CPU build models only CTRL[48] and CTRL[60]");
+    if (!bcast_cpu::Call{"SetCtrlSpr", line}.InRange("value", value, 0, 1)) {
+        return;
+    }
+    if (startBit == 48) {
+        bcast_cpu::runningCore.saturatesFloats = !value;
+    } else {
         bcast_cpu::runningCore.isSaturationGlobal = value;
     }
 }
@@ -79,5 +144,6 @@ void SetCtrlSpr(int64_t value, bcast_cpu::Line line = __builtin_LINE())
 
 inline int64_t GetBlockIdx() { return bcast_cpu::runningCore.index; }
 inline int64_t GetBlockNum() { return bcast_cpu::runningCore.count; }
+inline int64_t GetSubBlockIdx() { return bcast_cpu::runningCore.half; }
 
 }  // namespace AscendC

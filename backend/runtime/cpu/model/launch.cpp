@@ -1,20 +1,84 @@
 #include "launch.h"
 
-#include "core.h"
+#include <inttypes.h>
+
+#include <list>
+
+#include "tasks.h"
 
 namespace bcast_cpu {
+namespace {
+
+// The memories of one block, which each block of a launch uses in turn.
+class BlockMemories {
+public:
+    explicit BlockMemories(KernelKind kind)
+    {
+        const bool hasCube = kind != kVectorKernel;
+        fresh_.ubs[0] = Make(kUbId, kind != kCubeKernel ? kPhysicalUbBytes : 0);
+        fresh_.ubs[1] = Make(kUbId, kind == kMixedKernel ? kPhysicalUbBytes : 0);
+        int id = kL1Id;
+        for (const int bytes : {kL1Bytes, kL0ABytes, kL0BBytes, kL0CBytes, kL0ABytes / kScaleAddressRatio,
+                                kL0BBytes / kScaleAddressRatio}) {
+            fresh_.ofCube[kL1Id - id] = Make(id, hasCube ? bytes : 0);
+            --id;
+        }
+    }
+
+    Block Start(int64_t index)
+    {
+        for (std::vector<unsigned char>& bytes : storage_) {
+            const Memory whole{kNowhereId, 0, bytes.data(), bytes.data() + bytes.size() / 2};
+            Spoil({&whole, 0}, bytes.size() / 2);
+        }
+        fresh_.index = index;
+        return fresh_;
+    }
+
+private:
+    Memory Make(int id, int64_t bytes)
+    {
+        // The data, and then its marks.
+        unsigned char* data = bytes == 0 ? nullptr : storage_.emplace_back(2 * bytes).data();
+        return {id, bytes, data, data + bytes};
+    }
+
+    std::list<std::vector<unsigned char>> storage_;
+    Block fresh_{};
+};
+
+std::vector<Core> CoresOf(const Launch& launch, Block& block)
+{
+    const char* file = launch.name.file;
+    if (launch.name.kind == kVectorKernel) {
+        return {{file, "core", block.index, launch.blocks, &block}};
+    }
+    const bool isMixed = launch.name.kind == kMixedKernel;
+    std::vector<Core> cores{{file, "Cube core", block.index, launch.blocks, &block, isMixed, true}};
+    for (int half = 0; half < 2 && isMixed; ++half) {
+        cores.push_back({file, "vector core", 2 * block.index + half, launch.blocks, &block, isMixed, false, half});
+    }
+    return cores;
+}
+
+}  // namespace
 
 void Launch::Run() const
 {
     Record("launch %s %s", name.function, name.file);
+    BlockMemories memories(name.kind);
     for (uint32_t index = 0; index < blocks; ++index) {
-        Record("core %u", index);
-        runningCore = {name.file, index, blocks};
-        Spoil(InUb(int64_t{0}), kPhysicalUbBytes);
-        RunOnCore();
-        if (!runningCore.isDrained) {
-            Fault("missing call", "on core %u, %s ends without PipeBarrier<PIPE_ALL>", index, name.function);
-        }
+        Block block = memories.Start(index);
+        TakeTurns(CoresOf(*this, block), [this] { RunToEnd(); });
+    }
+}
+
+void Launch::RunToEnd() const
+{
+    RunOnCore();
+    if (!runningCore.isDrained) {
+        Fault("missing call", "on %s %" PRId64 ", %s ends without PipeBarrier<PIPE_ALL>", runningCore.name,
+              runningCore.index, name.function);
     }
 }
 

@@ -3,13 +3,22 @@
 
 #include <stdint.h>
 
-#define BCAST_LAUNCH(kernel, blocks, stream) bcast_cpu::Launcher(kernel, blocks, stream, {#kernel, __FILE__})
+// Plain C++ cannot read `__cube__` or `__mix__` off a function, so the launch repeats the kind.
+#define BCAST_LAUNCH(kernel, blocks, stream) \
+    bcast_cpu::Launcher(kernel, blocks, stream, {#kernel, __FILE__, bcast_cpu::kVectorKernel})
+#define BCAST_LAUNCH_CUBE(kernel, blocks, stream) \
+    bcast_cpu::Launcher(kernel, blocks, stream, {#kernel, __FILE__, bcast_cpu::kCubeKernel})
+#define BCAST_LAUNCH_MIX(kernel, blocks, stream) \
+    bcast_cpu::Launcher(kernel, blocks, stream, {#kernel, __FILE__, bcast_cpu::kMixedKernel})
 
 namespace bcast_cpu {
+
+enum KernelKind { kVectorKernel, kCubeKernel, kMixedKernel, kKernelKinds };
 
 struct KernelName {
     const char* function;
     const char* file;
+    KernelKind kind;
 };
 
 class Launch {
@@ -17,13 +26,14 @@ public:
     Launch(uint32_t blocks, KernelName name) : blocks(blocks), name(name) {}
     virtual ~Launch() = default;
 
-    // On one core after another, each starting with its UB undefined.
+    // One block after another, each starting with its memories undefined.
     void Run() const;
 
     const uint32_t blocks;
     const KernelName name;
 
 private:
+    void RunToEnd() const;
     virtual void RunOnCore() const = 0;
 };
 

@@ -7,9 +7,6 @@
 namespace bcast_cpu {
 namespace {
 
-alignas(kRegisterBytes) unsigned char ubData[kPhysicalUbBytes];
-unsigned char ubUndefined[kPhysicalUbBytes];
-const Memory ub{kUbId, kPhysicalUbBytes, ubData, ubUndefined};
 const Memory nowhere{kNowhereId, 0, nullptr, nullptr};
 
 uintptr_t Number(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
@@ -34,10 +31,6 @@ void Spoil(Address start, int64_t bytes)
     memset(start.memory->data + start.offset, 0xFF, bytes);
     memset(start.memory->undefined + start.offset, 0xFF, bytes);
 }
-
-Address InUb(int64_t offset) { return {&ub, offset}; }
-
-Address InUb(const void* pointer) { return {&ub, static_cast<int64_t>(Number(pointer) - Number(ubData))}; }
 
 Address InGm(const void* pointer)
 {

@@ -10,8 +10,14 @@
 namespace bcast_cpu {
 
 // Allocations in GM count up from 0.
-inline constexpr int kUbId = -1;
-inline constexpr int kNowhereId = -2;
+enum MemoryId : int { kUbId = -1, kL1Id = -2, kL0AId = -3, kL0BId = -4, kL0CId = -5, kL0AMxId = -6, kL0BMxId = -7, kNowhereId = -8 };
+
+// Of a memory on chip.
+inline const char* MemoryName(int id)
+{
+    constexpr const char* names[] = {"UB", "L1", "L0A", "L0B", "L0C", "L0A_MX", "L0B_MX"};
+    return names[kUbId - id];
+}
 
 struct Memory {
     int id;
@@ -82,9 +88,6 @@ void CopyBytes(Address to, Address from, int64_t bytes);
 
 // Makes the bytes undefined, and fills them with a pattern that is a NaN in every float type.
 void Spoil(Address start, int64_t bytes);
-
-Address InUb(int64_t offset);
-Address InUb(const void* pointer);
 
 // A pointer into no allocation gives an address in a memory of no bytes, `kNowhereId`.
 Address InGm(const void* pointer);

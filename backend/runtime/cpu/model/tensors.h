@@ -1,11 +1,37 @@
-// A kernel's views of GM and UB.
+// A kernel's views of GM, and of the memories on chip.
 #pragma once
 
 #include "core.h"
 
 namespace AscendC {
 
-enum class TPosition { VECIN, VECOUT, VECCALC };
+enum class TPosition { VECIN, VECOUT, VECCALC, A1, B1, A2, B2, CO1 };
+
+}  // namespace AscendC
+
+namespace bcast_cpu {
+
+// Of one element. A type that packs two into a byte says otherwise.
+template <typename T>
+inline constexpr int kBits = 8 * sizeof(T);
+
+template <typename T>
+Address Advanced(Address start, uint64_t elements)
+{
+    if constexpr (kBits<T> < 8) {
+        if (elements % 2 != 0) {
+            Fault("misaligned", "a tensor of 4-bit elements is given an odd offset, which is inside a byte");
+        }
+        return start + elements / 2;
+    }
+    return start + elements * sizeof(T);
+}
+
+Address Declare(AscendC::TPosition position, int64_t start, int64_t bytes, Line line);
+
+}  // namespace bcast_cpu
+
+namespace AscendC {
 
 enum class CacheMode : uint8_t { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL };
 
@@ -19,13 +45,13 @@ public:
     GlobalTensor operator[](uint64_t offset) const
     {
         GlobalTensor view = *this;
-        view.address = address + offset * sizeof(T);
+        view.address = bcast_cpu::Advanced<T>(address, offset);
         return view;
     }
 
     T GetValue(uint64_t offset, bcast_cpu::Line line = __builtin_LINE()) const
     {
-        const bcast_cpu::Work work("S", "GetValue", line);
+        const bcast_cpu::Work work("S", "GetValue", line, bcast_cpu::Side::kEither);
         const bcast_cpu::Address at = address + offset * sizeof(T);
         if (!work.Reads(at, sizeof(T), sizeof(T))) {
             return T{};
@@ -44,21 +70,15 @@ public:
 template <typename T>
 class LocalTensor {
 public:
-    LocalTensor(TPosition, uint32_t addr, uint32_t tileSize, bcast_cpu::Line line = __builtin_LINE())
-        : address(bcast_cpu::InUb(int64_t{addr}))
+    LocalTensor(TPosition pos, uint32_t addr, uint32_t tileSize, bcast_cpu::Line line = __builtin_LINE())
+        : address(bcast_cpu::Declare(pos, addr, int64_t{tileSize} * bcast_cpu::kBits<T> / 8, line))
     {
-        const long long end = addr + tileSize * static_cast<long long>(sizeof(T));
-        bcast_cpu::Record("buffer %u %lld %d", addr, end, line);
-        if (end > bcast_cpu::kUsableUbBytes) {
-            bcast_cpu::Call{"LocalTensor", line}.Fail("UB capacity", "ends at byte %lld, and %d are usable", end,
-                                                      bcast_cpu::kUsableUbBytes);
-        }
     }
 
     LocalTensor operator[](uint32_t offset) const
     {
         LocalTensor view = *this;
-        view.address = address + offset * sizeof(T);
+        view.address = bcast_cpu::Advanced<T>(address, offset);
         return view;
     }
 

@@ -1,0 +1,117 @@
+"""The memories that a Cube core reaches, and how one call records what it does to them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from xdsl.ir import SSAValue
+
+from bcast.dialects.cube.calls import Place
+from bcast.dialects.elements import Element, element_of
+from bcast.dialects.ub.storage import OnChipType
+from bcast.sim.arrays import Bytes
+from bcast.sim.engine.device import Device
+from bcast.sim.trace import SCALE_ADDRESS_RATIO, SCALES_OF, UB, Access, OnChip, Work
+from bcast.targets.model import Pipe
+
+DEFINED = 0xFF
+
+
+class Address(NamedTuple):
+    name: str
+    memory: str
+    byte: int
+    element: Element
+    planes: Bytes
+    """The whole memory. On chip, a second plane has a set bit for each that is defined."""
+    half: int | None = None
+
+    def advanced(self, size: int) -> "Address":
+        return self._replace(byte=self.byte + size)
+
+
+class Runs(NamedTuple):
+    """`number` runs of `size` bytes, each `step` after the one before."""
+
+    size: int
+    number: int = 1
+    step: int = 0
+
+
+class CubeMemories:
+    def __init__(self, device: Device, values: Mapping[SSAValue, Any], halves: Sequence[Device]):
+        self.device, self.halves, self._values = device, halves, values
+        self._planes = {
+            memory: np.zeros((2, memory.capacity(device.target)), np.uint8)
+            for memory in OnChip
+            if memory is not UB
+        }
+
+    def forget(self) -> None:
+        for planes in self._planes.values():
+            planes.fill(0)
+
+    def address(self, place: Place, half: int | None = None) -> Address:
+        """A tile in UB needs the `half` that holds it."""
+        held, layout = self._values[place.tensor], place.tensor.type
+        element = place.view or element_of(layout)
+        assert isinstance(place.offset, int)
+        byte, odd_bits = divmod(place.offset * element.bits, 8)
+        if odd_bits:
+            self.device.report("misaligned", f"{held.name}[{place.offset}] is inside a byte")
+        if not isinstance(layout, OnChipType):
+            name = f"{held.name}[{place.offset}:]"
+            return Address(name, held.name, byte, element, held.data[None])
+        memory = OnChip[layout.MEMORY]
+        planes = self._planes[memory] if half is None else self.halves[half].ub
+        return Address(held.name, memory, held.address + byte, element, planes, half)
+
+    def scales_of(self, operand: Address) -> Address:
+        memory, byte = SCALES_OF[OnChip(operand.memory)], operand.byte // SCALE_ADDRESS_RATIO
+        return operand._replace(memory=memory, byte=byte, planes=self._planes[memory])
+
+
+class Issue:
+    """One call. It gives no view of bytes that leave their memory, which the checker reports."""
+
+    def __init__(self, device: Device, pipe: Pipe, what: str, lingers: bool = False):
+        self._device, self._what = device, what
+        self._accesses: list[Access] = []
+        device.events.append(Work(pipe, what, self._accesses, lingers))
+
+    def fail(self, kind: str, problem: str) -> None:
+        self._device.report(kind, f"{self._what} {problem}")
+
+    def moves_anything(
+        self, fields: Any, counts: Mapping[str, int], others: Mapping[str, tuple[int, int]]
+    ) -> bool:
+        """`counts` run from 0, which is no work, to these. `others` have a least and a most."""
+        return (
+            all(self._in_range(name, getattr(fields, name), 0, counts[name]) for name in counts)
+            and all(getattr(fields, name) for name in counts)
+            and all(self._in_range(name, getattr(fields, name), *others[name]) for name in others)
+        )
+
+    def reads(self, start: Address, runs: Runs, alignment: int = 1) -> Bytes | None:
+        """A view by plane, run and byte."""
+        return self._access(start, runs, False, alignment)
+
+    def writes(self, start: Address, runs: Runs, alignment: int = 1) -> Bytes | None:
+        return self._access(start, runs, True, alignment)
+
+    def _in_range(self, name: str, value: int, least: int, most: int) -> bool:
+        if not least <= value <= most:
+            self.fail("bad field", f"has {name} = {value}, outside {least} to {most}")
+        return least <= value <= most
+
+    def _access(self, start: Address, runs: Runs, is_write: bool, alignment: int) -> Bytes | None:
+        # Whole fractals carry other tiles' stale padding, so only UB can be held to a value.
+        value = start.name if start.memory is UB else None
+        span = start.memory, start.byte, start.byte + runs.size
+        access = Access(*span, is_write, value, alignment, 0, 0, runs.number, runs.step, start.half)
+        self._accesses.append(access)
+        planes = start.planes
+        if not 0 <= access.start <= access.reach <= planes.shape[1]:
+            return None
+        shape, strides = (len(planes), runs.number, runs.size), (planes.strides[0], runs.step, 1)
+        return np.lib.stride_tricks.as_strided(planes[:, start.byte :], shape, strides)

@@ -1,0 +1,134 @@
+"""Products into L0C, and the way out of it. CTRL[48] is taken as set, so nothing saturates."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bcast.dialects.cube import calls
+from bcast.dialects.elements import E8M0
+from bcast.dialects.matmul_types import SCALE_GROUP, SCALE_PAIR
+from bcast.sim.arrays import Array
+from bcast.sim.conversions import convert, dtype_of
+from bcast.sim.engine.cube import fractals
+from bcast.sim.engine.cube.fractals import FRACTAL_BYTES, ROW_BYTES, ROWS
+from bcast.sim.engine.cube.memories import DEFINED, Address, CubeMemories, Issue, Runs
+from bcast.sim.engine.cube.sums import multiply_add
+from bcast.sim.trace import Barrier
+from bcast.support.numbers import ceil_div, round_up
+from bcast.targets.model import VECTOR_CORES_IN_A_GROUP, Pipe
+
+_SUM_BITS, _SUM_ROW_BYTES = 32, 64
+"""L0C's blocks have 16 columns."""
+_WHOLE_SUM = np.uint32(2**_SUM_BITS - 1)
+_LEAST_FRACTALS_IN_ORDER = 10
+
+_MMAD = dict.fromkeys("mnk", 4095), dict.fromkeys(("unitFlag", "cmatrixSource"), (0, 0))
+_FIXPIPE = {"nSize": 4095, "mSize": 65535}, {"srcStride": (0, 65535), "dstStride": (1, 2**32 - 1)}
+
+
+class _Factor(NamedTuple):
+    """The rows of A, or the columns of B. Each is defined only if all of it along K is."""
+
+    lines: Array
+    defined: Array
+
+
+def mmad(memories: CubeMemories, call: calls.Mmad) -> None:
+    fields: Any = call.params
+    to, device = memories.address(call.dst), memories.device
+    lingers = (fields.m // ROWS) * (fields.n // ROWS) < _LEAST_FRACTALS_IN_ORDER
+    issue = Issue(device, Pipe.M, f"the product into {to.name}", lingers)
+    assert isinstance(call.fractals, int)
+    if call.fractals < calls.FEWEST_FRACTALS_IN_ORDER:
+        device.events.append(Barrier(Pipe.M))
+    if not issue.moves_anything(fields, *_MMAD):
+        return
+    m, n, k = fields.m, fields.n, fields.k
+    if call.is_scaled and k % SCALE_PAIR:
+        return issue.fail("bad field", f"has k = {k}, which is not a multiple of {SCALE_PAIR}")
+    left = _read_factor(memories, issue, call.left, m, k, call.is_scaled)
+    right = _read_factor(memories, issue, call.right, n, k, call.is_scaled)
+    size = round_up(m, ROWS) * _SUM_ROW_BYTES
+    blocks = Runs(size, ceil_div(n, ROWS), size)
+    if not fields.cmatrixInitVal:
+        issue.reads(to, blocks)
+    if (written := issue.writes(to, blocks, 2 * FRACTAL_BYTES)) is None or not (left and right):
+        return
+    before = fractals.to_matrix(written, _SUM_BITS, _SUM_ROW_BYTES)
+    codes, marks = before[:, :m, :n]
+    if fields.cmatrixInitVal:
+        codes, marks = np.zeros_like(codes), _WHOLE_SUM
+    # What it leaves past `m` and `n` is not documented.
+    after = np.zeros_like(before)
+    sums = multiply_add(left.lines, right.lines, codes.view(dtype_of(to.element)))
+    after[0, :m, :n] = sums.view(np.uint32)
+    after[1, :m, :n] = marks * np.outer(left.defined, right.defined)
+    written[...] = fractals.to_blocks(after, _SUM_BITS, _SUM_ROW_BYTES)
+
+
+def _read_factor(
+    memories: CubeMemories, issue: Issue, place: calls.Place, count: int, k: int, is_scaled: bool
+) -> _Factor | None:
+    start, rows = memories.address(place), round_up(count, ROWS)
+    bits = start.element.bits
+    blocks = Runs(rows * ROW_BYTES, ceil_div(k, fractals.c0(bits)), rows * ROW_BYTES)
+    alignment = fractals.scaled_alignment(bits) if is_scaled else FRACTAL_BYTES
+    if (data := issue.reads(start, blocks, alignment)) is None:
+        return None
+    codes, marks = fractals.to_matrix(data, bits)[:, :count, :k]
+    lines = codes.view(dtype_of(start.element)).astype(np.float64)
+    defined = (marks == 2**bits - 1).all(axis=1)
+    if not is_scaled:
+        return _Factor(lines, defined)
+
+    size = k // SCALE_PAIR * ROW_BYTES
+    scales = issue.reads(memories.scales_of(start), Runs(size, rows // ROWS, size), ROW_BYTES)
+    if scales is None:
+        return None
+    # From 16 rows, pair, row and one of the pair, to row and group.
+    by_row = scales.reshape(2, rows // ROWS, -1, ROWS, 2).swapaxes(2, 3).reshape(2, rows, -1)
+    codes, marks = by_row[:, :count]
+    lines *= codes.view(dtype_of(E8M0)).astype(np.float64).repeat(SCALE_GROUP, axis=1)
+    return _Factor(lines, defined & (marks == DEFINED).all(axis=1))
+
+
+def fixpipe(memories: CubeMemories, call: calls.Fixpipe) -> None:
+    fields: Any = call.params
+    source = memories.address(call.src)
+    halves = range(VECTOR_CORES_IN_A_GROUP) if call.to_ub else [None]
+    targets = [memories.address(call.dst, half) for half in halves]
+    what = f"the {'hand-over' if call.to_ub else 'store'} of {source.name} to {targets[0].name}"
+    issue = Issue(memories.device, Pipe.FIX, what)
+    if not issue.moves_anything(fields, *_FIXPIPE):
+        return
+    alignment = memories.device.target.block_bytes if call.to_ub else 1
+    if call.to_ub and (problem := _cannot_split(fields, source, targets[0], alignment)):
+        return issue.fail("bad field", problem)
+    rows, columns, width = fields.mSize, fields.nSize, targets[0].element.bytes
+    blocks = Runs(rows * _SUM_ROW_BYTES, ceil_div(columns, ROWS), fields.srcStride * _SUM_ROW_BYTES)
+    if (read := issue.reads(source, blocks, _SUM_ROW_BYTES)) is None:
+        return
+    window = fractals.to_matrix(read, _SUM_BITS, _SUM_ROW_BYTES)[..., :columns]
+    for to, (codes, marks) in zip(targets, np.split(window, len(targets), axis=1), strict=True):
+        runs = Runs(columns * width, len(codes), fields.dstStride * width)
+        if (written := issue.writes(to, runs, alignment)) is None:
+            continue
+        results = convert(codes.view(dtype_of(source.element)), to.element)
+        written[0] = np.ascontiguousarray(results).view(np.uint8)
+        if call.to_ub:
+            written[1] = np.ascontiguousarray(marks).view(np.uint8)
+        elif len(undefined := np.argwhere(marks != _WHOLE_SUM)):
+            row, column = undefined[0]
+            issue.fail("undefined data", f"stores undefined data, from row {row}, column {column}")
+
+
+def _cannot_split(fields: Any, source: Address, to: Address, block_bytes: int) -> str | None:
+    if to.element is not source.element:
+        return "narrows, which dualDstCtl excludes"
+    if fields.mSize % VECTOR_CORES_IN_A_GROUP:
+        return "splits an odd mSize between two cores"
+    if fields.nSize % ROWS:
+        return f"has an nSize that is not a multiple of {ROWS}"
+    if fields.dstStride * to.element.bytes % block_bytes:
+        return "has a dstStride that is not whole blocks"
+    return None
