@@ -42,6 +42,9 @@ def with_shapes(
         for p in signature.inputs
     }
     try:
+        if signature.product is not None:
+            # First, as the host does, so that both refuse a call for the same reason.
+            signature.product.shape(inputs)
         _shape_views(signature, inputs, attrs)
         bound = _with_inputs(signature, inputs)
         output = bound.output_shape

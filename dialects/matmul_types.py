@@ -1,12 +1,15 @@
 """Which element types multiply, and what they give."""
 
-from bcast.dialects.elements import BF16, F4E2M1, F8E4M3, F8E5M2, F16, F32, I8, I32, Element
+from bcast.dialects.elements import BF16, E8M0, F4E2M1, F8E4M3, F8E5M2, F16, F32, I8, I32, Element
 from bcast.support.numbers import ceil_div
 
 SCALE_GROUP = 32
 """The elements along K that one MX scale covers."""
 SCALE_PAIR = 2 * SCALE_GROUP
 """Scales travel in pairs, so a row has an even number, and every K pass is a multiple of this."""
+
+USUAL_RANGES = {F4E2M1: (-6, 6), E8M0: (0.25, 2)}
+"""Of made-up data, for the types that have too few values between -1 and 1."""
 
 _FP8 = frozenset({F8E4M3, F8E5M2})
 _PLAIN = frozenset({F16}), frozenset({BF16}), frozenset({I8}), _FP8

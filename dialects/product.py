@@ -117,12 +117,9 @@ class Product:
     def _check_depth(self, of: Shapes, element: Element) -> None:
         left, right = self.lhs.matrices(of), self.rhs.matrices(of)
         if isinstance(k := left.columns, int) and isinstance(right.rows, int) and k != right.rows:
-            cause = (
-                f"K differs: '{self.lhs}' {show((*left.batch, *left[1:]))} has {k} on its last "
-                f"axis, and '{self.rhs}' {show((*right.batch, *right[1:]))} has {right.rows} on "
-                "the one before its last"
-            )
-            fix = "give both one K, which never stretches"
+            ours, theirs = (f"'{each.tensor}' {show(of[each.tensor])}" for each in self.factors)
+            cause = f"K is {k} in {ours}, but {right.rows} in {theirs}"
+            fix = "[M, K] @ [K, N] takes one K, which never stretches"
             if right.columns == k and self.rhs.scale is None:
                 fix = f"write {self.rhs.tensor}{'.mT' * (not self.rhs.transposed)}"
             raise ProductError(cause, self.rhs.tensor, fix)

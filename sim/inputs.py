@@ -8,8 +8,8 @@ import ml_dtypes
 import numpy as np
 
 from bcast.dialects.attribute_values import attribute_values
-from bcast.dialects.elements import BF16, E8M0, F4E2M1, MATMUL_ONLY, Element, Kind
-from bcast.dialects.matmul_types import SCALE_GROUP, scales_between
+from bcast.dialects.elements import BF16, E8M0, MATMUL_ONLY, Element, Kind
+from bcast.dialects.matmul_types import SCALE_GROUP, USUAL_RANGES, scales_between
 from bcast.dialects.shapes import is_static, show
 from bcast.dialects.signature import Input, Signature
 from bcast.sim.arrays import Array
@@ -20,7 +20,6 @@ from bcast.support.errors import InputError, UsageError, suggest
 from bcast.support.numbers import ceil_div
 
 _DEFAULT_RANGE = {Kind.FLOAT: (-1, 1), Kind.INT: (-100, 100), Kind.BOOL: (0, 1)}
-_OWN_RANGE = {F4E2M1: (-6, 6), E8M0: (0.25, 2)}
 _TRAVEL_AS_F32 = BF16, *MATMUL_ONLY.values()
 """An `.npz` cannot name them."""
 
@@ -32,7 +31,7 @@ def seeded_inputs(signature: Signature, seed: int = 0) -> dict[str, Array]:
     for tensor in (each for each in signature.given_inputs if not each.is_absent):
         assert is_static(tensor.shape)
         element = tensor.element
-        low, high = tensor.range or _OWN_RANGE.get(element) or _DEFAULT_RANGE[element.kind]
+        low, high = tensor.range or USUAL_RANGES.get(element) or _DEFAULT_RANGE[element.kind]
         array = arrays[tensor.name] = np.empty(tensor.shape, dtype_of(element))
         if element is E8M0:
             array[...] = random.choice(scales_between(low, high), array.shape)

@@ -26,6 +26,12 @@ _FRAME_METHODS: dict[type[ub.FrameQuery], str] = {
     ub.FrameStridesOp: "Strides",
     ub.IsBroadcastOp: "IsBroadcast",
     ub.IsPresentOp: "IsPresent",
+    ub.FrameDepthOp: "Depth",
+}
+_CORE_COUNTS = {
+    ub.CoreKind.VECTOR: "ACL_DEV_ATTR_VECTOR_CORE_NUM",
+    ub.CoreKind.CUBE: "ACL_DEV_ATTR_CUBE_CORE_NUM",
+    ub.CoreKind.MIXED: "ACL_DEV_ATTR_AICORE_CORE_NUM",
 }
 
 
@@ -143,7 +149,7 @@ class BodyPrinter:
             case ub.CoreCountOp():
                 cores = scalars.bind(op.result)
                 out.line(f"int64_t {cores} = 0;")
-                out.line(f"BCAST_TRY(bcast::CoreCount(ACL_DEV_ATTR_VECTOR_CORE_NUM, &{cores}));")
+                out.line(f"BCAST_TRY(bcast::CoreCount({_CORE_COUNTS[op.kind]}, &{cores}));")
             case ub.FrameQuery():
                 scalars.declare(op.results[0], Expression(self._frame_query(op)))
             case CallOp() if any(result.first_use for result in op.results):
@@ -172,10 +178,16 @@ class BodyPrinter:
                 scalars.define(op)
 
     def _frame_query(self, op: ub.FrameQuery) -> str:
-        if self.inputs is None or any(value not in self.inputs for value in op.operands):
-            raise error_at(op, "the frame is that of the operator's own inputs")
         of = op.results[0].type
         rank = f"<{of.rank.data}>" if isinstance(of, ub.AxesType) else ""
+        if self.inputs is None:
+            raise error_at(op, "the frame is that of the operator's own inputs")
+        if isinstance(op, ub.FactorStridesOp):
+            return f"frame.{op.side.title()}Strides{rank}()"
+        if any(value not in self.inputs for value in op.operands):
+            if not isinstance(op, ub.FrameStridesOp):
+                raise error_at(op, f"'{op.name}' asks about an input, and this is an output")
+            return f"frame.OutputStrides{rank}()"
         arguments = ", ".join(self.inputs[value] for value in op.operands)
         return f"frame.{_FRAME_METHODS[type(op)]}{rank}({arguments})"
 

@@ -151,7 +151,8 @@ def _print_derived(
     out: Writer, interface: Interface, variants: Sequence[Variant], used: set[str]
 ) -> None:
     if any(isinstance(op, ub.FrameQuery) for each in variants for op in each.host.walk()):
-        out.line("const bcast::Frame frame(inputs, shape);")
+        of = "Frame" if interface.signature.product is None else "ProductFrame"
+        out.line(f"const bcast::{of} frame(inputs, shape);")
     for attr in interface.signature.attrs:
         if (measure := attr.measure) is not None and attr.name in used:
             shape = f"bcast::LayoutOf(inputs, {input_row(interface, measure.source)}).shape"

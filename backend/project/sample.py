@@ -5,6 +5,7 @@ from bcast.backend.project.interface import Interface, dtype_constant, shape_lit
 from bcast.backend.scalars import cpp_type, float_literal
 from bcast.backend.writer import Writer
 from bcast.dialects.elements import F64, Kind
+from bcast.dialects.matmul_types import USUAL_RANGES
 from bcast.dialects.sample_shapes import sample_shapes
 from bcast.dialects.signature import Attr, Input, Parameter
 
@@ -95,7 +96,8 @@ def _argument(out: Writer, parameter: Parameter, name: str) -> str:
 
 
 def _range(tensor: Input) -> tuple[float, float]:
-    element, (low, high) = tensor.element, tensor.range or (-1.0, 1.0)
+    element = tensor.element
+    low, high = tensor.range or USUAL_RANGES.get(element, (-1.0, 1.0))
     if element.kind is not Kind.FLOAT:
         low, high = (min(max(end, element.values[0]), element.values[-1]) for end in (low, high))
     return low, high

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from bcast.backend.identifiers import string_literal
 from bcast.backend.project.interface import Interface, dtype_constant, shape_literal
 from bcast.backend.writer import Writer
-from bcast.dialects.signature import Input, Output
+from bcast.dialects.signature import Factor, Input, Output
 from bcast.dialects.views import Along, AxisChoice, Index, Split, View
 
 _ITEM_LETTERS = {":": ":", "None": "N", "...": "."}
@@ -49,7 +49,13 @@ def input_table(out: Writer, interface: Interface, chosen: Mapping[str, str]) ->
             rows.append((tensor.name, interface.names[tensor.name], *fields))
         else:
             rows.append((tensor.name, "nullptr", *fields, _view(interface, tensor.view)))
-    return table(out, "bcast::Input", "inputs", rows)
+    if (product := signature.product) is None:
+        return table(out, "bcast::Input", "inputs", rows)
+    with out.block("const bcast::Input inputs[] =", ";"):
+        _print_rows(out, rows)
+        factors = (_factor(interface, factor) for factor in product.factors)
+        out.listing("bcast::Input::OfProduct(", [string_literal(str(product)), *factors], "),")
+    return "inputs"
 
 
 def stretch_table(out: Writer, interface: Interface) -> str:
@@ -71,9 +77,18 @@ def table(out: Writer, of: str, name: str, rows: Sequence[tuple[str, ...]]) -> s
     if not rows:
         return "{}"
     with out.block(f"const {of} {name}[] =", ";"):
-        for title, *fields in rows:
-            out.listing("{", [string_literal(title), *fields], "},")
+        _print_rows(out, rows)
     return name
+
+
+def _print_rows(out: Writer, rows: Sequence[tuple[str, ...]]) -> None:
+    for title, *fields in rows:
+        out.listing("{", [string_literal(title), *fields], "},")
+
+
+def _factor(interface: Interface, factor: Factor) -> str:
+    rows = (f"&{input_row(interface, name)}" for name in (factor.tensor, factor.scale) if name)
+    return f"bcast::Factor{{{', '.join(rows)}}}{'.Transposed()' * factor.transposed}"
 
 
 def _dtype(tensor: Input | Output, chosen: Mapping[str, str]) -> str:

@@ -12,6 +12,7 @@ from bcast.support.errors import UsageError
 
 _HERE = Path(__file__).parent
 _INDENT = "    "
+_RECORDS = "Attribute, Factor, Input, Operator, Output, View"
 
 
 def package_sources(project: Project) -> dict[str, str]:
@@ -53,7 +54,7 @@ def _print_operators(package: str, operators: Sequence[Operator]) -> str:
         "",
         "from math import inf, nan",
         "",
-        f"from {package}._runtime.description import Attribute, Input, Operator, Output, View",
+        f"from {package}._runtime.description import {_RECORDS}",
         f"from {package}._runtime.registration import register",
         "",
         "ops = register(",

@@ -9,7 +9,7 @@ from bcast.backend.identifiers import identifier_stem
 from bcast.backend.project.interface import Interface
 from bcast.backend.scalars import cpp_type
 from bcast.backend.torch.runtime import description
-from bcast.dialects.elements import Kind
+from bcast.dialects.elements import F4E2M1, Kind
 from bcast.dialects.signature import Attr, Input, Output
 from bcast.dialects.views import Along, Index
 
@@ -32,6 +32,7 @@ class _Describer:
 
     def operator(self) -> description.Operator:
         signature, stem = self.signature, self.interface.stem
+        factors = () if signature.product is None else signature.product.factors
         updates = any(output.in_place_of for output in self.outputs)
         return description.Operator(
             f"{stem}_op" if stem in _RESERVED else stem,
@@ -43,6 +44,7 @@ class _Describer:
             self.outputs,
             tuple(self.names[p.name] for p in signature.operands),
             tuple(self._view(p) for p in signature.inputs if p.view),
+            tuple(description.Factor(self.names[f.tensor], f.transposed) for f in factors),
         )
 
     def _name(self, wanted: str) -> str:
@@ -53,7 +55,8 @@ class _Describer:
         return name
 
     def _dtypes(self, tensor: Input | Output) -> tuple[str, ...]:
-        return tuple(element.numpy for element in self.interface.elements(tensor))
+        elements = self.interface.elements(tensor)
+        return tuple(description.PACKED_FP4 if each is F4E2M1 else each.numpy for each in elements)
 
     def _input(self, tensor: Input) -> description.Input:
         name, dtypes = self.names[tensor.name], self._dtypes(tensor)

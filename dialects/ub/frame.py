@@ -121,7 +121,7 @@ class FrameQuery(IRDLOperation):
     def verify_(self) -> None:
         _ = self.host
         if not all(isinstance(each, BlockArgument) for each in self.operands):
-            raise VerifyException("expected an input of the host function")
+            raise VerifyException("expected an argument of the host function")
 
 
 @irdl_op_definition

@@ -22,7 +22,12 @@ enum {
     BCAST_I16 = 6,
     BCAST_I8 = 7,
     BCAST_U8 = 8,
-    BCAST_BOOL = 9 /* a byte, 0 or 1 */
+    BCAST_BOOL = 9, /* a byte, 0 or 1 */
+    /* The rest are for a matmul's factors and scales. */
+    BCAST_F8E4M3FN = 10,
+    BCAST_F8E5M2 = 11,
+    BCAST_F4E2M1FN = 12, /* two to a byte, the even index in the low bits; shapes count elements */
+    BCAST_E8M0 = 13
 };
 
 /* Outermost axis first. Extents past `rank` are ignored. */

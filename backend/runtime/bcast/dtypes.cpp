@@ -54,6 +54,10 @@ Dtype DtypeOf(bcast_dtype dtype)
         case BCAST_I8: return {"i8", 1};
         case BCAST_U8: return {"u8", 1};
         case BCAST_BOOL: return {"bool", 1};
+        case BCAST_F8E4M3FN: return {"f8e4m3fn", 1};
+        case BCAST_F8E5M2: return {"f8e5m2", 1};
+        case BCAST_F4E2M1FN: return {"f4e2m1fn", 1, 2};
+        case BCAST_E8M0: return {"e8m0", 1};
         default: return {"no known type", 0};
     }
 }

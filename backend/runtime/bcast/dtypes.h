@@ -9,6 +9,7 @@ namespace bcast {
 struct Dtype {
     const char* name;
     size_t bytes;
+    size_t perByte = 1;  // how many share those bytes
 };
 
 Dtype DtypeOf(bcast_dtype dtype);

@@ -4,7 +4,7 @@
 
 namespace bcast {
 
-Frame::Frame(Span<Input> inputs, const bcast_shape& output) : inputs_(inputs)
+Frame::Frame(Span<Input> inputs, const bcast_shape& output) : inputs_(inputs), output_(Layout::Dense(output))
 {
     bool isEmpty = false;
     for (int i = 0; i < output.rank; ++i) {
@@ -64,10 +64,9 @@ void Frame::WriteExtents(int64_t* extents, int rank) const
     }
 }
 
-void Frame::WriteStrides(const Input& input, int64_t* strides, int rank) const
+void Frame::WriteStrides(const Layout& layout, int64_t* strides, int rank) const
 {
     assert(rank >= rank_);
-    const Layout layout = PartInBroadcast(inputs_, input);
     for (int slot = rank - 1, i = rank_ - 1; slot >= 0; --slot, --i) {
         strides[slot] = i < 0 ? 0 : StrideOn(layout, axes_[i]);
     }

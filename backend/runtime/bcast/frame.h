@@ -24,7 +24,7 @@ public:
     // Whether an input has fewer elements than the frame.
     bool IsBroadcast(const Input& input) const;
 
-    // These two take a rank of at least Rank(). The axes that it adds come first, and have extent 1.
+    // The rest take a rank of at least Rank(). The axes that it adds come first, and have extent 1.
     template <int rank>
     Axes<rank> Extents() const
     {
@@ -38,7 +38,15 @@ public:
     Axes<rank> Strides(const Input& input) const
     {
         Axes<rank> strides;
-        WriteStrides(input, strides.at, rank);
+        WriteStrides(PartInBroadcast(inputs_, input), strides.at, rank);
+        return strides;
+    }
+
+    template <int rank>
+    Axes<rank> OutputStrides() const
+    {
+        Axes<rank> strides;
+        WriteStrides(output_, strides.at, rank);
         return strides;
     }
 
@@ -50,9 +58,10 @@ private:
 
     static int64_t StrideOn(const Layout& layout, const Axis& axis);
     void WriteExtents(int64_t* extents, int rank) const;
-    void WriteStrides(const Input& input, int64_t* strides, int rank) const;
+    void WriteStrides(const Layout& layout, int64_t* strides, int rank) const;
 
     Span<Input> inputs_;
+    Layout output_;
     Axis axes_[BCAST_MAX_RANK] = {};
     int rank_ = 0;
 };

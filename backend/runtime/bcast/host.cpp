@@ -16,8 +16,9 @@ bcast_status CheckData(const char* name, const bcast_tensor& given, bcast_dtype 
     if (given.data == nullptr && ByteSize(given) != 0) {
         return Fail(BCAST_NULL_POINTER, "the data of '%s' is null", name);
     }
-    if (StartOf(given) % dtype.bytes != 0) {
-        return Fail(BCAST_MISALIGNED, "'%s' does not start on a multiple of %zu bytes", name, dtype.bytes);
+    // Scales are copied in pairs.
+    if (const size_t unit = expected == BCAST_E8M0 ? 2 : dtype.bytes; StartOf(given) % unit != 0) {
+        return Fail(BCAST_MISALIGNED, "'%s' does not start on a multiple of %zu bytes", name, unit);
     }
     return BCAST_OK;
 }
@@ -71,7 +72,11 @@ int64_t ElementCount(const bcast_shape& shape)
     return static_cast<int64_t>(count);
 }
 
-size_t ByteSize(const bcast_tensor& tensor) { return DtypeOf(tensor.dtype).bytes * ElementCount(tensor.shape); }
+size_t ByteSize(const bcast_tensor& tensor)
+{
+    const Dtype dtype = DtypeOf(tensor.dtype);
+    return (dtype.bytes * ElementCount(tensor.shape) + dtype.perByte - 1) / dtype.perByte;
+}
 
 void* DataOf(Span<Input> inputs, const Input& input)
 {

@@ -7,6 +7,7 @@
 #include "dtypes.h"
 #include "frame.h"
 #include "lists.h"
+#include "product_frame.h"
 #include "shapes.h"
 #include "status.h"
 

@@ -12,6 +12,7 @@
 
 #include "host.h"
 #include "narrow_floats.h"
+#include "small_floats.h"
 
 namespace bcast {
 namespace {
@@ -34,13 +35,31 @@ void WithElementType(bcast_dtype dtype, Visit visit)
     }
 }
 
+constexpr size_t kPeriod = 101;
+
+double MadeUp(size_t index, double low, double high)
+{
+    const double share = (static_cast<double>(index * 37 % kPeriod) + 0.5) / kPeriod;
+    return low * (1 - share) + high * share;
+}
+
+void MakeUpSmallFloats(std::vector<char>& data, bcast_dtype dtype, double low, double high)
+{
+    const auto code = [&](size_t index) { return NearestSmallFloat(dtype, MadeUp(index, low, high)); };
+    const bool isPacked = DtypeOf(dtype).perByte == 2;
+    for (size_t i = 0; i < data.size(); ++i) {
+        data[i] = static_cast<char>(i >= kPeriod ? data[i - kPeriod] : isPacked ? code(2 * i) | code(2 * i + 1) << 4 : code(i));
+    }
+}
+
 void MakeUp(std::vector<char>& data, bcast_dtype dtype, double low, double high)
 {
-    constexpr size_t period = 101;
+    if (IsSmallFloat(dtype)) {
+        return MakeUpSmallFloats(data, dtype, low, high);
+    }
     WithElementType(dtype, [&](auto element) {
         for (size_t i = 0; i < data.size() / sizeof element; ++i) {
-            const double share = (static_cast<double>(i * 37 % period) + 0.5) / period;
-            const double value = low * (1 - share) + high * share;
+            const double value = MadeUp(i, low, high);
             using Element = decltype(element);
             element = static_cast<Element>(std::is_integral_v<Element> ? __builtin_round(value) : value);
             memcpy(&data[i * sizeof element], &element, sizeof element);

@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "product_frame.h"
 #include "status.h"
 
 namespace bcast {
@@ -97,6 +98,11 @@ bcast_status CheckVariable(Span<Input> inputs, const Input& input, int place)
     return BCAST_OK;
 }
 
+const Input* ProductAmong(Span<Input> inputs)
+{
+    return inputs.begin() != inputs.end() && inputs.end()[-1].IsProduct() ? inputs.end() - 1 : nullptr;
+}
+
 bool LiesAlong(const Input& input)
 {
     return input.view.source != nullptr && (input.view.kind == View::kAlong || LiesAlong(*input.view.source));
@@ -123,6 +129,10 @@ bcast_status Broadcast(Span<Input> inputs, Span<Stretch> stretches, bool withAlo
 
 bcast_status FindLayout(Span<Input> inputs, const Input& input, Layout& layout)
 {
+    if (input.IsProduct()) {
+        layout = {};
+        return input.product.FindShape(layout.shape);
+    }
     if (input.IsAbsent() || input.view.source == nullptr) {
         layout = Layout::Dense(input.IsAbsent() ? bcast_shape{} : AlignedShape(input));
         return BCAST_OK;
@@ -139,14 +149,21 @@ bcast_status FindLayout(Span<Input> inputs, const Input& input, Layout& layout)
 template <typename Visit>
 bcast_status ForEachShape(Span<Input> inputs, Span<Stretch> stretches, bool withAlong, Visit visit)
 {
+    const auto visitInput = [&](const Input& input) -> bcast_status {
+        Layout layout;
+        BCAST_TRY(FindLayout(inputs, input, layout));
+        return visit(input.name, layout.shape);
+    };
+    // The product comes first, so that a mismatch is blamed on something that the caller passes.
+    if (const Input* product = ProductAmong(inputs)) {
+        BCAST_TRY(visitInput(*product));
+    }
     for (const Stretch& stretch : stretches) {
         BCAST_TRY(visit(stretch.output, stretch.shape));
     }
     for (const Input& input : inputs) {
-        if (!input.declared.isViewed && (withAlong || !LiesAlong(input))) {
-            Layout layout;
-            BCAST_TRY(FindLayout(inputs, input, layout));
-            BCAST_TRY(visit(input.name, layout.shape));
+        if (!input.declared.isViewed && !input.IsProduct() && (withAlong || !LiesAlong(input))) {
+            BCAST_TRY(visitInput(input));
         }
     }
     return BCAST_OK;
@@ -183,16 +200,30 @@ bcast_status Broadcast(Span<Input> inputs, Span<Stretch> stretches, bool withAlo
 }
 
 // A named extent never stretches.
+bcast_status CheckExtentKept(const Input& input, int place, int64_t inOutput)
+{
+    const char* variable = VariableAt(input.declared, place);
+    return variable == nullptr || ValueAt(input, place).extents[0] == inOutput
+               ? BCAST_OK
+               : Fail(BCAST_BAD_SHAPE, "'%s' is 1 in '%s', and would stretch to %" PRId64, variable, input.name, inOutput);
+}
+
 bcast_status CheckStretching(const Input& input, const bcast_shape& output)
 {
     const Pattern& pattern = input.declared;
     for (int place = pattern.rank - 1; place >= 0 && !pattern.isViewed; --place) {
-        if (const char* variable = VariableAt(pattern, place)) {
-            const int64_t stretched = ExtentOn(output, pattern.isPlaced ? pattern.axes[place] : place - pattern.rank);
-            if (ValueAt(input, place).extents[0] != stretched) {
-                return Fail(BCAST_BAD_SHAPE, "'%s' is 1 in '%s', and would stretch to %" PRId64, variable, input.name,
-                            stretched);
-            }
+        const int axis = pattern.isPlaced ? pattern.axes[place] : place - pattern.rank;
+        BCAST_TRY(axis == 0 ? BCAST_OK : CheckExtentKept(input, place, ExtentOn(output, axis)));
+    }
+    return BCAST_OK;
+}
+
+// The factor's K is its axis `ofDepth`, and lies on none of the output's.
+bcast_status CheckStretching(const Factor& factor, int ofDepth, const bcast_shape& output)
+{
+    for (int axis = -1; axis >= -output.rank; --axis) {
+        if (const int place = factor.tensor->declared.rank + factor.StoredAxis(axis); place >= 0 && axis != ofDepth) {
+            BCAST_TRY(CheckExtentKept(*factor.tensor, place, ExtentOn(output, axis)));
         }
     }
     return BCAST_OK;
@@ -239,7 +270,7 @@ bcast_status InferShape(Span<Input> inputs, Span<Stretch> stretches, bcast_shape
         return Fail(BCAST_NULL_POINTER, "the pointer for the output shape is null");
     }
     for (const Input& input : inputs) {
-        if (input.view.source != nullptr || input.IsAbsent()) {
+        if (input.view.source != nullptr || input.IsProduct() || input.IsAbsent()) {
             continue;
         }
         BCAST_TRY(CheckDescriptor(input.name, input.given));
@@ -262,6 +293,11 @@ bcast_status InferShape(Span<Input> inputs, Span<Stretch> stretches, bcast_shape
     }
     if (IsTooLarge(output)) {
         return Fail(BCAST_BAD_SHAPE, "the output is %s, which is more than 2^40 elements", Show(output).c_str());
+    }
+    if (const Input* last = ProductAmong(inputs)) {
+        BCAST_TRY(CheckStretching(last->product.lhs, -1, output));
+        BCAST_TRY(CheckStretching(last->product.rhs, -2, output));
+        BCAST_TRY(ProductFrame(inputs, output).Check());
     }
     *shape = output;
     return BCAST_OK;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "abi.h"
+#include "product.h"
 #include "span.h"
 #include "views.h"
 
@@ -48,7 +49,7 @@ struct Pattern {
         return pattern;
     }
 
-    // Only its views take part in the broadcast.
+    // Only its views, or the product that it is a factor or scale of, take part in the broadcast.
     constexpr Pattern Viewed() const
     {
         Pattern pattern = *this;
@@ -84,6 +85,15 @@ struct Input {
     bcast_dtype dtype;
     Pattern declared;
     View view = {};  // if it has a source, `given` is null
+    Product product = {};
+
+    // A matmul takes part in the broadcast as a further input, the last. Its `given` is null.
+    static constexpr Input OfProduct(const char* name, Factor lhs, Factor rhs)
+    {
+        return {name, nullptr, 0, {}, {}, {lhs, rhs}};
+    }
+
+    bool IsProduct() const { return product.lhs.tensor != nullptr; }
 
     // The input that the caller passes, of which this is a view or the whole.
     const Input& Root() const { return view.source == nullptr ? *this : view.source->Root(); }

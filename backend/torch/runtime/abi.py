@@ -6,12 +6,16 @@ from typing import Any
 
 import torch
 
-from bcast.backend.torch.runtime.description import Attribute
+from bcast.backend.torch.runtime.description import PACKED_FP4, Attribute
 
 MAX_RANK = 8
 
-_DTYPES = ("float32", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool")
-_DTYPE_CODES = {getattr(torch, name): code for code, name in enumerate(_DTYPES, 1)}
+_DTYPES = (
+    *("float32", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool"),
+    *("float8_e4m3fn", "float8_e5m2", PACKED_FP4, "float8_e8m0fnu"),
+)
+# By name, since an older PyTorch lacks the last few.
+_DTYPE_CODES = {f"torch.{name}": code for code, name in enumerate(_DTYPES, 1)}
 _C_TYPES: dict[str, Any] = {
     "double": ctypes.c_double,
     "float": ctypes.c_float,
@@ -47,10 +51,17 @@ class TensorList(ctypes.Structure):
     _fields_ = (("tensors", ctypes.POINTER(Tensor)), ("length", ctypes.c_int64))
 
 
+def extents_of(tensor: torch.Tensor) -> tuple[Any, ...]:
+    """In elements. The last axis of PyTorch's fp4 counts bytes."""
+    if tensor.dim() and str(tensor.dtype) == f"torch.{PACKED_FP4}":
+        return (*tensor.shape[:-1], 2 * tensor.shape[-1])
+    return tuple(tensor.shape)
+
+
 def describe(tensor: torch.Tensor, address: int | None) -> Tensor:
     """A rank that is too high is left for the library to refuse."""
-    shape = Shape(tensor.dim(), tuple(tensor.shape[:MAX_RANK]))
-    return Tensor(address, _DTYPE_CODES.get(tensor.dtype, 0), shape)
+    shape = Shape(tensor.dim(), extents_of(tensor)[:MAX_RANK])
+    return Tensor(address, _DTYPE_CODES.get(str(tensor.dtype), 0), shape)
 
 
 def tensor_list(members: Sequence[Tensor]) -> TensorList:

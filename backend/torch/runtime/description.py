@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+PACKED_FP4 = "float4_e2m1fn_x2"
+
 
 @dataclass(frozen=True)
 class Input:
@@ -46,6 +48,12 @@ class View:
 
 
 @dataclass(frozen=True)
+class Factor:
+    name: str
+    is_transposed: bool = False
+
+
+@dataclass(frozen=True)
 class Operator:
     name: str
     symbol: str
@@ -58,6 +66,8 @@ class Operator:
     operands: tuple[str, ...]
     """The inputs and views that broadcast to the outputs' shape."""
     views: tuple[View, ...] = ()
+    factors: tuple[Factor, ...] = ()
+    """The two of its matmul, if it has one. Their product joins the operands."""
 
     @property
     def has_lists(self) -> bool:

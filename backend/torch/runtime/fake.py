@@ -3,14 +3,14 @@
 It checks only what the outputs' shapes depend on. The library checks the rest, when the call runs.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 
-from bcast.backend.torch.runtime.abi import OperatorError
+from bcast.backend.torch.runtime.abi import OperatorError, extents_of
 from bcast.backend.torch.runtime.call import Call
-from bcast.backend.torch.runtime.description import Input, View
+from bcast.backend.torch.runtime.description import Factor, Input, View
 
 Shape = tuple[Any, ...]
 
@@ -27,10 +27,13 @@ def run(call: Call) -> object:
 def _output_shape(call: Call, member: int) -> Shape:
     operator = call.operator
     shapes = {
-        each.name: _aligned(each, call.tensors[each.name][member if each.is_list else 0].shape)
+        each.name: _aligned(
+            each, extents_of(call.tensors[each.name][member if each.is_list else 0])
+        )
         for each in operator.inputs
         if each.name in call.tensors
     }
+    product = _product(operator.factors, shapes) if operator.factors else ()
     # What lies along an axis follows the rank of all the rest, and so comes after it.
     waiting = []
     for view in operator.views:
@@ -38,12 +41,28 @@ def _output_shape(call: Call, member: int) -> Shape:
             shapes[view.name] = _view(view, shapes[view.source], call.attributes, 0)
         else:
             waiting.append(view)
-    rank = max((len(shapes.get(name, ())) for name in operator.operands), default=0)
+    rank = max([len(product), *(len(shapes.get(name, ())) for name in operator.operands)])
     for view in waiting:
         if view.source in shapes:
             shapes[view.name] = _view(view, shapes[view.source], call.attributes, rank)
     operands = (shapes.get(name, ()) for name in operator.operands)
-    return tuple(torch.broadcast_shapes(*operands, *(p.stretch for p in operator.outputs)))
+    return tuple(torch.broadcast_shapes(product, *operands, *(p.stretch for p in operator.outputs)))
+
+
+def _product(factors: Sequence[Factor], shapes: Mapping[str, Shape]) -> Shape:
+    (*left, rows, depth), (*right, other_depth, columns) = (
+        _as_multiplied(factor, shapes[factor.name]) for factor in factors
+    )
+    cause = f"K differs between '{factors[0].name}' and '{factors[1].name}'"
+    torch._check(depth == other_depth, lambda: cause)
+    return (*torch.broadcast_shapes(left, right), rows, columns)
+
+
+def _as_multiplied(factor: Factor, stored: Shape) -> Shape:
+    if len(stored) < 2:
+        cause = f"'{factor.name}' has rank {len(stored)}, and a matmul takes at least two axes"
+        raise OperatorError(cause, "BCAST_BAD_SHAPE")
+    return (*stored[:-2], stored[-1], stored[-2]) if factor.is_transposed else stored
 
 
 def _aligned(declared: Input, shape: Shape) -> Shape:

@@ -1,0 +1,87 @@
+#include "product.h"
+
+#include <inttypes.h>
+
+#include "shapes.h"
+#include "status.h"
+
+namespace bcast {
+namespace {
+
+// The elements along K that a pair of scales covers.
+constexpr int64_t kScalePair = 64;
+
+const bcast_shape& ShapeOf(const Input* input) { return input->given->shape; }
+
+std::string Describe(const Input* input) { return "'" + std::string(input->name) + "' " + Show(ShapeOf(input)); }
+
+bcast_status CheckRank(const Input* input)
+{
+    return input == nullptr || ShapeOf(input).rank >= 2
+               ? BCAST_OK
+               : Fail(BCAST_BAD_SHAPE, "'%s' is %s, and a matmul takes at least two axes", input->name,
+                      Show(ShapeOf(input)).c_str());
+}
+
+bcast_status CheckLimit(char letter, int64_t extent)
+{
+    return extent < kExtentLimit ? BCAST_OK
+                                 : Fail(BCAST_BAD_SHAPE, "%c is %" PRId64 ", and must be below 2^31", letter, extent);
+}
+
+bcast_status CheckExtents(const Factor& lhs, const Factor& rhs)
+{
+    const int64_t depth = lhs.Columns();
+    if (depth != rhs.Rows()) {
+        return Fail(BCAST_BAD_SHAPE, "K is %" PRId64 " in %s, but %" PRId64 " in %s", depth,
+                    Describe(lhs.tensor).c_str(), rhs.Rows(), Describe(rhs.tensor).c_str());
+    }
+    if (lhs.tensor->given->dtype == BCAST_F4E2M1FN && depth % 2 != 0) {
+        return Fail(BCAST_BAD_SHAPE, "K is %" PRId64 ", and f4e2m1fn needs it even: two elements share a byte", depth);
+    }
+    BCAST_TRY(CheckLimit('M', lhs.Rows()));
+    BCAST_TRY(CheckLimit('K', depth));
+    return CheckLimit('N', rhs.Columns());
+}
+
+bcast_status CheckScale(const Factor& factor, int64_t depth)
+{
+    bcast_shape wanted = ShapeOf(factor.tensor);
+    wanted.extents[wanted.rank - 1] = 2 * ((depth + kScalePair - 1) / kScalePair);
+    return factor.scale == nullptr || AreEqual(ShapeOf(factor.scale), wanted)
+               ? BCAST_OK
+               : Fail(BCAST_BAD_SHAPE, "the scale '%s' is %s, but %s needs %s", factor.scale->name,
+                      Show(ShapeOf(factor.scale)).c_str(), Describe(factor.tensor).c_str(), Show(wanted).c_str());
+}
+
+}  // namespace
+
+int64_t Factor::Rows() const { return ExtentOn(ShapeOf(tensor), StoredAxis(-2)); }
+
+int64_t Factor::Columns() const { return ExtentOn(ShapeOf(tensor), StoredAxis(-1)); }
+
+bcast_status Product::FindShape(bcast_shape& shape) const
+{
+    for (const Input* input : {lhs.tensor, rhs.tensor, lhs.scale, rhs.scale}) {
+        BCAST_TRY(CheckRank(input));
+    }
+    BCAST_TRY(CheckExtents(lhs, rhs));
+    BCAST_TRY(CheckScale(lhs, Depth()));
+    BCAST_TRY(CheckScale(rhs, Depth()));
+
+    const bcast_shape &left = ShapeOf(lhs.tensor), &right = ShapeOf(rhs.tensor);
+    shape = {left.rank > right.rank ? left.rank : right.rank, {}};
+    for (int axis = -shape.rank; axis < -2; ++axis) {
+        const int64_t ours = ExtentOn(left, axis), theirs = ExtentOn(right, axis);
+        if (ours != theirs && ours != 1 && theirs != 1) {
+            return Fail(BCAST_BAD_SHAPE, "cannot broadcast the leading axes of %s with those of %s",
+                        Describe(rhs.tensor).c_str(), Describe(lhs.tensor).c_str());
+        }
+        shape.extents[shape.rank + axis] = ours == 1 ? theirs : ours;
+    }
+    shape.extents[shape.rank - 2] = lhs.Rows();
+    shape.extents[shape.rank - 1] = rhs.Columns();
+    return BCAST_OK;
+}
+
+}  // namespace bcast
