@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
+from bcast.backend.cube import TO_UB
 from bcast.backend.spreading import AXES, spreading_helpers
 from bcast.backend.writer import Writer
-from bcast.dialects import ub
+from bcast.dialects import cube, ub
 from bcast.dialects.records import target_of
 from bcast.targets.model import Pipe, Target
 
@@ -162,6 +163,9 @@ def print_helpers(out: Writer, kernels: Sequence[FuncOp]) -> None:
         barrier = "" if Pipe.V in target.in_order_pipes else r"\1PipeBarrier<PIPE_V>();\n"
         out.gap()
         out.lines(re.sub(r"( +)VECTOR_BARRIER\n", barrier, text))
-    if any(isinstance(op, ub.VectorFunctionOp) for op in ops):
+    if has(cube.HandOverOp):
+        out.gap()
+        out.line(TO_UB)
+    if has(ub.VectorFunctionOp):
         out.gap()
         out.lines(_UB_ADDRESS)

@@ -1,5 +1,8 @@
 """Prints a kernel in AscendC's static style: its own UB addresses, and its own flag ids."""
 
+from collections.abc import Mapping
+from contextlib import nullcontext
+from copy import deepcopy
 from itertools import groupby
 
 from xdsl.dialects import scf
@@ -8,6 +11,7 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from bcast.backend.copies import CopyPrinter
+from bcast.backend.cube import POSITIONS, CubePrinter, legend
 from bcast.backend.identifiers import Namer
 from bcast.backend.instructions import may_saturate, print_instruction
 from bcast.backend.launch import printed_arguments
@@ -15,64 +19,109 @@ from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type
 from bcast.backend.spreading import print_spreading
 from bcast.backend.vector_function import captured_indices, captured_scalars, captured_tiles
 from bcast.backend.writer import Writer
-from bcast.dialects import pipe, ub
+from bcast.dialects import cube, pipe, ub
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
-from bcast.dialects.elements import element_of
+from bcast.dialects.elements import E8M0, F16, element_of
 from bcast.dialects.indices import constant_index
 from bcast.dialects.interfaces import PipeWork, work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe, name_of
 from bcast.dialects.records import target_of
+from bcast.dialects.ub import CoreKind
+from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
+
+_ENTRIES = {
+    CoreKind.VECTOR: "__vector__",
+    CoreKind.CUBE: "__cube__",
+    CoreKind.MIXED: f"__mix__(1, {VECTOR_CORES_IN_A_GROUP})",
+}
 
 
-class KernelPrinter:
-    def __init__(self, out: Writer, kernel: FuncOp, functions: dict[ub.VectorFunctionOp, str]):
-        self.out, self.kernel, self.functions = out, kernel, functions
-        self.target = target_of(kernel)
-        self.namer = Namer("saturation", "saturates", *functions.values())
-        self.scalars = ScalarPrinter(out, self.namer)
-        self.copies = CopyPrinter(self.scalars)
+def print_kernel(
+    out: Writer,
+    name: str,
+    kernel: FuncOp,
+    programs: Mapping[CoreKind, FuncOp],
+    functions: dict[ub.VectorFunctionOp, str],
+) -> None:
+    """`functions` names the vector functions of `programs`."""
+    scalars = ScalarPrinter(out, Namer("saturation", "saturates", "TO_UB", *functions.values()))
+    parameters, variables = [], dict[int, str]()
+    for argument in printed_arguments(kernel):
+        if isinstance(argument.type, ub.GmType):
+            of = f"__gm__ {element_of(argument.type).cpp}*"
+            variable = scalars.namer.name(name_of(argument) or f"arg{argument.index}", "ptr")
+        else:
+            of, variable = cpp_type(argument.type), scalars.bind(argument)
+        variables[argument.index] = variable
+        parameters.append(f"{of} {variable}" if argument.first_use else f"{of} /* {variable} */")
+    out.listing(f"__global__ {_ENTRIES[ub.core_kind(kernel)]} void {name}(", parameters, ")")
+    with out.block():
+        out.line("InitSocState();")
+        for kind, program in programs.items():
+            test = f"if ASCEND_IS_{'AIC' if kind is CoreKind.CUBE else 'AIV'}"
+            if len(programs) > 1:
+                out.gap()
+            with out.block(test) if len(programs) > 1 else nullcontext():
+                own = ScalarPrinter(out, deepcopy(scalars.namer))
+                ProgramPrinter(own, program, kind, functions).print(variables)
+
+
+class ProgramPrinter:
+    """Prints what one `kind` of core does."""
+
+    def __init__(
+        self,
+        scalars: ScalarPrinter,
+        kernel: FuncOp,
+        kind: CoreKind,
+        functions: dict[ub.VectorFunctionOp, str],
+    ):
+        self.scalars, self.out, self.namer = scalars, scalars.out, scalars.namer
+        self.kernel, self.kind, self.functions = kernel, kind, functions
+        self.target, self.copies = target_of(kernel), CopyPrinter(scalars)
         self._holder: dict[ub.BufferOp, ub.TileOp] = {}
         self._declared: dict[tuple[ub.BufferOp, str, str], Expression] = {}
 
-    def print(self, name: str) -> None:
-        out = self.out
-        arguments = printed_arguments(self.kernel)
-        pointers = {
-            argument: self.namer.name(name_of(argument) or f"arg{argument.index}", "ptr")
-            for argument in arguments
-            if isinstance(argument.type, ub.GmType)
-        }
-        parameters = []
-        for argument in arguments:
-            if argument in pointers:
-                of, variable = f"__gm__ {element_of(argument.type).cpp}*", pointers[argument]
-            else:
-                of, variable = cpp_type(argument.type), self.scalars.bind(argument)
-            parameters.append(
-                f"{of} {variable}" if argument.first_use else f"{of} /* {variable} */"
-            )
-        out.listing(f"__global__ __vector__ void {name}(", parameters, ")")
-        with out.block():
-            out.line("InitSocState();")
-            if casts := any(map(_is_register_cast, self.kernel.walk())):
-                out.line("const int64_t saturation = GetCtrlSpr<60, 60>();")
-                out.line("SetCtrlSpr<60, 60>(0);", "each cast says itself whether it saturates")
-            if narrows := any(map(may_saturate, self.kernel.walk())):
-                out.line("const bool saturates = GetSaturationFlag<SaturationMode::FLOAT>();")
-                out.line("SetSaturationFlag<SaturationMode::FLOAT>(false);", "keeps inf and NaN")
-            if any(isinstance(op, ub.NdDmaOp | ub.LoadBoxOp) for op in self.kernel.walk()):
-                out.line("NdDmaDci();", "NDDMA reads through a cache, which may be stale")
-            for argument, pointer in pointers.items():
-                tensor = self._variable(argument, "gm")
-                out.line(f"GlobalTensor<{element_of(argument.type).cpp}> {tensor};")
-                out.line(f"{tensor}.SetGlobalBuffer({pointer});")
-            self._block(self.kernel.body.block)
-            out.line("PipeBarrier<PIPE_ALL>();")
-            if casts:
-                out.line("SetCtrlSpr<60, 60>(saturation);")
-            if narrows:
-                out.line("SetSaturationFlag<SaturationMode::FLOAT>(saturates);")
+    def print(self, variables: Mapping[int, str]) -> None:
+        """`variables` are the kernel's parameters, by position."""
+        out, ops = self.out, list(self.kernel.walk())
+        mode = None
+        if self.kind is CoreKind.CUBE:
+            mode = "48, 48", 1, "keeps inf and NaN"
+        elif any(map(_is_register_cast, ops)):
+            mode = "60, 60", 0, "each cast says itself whether it saturates"
+        if mode is not None:
+            out.line(f"const int64_t saturation = GetCtrlSpr<{mode[0]}>();")
+            out.line(f"SetCtrlSpr<{mode[0]}>({mode[1]});", mode[2])
+        if narrows := any(map(may_saturate, ops)):
+            out.line("const bool saturates = GetSaturationFlag<SaturationMode::FLOAT>();")
+            out.line("SetSaturationFlag<SaturationMode::FLOAT>(false);", "keeps inf and NaN")
+        if any(isinstance(op, ub.NdDmaOp | ub.LoadBoxOp) for op in ops):
+            out.line("NdDmaDci();", "NDDMA reads through a cache, which may be stale")
+        for argument in (each for each in self.kernel.args if each.first_use):
+            self._argument(argument, variables[argument.index])
+        for number, line in enumerate(legend(ops)):
+            if not number:
+                out.gap()
+            out.comment(line)
+        self._block(self.kernel.body.block)
+        out.line("PipeBarrier<PIPE_ALL>();")
+        if mode is not None:
+            out.line(f"SetCtrlSpr<{mode[0]}>(saturation);")
+        if narrows:
+            out.line("SetSaturationFlag<SaturationMode::FLOAT>(saturates);")
+
+    def _argument(self, argument: SSAValue, variable: str) -> None:
+        if not isinstance(argument.type, ub.GmType):
+            self.scalars.expressions[argument] = Expression(variable)
+            return
+        tensor, element, why = self._variable(argument, "gm"), element_of(argument.type), ""
+        if element is E8M0:
+            element, why = F16, "scales move in pairs"
+            variable = f"reinterpret_cast<__gm__ {element.cpp}*>({variable})"
+        self.out.line(f"GlobalTensor<{element.cpp}> {tensor};", why)
+        self.out.line(f"{tensor}.SetGlobalBuffer({variable});")
 
     def _block(self, block: Block) -> None:
         for _, alike in groupby(block.ops, key=_branch_or_self):
@@ -112,7 +161,7 @@ class KernelPrinter:
             case ub.VersionOp():
                 tile = ub.tile_of(op.tile)
                 assert tile is not None
-                pitch = tile.home.bytes // element_of(op.tile.type).bytes
+                pitch = 8 * tile.home.bytes // element_of(op.tile.type).bits
                 text = f"{scalars.text(op.tile)}[{scalars.text(op.slot, Binds.PRODUCT)} * {pitch}]"
                 scalars.expressions[op.version] = Expression(text)
             case ub.TileBoxOp() | ub.FootprintOp():
@@ -123,14 +172,25 @@ class KernelPrinter:
                 for result, field in zip(op.results, op.FIELDS, strict=True):
                     scalars.expressions[result] = Expression(f"{box}.{field}")
             case ub.CoreIndexOp():
-                scalars.declare(op.result, Expression("GetBlockIdx()"))
+                is_paired = self.kind is CoreKind.VECTOR and ub.core_kind(self.kernel) != self.kind
+                paired = Expression(f"GetBlockIdx() / {VECTOR_CORES_IN_A_GROUP}", Binds.PRODUCT)
+                scalars.declare(op.result, paired if is_paired else Expression("GetBlockIdx()"))
+            case cube.HalfOp():
+                scalars.declare(op.result, Expression("GetSubBlockIdx()"))
+            case pipe.CounterOp():
+                out.line(f"int64_t {self._variable(op.counter, '')} = 0;")
+            case pipe.CountOp():
+                self._count(op)
+            case cube.CubeWork():
+                CubePrinter(scalars).print(op)
             case ub.ReadScalarOp():
                 of, name = cpp_type(op.value.type), scalars.bind(op.value)
                 out.line(f"const {of} {name} = {scalars.text(op.source)}.GetValue(0);")
             case PipeWork():
                 self._work(op)
             case pipe.ForOp():
-                self._loop(op.trip, "0", op.trips, "++{}", op.body.block)
+                counts = "" if op.counter is None else f", ++{scalars.text(op.counter)}"
+                self._loop(op.trip, "0", op.trips, "++{}" + counts, op.body.block)
             case scf.ForOp() if not op.results:
                 step = (
                     "++{}" if constant_index(op.step) == 1 else f"{{}} += {scalars.text(op.step)}"
@@ -146,7 +206,7 @@ class KernelPrinter:
             case pipe.FlagUse():
                 self._flag(op)
             case pipe.BarrierOp():
-                out.line(f"PipeBarrier<PIPE_{'ALL' if op.pipe is None else op.pipe.data}>();")
+                out.line(f"PipeBarrier<PIPE_{'ALL' if op.pipe is None else op.pipe.data.unit}>();")
             case pipe.FlagOp() | scf.YieldOp() | ReturnOp():
                 pass
             case _:
@@ -157,11 +217,17 @@ class KernelPrinter:
         self.scalars.expressions[value] = Expression(name)
         return name
 
+    def _count(self, op: pipe.CountOp) -> None:
+        """Within a trip of its own loop, the counter stands still."""
+        holder, count = op.parent_op(), self.scalars.expressions[op.counter]
+        if isinstance(holder, pipe.ForOp) and holder.counter is op.counter:
+            self.scalars.expressions[op.result] = count
+        else:
+            self.out.line(f"const int64_t {self.scalars.bind(op.result)} = {count.text};")
+
     def _buffer(self, op: ub.BufferOp) -> None:
         assert op.address is not None
-        if op.memory.data != "UB":
-            raise error_at(op, f"a buffer in {op.memory.data} has no spelling in a vector kernel")
-        if op.buffer.first_use is not None:
+        if any(tile.tile.first_use for tile in op.tiles):
             size = f"{op.copies} x {op.bytes} B" if op.copies > 1 else f"{op.bytes} B"
             holds = ", then ".join(name for name, _ in groupby(describe(t.tile) for t in op.tiles))
             holds += ", kept from the first trip" * any(tile.is_always_kept for tile in op.tiles)
@@ -176,9 +242,13 @@ class KernelPrinter:
         if role in self._declared:
             self.scalars.expressions[op.tile] = self._declared[role]
         elif op.tile.first_use is not None:
-            elements = home.bytes * home.copies // element.bytes
-            fields = f"TPosition::VECCALC, {self.scalars.text(home.buffer)}, {elements}"
-            self.out.line(f"LocalTensor<{element.cpp}> {self._variable(op.tile, 'ub')}({fields});")
+            if (memory := home.memory.data) != op.tile.type.MEMORY:
+                raise error_at(home, f"a plain tile in {memory} has no spelling in AscendC")
+            elements = 8 * home.bytes * home.copies // element.bits
+            fields = f"TPosition::{POSITIONS[memory]}, {self.scalars.text(home.buffer)}, {elements}"
+            self.out.line(
+                f"LocalTensor<{element.cpp}> {self._variable(op.tile, memory.lower())}({fields});"
+            )
             self._declared[role] = self.scalars.expressions[op.tile]
 
     def _loop(self, trip: SSAValue, start: str, end: SSAValue, step: str, body: Block) -> None:
@@ -230,6 +300,10 @@ class KernelPrinter:
         flag, number = op.declaration, constant_index(op.id)
         call = "SetFlag" if isinstance(op, pipe.SetOp) else "WaitFlag"
         id_text = self.scalars.text(op.id) if number is None else f"EVENT_ID{number}"
+        statement = f"{call}<HardEvent::{flag.hard_event}>({id_text});"
+        if flag.across:
+            own = flag.src if isinstance(op, pipe.SetOp) else flag.dst
+            statement = f"CrossCore{call}<2, PIPE_{own.data.unit}>({self.scalars.text(op.id)});"
         why = ""
         if not _is_around_loop(op):
             why = f"{flag.hazard.data} {flag.reason.data}" if isinstance(op, pipe.WaitOp) else ""
@@ -240,7 +314,7 @@ class KernelPrinter:
                 if isinstance(op, pipe.SetOp)
                 else "No flag may stay set."
             )
-        self.out.line(f"{call}<HardEvent::{flag.hard_event}>({id_text});", why)
+        self.out.line(statement, why)
 
 
 def _branch_or_self(op: Operation) -> Operation | SSAValue:
@@ -254,13 +328,17 @@ def _is_register_cast(op: Operation) -> bool:
 
 def _is_around_loop(op: pipe.FlagUse) -> bool:
     """Whether it primes or drains a flag that a loop beside it carries from trip to trip."""
-    holders = (use.operation.parent_op() for use in op.flag.uses)
-    return any(isinstance(each, pipe.ForOp) and each.parent is op.parent for each in holders)
+    holders = [use.operation.parent_op() for use in op.flag.uses]
+    in_loop = any(isinstance(each, pipe.ForOp) and each is not op.parent_op() for each in holders)
+    return op.parent is op.declaration.parent and (in_loop or op.declaration.across is not None)
 
 
 def _is_first_of_run(op: pipe.FlagUse) -> bool:
     earlier = op.prev_op
-    while earlier is not None and earlier.dialect_name() == "arith":
+    while earlier is not None and (
+        earlier.dialect_name() == "arith"
+        or isinstance(earlier, pipe.CountOp | pipe.FlagOp | pipe.CounterOp)
+    ):
         earlier = earlier.prev_op
     return type(earlier) is not type(op)
 
@@ -268,10 +346,9 @@ def _is_first_of_run(op: pipe.FlagUse) -> bool:
 def _starts_paragraph(op: Operation) -> bool:
     before = op.prev_op
     if isinstance(op.parent_op(), pipe.ForOp):
-        if isinstance(op, pipe.ForOp):
-            return True
         opens_task = pipe.WaitOp | pipe.BarrierOp
-        return isinstance(op, opens_task | pipe.TaskOp) and not isinstance(before, opens_task)
+        is_task = isinstance(op, opens_task | pipe.TaskOp | pipe.ForOp)
+        return is_task and not isinstance(before, opens_task)
     if isinstance(op, ub.BufferOp | ub.ReadScalarOp):
         return type(before) is not type(op)
     return isinstance(op, ub.CoreIndexOp | pipe.ForOp)

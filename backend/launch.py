@@ -1,6 +1,7 @@
 """Prints the function through which plain C++ launches a kernel, which only CANN can compile."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from xdsl.dialects.func import FuncOp
@@ -12,12 +13,21 @@ from bcast.backend.writer import Writer
 from bcast.dialects import ub
 from bcast.dialects.elements import BF16, F16, Element, element_of
 from bcast.dialects.names import name_of
+from bcast.dialects.ub import CoreKind
 
-LAUNCH_MACRO = """\
-// The CPU build brings its own spelling of a launch.
-#ifndef BCAST_LAUNCH
-#define BCAST_LAUNCH(kernel, blocks, stream) kernel<<<blocks, 0, stream>>>
-#endif"""
+_LAUNCHES = {
+    CoreKind.VECTOR: "BCAST_LAUNCH",
+    CoreKind.CUBE: "BCAST_LAUNCH_CUBE",
+    CoreKind.MIXED: "BCAST_LAUNCH_MIX",
+}
+
+
+def print_launch_macros(out: Writer, kernels: Iterable[FuncOp]) -> None:
+    out.comment("The CPU build brings its own spelling of a launch.")
+    for name in dict.fromkeys(_LAUNCHES[ub.core_kind(kernel)] for kernel in kernels):
+        out.line(f"#ifndef {name}")
+        out.line(f"#define {name}(kernel, blocks, stream) kernel<<<blocks, 0, stream>>>")
+        out.line("#endif")
 
 
 def launched_kernels(host: FuncOp) -> list[FuncOp]:
@@ -79,13 +89,13 @@ def declare_launcher(out: Writer, entry: Entry, tail: str) -> list[str]:
 
 
 def print_launcher(out: Writer, entry: Entry) -> None:
-    arguments = declare_launcher(out, entry, "")
+    arguments, macro = declare_launcher(out, entry, ""), _LAUNCHES[ub.core_kind(entry.kernel)]
     with out.block():
         if entry.generic is None:
-            out.listing(f"BCAST_LAUNCH({entry.name}, blocks, stream)(", arguments, ");")
+            out.listing(f"{macro}({entry.name}, blocks, stream)(", arguments, ");")
             return
         for head, element in ("if (is_bf16)", BF16), ("else", F16):
             with out.block(head):
                 out.line(f"using T = {element.cpp};")
-                launch = f"BCAST_LAUNCH({entry.name}<T>, blocks, stream)("
+                launch = f"{macro}({entry.name}<T>, blocks, stream)("
                 out.listing(launch, list(map(entry.respell, arguments)), ");")

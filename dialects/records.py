@@ -26,7 +26,7 @@ from bcast.support.numbers import ceil_div
 from bcast.targets.built_in import DEFAULT_TARGET, built_in
 from bcast.targets.costs import CostModel, Traffic
 from bcast.targets.load import stored_target, with_settings
-from bcast.targets.model import Target
+from bcast.targets.model import VECTOR_CORES_IN_A_GROUP, Target
 
 TARGET = "bcast.target"
 
@@ -115,6 +115,28 @@ class Plan(Record):
 
 
 @dataclasses.dataclass(frozen=True)
+class CubePlan(Record):
+    """The tiles of a matmul, in elements."""
+
+    KEY: ClassVar[str] = "cube.plan"
+
+    rows: int
+    columns: int
+    """With `rows`, what L0C holds of each head."""
+    depth: int
+    """How much of K is in L1 at a time."""
+    pass_depth: int
+    """How much of that is in L0A and L0B."""
+    segment: int
+    """The columns in L0B."""
+    strip: int
+    """The rows that leave L0C at a time."""
+    heads: int = 1
+    panel: int = 0
+    """Tiles are taken in panels of so many along N. 0 is all of N."""
+
+
+@dataclasses.dataclass(frozen=True)
 class Candidate(Record):
     """A plan that the planner compared. The first on a function is the one that it chose."""
 
@@ -166,6 +188,8 @@ class Extent(Record):
     bypassed: int = 0
     groups: int = 1
     """A core drains its pipes between two groups of tiles."""
+    cores: str = "vector"
+    """As the kernel's `ub.cores`."""
 
     @property
     def is_open(self) -> bool:
@@ -176,14 +200,22 @@ class Extent(Record):
         return Traffic(self.read, self.written, self.reread, self.bypassed)
 
     def shares(self, cores: int) -> "Shares":
-        return Shares.of(self.groups, self.tiles // max(1, self.groups), cores)
+        """`cores` are the device's vector cores."""
+        able = cores if self.cores == "vector" else cores // VECTOR_CORES_IN_A_GROUP
+        return Shares.of(self.groups, self.tiles // max(1, self.groups), max(1, able))
 
     def cost_model(self, target: Target) -> CostModel:
         used, _, rounds, trips = self.shares(target.cores)
+        side_by_side = VECTOR_CORES_IN_A_GROUP if self.cores == "mixed" else 1
         if self.is_open or not self.tiles:
-            return CostModel(target, self.traffic, used)
+            return CostModel(target, self.traffic, used, side_by_side)
         full_tiles = math.prod(self.frame) / math.prod(self.tile)
-        return CostModel(target, self.traffic, full_tiles / (rounds * trips))
+        if self.cores != "vector":
+            # A tile's copies are cut to the matrix, however far the tile is padded.
+            full_tiles = math.prod(
+                max(1, n / size) for n, size in zip(self.frame, self.tile, strict=True)
+            )
+        return CostModel(target, self.traffic, full_tiles / (rounds * trips), side_by_side)
 
 
 class Shares(NamedTuple):

@@ -179,6 +179,8 @@ def _variation(formula: Formula) -> dict[SSAValue, frozenset[Hashable]]:
     for value, load in formula.loads.items():
         axes = [axis for axis, stride in enumerate(load.strides) if stride]
         varies[formula.values[value]] = frozenset([*axes, *[load.tensor] * load.is_open])
+    if formula.product is not None:
+        varies[formula.values[formula.product]] = frozenset(range(len(formula.frame)))
     arguments: set[Hashable] = set()
     for step in formula.steps:
         joined = frozenset[Hashable]().union(*(varies[value] for value in tensor_operands(step)))

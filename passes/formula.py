@@ -11,6 +11,7 @@ from xdsl.ir import BlockArgument, Operation, SSAValue
 from bcast.dialects.bcast import FusedOp, PrimitiveOp, ViewOp
 from bcast.dialects.elements import BOOL, Element, element_of
 from bcast.dialects.locations import error_at
+from bcast.dialects.matmul import MatmulOp
 from bcast.dialects.names import name_of
 from bcast.dialects.records import OPEN_FRAME, Plan, target_of
 from bcast.dialects.shapes import Shape, is_tensor, pattern_of
@@ -52,8 +53,13 @@ class Formula:
         self.loads: dict[int, Load] = {}
         self.values: list[SSAValue] = []
         self.number: dict[SSAValue, int] = {}
+        self.product: int | None = None
+        """The matmul's result, which arrives as an input does."""
         for op in func.body.ops:
-            if isinstance(op, ViewOp) and isinstance(op.source, BlockArgument):
+            if isinstance(op, MatmulOp):
+                self.product = len(self.values)
+                self._add(op, op.results)
+            elif isinstance(op, ViewOp) and isinstance(op.source, BlockArgument):
                 tensor = self.signature.parameters[op.source.index]
                 assert isinstance(tensor, Input)
                 self.loads[len(self.values)] = self._load(tensor, op)
@@ -165,6 +171,8 @@ class Formula:
             return self.loads[value].tensor.name
         if value in self.scratch.values():
             return f"{self.name(self.number[self.values[value]])}_scratch"
+        if value == self.product and value not in self.stores:
+            return name_of(self.values[value]) or "product"
         stored_as = self.stores[value][0].name if value in self.stores else None
         return name_of(self.values[value]) or stored_as or f"t{value - len(self.loads)}"
 

@@ -9,6 +9,8 @@ from xdsl.passes import ModulePass
 from bcast.dialects import ub
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import TARGET, chip_of, set_target, target_settings
+from bcast.passes.base import tensor_functions
+from bcast.passes.matmul.problem import require_cube
 from bcast.targets.load import load_target, with_settings
 
 
@@ -32,3 +34,5 @@ class SetTarget(ModulePass):
         settings = target_settings(op) | {k: v for k, v in given.items() if v is not None}
         with_settings(chip, **settings)
         set_target(op, chip, settings)
+        for func in tensor_functions(op):
+            require_cube(func)

@@ -71,7 +71,7 @@ class AssignBuffers(KernelPass):
         for tile in (tile for tile in tiles if tile not in in_ub):
             layout = tile.tile.type
             buffer = ub.BufferOp(round_up(layout.bytes, layout.alignment), layout.MEMORY)
-            buffers.append((buffer, describe(tile.tile), [tile]))
+            buffers.append((buffer, f"{describe(tile.tile)}_{layout.MEMORY.lower()}", [tile]))
         for buffer, name, group in buffers:
             set_name(buffer.buffer, name)
             Rewriter.insert_op(buffer, InsertPoint.before(first_user))

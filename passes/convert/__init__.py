@@ -23,6 +23,7 @@ from bcast.passes.convert.dynamic import DynamicVariant
 from bcast.passes.convert.dynamic_spread import DynamicSpreadVariant
 from bcast.passes.convert.host import Host
 from bcast.passes.convert.kernel import Kernel
+from bcast.passes.convert.matmul import MatmulVariant
 from bcast.passes.convert.scalars import Scalars
 from bcast.passes.convert.static import StaticVariant
 from bcast.passes.convert.static_spread import StaticSpreadVariant
@@ -42,12 +43,14 @@ class ConvertBcastToUb(FormulaPass):
         plan = Plan.of(func)
         assert plan is not None
         formula = Formula(func)
-        _check_plan(formula, plan)
+        if formula.product is None:
+            _check_plan(formula, plan)
         scalars, variants = Scalars(func), _variants(formula, plan)
 
         host, functions = Host(formula, scalars), []
+        available = host.core_count(next(iter(variants.values())).kind)
         for variant, build in zip(variants.values(), host.branches(list(variants)), strict=True):
-            data = variant.tiling_data(build, host.cores, host.tensors)
+            data = variant.tiling_data(build, available, host.tensors)
             cores = data.pop("used_cores")
             types = {name: value.type for name, value in data.items()}
             kernel = Kernel(formula, scalars, variant, types).build(plan)
@@ -109,6 +112,8 @@ def _check_spreads(formula: Formula, plan: Plan) -> None:
 
 def _variants(formula: Formula, plan: Plan) -> dict[int, Variant]:
     """By the highest rank of frame that each takes."""
+    if formula.product is not None:
+        return {len(formula.frame): MatmulVariant(formula, plan)}
     in_copies = target_of(formula.func).broadcast_in_transfer
     if formula.frame != OPEN_FRAME:
         static = StaticVariant if in_copies else StaticSpreadVariant

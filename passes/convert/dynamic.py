@@ -18,7 +18,7 @@ from bcast.dialects.names import set_name
 from bcast.dialects.records import OPEN_FRAME, Plan, target_of
 from bcast.passes.convert.open_tiling import operand_function, tiling_function, unpack
 from bcast.passes.convert.tiling_function import call
-from bcast.passes.convert.variant import Placed, Trip, Variant
+from bcast.passes.convert.variant import ElementwiseVariant, Placed, Trip
 from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.run_time_tile import TYPICAL_ELEMENTS
@@ -27,7 +27,7 @@ from bcast.passes.sweep import Varies
 from bcast.passes.tiling import Tiling
 
 
-class DynamicVariant(Variant):
+class DynamicVariant(ElementwiseVariant):
     def __init__(self, formula: Formula, plan: Plan, rank: int):
         self.formula, self.plan, self.rank = formula, plan, rank
         self.name, self.target = f"{formula.signature.name}.rank{rank}", target_of(formula.func)

@@ -38,14 +38,14 @@ class Host:
         for op in scalars.on_host:
             self._build.insert(op.clone(lowered))
         self.scalars = [lowered[value] for value in scalars.passed]
-        self.cores = self._core_count()
 
-    def _core_count(self) -> SSAValue:
-        """One for all the variants."""
-        count = next((op for op in self.func.body.ops if isinstance(op, ub.CoreCountOp)), None)
+    def core_count(self, kind: ub.CoreKind) -> SSAValue:
+        """One for all the variants of that kind."""
+        counts = (op for op in self.func.body.ops if isinstance(op, ub.CoreCountOp))
+        count = next((op for op in counts if op.kind is kind), None)
         if count is None:
             at_start = self._build.at(InsertPoint.at_start(self.func.body.block))
-            count = (self._build if self.place is None else at_start).insert(ub.CoreCountOp())
+            count = (self._build if self.place is None else at_start).insert(ub.CoreCountOp(kind))
             set_name(count.result, "cores")
         return count.result
 

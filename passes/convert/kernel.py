@@ -2,23 +2,29 @@
 
 from collections.abc import Mapping
 
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntAttr, IntegerAttr, UnitAttr, i64
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DictionaryAttr,
+    IntAttr,
+    StringAttr,
+    UnitAttr,
+)
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from bcast.dialects import pipe, ub
+from bcast.dialects import ub
 from bcast.dialects.bcast import ExtractOp
 from bcast.dialects.names import set_name
-from bcast.dialects.records import Candidate, Peak, Plan, target_of
+from bcast.dialects.records import Candidate, CubePlan, Peak, Plan, target_of
 from bcast.dialects.signature import Attr, Output
 from bcast.passes.capacity import granules
 from bcast.passes.convert.scalars import Scalars
 from bcast.passes.convert.steps import StepBuilder, new_tile
 from bcast.passes.convert.variant import Variant
 from bcast.passes.formula import Formula
-from bcast.passes.index_builder import Index, IndexBuilder
-from bcast.passes.liveness.flow import Kind, flow
+from bcast.passes.index_builder import IndexBuilder
+from bcast.passes.liveness.flow import Kind
 from bcast.support.numbers import round_up
 
 
@@ -39,6 +45,8 @@ class Kernel:
         ]
         self.func = FuncOp(f"{variant.name}.kernel", (types, []))
         self.func.attributes[ub.KERNEL] = UnitAttr()
+        if variant.kind is not ub.CoreKind.VECTOR:
+            self.func.attributes[ub.CORES] = StringAttr(variant.kind.value)
 
         entries = [DictionaryAttr({})] * len(types)
         for position, tensor in enumerate(tensors):
@@ -58,14 +66,16 @@ class Kernel:
 
     def build(self, plan: Plan) -> FuncOp:
         formula, variant = self.formula, self.variant
-        for record in filter(None, (plan, Peak.of(formula.func), variant.extent)):
+        for record in filter(
+            None, (plan, CubePlan.of(formula.func), Peak.of(formula.func), variant.extent)
+        ):
             record.attach(self.func)
         Candidate.attach_all(self.func, Candidate.all_of(formula.func))
         self.func.body.block.add_op(end := ReturnOp())
         build = IndexBuilder(self.func, InsertPoint.before(end))
         variant.bypass_cache(build, self.tensors, self.data)
         self._read_scalars(build)
-        actions = flow(formula.graph_for(plan, idle=variant.layout.idle))
+        actions = variant.actions(plan)
         types = self._tile_types()
         tiles = {
             value: new_tile(
@@ -77,8 +87,8 @@ class Kernel:
         core = build.insert(ub.CoreIndexOp())
         declare = build.at(InsertPoint.before(core))
 
-        tile, group, is_first = self._loops(build.index(core.result).named("core"), plan)
-        trip = variant.trip(tile, group, is_first, self.data)
+        number = build.index(core.result).named("core")
+        trip = variant.open_loops(number, declare, plan, self.tensors, self.data)
         steps = StepBuilder(variant, trip, declare, self.lowered)
         for kind, subject, reads, writes in actions:
             if kind is Kind.COMPUTE and formula.steps[subject] in formula.scratch:
@@ -90,6 +100,8 @@ class Kernel:
             elif kind is Kind.STORE:
                 for output in formula.stores[subject]:
                     trip.store(subject, tiles[subject], self.tensors[output.name])
+            elif subject == formula.product:
+                trip.receive(tiles[subject])
             else:
                 trip.load(subject, self.tensors[formula.loads[subject].tensor.name], tiles[subject])
         return self.func
@@ -115,31 +127,3 @@ class Kernel:
             )
             self.lowered[op.results[0]] = build.insert(new).results[0]
             new.results[0].name_hint = op.results[0].name_hint
-
-    def _loops(self, core: Index, plan: Plan) -> tuple[Index, Index, SSAValue]:
-        """Inside them: the tile's number in its group, the group's, and whether it is the first."""
-        build, data, groups = core.builder, self.data, self.variant.extent.groups
-        member = (core % data["team_size"]).named("member") if "teams" in data else core
-        is_main = build.compare(member, "slt", data["main_cores"])
-        set_name(is_main, "is_main")
-        main_tiles = build.index(data["main_tiles"])
-        first = member * main_tiles - build.select(is_main, 0, member - data["main_cores"])
-        trips = build.select(is_main, main_tiles, main_tiles - 1).named("tiles")
-        first.named("first_tile")
-
-        group = team = (
-            (core // data["team_size"]).named("team") if "teams" in data else build.index(0)
-        )
-        if groups > 1:
-            rounds = (build.index(groups) - team).ceil_div(data["teams"]).named("rounds")
-            outer = build.insert(pipe.ForOp(rounds.value, groups))
-            build = build.at(InsertPoint.at_end(outer.body.block))
-            group = build.index(outer.trip).named("round") * data["teams"] + team
-        loop = build.insert(pipe.ForOp(trips.value, self.variant.max_trips))
-        if plan.versions:
-            loop.max_versions = IntegerAttr(plan.versions, i64)
-        group = build.at(InsertPoint.before(loop)).index(group.named("group"))
-        build = build.at(InsertPoint.at_end(loop.body.block))
-        trip = build.index(loop.trip).named("i")
-        is_first = build.compare(trip, "eq", 0)
-        return (build.index(first) + trip).named("tile"), group, is_first

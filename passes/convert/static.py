@@ -21,7 +21,7 @@ from bcast.passes.convert.tiling_function import (
     split_over_cores,
     start_function,
 )
-from bcast.passes.convert.variant import Placed, Trip, Variant
+from bcast.passes.convert.variant import ElementwiseVariant, Placed, Trip
 from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.spread.layout import layout_of
@@ -29,7 +29,7 @@ from bcast.passes.sweep import Varies
 from bcast.passes.tiling import Tiling
 
 
-class StaticVariant(Variant):
+class StaticVariant(ElementwiseVariant):
     def __init__(self, formula: Formula, plan: Plan):
         self.formula, self.target = formula, target_of(formula.func)
         self.name, self.tiling = formula.signature.name, Tiling.planned(formula.frame, plan)

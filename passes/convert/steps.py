@@ -8,6 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from bcast.dialects import ub
 from bcast.dialects.elements import element_type
 from bcast.dialects.names import name_of, set_name
+from bcast.dialects.ub.storage import OnChipType
 from bcast.passes.convert.variant import Placed, Trip, Variant
 from bcast.passes.convert.vector_function import FunctionBuilder
 from bcast.passes.formula import StepOp, aliased, tensor_operands
@@ -17,7 +18,7 @@ from bcast.passes.steps import StepWork
 from bcast.passes.sweep import Sweep, Varies
 
 
-def new_tile(build: IndexBuilder, of: ub.TileType, name: str, kept: SSAValue | bool) -> SSAValue:
+def new_tile(build: IndexBuilder, of: OnChipType, name: str, kept: SSAValue | bool) -> SSAValue:
     tile = build.insert(ub.TileOp(of, build.truth(True) if kept is True else kept or None)).tile
     set_name(tile, name)
     return tile

@@ -5,15 +5,19 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects.arith import OrIOp
-from xdsl.dialects.builtin import UnitAttr
+from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
+from xdsl.rewriter import InsertPoint
 
 from bcast.dialects import pipe, ub
-from bcast.dialects.records import Extent
+from bcast.dialects.names import set_name
+from bcast.dialects.records import Extent, Plan
+from bcast.dialects.ub import CoreKind
 from bcast.passes.arrival import Layout
 from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
+from bcast.passes.liveness.flow import Action, flow
 from bcast.passes.sweep import Varies
 from bcast.targets.model import Target
 
@@ -57,8 +61,12 @@ class Trip(ABC):
         """`tiles` are those of the source, the result and any scratch."""
         raise NotImplementedError
 
+    def receive(self, tile: SSAValue) -> None:
+        """The product, from the Cube."""
+        raise NotImplementedError
+
     def is_done_once(self, value: int) -> bool:
-        return self.variant.layout.is_done_once(value)
+        return self.variant.is_done_once(value)
 
     def builder_for(self, value: int) -> IndexBuilder:
         """For the op that writes it, once the indices that this takes are built."""
@@ -84,14 +92,12 @@ class Variant(ABC):
     name: str
     formula: Formula
     target: Target
-    layout: Layout
-    """For an open frame, that of a typical launch."""
+    kind = CoreKind.VECTOR
     maybe_scalars: frozenset[int] = frozenset()
     """The inputs that the kernel treats as scalars if they turn out to have one element."""
     helpers: list[FuncOp]
     """The functions that the host calls for it."""
     extent: Extent
-    max_trips: int | None
     aside_capacity: int
     """Of a tile that holds work done in the first trip."""
 
@@ -102,18 +108,84 @@ class Variant(ABC):
         """On the host: `used_cores`, and then `data`."""
 
     @abstractmethod
+    def actions(self, plan: Plan) -> Sequence[Action]:
+        """What a vector core does in a trip."""
+
+    @abstractmethod
     def capacity(self, value: int) -> int: ...
 
-    @abstractmethod
-    def is_kept(self, value: int, data: Mapping[str, SSAValue]) -> SSAValue | bool: ...
+    def is_kept(self, value: int, data: Mapping[str, SSAValue]) -> SSAValue | bool:
+        return False
 
-    @abstractmethod
+    def is_done_once(self, value: int) -> bool:
+        return False
+
     def bypass_cache(
         self, build: IndexBuilder, tensors: Mapping[str, SSAValue], data: Mapping[str, SSAValue]
-    ) -> None: ...
+    ) -> None:
+        return
+
+    @abstractmethod
+    def open_loops(
+        self,
+        core: Index,
+        declare: IndexBuilder,
+        plan: Plan,
+        tensors: Mapping[str, SSAValue],
+        data: Mapping[str, SSAValue],
+    ) -> Trip:
+        """They go where `core`'s builder puts them, and further tiles where `declare` does."""
+
+
+class ElementwiseVariant(Variant):
+    """Each core takes a run of neighbouring tiles, in each group that its team has."""
+
+    layout: Layout
+    """For an open frame, that of a typical launch."""
+    max_trips: int | None
 
     @abstractmethod
     def trip(
         self, tile: Index, group: Index, is_first: SSAValue, data: Mapping[str, SSAValue]
     ) -> Trip:
         """For tile number `tile` of its group. Ops go where `tile`'s builder puts them."""
+
+    def actions(self, plan: Plan) -> Sequence[Action]:
+        return flow(self.formula.graph_for(plan, idle=self.layout.idle))
+
+    def is_done_once(self, value: int) -> bool:
+        return self.layout.is_done_once(value)
+
+    def open_loops(
+        self,
+        core: Index,
+        declare: IndexBuilder,
+        plan: Plan,
+        tensors: Mapping[str, SSAValue],
+        data: Mapping[str, SSAValue],
+    ) -> Trip:
+        build, groups = core.builder, self.extent.groups
+        member = (core % data["team_size"]).named("member") if "teams" in data else core
+        is_main = build.compare(member, "slt", data["main_cores"])
+        set_name(is_main, "is_main")
+        main_tiles = build.index(data["main_tiles"])
+        first = member * main_tiles - build.select(is_main, 0, member - data["main_cores"])
+        trips = build.select(is_main, main_tiles, main_tiles - 1).named("tiles")
+        first.named("first_tile")
+
+        group = team = (
+            (core // data["team_size"]).named("team") if "teams" in data else build.index(0)
+        )
+        if groups > 1:
+            rounds = (build.index(groups) - team).ceil_div(data["teams"]).named("rounds")
+            outer = build.insert(pipe.ForOp(rounds.value, groups))
+            build = build.at(InsertPoint.at_end(outer.body.block))
+            group = build.index(outer.trip).named("round") * data["teams"] + team
+        loop = build.insert(pipe.ForOp(trips.value, self.max_trips))
+        if plan.versions:
+            loop.max_versions = IntegerAttr(plan.versions, i64)
+        group = build.at(InsertPoint.before(loop)).index(group.named("group"))
+        build = build.at(InsertPoint.at_end(loop.body.block))
+        trip = build.index(loop.trip).named("i")
+        is_first = build.compare(trip, "eq", 0)
+        return self.trip((build.index(first) + trip).named("tile"), group, is_first, data)

@@ -23,6 +23,8 @@ class StepRules:
         # A chain can take a broadcast input small. A fused instruction needs it in full.
         is_broadcast = (load.is_open or load.is_broadcast for load in formula.loads.values())
         self._chains_only = target.register_chains and not short_chains and any(is_broadcast)
+        # After a matmul every tile is swept in rows.
+        self._chains_only |= formula.product is not None
         self._alone = {
             node
             for node, step in enumerate(self.steps)

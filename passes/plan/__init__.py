@@ -13,6 +13,7 @@ from bcast.dialects.records import OPEN_FRAME, Candidate, Plan, target_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.capacity import overflow_error, slot_bytes, usable_ub
 from bcast.passes.formula import Formula
+from bcast.passes.matmul.planner import plan_matmul
 from bcast.passes.plan import choice
 from bcast.passes.plan.ordering import order_by_levels, order_by_peak
 from bcast.passes.plan.sketch import Sketcher
@@ -45,6 +46,9 @@ class PlanKernel(FormulaPass):
             return
         formula, target = Formula(func), target_of(func)
         plain = self._ordered(formula)
+        if formula.product is not None:
+            plan_matmul(formula, plain)
+            return
         sketcher = Sketcher(formula, target)
         smallest = sketcher.probe(plain, target.lanes)
         least_slot = round_up(sketcher.granule * _widest(sketcher), target.block_bytes)

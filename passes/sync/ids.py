@@ -1,18 +1,19 @@
 """Shares the hardware's flag ids among the loops of a nest, whose flags are all up at once."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
+from functools import partial
 
 from xdsl.dialects.func import FuncOp
 
 from bcast.dialects import pipe
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import target_of
+from bcast.passes.sync.channels import Fitted, fit_ids
+from bcast.passes.sync.ordering import Edge, LoopShape
 from bcast.targets.model import CROSS_CORE_IDS, Pipe
 
 _ACROSS = "between the cores"
-_CHANNELS_ACROSS = 3
-"""There is one way over, and a way back from each of two pipes."""
 
 
 class FlagIds:
@@ -20,27 +21,38 @@ class FlagIds:
 
     def __init__(self, kernel: FuncOp, loops: Sequence[pipe.ForOp]):
         self._kernel, self._in_a_core = kernel, target_of(kernel).event_ids
-        self._taken = Counter[Hashable]()
+        self._taken = Counter[str]()
         self._sharing = Counter(
             pair
             for loop in loops
             for pair in {tuple(task.pipe.data for task in event.ends) for event in loop.events}
         )
 
-    def most(self, src: Pipe, dst: Pipe) -> int:
-        """For one loop's flags."""
-        if pipe.crosses_cores(self._kernel, src, dst):
-            return CROSS_CORE_IDS // _CHANNELS_ACROSS
-        return max(1, self._in_a_core // max(1, self._sharing[src, dst]))
+    def fit(self, loop: pipe.ForOp, shape: LoopShape, edges: Sequence[Edge]) -> Fitted:
+        """With ids that no other loop has."""
+        for across in range(self._in_a_core, 0, -1):
+            fitted = fit_ids(shape, edges, partial(self._most, across))
+            taken, channels = self._taken.copy(), []
+            for channel in fitted.channels:
+                pool = self._pool(
+                    shape.pipes[channel.edges[0].src], shape.pipes[channel.edges[0].dst]
+                )
+                channels.append(channel._replace(first=taken[pool]))
+                taken[pool] += channel.ids
+            if taken[_ACROSS] <= CROSS_CORE_IDS:
+                break
+        for pool, count in taken.items():
+            if count > (size := CROSS_CORE_IDS if pool == _ACROSS else self._in_a_core):
+                cause = f"this nest needs {count} flags {pool}, and there are {size}"
+                raise error_at(loop, cause, "merge some of its loops")
+        self._taken = taken
+        return fitted._replace(channels=channels)
 
-    def take(self, loop: pipe.ForOp, src: Pipe, dst: Pipe, count: int) -> int:
-        """The first of `count` ids that no other loop has."""
-        pool, size = f"from {src.unit} to {dst.unit}", self._in_a_core
-        if pipe.crosses_cores(self._kernel, src, dst):
-            pool, size = _ACROSS, CROSS_CORE_IDS
-        first = self._taken[pool]
-        self._taken[pool] += count
-        if self._taken[pool] > size:
-            cause = f"this nest needs more flags {pool} than the {size} that there are"
-            raise error_at(loop, cause, "merge loops, or allow fewer versions")
-        return first
+    def _pool(self, src: Pipe, dst: Pipe) -> str:
+        crosses = pipe.crosses_cores(self._kernel, src, dst)
+        return _ACROSS if crosses else f"from {src} to {dst}"
+
+    def _most(self, across: int, src: Pipe, dst: Pipe) -> int:
+        if self._pool(src, dst) == _ACROSS:
+            return across
+        return max(1, self._in_a_core // max(1, self._sharing[src, dst]))

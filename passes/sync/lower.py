@@ -29,7 +29,7 @@ from bcast.passes.base import KernelPass
 from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.loop_work import storage_value
 from bcast.passes.nests import all_trips, pipelined_loops, root_of, running_trip
-from bcast.passes.sync.channels import Channel, fit_ids
+from bcast.passes.sync.channels import Channel
 from bcast.passes.sync.ids import FlagIds
 from bcast.passes.sync.ordering import Edge
 from bcast.passes.sync.prune import take_events
@@ -69,16 +69,13 @@ class _IndexCSE(CSEDriver):
 def _lower(kernel: FuncOp, loop: pipe.ForOp, ids: FlagIds) -> None:
     tasks, root = loop.tasks, root_of(loop)
     shape, events = take_events(loop)
-    channels, barriers = fit_ids(shape, events, ids.most)
+    channels, barriers = ids.fit(loop, shape, events)
     loop.advance(pipe.Sync.FLAGS)
     if not tasks:
         return
     if Pipe.V not in shape.in_order:
         flagged = [edge for channel in channels for edge in channel.edges]
         insert_vector_barriers(loop, shape, flagged + barriers)
-    for number, channel in enumerate(channels):
-        ends = shape.pipes[channel.edges[0].src], shape.pipes[channel.edges[0].dst]
-        channels[number] = channel._replace(first=ids.take(loop, *ends, channel.ids))
     assert loop.body.block.first_op is not None
     before = IndexBuilder(kernel, InsertPoint.before(root))
     inside = before.at(InsertPoint.before(loop.body.block.first_op))

@@ -1,0 +1,138 @@
+"""Prints the Cube's calls, whose fields `bcast.dialects.cube.fields` has worked out."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
+
+from xdsl.ir import Operation
+
+from bcast.backend.scalars import Binds, Expression, ScalarPrinter
+from bcast.dialects import cube
+from bcast.dialects.cube import calls
+from bcast.dialects.cube.calls import Call, Place
+from bcast.dialects.cube.symbols import Number, Term, Variable, symbolic
+from bcast.dialects.elements import BF16, F16, element_of
+from bcast.dialects.names import name_of
+from bcast.dialects.ub import tile_of
+
+POSITIONS = {"UB": "VECCALC", "L1": "A1", "L0A": "A2", "L0B": "B2", "L0C": "CO1"}
+
+TO_UB = "constexpr FixpipeConfig TO_UB{CO2Layout::ROW_MAJOR, true};"
+
+_NARROWING = {F16: "F322F16", BF16: "F322BF16"}
+_NZ_FIELDS = "matrices, rows, columns, 0, GM pitch in elements, L1 pitch in 32 B, 1, 0"
+_LEGEND = {
+    "Nd2NzParams": _NZ_FIELDS,
+    "Dn2NzParams": f"{_NZ_FIELDS}; it transposes",
+    "InitConstValueParams": "runs, 32 B blocks in each, the gap between them, the value",
+    "LoadData2DParamsV2": "start and size in 16 rows and 32 B, both pitches in 512 B, transposes",
+    "LoadData2DMxParams": "start and size in 16 rows and in 64 of K, both pitches in 32 B",
+    "MmadParams": "M, N, K, 0, false, whether the sums start from 0",
+    "FixpipeParamsArch3510": "columns, rows, L0C pitch in rows, target pitch in elements",
+}
+
+
+def legend(ops: Iterable[Operation]) -> Iterator[str]:
+    """The units of the structs that `ops` print."""
+    work = (op for op in ops if isinstance(op, cube.CubeWork))
+    used = {name for op in work for call in _needed_calls(op) for name in _structs(call)}
+    return (f"{name}: {fields}." for name, fields in _LEGEND.items() if name in used)
+
+
+def _structs(call: Call) -> list[str]:
+    match call:
+        case calls.Fill():
+            return ["InitConstValueParams"]
+        case calls.LoadData():
+            return ["LoadData2DParamsV2", *["LoadData2DMxParams"] * (call.scales is not None)]
+        case calls.Fixpipe():
+            return ["FixpipeParamsArch3510"]
+    return [f"{type(call).__name__}Params"]
+
+
+def _needed_calls(op: cube.CubeWork) -> Iterator[Call]:
+    found = op.calls(symbolic)
+    return (each for each in found if not (isinstance(each, calls.Fill) and 0 in each.params[:2]))
+
+
+class CubePrinter:
+    def __init__(self, scalars: ScalarPrinter):
+        self.scalars, self.out = scalars, scalars.out
+
+    def print(self, op: cube.CubeWork) -> None:
+        for call in _needed_calls(op):
+            (struct, *_), to = _structs(call), self._place(call.dst)
+            match call:
+                case calls.Nd2Nz() | calls.Dn2Nz():
+                    self._call(
+                        "DataCopy", to, self._place(call.src), self._struct(struct, call.params)
+                    )
+                case calls.Fill():
+                    words = f"{to}.ReinterpretCast<uint16_t>()"
+                    self._call("Fill", words, self._struct(f"{struct}<uint16_t>", call.params))
+                case calls.LoadData():
+                    self._load(call)
+                case calls.Mmad():
+                    self._mmad(call)
+                case calls.Fixpipe():
+                    self._fixpipe(call)
+
+    def _load(self, call: calls.LoadData) -> None:
+        places = filter(None, (call.dst, call.src, call.scales))
+        structs = zip(_structs(call), (call.params, call.scale_params or ()), strict=False)
+        self._call("LoadData", *map(self._place, places), *(self._struct(*x) for x in structs))
+
+    def _mmad(self, call: calls.Mmad) -> None:
+        name = self._declare("MmadParams", "product", call.params)
+        self.out.line(f"{name}.disableGemv = true;")
+        operands = map(self._place, (call.dst, call.left, call.right))
+        self._call("MmadMx" if call.is_scaled else "Mmad", *operands, name)
+        fractals, fewest = call.fractals, calls.FEWEST_FRACTALS_IN_ORDER
+        if isinstance(fractals, int) and fractals >= fewest:
+            return
+        test = f"if ({self._number(fractals).text} < {fewest})"
+        with nullcontext() if isinstance(fractals, int) else self.out.block(test):
+            self.out.line("PipeBarrier<PIPE_M>();", "the next product could overtake a small one")
+
+    def _fixpipe(self, call: calls.Fixpipe) -> None:
+        to, sums = element_of(call.dst.tensor.type), element_of(call.src.tensor.type)
+        stem = name_of(call.dst.tensor) or "result"
+        name = self._declare(
+            "FixpipeParamsArch3510<CO2Layout::ROW_MAJOR>", f"{stem}_rows", call.params
+        )
+        if call.to_ub:
+            self.out.line(f"{name}.dualDstCtl = 1;", "half of the rows to each vector core")
+        elif to in _NARROWING:
+            self.out.line(f"{name}.quantPre = QuantMode_t::{_NARROWING[to]};")
+        config = "TO_UB" if call.to_ub else "CFG_ROW_MAJOR"
+        function = f"Fixpipe<{to.cpp}, {sums.cpp}, {config}>"
+        self._call(function, self._place(call.dst), self._place(call.src), name)
+
+    def _call(self, function: str, *arguments: str) -> None:
+        self.out.listing(f"{function}(", arguments, ");")
+
+    def _declare(self, struct: str, stem: str, fields: Iterable[Number]) -> str:
+        name = self.scalars.namer.name(stem)
+        self.out.listing(f"{struct} {name}(", [self._number(each).text for each in fields], ");")
+        return name
+
+    def _struct(self, struct: str, fields: Iterable[Number]) -> str:
+        return f"{struct}({', '.join(self._number(each).text for each in fields)})"
+
+    def _place(self, place: Place) -> str:
+        text = self.scalars.text(place.tensor)
+        # Scales in GM are declared as pairs from the start.
+        if place.view is not None and tile_of(place.tensor) is not None:
+            text += f".ReinterpretCast<{place.view.cpp}>()"
+        return text if place.offset == 0 else f"{text}[{self._number(place.offset).text}]"
+
+    def _number(self, number: Number) -> Expression:
+        if isinstance(number, Variable):
+            text = self.scalars.text(number.value)
+            return self.scalars.expressions.get(number.value, Expression(text))
+        if not isinstance(number, Term):
+            return Expression(str(number).lower())
+        binds = Binds.SUM if number.operator in "+-" else Binds.PRODUCT
+        left, right = self._number(number.left), self._number(number.right)
+        return Expression(
+            f"{left.within(binds)} {number.operator} {right.within(binds + 1)}", binds
+        )

@@ -1,0 +1,153 @@
+"""Where a matmul's tiles lie, and the loops over their pieces."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i64
+from xdsl.ir import SSAValue
+from xdsl.rewriter import InsertPoint
+
+from bcast.dialects import pipe
+from bcast.dialects.indices import known_divisor, largest_size
+from bcast.dialects.records import CubePlan
+from bcast.passes.convert.matmul.host_tiling import SIZES
+from bcast.passes.convert.open_tiling import unpack
+from bcast.passes.index_builder import Index, IndexBuilder, IndexLike
+from bcast.passes.matmul.problem import Problem, Spread
+from bcast.support.numbers import ceil_div
+
+
+class Piece(NamedTuple):
+    """A part of one axis. Its ops go where `start`'s builder puts them."""
+
+    start: Index
+    size: Index
+
+    @property
+    def build(self) -> IndexBuilder:
+        return self.start.builder
+
+
+def pieces_of(total: Index, size: int, most: int, trip: str, names: tuple[str, str]) -> Piece:
+    """Opens a loop over `total`, which is at most `most`, unless one piece takes it all."""
+    build = total.builder
+    if min(most, largest_size(total.value) or most) <= size:
+        return Piece(build.index(0), total)
+    holder = build.holder
+    assert isinstance(holder, pipe.ForOp)
+    holder.overlap = UnitAttr()
+    loop = build.insert(pipe.ForOp(total.ceil_div(size).value))
+    if most < sys.maxsize:
+        loop.max_trips = IntegerAttr(ceil_div(most, size), i64)
+    build = build.at(InsertPoint.at_end(loop.body.block))
+    start = (build.index(loop.trip).named(trip) * size).named(names[0])
+    return Piece(start, length_from(start, total, size).named(names[1]))
+
+
+def length_from(start: Index, total: IndexLike, size: IndexLike) -> Index:
+    build, total, size = start.builder, start.builder.index(total), start.builder.index(size)
+    if isinstance(size.known, int) and known_divisor(total.value) % size.known == 0:
+        return size
+    left = total - start
+    return build.min(left if isinstance(start.known, int) else left.named("left"), size)
+
+
+class Geometry:
+    """A kernel's view: constants where they are known, and else its arguments in `data`."""
+
+    def __init__(
+        self, problem: Problem, plan: CubePlan, build: IndexBuilder, data: Mapping[str, SSAValue]
+    ):
+        self.problem, self.plan, self._build, self._data = problem, plan, build, data
+        known = zip(SIZES, problem.known, strict=True)
+        self.batch, self.m, self.n, self.k = (
+            build.index(data[name] if size is None else size) for name, size in known
+        )
+        self._batch_extents = self._axes("extents", problem.frame and problem.frame.extents)[:-2]
+
+    def open_tile_loop(self, core: Index) -> tuple[Piece, Piece, Piece]:
+        """The heads, rows and columns of a tile. Cores take turns, so they share what they read."""
+        build, plan, data = core.builder, self.plan, self._data
+        planned = {"tile_heads": plan.heads, "tile_rows": plan.rows, "tile_columns": plan.columns}
+        # The host stays within the plan. Saying so here lets the later passes see the bound.
+        shape = [
+            build.min(data[key], most).named(key.replace("tile", "most"))
+            if key in data
+            else build.index(most)
+            for key, most in planned.items()
+        ]
+        totals = [build.index(each) for each in (self.batch, self.m, self.n)]
+        groups, down, across = (
+            total.ceil_div(size).named(name)
+            for total, size, name in zip(totals, shape, ("groups", "down", "across"), strict=True)
+        )
+        tiles = build.index(data["tiles"]) if "tiles" in data else groups * down * across
+        trips = (tiles - core).ceil_div(data["cores"]).named("trips")
+        loop = build.insert(
+            pipe.ForOp(trips.value, tiles.known if isinstance(tiles.known, int) else None)
+        )
+        build = build.at(InsertPoint.at_end(loop.body.block))
+        tile = (build.index(loop.trip).named("i") * data["cores"] + core).named("tile")
+        # With no tile there is no trip, and nothing divides.
+        down, across = (build.index(1 if each.known == 0 else each) for each in (down, across))
+        group = build.index(0) if groups.known == 1 else tile // (down * across)
+        within = tile if groups.known == 1 else (tile % (down * across)).named("within")
+        numbers = group, *self._place(within, down, across)
+        names = ("head0", "heads"), ("m0", "rows"), ("n0", "columns")
+        found = []
+        for number, total, size, (start, length) in zip(numbers, totals, shape, names, strict=True):
+            first = (number * size).named(start)
+            found.append(Piece(first, length_from(first, total, size).named(length)))
+        return found[0], found[1], found[2]
+
+    def _place(self, tile: Index, down: Index, across: Index) -> tuple[Index, Index]:
+        """Row by row, through one panel of columns after another."""
+        build, width = tile.builder, self.plan.panel
+        if not width or down.known == 1:
+            return build.index(0) if down.known == 1 else tile // across, tile % across
+        first = (tile // (down * width) * width).named("panel")
+        in_panel = (tile - first * down).named("in_panel")
+        wide = length_from(first, across, width).named("panel_width")
+        return in_panel // wide, first + in_panel % wide
+
+    def factor_row(self, position: int, head: Index) -> Index:
+        """The stored row on which that head's matrix begins."""
+        frame = self.problem.frame
+        strides = self._axes(
+            f"strides_{('lhs', 'rhs')[position]}", frame and frame.factor_strides[position]
+        )
+        return self.batch_offset(strides, head)
+
+    def strides(self, tensor: str | None, spread: Spread = Spread.FULL) -> list[Index]:
+        """Of an element-wise input or, with no `tensor`, of the outputs."""
+        problem, build = self.problem, self._build
+        if problem.frame is not None:
+            name = tensor or problem.signature.outputs[0].name
+            return list(map(build.index, problem.frame.strides[name]))
+        given = self._axes(
+            "strides_output" if spread is Spread.FULL else f"strides_of_{tensor}", None
+        )
+        *batch, down, across = given or (self.n, self.n)
+        zero, one = build.index(0), build.index(1)
+        last_two = {Spread.ELEMENT: (zero, zero), Spread.ROW: (zero, one)}
+        last_two |= {Spread.COLUMN: (down, zero), Spread.FULL: (down, one)}
+        return [*batch, *last_two.get(spread, (down, across))]
+
+    def offset(self, strides: Sequence[Index], head: Index, row: Index, column: Index) -> Index:
+        build = row.builder
+        start = self.batch_offset(strides, build.index(head))
+        return start + row * strides[-2] + build.index(column) * strides[-1]
+
+    def batch_offset(self, strides: Sequence[Index], head: Index) -> Index:
+        offset = head.builder.index(0)
+        for axis in reversed(range(len(strides) - 2)):
+            extent = self._batch_extents[axis]
+            offset += (head % extent if axis else head) * strides[axis]
+            head //= extent
+        return offset
+
+    def _axes(self, name: str, known: Sequence[int] | None) -> list[Index]:
+        if known is not None:
+            return list(map(self._build.index, known))
+        return unpack(self._build, self._data[name]) if name in self._data else []

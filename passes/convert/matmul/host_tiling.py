@@ -1,0 +1,93 @@
+"""The host's tiling of a matmul, and what it tells the kernel of shapes that were open."""
+
+import math
+from collections.abc import Mapping
+
+from xdsl.dialects.builtin import IndexType, IntAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+
+from bcast.dialects import ub
+from bcast.dialects.names import set_name
+from bcast.dialects.records import CubePlan
+from bcast.passes.canonicalize_shapes.open_shapes import rank_tiers
+from bcast.passes.convert.open_tiling import unpack
+from bcast.passes.convert.tiling_function import call, finish_function, start_function
+from bcast.passes.index_builder import Index, IndexBuilder
+from bcast.passes.matmul.problem import Problem, Spread
+
+SIZES = "batch", "m", "n", "k"
+_LEAST_SHRUNK_SIDE = 64
+
+
+class HostTiling:
+    """With open shapes, the host shrinks the planned tile until every core has one."""
+
+    def __init__(self, problem: Problem, plan: CubePlan):
+        self.problem, self.plan = problem, plan
+        self.function = self._function()
+
+    def data(
+        self, host: IndexBuilder, cores: SSAValue, tensors: Mapping[str, SSAValue]
+    ) -> dict[str, SSAValue]:
+        problem = self.problem
+        if problem.frame is not None:
+            return call(host, self.function, [cores])
+        (rank,) = rank_tiers(problem.signature)
+        axes = ub.AxesType(IntAttr(rank))
+        frame = host.insert(ub.FrameExtentsOp(axes)).result
+        *batch, m, n = unpack(host, frame)
+        k = host.index(host.insert(ub.FrameDepthOp(IndexType())).result)
+        sizes = dict(zip(SIZES, (math.prod(batch, start=host.index(1)), m, n, k), strict=True))
+        data = call(host, self.function, [*(sizes[name].value for name in SIZES[:3]), cores])
+        unknown = (name for name, size in zip(SIZES, problem.known, strict=True) if size is None)
+        data |= {name: sizes[name].named(name).value for name in unknown}
+        queries: dict[str, ub.FrameQuery] = {}
+        if batch:
+            data["extents"] = frame
+            queries["output"] = ub.FrameStridesOp(axes, tensors[problem.signature.outputs[0].name])
+            for side, name in zip(problem.sides, ("lhs", "rhs"), strict=True):
+                if side.is_batched:
+                    queries[name] = ub.FactorStridesOp(axes, name)
+        for tensor in problem.loaded:
+            spread, name = problem.spread(tensor), tensor.name
+            if spread in (Spread.COLUMN, Spread.OPEN) or (batch and spread is Spread.ROW):
+                queries[f"of_{name}"] = ub.FrameStridesOp(axes, tensors[name])
+        data |= {f"strides_{name}": host.insert(op).results[0] for name, op in queries.items()}
+        for name, value in data.items():
+            set_name(value, name)
+        return data
+
+    def _function(self) -> FuncOp:
+        problem, plan = self.problem, self.plan
+        names = ["cores"] if problem.frame else [*SIZES[:3], "cores"]
+        name = f"{problem.signature.name}.tiling"
+        func, build = start_function(name, dict.fromkeys(names, IndexType()))
+        *given, cores = map(build.index, func.args)
+        batch, m, n = given or map(build.index, problem.sizes[:3])
+        heads, rows, columns = map(build.index, (plan.heads, plan.rows, plan.columns))
+        data = {}
+        if problem.frame is None:
+            if plan.heads > 1:
+                heads = data["tile_heads"] = build.min(build.max(batch // cores, 1), heads)
+            each = (cores // build.max(batch.ceil_div(heads), 1)).named("cores_for_each")
+            left, right = (side.granule for side in problem.sides)
+            across = build.max(n.ceil_div(columns), 1).named("across")
+            rows = data["tile_rows"] = _shrunk(m, each // across, plan.rows, left)
+            down = build.max(m.ceil_div(rows), 1).named("down")
+            columns = data["tile_columns"] = _shrunk(n, each // down, plan.columns, right)
+        tiles = batch.ceil_div(heads) * m.ceil_div(rows) * n.ceil_div(columns)
+        data |= {} if problem.frame else {"tiles": tiles.named("tiles")}
+        # A launch on no cores is an error, so an empty output gets one, with nothing to do.
+        used = build.min(cores, build.max(tiles, 1)).named("cores")
+        results = {"used_cores": used, "cores": used, **data}
+        finish_function(func, {key: each.named(key).value for key, each in results.items()})
+        return func
+
+
+def _shrunk(extent: Index, wanted: Index, most: int, granule: int) -> Index:
+    """Even pieces of at most `most`, and `wanted` of them if they stay large enough."""
+    build = extent.builder
+    count = build.max(extent.ceil_div(most), build.min(wanted, extent // _LEAST_SHRUNK_SIDE))
+    piece = extent.ceil_div(build.max(count, 1))
+    return build.max(piece.ceil_div(granule) * granule, granule)

@@ -1,0 +1,129 @@
+"""What a plan takes of each memory, and what it moves through GM."""
+
+import math
+from functools import cached_property
+
+from bcast.dialects import cube
+from bcast.dialects.matmul_types import SCALE_GROUP, scales_in_row
+from bcast.dialects.records import OPEN_FRAME, CubePlan, Extent, Plan
+from bcast.dialects.shapes import Shape
+from bcast.passes.capacity import fitted_bytes
+from bcast.passes.formula import Formula
+from bcast.passes.liveness.buffers import assign_buffers
+from bcast.passes.liveness.flow import flow
+from bcast.passes.matmul.problem import Problem, Side, Spread
+from bcast.support.numbers import ceil_div, round_up
+from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
+
+_ALIKE_DOWN = Spread.ELEMENT, Spread.ROW
+_ALIKE_ACROSS = Spread.ELEMENT, Spread.COLUMN
+
+
+def heads_of(side: Side, plan: CubePlan) -> int:
+    """A factor that all heads share is held once."""
+    return plan.heads if side.is_batched else 1
+
+
+def image_type(side: Side, plan: CubePlan, width: int) -> cube.ImageType:
+    """`width` is the tile's M or N."""
+    extents = (plan.depth, width) if side.has_depth_first else (width, plan.depth)
+    return cube.ImageType(heads_of(side, plan), *extents, side.element)
+
+
+def image_bytes(side: Side, heads: int, width: int, depth: int) -> int:
+    elements = (heads if side.is_batched else 1) * width * depth
+    return side.element.size(elements) + side.is_scaled * elements // SCALE_GROUP
+
+
+class Strips:
+    """The tiles of the vector cores, each of which takes half of a strip's rows."""
+
+    def __init__(self, problem: Problem, formula: Formula, plan: Plan):
+        self.formula, self.target, self.plan = formula, problem.target, plan
+        self.spreads = {n: self._as_loaded(problem, n) for n in self.formula.loads}
+
+    def _as_loaded(self, problem: Problem, value: int) -> Spread:
+        load, formula = self.formula.loads[value], self.formula
+        spread = problem.spread(load.tensor)
+        may_splat = load.tensor.element.bytes <= self.target.compute_bytes
+        is_small = spread is Spread.ROW or (may_splat and spread is not Spread.OPEN)
+        if spread is Spread.FULL or (is_small and value not in formula.inputs_needed_whole):
+            return spread
+        return Spread.OPEN
+
+    def pitch(self, columns: int) -> int:
+        """Rows start on a block, in any type."""
+        return round_up(columns, self.target.block_bytes)
+
+    def capacity(self, value: int, strip: int, columns: int) -> int:
+        """With room for the last row's last register."""
+        rows, last = ceil_div(strip, VECTOR_CORES_IN_A_GROUP), round_up(columns, self.target.lanes)
+        match self.spreads.get(value, Spread.FULL):
+            case Spread.ELEMENT:
+                return 1
+            case Spread.ROW:
+                return last
+            case Spread.COLUMN:
+                return rows
+        return (rows - 1) * self.pitch(columns) + last
+
+    def bytes(self, strip: int, columns: int) -> int:
+        """At most, with one version of each buffer."""
+        bits = self.formula.element_bits
+        sizes = [
+            max(
+                fitted_bytes(self.capacity(n, strip, columns) * bits[n] // 8, self.target)
+                for n in values
+            )
+            for values in self._buffers
+        ]
+        if len(self.formula.steps) <= 1:
+            return sum(sizes)
+        # Several steps may yet take another order, and share differently.
+        return (len(sizes) + 1) * max(sizes)
+
+    @cached_property
+    def _buffers(self) -> list[list[int]]:
+        small = [n for n, spread in self.spreads.items() if spread is not Spread.FULL]
+        graph = self.formula.graph_for(self.plan, small=small)
+        buffers: dict[int, list[int]] = {}
+        shares = len(self.formula.steps) > 1
+        for value, buffer in assign_buffers(graph, flow(graph), shares).items():
+            buffers.setdefault(buffer, []).append(value)
+        return list(buffers.values())
+
+
+def launch_extent(problem: Problem, plan: CubePlan) -> Extent:
+    batch, m, n, k = problem.sizes
+    grid = ceil_div(batch, plan.heads), ceil_div(m, plan.rows), ceil_div(n, plan.columns)
+    frame = (batch, m, n) if problem.frame is None else problem.frame.extents
+    tile = (*[1] * len(frame), plan.heads, plan.rows, plan.columns)[-len(frame) :]
+    read = moved = 0
+    for position, side in enumerate(problem.sides if problem.is_used and m and n else ()):
+        matrix = (m, n)[position] * (side.element.size(k) + side.is_scaled * scales_in_row(k))
+        read += matrix * _matrices(problem, position)
+        moved += matrix * (batch if side.is_batched else grid[0]) * grid[2 - position]
+    for tensor in problem.loaded if m and n else ():
+        spread = problem.spread(tensor)
+        by_row, by_column = spread not in _ALIKE_DOWN, spread not in _ALIKE_ACROSS
+        turns = VECTOR_CORES_IN_A_GROUP * grid[1] * ceil_div(plan.rows, plan.strip)
+        touched = batch * (m if by_row else turns) * (n if by_column else grid[2])
+        distinct = (batch * m if by_row else 1) * (n if by_column else 1)
+        if problem.frame is not None:
+            distinct = _reached(frame, problem.frame.strides[tensor.name])
+        read, moved = read + tensor.element.size(distinct), moved + tensor.element.size(touched)
+    written = sum(each.element.size(batch * m * n) for each in problem.signature.outputs)
+    frame = frame if problem.frame else (*OPEN_FRAME, *frame[-2:])
+    kind = problem.kind.value
+    return Extent(frame, tile, math.prod(grid), read, written, moved - read, cores=kind)
+
+
+def _matrices(problem: Problem, position: int) -> int:
+    """How many distinct ones a factor has."""
+    if problem.frame is None:
+        return problem.sizes[0] if problem.sides[position].is_batched else 1
+    return _reached(problem.frame.extents, problem.frame.factor_strides[position])
+
+
+def _reached(extents: Shape, strides: Shape) -> int:
+    return math.prod(extent for extent, stride in zip(extents, strides, strict=True) if stride)

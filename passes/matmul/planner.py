@@ -1,0 +1,166 @@
+"""Chooses a matmul's tiles for L0C, L1, L0A, L0B and UB, by their estimates."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+from bcast.dialects.cube.calls import LAST_START
+from bcast.dialects.cube.layouts import FRACTAL_ROWS
+from bcast.dialects.locations import error_at
+from bcast.dialects.records import Candidate, CubePlan, Plan
+from bcast.passes.formula import Formula
+from bcast.passes.matmul.estimate import Estimate, Estimator
+from bcast.passes.matmul.footprint import Strips, image_bytes
+from bcast.passes.matmul.problem import Problem
+from bcast.support.numbers import ceil_div, round_down, round_up
+from bcast.targets.cube_costs import cube_cycles
+from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
+
+_WIDTHS = 16, 32, 64, 96, 128, 192, 256, 384, 512, 1024
+_HEADS = 1, 2, 4, 8
+_SEGMENTS = 1, 2, 4
+_MOST_ROWS = LAST_START * FRACTAL_ROWS
+"""Of an image's head. It keeps every start within its field."""
+_MOST_IMAGE_ROWS = 16384
+_AS_GOOD_AS_THE_FASTEST = 1.01
+_MOST_RIVALS = 6
+_WORTH_SHOWING = 1.25
+
+
+def plan_matmul(formula: Formula, plan: Plan) -> None:
+    """Attach `plan`, with the Cube's own unless the function has one."""
+    if CubePlan.of(formula.func) is None:
+        problem = Problem.of(formula)
+        estimator = Estimator(problem, Strips(problem, formula, plan))
+        ranked = sorted(_best_for_each_tile(estimator), key=_merit)
+        if not ranked:
+            cause = f"not even the smallest tile of this matmul fits {problem.target.name}"
+            raise error_at(formula.func, cause, "raise --ub-bytes, or the target's other memories")
+        replace(ranked[0].plan, panel=_panel(problem, ranked[0].plan)).attach(formula.func)
+        Candidate.attach_all(formula.func, [_described(each) for each in ranked[:_MOST_RIVALS]])
+    replace(plan, share=False).attach(formula.func)
+
+
+def _merit(estimate: Estimate) -> tuple[float, ...]:
+    plan = estimate.plan
+    return round(estimate.microseconds, 3), plan.heads, -plan.segment, -plan.strip
+
+
+def _best_for_each_tile(estimator: Estimator) -> Iterator[Estimate]:
+    problem, best = estimator.problem, float("inf")
+    for least, tile in sorted((_least_us(problem, tile), tile) for tile in _tiles(problem)):
+        if least > best * _WORTH_SHOWING:
+            return
+        if plans := list(_plans(estimator, *tile)):
+            chosen = _deepest([Estimate(estimator, plan) for plan in plans])
+            best = min(best, chosen.microseconds)
+            yield chosen
+
+
+def _deepest(estimates: list[Estimate]) -> Estimate:
+    """Of those about as fast as the fastest. Long chunks ride out delays that the model omits."""
+    good_enough = min(each.microseconds for each in estimates) * _AS_GOOD_AS_THE_FASTEST
+    close = (each for each in estimates if each.microseconds <= good_enough)
+    return min(close, key=lambda each: (-each.plan.depth, *_merit(each)))
+
+
+def _tiles(problem: Problem) -> Iterator[tuple[int, int, int]]:
+    """Heads, rows and columns. Only matrices that a tile takes whole are worth stacking."""
+    batch, m, n, _ = (max(1, size) for size in problem.sizes)
+    widths = [
+        {_even_piece(extent, most, side.granule) for most in _WIDTHS}
+        for extent, side in zip((m, n), problem.sides, strict=True)
+    ]
+    capacity = problem.target.memories["L0C"] // problem.product.element.bytes
+    for heads, rows, columns in product(_HEADS, *widths):
+        heads = _even_piece(batch, heads, 1)
+        if heads * rows * columns <= capacity and (heads == 1 or (rows >= m and columns >= n)):
+            yield heads, rows, columns
+
+
+def _even_piece(extent: int, most: int, granule: int) -> int:
+    """The least that cuts `extent` into as few pieces as `most` does."""
+    return round_up(
+        ceil_div(extent, ceil_div(extent, max(granule, round_down(most, granule)))), granule
+    )
+
+
+def _least_us(problem: Problem, tile: tuple[int, int, int]) -> float:
+    """The busiest core's time on the Cube alone, or on its copies into L1."""
+    (heads, rows, columns), (*sizes, k), target = tile, problem.sizes, problem.target
+    rounds = 1
+    for extent, piece in zip(sizes, tile, strict=True):
+        rounds *= ceil_div(extent, piece)
+    left, right = problem.sides
+    copied = image_bytes(left, heads, min(rows, sizes[1]), k)
+    copied += image_bytes(right, heads, min(columns, sizes[2]), k)
+    on_cube = heads * cube_cycles(rows, columns, left.element.size(k))
+    cycles = max(on_cube, copied / target.timing.l1_bytes_per_cycle) * problem.is_used
+    return ceil_div(rounds, target.groups) * cycles / (target.timing.clock_ghz * 1e3)
+
+
+def _plans(estimator: Estimator, heads: int, rows: int, columns: int) -> Iterator[CubePlan]:
+    problem = estimator.problem
+    granule = problem.sides[1].granule
+    segments = {round_up(ceil_div(columns, count), granule) for count in _SEGMENTS}
+    for segment, strip in product(segments, _strips(estimator, rows, columns)):
+        for depth, pass_depth in _depths(problem, heads, rows, columns, segment):
+            yield CubePlan(rows, columns, depth, pass_depth, segment, strip, heads)
+
+
+def _depths(
+    problem: Problem, heads: int, rows: int, columns: int, segment: int
+) -> set[tuple[int, int]]:
+    """Of K: what L1 holds, and what one pass takes. Each leaves room for a second, if it can."""
+    memories, granule, (left, right) = problem.target.memories, problem.depth_granule, problem.sides
+    k = round_up(max(1, problem.sizes[3]), granule)
+    in_l0 = min(
+        memories["L0A"] // left.element.size(rows * granule),
+        memories["L0B"] // right.element.size(segment * granule),
+    )
+    images = image_bytes(left, heads, rows, granule) + image_bytes(right, heads, columns, granule)
+    in_l1 = memories["L1"] // images
+    if not in_l0 or not in_l1:
+        return set()
+    longest = min(max(1, in_l1 // 2) * granule, _MOST_ROWS, _MOST_IMAGE_ROWS // heads)
+    found = set()
+    for most in longest, longest // 2, longest // 4:
+        depth = _even_piece(k, most, granule)
+        found.add((depth, _even_piece(depth, max(1, in_l0 // 2) * granule, granule)))
+    return found
+
+
+def _strips(estimator: Estimator, rows: int, columns: int) -> set[int]:
+    """The tallest that UB holds once, twice and three times."""
+    if estimator.problem.is_pure:
+        return {rows}
+    heights = {
+        round_up(ceil_div(rows, 2**n), VECTOR_CORES_IN_A_GROUP) for n in range(rows.bit_length())
+    }
+    fits = {each: estimator.ub_bytes // estimator.strips.bytes(each, columns) for each in heights}
+    tallest = (max((each for each in heights if fits[each] >= n), default=0) for n in (1, 2, 3))
+    return set(tallest) - {0}
+
+
+def _panel(problem: Problem, plan: CubePlan) -> int:
+    """So many tiles along N keep their part of the right factor in a quarter of the L2 cache."""
+    (_, _, n, k), room = problem.sizes, problem.target.l2_bytes // 4
+    tiles = max(1, room // max(1, problem.sides[1].element.size(k * plan.columns)))
+    is_needless = None not in problem.known[2:] and 2 * tiles >= ceil_div(n, plan.columns)
+    return 0 if is_needless else tiles
+
+
+def _described(estimate: Estimate) -> Candidate:
+    plan, traffic = estimate.plan, estimate.extent.traffic
+    segments = ceil_div(plan.columns, plan.segment)
+    return Candidate(
+        tile=f"{plan.heads} x " * (plan.heads > 1) + f"{plan.rows} x {plan.columns}",
+        inputs=f"K by {plan.depth}, in passes of {plan.pass_depth}"
+        + f" and {segments} segments" * (segments > 1),
+        versions=0,
+        reuse=f"{plan.strip} rows at a time",
+        estimate_ns=round(estimate.microseconds * 1e3),
+        ub_bytes=0,
+        gm_bytes=traffic.read + traffic.reread + traffic.written,
+        flags=0,
+    )
