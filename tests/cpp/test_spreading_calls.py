@@ -56,6 +56,14 @@ def test_every_printed_barrier_is_needed(layout, b, tmp_path):
         assert "A PipeBarrier<PIPE_V> is missing" in message
 
 
+def test_rows_too_long_for_the_stride_field_on_a_chip_with_more_ub(tmp_path):
+    sizes = "physical_ub_bytes = 1048576\nub_bytes = 1000000"
+    (target := tmp_path / "roomy.toml").write_text(f'extends = "ascend910b"\n{sizes}')
+    kernel = with_plan("flat", ADD, shapes={"a": (9, 4099), "b": (9, 1)}, cores=1, target=target)
+    assert "PackColumn(" in kernel.ascendc and kernel.report["tiles"] == 1
+    assert_engines_agree(kernel)
+
+
 def test_a_repeat_count_past_its_field_is_caught(tmp_path):
     kernel = add("rows", (300, 8), (8,))
     files = edited(kernel, "add.asc", r"wanted < 255 \? wanted : 255", "wanted")
