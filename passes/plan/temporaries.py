@@ -12,7 +12,9 @@ def name_temporaries(formula: Formula, buffer_of: Mapping[int, int]) -> None:
 
     `buffer_of` lists the values in the order in which they are written.
     """
-    numbers, latest = count(1), dict[int, int]()
+    taken = {*map(name_of, formula.values), *(each.name for each in formula.signature.parameters)}
+    fresh = (name for number in count(1) if (name := f"t{number}") not in taken)
+    latest: dict[int, int] = {}
     unnamed = {n for n, value in enumerate(formula.values) if name_of(value) is None}
     unnamed -= {*formula.loads, *formula.stores, *formula.scratch.values()}
     for value, buffer in buffer_of.items():
@@ -21,5 +23,5 @@ def name_temporaries(formula: Formula, buffer_of: Mapping[int, int]) -> None:
             follows = (
                 before in unnamed and formula.values[before].type == formula.values[value].type
             )
-            name = formula.name(before) if follows else f"t{next(numbers)}"
+            name = formula.name(before) if follows else next(fresh)
             set_name(formula.values[value], name)

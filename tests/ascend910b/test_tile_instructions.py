@@ -55,24 +55,22 @@ def test_activations_stay_short(operator, most):
 
 
 def test_temporaries_in_one_buffer_share_a_variable_and_named_values_keep_theirs():
-    source = formula("h = ((a * a + 1) * a + 2) * a", "y = exp(h) + a", a=[300])
+    source = formula("t2 = ((a * a + 1) * a + 2) * a", "y = exp(t2) + a", a=[300])
     text = compile(source, target=TARGET).ascendc
-    assert re.findall(r"LocalTensor<float> (\w+)_ub", text) == ["a", "t1", "h", "t2", "y"]
-    assert "t1 -> t1" not in text and "t1 -> h" in text
+    assert re.findall(r"LocalTensor<float> (\w+)_ub", text) == ["a", "t1", "t2", "t3", "y"]
+    assert "t1 -> t1" not in text and "t1 -> t2" in text
 
 
 @pytest.mark.parametrize(
-    ("operator", "dtype", "preset"),
-    [("apply_ftrl", "f32", "paradigm"), ("gelu_erf", "f16", "paradigm"), ("mish", "bf16", "tuned")],
+    ("operator", "dtype"), [("apply_ftrl", "f32"), ("gelu_erf", "f16"), ("mish", "bf16")]
 )
-def test_scratch_fits_at_the_largest_tile(operator, dtype, preset):
+def test_scratch_fits_at_the_largest_tile(operator, dtype):
     path = EXAMPLES / "corpus" / f"{operator}.bcast"
     names = re.findall(r"\w+", " ".join(re.findall(r"in +(.*?) *: T\[\*", path.read_text())))
     shapes = dict.fromkeys(names, (30_011 if operator == "apply_ftrl" else 200_003,))
-    kernel = compile(path, target=TARGET, dtype=dtype, preset=preset, shapes=shapes, cores=1)
-    if preset == "paradigm":
-        assert kernel.report["ub_bytes"] > 0.99 * WITH_SELECT
-    assert kernel.report["ub_bytes"] <= WITH_SELECT and kernel.report["tiles"] > 1
+    kernel = compile(path, target=TARGET, dtype=dtype, preset="paradigm", shapes=shapes, cores=1)
+    assert 0.99 * WITH_SELECT < kernel.report["ub_bytes"] <= WITH_SELECT
+    assert kernel.report["tiles"] > 1
     kernel.run()
 
 
@@ -118,6 +116,12 @@ def test_a_kernel_for_the_950_is_refused(feature):
     assert feature in text
     with pytest.raises(InputError, match=r"ascend910b (has no vector functions|cannot broadcast)"):
         compile(text.replace('"ascend950"', f'"{TARGET}"'))
+
+
+def test_an_instruction_that_only_the_950_has_is_refused():
+    text = final_ir(formula("y = abs(a)", a=[64]))
+    with pytest.raises(InputError, match=r"ascend910b.*'neg'"):
+        compile(text.replace('ub.compute "abs"', 'ub.compute "neg"')).run()
 
 
 @pytest.mark.parametrize("preset", PRESETS)
