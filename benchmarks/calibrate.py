@@ -103,6 +103,14 @@ def errors(target: Target, title: str, cases: list[Case]) -> tuple[object, ...]:
     return title, len(cases), *medians, f"{min(ours):+.0%} to {max(ours):+.0%}", f"{gap:+.1f}"
 
 
+def least_median_error(target: Target, cases: list[Case]) -> float:
+    """With any launch cost and any factor on the rest, chosen on these very rows."""
+    measured = np.array([case.measured_us for case in cases])
+    rest = np.array([case.estimate_us for case in cases]) - target.timing.launch_us
+    tried = itertools.product(np.arange(0, 20, 0.1), np.arange(0.5, 3, 0.02))
+    return min(np.median(abs((launch + factor * rest) / measured - 1)) for launch, factor in tried)
+
+
 def print_rows(target: Target, cases: list[Case]) -> None:
     rows = (
         (
@@ -163,6 +171,11 @@ def main() -> None:
         heads = ["rows", "count", "median error", "of memory alone", "range", "median gap, us"]
         lines = table(heads, (errors(target, *group) for group in groups.items()))
         print("", title, *lines, sep="\n")
+        slow = sum(case.measured_us > 1.5 * streaming_us(target, case) for case in held_out)
+        print(f"  {slow} held-out rows took over 1.5 times what memory alone does.")
+        print(
+            f"  A refit on those held out would leave {least_median_error(target, held_out):.1%}."
+        )
     if options.plot:
         plot(cases, training, options.plot)
 
