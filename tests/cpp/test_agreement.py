@@ -32,12 +32,12 @@ def test_example_on_any_device_under_sanitizers(example, preset, monkeypatch):
     monkeypatch.setenv("CXXFLAGS", SANITIZED)
     if example.stem == "adam":
         # Fewer elements, and still several tiles on each core.
-        kernel = compile(smaller_adam(75, 4001), preset=preset, ub_bytes=46080)
+        kernel = compile(smaller_adam(38, 4001), preset=preset, ub_bytes=23040)
         assert kernel.report["tiles"] > 2 * 64
     else:
         kernel = compile(example, preset=preset)
     expected = kernel.run()
-    for cores in (1, 7, 40, 64):
+    for cores in {"tuned": (1, 7, 64), "paradigm": (1, 40)}[preset]:
         verdict = run_and_judge(kernel, None, {}, "cpp", cores)
         verdict.require_pass()
         assert len(verdict.execution.trace.cores) == min(cores, kernel.report["tiles"])

@@ -70,9 +70,9 @@ def kernels():
     for preset in "tuned", "paradigm":
         found["f32", f"addend kept, {preset}"] = operator("f32", addend_kept, preset=preset)
     for name, element in ELEMENTS.items():
-        expressions = OF_KIND[element.kind]
-        for start in range(0, len(expressions), 8):
-            found[name, start] = operator(name, [(name, e) for e in expressions[start : start + 8]])
+        outputs = [(name, each) for each in OF_KIND[element.kind]]
+        for start in range(0, len(outputs), 12):
+            found[name, start] = operator(name, outputs[start : start + 12])
         found[name, "casts"] = operator(name, [(to, f"cast(a, {to})") for to in ELEMENTS])
     for name in ("f32", "i32", "i64"):
         found[name, "comparisons"] = operator(name, [("bool", each) for each in COMPARISONS])

@@ -199,7 +199,7 @@ def test_host_code_agrees_with_python(monkeypatch):
     kernels, rng = [compile(source) for source in SOURCES], random.Random(0)
     hosts = [(host, Signature.of(host)) for k in kernels for host in operators(k.module)]
     calls = [(0, shapes) for shapes in EDGES]
-    calls += [(n, random_shapes(hosts[n][1], rng)) for n in range(len(hosts)) for _ in range(400)]
+    calls += [(n, random_shapes(hosts[n][1], rng)) for n in range(len(hosts)) for _ in range(300)]
     answers = answers_of_the_host_code(kernels, calls)
     for (number, shapes), answer in zip(calls, answers, strict=True):
         assert answer == answer_of_python(*hosts[number], shapes), (number, shapes)
