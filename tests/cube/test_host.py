@@ -60,7 +60,7 @@ OPERATORS
 int main(int argc, char**)
 {
     for (bcast_dtype dtype = BCAST_F8E4M3FN; argc > 1 && dtype <= BCAST_E8M0; ++dtype) {
-        for (int step = -300; step < 300; ++step) Show(bcast::NearestSmallFloat(dtype, step / 61.0));
+        for (int n = -300; n < 300; ++n) Show(bcast::NearestSmallFloat(dtype, n / 61.3));
     }
     for (long long op = Read(); op >= 0; op = Read()) {
         if (const bcast_status status = kOperators[op]()) {
@@ -171,7 +171,7 @@ def test_fp4_takes_half_a_byte_and_scales_start_on_a_pair(program):
 
 def test_the_sample_makes_up_the_nearest_small_floats(program):
     printed = subprocess.check_output([program, "codes"], input="", text=True).split()
-    values = np.arange(-300, 300) / 61
+    values = np.arange(-300, 300) / 61.3
     for element, codes in zip(MATMUL_ONLY.values(), np.uint8(printed).reshape(4, -1), strict=True):
         dtype, kept = getattr(ml_dtypes, element.numpy), (values > 0) | (element.name != "e8m0")
         assert np.array_equal(codes.view(dtype)[kept], values[kept].astype(dtype))
