@@ -7,6 +7,7 @@ from functools import cached_property
 from xdsl.dialects.func import FuncOp
 
 from bcast.compiler.evaluation import kernel_for, launches_for
+from bcast.compiler.unrolling import Unrolled
 from bcast.dialects import pipe, ub
 from bcast.dialects.bcast import FusedOp, PrimitiveOp
 from bcast.dialects.interfaces import PipeWork, work_in
@@ -14,11 +15,11 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.records import Extent, target_of
 from bcast.dialects.signature import Signature
 from bcast.frontend.specialize import retype
-from bcast.passes.base import innermost_loops
 from bcast.passes.formula import Formula
 from bcast.passes.liveness.order import Order, least_peak_order
-from bcast.passes.loop_timing import cost_model, timed
-from bcast.scheduling.timing import TimedTask, Wait, busy_cycles, loop_cycles
+from bcast.passes.loop_timing import cost_model
+from bcast.passes.nests import pipelined_loops, root_of
+from bcast.scheduling.timing import TimedTask, busy_cycles, loop_cycles
 from bcast.targets.model import Pipe
 
 
@@ -39,7 +40,10 @@ class Analysis:
         self.other_kernels = sum(isinstance(op, ub.LaunchOp) for op in host.walk()) - len(launches)
         """Those for other modes, or for other optional inputs."""
         self.kernel = kernel_for(host, launches[0], signature, attrs)
-        extent, loops = Extent.of(self.kernel), innermost_loops(self.kernel)
+        extent, loops = (
+            Extent.of(self.kernel),
+            list({root_of(each): None for each in pipelined_loops(self.kernel)}),
+        )
         if extent is None or len(loops) != 1:
             cause = (
                 f"a report needs a kernel with one loop over tiles and a '{Extent.KEY}' attribute"
@@ -47,7 +51,8 @@ class Analysis:
             raise error_at(self.kernel, cause)
         self.extent, self.loop = extent, loops[0]
         self.model, self.shares = cost_model(self.kernel), extent.shares(self.target.cores)
-        self.buffers = [op for op in self.kernel.walk() if isinstance(op, ub.BufferOp)]
+        buffers = (op for op in self.kernel.walk() if isinstance(op, ub.BufferOp))
+        self.buffers = [op for op in buffers if op.memory.data == ub.TileType.MEMORY]
         self._formula = formula
 
     @cached_property
@@ -64,6 +69,15 @@ class Analysis:
         return least_peak_order(Formula(formula).graph(in_place=False, early_stores=False))
 
     @cached_property
+    def memories(self) -> dict[str, int]:
+        """The bytes that are used of each."""
+        buffers = [op for op in self.kernel.walk() if isinstance(op, ub.BufferOp)]
+        return {
+            name: sum(op.bytes * op.copies for op in buffers if op.memory.data == name)
+            for name in self.target.memories
+        }
+
+    @cached_property
     def work(self) -> list[PipeWork]:
         """What a core's first tile goes through, in order."""
         by_stage = sorted(
@@ -76,15 +90,19 @@ class Analysis:
         return [op for op in self.loop.walk() if isinstance(op, pipe.WaitOp)]
 
     @cached_property
-    def tasks(self) -> list[TimedTask]:
-        return [timed(task, self.model) for task in self.loop.tasks]
+    def unrolled(self) -> Unrolled:
+        return Unrolled(self.loop, self.model, {})
 
     @property
+    def tasks(self) -> list[TimedTask]:
+        return self.unrolled.tasks
+
+    @cached_property
     def estimate_us(self) -> float:
-        cycles = loop_cycles(self.tasks, self._dependences(), self.shares.trips)
+        cycles = loop_cycles(self.tasks, self.unrolled.waits, self.shares.trips)
         return self.model.launch_us(cycles * self.shares.rounds)
 
-    @property
+    @cached_property
     def busy_us(self) -> dict[Pipe, float]:
         """For how long the busiest core holds each pipe."""
         busy = busy_cycles(self.tasks, self.shares.trips)
@@ -98,21 +116,3 @@ class Analysis:
         cycles = full_tiles * sum(task.cost.hold for task in tasks)
         cycles += first_tiles * sum((t.first_cost or t.cost).hold - t.cost.hold for t in tasks)
         return self.model.microseconds(cycles / self.target.cores)
-
-    def _dependences(self) -> list[Wait]:
-        """A set follows the task that it stands for, and a wait precedes the one that it holds."""
-        tasks_before = 0
-        set_after: dict[pipe.FlagOp, int] = {}
-        wait_before: dict[pipe.FlagOp, int] = {}
-        for op in self.loop.body.ops:
-            if isinstance(op, pipe.TaskOp):
-                tasks_before += 1
-            elif isinstance(op, pipe.SetOp) and tasks_before:
-                set_after[op.declaration] = tasks_before - 1
-            elif isinstance(op, pipe.WaitOp) and tasks_before < len(self.tasks):
-                wait_before[op.declaration] = tasks_before
-        return [
-            Wait(src, wait_before[flag], flag.distance.value.data)
-            for flag, src in set_after.items()
-            if flag in wait_before
-        ]

@@ -15,13 +15,15 @@ from bcast.dialects import pipe, ub
 from bcast.dialects.indices import constant_index
 from bcast.dialects.interfaces import work_in
 from bcast.dialects.names import name_of
-from bcast.dialects.records import Extent, Plan, target_of
+from bcast.dialects.records import CubePlan, Extent, Plan, target_of
 from bcast.dialects.shapes import is_static
 from bcast.dialects.signature import Input, Signature
 from bcast.passes.arrival import Arrival, launch_extent
 from bcast.passes.canonicalize_shapes.frame import strides_in_frame
 from bcast.passes.index_builder import IndexBuilder
 from bcast.passes.loop_work import is_done_once
+from bcast.passes.matmul.footprint import matmul_extent
+from bcast.passes.matmul.problem import Problem
 from bcast.passes.spread.layout import source_arrival
 from bcast.passes.tiling import Tiling
 from bcast.targets.model import Pipe
@@ -66,8 +68,14 @@ def kernel_for(
     assert found is not None
     kernel = _copy(found.op.kernel)
     data = dict(zip(map(name_of, kernel.args), found.arguments, strict=True))
-    _specialize(kernel, first_trip(kernel, found.arguments))
-    _extent(kernel, call, data).attach(kernel)
+    if (plan := CubePlan.of(kernel)) is None:
+        _specialize(kernel, first_trip(kernel, found.arguments))
+        _extent(kernel, call, data).attach(kernel)
+        return kernel
+    shrunk = {key: data.get(f"tile_{key}", plan.heads) for key in ("heads", "rows", "columns")}
+    matmul_extent(Problem.of_kernel(kernel, call), replace(plan, **shrunk)).attach(kernel)
+    if data["tiles"]:
+        _specialize(kernel, first_trip(kernel, found.arguments))
     return kernel
 
 

@@ -1,7 +1,7 @@
 """The reasoning behind a kernel, as the broadcast paradigm has a designer write it out."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from bcast.compiler.analysis import Analysis
 from bcast.compiler.compute_flow import compute_flow
@@ -9,7 +9,6 @@ from bcast.compiler.decisions import decisions, names
 from bcast.compiler.report import Report
 from bcast.dialects import pipe, ub
 from bcast.dialects.indices import constant_index
-from bcast.dialects.interfaces import work_in
 from bcast.dialects.names import describe
 from bcast.dialects.records import Candidate, Plan
 from bcast.dialects.shapes import show
@@ -23,7 +22,7 @@ from bcast.targets.model import Pipe
 
 def explain(analysis: Analysis, report: Report) -> str:
     sections = {
-        f"Frame: {show(report['frame']) if report['frame'] else 'found at launch'}": _frame(
+        f"Frame: {show(report['frame']) if report['frame'] else 'found at launch'}": frame_table(
             analysis
         ),
         "Compute flow, with the buffers held": _flow(analysis),
@@ -32,7 +31,7 @@ def explain(analysis: Analysis, report: Report) -> str:
         "Tiling": _tiling(analysis, report),
         f"Buffers: {report['ub_bytes']} of {_usable_bytes(analysis)}": _buffers(analysis),
         f"Flags: {counted(report['flag_pairs'], 'pair')} and "
-        f"{counted(report['barriers'], 'barrier')} a tile": _flags(analysis),
+        f"{counted(report['barriers'], 'barrier')} a tile": flag_table(analysis, "tiles"),
         f"Schedule: II = {report['ii'] or 'unscheduled'}, in estimated cycles": _schedule(analysis),
         "Estimate, from a model: nothing here has run on an NPU": _estimate(analysis, report),
     }
@@ -41,11 +40,15 @@ def explain(analysis: Analysis, report: Report) -> str:
             (Plan.of(analysis.kernel) or Plan()).trips
         )
         sections[f"Candidates, as the planner estimated them{where}"] = _candidates(candidates)
+    return sections_text(report, sections)
+
+
+def sections_text(report: Report, sections: Mapping[str, Iterable[str]]) -> str:
     parts = ("\n".join([title, *lines]) for title, lines in sections.items())
     return "\n\n".join([f"{report['op']} on {report['target']}", *parts]) + "\n"
 
 
-def _frame(analysis: Analysis) -> list[str]:
+def frame_table(analysis: Analysis) -> list[str]:
     signature = analysis.signature
     declared = {
         p.name: p.aligned_shape for p in signature.inputs if not (p.is_viewed or p.is_absent)
@@ -139,12 +142,16 @@ def _buffers(analysis: Analysis) -> list[str]:
     return table(["buffer", "address", "bytes", "versions", "holds"], rows)
 
 
-def _flags(analysis: Analysis) -> list[str]:
+def flag_table(analysis: Analysis, trips: str) -> list[str]:
     rows = [
-        (flag.hard_event, flag.distance.value.data, f"{flag.hazard.data} {flag.reason.data}")
+        (
+            flag.hard_event + " across cores" * bool(flag.across),
+            flag.distance.value.data,
+            f"{flag.hazard.data} {flag.reason.data}",
+        )
         for flag in (wait.declaration for wait in analysis.waits)
     ]
-    return table(["event", "tiles back", "hazard"], rows)
+    return table(["event", f"{trips} back", "hazard"], rows)
 
 
 def _schedule(analysis: Analysis) -> list[str]:
@@ -154,7 +161,7 @@ def _schedule(analysis: Analysis) -> list[str]:
         start = pipe.int_of(op.start)
         timing = ("-", "-") if start is None or ii is None else (start, start // ii)
         verb = {Pipe.MTE2: "load", Pipe.MTE3: "store"}.get(task.pipe, "compute")
-        written = names(value for work in work_in(op) for value in work.writes())
+        written = names(value for work in op.work for value in work.writes())
         rows.append((task.pipe, *timing, task.cost.hold, task.cost.latency, f"{verb} {written}"))
     return table(["pipe", "start", "stage", "busy", "latency", "task"], rows)
 
@@ -166,6 +173,10 @@ def _estimate(analysis: Analysis, report: Report) -> Iterator[str]:
         return
     yield f"  {estimate:.1f} us, against a bound of {bound:.1f} us."
     yield f"  That is {estimate / bound:.2f} times the bound. Most of it is {report['bound_by']}."
+    yield from parts_table(analysis)
+
+
+def parts_table(analysis: Analysis) -> Iterator[str]:
     extent = analysis.extent
     moved = f"{extent.read} bytes read, {extent.reread} read again and {extent.written} written"
     rows = [

@@ -21,6 +21,8 @@ from bcast.compiler.arguments import by_name, count_of
 from bcast.compiler.examples import closed_examples, example_call, is_open
 from bcast.compiler.explain import explain
 from bcast.compiler.loading import operators
+from bcast.compiler.matmul_analysis import MatmulAnalysis
+from bcast.compiler.matmul_explain import explain_matmul
 from bcast.compiler.report import Report, make_report
 from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.binding import with_shapes
@@ -68,6 +70,8 @@ class Kernel:
 
     def explain(self) -> str:
         """What `bcast explain` prints."""
+        if isinstance(self._analysis, MatmulAnalysis):
+            return explain_matmul(self._analysis, self.report)
         return explain(self._analysis, self.report)
 
     def run(
@@ -90,7 +94,8 @@ class Kernel:
     def _analysis(self) -> Analysis:
         values = attribute_values(self._signature, self._attrs)
         example = with_shapes(self._examples[0], {}, values)
-        return Analysis(self._host, example, self._formula, values)
+        kind = Analysis if example.product is None else MatmulAnalysis
+        return kind(self._host, example, self._formula, values)
 
     @cached_property
     def _sources(self) -> dict[str, str]:

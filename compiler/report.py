@@ -6,7 +6,8 @@ from typing import TypedDict
 from xdsl.ir import Operation
 
 from bcast.compiler.analysis import Analysis
-from bcast.dialects import pipe
+from bcast.compiler.matmul_analysis import MatmulAnalysis
+from bcast.dialects import pipe, ub
 from bcast.dialects.elements import element_of
 from bcast.dialects.records import Peak, Plan
 from bcast.passes.loop_work import is_done_once
@@ -41,11 +42,14 @@ class Report(TypedDict):
     bound_us: float | None
     vector_us: float | None
     bound_by: str | None
+    memories: dict[str, int]
+    cube_bound_us: float | None
+    cube_busy: float | None
 
 
 def make_report(analysis: Analysis) -> Report:
     extent, buffers = analysis.extent, analysis.buffers
-    largest = max(buffers, key=lambda buffer: buffer.bytes)
+    largest = max(buffers, key=lambda buffer: buffer.bytes, default=ub.BufferOp(0))
     width = max((element_of(op.tile.type).bytes for op in largest.tiles), default=1)
     if (Plan.of(analysis.kernel) or Plan()).equal_slots:
         widths = (element_of(op.tile.type).bytes for buffer in buffers for op in buffer.tiles)
@@ -76,7 +80,15 @@ def make_report(analysis: Analysis) -> Report:
         bound_us=round(analysis.model.bound_us, 3),
         vector_us=round(analysis.vector_us, 3),
         bound_by=_bound_by(analysis),
+        memories=analysis.memories,
+        cube_bound_us=None,
+        cube_busy=None,
     )
+    if isinstance(analysis, MatmulAnalysis):
+        report["ii"] = analysis.cycles_per_tile
+        if not extent.is_open:
+            report["cube_bound_us"] = round(analysis.cube_bound_us, 3)
+            report["cube_busy"] = round(analysis.busy_us.get(Pipe.M, 0) / analysis.estimate_us, 3)
     if extent.is_open:
         report.update({"frame": None, "tiles": None, "cores": None, "gm_bytes": None})
         report.update({"estimate_us": None, "bound_us": None, "vector_us": None, "bound_by": None})
@@ -89,7 +101,8 @@ def _is_steady_barrier(op: Operation) -> bool:
 
 
 def _bound_by(analysis: Analysis) -> str:
-    names = {Pipe.V: "vector issue", Pipe.MTE2: "loads", Pipe.MTE3: "stores"}
+    names = {Pipe.V: "vector issue", Pipe.MTE2: "loads", Pipe.MTE3: "stores", Pipe.M: "Cube"}
+    names |= {Pipe.CUBE_MTE2: "loads to L1", Pipe.MTE1: "loads to L0", Pipe.FIX: "Fixpipe"}
     parts = {"memory": analysis.model.memory_us}
     parts |= {names.get(each, each.value): busy for each, busy in analysis.busy_us.items()}
     launch, busiest = analysis.target.timing.launch_us, max(parts.values())

@@ -24,11 +24,6 @@ def tensor_functions(module: ModuleOp) -> list[FuncOp]:
     ]
 
 
-def innermost_loops(kernel: FuncOp) -> list[pipe.ForOp]:
-    loops = (op for op in kernel.walk() if isinstance(op, pipe.ForOp))
-    return [op for op in loops if op.is_pipelined and op.overlap is None]
-
-
 @dataclass(frozen=True)
 class FormulaPass(ModulePass, ABC):
     def apply(self, ctx: Context, op: ModuleOp) -> None:

@@ -46,3 +46,8 @@ class CubeCosts:
 
 def cube_cycles(m: int, n: int, k_bytes: int) -> int:
     return ceil_div(m, _SIDE) * ceil_div(n, _SIDE) * ceil_div(k_bytes, _ROW_BYTES)
+
+
+def least_cube_cycles(products: int, element_bits: int) -> float:
+    """For so many multiply-adds."""
+    return products * element_bits / (_SIDE * _SIDE * _ROW_BYTES * 8)

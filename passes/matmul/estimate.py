@@ -6,7 +6,7 @@ from bcast.dialects.matmul_types import SCALE_GROUP
 from bcast.dialects.records import CubePlan
 from bcast.passes.capacity import usable_ub
 from bcast.passes.formula import primitives_of
-from bcast.passes.matmul.footprint import Strips, heads_of, image_bytes, launch_extent
+from bcast.passes.matmul.footprint import Strips, heads_of, image_bytes, matmul_extent
 from bcast.passes.matmul.problem import Problem, Side, Spread
 from bcast.passes.selection import on_registers
 from bcast.support.numbers import ceil_div
@@ -28,7 +28,7 @@ class Estimate:
 
     def __init__(self, estimator: Estimator, plan: CubePlan):
         self.estimator, self.plan, self.problem = estimator, plan, estimator.problem
-        self.extent = launch_extent(self.problem, plan)
+        self.extent = matmul_extent(self.problem, plan)
         self.model = self.extent.cost_model(self.problem.target)
         self.costs, self.memories = CubeCosts(self.model), self.problem.target.memories
 

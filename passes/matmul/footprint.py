@@ -93,7 +93,7 @@ class Strips:
         return list(buffers.values())
 
 
-def launch_extent(problem: Problem, plan: CubePlan) -> Extent:
+def matmul_extent(problem: Problem, plan: CubePlan) -> Extent:
     batch, m, n, k = problem.sizes
     grid = ceil_div(batch, plan.heads), ceil_div(m, plan.rows), ceil_div(n, plan.columns)
     frame = (batch, m, n) if problem.frame is None else problem.frame.extents

@@ -48,7 +48,7 @@ def _merit(estimate: Estimate) -> tuple[float, ...]:
 
 def _best_for_each_tile(estimator: Estimator) -> Iterator[Estimate]:
     problem, best = estimator.problem, float("inf")
-    for least, tile in sorted((_least_us(problem, tile), tile) for tile in _tiles(problem)):
+    for least, tile in sorted((_least_us(problem, tile), tile) for tile in set(_tiles(problem))):
         if least > best * _WORTH_SHOWING:
             return
         if plans := list(_plans(estimator, *tile)):

@@ -13,17 +13,19 @@ from bcast.dialects.bcast import FusedOp, PrimitiveOp
 from bcast.dialects.cube.layouts import c0_of, row_granule
 from bcast.dialects.cube.results import stored_types
 from bcast.dialects.elements import Element, element_of
+from bcast.dialects.interfaces import work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.matmul import matmul_of
 from bcast.dialects.matmul_types import SCALE_PAIR
+from bcast.dialects.names import name_of
 from bcast.dialects.product_frame import product_frame
 from bcast.dialects.records import target_of
 from bcast.dialects.signature import Factor, Input, Signature
-from bcast.dialects.ub import CoreKind
+from bcast.dialects.ub import CoreKind, core_kind
 from bcast.passes.canonicalize_shapes.open_shapes import known_strides, rank_tiers
 from bcast.passes.formula import Formula
 from bcast.targets.built_in import built_in, built_in_names
-from bcast.targets.model import Target
+from bcast.targets.model import Pipe, Target
 
 _TYPICAL_SIDE = 4096
 _TYPICAL_BATCH = 256
@@ -108,6 +110,15 @@ class Problem:
         loaded = [load.tensor for load in formula.loads.values()]
         kind, is_used = CoreKind.CUBE if is_pure else CoreKind.MIXED, product.first_use is not None
         return Problem(formula.signature, target_of(formula.func), loaded, kind, is_used)
+
+    @staticmethod
+    def of_kernel(kernel: FuncOp, call: Signature) -> "Problem":
+        """`call` is the signature of its operator, at the shapes that are known."""
+        work = list(work_in(kernel))
+        read = {name_of(op.reads()[0]) for op in work if op.pipe() is Pipe.MTE2}
+        loaded = [tensor for tensor in call.inputs if tensor.name in read]
+        is_used = any(op.pipe() is Pipe.M for op in work)
+        return Problem(call, target_of(kernel), loaded, core_kind(kernel), is_used)
 
     @property
     def is_pure(self) -> bool:

@@ -17,7 +17,7 @@ from bcast.passes.convert.variant import Placed, Trip, Variant
 from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.liveness.flow import Action, flow
-from bcast.passes.matmul.footprint import Strips, launch_extent
+from bcast.passes.matmul.footprint import Strips, matmul_extent
 from bcast.passes.matmul.problem import Problem, Spread
 from bcast.passes.sweep import Varies
 from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
@@ -33,7 +33,7 @@ class MatmulVariant(Variant):
             HostTiling(self.problem, self.tiles),
         )
         self.helpers, self.kind = [self.tiling.function], self.problem.kind
-        self.extent = launch_extent(self.problem, self.tiles)
+        self.extent = matmul_extent(self.problem, self.tiles)
 
     def tiling_data(
         self, host: IndexBuilder, cores: SSAValue, tensors: Mapping[str, SSAValue]

@@ -1,0 +1,139 @@
+"""The reasoning behind a kernel with a matmul."""
+
+from collections.abc import Iterator
+
+from bcast.compiler.decisions import names
+from bcast.compiler.explain import flag_table, frame_table, parts_table, sections_text
+from bcast.compiler.matmul_analysis import MatmulAnalysis
+from bcast.compiler.report import Report
+from bcast.dialects import pipe, ub
+from bcast.dialects.names import describe
+from bcast.dialects.records import Candidate, CubePlan
+from bcast.dialects.shapes import show
+from bcast.passes.loop_timing import full_trips, timed
+from bcast.passes.nests import enclosing
+from bcast.support.tables import counted, table
+from bcast.targets.model import Pipe
+
+_VERBS = {
+    Pipe.CUBE_MTE2: "copy {} to L1",
+    Pipe.MTE1: "load {} to L0",
+    Pipe.M: "multiply into {}",
+    Pipe.FIX: "send {} out of L0C",
+    Pipe.MTE2: "load {}",
+    Pipe.MTE3: "store {}",
+}
+
+
+def explain_matmul(analysis: MatmulAnalysis, report: Report) -> str:
+    frame = show(report["frame"]) if report["frame"] else "found at launch"
+    sections = {
+        f"Frame: {frame}": frame_table(analysis),
+        f"Product: {analysis.problem.product}": _product(analysis),
+        "Tiling": _tiling(analysis, analysis.plan) if analysis.plan else ["  It has no plan."],
+        "Memories": _memories(analysis),
+        f"Flags: {counted(report['flag_pairs'], 'pair')} in the nest": flag_table(
+            analysis, "trips"
+        ),
+        "Schedule, in estimated cycles": table(
+            ["loop", "trips", "II", "pipe", "start", "busy", "task"], _schedule(analysis)
+        ),
+        "Estimate, from a model: nothing here has run on an NPU": _estimate(analysis, report),
+    }
+    if candidates := Candidate.all_of(analysis.kernel):
+        where = ", for typical sizes" * analysis.has_open_kernel
+        sections[f"Candidates, as the planner estimated them{where}"] = _candidates(candidates)
+    return sections_text(report, sections)
+
+
+def _product(analysis: MatmulAnalysis) -> Iterator[str]:
+    problem = analysis.problem
+    sizes = zip(("batch", "M", "N", "K"), problem.known, strict=True)
+    yield (
+        "  " + ", ".join(f"{name} = {'?' if size is None else size}" for name, size in sizes) + "."
+    )
+    for side in problem.sides:
+        order = "K first, so its loads transpose" if side.has_depth_first else "K last"
+        yield f"  {side.factor.tensor} is {side.element.name}, stored {order}."
+    if not problem.is_used:
+        yield "  This variant does not use the product, so the Cube is idle."
+    elif problem.is_pure:
+        yield f"  It sums in {problem.product.element.name}, and the Cube stores the result itself."
+    else:
+        yield f"  It sums in {problem.product.element.name}, and two vector cores take it on in UB."
+
+
+def _tiling(analysis: MatmulAnalysis, plan: CubePlan) -> Iterator[str]:
+    heads = f"{plan.heads} heads of " * (plan.heads > 1)
+    rows = [
+        ("L0C", f"{heads}{plan.rows} x {plan.columns}", "a tile of the product"),
+        ("L1", f"K by {plan.depth}", "a chunk of both factors"),
+        ("L0A", f"{plan.rows} x {plan.pass_depth}", "a pass of K"),
+        ("L0B", f"{plan.segment} x {plan.pass_depth}", "a segment of N, in that pass"),
+    ]
+    if not analysis.problem.is_pure:
+        rows.append(("UB", f"{plan.strip // 2} x {plan.columns}", "half of a strip of rows"))
+    yield from table(["memory", "at a time", ""], rows)
+    extent, shares = analysis.extent, analysis.shares
+    if extent.is_open:
+        yield "  The host shrinks the tile until every core has one."
+        return
+    cores = counted(shares.cores, "Cube core" if analysis.problem.is_pure else "AI core")
+    tiles = f"{counted(extent.tiles, 'tile')} of {show(extent.tile)}"
+    yield f"  {tiles}: at most {shares.trips} on each of {cores}."
+    if plan.panel:
+        yield f"  They are taken in panels of {plan.panel} along N, which L2 can hold."
+
+
+def _memories(analysis: MatmulAnalysis) -> list[str]:
+    buffers = [op for op in analysis.kernel.walk() if isinstance(op, ub.BufferOp)]
+    rows: list[tuple[object, ...]] = []
+    for memory, used in analysis.memories.items():
+        for number, op in enumerate(each for each in buffers if each.memory.data == memory):
+            heading = (
+                ("", "") if number else (memory, f"{used} of {analysis.target.memories[memory]}")
+            )
+            holds = ", then ".join(describe(tile.tile) for tile in op.tiles)
+            rows.append(
+                (*heading, describe(op.buffer), pipe.int_of(op.address), op.bytes, op.copies, holds)
+            )
+    return table(["memory", "used", "buffer", "address", "bytes", "versions", "holds"], rows)
+
+
+def _schedule(analysis: MatmulAnalysis) -> Iterator[tuple[object, ...]]:
+    for op in analysis.loop.walk():
+        if isinstance(op, pipe.ForOp):
+            indent, is_root = "  " * (len(list(enclosing(op))) - 1), op is analysis.loop
+            tiles = "?" if analysis.extent.is_open else analysis.shares.trips
+            name, trips = ("tile", tiles) if is_root else (describe(op.trip), full_trips(op))
+            yield indent + name, trips, pipe.int_of(op.ii) or "-", "", "", "", ""
+        elif isinstance(op, pipe.TaskOp):
+            written = names(value for work in op.work for value in work.writes())
+            action = _VERBS.get(op.pipe.data, "compute {}").format(written)
+            start, busy = pipe.int_of(op.start), timed(op, analysis.model).cost.hold
+            yield "", "", "", op.pipe.data, "-" if start is None else start, busy, action
+
+
+def _estimate(analysis: MatmulAnalysis, report: Report) -> Iterator[str]:
+    estimate, memory, on_cube = report["estimate_us"], report["bound_us"], report["cube_bound_us"]
+    if estimate is None or memory is None or on_cube is None:
+        yield "  It depends on the shapes: give them with --dynamic and --shape."
+        return
+    larger, bound = ("Cube", on_cube) if on_cube >= memory else ("memory", memory)
+    bounds = f"{on_cube:.1f} us for the Cube and {memory:.1f} us for memory"
+    yield f"  {estimate:.1f} us, against bounds of {bounds}."
+    busy = f"The busiest Cube works for {report['cube_busy']:.0%} of it."
+    yield f"  That is {estimate / bound:.2f} times the {larger} bound. {busy}"
+    yield from parts_table(analysis)
+
+
+def _candidates(candidates: list[Candidate]) -> list[str]:
+    def verdict(each: Candidate) -> str:
+        slower = each.estimate_ns / max(1, candidates[0].estimate_ns) - 1
+        return "chosen" if each is candidates[0] else f"{slower:.1%} slower"
+
+    rows = (
+        (c.tile, c.inputs, c.reuse, f"{c.estimate_ns / 1e3:.2f}", c.gm_bytes, verdict(c))
+        for c in candidates
+    )
+    return table(["tile", "factors", "results", "us", "GM bytes", "verdict"], rows)

@@ -1,0 +1,50 @@
+"""One trip of a kernel's outermost loop as a flat list of tasks, with the waits of its flags."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from bcast.dialects import pipe
+from bcast.passes.loop_timing import full_trips, timed
+from bcast.scheduling.timing import TimedTask, Wait
+from bcast.targets.costs import CostModel
+from bcast.targets.model import Pipe
+
+
+class Unrolled:
+    """An inner loop runs its trips on a full tile, or as many as `trips` says."""
+
+    def __init__(self, root: pipe.ForOp, model: CostModel, trips: Mapping[pipe.ForOp, int]):
+        self.tasks: list[TimedTask] = []
+        self._timed, self._trips = cache(lambda task: timed(task, model)), trips
+        self._last: dict[Pipe, int] = {}
+        self._waiting: dict[Pipe, list[pipe.FlagOp]] = {}
+        self._set_after: dict[pipe.FlagOp, list[int]] = {}
+        self._wait_before: dict[pipe.FlagOp, list[int]] = {}
+        self._add(root)
+
+    @property
+    def waits(self) -> list[Wait]:
+        """A flag's sets and waits pair up in order, after those that prime it."""
+        found = []
+        for flag, held in self._wait_before.items():
+            sets = self._set_after.get(flag, [])
+            for turn, task in enumerate(held if len(sets) == len(held) else ()):
+                later_trips, position = divmod(turn - flag.distance.value.data, len(sets))
+                found.append(Wait(sets[position], task, -later_trips))
+        return found
+
+    def _add(self, loop: pipe.ForOp) -> None:
+        for op in loop.body.ops:
+            if isinstance(op, pipe.ForOp):
+                for _ in range(self._trips.get(op) or full_trips(op)):
+                    self._add(op)
+            elif isinstance(op, pipe.TaskOp):
+                self._last[op.pipe.data] = len(self.tasks)
+                for flag in self._waiting.pop(op.pipe.data, ()):
+                    self._wait_before.setdefault(flag, []).append(len(self.tasks))
+                self.tasks.append(self._timed(op))
+            elif isinstance(op, pipe.WaitOp):
+                self._waiting.setdefault(op.declaration.dst.data, []).append(op.declaration)
+            elif isinstance(op, pipe.SetOp) and op.declaration.src.data in self._last:
+                last = self._last[op.declaration.src.data]
+                self._set_after.setdefault(op.declaration, []).append(last)
