@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bcast.dialects.primitives import PRIMITIVES
 from bcast.frontend import syntax
-from bcast.frontend.habits import FOR_MATMULS, FOR_NEW_AXES
+from bcast.frontend.habits import FOR_NEW_AXES
 from bcast.frontend.shorthands import SHORTHANDS
 from bcast.support.errors import InputError, suggest
 from bcast.support.source import Source
@@ -26,7 +26,6 @@ ALIASES = {
 
 _REDUCTIONS = ("sum", "mean", "prod", "amax", "amin", "norm", "softmax", "any", "all", "cumsum")
 _RESHAPES = ("unsqueeze", "expand_dims", "reshape")
-_MATMULS = ("matmul", "mm", "bmm", "dot", "addmm", "baddbmm", "linear", "einsum")
 _CASTS = {"float": "f32", "int": "i32", "bool": "bool"}
 _BOUNDS = {"min": 1, "a_min": 1, "max": 2, "a_max": 2}
 
@@ -61,8 +60,6 @@ def _function(call: syntax.Apply, source: Source) -> str:
         fix = "write inf or nan"
     elif name in _RESHAPES:
         fix = FOR_NEW_AXES
-    elif name in _MATMULS:
-        fix = FOR_MATMULS
     elif name in _CASTS:
         fix = f"write cast(x, {_CASTS[name]})"
     else:

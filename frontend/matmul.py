@@ -7,9 +7,11 @@ from bcast.dialects.product import Factor, Product, ProductError
 from bcast.dialects.signature import Input
 from bcast.frontend import syntax
 from bcast.frontend.declarations import Declarations
+from bcast.frontend.habits import FOR_MATMULS
 from bcast.support.errors import InputError, suggest
 
 _MX_FORM = "write mx(a, sa) @ mx(b, sb).mT"
+_FUNCTIONS = "matmul", "mm", "bmm", "dot", "addmm", "baddbmm", "linear", "einsum"
 
 
 def is_matmul(node: syntax.Expression) -> bool:
@@ -45,6 +47,8 @@ class Matmul:
             raise self._error(node.at, "'mx' stands only as a factor of '@'", _MX_FORM)
         elif isinstance(node, syntax.Apply) and is_matmul(node):
             self._multiply(node)
+        elif isinstance(node, syntax.Apply) and node.operator.rpartition(".")[2] in _FUNCTIONS:
+            raise self._error(node.at, f"unknown function '{node.operator}'", FOR_MATMULS)
 
     def refuse_if_matmul_only(self, name: syntax.Name) -> None:
         if (tensor := self._inputs.get(name.text)) and tensor.element.name in MATMUL_ONLY:

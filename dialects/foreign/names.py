@@ -22,6 +22,15 @@ NAMED_OPS = frozenset(
 )
 """Element-wise ops with `ins` and `outs`, whose name and attributes imply their body."""
 
+MATMULS = (
+    *(
+        f"linalg.{batch}matmul{transposed}"
+        for batch in ("", "batch_")
+        for transposed in ("", "_transpose_a", "_transpose_b")
+    ),
+    "linalg.contract",
+)
+
 VENDOR_DIALECTS = ("annotation", "hfusion", "symbol")
 
 

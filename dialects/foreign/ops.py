@@ -27,7 +27,7 @@ from xdsl.traits import IsTerminator
 
 from bcast.dialects.elements import element_type
 from bcast.dialects.foreign.constants import SplatAttr
-from bcast.dialects.foreign.names import NAMED_OPS, VENDOR_DIALECTS, dialect_of
+from bcast.dialects.foreign.names import MATMULS, NAMED_OPS, VENDOR_DIALECTS, dialect_of
 
 SEGMENTS = "operandSegmentSizes"
 
@@ -324,7 +324,7 @@ class _Symbol(ForeignOp):
 
 
 _SYNTAX: dict[str, type[ForeignOp]] = {
-    **dict.fromkeys((*NAMED_OPS, *_AXIS_LISTS), _Named),
+    **dict.fromkeys((*NAMED_OPS, *MATMULS, *_AXIS_LISTS), _Named),
     **dict.fromkeys(("tensor.collapse_shape", "tensor.expand_shape"), _Reshape),
     **dict.fromkeys(("symbol.symbolic_int", "symbol.bind_symbolic_shape"), _Symbol),
     **{f"hfusion.{name}": _Arithmetic for name in ("isnan", "isinf", "isfinite", "hypot")},

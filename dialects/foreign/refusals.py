@@ -37,8 +37,12 @@ _REASONS: dict[str, tuple[str, str]] = {
         "take the IR from before IREE adds its ABI: iree-compile --compile-to=input",
     ),
     r"hivm\..*": ("is a hivm op, and bcast reads linalg and hfusion", _WHOLE_TENSORS),
-    r"(linalg|hfusion|iree_linalg_ext|tm_tensor)\.(\w*(reduce|matmul|matvec|vecmat|conv|pooling|cum)\w*"
-    r"|dot|contract|softmax|histogram|scan|attention|topk)": (
+    r"linalg\.(dot|(batch_)?(matvec|vecmat))": (
+        "multiplies by a vector, but a matmul takes at least two axes",
+        "give the vector an axis of extent 1, and write linalg.matmul",
+    ),
+    r"(linalg|hfusion|iree_linalg_ext|tm_tensor)\.(\w*(reduce|matmul|conv|pooling|cum)\w*"
+    r"|softmax|histogram|scan|attention|topk)": (
         f"is a reduction, but {ELEMENT_WISE}",
         REDUCE_ELSEWHERE,
     ),

@@ -12,6 +12,7 @@ becomes
 Calls are inlined, and each op is read as a loop nest (`reading`). Together, the nests say on which
 axes of the output each input lies (`alignment`). Once the inputs have those shapes, broadcasts and
 reshapes have nothing left to do, and each op is replaced by its arithmetic (`patterns`).
+A matmul becomes a `bcast.matmul` of two arguments (`contractions`, `product`).
 """
 
 from dataclasses import dataclass

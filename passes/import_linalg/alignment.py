@@ -5,7 +5,7 @@ one input must stay apart and in order: anything else is a transpose, or reads i
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
@@ -37,12 +37,17 @@ class _Axis:
     """Those axes have this one's extent, whether they are read or not."""
 
 
-def aligned_signature(func: FuncOp, nests: Sequence[Nest]) -> Signature:
-    """The function's signature, with inputs that broadcast to its results as in NumPy."""
+def aligned_signature(
+    func: FuncOp, nests: Sequence[Nest], apart: Collection[SSAValue]
+) -> Signature:
+    """The function's signature, with inputs that broadcast to its results as in NumPy.
+
+    The arguments that are `apart` take no part in the broadcast.
+    """
     alignment = _Alignment(func)
     for nest in nests:
         alignment.follow(nest)
-    return alignment.signature()
+    return alignment.signature(apart)
 
 
 def _declared(value: SSAValue) -> list[_Axis]:
@@ -135,12 +140,16 @@ class _Alignment:
                     raise error_at(op, f"'{op_name(op)}' {cause}", REARRANGE_ELSEWHERE)
                 last[argument] = own, position
 
-    def signature(self) -> Signature:
+    def signature(self, apart: Collection[SSAValue]) -> Signature:
         output = self._output()
         parameters = list(self.declared.parameters)
         for argument, tensor in zip(self.func.args, parameters, strict=False):
             if isinstance(tensor, Input):
-                parameters[argument.index] = self._place(argument, tensor, output)
+                parameters[argument.index] = (
+                    replace(tensor, is_viewed=True)
+                    if argument in apart
+                    else self._place(argument, tensor, output)
+                )
         signature = replace(self.declared, parameters=tuple(parameters))
         wanted = tuple("?" if axis.extent is None else axis.extent for axis in output)
         if signature.output_shape == wanted:

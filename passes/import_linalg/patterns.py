@@ -29,6 +29,7 @@ from bcast.dialects.records import NO_CONTRACTION
 from bcast.dialects.signature import Attr, Input, Signature
 from bcast.passes.import_linalg.alignment import aligned_signature
 from bcast.passes.import_linalg.nests import Nest
+from bcast.passes.import_linalg.product import imported_product
 from bcast.passes.import_linalg.reading import computed, read_block
 from bcast.passes.import_linalg.terms import Emitter, Term
 
@@ -39,8 +40,12 @@ def rewrite(func: FuncOp) -> None:
         raise error_at(func, "the function has branches, which a formula cannot hold")
     inline_calls(func)
     block = func.body.block
-    nests = read_block(block)
-    signature = _with_c_scalars(aligned_signature(func, nests))
+    product = imported_product(func)
+    nests = read_block(block, [product.nest()] if product else [])
+    live = computed(nests, returned.operands)
+    read = {*returned.operands, *(value for nest in live for value in nest.reads)}
+    signature = aligned_signature(func, nests, product.factors - read if product else ())
+    signature = _with_c_scalars(product.with_factors(signature) if product else signature)
 
     if not all(_may_contract(op) for op in func.walk()):
         func.attributes[NO_CONTRACTION] = UnitAttr()
@@ -49,7 +54,7 @@ def rewrite(func: FuncOp) -> None:
     old_ops, old_arguments = list(block.ops)[:-1], block.args
     values = _add_arguments(func, signature)
     patterns = [
-        _EmitNest({nest.op: nest for nest in computed(nests, returned.operands)}, values, {}),
+        _EmitNest({nest.op: nest for nest in live}, values, {}),
         _ReturnStretched(signature.output_shape, values),
     ]
     applier = GreedyRewritePatternApplier(patterns, dce_enabled=False)
@@ -58,6 +63,8 @@ def rewrite(func: FuncOp) -> None:
         block.erase_op(op)
     for argument in old_arguments:
         block.erase_arg(argument)
+    if product is not None:
+        signature = product.emit(signature)
 
     func.arg_attrs = ArrayAttr(
         p.attributes(with_shape=not shapes.is_static(p.shape))

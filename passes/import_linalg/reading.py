@@ -42,13 +42,16 @@ _PURE_DIALECTS = (
 _REMARKS = ("annotation.mark", "cf.assert", "symbol.bind_symbolic_shape")
 
 
-def read_block(block: Block) -> list[Nest]:
-    """The ops on which the terminator's operands depend, for values or for extents, in order."""
+def read_block(block: Block, known: Sequence[Nest] = ()) -> list[Nest]:
+    """The ops on which the terminator's operands depend, for values or for extents, in order.
+
+    The ops of `known` are already read.
+    """
     *ops, terminator = block.ops
     needed, nests = set(terminator.operands), []
     for op in reversed(ops):
         if not needed.isdisjoint(op.results):
-            nests.append(_read(op))
+            nests.append(next((each for each in known if each.op is op), None) or read_op(op))
             needed.update(access.value for access in nests[-1].accesses)
         elif not _may_drop(op):
             raise refusal(op_name(op), location_of(op))
@@ -63,7 +66,7 @@ def _may_drop(op: Operation) -> bool:
     return name in _REMARKS or (bool(op.results) and is_pure)
 
 
-def _read(op: Operation) -> Nest:
+def read_op(op: Operation) -> Nest:
     name = op_name(op)
     reader = _primitive if isinstance(op, bcast.PrimitiveOp) else _READERS.get(name)
     if reader is None:
@@ -131,7 +134,7 @@ def _primitive(op: Operation) -> Nest:
     return Nest(op, accesses, [identity(op.results[0])], compute)
 
 
-def _indexing_maps(op: Operation) -> list[Loops]:
+def indexing_maps(op: Operation) -> list[Loops]:
     """Those that the op states, or else the identity."""
     maps = op.get_attr_or_prop("indexing_maps")
     if maps is None and op_name(op) != "linalg.generic":
@@ -153,7 +156,7 @@ def _loops(op: Operation, indexing: Attribute) -> Loops:
 
 
 def _named(op: Operation) -> Nest:
-    operands, maps = operands_of(op, 2), _indexing_maps(op)
+    operands, maps = operands_of(op, 2), indexing_maps(op)
     accesses = [Access(v, maps[i], i < len(operands) - 1) for i, v in enumerate(operands)]
     return Nest(op, accesses, maps[-1:], lambda emitter, xs: [compute_named(emitter, xs)])
 
@@ -168,7 +171,7 @@ def _generic(op: Operation) -> Nest:
     read = dict.fromkeys((*(value for nest in body for value in nest.reads), *yielded))
     if shaped := next((n.op for n in body if any(map(rank_of, n.op.results))), None):
         raise op_error(shaped, f"gives a tensor inside '{op_name(op)}'", "move it out of the body")
-    maps = _indexing_maps(op)
+    maps = indexing_maps(op)
     inner = [argument for argument in block.args if argument in read]
     # What the body takes from outside: scalars, and the tensors of `tensor.extract`.
     reads = [*(a for nest in body for a in nest.accesses), *(Access(v, ()) for v in yielded)]

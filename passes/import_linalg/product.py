@@ -1,0 +1,133 @@
+"""Imports a function's matmul. While the rest is aligned, the product is one more argument."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from bcast.dialects import shapes
+from bcast.dialects.elements import element_of
+from bcast.dialects.locations import error_at
+from bcast.dialects.matmul import MatmulOp, matmul_of
+from bcast.dialects.parameters import NAME
+from bcast.dialects.product import Factor, Product, ProductError
+from bcast.dialects.signature import Input, Signature
+from bcast.passes.import_linalg.contractions import (
+    DEPTH,
+    Contraction,
+    Stored,
+    is_contraction,
+    read_contraction,
+)
+from bcast.passes.import_linalg.nests import Access, Nest, identity, op_error
+from bcast.passes.import_linalg.terms import Emitter, Term
+
+_DEPTH_NAME = "k"
+
+
+def imported_product(func: FuncOp) -> "ImportedProduct | None":
+    if (own := matmul_of(func)) is not None:
+        raise error_at(own, f"'{own.name}' cannot stand among foreign ops", "write linalg.matmul")
+    ops = [
+        op for op in func.body.ops if is_contraction(op) and any(r.first_use for r in op.results)
+    ]
+    if len(ops) > 1:
+        raise op_error(ops[1], "is a second matmul, and an operator has one", "split the function")
+    return ImportedProduct(func, read_contraction(ops[0])) if ops else None
+
+
+class ImportedProduct:
+    def __init__(self, func: FuncOp, contraction: Contraction):
+        self._func, self._contraction, self.op = func, contraction, contraction.op
+        self._stored = contraction.lhs, contraction.rhs
+        parameters = Signature.unchecked(func).parameters
+        inputs = {p.name: p for p in parameters if isinstance(p, Input)}
+        factors = (
+            Factor(parameters[s.argument.index].name, None, s.transposed) for s in self._stored
+        )
+        try:
+            self._product = Product.of(next(factors), next(factors), inputs)
+            known = self._product.shape(inputs)
+        except ProductError as error:
+            raise op_error(self.op, f"is refused: {error}", error.fix) from None
+        self._depth = self._product.depth({name: p.shape for name, p in inputs.items()})
+        self._argument = self._add_argument(self._result_shape(known))
+
+    def _result_shape(self, known: shapes.ShapePattern) -> shapes.ShapePattern:
+        result, element = self.op.results[0].type, self._product.element
+        declared, wanted = shapes.pattern_of(result), element_of(result)
+        if wanted.kind is not element.kind or wanted.bytes > element.bytes:
+            raise op_error(self.op, f"sums in {wanted.type}, but the Cube sums in {element.type}")
+        known = (1,) * (len(declared) - len(known)) + known
+        if not shapes.may_be_equal(known, declared):
+            cause = f"gives {shapes.show(known)}, but its result is {shapes.show(declared)}"
+            raise op_error(self.op, cause)
+        return tuple(n if isinstance(n, int) else m for n, m in zip(known, declared, strict=True))
+
+    def _add_argument(self, shape: shapes.ShapePattern) -> SSAValue:
+        func, block = self._func, self._func.body.block
+        entries = list(func.arg_attrs or [DictionaryAttr({})] * len(func.args))
+        added = block.insert_arg(
+            shapes.tensor_type(shape, self._product.element.type), len(entries)
+        )
+        added.name_hint, added.location = "product", self.op.location
+        entries.append(DictionaryAttr({NAME: StringAttr(str(self._product))}))
+        func.arg_attrs = ArrayAttr(entries)
+        func.update_function_type()
+        return added
+
+    @property
+    def factors(self) -> set[SSAValue]:
+        return {each.argument for each in self._stored}
+
+    def nest(self) -> Nest:
+        """The sum of the product and the `outs`, rounded once."""
+
+        def compute(emitter: Emitter, terms: Sequence[Term]) -> list[Term]:
+            product, *start = terms
+            total = product + start[0].cast(product.element) if start else product
+            return [total.cast(emitter.element(self.op.results[0].type))]
+
+        loops, contraction = identity(self._argument), self._contraction
+        start = Access(contraction.start, loops, is_read=not contraction.starts_at_zero)
+        return Nest(self.op, [Access(self._argument, loops), start], [loops], compute)
+
+    def with_factors(self, aligned: Signature) -> Signature:
+        """The factors' extents take the names that the product's have got."""
+        parameters = list(aligned.parameters)
+        product = parameters[len(self._func.args) - 1]
+        assert isinstance(product, Input)
+        for stored in self._stored:
+            tensor = parameters[stored.argument.index]
+            assert isinstance(tensor, Input)
+            if moved := [each.name for each in (product, tensor) if each.axes is not None]:
+                cause = f"needs '{moved[0]}' to lie on the last axes of the function's results"
+                raise op_error(self.op, cause, "give the results the product's shape")
+            if tensor.is_viewed:
+                shape = self._named(tensor, stored, product.shape)
+                parameters[stored.argument.index] = replace(tensor, shape=shape)
+        return replace(aligned, parameters=tuple(parameters))
+
+    def _named(self, tensor: Input, stored: Stored, product: shapes.ShapePattern) -> shapes.ShapePattern:
+        depth = self._depth if isinstance(self._depth, int) else _DEPTH_NAME
+        return tuple(
+            n if isinstance(n, int) or axis is None else depth if axis == DEPTH else product[axis]
+            for n, axis in zip(tensor.shape, stored.axes, strict=True)
+        )
+
+    def emit(self, aligned: Signature) -> Signature:
+        """Puts the matmul in the place of the last argument, once the rest is imported."""
+        block, last = self._func.body.block, len(self._func.args) - 1
+        parameters = (*aligned.parameters[:last], *aligned.parameters[last + 1 :])
+        signature = Signature(aligned.name, parameters, self._product)
+        arguments = dict(zip((p.name for p in parameters), block.args[:last], strict=False))
+        of = shapes.tensor_type(signature.product_shape, self._product.element.type)
+        matmul = MatmulOp(self._product, arguments, of)
+        matmul.location, matmul.result.name_hint = self.op.location, block.args[last].name_hint
+        Rewriter.insert_op(matmul, InsertPoint.at_start(block))
+        block.args[last].replace_all_uses_with(matmul.result)
+        block.erase_arg(block.args[last])
+        return signature
