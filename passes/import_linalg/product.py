@@ -111,7 +111,9 @@ class ImportedProduct:
                 parameters[stored.argument.index] = replace(tensor, shape=shape)
         return replace(aligned, parameters=tuple(parameters))
 
-    def _named(self, tensor: Input, stored: Stored, product: shapes.ShapePattern) -> shapes.ShapePattern:
+    def _named(
+        self, tensor: Input, stored: Stored, product: shapes.ShapePattern
+    ) -> shapes.ShapePattern:
         depth = self._depth if isinstance(self._depth, int) else _DEPTH_NAME
         return tuple(
             n if isinstance(n, int) or axis is None else depth if axis == DEPTH else product[axis]

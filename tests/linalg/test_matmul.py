@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from programs import tensor
 
-from bcast.compiler import InputError
+from bcast.compiler import InputError, compile
 from bcast.compiler.loading import load_module
 from bcast.dialects.binding import with_shapes
 from bcast.dialects.registry import full_context
@@ -118,6 +118,13 @@ def test_it_means_what_numpy_computes(case):
     expected = eval(case[0], {name: array.astype(float) for name, array in arrays.items()})
     assert str(signature.product) in case[0]
     np.testing.assert_allclose(reference.evaluate(*reference.blocks)["result0"], expected, 1e-12)
+
+
+def test_an_imported_matmul_compiles_and_runs():
+    kernel = compile(source(LINEAR, "2x3x4 5x4 5 2x3x5", "f16 f16 f32 f32"))
+    a, b, c = np.arange(24).reshape(2, 3, 4), np.arange(20).reshape(5, 4), np.arange(5)
+    outputs = kernel.run({"a": np.float16(a), "b": np.float16(b), "c": np.float32(c)})
+    assert np.array_equal(outputs["result0"], a @ b.T + c)
 
 
 def test_dynamic_extents_are_named_so_that_none_stretches():
