@@ -82,7 +82,9 @@ class Access(NamedTuple):
         return self.end + (self.runs - 1) * self.step
 
     def spans(self) -> list[tuple[int, int]]:
-        if self.runs == 1 or self.step == self.end - self.start:
+        if self.runs == 1:
+            return [(self.start, self.end)]
+        if self.step == self.end - self.start:
             return [(self.start, self.reach)]
         return [(self.start + n * self.step, self.end + n * self.step) for n in range(self.runs)]
 

@@ -109,7 +109,9 @@ def _check_on_chip(trace: Trace, team: _Team, number: int) -> tuple[_Order, list
     take_turns([replay(member, core) for member, core in enumerate(team)])
     found = flags.finish()
     for uses in memories.values():
-        found += *check_bounds(trace, uses), *check_races(trace, uses)
+        # Every trip makes the same accesses again.
+        distinct = {use.access: use for use in reversed(uses)}
+        found += *check_bounds(trace, reversed(distinct.values())), *check_races(trace, uses)
     return order, found
 
 
