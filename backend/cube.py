@@ -12,17 +12,18 @@ from bcast.dialects.cube.calls import Call, Place
 from bcast.dialects.cube.symbols import Number, Term, Variable, symbolic
 from bcast.dialects.elements import BF16, F16, element_of
 from bcast.dialects.names import name_of
-from bcast.dialects.ub import tile_of
+from bcast.dialects.ub import VersionOp, tile_of
 
 POSITIONS = {"UB": "VECCALC", "L1": "A1", "L0A": "A2", "L0B": "B2", "L0C": "CO1"}
 
 TO_UB = "constexpr FixpipeConfig TO_UB{CO2Layout::ROW_MAJOR, true};"
 
+_LONGEST_UNBROKEN = 80
 _NARROWING = {F16: "F322F16", BF16: "F322BF16"}
 _NZ_FIELDS = "matrices, rows, columns, 0, GM pitch in elements, L1 pitch in 32 B, 1, 0"
 _LEGEND = {
     "Nd2NzParams": _NZ_FIELDS,
-    "Dn2NzParams": f"{_NZ_FIELDS}; it transposes",
+    "Dn2NzParams": "the same, of the transposed matrix",
     "InitConstValueParams": "runs, 32 B blocks in each, the gap between them, the value",
     "LoadData2DParamsV2": "start and size in 16 rows and 32 B, both pitches in 512 B, transposes",
     "LoadData2DMxParams": "start and size in 16 rows and in 64 of K, both pitches in 32 B",
@@ -63,12 +64,11 @@ class CubePrinter:
             (struct, *_), to = _structs(call), self._place(call.dst)
             match call:
                 case calls.Nd2Nz() | calls.Dn2Nz():
-                    self._call(
-                        "DataCopy", to, self._place(call.src), self._struct(struct, call.params)
-                    )
+                    fields = self._struct(struct, call.params)
+                    self._call("DataCopy", to, self._place(call.src), *fields)
                 case calls.Fill():
                     words = f"{to}.ReinterpretCast<uint16_t>()"
-                    self._call("Fill", words, self._struct(f"{struct}<uint16_t>", call.params))
+                    self._call("Fill", words, *self._struct(f"{struct}<uint16_t>", call.params))
                 case calls.LoadData():
                     self._load(call)
                 case calls.Mmad():
@@ -79,7 +79,9 @@ class CubePrinter:
     def _load(self, call: calls.LoadData) -> None:
         places = filter(None, (call.dst, call.src, call.scales))
         structs = zip(_structs(call), (call.params, call.scale_params or ()), strict=False)
-        self._call("LoadData", *map(self._place, places), *(self._struct(*x) for x in structs))
+        self._call(
+            "LoadData", *map(self._place, places), *(f for x in structs for f in self._struct(*x))
+        )
 
     def _mmad(self, call: calls.Mmad) -> None:
         name = self._declare("MmadParams", "product", call.params)
@@ -115,15 +117,23 @@ class CubePrinter:
         self.out.listing(f"{struct} {name}(", [self._number(each).text for each in fields], ");")
         return name
 
-    def _struct(self, struct: str, fields: Iterable[Number]) -> str:
-        return f"{struct}({', '.join(self._number(each).text for each in fields)})"
+    def _struct(self, struct: str, fields: Iterable[Number]) -> list[str]:
+        """As one argument if that is short, and else in pieces between which a line may break."""
+        first, *others, last = (self._number(each).text for each in fields)
+        pieces = [f"{struct}({first}", *others, f"{last})"]
+        return [whole] if len(whole := ", ".join(pieces)) <= _LONGEST_UNBROKEN else pieces
 
     def _place(self, place: Place) -> str:
-        text = self.scalars.text(place.tensor)
+        tensor, offset = place.tensor, place.offset
         # Scales in GM are declared as pairs from the start.
-        if place.view is not None and tile_of(place.tensor) is not None:
-            text += f".ReinterpretCast<{place.view.cpp}>()"
-        return text if place.offset == 0 else f"{text}[{self._number(place.offset).text}]"
+        view = place.view if tile_of(tensor) else None
+        if isinstance(version := tensor.owner, VersionOp) and (tile := tile_of(tensor)):
+            elements = 8 * tile.home.bytes // (view or element_of(tensor.type)).bits
+            tensor, offset = version.tile, symbolic(version.slot) * elements + offset
+        text = self.scalars.text(tensor) + (
+            "" if view is None else f".ReinterpretCast<{view.cpp}>()"
+        )
+        return text if offset == 0 else f"{text}[{self._number(offset).text}]"
 
     def _number(self, number: Number) -> Expression:
         if isinstance(number, Variable):
@@ -133,6 +143,8 @@ class CubePrinter:
             return Expression(str(number).lower())
         binds = Binds.SUM if number.operator in "+-" else Binds.PRODUCT
         left, right = self._number(number.left), self._number(number.right)
+        if number.operator == "+":
+            return Expression(f"{left.within(binds)} + {right.within(binds)}", binds)
         return Expression(
             f"{left.within(binds)} {number.operator} {right.within(binds + 1)}", binds
         )

@@ -76,7 +76,7 @@ def _tiling(analysis: MatmulAnalysis, plan: CubePlan) -> Iterator[str]:
     yield from table(["memory", "at a time", ""], rows)
     extent, shares = analysis.extent, analysis.shares
     if extent.is_open:
-        yield "  The host shrinks the tile until every core has one."
+        yield "  The host shrinks the tile until the cores have even shares."
         return
     cores = counted(shares.cores, "Cube core" if analysis.problem.is_pure else "AI core")
     tiles = f"{counted(extent.tiles, 'tile')} of {show(extent.tile)}"
@@ -130,7 +130,13 @@ def _estimate(analysis: MatmulAnalysis, report: Report) -> Iterator[str]:
 def _candidates(candidates: list[Candidate]) -> list[str]:
     def verdict(each: Candidate) -> str:
         slower = each.estimate_ns / max(1, candidates[0].estimate_ns) - 1
-        return "chosen" if each is candidates[0] else f"{slower:.1%} slower"
+        return (
+            "chosen"
+            if each is candidates[0]
+            else f"{slower:.1%} slower"
+            if slower > 0
+            else "within 1%"
+        )
 
     rows = (
         (c.tile, c.inputs, c.reuse, f"{c.estimate_ns / 1e3:.2f}", c.gm_bytes, verdict(c))

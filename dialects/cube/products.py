@@ -156,7 +156,8 @@ class MmadOp(CubeWork):
         return (self.sums,)
 
     def calls(self, number: Evaluate) -> Sequence[Call]:
-        head, n0, m, n, k, is_first = map(number, self.operands[3:])
+        head, n0, m, n, k, flag = map(number, self.operands[3:])
+        is_first = bool(flag) if isinstance(flag, int) else flag
         window = Window(head, 0, n0, m, n)
         return [fields.mmad(self.left, self.right, self.sums, window, k, is_first)]
 

@@ -32,7 +32,7 @@ class Symbol:
         return self * other
 
     def __floordiv__(self, other: int) -> "Number":
-        if isinstance(self, Term) and self.is_scaled and self.right // other * other == self.right:
+        if isinstance(self, Term) and self.is_multiple_of(other):
             return self.left * (self.right // other)
         return self if other == 1 else Term("/", self, other)
 
@@ -55,6 +55,9 @@ class Term(Symbol):
     def is_scaled(self) -> bool:
         return self.operator == "*" and isinstance(self.right, int)
 
+    def is_multiple_of(self, unit: int) -> bool:
+        return self.operator == "*" and isinstance(self.right, int) and self.right % unit == 0
+
 
 def symbolic(value: SSAValue) -> Number:
     return Variable(value) if (constant := constant_index(value)) is None else constant
@@ -62,7 +65,8 @@ def symbolic(value: SSAValue) -> Number:
 
 def pieces(count: Number, unit: int) -> Number:
     """How many whole units cover `count`."""
-    return (count + (unit - 1)) // unit
+    is_whole = isinstance(count, Term) and count.is_multiple_of(unit)
+    return (count + (0 if is_whole else unit - 1)) // unit
 
 
 def rounded(count: Number, unit: int) -> Number:

@@ -3,6 +3,7 @@
 from itertools import dropwhile
 from typing import cast
 
+from xdsl.dialects import scf
 from xdsl.ir import Operation, SSAValue
 
 from bcast.dialects import pipe, ub
@@ -90,7 +91,7 @@ class LoopFlow:
 
     def _node(self, unit: Operation, reads: tuple[int, ...], writes: tuple[int, ...]) -> Node:
         op, *others = work_in(unit)
-        if others or (op is not unit and pipe.FIRST_TRIP not in unit.attributes):
+        if others or not (op is unit or isinstance(unit, scf.IfOp)):
             return Node(reads, writes)
         if (tied := op.must_overwrite(op.writes()[0])) is not None:
             number = self.number.get(tied)

@@ -41,6 +41,8 @@ class Estimate:
             max(copy.hold, copy.memory), passes, 2 * self.l1_bytes <= self.memories["L1"]
         )
         held, drained, last, memory = self._results()
+        # A store queues behind the copy that is under way, which is half done on average.
+        held += self.problem.is_pure * copy.memory / 2
         sums = plan.heads * plan.rows * plan.columns * self.problem.product.element.bytes
         tile = _stages(chunks * chunk, held, 2 * sums <= self.memories["L0C"])
         tile = max(tile, drained, chunks * copy.memory + memory)

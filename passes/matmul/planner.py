@@ -36,6 +36,7 @@ def plan_matmul(formula: Formula, plan: Plan) -> None:
         if not ranked:
             cause = f"not even the smallest tile of this matmul fits {problem.target.name}"
             raise error_at(formula.func, cause, "raise --ub-bytes, or the target's other memories")
+        ranked.insert(0, ranked.pop(ranked.index(_plainest(ranked))))
         replace(ranked[0].plan, panel=_panel(problem, ranked[0].plan)).attach(formula.func)
         Candidate.attach_all(formula.func, [_described(each) for each in ranked[:_MOST_RIVALS]])
     replace(plan, share=False).attach(formula.func)
@@ -52,16 +53,23 @@ def _best_for_each_tile(estimator: Estimator) -> Iterator[Estimate]:
         if least > best * _WORTH_SHOWING:
             return
         if plans := list(_plans(estimator, *tile)):
-            chosen = _deepest([Estimate(estimator, plan) for plan in plans])
+            chosen = _plainest([Estimate(estimator, plan) for plan in plans])
             best = min(best, chosen.microseconds)
             yield chosen
 
 
-def _deepest(estimates: list[Estimate]) -> Estimate:
-    """Of those about as fast as the fastest. Long chunks ride out delays that the model omits."""
+def _plainest(estimates: list[Estimate]) -> Estimate:
+    """Of those about as fast as the fastest, the one that rests least on the model's guesses.
+
+    More cores need less of each one's bandwidth, and long chunks ride out delays.
+    """
+
+    def doubts(each: Estimate) -> tuple[float, ...]:
+        plan, cores = each.plan, each.extent.shares(each.problem.target.cores).cores
+        return -cores, ceil_div(plan.columns, plan.segment), -plan.depth, *_merit(each)
+
     good_enough = min(each.microseconds for each in estimates) * _AS_GOOD_AS_THE_FASTEST
-    close = (each for each in estimates if each.microseconds <= good_enough)
-    return min(close, key=lambda each: (-each.plan.depth, *_merit(each)))
+    return min((each for each in estimates if each.microseconds <= good_enough), key=doubts)
 
 
 def _tiles(problem: Problem) -> Iterator[tuple[int, int, int]]:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from bcast.dialects import pipe, ub
 from bcast.dialects.interfaces import work_in
@@ -71,7 +71,7 @@ class ModuloSchedule(KernelPass):
         stated = _stated_waits(loop, found)
         problem = LoopProblem(
             [timed(task, model) for task in tasks],
-            found,
+            _holding_whole_loops(found, tasks),
             {
                 Storage(op.buffer, True): Buffer(
                     describe(op.buffer), op.bytes, op.memory.data, most
@@ -115,6 +115,19 @@ class ModuloSchedule(KernelPass):
         limits = filter(None, (self.max_versions, pipe.int_of(loop.max_versions)))
         most = min(limits, default=DEFAULT_MAX_VERSIONS)
         return max(1, min(most, most_trips(loop) or most))
+
+
+def _holding_whole_loops(found: list[Conflict], tasks: list[pipe.Task]) -> list[Conflict]:
+    """What holds up one pipe of an inner loop soon holds up its others."""
+    parts: dict[Operation, list[int]] = {}
+    for number, task in enumerate(tasks):
+        parts.setdefault(task.holder, []).append(number)
+    return [
+        each._replace(dst=dst)
+        for each in found
+        for dst in parts[tasks[each.dst].holder]
+        if dst == each.dst or tasks[each.src].holder is not tasks[dst].holder
+    ]
 
 
 def _stated_waits(loop: pipe.ForOp, found: list[Conflict]) -> dict[pipe.EventOp, Wait]:

@@ -34,17 +34,16 @@ def with_slack(problem: LoopProblem, least: Sequence[int], trips: int | None) ->
 
 
 def _most_that_fit(problem: LoopProblem, least: Sequence[int]) -> list[int]:
-    buffers = problem.buffers.values()
+    buffers, versions = list(problem.buffers.values()), list(least)
     gaining = gaining_from_versions(problem.conflicts, [task.pipe for task in problem.tasks])
     most = [b.max_versions if each in gaining else 1 for each, b in problem.buffers.items()]
-    for level in range(max(most, default=1), 1, -1):
-        versions = [max(low, min(level, high)) for low, high in zip(least, most, strict=True)]
-        room = dict(problem.capacities)
-        for copies, buffer in zip(versions, buffers, strict=True):
-            room[buffer.memory] -= copies * buffer.size
-        if min(room.values()) >= 0:
-            return versions
-    return list(least)
+    for memory, room in problem.capacities.items():
+        held = [number for number, buffer in enumerate(buffers) if buffer.memory == memory]
+        for level in range(2, max(most, default=1) + 1):
+            raised = {n: max(least[n], min(level, most[n])) for n in held}
+            if sum(copies * buffers[n].size for n, copies in raised.items()) <= room:
+                versions = [raised.get(n, copies) for n, copies in enumerate(versions)]
+    return versions
 
 
 def _alike(problem: LoopProblem) -> list[set[int]]:

@@ -119,11 +119,10 @@ class StripTrip(Trip):
         )
         half = build.index(build.insert(cube.HalfOp()).result).named("half")
         upper = build.index(strip.size).ceil_div(VECTOR_CORES_IN_A_GROUP).named("upper_rows")
-        self.row = (self.strip_row + half * upper).named("row")
+        skipped = (half * upper).named("skipped_rows")
+        self.row = (self.strip_row + skipped).named("row")
         is_even = known_divisor(strip.size.value) % VECTOR_CORES_IN_A_GROUP == 0
-        self.own_rows = (
-            upper if is_even else build.min(build.index(strip.size) - half * upper, upper)
-        )
+        self.own_rows = upper if is_even else build.min(build.index(strip.size) - skipped, upper)
         self.rows = self.own_rows.named("own_rows")
         m, tiles = geometry.m.known, variant.tiles
         is_never_one = isinstance(m, int) and m % tiles.rows % tiles.strip != 1
@@ -183,18 +182,25 @@ class StripTrip(Trip):
     def _load_any(self, value: int, tensor: SSAValue, tile: SSAValue, strides: list[Index]) -> None:
         """By any strides. What is the same in each row is loaded once, unless a store takes it."""
         build, formula = self.build, self.variant.formula
+        name = formula.loads[value].tensor.name
         pitch, repeats = build.value(self.pitch), build.truth(False)
         if value not in formula.inputs_needed_whole and not isinstance(strides[-2].known, int):
-            pitch = build.select(build.compare(strides[-2], "eq", 0), 0, pitch).value
+            pitch = (
+                build.select(build.compare(strides[-2], "eq", 0), 0, pitch)
+                .named(f"{name}_pitch")
+                .value
+            )
             self._open_pitches[value] = pitch
-        name = formula.loads[value].tensor.name
-        start = self.geometry.batch_offset(strides, self.head)
+        start = self.geometry.batch_offset(strides, self.head).named(f"{name}_start")
         one = build.index(1)
         corner = pack_axes([start, self.row, build.index(self.column)], f"{name}_corner")
         sizes = pack_axes([one, self.own_rows, self.columns], "sizes")
         steps = pack_axes([one, *strides[-2:]], f"{name}_steps")
         operands = [tensor, corner, sizes, sizes, steps, tile, pitch, repeats]
         self._if_there_are_rows().insert(ub.LoadBoxOp.create(operands=operands))
+
+    def builder_for(self, value: int) -> IndexBuilder:
+        return self._if_there_are_rows()
 
     def _offset(self, strides: Sequence[Index]) -> Index:
         return self.geometry.offset(strides, self.head, self.row, self.column)

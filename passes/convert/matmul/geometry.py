@@ -143,8 +143,10 @@ class Geometry:
         offset = head.builder.index(0)
         for axis in reversed(range(len(strides) - 2)):
             extent = self._batch_extents[axis]
-            offset += (head % extent if axis else head) * strides[axis]
-            head //= extent
+            offset += ((head % extent).named(f"batch{axis}") if axis else head) * strides[axis]
+            head = (
+                (head // extent).named("batch0" if axis == 1 else f"above{axis}") if axis else head
+            )
         return offset
 
     def _axes(self, name: str, known: Sequence[int] | None) -> list[Index]:

@@ -1,7 +1,7 @@
 """The host's tiling of a matmul, and what it tells the kernel of shapes that were open."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from xdsl.dialects.builtin import IndexType, IntAttr
 from xdsl.dialects.func import FuncOp
@@ -17,11 +17,11 @@ from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.matmul.problem import Problem, Spread
 
 SIZES = "batch", "m", "n", "k"
-_LEAST_SHRUNK_SIDE = 64
+_LEAST_SIDES = 64, 16
 
 
 class HostTiling:
-    """With open shapes, the host shrinks the planned tile until every core has one."""
+    """With open shapes, the host shrinks the planned tile until the cores have even shares."""
 
     def __init__(self, problem: Problem, plan: CubePlan):
         self.problem, self.plan = problem, plan
@@ -32,14 +32,14 @@ class HostTiling:
     ) -> dict[str, SSAValue]:
         problem = self.problem
         if problem.frame is not None:
-            return call(host, self.function, [cores])
+            return self._call(host, [cores])
         (rank,) = rank_tiers(problem.signature)
         axes = ub.AxesType(IntAttr(rank))
         frame = host.insert(ub.FrameExtentsOp(axes)).result
         *batch, m, n = unpack(host, frame)
         k = host.index(host.insert(ub.FrameDepthOp(IndexType())).result)
         sizes = dict(zip(SIZES, (math.prod(batch, start=host.index(1)), m, n, k), strict=True))
-        data = call(host, self.function, [*(sizes[name].value for name in SIZES[:3]), cores])
+        data = self._call(host, [*(sizes[name].value for name in SIZES[:3]), cores])
         unknown = (name for name, size in zip(SIZES, problem.known, strict=True) if size is None)
         data |= {name: sizes[name].named(name).value for name in unknown}
         queries: dict[str, ub.FrameQuery] = {}
@@ -58,6 +58,10 @@ class HostTiling:
             set_name(value, name)
         return data
 
+    def _call(self, host: IndexBuilder, arguments: Sequence[SSAValue]) -> dict[str, SSAValue]:
+        data = call(host, self.function, arguments)
+        return {"cores": data["used_cores"], **data}
+
     def _function(self) -> FuncOp:
         problem, plan = self.problem, self.plan
         names = ["cores"] if problem.frame else [*SIZES[:3], "cores"]
@@ -70,24 +74,35 @@ class HostTiling:
         if problem.frame is None:
             if plan.heads > 1:
                 heads = data["tile_heads"] = build.min(build.max(batch // cores, 1), heads)
-            each = (cores // build.max(batch.ceil_div(heads), 1)).named("cores_for_each")
-            left, right = (side.granule for side in problem.sides)
-            across = build.max(n.ceil_div(columns), 1).named("across")
-            rows = data["tile_rows"] = _shrunk(m, each // across, plan.rows, left)
-            down = build.max(m.ceil_div(rows), 1).named("down")
-            columns = data["tile_columns"] = _shrunk(n, each // down, plan.columns, right)
+            groups = build.max(batch.ceil_div(heads), 1).named("groups")
+            rows, columns = self._shrunk(m, n, groups, cores)
+            data |= {"tile_rows": rows, "tile_columns": columns}
         tiles = batch.ceil_div(heads) * m.ceil_div(rows) * n.ceil_div(columns)
         data |= {} if problem.frame else {"tiles": tiles.named("tiles")}
         # A launch on no cores is an error, so an empty output gets one, with nothing to do.
-        used = build.min(cores, build.max(tiles, 1)).named("cores")
-        results = {"used_cores": used, "cores": used, **data}
+        used = build.min(cores, build.max(tiles, 1))
+        results = {"used_cores": used, **data}
         finish_function(func, {key: each.named(key).value for key, each in results.items()})
         return func
 
+    def _shrunk(self, m: Index, n: Index, groups: Index, cores: Index) -> tuple[Index, Index]:
+        """As many tiles as the planned ones' rounds have room for, but never long and thin."""
+        build, plan = m.builder, self.plan
+        down, across = (
+            build.max(extent.ceil_div(most), 1).named(name)
+            for extent, most, name in (
+                (m, plan.rows, "least_down"),
+                (n, plan.columns, "least_across"),
+            )
+        )
+        rounds = (groups * down * across).ceil_div(cores).named("rounds")
+        room = (rounds * cores // groups).named("room")
+        for side in _LEAST_SIDES:
+            down = build.max(down, build.min(room // across, m // side)).named("down")
+            across = build.max(across, build.min(room // down, n // side)).named("across")
+        left, right = (side.granule for side in self.problem.sides)
+        return _piece(m, down, left), _piece(n, across, right)
 
-def _shrunk(extent: Index, wanted: Index, most: int, granule: int) -> Index:
-    """Even pieces of at most `most`, and `wanted` of them if they stay large enough."""
-    build = extent.builder
-    count = build.max(extent.ceil_div(most), build.min(wanted, extent // _LEAST_SHRUNK_SIDE))
-    piece = extent.ceil_div(build.max(count, 1))
-    return build.max(piece.ceil_div(granule) * granule, granule)
+
+def _piece(extent: Index, count: Index, granule: int) -> Index:
+    return extent.builder.max(extent.ceil_div(count).ceil_div(granule) * granule, granule)
