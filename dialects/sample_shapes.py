@@ -1,6 +1,7 @@
 """Shapes to try an operator on, where its own are open."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import starmap
 
 from bcast.dialects import shapes
@@ -34,22 +35,23 @@ def sample_shapes(
 ) -> dict[str, Shape]:
     """Closes what is open: to the extent that another input has there, or else to a sample.
 
-    If views tie extents together in a way that this does not foresee, it closes them to 1.
+    If extents are tied together in a way that this does not foresee, it closes them all to 2 in a
+    matmul, as `a @ a` needs, or else to 1.
     """
     attrs = {attr.name: attr.default or 0 for attr in signature.attrs} | dict(attrs)
-    try:
-        guess = _guess(with_shapes(signature, {}, attrs), (2,) * shapes.MAX_RANK + last, attrs)
-        with_shapes(signature, guess, attrs)
-    except ShapeError:
-        return _guess(signature, (1,) * shapes.MAX_RANK, attrs)
-    return guess
+    twos = (2,) * shapes.MAX_RANK
+    tries = [(twos + last, _SAMPLE_DEPTH), (twos, 2)]
+    for samples, depth in tries if signature.product else tries[:1]:
+        with suppress(ShapeError):
+            bound = _with_closed_factors(with_shapes(signature, {}, attrs), samples, depth, attrs)
+            with_shapes(signature, guess := _guess(bound, samples), attrs)
+            return guess
+    return _guess(signature, (1,) * shapes.MAX_RANK, attrs)
 
 
 def _guess(
     signature: Signature, samples: Shape, attrs: Mapping[str, object] = {}
 ) -> dict[str, Shape]:
-    if signature.product is not None:
-        signature = _with_closed_factors(signature, samples, attrs)
     views = {p.name: axis_of(p.view, attrs) for p in signature.inputs if p.view}
     declared = signature.input_shapes
     frame = _sample_frame(signature, [(v, declared[v.source]) for v in views.values()], samples)
@@ -65,25 +67,24 @@ def _guess(
 
 
 def _with_closed_factors(
-    signature: Signature, samples: Shape, attrs: Mapping[str, object]
+    signature: Signature, samples: Shape, depth: int, attrs: Mapping[str, object]
 ) -> Signature:
     """One after the other, since each may settle names that the next one has."""
-    product = signature.product
-    assert product is not None
-    for side, factor in enumerate(product.factors):
-        frame = _sample_frame(signature, [], samples)
-        stored = next(each for each in signature.inputs if each.name == factor.tensor)
-        depth, own = _sample_depth(signature, frame), frame[side - 2]
-        matrix = (own, depth) if factor.transposed == bool(side) else (depth, own)
-        shape = _closed(stored, (*frame[:-2], *matrix))
-        signature = with_shapes(signature, {factor.tensor: shape}, attrs)
+    for side, factor in enumerate(signature.product.factors if signature.product else ()):
+        frame, inputs = _sample_frame(signature, [], samples), {p.name: p for p in signature.inputs}
+        known, own = _known_depth(signature, frame), frame[side - 2]
+        depth = depth if known is None else known
+        like = *frame[:-2], *((own, depth) if factor.transposed == bool(side) else (depth, own))
         if factor.scale is not None:
-            scales = (*shape[:-1], scales_in_row(shape[-1]))
-            signature = with_shapes(signature, {factor.scale: scales}, attrs)
+            like = *_closed(inputs[factor.scale], like)[:-1], depth
+        given = {factor.tensor: (shape := _closed(inputs[factor.tensor], like))}
+        if factor.scale is not None:
+            given[factor.scale] = *shape[:-1], scales_in_row(shape[-1])
+        signature = with_shapes(signature, given, attrs)
     return signature
 
 
-def _sample_depth(signature: Signature, frame: Shape) -> int:
+def _known_depth(signature: Signature, frame: Shape) -> int | None:
     """K follows the output where an axis of that has its name, or a factor is an operand too."""
     product, depth, declared = signature.product, signature.depth, signature.input_shapes
     assert product is not None
@@ -98,7 +99,7 @@ def _sample_depth(signature: Signature, frame: Shape) -> int:
     for pattern in (*signature.product_spans, *operands.values()):
         if depth != "?" and depth in pattern:
             return frame[pattern.index(depth) - len(pattern)]
-    return _SAMPLE_DEPTH
+    return None
 
 
 def _sample_frame(

@@ -112,7 +112,10 @@ class Declarations:
         return name.text
 
     def _inputs(self, inputs: syntax.Inputs) -> list[Input]:
-        element = self.element(inputs.type, not inputs.scalar and inputs.default is None)
+        element = self.element(inputs.type, may_be_factor=True)
+        if element.name in MATMUL_ONLY and (inputs.scalar or inputs.default is not None):
+            cause = f"only a matmul takes {element.name}, and it takes no scalar or optional input"
+            raise self.error(inputs.type.at, cause, "give it a shape, and no default")
         if inputs.shape is None and not inputs.scalar:
             fix = f"write {inputs.type.text}[*] for any shape, or 'scalar {inputs.type.text}'"
             raise self.error(inputs.type.at, "an input needs a shape", fix)

@@ -33,7 +33,7 @@ class Matmul:
         self.product: Product | None = None
         self.nodes: list[syntax.Apply] = []
         self._declarations, self._inputs, self._assigned = declarations, inputs, assigned
-        self._error = declarations.error
+        self._error, self._attrs = declarations.error, declarations.signature.attrs
         self._scales_at: dict[str, int] = {}
 
     def note(self, node: syntax.Expression) -> None:
@@ -101,11 +101,15 @@ class Matmul:
             raise self._second(node)
         what, fix = "a computed value", "compute it in an op of its own, and pass it as an input"
         match node:
+            case syntax.Number() | syntax.Text():
+                what, fix = "a literal", "to scale by a number, write *"
+            case syntax.Name(text=name) if any(p.name == name for p in self._attrs):
+                what, fix = "an attribute", "to scale by a number, write *"
             case syntax.Apply(operator=syntax.INDEXING | "along"):
                 what, fix = "a view", "pass it as an input of its own"
             case syntax.Apply(operator=syntax.TRANSPOSITION | "mx"):
                 raise self._error(node.at, "'mx' takes inputs as they are stored", _MX_FORM)
             case syntax.Apply(operator="*" | "/" | "-" as sign, bracketed=False):
-                fix = f"'@' binds no more tightly than '{sign}': bracket it, as in 2 * (a @ b)"
+                fix = f"apply '{sign}' to the product, in brackets, as in 2 * (a @ b)"
         cause = f"a matmul takes inputs as the caller passes them, and this is {what}"
         raise self._error(node.at, cause, fix)

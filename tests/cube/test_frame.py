@@ -102,6 +102,9 @@ def test_the_host_function_has_the_formulas_product():
         ("in a : f16[?, ?]; in b : f16[7, 64]; y = a @ b.mT", [(33, 64), (7, 64)]),
         ("in a : f16[M, K]; in b : f16[?, ?]; y = a + a @ b", [(33, 1001), (1001, 1001)]),
         ("in a : f16[M, K]; in b : f16[K, K]; y = a @ b", [(33, 1001), (1001, 1001)]),
+        ("in a : f16[?, ?]; y = a @ a", [(2, 2)]),
+        ("in a : f16[3, 0]; in b : f16[?, 5]; y = a @ b", [(3, 0), (0, 5)]),
+        ("in a : f8e5m2[*]; in s : e8m0[5, 4]; y = mx(a, s) @ mx(a, s).mT", [(5, 128), (5, 4)]),
         ("in a, b : i8[?, ?]; in c : i8[5]; y = a @ b + c", [(33, 150), (150, 5), (5,)]),
         (
             "in a : f4e2m1fn[M, K]; in s : e8m0[*]; y = mx(a, s) @ mx(a, s).mT",
