@@ -12,8 +12,9 @@ _EPSILON = np.finfo(np.float64).eps
 
 def multiply_add(rows: Array, columns: Array, before: Array) -> Array:
     """`rows` and `columns` are in f64, with K last. The result has the type of `before`."""
-    # Adding 0 drops the sign of a zero, as a sum that starts from 0 does.
-    sums = rows @ columns.T + 0.0
+    # Row by row, or BLAS starts threads that cost more than they save. Adding 0 drops the sign
+    # of a zero, as a sum that starts from 0 does.
+    sums = (rows[:, None] @ columns.T)[:, 0] + 0.0
     if before.dtype.kind == "i":
         wrapped: Array = before + sums.astype(before.dtype)
         return wrapped
