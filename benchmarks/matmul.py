@@ -1,10 +1,13 @@
 """Estimates of matmul kernels: against their bounds, and against the vendor's published times.
 
 python benchmarks/matmul.py
+python benchmarks/matmul.py --sweep 1000 [--engine cpp]    # random products, checked exactly
 """
 
 import argparse
 import math
+import sys
+from pathlib import Path
 
 from bcast.compiler import compile
 
@@ -61,7 +64,25 @@ def report(factors, output, formula, batch, m, n, k, transposed, dynamic=False):
 
 
 def main():
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sweep", type=int, metavar="CASES")
+    parser.add_argument("--engine", default="sim")
+    args = parser.parse_args()
+    sweep(args.sweep, args.engine) if args.sweep else tables()
+
+
+def sweep(cases, engine):
+    tests = Path(__file__).parent.parent / "tests"
+    sys.path += [str(tests), str(tests / "cube")]
+    from products import assert_exact, random_product
+
+    for seed in range(cases):
+        print(f"\rseed {seed}", end="", file=sys.stderr)
+        assert_exact(random_product(seed), engine)
+    print(f"\n{cases} products are exact on {engine}, with no hazard")
+
+
+def tables():
     print(
         "| Types | Formula | Batch, M, N, K | µs | Over its bound | Cube busy | Dynamic / static |"
     )

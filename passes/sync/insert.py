@@ -11,13 +11,14 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from bcast.dialects import pipe
-from bcast.dialects.interfaces import work_in
+from bcast.dialects import pipe, ub
+from bcast.dialects.interfaces import PipeWork, work_in
 from bcast.dialects.locations import error_at
+from bcast.dialects.names import describe
 from bcast.dialects.records import target_of
 from bcast.passes.base import KernelPass
-from bcast.passes.loop_work import conflicts_in, form_tasks, reuse_distance, work_of
-from bcast.passes.nests import pipelined_loops
+from bcast.passes.loop_work import conflicts_in, form_tasks, reuse_distance, storage_value, work_of
+from bcast.passes.nests import pipelined_loops, root_of
 from bcast.passes.sync.hazards import needs_no_event
 from bcast.targets.model import Pipe
 
@@ -33,6 +34,7 @@ class InsertSync(KernelPass):
         for loop in loops:
             if loop.progress is None:
                 _insert_events(loop)
+        _check_cores_meet_in_loops(kernel)
         _part_with_barriers(kernel.body.block, loops)
 
 
@@ -49,6 +51,24 @@ def _insert_events(loop: pipe.ForOp) -> None:
         event = pipe.EventOp(hazard, tasks[src], tasks[dst], distance, [storage.key])
         loop.body.block.add_op(event)
     loop.advance(pipe.Sync.EVENTS)
+
+
+def _check_cores_meet_in_loops(kernel: FuncOp) -> None:
+    """Unless it has flags of its own between them."""
+    if any(isinstance(op, pipe.FlagOp) and op.across for op in kernel.walk()):
+        return
+    users: dict[SSAValue, list[tuple[PipeWork, Operation]]] = {}
+    for op in work_in(kernel) if ub.core_kind(kernel) is ub.CoreKind.MIXED else ():
+        holder: Operation | None = op
+        while holder is not None and not isinstance(holder, pipe.ForOp):
+            holder = holder.parent_op()
+        nest = op if holder is None else root_of(holder)
+        for buffer in (storage_value(v) for v in (*op.reads(), *op.writes()) if ub.tile_of(v)):
+            for other, its_nest in users.setdefault(buffer, []):
+                if its_nest is not nest and pipe.crosses_cores(kernel, other.pipe(), op.pipe()):
+                    cause = f"another core uses '{describe(buffer)}', and no barrier reaches it"
+                    raise error_at(op, cause, "put the work of both in one pipe.for")
+            users[buffer].append((op, nest))
 
 
 def _part_with_barriers(block: Block, pipelined: list[pipe.ForOp]) -> None:

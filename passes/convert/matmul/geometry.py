@@ -49,6 +49,8 @@ def length_from(start: Index, total: IndexLike, size: IndexLike) -> Index:
     build, total, size = start.builder, start.builder.index(total), start.builder.index(size)
     if isinstance(size.known, int) and known_divisor(total.value) % size.known == 0:
         return size
+    if isinstance(total.known, int) and 0 < total.known < (largest_size(size.value) or 0):
+        size = build.min(size, total)
     left = total - start
     return build.min(left if isinstance(start.known, int) else left.named("left"), size)
 
@@ -60,7 +62,10 @@ class Geometry:
         self, problem: Problem, plan: CubePlan, build: IndexBuilder, data: Mapping[str, SSAValue]
     ):
         self.problem, self.plan, self._build, self._data = problem, plan, build, data
-        known = zip(SIZES, problem.known, strict=True)
+        batch, m, n, k = problem.known
+        # An empty output has no tiles, but the fields of its loop must still be valid.
+        sizes = (0, 1, 1, k) if 0 in (m, n) else (batch, m, n, k)
+        known = zip(SIZES, sizes, strict=True)
         self.batch, self.m, self.n, self.k = (
             build.index(data[name] if size is None else size) for name, size in known
         )
@@ -89,8 +94,7 @@ class Geometry:
         )
         build = build.at(InsertPoint.at_end(loop.body.block))
         tile = (build.index(loop.trip).named("i") * data["cores"] + core).named("tile")
-        # With no tile there is no trip, and nothing divides.
-        down, across = (build.index(1 if each.known == 0 else each) for each in (down, across))
+        down, across = build.index(down), build.index(across)
         group = build.index(0) if groups.known == 1 else tile // (down * across)
         within = tile if groups.known == 1 else (tile % (down * across)).named("within")
         numbers = group, *self._place(within, down, across)
@@ -104,7 +108,7 @@ class Geometry:
     def _place(self, tile: Index, down: Index, across: Index) -> tuple[Index, Index]:
         """Row by row, through one panel of columns after another."""
         build, width = tile.builder, self.plan.panel
-        if not width or down.known == 1:
+        if not width or 1 in (down.known, across.known):
             return build.index(0) if down.known == 1 else tile // across, tile % across
         first = (tile // (down * width) * width).named("panel")
         in_panel = (tile - first * down).named("in_panel")
