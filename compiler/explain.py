@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
 
 from bcast.compiler.analysis import Analysis
 from bcast.compiler.compute_flow import compute_flow
@@ -135,7 +136,7 @@ def _buffers(analysis: Analysis) -> list[str]:
     rows = [
         (
             *(describe(op.buffer), pipe.int_of(op.address), op.bytes, op.copies),
-            ", then ".join(describe(tile.tile) for tile in op.tiles),
+            ", then ".join(name for name, _ in groupby(describe(t.tile) for t in op.tiles)),
         )
         for op in analysis.buffers
     ]

@@ -41,6 +41,13 @@ class PipeWork(IRDLOperation, ABC):
     def cost(self, model: CostModel) -> Cost:
         """For a full tile."""
 
+    def awaits(self) -> Sequence[Pipe]:
+        """The pipes whose earlier work it waits for by itself, holding up all that is issued later.
+
+        It does so with id 0 of the flags between them and the scalar unit.
+        """
+        return ()
+
     def may_overwrite(self, written: SSAValue) -> Sequence[SSAValue]:
         """The tiles read here whose memory `written` may take."""
         return ()

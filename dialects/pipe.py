@@ -523,7 +523,7 @@ class BarrierOp(IRDLOperation):
         super().__init__(properties={"pipe": None if pipe is None else PipeAttr(pipe)})
 
     def verify_(self) -> None:
-        if self.pipe is not None and self.pipe.data is Pipe.S:
+        if self.pipe is not None and self.pipe.data.unit is Pipe.S:
             raise VerifyException("the scalar pipe takes no barrier")
 
 

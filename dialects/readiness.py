@@ -2,13 +2,15 @@
 
 from xdsl.dialects.func import FuncOp
 
-from bcast.dialects import pipe, ub
+from bcast.dialects import comm, pipe, ub
 from bcast.dialects.locations import error_at
 
 
 def require_finished(kernel: FuncOp) -> None:
     for op in kernel.walk():
-        if isinstance(op, ub.TileOp) and op.buffer is None:
+        if comm.PENDING in op.attributes:
+            lacks, remedy = "kernel has no transfers from other cards", "comm-stage-transfers"
+        elif isinstance(op, ub.TileOp) and op.buffer is None:
             lacks, remedy = "tile has no buffer", "ub-assign-buffers"
         elif isinstance(op, ub.BufferOp) and op.address is None:
             lacks, remedy = "buffer has no address", "ub-assign-addresses"

@@ -4,6 +4,7 @@ from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
 
 from bcast.dialects.bcast import bcast_dialect
+from bcast.dialects.comm import COMM
 from bcast.dialects.cube import CUBE
 from bcast.dialects.pipe import PipeDialect
 from bcast.dialects.ub import UB
@@ -17,7 +18,12 @@ def register(ctx: Context) -> None:
     Upstream's `ub` dialect keeps working, whether it is registered before or after.
     """
     upstream = get_all_dialects()
-    ours = {"bcast": bcast_dialect, "pipe": lambda: PipeDialect, "cube": lambda: CUBE}
+    ours = {
+        "bcast": bcast_dialect,
+        "pipe": lambda: PipeDialect,
+        "cube": lambda: CUBE,
+        "comm": lambda: COMM,
+    }
     for name, factory in ({name: upstream[name] for name in _BUILT_ON} | ours).items():
         if name not in ctx.registered_dialect_names:
             ctx.register_dialect(name, factory)

@@ -123,6 +123,13 @@ class CostModel:
         memory = cores * self._moved_bytes(row_bytes, rows, stride) * self._cycles_per_byte[1]
         return self._transfer(self.target.timing.store_latency, pace, memory)
 
+    def link(self, size: int) -> Cost:
+        """A transfer to or from another card. While one core's is on its way, the others' go on."""
+        timing = self.target.timing
+        alone = size / timing.link_tb_per_s / 1e6 / self.microseconds(1)
+        shared = math.ceil(alone * self.busy_cores)
+        return Cost(max(shared, timing.link_latency + math.ceil(alone)), shared)
+
     def box(self, axes: Sequence[tuple[int, int]], width: int) -> Cost:
         """NDDMA of these sizes and strides, outermost first, looping over what one cannot take."""
         timing, dims = self.target.timing, self.target.transfer_max_dims

@@ -42,6 +42,7 @@ _FREE = {
     "cores": (1, _MOST_BLOCKS_IN_A_LAUNCH),
     "ub_bytes": (1, MOST_BYTES),
     "physical_ub_bytes": (1, _MOST_UB_BYTES),
+    "peer_channels": (1, _MOST_BLOCKS_IN_A_LAUNCH),
     "l2_bytes": (0, MOST_BYTES),
     "max_chain_ops": (1, _LONGEST_CHAIN),
     "max_fusion_growth": (0, _LONGEST_CHAIN),

@@ -19,11 +19,13 @@ class Pipe(StrEnum):
     FIX = "FIX"
     CUBE_MTE2 = "CUBE_MTE2"
     """A Cube core's own MTE2, which a kernel that has vector cores too must tell from theirs."""
+    LINK = "LINK"
+    """Transfers between cards, which the scalar unit posts and drains."""
 
     @property
     def unit(self) -> "Pipe":
         """As its own core knows it."""
-        return Pipe.MTE2 if self is Pipe.CUBE_MTE2 else self
+        return {Pipe.CUBE_MTE2: Pipe.MTE2, Pipe.LINK: Pipe.S}.get(self, self)
 
     @property
     def is_on_cube(self) -> bool:
@@ -108,6 +110,8 @@ class Timing:
     scale_bytes_per_cycle: float = 0
     fixpipe_bytes_per_cycle: float = 0
     mmad_start_cycles: int = 0
+    link_tb_per_s: float = 0
+    link_latency: int = 0
     basis: Mapping[str, str]
     """For each figure: documented, measured, fitted, estimated or guessed."""
 
@@ -141,6 +145,8 @@ class Target:
     cast_in_place: bool
     compute_bytes: int
     has_cube: bool
+    has_hcomm: bool
+    peer_channels: int
     other_memories: Mapping[str, int]
     timing: Timing
     instructions: tuple[Instruction, ...]

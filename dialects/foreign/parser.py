@@ -19,7 +19,7 @@ _DENSE_CONSTANT = re.compile(r"\s*(\(\)\s*<?\{\s*value\s*=|\{[^}]*\})?\s*dense\b
 _SPLAT = re.compile(r"<\s*([\w.+-]+)\s*>")
 _PLAIN_LOCATION = re.compile(r'"(\\.|[^"\\])*"\s*:\s*\d+\s*:\s*\d+\s*\)')
 
-_OWN_ATTRIBUTES = ("arith", "bcast", "builtin", "cube", "pipe", "ub")
+_OWN_ATTRIBUTES = ("arith", "bcast", "builtin", "cube", "comm", "pipe", "ub")
 """Those of any other dialect are kept as text."""
 
 _SYNONYMS = {"util.func": "func.func", "util.return": "func.return", "util.call": "func.call"}

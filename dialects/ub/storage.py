@@ -51,7 +51,7 @@ from bcast.dialects.records import target_of
 from bcast.support.numbers import ceil_div
 
 
-def _verify_element(element: Attribute) -> None:
+def verify_element(element: Attribute) -> None:
     if find_element(element) not in ELEMENTS.values():
         raise VerifyException(f"unsupported element type {element}")
 
@@ -69,7 +69,7 @@ class GmType(ParametrizedAttribute, TypeAttribute, ContainerType[Attribute]):
 
     def verify(self) -> None:
         if find_element(self.element) not in MATMUL_ONLY.values():
-            _verify_element(self.element)
+            verify_element(self.element)
 
 
 @irdl_attr_definition
@@ -126,7 +126,7 @@ class TileType(OnChipType):
         return ceil_div(self.capacity.data * self.element_bits, 8)
 
     def verify(self) -> None:
-        _verify_element(self.element)
+        verify_element(self.element)
         if self.capacity.data < 1:
             raise VerifyException("a tile holds at least one element")
         if self.is_mask and self.element != i1:
@@ -275,8 +275,12 @@ class TileOp(IRDLOperation):
             raise VerifyException(f"each version must start on a multiple of {layout.alignment}")
 
 
+class TileView(IRDLOperation):
+    """Its result is the memory of its first operand, which is a tile."""
+
+
 @irdl_op_definition
-class VersionOp(IRDLOperation):
+class VersionOp(TileView):
     """The tile in one version of its buffer. A bare tile is version 0.
 
     %x_1 = ub.version %x[%slot] : !ub.tile<4096xf32>
@@ -303,9 +307,10 @@ class VersionOp(IRDLOperation):
 
 
 def tile_of(value: SSAValue) -> TileOp | None:
-    """The tile that `value` is, or is a version of. None for a tensor in GM."""
-    owner = value.owner.tile.owner if isinstance(value.owner, VersionOp) else value.owner
-    return owner if isinstance(owner, TileOp) else None
+    """The tile that `value` is, or is a view of. None for a tensor that the kernel is given."""
+    while isinstance(value.owner, TileView):
+        value = value.owner.operands[0]
+    return value.owner if isinstance(value.owner, TileOp) else None
 
 
 def capacity_of(value: SSAValue) -> int:

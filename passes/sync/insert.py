@@ -74,7 +74,7 @@ def _check_cores_meet_in_loops(kernel: FuncOp) -> None:
 def _part_with_barriers(block: Block, pipelined: list[pipe.ForOp]) -> None:
     units = [op for op in block.ops if any(work_in(op))]
     for unit in units:
-        if all(work.pipe() is Pipe.S for work in work_in(unit)):
+        if all(work.pipe().unit is Pipe.S for work in work_in(unit)):
             # The core has a scalar in hand before it issues anything else.
             continue
         if unit not in pipelined and unit not in work_in(unit):

@@ -82,11 +82,9 @@ def test_the_fields_of_its_second_k_pass():
 
 
 def test_the_schedulers_versions_keep_the_cube_busy():
-    kernel = compile(EXAMPLES / "linear_relu.bcast")
-    report, single = (
-        kernel.report,
-        compile(EXAMPLES / "linear_relu.bcast", preset="paradigm").report,
-    )
+    source, shapes = EXAMPLES / "matmul" / "linear_relu.bcast", dict.fromkeys("MKN", (4096,))
+    kernel = compile(source, shapes=shapes)
+    report, single = kernel.report, compile(source, shapes=shapes, preset="paradigm").report
     assert single["cube_busy"] < 0.6 and report["cube_busy"] >= 0.85
     assert report["cube_bound_us"] == pytest.approx(2.7 + 4096**3 / 16**3 / 32 / 1650, abs=0.001)
     assert report["bound_us"] < report["cube_bound_us"] < report["estimate_us"]

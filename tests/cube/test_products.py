@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from products import assert_exact, random_product, with_plan
+from samples import EXAMPLES
 
 from bcast.compiler import compile
 
@@ -15,6 +16,11 @@ def test_any_size_orientation_type_and_plan(seed):
 @pytest.mark.parametrize("seed", [105])
 def test_a_sample_on_cpp(seed):
     assert_exact(random_product(seed), "cpp")
+
+
+@pytest.mark.parametrize("name", ["linear_relu", "mx_scores"])
+def test_an_example_passes_on_seeded_data(name):
+    assert all(each.any() for each in compile(EXAMPLES / "matmul" / f"{name}.bcast").run().values())
 
 
 def integers(*shape):

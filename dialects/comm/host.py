@@ -1,0 +1,178 @@
+"""What the host gives a kernel on a ring. These ops also say what it must set up beforehand."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, i64
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import BlockArgument, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    ParamAttrConstraint,
+    irdl_op_definition,
+    operand_def,
+    prop_def,
+    result_def,
+    traits_def,
+)
+from xdsl.traits import Pure
+from xdsl.utils.exceptions import VerifyException
+
+from bcast.dialects import ub
+from bcast.dialects.comm.ring import ChannelOp, require_hcomm
+from bcast.dialects.comm.types import PEER, NamesPeer, Peer, RemoteType, RingType, StageType
+from bcast.dialects.elements import element_of, element_type
+from bcast.dialects.ub.storage import GmType, SameElement
+from bcast.support.numbers import round_up
+
+_MOST_WORDS = 1 << 20
+
+
+class _OnHost(IRDLOperation):
+    traits = traits_def(Pure())
+
+    def verify_(self) -> None:
+        require_hcomm(self)
+        holder = self.parent_op()
+        while holder is not None and not isinstance(holder, FuncOp):
+            holder = holder.parent_op()
+        if holder is None or ub.is_kernel(holder) or holder.function_type.outputs.data:
+            raise VerifyException("belongs in an operator's host function")
+
+
+@irdl_op_definition
+class RingOp(_OnHost):
+    name = "comm.ring"
+
+    ring = result_def(RingType())
+
+    assembly_format = "attr-dict"
+
+    def __init__(self) -> None:
+        super().__init__(result_types=[RingType()])
+
+
+@irdl_op_definition
+class ChannelCountOp(_OnHost):
+    """How many channels there are to each peer, and so how many cores can have their own."""
+
+    name = "comm.channel_count"
+
+    result = result_def(IndexType())
+
+    assembly_format = "attr-dict"
+
+    def __init__(self) -> None:
+        super().__init__(result_types=[IndexType()])
+
+
+@irdl_op_definition
+class WordsOp(_OnHost):
+    """The workspace's words, which are 0 at first and keep their values from launch to launch.
+
+        %signals = comm.words 4 : !ub.gm<i64>
+
+    Every such op gives the same memory, as its own type.
+    """
+
+    name = "comm.words"
+
+    count = prop_def(IntegerAttr[I64])
+    words = result_def(GmType)
+
+    assembly_format = "$count attr-dict `:` type($words)"
+
+    def __init__(self, count: int):
+        super().__init__(result_types=[GmType(i64)], properties={"count": IntegerAttr(count, i64)})
+
+    def verify_(self) -> None:
+        super().verify_()
+        if not 1 <= self.count.value.data <= _MOST_WORDS:
+            raise VerifyException(f"expected 1 to {_MOST_WORDS} words")
+
+
+@irdl_op_definition
+class FailureOp(_OnHost):
+    """The one word in which `comm.check` leaves this rank's first failure. It is 0 until then."""
+
+    name = "comm.failure"
+
+    word = result_def(GmType(i64))
+
+    assembly_format = "attr-dict"
+
+    def __init__(self) -> None:
+        super().__init__(result_types=[GmType(i64)])
+
+
+@irdl_op_definition
+class RemoteOp(_OnHost, NamesPeer):
+    """The same tensor, or the same words, on a peer: `comm.remote %x offset 1 : !ub.gm<f32>`."""
+
+    name = "comm.remote"
+
+    tensor = operand_def(SameElement.GM)
+    remote = result_def(ParamAttrConstraint(RemoteType, (SameElement.ELEMENT,)))
+
+    assembly_format = f"$tensor {PEER} attr-dict `:` type($tensor)"
+
+    def __init__(self, tensor: SSAValue, peer: Peer):
+        super().__init__(
+            operands=[tensor],
+            result_types=[RemoteType(element_type(tensor.type))],
+            properties=self.properties_for(peer),
+        )
+
+    def verify_(self) -> None:
+        _OnHost.verify_(self)
+        NamesPeer.verify_(self)
+        if not isinstance(self.tensor, BlockArgument) and not isinstance(
+            self.tensor.owner, WordsOp
+        ):
+            raise VerifyException("expected one of the operator's tensors, or its comm.words")
+
+
+class Needs(NamedTuple):
+    """What must be set up before an operator's first launch."""
+
+    peers: tuple[Peer, ...]
+    """Those that its kernels have channels to. A peer needs a channel back."""
+    shared: tuple[int, ...]
+    """The host function's arguments that peers touch."""
+    word_bytes: int
+    staging_bytes: int
+    """For each core."""
+
+    @staticmethod
+    def of(host: FuncOp) -> "Needs | None":
+        """None if it does not run on a ring."""
+        ops = list(host.walk())
+        if not any(isinstance(op, _OnHost) for op in ops):
+            return None
+        kernels = [op.kernel for op in ops if isinstance(op, ub.LaunchOp)]
+        ops += (op for kernel in kernels for op in kernel.walk() if isinstance(op, ChannelOp))
+        touched = (op.tensor for op in ops if isinstance(op, RemoteOp))
+        words = (op for op in ops if isinstance(op, WordsOp))
+        return Needs(
+            tuple(sorted({op.peer for op in ops if isinstance(op, NamesPeer)})),
+            tuple(sorted({each.index for each in touched if isinstance(each, BlockArgument)})),
+            max((element_of(op.words.type).size(op.count.value.data) for op in words), default=0),
+            max(map(staging_bytes, kernels), default=0),
+        )
+
+    def neighbours(self, rank: int, world_size: int) -> list[int]:
+        """The other ranks that `rank` has channels with, in ascending order."""
+
+        def reached(source: int) -> Iterator[int]:
+            return (peer.seen_from(source, world_size) for peer in self.peers)
+
+        others = (other for other in range(world_size) if other != rank)
+        return [other for other in others if other in reached(rank) or rank in reached(other)]
+
+
+def staging_bytes(kernel: FuncOp) -> int:
+    """From one core's staging to the next one's."""
+    buffers = (op for op in kernel.walk() if isinstance(op, ub.BufferOp))
+    staged = (op for op in buffers if op.memory.data == StageType.MEMORY)
+    ends = (op.address.value.data + op.bytes * op.copies for op in staged if op.address is not None)
+    return round_up(max(ends, default=0), StageType.ALIGNMENT)

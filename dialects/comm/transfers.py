@@ -1,0 +1,339 @@
+"""The calls of the `Hcomm` class. Offsets and counts are in elements.
+
+A transfer is only posted. It may happen at any time until its channel is drained, but the tasks of
+one channel happen in order. One that is `deferred` does not start before a `comm.commit`.
+"""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import ClassVar
+
+from xdsl.dialects.builtin import IndexType, StringAttr, UnitAttr
+from xdsl.ir import SSAValue
+from xdsl.irdl import (
+    AnyAttr,
+    ParamAttrConstraint,
+    ParsePropInAttrDict,
+    base,
+    irdl_op_definition,
+    operand_def,
+    opt_attr_def,
+    prop_def,
+    result_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.traits import Pure
+from xdsl.utils.exceptions import VerifyException
+
+from bcast.dialects.comm.ring import Failure, Fallible
+from bcast.dialects.comm.types import ChannelType, HcommType, RemoteType, StageType, StatusType
+from bcast.dialects.elements import I32, I64, U8, element_of, element_type
+from bcast.dialects.indices import constant_index, largest_size
+from bcast.dialects.ub.storage import GmType, SameElement, TileType, TileView, tile_of
+from bcast.targets.costs import Cost, CostModel
+from bcast.targets.model import Pipe
+
+SCRATCH_BYTES = 512
+LONGEST_TRANSFER = 256 << 20
+
+_LOCAL = base(GmType) | base(StageType)
+
+
+class Protocol(StrEnum):
+    UBC_CTP = "ubc_ctp"
+    ROCE = "roce"
+    """It has neither notifies nor atomics."""
+    HCCS = "hccs"
+    UB_MEM = "ub_mem"
+    """Like `HCCS`, it is for the host's own channels."""
+
+
+@irdl_op_definition
+class InitOp(Fallible):
+    """Lends UB to Hcomm for the rest of the kernel. Every other call takes what this gives.
+
+    %hcomm, %status = comm.init %scratch {protocol = "roce"} : !ub.tile<512xui8>
+    """
+
+    name = "comm.init"
+
+    scratch = operand_def(TileType)
+    protocol_name = prop_def(StringAttr, default_value=StringAttr("ubc_ctp"), prop_name="protocol")
+    hcomm = result_def(HcommType())
+    status = result_def(StatusType())
+
+    irdl_options = (ParsePropInAttrDict(),)
+
+    assembly_format = "$scratch attr-dict `:` type($scratch)"
+
+    def __init__(self, scratch: SSAValue):
+        super().__init__(operands=[scratch], result_types=[HcommType(), StatusType()])
+
+    @property
+    def failure(self) -> Failure:
+        return Failure.INIT
+
+    @property
+    def protocol(self) -> Protocol:
+        return Protocol(self.protocol_name.data)
+
+    def writes(self) -> Sequence[SSAValue]:
+        return (self.scratch,)
+
+    def verify_(self) -> None:
+        super().verify_()
+        if self.protocol_name.data not in list(Protocol):
+            raise VerifyException(f"'protocol' must be one of {', '.join(Protocol)}")
+        if self.protocol in (Protocol.HCCS, Protocol.UB_MEM):
+            raise VerifyException(f"every call fails on {self.protocol}: use ubc_ctp or roce")
+        scratch, tile = self.scratch.type, tile_of(self.scratch)
+        assert isinstance(scratch, TileType)
+        if element_of(scratch) is not U8 or scratch.bytes < SCRATCH_BYTES:
+            raise VerifyException(f"needs at least {SCRATCH_BYTES} elements of ui8 for scratch")
+        is_shared = tile is not None and tile.buffer is not None and len(tile.home.tiles) > 1
+        if is_shared or not self.scratch.has_one_use():
+            raise VerifyException("its scratch can hold nothing else")
+
+
+class Call(Fallible):
+    """On one channel."""
+
+    hcomm = operand_def(HcommType())
+    channel = operand_def(ChannelType())
+    status = result_def(StatusType())
+
+    NEEDS_URMA: ClassVar = False
+
+    def __init__(self, hcomm: SSAValue, channel: SSAValue, *own: SSAValue | Sequence[SSAValue]):
+        # A subclass's operands come first.
+        super().__init__(operands=[*own, hcomm, channel], result_types=[StatusType()])
+
+    def verify_(self) -> None:
+        super().verify_()
+        if not isinstance(init := self.hcomm.owner, InitOp):
+            raise VerifyException("needs a comm.init first")
+        if self.NEEDS_URMA and init.protocol_name.data != Protocol.UBC_CTP:
+            raise VerifyException(f"does not exist on {init.protocol_name.data}")
+
+
+class Post(Call):
+    """Posts a task between a place here and one on the channel's peer."""
+
+    local = operand_def(_LOCAL)
+    local_offset = operand_def(IndexType())
+    remote = operand_def(RemoteType)
+    remote_offset = operand_def(IndexType())
+    deferred = opt_attr_def(UnitAttr)
+
+    def pipe(self) -> Pipe:
+        return Pipe.LINK
+
+    def awaits(self) -> Sequence[Pipe]:
+        """It writes its task into the queue with a store."""
+        return (Pipe.MTE3,)
+
+    def elements(self) -> int | None:
+        """The most that it moves, if that is known."""
+        return 1
+
+    def cost(self, model: CostModel) -> Cost:
+        room = self.local.type.capacity.data if isinstance(self.local.type, StageType) else 1
+        return model.link(element_of(self.local.type).size(self.elements() or room))
+
+    def verify_(self) -> None:
+        super().verify_()
+        element, count = element_of(self.local.type), self.elements()
+        if element is not element_of(self.remote.type):
+            raise VerifyException("both ends must have one element type")
+        if count is not None and not 0 < element.size(count) <= LONGEST_TRANSFER:
+            raise VerifyException(f"moves 1 to {LONGEST_TRANSFER} bytes, not {element.size(count)}")
+        reach = (constant_index(self.local_offset) or 0) + (count or 1)
+        if isinstance(stage := self.local.type, StageType) and reach > stage.capacity.data:
+            raise VerifyException(
+                f"reaches {reach} elements, but its tile holds {stage.capacity.data}"
+            )
+
+
+_ON = "$hcomm `,` $channel `,`"
+_LOCAL_PLACE, _REMOTE_PLACE = "$local `[` $local_offset `]`", "$remote `[` $remote_offset `]`"
+_TYPES = "attr-dict `:` type($local) `,` type($remote)"
+
+
+class _Copy(Post):
+    count = operand_def(IndexType())
+
+    def __init__(
+        self, hcomm: SSAValue, channel: SSAValue, ends: Sequence[SSAValue], *own: SSAValue
+    ):
+        """`ends` are the local tensor and offset, then the remote ones. `own` ends in the count."""
+        super().__init__(hcomm, channel, *own, *ends)
+
+    def elements(self) -> int | None:
+        return largest_size(self.count)
+
+
+@irdl_op_definition
+class ReadOp(_Copy):
+    """`ReadNbi`: `%s = comm.read %hcomm, %channel, %x[%at] to %stage[%c0] count %n : ...`"""
+
+    name = "comm.read"
+
+    assembly_format = f"{_ON} {_REMOTE_PLACE} `to` {_LOCAL_PLACE} `count` $count {_TYPES}"
+
+    @property
+    def failure(self) -> Failure:
+        return Failure.READ
+
+    def writes(self) -> Sequence[SSAValue]:
+        return (self.local,)
+
+
+@irdl_op_definition
+class WriteOp(_Copy):
+    """`WriteNbi`: `%s = comm.write %hcomm, %channel, %stage[%c0] to %y[%at] count %n : ...`"""
+
+    name = "comm.write"
+
+    assembly_format = f"{_ON} {_LOCAL_PLACE} `to` {_REMOTE_PLACE} `count` $count {_TYPES}"
+
+    @property
+    def failure(self) -> Failure:
+        return Failure.WRITE
+
+    def reads(self) -> Sequence[SSAValue]:
+        return (self.local,)
+
+
+@irdl_op_definition
+class WriteNotifyOp(_Copy):
+    """`WriteWithNotifyNbi`: a write, and after it a value to a word of the same remote tensor.
+
+    %s = comm.write_notify %hcomm, %channel, %a[%i] to %b[%j] count %n then %value at %word : ...
+    """
+
+    name = "comm.write_notify"
+
+    NEEDS_URMA: ClassVar = True
+
+    value = operand_def(IndexType())
+    word = operand_def(IndexType())
+
+    assembly_format = (
+        f"{_ON} {_LOCAL_PLACE} `to` {_REMOTE_PLACE} `count` $count "
+        f"`then` $value `at` $word {_TYPES}"
+    )
+
+    @property
+    def failure(self) -> Failure:
+        return Failure.NOTIFY
+
+    def reads(self) -> Sequence[SSAValue]:
+        return (self.local,)
+
+    def verify_(self) -> None:
+        super().verify_()
+        offset, width = constant_index(self.word), element_of(self.remote.type).bytes
+        if (1 if offset is None else offset) * width % I64.bytes:
+            raise VerifyException(f"its word takes {I64.bytes} bytes, and must start on as many")
+
+
+class _Atomic(Post):
+    """The old value of the remote word lands in the local one."""
+
+    NEEDS_URMA: ClassVar = True
+
+    @property
+    def failure(self) -> Failure:
+        return Failure.ATOMIC
+
+    def writes(self) -> Sequence[SSAValue]:
+        return (self.local,)
+
+    def verify_(self) -> None:
+        super().verify_()
+        if (element := element_of(self.remote.type)) not in (I32, I64):
+            raise VerifyException(f"takes i32 or i64, not {element.name}: atomics are for integers")
+
+
+@irdl_op_definition
+class FetchAddOp(_Atomic):
+    """`AtomicFAA`: `%s = comm.fetch_add %hcomm, %channel, %counter[%i] by %n to %old[%j] : ...`"""
+
+    name = "comm.fetch_add"
+
+    addend = operand_def(IndexType())
+
+    assembly_format = f"{_ON} {_REMOTE_PLACE} `by` $addend `to` {_LOCAL_PLACE} {_TYPES}"
+
+
+@irdl_op_definition
+class CompareSwapOp(_Atomic):
+    """`AtomicCAS`: `comm.compare_swap %hcomm, %channel, %turn[%i] if %a then %b to %old[%j]`"""
+
+    name = "comm.compare_swap"
+
+    expected = operand_def(IndexType())
+    replacement = operand_def(IndexType())
+
+    assembly_format = (
+        f"{_ON} {_REMOTE_PLACE} `if` $expected `then` $replacement `to` {_LOCAL_PLACE} {_TYPES}"
+    )
+
+
+@irdl_op_definition
+class CommitOp(Call):
+    """Starts the channel's deferred tasks."""
+
+    name = "comm.commit"
+
+    assembly_format = "$hcomm `,` $channel attr-dict"
+
+    @property
+    def failure(self) -> Failure:
+        return Failure.COMMIT
+
+    def pipe(self) -> Pipe:
+        return Pipe.LINK
+
+
+@irdl_op_definition
+class DrainOp(Call):
+    """Waits for all the channel's tasks. To the passes, it writes the local tiles that it `frees`.
+
+    %s = comm.drain %hcomm, %channel frees %stage : !comm.stage<4096xf32>
+    """
+
+    name = "comm.drain"
+
+    freed = var_operand_def(_LOCAL)
+
+    assembly_format = "$hcomm `,` $channel (`frees` $freed^ `:` type($freed))? attr-dict"
+
+    @property
+    def failure(self) -> Failure:
+        return Failure.DRAIN
+
+    def writes(self) -> Sequence[SSAValue]:
+        return self.freed
+
+    def awaits(self) -> Sequence[Pipe]:
+        """It reads the queue's answers with a load."""
+        return Pipe.LINK, Pipe.MTE2
+
+
+@irdl_op_definition
+class StagedOp(TileView):
+    """A staging tile as the tensor in GM that it is, for a copy to or from UB."""
+
+    name = "comm.staged"
+
+    tile = operand_def(ParamAttrConstraint(StageType, (AnyAttr(), SameElement.ELEMENT)))
+    tensor = result_def(SameElement.GM)
+
+    traits = traits_def(Pure())
+
+    assembly_format = "$tile attr-dict `:` type($tile)"
+
+    def __init__(self, tile: SSAValue):
+        super().__init__(operands=[tile], result_types=[GmType(element_type(tile.type))])
