@@ -1,7 +1,8 @@
-"""The Python API: `compile` a formula to a `Kernel`, or `register` our dialects in a host."""
+"""The Python API: `compile` a formula to a `Kernel`, or run the `Pipeline` in a host compiler."""
 
 from bcast.compiler.driver import compile
 from bcast.compiler.kernel import Kernel
+from bcast.compiler.pipeline import Pipeline
 from bcast.compiler.report import Report
 from bcast.dialects.registry import register
 from bcast.support.errors import BcastError, CheckError, InputError, UsageError
@@ -11,6 +12,7 @@ __all__ = [
     "CheckError",
     "InputError",
     "Kernel",
+    "Pipeline",
     "Report",
     "UsageError",
     "compile",

@@ -3,14 +3,17 @@
 import operator
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from xdsl.passes import ModulePass
+
 from bcast.dialects.elements import INPUT_ELEMENTS
 from bcast.dialects.shapes import Shape
-from bcast.support.errors import UsageError
+from bcast.support.errors import UsageError, suggest
+from bcast.support.progress import Progress, silent
 from bcast.support.source import Source
 
 _FILE_NAME = re.compile(r"[^{\n]*\.(bcast|mlir)")
@@ -69,3 +72,21 @@ def count_of(given: Any, what: str) -> int | None:
         return None if given is None else operator.index(given)
     except TypeError:
         raise UsageError(f"'{what}' must be an integer, not {given!r}") from None
+
+
+def passes_of(given: object, known: Sequence[str]) -> dict[str, Sequence[ModulePass]]:
+    """By the name of the pass that they follow."""
+    added = by_name(given, "after")
+    for name, passes in added.items():
+        if name not in known:
+            cause = f"the pipeline runs no pass '{name}' with these options"
+            raise UsageError(cause, fix=suggest(name, known, most_listed=len(known)))
+        if not (isinstance(passes, Sequence) and all(isinstance(p, ModulePass) for p in passes)):
+            raise UsageError(f"'after' needs a list of passes for '{name}', as in [MyPass()]")
+    return added
+
+
+def progress_of(given: Progress | None) -> Progress:
+    if given is not None and not callable(given):
+        raise UsageError(f"'progress' must be a function of a stage and a share, not {given!r}")
+    return silent if given is None else given

@@ -6,12 +6,21 @@ from os import PathLike
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
+from xdsl.passes import ModulePass
 
-from bcast.compiler.arguments import by_name, count_of, shapes_of, source_of, target_name, types_of
+from bcast.compiler.arguments import (
+    by_name,
+    count_of,
+    progress_of,
+    shapes_of,
+    source_of,
+    target_name,
+    types_of,
+)
 from bcast.compiler.examples import Shapes, split_by_member
 from bcast.compiler.kernel import Kernel
 from bcast.compiler.loading import fix_shapes, isolate_operator, load_module
-from bcast.compiler.pipeline import Pipeline
+from bcast.compiler.pipeline import Pipeline, run_steps, steps_of
 from bcast.compiler.presets import DEFAULT_PRESET
 from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.registry import full_context
@@ -20,6 +29,7 @@ from bcast.dialects.signature import Signature
 from bcast.dialects.verification import verify
 from bcast.frontend.specialize import bind_shapes
 from bcast.passes.import_linalg import import_linalg
+from bcast.support.progress import Progress, silent
 
 
 def compile(
@@ -37,11 +47,14 @@ def compile(
     cores: int | None = None,
     max_buffers: int | None = None,
     early_stores: bool | None = None,
+    after: Mapping[str, Sequence[ModulePass]] | None = None,
+    progress: Progress = silent,
 ) -> Kernel:
     """Compile one operator from `.bcast` or MLIR text, from a file, or from a module.
 
     The options are those of the `bcast` command. `dtype` is a type, or a dict of them by type
-    variable. A module is left as it is. Every failure is a `BcastError`.
+    variable. `after` adds passes behind those of ours that it names, and `progress` hears of each
+    pass. A module is left as it is. Every failure is a `BcastError`.
     """
     text = None if isinstance(source, ModuleOp) else source_of(source)
     dtypes, given, attrs = types_of(dtype), shapes_of(shapes), by_name(attrs, "attrs")
@@ -53,7 +66,7 @@ def compile(
         count_of(max_buffers, "max_buffers"),
         early_stores,
     )
-    ctx = full_context()
+    steps, ctx = steps_of(pipeline, after), full_context()
     with nullcontext() if text is None else text.quoted_in_errors():
         if text is None:
             assert isinstance(source, ModuleOp)
@@ -72,7 +85,7 @@ def compile(
         if not dynamic:
             fix_shapes(entry, shared)
         formula = entry.clone() if entry.function_type.outputs.data else None
-        pipeline.apply(ctx, module)
+        run_steps(steps, ctx, module, progress_of(progress))
         verify(module)
         return Kernel(module, formula, first, attrs, absent, further)
 

@@ -1,10 +1,10 @@
 """Reads a source in either language, and picks the operator to compile."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
@@ -75,18 +75,39 @@ def isolate_operator(module: ModuleOp, name: str | None) -> FuncOp:
         raise UsageError(f"there is no op '{name}'", fix=suggest(name, by_name))
     chosen = by_name[name or next(iter(by_name))]
 
-    functions = {op.sym_name.data: op for op in module.ops if isinstance(op, FuncOp)}
-    needed: list[Operation] = [chosen]
-    for func in needed:
-        symbols = (
-            p for op in func.walk() for p in op.properties.values() if isinstance(p, SymbolRefAttr)
-        )
-        callees = (functions.get(symbol.root_reference.data) for symbol in symbols)
-        needed += [each for each in callees if each is not None and each not in needed]
+    needed = needed_by(chosen)
     for op in list(module.ops):
         if op not in needed:
             module.body.block.erase_op(op, safe_erase=False)
     return chosen
+
+
+def needed_by(func: FuncOp) -> list[FuncOp]:
+    """`func`, and then each function of its module that it refers to, however indirectly."""
+    assert func.parent is not None
+    others = {op.sym_name.data: op for op in func.parent.ops if isinstance(op, FuncOp)}
+    needed = [others.pop(func.sym_name.data)]
+    for each in needed:
+        needed += [others.pop(name) for name in symbols_in(each) if name in others]
+    return needed
+
+
+def symbol_of(op: Operation) -> str | None:
+    name = op.get_attr_or_prop("sym_name")
+    return name.data if isinstance(name, StringAttr) else None
+
+
+def symbols_in(holder: Operation) -> Iterator[str]:
+    """The names that it, and the ops in it, refer to."""
+    for op in holder.walk():
+        pending = [*op.properties.values(), *op.attributes.values()]
+        for each in pending:
+            if isinstance(each, SymbolRefAttr):
+                yield each.root_reference.data
+            elif isinstance(each, ArrayAttr):
+                pending += each.data
+            elif isinstance(each, DictionaryAttr):
+                pending += each.data.values()
 
 
 def fix_shapes(operator: FuncOp, shapes: Mapping[str, Shape]) -> None:

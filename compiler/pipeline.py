@@ -1,13 +1,18 @@
 """The default pipeline, for the commands and for embedders alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import DiagnosticException
 
+from bcast.compiler.arguments import passes_of, progress_of
+from bcast.compiler.hosting import lower_each
 from bcast.compiler.presets import DEFAULT_PRESET, PRESETS
+from bcast.dialects import ub
+from bcast.dialects.locations import error_at
 from bcast.passes.assign_addresses import AssignAddresses
 from bcast.passes.assign_buffers import AssignBuffers
 from bcast.passes.canonicalize_shapes import CanonicalizeShapes
@@ -27,12 +32,16 @@ from bcast.passes.spread import Spread
 from bcast.passes.sync.insert import InsertSync
 from bcast.passes.sync.lower import LowerEvents
 from bcast.passes.sync.prune import PruneEvents
-from bcast.support.errors import UsageError, suggest
+from bcast.support.errors import BcastError, UsageError, suggest
+from bcast.support.progress import Progress, silent
 
 
 @dataclass(frozen=True)
 class Pipeline(ModulePass):
-    """Each pass skips what is already done, so this also resumes IR that was saved midway."""
+    """Lowers the operators of a module to kernels. The options are those of `compile`.
+
+    Each pass skips what is already done, so this also resumes IR that was saved midway.
+    """
 
     name = "bcast-pipeline"
 
@@ -44,10 +53,34 @@ class Pipeline(ModulePass):
     early_stores: bool | None = None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for each in self.passes():
-            each.apply(ctx, op)
+        self.run(ctx, op)
+
+    def run(
+        self,
+        ctx: Context,
+        module: ModuleOp,
+        *,
+        after: Mapping[str, Sequence[ModulePass]] | None = None,
+        progress: Progress = silent,
+    ) -> dict[str, BcastError]:
+        """Lower in place each operator that can be, and return why the others were left, by name.
+
+        `after` adds passes behind those of ours that it names. A bad option raises its error, as
+        does an operator that is all the module holds. `module` is then as it was.
+        """
+        steps, progress = steps_of(self, after), progress_of(progress)
+        # All operators share the target, so the kernels that are there already must suit it.
+        settings = ModuleOp([each.clone() for each in ub.kernels(module)], dict(module.attributes))
+        settings.location = module.location
+        SetTarget(self.target, self.ub_bytes, self.cores).apply(ctx, settings)
+
+        def lower(alone: ModuleOp, number: int, count: int) -> None:
+            run_steps(steps, ctx, alone, lambda name, done: progress(name, (number + done) / count))
+
+        return lower_each(module, settings, lower)
 
     def passes(self) -> Iterator[ModulePass]:
+        """In order. Each runs on a whole module, and raises the first error in it."""
         if self.preset not in PRESETS:
             raise UsageError(f"unknown preset '{self.preset}'", fix=suggest(self.preset, PRESETS))
         preset = PRESETS[self.preset]
@@ -86,6 +119,24 @@ class Pipeline(ModulePass):
         yield LowerEvents()
         # Last, because versions change the sizes.
         yield AssignAddresses()
+
+
+def steps_of(pipeline: Pipeline, after: object) -> list[ModulePass]:
+    """Its passes, with those that a caller adds."""
+    ours = list(pipeline.passes())
+    added = passes_of(after, [each.name for each in ours])
+    return [step for each in ours for step in (each, *added.get(each.name, ()))]
+
+
+def run_steps(
+    steps: Sequence[ModulePass], ctx: Context, module: ModuleOp, progress: Progress = silent
+) -> None:
+    for done, step in enumerate(steps):
+        progress(step.name, done / len(steps))
+        try:
+            step.apply(ctx, module)
+        except DiagnosticException as error:
+            raise error_at(module, f"{step.name} failed: {error}") from None
 
 
 PASSES = {each.name: type(each) for each in [*Pipeline().passes(), Pipeline()]}

@@ -1,6 +1,7 @@
 """What each family of passes runs on."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -24,6 +25,18 @@ def tensor_functions(module: ModuleOp) -> list[FuncOp]:
     ]
 
 
+def kernel_functions(module: ModuleOp) -> Iterator[FuncOp]:
+    """The functions that are marked as kernels, or that hold a `pipe` loop."""
+    for op in module.ops:
+        loops = (nested for nested in op.walk() if isinstance(nested, pipe.ForOp))
+        if isinstance(op, FuncOp):
+            if ub.is_kernel(op) or any(loops):
+                yield op
+        elif stray := next(loops, None):
+            cause = "this loop is not in a function of the outermost module"
+            raise error_at(stray, cause, "wrap it in a func.func there")
+
+
 @dataclass(frozen=True)
 class FormulaPass(ModulePass, ABC):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
@@ -36,17 +49,9 @@ class FormulaPass(ModulePass, ABC):
 
 @dataclass(frozen=True)
 class KernelPass(ModulePass, ABC):
-    """Runs on each function that is marked as a kernel, or that holds a `pipe` loop."""
-
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for each in op.ops:
-            loops = (nested for nested in each.walk() if isinstance(nested, pipe.ForOp))
-            if isinstance(each, FuncOp):
-                if ub.is_kernel(each) or any(loops):
-                    self.run(each)
-            elif stray := next(loops, None):
-                cause = "this loop is not in a function of the outermost module"
-                raise error_at(stray, cause, "wrap it in a func.func there")
+        for kernel in kernel_functions(op):
+            self.run(kernel)
 
     @abstractmethod
     def run(self, kernel: FuncOp) -> None: ...

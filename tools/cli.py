@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from bcast.tools.commands import compile, explain, run, schedule
 from bcast.tools.exits import exit_status
+from bcast.tools.options import add_version_option
 from bcast.tools.startup import cached_dataclass_methods, rare_collections
 
 _COMMANDS = {"compile": compile, "run": run, "explain": explain, "schedule": schedule}
@@ -16,6 +17,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = ArgumentParser(
         prog="bcast", description="From a broadcast formula to a checked, pipelined AscendC kernel."
     )
+    add_version_option(parser)
     subparsers = parser.add_subparsers(dest="command", required=True)
     for name, command in _COMMANDS.items():
         command.configure(

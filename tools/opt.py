@@ -5,17 +5,17 @@ import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.printer import Printer
-from xdsl.utils.exceptions import DiagnosticException
 
-from bcast.backend.ascendc import print_ascendc
-from bcast.compiler.loading import fix_shapes, isolate_operator, load_module
-from bcast.compiler.pipeline import PASSES
-from bcast.dialects.locations import error_at
+from bcast.compiler.hosting import print_compiled
+from bcast.compiler.loading import fix_shapes, is_mlir, isolate_operator, load_module
+from bcast.compiler.pipeline import PASSES, Pipeline, run_steps
 from bcast.dialects.registry import full_context
 from bcast.dialects.verification import verify
 from bcast.support.errors import BcastError, InputError
@@ -23,7 +23,7 @@ from bcast.support.files import replacing
 from bcast.support.source import Source
 from bcast.tools.diagnostics import mismatches
 from bcast.tools.exits import exit_status
-from bcast.tools.options import add_source_options
+from bcast.tools.options import add_source_options, add_version_option
 from bcast.tools.pass_pipeline import parse_passes
 from bcast.tools.startup import rare_collections
 
@@ -63,6 +63,7 @@ def _parser() -> ArgumentParser:
     switch("print-debuginfo", "--mlir-print-debuginfo", help="print source locations")
     switch("allow-unregistered-dialect", help="accept unknown ops in generic form")
     add_source_options(parser)
+    add_version_option(parser)
     return parser
 
 
@@ -115,14 +116,32 @@ def _process(source: Source, passes: list[ModulePass], args: Namespace) -> str:
     if args.op is not None or args.shape:
         fix_shapes(isolate_operator(module, args.op), dict(args.shape))
     for each in passes:
-        try:
-            each.apply(ctx, module)
-        except DiagnosticException as error:
-            raise error_at(module, f"{each.name} failed: {error}") from None
-        verify(module)
-        if args.print_ir_after_all:
-            print(f"// IR after {each.name}\n{_print_ir(module, args)}", file=sys.stderr)
-    return print_ascendc(module) if args.format == "ascendc" else _print_ir(module, args)
+        if not isinstance(each, Pipeline):
+            run_steps([each, _Checkpoint(each.name, args)], ctx, module)
+            continue
+        after = {step.name: [_Checkpoint(step.name, args)] for step in each.passes()}
+        for name, error in each.run(ctx, module, after=after).items():
+            # Only MLIR can hold what was never meant for us.
+            if not is_mlir(source):
+                raise error
+            place = "" if error.location is None else f"{error.location}: "
+            print(f"{place}warning: @{name} is left as it was: {error.cause}", file=sys.stderr)
+    return print_compiled(module) if args.format == "ascendc" else _print_ir(module, args)
+
+
+@dataclass(frozen=True)
+class _Checkpoint(ModulePass):
+    """Verifies the IR after a pass, and prints it if that was asked for."""
+
+    name = "bcast-opt-checkpoint"
+
+    follows: str
+    args: Namespace
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        verify(op)
+        if self.args.print_ir_after_all:
+            print(f"// IR after {self.follows}\n{_print_ir(op, self.args)}", file=sys.stderr)
 
 
 def _print_ir(module: ModuleOp, args: Namespace) -> str:

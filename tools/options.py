@@ -2,12 +2,26 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from bcast.compiler import Kernel
+
+
+class _Version(Action):
+    """As argparse's own, but it reads the metadata only when asked to, since that is slow."""
+
+    def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"{parser.prog} {version('bcast')} (xDSL {version('xdsl')})")
+        parser.exit()
+
+
+def add_version_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
 
 
 def add_source_options(parser: ArgumentParser) -> None:

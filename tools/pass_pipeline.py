@@ -8,7 +8,7 @@ from xdsl.transforms import get_all_passes
 from xdsl.utils.arg_spec import parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
-from bcast.compiler.pipeline import PASSES, Pipeline
+from bcast.compiler.pipeline import PASSES
 from bcast.support.errors import UsageError, suggest
 
 _TOKEN = re.compile(
@@ -20,13 +20,7 @@ _ANCHORS = ("builtin.module", "func.func", "any")
 
 
 def parse_passes(text: str) -> list[ModulePass]:
-    """With `bcast-pipeline` spelled out, so that the IR can be printed after each of its passes."""
-    passes = (_construct(name, options) for name, options in _flatten(text.strip()))
-    return [
-        step
-        for each in passes
-        for step in (each.passes() if isinstance(each, Pipeline) else [each])
-    ]
+    return [_construct(name, options) for name, options in _flatten(text.strip())]
 
 
 def _flatten(text: str) -> Iterator[tuple[str, str]]:
