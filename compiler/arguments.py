@@ -3,7 +3,7 @@
 import operator
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ from xdsl.passes import ModulePass
 from bcast.dialects.elements import INPUT_ELEMENTS
 from bcast.dialects.shapes import Shape
 from bcast.support.errors import UsageError, suggest
-from bcast.support.progress import Progress, silent
 from bcast.support.source import Source
 
 _FILE_NAME = re.compile(r"[^{\n]*\.(bcast|mlir)")
@@ -86,7 +85,9 @@ def passes_of(given: object, known: Sequence[str]) -> dict[str, Sequence[ModuleP
     return added
 
 
-def progress_of(given: Progress | None) -> Progress:
-    if given is not None and not callable(given):
-        raise UsageError(f"'progress' must be a function of a stage and a share, not {given!r}")
-    return silent if given is None else given
+def callback_of(given: object, what: str) -> Callable[..., Any]:
+    if given is None:
+        return lambda *_: None
+    if not callable(given):
+        raise UsageError(f"'{what}' must be a function, not {given!r}")
+    return given

@@ -10,8 +10,8 @@ from xdsl.passes import ModulePass
 
 from bcast.compiler.arguments import (
     by_name,
+    callback_of,
     count_of,
-    progress_of,
     shapes_of,
     source_of,
     target_name,
@@ -85,7 +85,7 @@ def compile(
         if not dynamic:
             fix_shapes(entry, shared)
         formula = entry.clone() if entry.function_type.outputs.data else None
-        run_steps(steps, ctx, module, progress_of(progress))
+        run_steps(steps, ctx, module, callback_of(progress, "progress"))
         verify(module)
         return Kernel(module, formula, first, attrs, absent, further)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
@@ -17,7 +17,7 @@ from bcast.backend.ascendc import print_ascendc
 from bcast.backend.project import Project
 from bcast.backend.variants import Variant
 from bcast.compiler.analysis import Analysis
-from bcast.compiler.arguments import by_name, count_of
+from bcast.compiler.arguments import by_name, callback_of, count_of
 from bcast.compiler.examples import closed_examples, example_call, is_open
 from bcast.compiler.explain import explain
 from bcast.compiler.loading import operators
@@ -81,12 +81,19 @@ class Kernel:
         engine: str = "sim",
         *,
         cores: int | None = None,
+        progress: Progress = silent,
+        warn: Callable[[str], None] | None = None,
     ) -> dict[str, Array]:
-        """Run on `inputs`, or on seeded data. A hazard or a wrong result is a `CheckError`."""
+        """Run on `inputs`, or on seeded data. A hazard or a wrong result is a `CheckError`.
+
+        `warn` is given each warning that `bcast run` would print.
+        """
         inputs = None if inputs is None else by_name(inputs, "inputs")
-        verdict = run_and_judge(
-            self, inputs, by_name(attrs, "attrs"), engine, count_of(cores, "cores")
-        )
+        attrs, cores = by_name(attrs, "attrs"), count_of(cores, "cores")
+        progress, warn = callback_of(progress, "progress"), callback_of(warn, "warn")
+        verdict = run_and_judge(self, inputs, attrs, engine, cores, progress=progress)
+        for warning in verdict.warnings:
+            warn(warning)
         verdict.require_pass()
         return verdict.execution.outputs
 

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException
 
-from bcast.compiler.arguments import passes_of, progress_of
+from bcast.compiler.arguments import callback_of, passes_of
 from bcast.compiler.hosting import lower_each
 from bcast.compiler.presets import DEFAULT_PRESET, PRESETS
 from bcast.dialects import ub
@@ -68,7 +68,7 @@ class Pipeline(ModulePass):
         `after` adds passes behind those of ours that it names. A bad option raises its error, as
         does an operator that is all the module holds. `module` is then as it was.
         """
-        steps, progress = steps_of(self, after), progress_of(progress)
+        steps, progress = steps_of(self, after), callback_of(progress, "progress")
         # All operators share the target, so the kernels that are there already must suit it.
         settings = ModuleOp([each.clone() for each in ub.kernels(module)], dict(module.attributes))
         settings.location = module.location

@@ -1,13 +1,22 @@
-"""Makes our dialects known to an xDSL context."""
+"""Makes our dialects known to an xDSL context.
+
+Importing this defines no op, since every run of `xdsl-opt` reads `DIALECTS`.
+"""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
 
 from xdsl.context import Context
 from xdsl.dialects import get_all_dialects
+from xdsl.ir import Dialect
 
-from bcast.dialects.bcast import bcast_dialect
-from bcast.dialects.comm import COMM
-from bcast.dialects.cube import CUBE
-from bcast.dialects.pipe import PipeDialect
-from bcast.dialects.ub import UB
+DIALECTS: dict[str, Callable[[], Dialect]] = {
+    "bcast": lambda: resolve_name("bcast.dialects.bcast:bcast_dialect")(),
+    "pipe": lambda: resolve_name("bcast.dialects.pipe:PipeDialect"),
+    "cube": lambda: resolve_name("bcast.dialects.cube:CUBE"),
+    "comm": lambda: resolve_name("bcast.dialects.comm:COMM"),
+}
+"""All but `ub`, whose name is upstream's."""
 
 _BUILT_ON = ("builtin", "func", "arith", "scf")
 
@@ -17,14 +26,10 @@ def register(ctx: Context) -> None:
 
     Upstream's `ub` dialect keeps working, whether it is registered before or after.
     """
+    from bcast.dialects.ub import UB
+
     upstream = get_all_dialects()
-    ours = {
-        "bcast": bcast_dialect,
-        "pipe": lambda: PipeDialect,
-        "cube": lambda: CUBE,
-        "comm": lambda: COMM,
-    }
-    for name, factory in ({name: upstream[name] for name in _BUILT_ON} | ours).items():
+    for name, factory in ({name: upstream[name] for name in _BUILT_ON} | DIALECTS).items():
         if name not in ctx.registered_dialect_names:
             ctx.register_dialect(name, factory)
     # Loading the ops one by one leaves the name `ub` to upstream.

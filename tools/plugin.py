@@ -1,0 +1,90 @@
+"""What stock `xdsl-opt` finds through the `xdsl.universe` entry point.
+
+Every run of it in the environment imports this, so this holds names, and imports on demand.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import IO
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.universe import Universe
+from xdsl.utils.frontend import Frontend
+from xdsl.utils.target import Target
+
+from bcast.dialects.registry import DIALECTS, register
+
+_PASS_NAMES = (
+    "bcast-canonicalize-shapes",
+    "bcast-contract",
+    "bcast-expand",
+    "bcast-fuse",
+    "bcast-import-linalg",
+    "bcast-pipeline",
+    "bcast-plan",
+    "bcast-set-target",
+    "bcast-share",
+    "bcast-simplify",
+    "bcast-split-variants",
+    "bcast-spread",
+    "convert-bcast-to-ub",
+    "pipe-expand-schedule",
+    "pipe-insert-sync",
+    "pipe-lower-events",
+    "pipe-modulo-schedule",
+    "pipe-prune-events",
+    "ub-assign-addresses",
+    "ub-assign-buffers",
+)
+
+
+@dataclass(frozen=True)
+class BcastFrontend(Frontend):
+    """Reads what `bcast-opt` does: the op language, and MLIR that may hold our `ub` ops.
+
+    `dtype` is a list such as `f16` or `"T=f16","U=i8"`.
+    """
+
+    name = "bcast"
+
+    op: str | None = None
+    dtype: tuple[str, ...] = ()
+
+    def parse(self, ctx: Context, input: IO[bytes], input_name: str) -> ModuleOp:
+        from bcast.compiler.loading import isolate_operator, load_module
+        from bcast.support.source import Source
+
+        register(ctx)
+        source = Source.from_bytes(input_name, input.read())
+        with source.quoted_in_errors():
+            dtypes = dict(each.rpartition("=")[::2] for each in self.dtype)
+            module = load_module(ctx, source, self.op, dtypes)
+            if self.op is not None:
+                isolate_operator(module, self.op)
+        return module
+
+
+@dataclass(frozen=True)
+class AscendC(Target):
+    name = "ascendc"
+
+    def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
+        from bcast.compiler.hosting import print_compiled
+
+        output.write(print_compiled(module))
+
+
+def _pass(name: str) -> type[ModulePass]:
+    from bcast.compiler.pipeline import PASSES
+
+    return PASSES[name]
+
+
+UNIVERSE = Universe(
+    all_dialects=DIALECTS,
+    all_passes={name: partial(_pass, name) for name in _PASS_NAMES},
+    all_frontends={BcastFrontend.name: lambda: BcastFrontend},
+    all_targets={AscendC.name: lambda: AscendC},
+)
