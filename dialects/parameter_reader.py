@@ -32,6 +32,7 @@ from bcast.dialects.parameters import (
     INPLACE,
     LIST,
     NAME,
+    OFFSET,
     OUTPUT,
     RANGE,
     SCALAR,
@@ -50,6 +51,7 @@ from bcast.dialects.view_attributes import (
     read_measure,
     read_view,
 )
+from bcast.dialects.views import RING_OFFSETS
 
 _AttributeT = TypeVar("_AttributeT", bound=Attribute)
 _ReadT = TypeVar("_ReadT")
@@ -116,9 +118,15 @@ class _Entries:
     def output(self) -> Output:
         if is_scalar(self.type):
             raise error_at(self.func, f"the output '{self.name}' must be a tensor")
-        return Output(
-            self.name, self.element, self._text(INPLACE), self._stretch(), LIST in self.entries
-        )
+        inplace, is_list = self._text(INPLACE), LIST in self.entries
+        return Output(self.name, self.element, inplace, self._stretch(), is_list, self._offset())
+
+    def _offset(self) -> int | None:
+        if (stored := self._get(OFFSET, IntegerAttr)) is None:
+            return None
+        if (offset := stored.value.data) not in RING_OFFSETS:
+            raise self._malformed(OFFSET)
+        return offset
 
     def _attr(self) -> Attr:
         stored, default = self._get(CHOICES, ArrayAttr) or (), self._default()

@@ -42,6 +42,7 @@ STRETCH = "bcast.stretch"
 CHOICES = "bcast.choices"
 LIST = "bcast.list"
 VIEWED = "bcast.viewed"
+OFFSET = "bcast.offset"
 
 _ExtentT = TypeVar("_ExtentT")
 
@@ -132,6 +133,8 @@ class Output:
     stretch: shapes.Shape = ()
     """Joins the inputs' shapes in the broadcast, for extents that no input has."""
     is_list: bool = False
+    offset: int | None = None
+    """If it is delivered to the rank that lies so far round the ring."""
 
     def attributes(self, as_argument: bool) -> DictionaryAttr:
         entries: dict[str, Attribute] = {NAME: StringAttr(self.name)}
@@ -141,6 +144,8 @@ class Output:
             entries[LIST] = UnitAttr()
         if self.inplace is not None:
             entries[INPLACE] = StringAttr(self.inplace)
+        if self.offset is not None:
+            entries[OFFSET] = IntegerAttr(self.offset, i64)
         if self.stretch:
             entries[STRETCH] = ArrayAttr([IntegerAttr(extent, i64) for extent in self.stretch])
         return DictionaryAttr(entries)

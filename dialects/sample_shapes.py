@@ -9,7 +9,7 @@ from bcast.dialects.binding import ShapeError, axis_of, with_shapes
 from bcast.dialects.matmul_types import SCALE_GROUP, scales_in_row
 from bcast.dialects.shapes import Shape, ShapePattern
 from bcast.dialects.signature import Input, Signature
-from bcast.dialects.views import Along, Index, Split, View
+from bcast.dialects.views import Along, Index, Remote, Split, View
 
 SAMPLE_EXTENTS = (33, 1001)
 """Of the last axes. They are odd, so that tiles have tails."""
@@ -139,6 +139,8 @@ def _sample_frame(
 def _least_rank(view: View, source: ShapePattern) -> int:
     if isinstance(view.kind, Index):
         return len(view.kind.items)
+    if isinstance(view.kind, Remote):
+        return 0
     axis = int(view.kind.axis)
     return max(axis + (len(source) if isinstance(view.kind, Along) else 1), -axis)
 

@@ -17,7 +17,7 @@ from bcast.dialects.matmul import matmul_of, read_product
 from bcast.dialects.parameter_reader import read_parameters
 from bcast.dialects.parameters import VIEWED, Attr, Input, Output, Parameter
 from bcast.dialects.product import Factor, Product, ProductError
-from bcast.dialects.views import Index, Measure, Split, Strided, View
+from bcast.dialects.views import Along, Index, Measure, Remote, Split, Strided, View
 
 __all__ = ["Attr", "Factor", "Input", "Output", "Parameter", "Product", "Signature"]
 
@@ -66,7 +66,7 @@ class Signature:
     def axis_attrs(self) -> set[str]:
         """The attributes that give a view its axis."""
         kinds = (p.view.kind for p in self.inputs if p.view)
-        return {k.axis for k in kinds if not isinstance(k, Index) and isinstance(k.axis, str)}
+        return {k.axis for k in kinds if isinstance(k, Split | Along) and isinstance(k.axis, str)}
 
     @property
     def has_lists(self) -> bool:
@@ -113,6 +113,23 @@ class Signature:
         while (view := chain[-1].view) is not None:
             chain.append(next(each for each in self.inputs if each.name == view.source))
         return chain
+
+    def offset_of(self, parameter: Parameter) -> int | None:
+        """How far round the ring the tensor lies, unless it is declared to be this rank's own."""
+        if not isinstance(parameter, Input):
+            return parameter.offset if isinstance(parameter, Output) else None
+        kinds = (p.view.kind for p in self.lineage(parameter) if p.view)
+        return next((kind.offset for kind in kinds if isinstance(kind, Remote)), None)
+
+    @property
+    def links(self) -> list[int]:
+        """The offsets at which it reads or delivers, in ascending order."""
+        return sorted({k for p in self.parameters if (k := self.offset_of(p)) is not None})
+
+    def at_home(self, tensor: Input) -> Input:
+        """What a remote view is a view of, which has its shape in every call, or else `tensor`."""
+        is_remote = tensor.view is not None and isinstance(tensor.view.kind, Remote)
+        return self.lineage(tensor)[1] if is_remote else tensor
 
     def may_have_gaps(self, tensor: Input) -> bool:
         return any(p.view and isinstance(p.view.kind, Split) for p in self.lineage(tensor))
@@ -162,6 +179,7 @@ class Signature:
             raise error_at(
                 func, "the outputs are all lists if a required input is, and otherwise none"
             )
+        self._check_ring(func)
         free = {tensor.name for tensor in self.given_inputs if tensor.is_list == self.has_lists}
         free -= {tensor.view.source for tensor in self.inputs if tensor.view}
         multiplied = [] if self.product is None else self.product.tensors
@@ -183,6 +201,12 @@ class Signature:
         if rank > shapes.MAX_RANK:
             raise error_at(func, f"the rank is {rank}, and at most {shapes.MAX_RANK} is supported")
 
+    def _check_ring(self, func: FuncOp) -> None:
+        if self.links and (self.product is not None or self.has_lists):
+            raise error_at(func, "an op with a matmul or with lists cannot reach another rank")
+        for output in (p for p in self.outputs if p.inplace and p.offset is not None):
+            raise error_at(func, f"'{output.name}' goes to another rank, so it cannot be in place")
+
     def _check_matmul_only(self, func: FuncOp, multiplied: list[str]) -> None:
         for p in (each for each in self.parameters if each.element.name in MATMUL_ONLY):
             if not (isinstance(p, Input) and p.is_viewed and p.name in multiplied):
@@ -197,7 +221,13 @@ class Signature:
                 fits = source in sources and -(axis or 0) <= len(
                     shapes.trailing(sources[source].shape)
                 )
-            case Input(view=View(source, kind)):
+            case Input(view=View(source, Remote())):
+                own = sources.get(source)
+                fits = own is not None and _may_mirror(parameter, own)
+                if own is not None:
+                    is_optional = self.lineage(own)[-1].default is not None
+                    fits = fits and not is_optional and self.offset_of(own) is None
+            case Input(view=View(source, Split() | Along() | Index() as kind)):
                 integers = [p.name for p in self.given_attrs if p.element is I64 and not p.choices]
                 axes = [*range(-shapes.MAX_RANK, shapes.MAX_RANK), *integers]
                 fits = source in sources and sources[source].element is parameter.element
@@ -209,3 +239,8 @@ class Signature:
             raise error_at(
                 func, f"'{parameter.name}' cannot be derived from '{source}' in that way"
             )
+
+
+def _may_mirror(remote: Input, own: Input) -> bool:
+    is_alike = (remote.element, remote.scalar) == (own.element, own.scalar)
+    return is_alike and own.axes is None and shapes.may_be_equal(remote.shape, own.shape)

@@ -3,7 +3,17 @@
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, IntegerAttr, StringAttr, i64
 from xdsl.ir import Attribute
 
-from bcast.dialects.views import MOST_PARTS, Along, Index, Measure, Split, View
+from bcast.dialects.views import (
+    MOST_PARTS,
+    RING_OFFSETS,
+    Along,
+    Index,
+    Measure,
+    Remote,
+    Split,
+    View,
+    ViewKind,
+)
 
 VIEW = "bcast.view"
 MEASURE = "bcast.measure"
@@ -20,7 +30,7 @@ def measure_attribute(measure: Measure) -> DictionaryAttr:
 
 def read_view(stored: DictionaryAttr) -> View | None:
     """None if it is malformed."""
-    kind: Split | Along | Index
+    kind: ViewKind
     match fields := _decode(stored):
         case {"kind": "split", "parts": int(n), "part": int(part), "axis": int() | str() as axis}:
             if not 0 <= part < n <= MOST_PARTS:
@@ -30,6 +40,8 @@ def read_view(stored: DictionaryAttr) -> View | None:
             kind = Along(axis)
         case {"kind": "index", "items": tuple(items)} if Index.are_items(items):
             kind = Index(items)
+        case {"kind": "remote", "offset": int(offset)} if offset in RING_OFFSETS:
+            kind = Remote(offset)
         case _:
             return None
     return View(source, kind) if isinstance(source := fields.get("source"), str) else None

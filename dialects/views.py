@@ -12,6 +12,7 @@ AxisChoice: TypeAlias = int | str
 """A number, which counts from the end if it is negative, or the name of an attribute."""
 
 MOST_PARTS = 16
+RING_OFFSETS = range(-4095, 4096)
 
 _ANY_SHAPE = ("*",)
 
@@ -102,11 +103,24 @@ class Index:
 
 
 @dataclass(frozen=True)
+class Remote:
+    """The same elements on the rank that lies `offset` further round the ring."""
+
+    offset: int
+
+    def shape(self, source: ShapePattern, name: str) -> ShapePattern:
+        return source
+
+
+ViewKind: TypeAlias = Split | Along | Index | Remote
+
+
+@dataclass(frozen=True)
 class View:
     """An operand that is read from the memory of `source`, an earlier input."""
 
     source: str
-    kind: Split | Along | Index
+    kind: ViewKind
 
     def shape(self, source: ShapePattern, others: ShapePattern) -> ShapePattern:
         """As far as it is known. `others` is the broadcast of all that lies along no axis."""

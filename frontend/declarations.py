@@ -16,6 +16,7 @@ from bcast.dialects.elements import (
 )
 from bcast.dialects.matmul_types import scales_between
 from bcast.dialects.signature import Attr, Input, Output, Parameter, Signature
+from bcast.dialects.views import RING_OFFSETS
 from bcast.frontend import operators, syntax
 from bcast.frontend.habits import FOR_ABSENT_INPUTS
 from bcast.support.errors import InputError, UsageError, suggest
@@ -258,6 +259,27 @@ class Declarations:
         cause = f"the default of a{'n' * (word == 'int')} {word} attribute is"
         raise self.error(given.at, f"{cause} {expected or 'True or False'}")
 
+    def _destination(self, given: syntax.Expression) -> int:
+        match given:
+            case syntax.Apply("+" | "-" as sign, (syntax.Name("rank"), distance)):
+                return self.ring_offset(distance) * (1 if sign == "+" else -1)
+        cause = "an output goes to a rank that lies a fixed distance round the ring"
+        raise self.error(given.at, cause, "write 'to rank + 1' or 'to rank - 1'")
+
+    def ring_offset(self, given: syntax.Expression) -> int:
+        if not (isinstance(given, syntax.Number) and isinstance(given.value, int)):
+            cause = "an offset is an integer literal, since channels are set up before any launch"
+            raise self.error(
+                given.at, cause, "write 1 for the next rank, and -1 for the one before"
+            )
+        if given.value not in RING_OFFSETS:
+            cause = f"an offset lies between {RING_OFFSETS[0]} and {RING_OFFSETS[-1]}"
+            raise self.error(given.at, cause, "it comes round the ring, so take the shorter way")
+        if self._lists:
+            cause = f"'{self._lists[0]}' is a list, and an op with lists cannot reach another rank"
+            raise self.error(given.at, cause, "take one tensor, and call the op for each member")
+        return given.value
+
     def _outputs(self, outputs: syntax.Outputs) -> list[Output]:
         if outputs.shape is not None:
             cause = "an output has the broadcast shape of all inputs"
@@ -271,10 +293,14 @@ class Declarations:
             )
             written = f"list[{outputs.type.text}]" if self._lists else outputs.type.text
             raise self.error(outputs.type.at, cause, f"write {written}")
+        offset = None if outputs.destination is None else self._destination(outputs.destination)
         if over is None:
-            return [
-                Output(self.declare(n), element, is_list=outputs.is_list) for n in outputs.names
-            ]
+            like = Output("", element, is_list=outputs.is_list, offset=offset)
+            return [replace(like, name=self.declare(name)) for name in outputs.names]
+        if offset is not None:
+            cause = f"the sender may write it while the receiver still reads '{over.text}'"
+            cause = f"a delivered output cannot be in place: {cause}"
+            raise self.error(over.at, cause, "leave 'inplace' out")
         if over.text not in self._free_inputs:
             fix = suggest(over.text, self._free_inputs)
             raise self.error(over.at, f"'{over.text}' is not an input", fix)

@@ -12,7 +12,7 @@ from bcast.dialects.binding import ShapeError, with_shapes
 from bcast.dialects.elements import I64
 from bcast.dialects.product import ProductError
 from bcast.dialects.signature import Attr, Input, Signature
-from bcast.dialects.views import MOST_PARTS, Along, AxisChoice, Index, Measure, Split, View
+from bcast.dialects.views import MOST_PARTS, Along, AxisChoice, Index, Measure, Remote, Split, View
 from bcast.frontend import syntax
 from bcast.frontend.declarations import Declarations
 from bcast.frontend.matmul import Matmul, is_matmul
@@ -101,6 +101,9 @@ class Derived:
                 self._read.add(own)
 
     def _view(self, node: syntax.Apply, name: syntax.Name | None = None) -> str:
+        if _calls(node, "remote"):
+            self.parameter_of[node] = self._add(self._remote(node), node.at, name, "remote")
+            return self.parameter_of[node]
         kind: Along | Index
         if node.is_call:
             (source,), axis = self._arguments(node, 1, "along(w, axis=1)")
@@ -110,6 +113,23 @@ class Derived:
         view = View(self._source(source, "along" if node.is_call else "indexing"), kind)
         self.parameter_of[node] = self._add(view, node.at, name, "view")
         return self.parameter_of[node]
+
+    def _remote(self, call: syntax.Apply) -> View:
+        named = [each.value for each in call.keywords if each.name.text == "offset"]
+        given = (*call.operands, *named)
+        if len(named) != len(call.keywords) or len(given) > 2 or not call.operands:
+            raise self.error(call.at, "'remote' takes other arguments", "write remote(x, offset=1)")
+        node, distance, *_ = *given, syntax.Number(1, call.at)
+        offset, source = self.declarations.ring_offset(distance), self._source(node, "remote")
+        so_far, tensor = Signature("", tuple(self.inputs.values())), self.inputs[source]
+        root = so_far.lineage(tensor)[-1]
+        if (earlier := so_far.offset_of(tensor)) is not None:
+            fix = f"add the offsets: remote({root.name}, offset={earlier + offset})"
+            raise self.error(node.at, "this is on another rank already", fix)
+        if root.default is not None:
+            cause = f"'{root.name}' is optional, and another rank may not have it"
+            raise self.error(node.at, cause, "leave its default out")
+        return View(source, Remote(offset))
 
     def _items(self, node: syntax.Apply) -> tuple[str, ...]:
         items: list[str] = []
@@ -142,13 +162,13 @@ class Derived:
 
     def _source(self, node: syntax.Expression, what: str) -> str:
         if isinstance(node, syntax.Apply) and _is_view(node):
-            return self._view(node)
+            node = syntax.Name(self._view(node), node.at)
         if isinstance(node, syntax.Name) and what != "size":
             self.matmul.refuse_if_matmul_only(node)
         if not (isinstance(node, syntax.Name) and node.text in self.inputs):
             fix = "apply it to the inputs, and compute on the results"
             raise self.error(node.at, f"{what} takes an input, or a view of one", fix)
-        if self.inputs[node.text].scalar and what != "size":
+        if self.inputs[node.text].scalar and what not in ("size", "remote"):
             raise self.error(node.at, f"'{node.text}' is a scalar, and has no axes")
         return node.text
 
@@ -159,7 +179,8 @@ class Derived:
             return same[0]
         else:
             own = self._fresh(f"{view.source}_{role}", at)
-        self.inputs[own] = Input(own, self.inputs[view.source].element, ("*",), view=view)
+        source = self.inputs[view.source]
+        self.inputs[own] = Input(own, source.element, ("*",), source.scalar, view=view)
         return own
 
     def _size(self, call: syntax.Apply) -> None:
@@ -198,6 +219,12 @@ class Derived:
         self.matmul.check_unused_inputs()
         product = self.matmul.product
         readers = {p.view.source: "a view" for p in self.inputs.values() if p.view}
+        remotes = {
+            p.name: p.view.source
+            for p in self.inputs.values()
+            if p.view and isinstance(p.view.kind, Remote)
+        }
+        readers |= dict.fromkeys(remotes.values(), "another rank")
         readers |= dict.fromkeys(product.tensors if product else (), "the matmul")
         for output in declared.outputs:
             if (taken := output.inplace) in readers:
@@ -206,9 +233,15 @@ class Derived:
                     self.declarations.declared_at[output.name], cause, "leave 'inplace' out"
                 )
         unread = readers.keys() - self._read
+        # With its remote view's shape, it changes no broadcast, and its own names are checked.
+        unread -= {source for name, source in remotes.items() if name not in unread}
         inputs = [replace(p, is_viewed=p.name in unread) for p in self.inputs.values()]
         attrs = [*declared.attrs, *self.measures.values()]
         signature = Signature(declared.name, (*inputs, *attrs, *declared.outputs), product)
+        if product is not None and signature.links:
+            fix = "move the data in an op of its own"
+            cause = "an op with a matmul cannot reach another rank"
+            raise self.error(self.matmul.nodes[0].at, cause, fix)
         self.declarations.check_named_axes(signature)
         try:
             return with_shapes(signature, {})
@@ -225,7 +258,7 @@ def _calls(node: syntax.Apply, function: str) -> bool:
 
 
 def _is_view(node: syntax.Apply) -> bool:
-    return _calls(node, "along") or node.operator == syntax.INDEXING
+    return _calls(node, "along") or _calls(node, "remote") or node.operator == syntax.INDEXING
 
 
 def _takes_inputs(node: syntax.Apply) -> bool:

@@ -107,6 +107,8 @@ class Matmul:
                 what, fix = "an attribute", "to scale by a number, write *"
             case syntax.Apply(operator=syntax.INDEXING | "along"):
                 what, fix = "a view", "pass it as an input of its own"
+            case syntax.Apply(operator="remote"):
+                what, fix = "on another rank", "move the data in an op of its own"
             case syntax.Apply(operator=syntax.TRANSPOSITION | "mx"):
                 raise self._error(node.at, "'mx' takes inputs as they are stored", _MX_FORM)
             case syntax.Apply(operator="*" | "/" | "-" as sign, bracketed=False):

@@ -86,7 +86,7 @@ def _expectation(terminals: set[str]) -> str:
     if {"SLASH", "IF", "OR", "AND"} & terminals:
         return "an operator or the end of the expression"
     words = {"NAME": "a name", "NUMBER": "a number", "_END": "the end of the line"}
-    words |= {"STRING": "a string"}
+    words |= {"STRING": "a string", "_TO": "'to'"}
     terminals = terminals - {"LIST"}
     spelled = {t.name: words.get(t.name, f"'{t.pattern.value}'") for t in _grammar().terminals}
     return " or ".join(sorted(spelled[name] for name in terminals if name in spelled))
@@ -146,9 +146,12 @@ class _TreeBuilder(Transformer[Token, Any]):
     def modes(self, _: Token, names: Any, *choices_and_default: Any) -> syntax.Modes:
         return syntax.Modes(names, choices_and_default[:-1], choices_and_default[-1])
 
-    def outputs(self, _: Token, names: Any, of: Any, over: Any) -> syntax.Outputs:
+    def outputs(self, _: Token, names: Any, of: Any, over: Any, to: Any) -> syntax.Outputs:
         element, shape, is_list = of
-        return syntax.Outputs(names, element, shape, over and _name(over), is_list)
+        return syntax.Outputs(names, element, shape, over and _name(over), is_list, to)
+
+    def destination_first(self, word: Token, names: Any, of: Any, to: Any, over: Any) -> Any:
+        return self.outputs(word, names, of, over, to)
 
     def unpacking(self, *names_and_value: Any) -> syntax.Unpacking:
         return syntax.Unpacking(self.names(*names_and_value[:-1]), names_and_value[-1])

@@ -81,6 +81,7 @@ class Outputs:
     shape: DeclaredShape | None
     inplace: Name | None
     is_list: bool = False
+    destination: Expression | None = None
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from bcast.backend.scalars import cpp_type
 from bcast.backend.torch.runtime import description
 from bcast.dialects.elements import F4E2M1, Kind
 from bcast.dialects.signature import Attr, Input, Output
-from bcast.dialects.views import Along, Index
+from bcast.dialects.views import Along, Index, Remote
+from bcast.support.errors import UsageError
 
 # Beside Python's keywords, the words that a schema or `torch.ops` would take for something else.
 _RESERVED = frozenset([*keyword.kwlist, "Ellipsis", "NoneType", "name", "self"])
@@ -19,6 +20,9 @@ _SCHEMA_TYPES = {Kind.FLOAT: "float", Kind.INT: "SymInt", Kind.BOOL: "bool"}
 
 
 def describe(interface: Interface) -> description.Operator:
+    if interface.signature.links:
+        cause = f"'{interface.signature.name}' reaches other ranks, and has no binding for PyTorch"
+        raise UsageError(cause, fix="leave '--emit torch' out, and call it through its C header")
     return _Describer(interface).operator()
 
 
@@ -91,6 +95,7 @@ class _Describer:
             self.names[tensor.view.source],
             tensor.view.kind,
         )
+        assert not isinstance(kind, Remote)
         if isinstance(kind, Index):
             return description.View(name, source, "index", items=kind.items)
         axis = self.names[kind.axis] if isinstance(kind.axis, str) else kind.axis

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from bcast.dialects import shapes
 from bcast.dialects.shapes import Shape, ShapePattern
 from bcast.dialects.signature import Input, Signature
-from bcast.dialects.views import Along, Split
+from bcast.dialects.views import Along, Remote, Split
 from bcast.passes.canonicalize_shapes.product_rank import most_product_axes
 
 _USUAL_RANK = 4
@@ -17,7 +17,8 @@ def known_strides(signature: Signature, tensor: Input) -> Shape | None:
         return (0,)
     if signature.may_have_gaps(tensor):
         return None
-    others = [p.aligned_shape for p in signature.operands if p != tensor]
+    home = signature.at_home(tensor)
+    others = [p.aligned_shape for p in signature.operands if signature.at_home(p) != home]
     others += [*(output.stretch for output in signature.outputs), *signature.product_spans]
     return (1,) if all(_covers(tensor.aligned_shape, other) for other in others) else None
 
@@ -50,6 +51,7 @@ def _cuts_by_views(signature: Signature) -> set[object] | None:
     for operand in (each for each in signature.operands if set(each.shape) - {1}):
         *views, root = signature.lineage(operand)
         kinds = [each.view.kind for each in views if each.view]
+        kinds = [kind for kind in kinds if not isinstance(kind, Remote)]
         if all(isinstance(kind, Split) for kind in kinds):
             splits = tuple((kind.parts, kind.axis) for kind in kinds if isinstance(kind, Split))
             cuts |= {(axis, 0) for _, axis in splits}
