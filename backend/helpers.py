@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
+from bcast.backend.comm import comm_helpers
 from bcast.backend.cube import TO_UB
 from bcast.backend.spreading import AXES, spreading_helpers
 from bcast.backend.writer import Writer
@@ -150,7 +151,7 @@ def print_helpers(out: Writer, kernels: Sequence[FuncOp]) -> None:
         _LOAD_BOX: has(ub.LoadBoxOp),
     }
     chosen = (text for text, is_wanted in wanted.items() if is_wanted)
-    if parts := dict.fromkeys([*chosen, *spreading_helpers(ops)]):
+    if parts := dict.fromkeys([*chosen, *spreading_helpers(ops), *comm_helpers(kernels, ops)]):
         text = "\n\n".join(["namespace bcast {", *parts, "}  // namespace bcast"])
         for name, figure in (
             ("BLOCK_BYTES", target.block_bytes),

@@ -10,16 +10,17 @@ from xdsl.dialects.builtin import i1
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
+from bcast.backend.comm import CommPrinter
 from bcast.backend.copies import CopyPrinter
 from bcast.backend.cube import POSITIONS, CubePrinter, legend
 from bcast.backend.identifiers import Namer
 from bcast.backend.instructions import may_saturate, print_instruction
-from bcast.backend.launch import printed_arguments
+from bcast.backend.launch import POINTERS, printed_arguments
 from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type
 from bcast.backend.spreading import print_spreading
 from bcast.backend.vector_function import captured_indices, captured_scalars, captured_tiles
 from bcast.backend.writer import Writer
-from bcast.dialects import cube, pipe, ub
+from bcast.dialects import comm, cube, pipe, ub
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import E8M0, F16, element_of
 from bcast.dialects.indices import constant_index
@@ -48,14 +49,20 @@ def print_kernel(
     scalars = ScalarPrinter(out, Namer("saturation", "saturates", "TO_UB", *functions.values()))
     parameters, variables = [], dict[int, str]()
     for argument in printed_arguments(kernel):
-        if isinstance(argument.type, ub.GmType):
+        if isinstance(argument.type, POINTERS):
             of = f"__gm__ {element_of(argument.type).cpp}*"
             variable = scalars.namer.name(name_of(argument) or f"arg{argument.index}", "ptr")
         else:
             of, variable = cpp_type(argument.type), scalars.bind(argument)
         variables[argument.index] = variable
         parameters.append(f"{of} {variable}" if argument.first_use else f"{of} /* {variable} */")
-    out.listing(f"__global__ {_ENTRIES[ub.core_kind(kernel)]} void {name}(", parameters, ")")
+    entry = _ENTRIES[ub.core_kind(kernel)]
+    if any(isinstance(op, comm.SyncAllOp) for op in kernel.walk()):
+        if ub.core_kind(kernel) is not CoreKind.VECTOR:
+            raise error_at(kernel, "only a kernel on vector cores can have a comm.sync_all")
+        # Its cores must all be running at once, and be able to signal each other.
+        entry = "__schedmode__(1) __mix__(0, 1)"
+    out.listing(f"__global__ {entry} void {name}(", parameters, ")")
     with out.block():
         out.line("InitSocState();")
         for kind, program in programs.items():
@@ -186,6 +193,15 @@ class ProgramPrinter:
             case ub.ReadScalarOp():
                 of, name = cpp_type(op.value.type), scalars.bind(op.value)
                 out.line(f"const {of} {name} = {scalars.text(op.source)}.GetValue(0);")
+            case _ if op.dialect_name() == comm.COMM.name:
+                CommPrinter(scalars, self.kernel).print(op)
+            case scf.WhileOp() if not op.operands and not op.results:
+                with out.block("while (true)"), self.copies.scope():
+                    self._block(op.before_region.block)
+                    self._block(op.after_region.block)
+            case scf.ConditionOp():
+                with out.block(f"if (!{scalars.text(op.condition, Binds.ATOM)})"):
+                    out.line("break;")
             case PipeWork():
                 self._work(op)
             case pipe.ForOp():
@@ -239,7 +255,9 @@ class ProgramPrinter:
     def _tile(self, op: ub.TileOp) -> None:
         element, home = element_of(op.tile.type), op.home
         role = home, describe(op.tile), element.cpp
-        if role in self._declared:
+        if isinstance(op.tile.type, comm.StageType):
+            CommPrinter(self.scalars, self.kernel).stage(op, self._variable(op.tile, "stage"))
+        elif role in self._declared:
             self.scalars.expressions[op.tile] = self._declared[role]
         elif op.tile.first_use is not None:
             if (memory := home.memory.data) != op.tile.type.MEMORY:

@@ -10,10 +10,12 @@ from xdsl.ir import BlockArgument
 from bcast.backend.identifiers import Namer, identifier_stem
 from bcast.backend.scalars import ScalarPrinter, cpp_type
 from bcast.backend.writer import Writer
-from bcast.dialects import ub
+from bcast.dialects import comm, ub
 from bcast.dialects.elements import BF16, F16, Element, element_of
 from bcast.dialects.names import name_of
 from bcast.dialects.ub import CoreKind
+
+POINTERS = ub.GmType, comm.RemoteType
 
 _LAUNCHES = {
     CoreKind.VECTOR: "BCAST_LAUNCH",
@@ -40,7 +42,7 @@ def kernel_name(kernel: FuncOp) -> str:
 
 def printed_arguments(kernel: FuncOp) -> list[BlockArgument]:
     """All but the tensors that it never touches."""
-    return [a for a in kernel.args if a.first_use or not isinstance(a.type, ub.GmType)]
+    return [a for a in kernel.args if a.first_use or not isinstance(a.type, POINTERS)]
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def declare_launcher(out: Writer, entry: Entry, tail: str) -> list[str]:
     parameters, arguments = ["uint32_t blocks", "void* stream"], []
     parameters += ["bool is_bf16"] * (entry.generic is not None)
     for argument in printed_arguments(entry.kernel):
-        if isinstance(argument.type, ub.GmType):
+        if isinstance(argument.type, POINTERS):
             name = namer.name(name_of(argument) or f"arg{argument.index}", "ptr")
             parameters.append(f"void* {name}")
             arguments.append(f"static_cast<{element_of(argument.type).cpp}*>({name})")

@@ -15,7 +15,7 @@ from xdsl.ir import Attribute, Operation, SSAValue
 
 from bcast.backend.identifiers import Namer
 from bcast.backend.writer import Writer
-from bcast.dialects import ub
+from bcast.dialects import comm, ub
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import BOOL, F32, F64, I32, I64, Kind, element_of, find_element
 from bcast.dialects.indices import constant_index
@@ -57,6 +57,8 @@ _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
 
 def cpp_type(of: Attribute) -> str:
+    if isinstance(of, comm.RingType):
+        return "bcast::Ring"
     if isinstance(of, ub.AxesType):
         return f"bcast::Axes<{of.rank.data}>"
     return "int64_t" if of == IndexType() else "bool" if of == i1 else element_of(of).cpp

@@ -4,15 +4,18 @@ import math
 from collections.abc import Mapping
 from functools import cached_property
 
+from xdsl.dialects import scf
 from xdsl.dialects.func import FuncOp
 
 from bcast.compiler.evaluation import kernel_for, launches_for
 from bcast.compiler.unrolling import Unrolled
-from bcast.dialects import pipe, ub
+from bcast.dialects import comm, pipe, ub
 from bcast.dialects.bcast import FusedOp, PrimitiveOp
 from bcast.dialects.interfaces import PipeWork, work_in
 from bcast.dialects.locations import error_at
+from bcast.dialects.names import name_of
 from bcast.dialects.records import Extent, target_of
+from bcast.dialects.shapes import is_static
 from bcast.dialects.signature import Signature
 from bcast.frontend.specialize import retype
 from bcast.passes.formula import Formula
@@ -83,7 +86,28 @@ class Analysis:
         by_stage = sorted(
             self.loop.body.ops, key=lambda op: pipe.int_of(getattr(op, "stage", None)) or 0
         )
-        return [work for op in by_stage for work in work_in(op)]
+        return [work for op in by_stage for work in work_in(op) if not _is_incidental(work)]
+
+    @cached_property
+    def stages(self) -> list[ub.TileOp]:
+        """A tile in GM for each tensor that is on another card."""
+        tiles = (op for op in self.kernel.walk() if isinstance(op, ub.TileOp))
+        return [op for op in tiles if isinstance(op.tile.type, comm.StageType)]
+
+    @property
+    def link_us(self) -> float:
+        """Each remote byte once, if no offset comes round to the own rank."""
+        staged, call = {name_of(op.tile) for op in self.stages}, self.signature
+        shapes = [(p.element, p.shape) for p in call.inputs if p.name in staged]
+        shapes += [(p.element, call.output_shape) for p in call.outputs if p.name in staged]
+        size = sum(element.size(math.prod(shape)) for element, shape in shapes if is_static(shape))
+        return size / self.target.timing.link_tb_per_s / 1e6 if size else 0
+
+    @property
+    def signals_us(self) -> float:
+        """One core sends them one after another."""
+        signals = sum(isinstance(op, comm.WriteNotifyOp) for op in self.kernel.walk())
+        return self.model.microseconds(signals * self.target.timing.link_latency)
 
     @property
     def waits(self) -> list[pipe.WaitOp]:
@@ -100,7 +124,7 @@ class Analysis:
     @cached_property
     def estimate_us(self) -> float:
         cycles = loop_cycles(self.tasks, self.unrolled.waits, self.shares.trips)
-        return self.model.launch_us(cycles * self.shares.rounds)
+        return self.model.launch_us(cycles * self.shares.rounds) + self.signals_us
 
     @cached_property
     def busy_us(self) -> dict[Pipe, float]:
@@ -116,3 +140,11 @@ class Analysis:
         cycles = full_tiles * sum(task.cost.hold for task in tasks)
         cycles += first_tiles * sum((t.first_cost or t.cost).hold - t.cost.hold for t in tasks)
         return self.model.microseconds(cycles / self.target.cores)
+
+
+def _is_incidental(work: PipeWork) -> bool:
+    """A check, or the copy that stands in where a peer is the own rank."""
+    branch = work.parent_op()
+    if isinstance(branch, scf.IfOp) and work.parent_region() is branch.false_region:
+        return any(isinstance(op, comm.StagedOp) for op in branch.true_region.ops)
+    return isinstance(work, comm.CheckOp)

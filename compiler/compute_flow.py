@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 
 from bcast.compiler.analysis import Analysis
-from bcast.dialects import ub
+from bcast.dialects import comm, ub
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.interfaces import PipeWork
 from bcast.dialects.names import describe
@@ -41,7 +41,9 @@ def compute_flow(analysis: Analysis) -> Iterator[FlowStep]:
 
 
 def _tiles(values: Iterable[SSAValue]) -> list[ub.TileOp]:
-    return [tile for value in values if (tile := ub.tile_of(value)) is not None]
+    """Those in UB."""
+    in_ub = (value for value in values if isinstance(value.type, ub.TileType))
+    return [tile for value in in_ub if (tile := ub.tile_of(value)) is not None]
 
 
 def _action(work: PipeWork, analysis: Analysis) -> str:
@@ -51,7 +53,13 @@ def _action(work: PipeWork, analysis: Analysis) -> str:
     )
     match work:
         case ub.CopyOutOp():
-            return f"store {describe(work.destination)}"
+            staged = ub.tile_of(work.destination)
+            return f"store {describe(work.destination if staged is None else staged.tile)}"
+        case comm.Post():
+            verb = "fetch" if isinstance(work, comm.ReadOp) else "deliver"
+            return f"{verb} {describe(work.local)}"
+        case comm.DrainOp():
+            return f"drain {describe(work.channel)}"
         case ub.CopyInOp() | ub.LoadBoxOp():
             return f"load {writes}"
         case ub.NdDmaOp():

@@ -23,6 +23,11 @@ _Decision: TypeAlias = tuple[str, str, str]
 
 def decisions(analysis: Analysis) -> Iterator[_Decision]:
     yield from _how_operands_arrive(analysis)
+    if analysis.stages:
+        staged = (
+            f"{describe(op.tile)} ({op.home.copies} x {op.home.bytes} B)" for op in analysis.stages
+        )
+        yield "staged in GM", ", ".join(staged), "for each core; a transfer cannot reach UB"
     yield from _how_steps_fuse(analysis)
     yield from _how_buffers_are_reused(analysis, max(op.copies for op in analysis.buffers))
 

@@ -20,6 +20,8 @@ from bcast.support.numbers import ceil_div
 from bcast.support.tables import counted, table
 from bcast.targets.model import Pipe
 
+_VERBS = {Pipe.MTE2: "load", Pipe.MTE3: "store", Pipe.LINK: "transfer", Pipe.S: "wait for"}
+
 
 def explain(analysis: Analysis, report: Report) -> str:
     sections = {
@@ -161,8 +163,8 @@ def _schedule(analysis: Analysis) -> list[str]:
     for op, task in zip(analysis.loop.tasks, analysis.tasks, strict=True):
         start = pipe.int_of(op.start)
         timing = ("-", "-") if start is None or ii is None else (start, start // ii)
-        verb = {Pipe.MTE2: "load", Pipe.MTE3: "store"}.get(task.pipe, "compute")
-        written = names(value for work in op.work for value in work.writes())
+        verb = _VERBS.get(task.pipe, "compute")
+        written = names(value for work in op.work for value in work.writes() or work.reads())
         rows.append((task.pipe, *timing, task.cost.hold, task.cost.latency, f"{verb} {written}"))
     return table(["pipe", "start", "stage", "busy", "latency", "task"], rows)
 
@@ -172,6 +174,10 @@ def _estimate(analysis: Analysis, report: Report) -> Iterator[str]:
     if estimate is None or bound is None:
         yield "  It depends on the shapes: give them with --dynamic and --shape."
         return
+    if (link := report["link_us"]) is not None:
+        signals = f"the signals {analysis.signals_us:.1f} us"
+        yield f"  The link needs {link:.1f} us at a guessed rate, and {signals}."
+        bound = max(bound, link)
     yield f"  {estimate:.1f} us, against a bound of {bound:.1f} us."
     yield f"  That is {estimate / bound:.2f} times the bound. Most of it is {report['bound_by']}."
     yield from parts_table(analysis)

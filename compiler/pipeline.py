@@ -22,6 +22,8 @@ from bcast.passes.expand import Expand
 from bcast.passes.fuse import Fuse
 from bcast.passes.import_linalg import ImportLinalg
 from bcast.passes.plan import PlanKernel
+from bcast.passes.remote import StageTransfers
+from bcast.passes.remote.merge_drains import MergeDrains
 from bcast.passes.schedule.expand import ExpandSchedule
 from bcast.passes.schedule.modulo import ModuloSchedule
 from bcast.passes.set_target import SetTarget
@@ -111,6 +113,9 @@ class Pipeline(ModulePass):
         yield PlanKernel(preset.equal_slots, self.max_buffers, preset.in_place, early_stores)
         yield ConvertBcastToUb()
         yield AssignBuffers()
+        # Once UB is shared out, and before sync, which orders the transfers like any other work.
+        yield StageTransfers()
+        yield MergeDrains()
         yield InsertSync()
         yield ModuloSchedule(preset.max_versions, preset.reorder)
         yield ExpandSchedule()

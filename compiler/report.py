@@ -45,6 +45,7 @@ class Report(TypedDict):
     memories: dict[str, int]
     cube_bound_us: float | None
     cube_busy: float | None
+    link_us: float | None
 
 
 def make_report(analysis: Analysis) -> Report:
@@ -83,6 +84,7 @@ def make_report(analysis: Analysis) -> Report:
         memories=analysis.memories,
         cube_bound_us=None,
         cube_busy=None,
+        link_us=round(analysis.link_us, 3) if analysis.stages and not extent.is_open else None,
     )
     if isinstance(analysis, MatmulAnalysis):
         report["ii"] = analysis.cycles_per_tile
@@ -101,7 +103,13 @@ def _is_steady_barrier(op: Operation) -> bool:
 
 
 def _bound_by(analysis: Analysis) -> str:
-    names = {Pipe.V: "vector issue", Pipe.MTE2: "loads", Pipe.MTE3: "stores", Pipe.M: "Cube"}
+    names = {
+        Pipe.V: "vector issue",
+        Pipe.MTE2: "loads",
+        Pipe.MTE3: "stores",
+        Pipe.M: "Cube",
+        Pipe.LINK: "link",
+    }
     names |= {Pipe.CUBE_MTE2: "loads to L1", Pipe.MTE1: "loads to L0", Pipe.FIX: "Fixpipe"}
     parts = {"memory": analysis.model.memory_us}
     parts |= {names.get(each, each.value): busy for each, busy in analysis.busy_us.items()}

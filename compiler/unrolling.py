@@ -1,6 +1,6 @@
 """One trip of a kernel's outermost loop as a flat list of tasks, with the waits of its flags."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 from bcast.dialects import pipe
@@ -20,6 +20,8 @@ class Unrolled:
         self._waiting: dict[Pipe, list[pipe.FlagOp]] = {}
         self._set_after: dict[pipe.FlagOp, list[int]] = {}
         self._wait_before: dict[pipe.FlagOp, list[int]] = {}
+        self._awaited: list[tuple[Pipe, int | None, int]] = []
+        """Each is a pipe, its last task so far, and the task that waits for that by itself."""
         self._add(root)
 
     @property
@@ -31,7 +33,23 @@ class Unrolled:
             for turn, task in enumerate(held if len(sets) == len(held) else ()):
                 later_trips, position = divmod(turn - flag.distance.value.data, len(sets))
                 found.append(Wait(sets[position], task, -later_trips))
-        return found
+        for on, last, task in self._awaited:
+            if on in self._last:
+                found.append(Wait(self._last[on], task, 1) if last is None else Wait(last, task, 0))
+        return [*found, *self._held_up(found)]
+
+    def _held_up(self, waits: list[Wait]) -> Iterator[Wait]:
+        """What the scalar unit waits for, every task up to its next wait does too."""
+        count, issuing = len(self.tasks), {task for *_, task in self._awaited}
+        for src, dst, distance in (each for each in waits if each.dst in issuing):
+            for later in range(dst + 1, dst + count):
+                yield Wait(src, later % count, distance + later // count)
+                if later % count in issuing:
+                    break
+
+    def _note_issue(self, task: pipe.TaskOp) -> None:
+        for on in dict.fromkeys(each for work in task.work for each in work.awaits()):
+            self._awaited.append((on, self._last.get(on), len(self.tasks)))
 
     def _add(self, loop: pipe.ForOp) -> None:
         for op in loop.body.ops:
@@ -39,6 +57,7 @@ class Unrolled:
                 for _ in range(self._trips.get(op) or full_trips(op)):
                     self._add(op)
             elif isinstance(op, pipe.TaskOp):
+                self._note_issue(op)
                 self._last[op.pipe.data] = len(self.tasks)
                 for flag in self._waiting.pop(op.pipe.data, ()):
                     self._wait_before.setdefault(flag, []).append(len(self.tasks))

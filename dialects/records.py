@@ -190,6 +190,8 @@ class Extent(Record):
     """A core drains its pipes between two groups of tiles."""
     cores: str = "vector"
     """As the kernel's `ub.cores`."""
+    most_cores: int = 0
+    """If the launch may not use all of them."""
 
     @property
     def is_open(self) -> bool:
@@ -202,6 +204,7 @@ class Extent(Record):
     def shares(self, cores: int) -> "Shares":
         """`cores` are the device's vector cores."""
         able = cores if self.cores == "vector" else cores // VECTOR_CORES_IN_A_GROUP
+        able = min(able, self.most_cores or able)
         return Shares.of(self.groups, self.tiles // max(1, self.groups), max(1, able))
 
     def cost_model(self, target: Target) -> CostModel:

@@ -4,12 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
+from bcast.dialects import comm
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import target_of
 from bcast.dialects.shapes import is_tensor
+from bcast.dialects.signature import Signature
 from bcast.dialects.ub import ComputeOp
 from bcast.passes.formula import Formula, tensor_operands
 from bcast.support.errors import InputError
@@ -31,7 +34,14 @@ def usable_ub(func: Operation) -> int:
     reserved = 0
     if any(row.reserves for row in target.instructions):
         reserved = max((row.reserves for op in func.walk() for row in _rows(op, target)), default=0)
-    return min(target.ub_bytes, target.physical_ub_bytes - reserved)
+    return min(target.ub_bytes, target.physical_ub_bytes - reserved) - _scratch_to_come(func)
+
+
+def _scratch_to_come(func: Operation) -> int:
+    """Hcomm's, until it has a buffer."""
+    is_formula = isinstance(func, FuncOp) and any(map(is_tensor, func.function_type.outputs))
+    has_links = isinstance(func, FuncOp) and is_formula and Signature.unchecked(func).links
+    return comm.SCRATCH_BYTES if has_links or comm.PENDING in func.attributes else 0
 
 
 def usable_memories(kernel: Operation) -> dict[str, int]:

@@ -38,7 +38,8 @@ def timed(task: pipe.Task, model: CostModel) -> TimedTask:
     def cost(is_first: bool) -> Cost:
         done = (op for op in _counted_work(task) if is_first or not is_done_once(op))
         levels = count_levels(map(work_of, done)) if model.has_barriers(task.pipe.data) else 0
-        return model.with_barriers(_cost(task, model, is_first), levels)
+        found = model.with_barriers(_cost(task, model, is_first), levels)
+        return model.with_link_latency(found) if task.pipe.data is Pipe.LINK else found
 
     first = cost(is_first=True) if any(map(is_done_once, work_in(task))) else None
     return TimedTask(task.pipe.data, cost(is_first=False), pipe.int_of(task.stage) or 0, first)

@@ -11,6 +11,7 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.records import TARGET, chip_of, set_target, target_settings
 from bcast.passes.base import tensor_functions
 from bcast.passes.matmul.problem import require_cube
+from bcast.passes.remote.links import require_links
 from bcast.targets.load import load_target, with_settings
 
 
@@ -36,3 +37,4 @@ class SetTarget(ModulePass):
         set_target(op, chip, settings)
         for func in tensor_functions(op):
             require_cube(func)
+            require_links(func)

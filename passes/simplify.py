@@ -26,6 +26,7 @@ from bcast.dialects.constants import literal
 from bcast.dialects.elements import F32, constant_attr, element_type
 from bcast.dialects.records import EXPANDED, Peak, Plan, target_of
 from bcast.dialects.shapes import pattern_of
+from bcast.dialects.signature import Signature
 from bcast.passes.base import FormulaPass
 from bcast.passes.canonicalize_shapes import enter_frame
 from bcast.passes.literals import FoldLiterals
@@ -55,6 +56,12 @@ class ReadAsScalar(RewritePattern):
     def match_and_rewrite(self, op: ViewOp, rewriter: PatternRewriter) -> None:
         source = op.source
         if isinstance(source, BlockArgument) and set(pattern_of(source.type)) <= {1}:
+            func = source.block.parent_op()
+            assert isinstance(func, FuncOp)
+            signature = Signature.unchecked(func)
+            if signature.offset_of(signature.parameters[source.index]) is not None:
+                # The scalar unit cannot read another card.
+                return
             extract = ExtractOp(source, element_type(source.type))
             extract.result.name_hint = source.name_hint
             rewriter.replace(

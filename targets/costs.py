@@ -124,11 +124,15 @@ class CostModel:
         return self._transfer(self.target.timing.store_latency, pace, memory)
 
     def link(self, size: int) -> Cost:
-        """A transfer to or from another card. While one core's is on its way, the others' go on."""
-        timing = self.target.timing
-        alone = size / timing.link_tb_per_s / 1e6 / self.microseconds(1)
-        shared = math.ceil(alone * self.busy_cores)
-        return Cost(max(shared, timing.link_latency + math.ceil(alone)), shared)
+        """A transfer to or from another card, at this core's share of the link."""
+        rate = self.target.timing.link_tb_per_s * 1e6 * self.microseconds(1)
+        cycles = math.ceil(size * self.busy_cores / rate)
+        return Cost(cycles, cycles)
+
+    def with_link_latency(self, batch: Cost) -> Cost:
+        """While one core's transfers are on their way, the other cores' use the link."""
+        alone = self.target.timing.link_latency + math.ceil(batch.hold / self.busy_cores)
+        return batch._replace(latency=max(batch.latency, alone)) if batch.hold else batch
 
     def box(self, axes: Sequence[tuple[int, int]], width: int) -> Cost:
         """NDDMA of these sizes and strides, outermost first, looping over what one cannot take."""

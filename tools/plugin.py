@@ -37,6 +37,8 @@ _PASS_NAMES = (
     "pipe-prune-events",
     "ub-assign-addresses",
     "ub-assign-buffers",
+    "comm-stage-transfers",
+    "comm-merge-drains",
 )
 
 

@@ -73,6 +73,9 @@ class LoadWordOp(ScalarWork):
 
     assembly_format = "$words `[` $offset `]` attr-dict `:` type($words)"
 
+    def __init__(self, words: SSAValue, offset: SSAValue):
+        super().__init__(operands=[words, offset], result_types=[IndexType()])
+
     def reads(self) -> Sequence[SSAValue]:
         return (self.words,)
 

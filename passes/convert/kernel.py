@@ -13,7 +13,7 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from bcast.dialects import ub
+from bcast.dialects import comm, ub
 from bcast.dialects.bcast import ExtractOp
 from bcast.dialects.names import set_name
 from bcast.dialects.records import Candidate, CubePlan, Peak, Plan, target_of
@@ -45,6 +45,8 @@ class Kernel:
         ]
         self.func = FuncOp(f"{variant.name}.kernel", (types, []))
         self.func.attributes[ub.KERNEL] = UnitAttr()
+        if signature.links:
+            self.func.attributes[comm.PENDING] = UnitAttr()
         if variant.kind is not ub.CoreKind.VECTOR:
             self.func.attributes[ub.CORES] = StringAttr(variant.kind.value)
 

@@ -2,7 +2,8 @@
 
 Pipes run ahead of each other by themselves, so a schedule matters only for the order of the tasks
 on each pipe. If that order finishes one iteration before it begins the next, the loop stays flat.
-Otherwise it is skewed: trip n runs stage k of iteration n - k, if there is such an iteration.
+Otherwise, or if some work holds up the issue of all the rest, it is skewed:
+trip n runs stage k of iteration n - k, if there is such an iteration.
 
     pipe.for %i to %n {               pipe.for %i to %n + 1 {
       A(%i)   // stage 0                if %i < %n:  A(%i)
@@ -25,6 +26,7 @@ from xdsl.traits import is_side_effect_free
 from xdsl.transforms.dead_code_elimination import region_dce
 
 from bcast.dialects import pipe, ub
+from bcast.dialects.interfaces import work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
 from bcast.passes.base import KernelPass
@@ -84,7 +86,8 @@ def _stages(loop: pipe.ForOp, ii: int) -> dict[pipe.Task, int]:
     """Each task's stage in the expanded loop, in the order in which the tasks are issued."""
     start = {task: pipe.int_of(task.start) or 0 for task in loop.tasks}
     queues = [[start[t] for t in start if t.pipe == each] for each in {t.pipe for t in start}]
-    if all(max(queue) - min(queue) < ii for queue in queues):
+    holds_up_issue = any(op.awaits() for op in work_in(loop))
+    if not holds_up_issue and all(max(queue) - min(queue) < ii for queue in queues):
         in_source_order = all(queue == sorted(queue) for queue in queues)
         return dict.fromkeys(start if in_source_order else sorted(start, key=start.__getitem__), 0)
     first = min(start.values()) // ii

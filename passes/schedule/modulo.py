@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from bcast.dialects import pipe, ub
 from bcast.dialects.interfaces import work_in
@@ -36,6 +36,7 @@ from bcast.scheduling.model import Buffer
 from bcast.scheduling.solver import QUICK, THOROUGH
 from bcast.scheduling.timing import Wait
 from bcast.support.errors import UsageError
+from bcast.targets.model import Pipe
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class ModuloSchedule(KernelPass):
                 for op in buffers
             },
             {name: size - taken[name] for name, size in usable_memories(kernel).items()},
-            list(stated.values()),
+            [*stated.values(), *_waits_for_all(found, tasks)],
         )
         # Our own costs are estimates, which a proof would not make any truer.
         wants_proof = has_stated_costs(loop)
@@ -130,6 +131,17 @@ def _holding_whole_loops(found: list[Conflict], tasks: list[pipe.Task]) -> list[
     ]
 
 
+def _waits_for_all(found: list[Conflict], tasks: list[pipe.Task]) -> list[Wait]:
+    """A task that waits for all of a pipe would wait for the next trip too, were that issued."""
+    pairs = dict.fromkeys((each.src, each.dst) for each in found if not each.carried)
+    return [
+        Wait(dst, src, 1)
+        for src, dst in pairs
+        if tasks[src].pipe.data is Pipe.LINK
+        and any(Pipe.LINK in op.awaits() for op in tasks[dst].work)
+    ]
+
+
 def _stated_waits(loop: pipe.ForOp, found: list[Conflict]) -> dict[pipe.EventOp, Wait]:
     """The events that no access explains. Versions do not change their distance."""
     explained = {(each.src, each.dst, each.carried, each.storage.key) for each in found}
@@ -146,16 +158,16 @@ def _stated_waits(loop: pipe.ForOp, found: list[Conflict]) -> dict[pipe.EventOp,
 
 def _versionable(loop: pipe.ForOp, buffers: list[ub.BufferOp]) -> set[ub.BufferOp]:
     """The buffers that carry nothing into a trip, and that nothing outside the loop uses."""
-    written: set[SSAValue] = set()
-    carrying: set[SSAValue] = set()
+    written: set[ub.TileOp | None] = set()
+    carrying: set[ub.TileOp | None] = set()
     for op in work_in(loop):
-        carrying.update(value for value in op.reads() if value not in written)
-        written.update(op.writes())
+        carrying.update(tile for tile in map(ub.tile_of, op.reads()) if tile not in written)
+        written.update(map(ub.tile_of, op.writes()))
 
     def is_private(tile: ub.TileOp) -> bool:
         users = [use.operation for use in tile.tile.uses]
         is_inside = all(loop.is_ancestor(op) and not isinstance(op, ub.VersionOp) for op in users)
-        return is_inside and tile.tile not in carrying and not tile.is_always_kept
+        return is_inside and tile not in carrying and not tile.is_always_kept
 
     unplaced = (op for op in buffers if op.address is None and turns_versions_of(loop, op))
     return {op for op in unplaced if all(map(is_private, op.tiles))}

@@ -7,6 +7,7 @@ from functools import partial
 from xdsl.dialects.func import FuncOp
 
 from bcast.dialects import pipe
+from bcast.dialects.interfaces import work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import target_of
 from bcast.passes.sync.channels import Fitted, fit_ids
@@ -21,19 +22,32 @@ class FlagIds:
 
     def __init__(self, kernel: FuncOp, loops: Sequence[pipe.ForOp]):
         self._kernel, self._in_a_core = kernel, target_of(kernel).event_ids
-        self._taken = Counter[str]()
+        awaited = {
+            each for op in work_in(kernel) for each in op.awaits() if each.unit is not Pipe.S
+        }
+        # Such work uses id 0 itself.
+        pairs = (pair for each in awaited for pair in ((each, Pipe.S), (Pipe.S, each)))
+        self._reserved = {self._pool(*pair) for pair in pairs}
+        self._taken = Counter(self._reserved)
         self._sharing = Counter(
-            pair
+            self._pool(*pair)
             for loop in loops
             for pair in {tuple(task.pipe.data for task in event.ends) for event in loop.events}
         )
 
     def fit(self, loop: pipe.ForOp, shape: LoopShape, edges: Sequence[Edge]) -> Fitted:
         """With ids that no other loop has."""
+        is_over_on_issue = [
+            task.pipe.data is Pipe.LINK or any(op.awaits() for op in task.work)
+            for task in loop.tasks
+        ]
         for across in range(self._in_a_core, 0, -1):
             fitted = fit_ids(shape, edges, partial(self._most, across))
             taken, channels = self._taken.copy(), []
             for channel in fitted.channels:
+                # The scalar unit issues what follows such a task, and so needs no flag to tell it.
+                if all(is_over_on_issue[edge.src] for edge in channel.edges):
+                    continue
                 pool = self._pool(
                     shape.pipes[channel.edges[0].src], shape.pipes[channel.edges[0].dst]
                 )
@@ -50,9 +64,14 @@ class FlagIds:
 
     def _pool(self, src: Pipe, dst: Pipe) -> str:
         crosses = pipe.crosses_cores(self._kernel, src, dst)
-        return _ACROSS if crosses else f"from {src} to {dst}"
+        return _ACROSS if crosses else f"from {_named(src)} to {_named(dst)}"
 
     def _most(self, across: int, src: Pipe, dst: Pipe) -> int:
-        if self._pool(src, dst) == _ACROSS:
+        if (pool := self._pool(src, dst)) == _ACROSS:
             return across
-        return max(1, self._in_a_core // max(1, self._sharing[src, dst]))
+        return max(1, (self._in_a_core - (pool in self._reserved)) // max(1, self._sharing[pool]))
+
+
+def _named(each: Pipe) -> Pipe:
+    """The two MTE2s have their own ids. The link has the scalar unit's."""
+    return each if each.is_on_cube else each.unit
