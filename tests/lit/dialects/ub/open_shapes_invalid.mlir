@@ -39,7 +39,7 @@ func.func @tiling(%cores: index) {
 
 func.func @f(%x: !ub.gm<f32>, %c: i1) {
   %either = arith.select %c, %x, %x : !ub.gm<f32>
-  // expected-error @+1 {{expected an input of the host function}}
+  // expected-error @+1 {{expected an argument of the host function}}
   %flag = ub.is_broadcast %either : !ub.gm<f32>
   func.return
 }
