@@ -87,7 +87,7 @@ def make_report(analysis: Analysis) -> Report:
         link_us=round(analysis.link_us, 3) if analysis.stages and not extent.is_open else None,
     )
     if isinstance(analysis, MatmulAnalysis):
-        report["ii"] = analysis.cycles_per_tile
+        report["ii"] = None if extent.is_open else analysis.cycles_per_tile
         if not extent.is_open:
             report["cube_bound_us"] = round(analysis.cube_bound_us, 3)
             report["cube_busy"] = round(analysis.busy_us.get(Pipe.M, 0) / analysis.estimate_us, 3)

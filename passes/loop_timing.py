@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from xdsl.dialects import scf
 from xdsl.ir import Operation
 
-from bcast.dialects import pipe, ub
+from bcast.dialects import pipe
 from bcast.dialects.indices import largest_size
 from bcast.dialects.interfaces import PipeWork, work_in
 from bcast.dialects.records import Extent, target_of
+from bcast.dialects.ub.launch import function_of
 from bcast.passes.loop_work import is_done_once, work_of
 from bcast.passes.sync.barriers import count_levels
 from bcast.scheduling.timing import TimedTask
@@ -18,9 +19,7 @@ from bcast.targets.model import Pipe
 
 def cost_model(op: Operation) -> CostModel:
     """For the launch of the kernel that `op` is, or stands in."""
-    kernel: Operation | None = op
-    while kernel is not None and not ub.is_kernel(kernel):
-        kernel = kernel.parent_op()
+    kernel = function_of(op)
     if kernel is None or (extent := Extent.of(kernel)) is None:
         return CostModel(target_of(op))
     return extent.cost_model(target_of(op))

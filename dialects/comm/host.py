@@ -22,6 +22,7 @@ from bcast.dialects import ub
 from bcast.dialects.comm.ring import ChannelOp, require_hcomm
 from bcast.dialects.comm.types import PEER, NamesPeer, Peer, RemoteType, RingType, StageType
 from bcast.dialects.elements import element_of, element_type
+from bcast.dialects.ub.launch import function_of
 from bcast.dialects.ub.storage import GmType, SameElement
 from bcast.support.numbers import round_up
 
@@ -33,15 +34,15 @@ class _OnHost(IRDLOperation):
 
     def verify_(self) -> None:
         require_hcomm(self)
-        holder = self.parent_op()
-        while holder is not None and not isinstance(holder, FuncOp):
-            holder = holder.parent_op()
+        holder = function_of(self)
         if holder is None or ub.is_kernel(holder) or holder.function_type.outputs.data:
             raise VerifyException("belongs in an operator's host function")
 
 
 @irdl_op_definition
 class RingOp(_OnHost):
+    """The ranks, the channels and the workspace, to pass to a kernel."""
+
     name = "comm.ring"
 
     ring = result_def(RingType())

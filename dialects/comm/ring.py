@@ -52,11 +52,15 @@ class _RingQuery(IRDLOperation):
 
 @irdl_op_definition
 class RankOp(_RingQuery):
+    """Which card of the ring this is, from 0."""
+
     name = "comm.rank"
 
 
 @irdl_op_definition
 class WorldSizeOp(_RingQuery):
+    """How many cards the ring has."""
+
     name = "comm.world_size"
 
 

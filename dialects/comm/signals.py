@@ -63,7 +63,7 @@ class PeerStatusOp(Fallible):
 
 @irdl_op_definition
 class LoadWordOp(ScalarWork):
-    """`%old = comm.load_word %words[%i] : !ub.gm<i64>`"""
+    """Reads one word of local GM, past the data cache."""
 
     name = "comm.load_word"
 
@@ -82,7 +82,7 @@ class LoadWordOp(ScalarWork):
 
 @irdl_op_definition
 class StoreWordOp(ScalarWork):
-    """`comm.store_word %value to %words[%i] : !ub.gm<i64>`"""
+    """Writes one word of local GM, past the data cache."""
 
     name = "comm.store_word"
 

@@ -175,7 +175,7 @@ class _Copy(Post):
 
 @irdl_op_definition
 class ReadOp(_Copy):
-    """`ReadNbi`: `%s = comm.read %hcomm, %channel, %x[%at] to %stage[%c0] count %n : ...`"""
+    """Posts a `ReadNbi`, from the peer to here."""
 
     name = "comm.read"
 
@@ -191,7 +191,7 @@ class ReadOp(_Copy):
 
 @irdl_op_definition
 class WriteOp(_Copy):
-    """`WriteNbi`: `%s = comm.write %hcomm, %channel, %stage[%c0] to %y[%at] count %n : ...`"""
+    """Posts a `WriteNbi`, from here to the peer."""
 
     name = "comm.write"
 
@@ -258,7 +258,7 @@ class _Atomic(Post):
 
 @irdl_op_definition
 class FetchAddOp(_Atomic):
-    """`AtomicFAA`: `%s = comm.fetch_add %hcomm, %channel, %counter[%i] by %n to %old[%j] : ...`"""
+    """Posts an `AtomicFAA` on a remote i32 or i64, whose old value lands in the local word."""
 
     name = "comm.fetch_add"
 
@@ -269,7 +269,7 @@ class FetchAddOp(_Atomic):
 
 @irdl_op_definition
 class CompareSwapOp(_Atomic):
-    """`AtomicCAS`: `comm.compare_swap %hcomm, %channel, %turn[%i] if %a then %b to %old[%j]`"""
+    """Posts an `AtomicCAS` on a remote i32 or i64, whose old value lands in the local word."""
 
     name = "comm.compare_swap"
 

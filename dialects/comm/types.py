@@ -25,16 +25,22 @@ class RingType(ParametrizedAttribute, TypeAttribute):
 
 @irdl_attr_definition
 class HcommType(ParametrizedAttribute, TypeAttribute):
+    """An `Hcomm` object that has been initialised."""
+
     name = "comm.hcomm"
 
 
 @irdl_attr_definition
 class ChannelType(ParametrizedAttribute, TypeAttribute):
+    """A queue to one peer, which one core uses at a time."""
+
     name = "comm.channel"
 
 
 @irdl_attr_definition
 class StatusType(ParametrizedAttribute, TypeAttribute):
+    """The result of a call, which must be checked."""
+
     name = "comm.status"
 
 

@@ -29,7 +29,7 @@ from xdsl.utils.str_enum import StrEnum
 
 from bcast.dialects.matmul import has_recorded_product
 from bcast.dialects.shapes import MAX_RANK
-from bcast.dialects.ub.launch import is_kernel
+from bcast.dialects.ub.launch import function_of, is_kernel
 from bcast.dialects.ub.storage import GmType
 
 
@@ -56,7 +56,7 @@ class AxesType(ParametrizedAttribute, TypeAttribute):
 
 @irdl_op_definition
 class AxesOp(IRDLOperation):
-    """`%tile = ub.axes [%rows, %columns] : !ub.axes<2>`"""
+    """Packs an index for each axis: `%tile = ub.axes [%rows, %columns] : !ub.axes<2>`."""
 
     name = "ub.axes"
 
@@ -77,7 +77,7 @@ class AxesOp(IRDLOperation):
 
 @irdl_op_definition
 class AxisOp(IRDLOperation):
-    """`%rows = ub.axis %tile[0] : !ub.axes<2>`"""
+    """Takes one out: `%rows = ub.axis %tile[0] : !ub.axes<2>`."""
 
     name = "ub.axis"
 
@@ -107,9 +107,7 @@ class FrameQuery(IRDLOperation):
 
     @property
     def host(self) -> FuncOp:
-        holder = self.parent_op()
-        while holder is not None and not isinstance(holder, FuncOp):
-            holder = holder.parent_op()
+        holder = function_of(self)
         if (
             holder is None
             or is_kernel(holder)
@@ -137,6 +135,8 @@ class FrameRankOp(FrameQuery):
 
 @irdl_op_definition
 class FrameExtentsOp(FrameQuery):
+    """The frame's extents. Asked for at a higher rank, it has leading axes of extent 1."""
+
     name = "ub.frame_extents"
 
     result = result_def(AxesType)

@@ -73,6 +73,14 @@ def memory_of(tensor: SSAValue) -> SSAValue:
     return tensor
 
 
+def function_of(op: Operation) -> FuncOp | None:
+    """The one that `op` is, or stands in."""
+    holder: Operation | None = op
+    while holder is not None and not isinstance(holder, FuncOp):
+        holder = holder.parent_op()
+    return holder
+
+
 def is_kernel(op: Operation) -> bool:
     return isinstance(op, FuncOp) and KERNEL in op.attributes
 
@@ -182,9 +190,7 @@ class VariantOp(IRDLOperation):
 
     @property
     def host(self) -> FuncOp:
-        holder = self.parent_op()
-        while holder is not None and not isinstance(holder, FuncOp):
-            holder = holder.parent_op()
+        holder = function_of(self)
         if holder is None:
             raise VerifyException("expected to stand in an operator's host function")
         return holder

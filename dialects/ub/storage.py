@@ -74,6 +74,8 @@ class GmType(ParametrizedAttribute, TypeAttribute, ContainerType[Attribute]):
 
 @irdl_attr_definition
 class BufferType(ParametrizedAttribute, TypeAttribute):
+    """On-chip memory, which tiles may share."""
+
     name = "ub.buffer"
 
 

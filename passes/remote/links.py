@@ -14,6 +14,7 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe, set_name
 from bcast.dialects.records import target_of
 from bcast.dialects.signature import Parameter, Signature
+from bcast.dialects.ub.launch import function_of
 from bcast.dialects.ub.storage import OnChipType
 from bcast.passes.index_builder import IndexBuilder
 from bcast.targets.built_in import built_in, built_in_names
@@ -46,10 +47,8 @@ class Links:
 
     def __init__(self, launch: ub.LaunchOp, outermost: Operation):
         self.launch, self.kernel = launch, launch.kernel
-        host = launch.parent_op()
-        while not isinstance(host, FuncOp):
-            assert host is not None
-            host = host.parent_op()
+        host = function_of(launch)
+        assert host is not None
         self.signature = signature = Signature.of(host)
         self.remotes: dict[SSAValue, Remote] = {}
         for argument, given in zip(self.kernel.args, launch.arguments, strict=True):

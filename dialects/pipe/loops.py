@@ -1,36 +1,21 @@
-"""The `pipe` dialect says when work happens.
-
-Pipes run asynchronously. Program order fixes only the order in which each pipe starts its own
-work; everything else is ordered by an event, by the flags that realise it, or by a barrier.
-"""
+"""Loops, their tasks, and the events that order those."""
 
 from collections.abc import Sequence
 from typing import Self
 
 from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, StringAttr, UnitAttr, i64
-from xdsl.dialects.func import FuncOp
-from xdsl.dialects.utils import EnumAttribute
 from xdsl.ir import (
     Block,
-    Dialect,
     Operation,
-    ParametrizedAttribute,
     Region,
-    SpacedOpaqueSyntaxAttribute,
     SSAValue,
-    TypeAttribute,
 )
 from xdsl.irdl import (
-    AttrSizedOperandSegments,
     IRDLOperation,
-    ParsePropInAttrDict,
-    base,
-    irdl_attr_definition,
     irdl_op_definition,
     operand_def,
     opt_attr_def,
     opt_operand_def,
-    opt_prop_def,
     prop_def,
     region_def,
     result_def,
@@ -43,68 +28,25 @@ from xdsl.traits import (
     HasParent,
     MemoryAllocEffect,
     MemoryReadEffect,
-    MemoryWriteEffect,
     NoTerminator,
 )
 from xdsl.utils.exceptions import VerifyException
-from xdsl.utils.str_enum import StrEnum
 
-from bcast.dialects.indices import constant_index
 from bcast.dialects.interfaces import PipeWork, work_in
-from bcast.dialects.records import target_of
-from bcast.dialects.ub.launch import CoreKind, core_kind
-from bcast.dialects.ub.storage import GmType, TileType
-from bcast.scheduling.model import MOST_CYCLES
-from bcast.targets.costs import Cost, CostModel
-from bcast.targets.model import CROSS_CORE_IDS, Pipe
+from bcast.dialects.pipe.attributes import (
+    CounterType,
+    Hazard,
+    HazardAttr,
+    PipeAttr,
+    Sync,
+    TaskType,
+    int_of,
+)
+from bcast.dialects.pipe.flags import SetOp
+from bcast.targets.model import Pipe
 
 FIRST_TRIP = "pipe.first_trip"
 """On an `scf.if` in a loop: only the first trip takes it."""
-
-
-class Hazard(StrEnum):
-    RAW = "RAW"
-    WAR = "WAR"
-    WAW = "WAW"
-    REUSE = "REUSE"
-    """A flag's id may be set again only once its last wait is certain."""
-
-
-class Sync(StrEnum):
-    """How far a loop's synchronization has come."""
-
-    EVENTS = "events"
-    PRUNED = "pruned"
-    FLAGS = "flags"
-
-
-@irdl_attr_definition
-class PipeAttr(EnumAttribute[Pipe], SpacedOpaqueSyntaxAttribute):
-    name = "pipe.pipe"
-
-
-@irdl_attr_definition
-class HazardAttr(EnumAttribute[Hazard], SpacedOpaqueSyntaxAttribute):
-    name = "pipe.hazard"
-
-
-@irdl_attr_definition
-class TaskType(ParametrizedAttribute, TypeAttribute):
-    name = "pipe.task"
-
-
-@irdl_attr_definition
-class CounterType(ParametrizedAttribute, TypeAttribute):
-    name = "pipe.counter"
-
-
-@irdl_attr_definition
-class FlagType(ParametrizedAttribute, TypeAttribute):
-    name = "pipe.flag"
-
-
-def int_of(attribute: IntegerAttr[I64] | None) -> int | None:
-    return None if attribute is None else attribute.value.data
 
 
 @irdl_op_definition
@@ -248,10 +190,7 @@ class CountOp(IRDLOperation):
 
 
 class Task(IRDLOperation):
-    """Work on one pipe that is scheduled and synchronized as a whole.
-
-    `start` is its cycle in the schedule. With a `stage`, it works that many trips behind.
-    """
+    """What an event orders, and a schedule gives a start."""
 
     pipe = prop_def(PipeAttr)
     start = opt_attr_def(IntegerAttr[I64])
@@ -301,7 +240,12 @@ class PartOp(Task):
 
 @irdl_op_definition
 class TaskOp(Task):
-    """`%load = pipe.task MTE2 attributes {start = 0} { ub.copy_in ... }`"""
+    """Work on one pipe that is scheduled and synchronized as a whole.
+
+        %load = pipe.task MTE2 attributes {start = 0} { ub.copy_in ... }
+
+    `start` is its cycle in the schedule. With a `stage`, it works that many trips behind.
+    """
 
     name = "pipe.task"
 
@@ -326,50 +270,6 @@ class TaskOp(Task):
                 raise VerifyException(f"runs on {self.pipe.data}, but {work.name} on {work.pipe()}")
         if (int_of(self.start) or 0) < 0 or (int_of(self.stage) or 0) < 0:
             raise VerifyException("'start' and 'stage' cannot be negative")
-
-
-@irdl_op_definition
-class WorkOp(PipeWork):
-    """Work known only by its pipe, its cost in cycles, and the tiles and GM tensors it touches.
-
-        pipe.work MTE1 latency 15 hold 3 reads(%a : !ub.tile<250xf32>)
-
-    It can be synchronized and scheduled, but neither printed as AscendC nor run.
-    """
-
-    name = "pipe.work"
-
-    runs_on = prop_def(PipeAttr, prop_name="pipe")
-    latency = prop_def(IntegerAttr[I64])
-    hold = prop_def(IntegerAttr[I64])
-    inputs = var_operand_def(base(TileType) | base(GmType))
-    outputs = var_operand_def(base(TileType) | base(GmType))
-
-    # It may do more than it declares, so it is never dead.
-    traits = traits_def(MemoryWriteEffect())
-    irdl_options = (AttrSizedOperandSegments(as_property=True),)
-
-    assembly_format = (
-        "$pipe `latency` $latency `hold` $hold "
-        "(`reads` `(` $inputs^ `:` type($inputs) `)`)? "
-        "(`writes` `(` $outputs^ `:` type($outputs) `)`)? attr-dict"
-    )
-
-    def pipe(self) -> Pipe:
-        return self.runs_on.data
-
-    def reads(self) -> Sequence[SSAValue]:
-        return self.inputs
-
-    def writes(self) -> Sequence[SSAValue]:
-        return self.outputs
-
-    def cost(self, model: CostModel) -> Cost:
-        return Cost(self.latency.value.data, self.hold.value.data)
-
-    def verify_(self) -> None:
-        if not all(0 <= cycles.value.data <= MOST_CYCLES for cycles in (self.latency, self.hold)):
-            raise VerifyException(f"the latency and the hold must be 0 to {MOST_CYCLES}")
 
 
 @irdl_op_definition
@@ -418,117 +318,3 @@ class EventOp(IRDLOperation):
             raise VerifyException("at distance 0 the source must come first, or it would deadlock")
         if self.distance.value.data == 0 and src.holder is dst.holder:
             raise VerifyException("at distance 0 two parts of one loop would deadlock")
-
-
-@irdl_op_definition
-class FlagOp(IRDLOperation):
-    """Declares the flags that realise one event, and why they are there.
-
-    %f0 = pipe.flag RAW MTE2 -> V "x is written before it is read"
-
-    One that is `across` joins a Cube core and its two vector cores. A wait on the Cube core takes
-    a set from both, and a set there serves both.
-    """
-
-    name = "pipe.flag"
-
-    hazard = prop_def(HazardAttr)
-    src = prop_def(PipeAttr)
-    dst = prop_def(PipeAttr)
-    distance = prop_def(IntegerAttr[I64], default_value=IntegerAttr(0, i64))
-    reason = prop_def(StringAttr)
-    across = opt_attr_def(UnitAttr)
-    flag = result_def(FlagType())
-
-    assembly_format = "$hazard $src `->` $dst (`distance` $distance^)? $reason attr-dict"
-
-    def __init__(self, hazard: Hazard, src: Pipe, dst: Pipe, distance: int, reason: str):
-        properties = {
-            "hazard": HazardAttr(hazard),
-            "src": PipeAttr(src),
-            "dst": PipeAttr(dst),
-            "distance": IntegerAttr(distance, i64),
-            "reason": StringAttr(reason),
-        }
-        super().__init__(result_types=[FlagType()], properties=properties)
-
-    @property
-    def hard_event(self) -> str:
-        return f"{self.src.data.unit}_{self.dst.data.unit}"
-
-    def verify_(self) -> None:
-        if self.src == self.dst:
-            raise VerifyException("a flag joins two different pipes; within one, use pipe.barrier")
-        holder = self.parent_op()
-        while holder is not None and not isinstance(holder, FuncOp):
-            holder = holder.parent_op()
-        crosses = holder is not None and crosses_cores(holder, self.src.data, self.dst.data)
-        if crosses != (self.across is not None):
-            raise VerifyException("a flag is 'across' if it joins the cores of a mixed kernel")
-
-
-def crosses_cores(kernel: FuncOp, src: Pipe, dst: Pipe) -> bool:
-    return core_kind(kernel) is CoreKind.MIXED and src.is_on_cube != dst.is_on_cube
-
-
-class FlagUse(IRDLOperation):
-    flag = operand_def(FlagType())
-    id = operand_def(IndexType())
-
-    assembly_format = "$flag `[` $id `]` attr-dict"
-
-    def __init__(self, flag: FlagOp, id: SSAValue):
-        super().__init__(operands=[flag, id])
-
-    @property
-    def declaration(self) -> FlagOp:
-        assert isinstance(self.flag.owner, FlagOp)
-        return self.flag.owner
-
-    def verify_(self) -> None:
-        if not isinstance(self.flag.owner, FlagOp):
-            raise VerifyException("the flag must come from pipe.flag")
-        ids = CROSS_CORE_IDS if self.declaration.across else target_of(self).event_ids
-        if (constant := constant_index(self.id)) is not None and constant not in range(ids):
-            raise VerifyException(f"id {constant} is outside 0 to {ids - 1}")
-
-
-@irdl_op_definition
-class SetOp(FlagUse):
-    """Raises a flag once all earlier work of its source pipe is done. That pipe goes on."""
-
-    name = "pipe.set"
-
-
-@irdl_op_definition
-class WaitOp(FlagUse):
-    """Holds the destination pipe until the flag is up, and lowers it. Other pipes go on."""
-
-    name = "pipe.wait"
-
-
-@irdl_op_definition
-class BarrierOp(IRDLOperation):
-    """Finishes a pipe's earlier work before its later work starts. With no pipe, joins them all."""
-
-    name = "pipe.barrier"
-
-    pipe = opt_prop_def(PipeAttr)
-
-    irdl_options = (ParsePropInAttrDict(),)
-
-    assembly_format = "(`on` $pipe^)? attr-dict"
-
-    def __init__(self, pipe: Pipe | None = None):
-        super().__init__(properties={"pipe": None if pipe is None else PipeAttr(pipe)})
-
-    def verify_(self) -> None:
-        if self.pipe is not None and self.pipe.data.unit is Pipe.S:
-            raise VerifyException("the scalar pipe takes no barrier")
-
-
-PipeDialect = Dialect(
-    "pipe",
-    [ForOp, CounterOp, CountOp, TaskOp, PartOp, WorkOp, EventOp, FlagOp, SetOp, WaitOp, BarrierOp],
-    [PipeAttr, HazardAttr, TaskType, CounterType, FlagType],
-)

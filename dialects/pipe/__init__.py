@@ -1,0 +1,63 @@
+"""The `pipe` dialect says when work happens.
+
+Pipes run asynchronously. Program order fixes only the order in which each pipe starts its own
+work; everything else is ordered by an event, by the flags that realise it, or by a barrier.
+"""
+
+from xdsl.ir import Dialect
+
+from bcast.dialects.pipe.attributes import (
+    CounterType,
+    FlagType,
+    Hazard,
+    HazardAttr,
+    PipeAttr,
+    Sync,
+    TaskType,
+    int_of,
+)
+from bcast.dialects.pipe.flags import BarrierOp, FlagOp, FlagUse, SetOp, WaitOp, crosses_cores
+from bcast.dialects.pipe.loops import (
+    FIRST_TRIP,
+    CounterOp,
+    CountOp,
+    EventOp,
+    ForOp,
+    PartOp,
+    Task,
+    TaskOp,
+)
+from bcast.dialects.pipe.work import WorkOp
+
+__all__ = [
+    "FIRST_TRIP",
+    "BarrierOp",
+    "CountOp",
+    "CounterOp",
+    "CounterType",
+    "EventOp",
+    "FlagOp",
+    "FlagType",
+    "FlagUse",
+    "ForOp",
+    "Hazard",
+    "HazardAttr",
+    "PartOp",
+    "PipeAttr",
+    "PipeDialect",
+    "SetOp",
+    "Sync",
+    "Task",
+    "TaskOp",
+    "TaskType",
+    "WaitOp",
+    "WorkOp",
+    "crosses_cores",
+    "int_of",
+]
+
+PipeDialect = Dialect(
+    "pipe",
+    [ForOp, CounterOp, CountOp, TaskOp, PartOp, WorkOp, EventOp, FlagOp, SetOp, WaitOp, BarrierOp],
+    [PipeAttr, HazardAttr, TaskType, CounterType, FlagType],
+)

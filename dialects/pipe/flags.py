@@ -1,0 +1,129 @@
+"""What events become: the hardware's flags and barriers."""
+
+from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, StringAttr, UnitAttr, i64
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import (
+    SSAValue,
+)
+from xdsl.irdl import (
+    IRDLOperation,
+    ParsePropInAttrDict,
+    irdl_op_definition,
+    operand_def,
+    opt_attr_def,
+    opt_prop_def,
+    prop_def,
+    result_def,
+)
+from xdsl.utils.exceptions import VerifyException
+
+from bcast.dialects.indices import constant_index
+from bcast.dialects.pipe.attributes import FlagType, Hazard, HazardAttr, PipeAttr
+from bcast.dialects.records import target_of
+from bcast.dialects.ub.launch import CoreKind, core_kind, function_of
+from bcast.targets.model import CROSS_CORE_IDS, Pipe
+
+
+@irdl_op_definition
+class FlagOp(IRDLOperation):
+    """Declares the flags that realise one event, and why they are there.
+
+    %f0 = pipe.flag RAW MTE2 -> V "x is written before it is read"
+
+    One that is `across` joins a Cube core and its two vector cores. A wait on the Cube core takes
+    a set from both, and a set there serves both.
+    """
+
+    name = "pipe.flag"
+
+    hazard = prop_def(HazardAttr)
+    src = prop_def(PipeAttr)
+    dst = prop_def(PipeAttr)
+    distance = prop_def(IntegerAttr[I64], default_value=IntegerAttr(0, i64))
+    reason = prop_def(StringAttr)
+    across = opt_attr_def(UnitAttr)
+    flag = result_def(FlagType())
+
+    assembly_format = "$hazard $src `->` $dst (`distance` $distance^)? $reason attr-dict"
+
+    def __init__(self, hazard: Hazard, src: Pipe, dst: Pipe, distance: int, reason: str):
+        properties = {
+            "hazard": HazardAttr(hazard),
+            "src": PipeAttr(src),
+            "dst": PipeAttr(dst),
+            "distance": IntegerAttr(distance, i64),
+            "reason": StringAttr(reason),
+        }
+        super().__init__(result_types=[FlagType()], properties=properties)
+
+    @property
+    def hard_event(self) -> str:
+        return f"{self.src.data.unit}_{self.dst.data.unit}"
+
+    def verify_(self) -> None:
+        if self.src == self.dst:
+            raise VerifyException("a flag joins two different pipes; within one, use pipe.barrier")
+        holder = function_of(self)
+        crosses = holder is not None and crosses_cores(holder, self.src.data, self.dst.data)
+        if crosses != (self.across is not None):
+            raise VerifyException("a flag is 'across' if it joins the cores of a mixed kernel")
+
+
+def crosses_cores(kernel: FuncOp, src: Pipe, dst: Pipe) -> bool:
+    return core_kind(kernel) is CoreKind.MIXED and src.is_on_cube != dst.is_on_cube
+
+
+class FlagUse(IRDLOperation):
+    flag = operand_def(FlagType())
+    id = operand_def(IndexType())
+
+    assembly_format = "$flag `[` $id `]` attr-dict"
+
+    def __init__(self, flag: FlagOp, id: SSAValue):
+        super().__init__(operands=[flag, id])
+
+    @property
+    def declaration(self) -> FlagOp:
+        assert isinstance(self.flag.owner, FlagOp)
+        return self.flag.owner
+
+    def verify_(self) -> None:
+        if not isinstance(self.flag.owner, FlagOp):
+            raise VerifyException("the flag must come from pipe.flag")
+        ids = CROSS_CORE_IDS if self.declaration.across else target_of(self).event_ids
+        if (constant := constant_index(self.id)) is not None and constant not in range(ids):
+            raise VerifyException(f"id {constant} is outside 0 to {ids - 1}")
+
+
+@irdl_op_definition
+class SetOp(FlagUse):
+    """Raises a flag once all earlier work of its source pipe is done. That pipe goes on."""
+
+    name = "pipe.set"
+
+
+@irdl_op_definition
+class WaitOp(FlagUse):
+    """Holds the destination pipe until the flag is up, and lowers it. Other pipes go on."""
+
+    name = "pipe.wait"
+
+
+@irdl_op_definition
+class BarrierOp(IRDLOperation):
+    """Finishes a pipe's earlier work before its later work starts. With no pipe, joins them all."""
+
+    name = "pipe.barrier"
+
+    pipe = opt_prop_def(PipeAttr)
+
+    irdl_options = (ParsePropInAttrDict(),)
+
+    assembly_format = "(`on` $pipe^)? attr-dict"
+
+    def __init__(self, pipe: Pipe | None = None):
+        super().__init__(properties={"pipe": None if pipe is None else PipeAttr(pipe)})
+
+    def verify_(self) -> None:
+        if self.pipe is not None and self.pipe.data.unit is Pipe.S:
+            raise VerifyException("the scalar pipe takes no barrier")
