@@ -1,5 +1,6 @@
 """The array types of the reference and the engines."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -20,3 +21,7 @@ class Execution:
     trace: Trace
     findings: list[Finding]
     """Faults that only the engine can see, such as undefined data reaching GM."""
+    failures: Sequence[int] = ()
+    """On a ring, where outputs have a leading axis of ranks: each host's `comm.Failure`, or 0."""
+    calls: Sequence[int] = ()
+    """How many calls of Hcomm each rank has made."""

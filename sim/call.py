@@ -19,7 +19,10 @@ class Call(NamedTuple):
 
     @staticmethod
     def of(declared: Signature, arguments: Mapping[str, Any]) -> "Call":
-        """`arguments` has what the caller passes. An absent input has no entry."""
+        """`arguments` has what the caller passes. An absent input has no entry.
+
+        A remote view that has no entry is of this rank's own input.
+        """
         given = {
             p.name: np.shape(arguments[p.name])
             for p in declared.given_inputs
@@ -30,7 +33,7 @@ class Call(NamedTuple):
         for tensor, bound in zip(declared.inputs, call.inputs, strict=True):
             if (root := declared.lineage(tensor)[-1]).name in absent:
                 values[tensor.name] = convert(root.default, root.element)
-            elif (view := bound.view) is not None:
+            elif (view := bound.view) is not None and tensor.name not in arguments:
                 source = np.asarray(values[view.source])
                 if isinstance(view.kind, Split):
                     assert isinstance(view.kind.axis, int)

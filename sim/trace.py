@@ -1,7 +1,7 @@
 """What an engine records of a launch, for the checker to judge."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
@@ -37,6 +37,10 @@ UB = OnChip.UB
 SCALES_OF = {OnChip.L0A: OnChip.L0A_MX, OnChip.L0B: OnChip.L0B_MX}
 
 
+def on_rank(name: str, rank: int) -> str:
+    return f"{name} of rank {rank}"
+
+
 class CoreId(NamedTuple):
     """A block of a launch is one vector core, one Cube core, or a Cube core and two halves."""
 
@@ -44,6 +48,8 @@ class CoreId(NamedTuple):
     is_cube: bool = False
     half: int | None = None
     """Which of its Cube core's two vector cores this is, in a mixed kernel."""
+    rank: int | None = None
+    """If the kernel runs on a ring."""
 
     @property
     def partners(self) -> list["CoreId"]:
@@ -55,6 +61,8 @@ class CoreId(NamedTuple):
     def __str__(self) -> str:
         if self.half is not None:
             return f"vector core {VECTOR_CORES_IN_A_GROUP * self.block + self.half}"
+        if self.rank is not None:
+            return on_rank(f"core {self.block}", self.rank)
         return f"Cube core {self.block}" if self.is_cube else f"core {self.block}"
 
 
@@ -130,7 +138,69 @@ class Barrier(NamedTuple):
     pipe: Pipe | None
 
 
-Event: TypeAlias = Work | Set | Wait | Barrier
+class Init(NamedTuple):
+    what: str
+    scratch: Access
+
+
+class Channel(NamedTuple):
+    """One of those of the calling core's rank."""
+
+    peer: int
+    number: int
+
+    def __str__(self) -> str:
+        return f"channel {self.number} to rank {self.peer}"
+
+
+class Signal(NamedTuple):
+    """What a notify or an atomic does to a word on the peer."""
+
+    word: Access
+    number: int
+    """No other signal of the trace has it."""
+    is_atomic: bool = False
+
+
+class Post(NamedTuple):
+    what: str
+    channel: Channel
+    accesses: Sequence[Access]
+    """Those of its task, here and on the peer, but for the signal's."""
+    deferred: bool = False
+    signal: Signal | None = None
+
+
+class Commit(NamedTuple):
+    what: str
+    channel: Channel
+
+
+class Drain(NamedTuple):
+    what: str
+    channel: Channel
+
+
+class Poll(NamedTuple):
+    """The scalar unit reads a word past the cache."""
+
+    what: str
+    word: Access
+    seen: int | None = None
+    """The signal whose value it finds."""
+
+
+class SyncAll(NamedTuple):
+    what: str
+
+
+class NextLaunch(NamedTuple):
+    """The core's kernel has ended. What follows is the next launch on the same buffers."""
+
+
+CoreEvent: TypeAlias = Work | Set | Wait | Barrier
+RingEvent: TypeAlias = Init | Post | Commit | Drain | Poll | SyncAll | NextLaunch
+Event: TypeAlias = CoreEvent | RingEvent
 
 
 class Region(NamedTuple):
@@ -161,6 +231,10 @@ class Trace:
     """The tensors of which every byte must be written once."""
     ids: Sequence[CoreId] = ()
     """Which core each of `cores` is. By default they are the blocks of a vector kernel."""
+    ranks: Mapping[str, int] = field(default_factory=dict)
+    """On a ring: the rank that holds each tensor. All else in GM is workspace."""
+    landings: Sequence[int] = ()
+    """The signals that have landed, in that order."""
 
     def by_core(self) -> dict[CoreId, Sequence[Event]]:
         ids = self.ids or map(CoreId, range(len(self.cores)))
@@ -169,8 +243,8 @@ class Trace:
 
 def buffer_regions(kernel: FuncOp) -> list[Region]:
     regions = []
-    for op in kernel.walk():
-        if isinstance(op, ub.BufferOp) and op.address is not None:
+    for op in (each for each in kernel.walk() if isinstance(each, ub.BufferOp)):
+        if op.address is not None and op.memory.data in OnChip.__members__:
             for version in range(op.copies):
                 name = describe(op.buffer) + f" (version {version})" * (op.copies > 1)
                 start = op.address.value.data + version * op.bytes

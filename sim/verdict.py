@@ -1,7 +1,7 @@
 """Judges one execution: its hazards by the checker, its numbers by the reference."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -44,7 +44,26 @@ def judge(
     arguments: Mapping[str, Any],
     progress: Progress = silent,
 ) -> Verdict:
-    findings = [*check(execution.trace, progress), *execution.findings[:_MOST_ENGINE_FINDINGS]]
+    hazards = hazards_of(execution, progress)
+    verdict = compare(execution, formula, arguments, progress)
+    return replace(verdict, findings=[*hazards, *verdict.findings])
+
+
+def hazards_of(
+    execution: Execution, progress: Progress, excused: Collection[str] = ()
+) -> list[Finding]:
+    by_checker, by_engine = (
+        [finding for finding in found if finding.kind not in excused]
+        for found in (check(execution.trace, progress), execution.findings)
+    )
+    return [*by_checker, *by_engine[:_MOST_ENGINE_FINDINGS]]
+
+
+def compare(
+    execution: Execution, formula: FuncOp | None, arguments: Mapping[str, Any], progress: Progress
+) -> Verdict:
+    """On the numbers alone, of those outputs that `execution` has."""
+    findings: list[Finding] = []
     if formula is None:
         warning = "the input is already lowered, so there is no formula to compare the results with"
         return Verdict(execution, findings, {}, [warning])
@@ -63,8 +82,9 @@ def judge(
     has_sums = exact.product is not None and exact.product.is_rounded
     for block in tracked(exact.blocks, "comparing with the reference", progress):
         extremes = [exact.evaluate(block, error) for error in (-1, 1) if has_sums]
-        for name, expected in exact.evaluate(block).items():
-            actual = block.of(outputs[name])
+        golden = exact.evaluate(block)
+        for name, output in outputs.items():
+            actual, expected = block.of(output), golden[name]
             if extremes:
                 actual = forgiven(actual, expected, (each[name] for each in extremes))
             comparisons[name].add(actual, expected, partial(plain_block, name, block))

@@ -7,10 +7,9 @@ import pytest
 from invoke import bcast
 from samples import EXAMPLES
 
-from bcast.compiler import InputError, compile
+from bcast.compiler import InputError, compile, inputs, running
 from bcast.compiler.kernel import run_and_judge
 from bcast.dialects.signature import Signature
-from bcast.sim import engine, inputs
 from bcast.tools import progress
 
 SOURCE = """op f<T: f32 | f16 | bf16 | i32> {
@@ -130,8 +129,8 @@ def test_a_wrong_result_shows_its_worst_element(run, monkeypatch):
         execution.outputs["y"][1] += [1, 8, 1]
         return execution
 
-    run_sim = engine.run_sim
-    monkeypatch.setattr(engine, "run_sim", faulty)
+    run_sim = running.run_sim
+    monkeypatch.setattr(running, "run_sim", faulty)
     outcome, _ = run(x=X, s=2.0)
     assert outcome.status == 3
     assert "in 'y', element [1, 1] is 16.0, and should be 8.0 (x = 4.0, s = 2.0)" in outcome.err

@@ -71,12 +71,10 @@ def add_compile_options(parser: ArgumentParser) -> None:
         help="an optional input that seeded data and a report leave out",
     )
     parser.add_argument(
-        "--ub-bytes", metavar="N", type=_positive, help="the UB that a kernel may use"
+        "--ub-bytes", metavar="N", type=positive, help="the UB that a kernel may use"
     )
-    parser.add_argument(
-        "--cores", metavar="N", type=_positive, help="the cores that the device has"
-    )
-    parser.add_argument("--max-buffers", metavar="N", type=_positive, help="a cap on the peak P")
+    parser.add_argument("--cores", metavar="N", type=positive, help="the cores that the device has")
+    parser.add_argument("--max-buffers", metavar="N", type=positive, help="a cap on the peak P")
     parser.add_argument(
         "--early-stores",
         action="store_true",
@@ -105,7 +103,7 @@ def compile_file(path: Path, args: Namespace) -> Kernel:
     )
 
 
-def _positive(text: str) -> int:
+def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"expected a positive whole number, not '{text}'")
     return int(text)

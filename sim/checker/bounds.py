@@ -11,10 +11,10 @@ def check_bounds(trace: Trace, uses: Iterable[Use]) -> Iterator[Finding]:
     for use in uses:
         access = use.access
         if (problem := _outside(trace, access)) is not None:
-            yield Finding("out of bounds", f"{_describe(use)}, {problem}")
+            yield Finding("out of bounds", f"{describe(use)}, {problem}")
         if access.start % access.alignment:
             problem = f"which do not start on a multiple of {access.alignment}"
-            yield Finding("misaligned", f"{_describe(use)}, {problem}")
+            yield Finding("misaligned", f"{describe(use)}, {problem}")
 
 
 def _outside(trace: Trace, access: Access) -> str | None:
@@ -34,7 +34,7 @@ def _outside(trace: Trace, access: Access) -> str | None:
     return None
 
 
-def _describe(use: Use) -> str:
+def describe(use: Use) -> str:
     access = use.access
     verb = "writes" if access.is_write else "reads"
     memory = access.memory.name if isinstance(access.memory, OnChip) else f"'{access.memory}'"
@@ -45,7 +45,7 @@ def _describe(use: Use) -> str:
 def check_coverage(trace: Trace, tensor: str, uses: Iterable[Use]) -> Iterator[Finding]:
     writes = [use for use in uses if use.access.is_write]
     if tensor not in trace.outputs:
-        yield from (Finding("input written", _describe(use)) for use in writes)
+        yield from (Finding("input written", describe(use)) for use in writes)
         return
     spans = [(*span, use) for use in writes for span in use.access.spans()]
     size = trace.tensor_bytes[tensor]

@@ -1,6 +1,6 @@
 """Vector clocks for a team of cores. Each pipe of each core is a lane of the clock."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple, TypeAlias
 
@@ -9,6 +9,15 @@ from bcast.targets.model import Pipe, Target
 
 Clock: TypeAlias = tuple[int, ...]
 """The time up to which each lane is certain to have finished."""
+Heard: TypeAlias = Mapping[int, Clock]
+"""What is known of other teams, by their numbers. Only on a ring is there any."""
+
+SCALAR_LANE = list(Pipe).index(Pipe.S)
+"""In a team of one core."""
+
+
+def has_heard(sources: Iterable[Heard], team: int, lane: int, time: int) -> bool:
+    return any(team in each and each[team][lane] >= time for each in sources)
 
 
 class Stamp(NamedTuple):
@@ -20,6 +29,7 @@ class Stamp(NamedTuple):
     """When this work starts."""
     holds_up_lane: bool
     """Whether the next work of its lane waits for it."""
+    heard: Sequence[Heard] = ()
 
 
 class Use(NamedTuple):
@@ -38,9 +48,9 @@ class Use(NamedTuple):
 
     def follows(self, earlier: "Use") -> bool:
         """Whether `earlier` is certain to be over when this work starts."""
+        lane, time, _, holds_up_lane, _ = earlier.stamp
         if earlier.team != self.team:
-            return False
-        lane, time, _, holds_up_lane = earlier.stamp
+            return has_heard(self.stamp.heard, earlier.team, lane, time)
         if self.stamp.known[lane] >= time or (holds_up_lane and lane == self.stamp.lane):
             return True
         # The scalar unit issues all of its core's work, and has what it read before it goes on.

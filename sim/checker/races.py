@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from bcast.sim.checker.clocks import Use
 from bcast.sim.trace import Finding, OnChip, Trace
+from bcast.targets.model import Pipe
 
 
 def check_races(trace: Trace, uses: Sequence[Use]) -> Iterator[Finding]:
@@ -52,16 +53,20 @@ def _judge(trace: Trace, earlier: Use, later: Use, is_padding: bool = False) -> 
             problem = f"{_describe(later)} over part of its own {own}"
             return Finding("overlap", f"in {_place(trace, later)}, {problem}")
     elif not later.follows(earlier):
-        hazard = "WAR" if not before.is_write else "WAW" if now.is_write else "RAW"
-        accesses = f"{_describe(earlier)}, and {_describe(later)}"
-        missing = _missing(earlier, later)
-        return Finding("race", f"{hazard} on {_place(trace, later)}: {accesses}. {missing}")
+        return race(trace, earlier, later)
     elif (
         not (now.is_write or is_padding) and before.value and now.value not in (None, before.value)
     ):
         problem = f"{_describe(later)}, but finds what {_describe(earlier)}"
         return Finding("wrong value", f"in {_place(trace, later)}, {problem}")
     return None
+
+
+def race(trace: Trace, earlier: Use, later: Use) -> Finding:
+    hazard = "WAR" if not earlier.access.is_write else "WAW" if later.access.is_write else "RAW"
+    accesses = f"{_describe(earlier)}, and {_describe(later)}"
+    missing = _missing(earlier, later)
+    return Finding("race", f"{hazard} on {_place(trace, later)}: {accesses}. {missing}")
 
 
 def _place(trace: Trace, use: Use) -> str:
@@ -79,6 +84,10 @@ def _describe(use: Use) -> str:
 
 
 def _missing(earlier: Use, later: Use) -> str:
+    if earlier.core == later.core and earlier.work.pipe is Pipe.LINK:
+        return f"A Drain is missing on {earlier.core}"
+    if earlier.core == later.core and later.work.pipe is Pipe.LINK:
+        return f"An event {earlier.work.pipe}_S is missing on {earlier.core}"
     if earlier.team != later.team:
         return f"Nothing orders {earlier.core} and {later.core}"
     if earlier.core != later.core:

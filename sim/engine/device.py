@@ -39,6 +39,10 @@ class Device:
     def become(self, core: int) -> None:
         self.core, self.events = core, []
 
+    def resume(self, core: CoreId, events: list[trace.Event], ub: Lockstep) -> None:
+        """Goes on as a core that has a UB to itself."""
+        self.role, self.core, self.events, self._lockstep = core, core.block, events, ub
+
     def record(self, on: Pipe, what: str, accesses: Sequence[Access]) -> None:
         self.events.append(trace.Work(on, what, accesses))
 

@@ -1,6 +1,6 @@
 """Runs an operator's host function, up to the launch of its kernel."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,16 +9,21 @@ from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Block, BlockArgument, Operation
 from xdsl.traits import SymbolTable
 
-from bcast.dialects import ub
+from bcast.dialects import comm, ub
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.locations import error_at
 from bcast.dialects.product_frame import ProductFrame, product_frame
+from bcast.dialects.records import target_of
 from bcast.dialects.shapes import is_static
 from bcast.dialects.signature import Attr, Input, Parameter, Signature
 from bcast.dialects.views import Strided
 from bcast.sim.conversions import dtype_of
 from bcast.sim.engine.frame import Frame
 from bcast.sim.engine.interpreter import Action, Interpreter
+from bcast.sim.trace import Finding
+
+RingSetup = Callable[[Operation], Any]
+"""Gives what one of the host's `comm` ops stands for."""
 
 
 class Launch(NamedTuple):
@@ -28,10 +33,14 @@ class Launch(NamedTuple):
 
 
 def host_launch(
-    host: FuncOp, call: Signature, arguments: Mapping[str, Any], cores: int
+    host: FuncOp,
+    call: Signature,
+    arguments: Mapping[str, Any],
+    cores: int,
+    ring: RingSetup = lambda _: None,
 ) -> Launch | None:
     """`call` is `host`'s signature at the call's shapes. Tensors are only passed on."""
-    device = Host(cores, _frame_of(call), call.parameters)
+    device = Host(cores, _frame_of(call), call.parameters, ring)
     values = [
         dtype_of(p.element).type(arguments[p.name]) if isinstance(p, Attr) else arguments[p.name]
         for p in call.parameters
@@ -39,6 +48,13 @@ def host_launch(
     with np.errstate(all="ignore"):
         device.call(host, values)
     return device.launch
+
+
+def bad_launch(launch: Launch | None, cores: int) -> list[Finding]:
+    used = 0 if launch is None else launch.cores
+    most = cores if launch is None else cores_of(ub.core_kind(launch.op.kernel), cores)
+    problem = f"the kernel is launched on {used} cores, and the device has {most}"
+    return [] if 1 <= used <= most else [Finding("bad launch", problem)]
 
 
 def _frame_of(call: Signature) -> Frame | ProductFrame | None:
@@ -83,10 +99,12 @@ class Host(Interpreter):
         cores: int,
         frame: Frame | ProductFrame | None = None,
         parameters: Sequence[Parameter] = (),
+        ring: RingSetup = lambda _: None,
     ):
         super().__init__()
         self.cores, self.frame, self.parameters = cores, frame, parameters
         self.launch: Launch | None = None
+        self._ring = ring
 
     def call(self, func: FuncOp, arguments: Sequence[Any]) -> list[Any]:
         self.values.update(zip(func.args, arguments, strict=True))
@@ -100,6 +118,10 @@ class Host(Interpreter):
                 return self.computing(op, lambda: cores_of(op.kind, self.cores))
             case ub.FrameQuery():
                 return self.computing(op, lambda *_: self._ask_frame(op))
+            case comm.ChannelCountOp():
+                return self.computing(op, lambda: target_of(op).peer_channels)
+            case comm.RingOp() | comm.WordsOp() | comm.FailureOp() | comm.RemoteOp():
+                return self.computing(op, lambda *_: self._ring(op))
             case CallOp():
                 return lambda: self._call(op)
             case ub.LaunchOp():

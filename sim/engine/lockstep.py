@@ -21,13 +21,15 @@ _IDLE = None, None
 
 
 class Lockstep:
-    def __init__(self, ub_bytes: int):
-        self.planes = np.empty((2, MOST_CORES, ub_bytes), np.uint8)
+    def __init__(self, ub_bytes: int, most_cores: int = MOST_CORES):
+        self.planes = np.zeros((2, most_cores, ub_bytes), np.uint8)
         self._data, self._defined = self.planes
         self.queues: dict[int, list[tuple[Effect, Any]]] = {}
 
     def start(self, cores: Sequence[int]) -> None:
-        self._data[: len(cores)] = self._defined[: len(cores)] = 0
+        # Until it has been used, it is zeros that take no memory.
+        if self.queues:
+            self._data[: len(cores)] = self._defined[: len(cores)] = 0
         self.queues = {core: [] for core in cores}
 
     def catch_up(self) -> None:

@@ -11,10 +11,13 @@ _DEFINED = 0xFF
 
 
 class Tensor(NamedTuple):
-    """An allocation in GM."""
+    """An allocation in GM, from its byte `start` on."""
 
     name: str
     data: Bytes
+    start: int = 0
+    defined: Array | None = None
+    """If it starts undefined: whether each byte of the whole allocation has been written."""
 
 
 class Tile(NamedTuple):

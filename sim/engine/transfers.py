@@ -3,7 +3,7 @@
 import itertools
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -45,6 +45,8 @@ class Transfers:
         if copy := device.once(("in", tile, extent), lambda: self._plan_in(what, tile, extent)):
             reads, runs = _in_gm(source, offset, copy.in_gm, tile.dtype, is_write=False)
             device.record(Pipe.MTE2, what, [*reads, copy.in_ub])
+            if source.defined is not None:
+                self._require_defined(what, (source.defined[a.start : a.end] for a in reads))
             if runs:
                 device.queue(copy.effect, runs)
 
@@ -53,6 +55,9 @@ class Transfers:
         if copy := device.once(("out", tile, extent), lambda: self._plan_out(what, tile, extent)):
             writes, runs = _in_gm(destination, offset, copy.in_gm, tile.dtype, is_write=True)
             device.record(Pipe.MTE3, what, [copy.in_ub, *writes])
+            if destination.defined is not None:
+                for access in writes:
+                    destination.defined[access.start : access.end] = True
             device.queue(copy.effect, (what, runs))
 
     def nddma(
@@ -76,7 +81,10 @@ class Transfers:
         tile = tile._replace(address=tile.address + at * width)
         device.record(Pipe.MTE2, what, [*reads, device.in_ub(tile, block, True, alignment=width)])
         if elements and min(strides) >= 0 and math.prod(sizes) <= self.target.physical_ub_bytes:
-            box = as_strided(elements[0], sizes, [stride * width for stride in strides])
+            box = as_strided(elements[0], sizes, steps := [stride * width for stride in strides])
+            if source.defined is not None:
+                marks = as_strided(source.defined[reads[0].start :], sizes, steps)
+                self._require_defined(what, [marks])
             device.queue(
                 device.once(("box", tile, block), lambda: partial(_load, tile, block, 0)), [box]
             )
@@ -106,6 +114,10 @@ class Transfers:
         for transfer, steps in enumerate(itertools.product(*map(range, box[:-dims]))):
             offset = start + sum(map(operator.mul, steps, strides))
             self.nddma(source, offset, tile, box[-dims:], strides[-dims:], transfer * span, pitch)
+
+    def _require_defined(self, what: str, marks: Iterable[Array]) -> None:
+        if not all(each.all() for each in marks):
+            self.device.report("undefined data", f"{what} takes bytes that nothing has staged yet")
 
     def _plan_in(self, what: str, tile: Tile, extent: Sequence[int]) -> _Copy | None:
         if (blocks := self._blocks(what, tile, *extent)) is None:
@@ -176,7 +188,7 @@ def _in_gm(
     for row in range(block.rows):
         start = (offset + row * block.step) * width
         end = start + block.columns * width
-        accesses.append(Access(tensor.name, start, end, is_write))
+        accesses.append(Access(tensor.name, tensor.start + start, tensor.start + end, is_write))
         if start >= 0 and end <= data.size:
             runs.append(data[start:end].view(dtype))
     return accesses, runs if len(runs) == block.rows else []

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bcast.tools.options import add_compile_options, compile_file
+from bcast.tools.options import add_compile_options, compile_file, positive
 from bcast.tools.progress import progress_line
 
 
@@ -27,18 +27,31 @@ def configure(parser: ArgumentParser) -> None:
         type=Path,
         help="with --engine cpp: run this folder from 'bcast compile', with any edits",
     )
+    parser.add_argument(
+        "--world-size",
+        metavar="N",
+        type=positive,
+        help="run on a ring of N ranks; every array then has a leading axis of length N",
+    )
     add_compile_options(parser)
 
 
 def run(args: Namespace) -> None:
     from bcast.compiler.kernel import run_and_judge
+    from bcast.support.tables import counted
     from bcast.tools.npz import load_arrays, save_arrays
 
     inputs = None if args.inputs is None else load_arrays(args.inputs)
     kernel = compile_file(args.file, args)
     with progress_line() as progress, _no_cycle_collection():
         verdict = run_and_judge(
-            kernel, inputs, dict(args.attr), args.engine, project=args.project, progress=progress
+            kernel,
+            inputs,
+            dict(args.attr),
+            args.engine,
+            project=args.project,
+            progress=progress,
+            world_size=args.world_size,
         )
     for warning in verdict.warnings:
         print(f"warning: {warning}", file=sys.stderr)
@@ -48,7 +61,10 @@ def run(args: Namespace) -> None:
 
     cores = verdict.execution.trace.cores
     events = sum(map(len, cores))
-    print(f"{args.engine}: no hazards in {events} events on {len(cores)} of the device's cores")
+    where = f"{len(cores) // (args.world_size or 1)} of the device's cores"
+    if args.world_size is not None:
+        where += f", on {counted(args.world_size, 'rank')}"
+    print(f"{args.engine}: no hazards in {events} events on {where}")
     for name, closeness in verdict.matches.items():
         print(f"{name} matches the reference ({closeness})")
 

@@ -1,0 +1,173 @@
+"""Runs a compiled operator on an engine, for one rank or for several, and judges the run."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+
+from bcast.compiler.examples import closed_examples, is_open
+from bcast.dialects import comm
+from bcast.dialects.attribute_values import attribute_values
+from bcast.dialects.records import target_of
+from bcast.dialects.shapes import show
+from bcast.dialects.signature import Signature
+from bcast.sim.arrays import Execution
+from bcast.sim.call import Call
+from bcast.sim.cpp import run_cpp
+from bcast.sim.engine import run_sim
+from bcast.sim.engine.ring import run_sim_ring
+from bcast.sim.inputs import bind_arguments, seeded_inputs
+from bcast.sim.lists import joined, members_of
+from bcast.sim.ranks import inputs_by_rank, judge_ring, stacked
+from bcast.sim.verdict import Verdict, judge
+from bcast.sim.world import Injected, World
+from bcast.support.errors import InputError, UsageError
+from bcast.support.progress import Progress
+
+_MOST_RANKS = 64
+_MOST_BYTES = 1 << 31
+"""Of the tensors of several ranks. A run takes a few times as much."""
+_MOST_BYTES_TWICE = 1 << 23
+"""Up to this, a ring's kernel is launched a second time."""
+_SEEDS_OF_A_RANK = 1 << 16
+
+_Calls = list[dict[str, Any]]
+"""One rank's arguments: those of each member of its lists, or of its one call."""
+
+
+@dataclass(frozen=True)
+class Run:
+    host: FuncOp
+    formula: FuncOp | None
+    examples: Sequence[Signature]
+    attrs: Mapping[str, float | str]
+    cores: int
+    sources: Callable[[], Mapping[str, str]] | None
+    """Gives the C++, if the engine is cpp."""
+    progress: Progress
+
+    @cached_property
+    def _signature(self) -> Signature:
+        return Signature.of(self.host)
+
+    def verdict(
+        self,
+        inputs: Mapping[str, Any] | None,
+        seed: int,
+        world_size: int | None,
+        injected: Injected | None,
+    ) -> Verdict:
+        """Arrays have a leading axis of ranks if, and only if, there is a `world_size`."""
+        if world_size is not None and not 1 <= world_size <= _MOST_RANKS:
+            raise UsageError(f"a run has 1 to {_MOST_RANKS} ranks, not {world_size}")
+        ranks = self._bind_ranks(inputs, seed, world_size)
+        notes = self._notes_on_shapes() if inputs is None else []
+        if comm.Needs.of(self.host) is None:
+            verdicts = [self._judge_alone(calls) for calls in ranks]
+            verdict = verdicts[0] if world_size is None else stacked(verdicts)
+        else:
+            verdict = self._judge_ring(ranks, injected)
+            if world_size is None:
+                notes.append("on one rank, nothing is transferred; --world-size N gives more")
+                outputs = {name: each[0, ...] for name, each in verdict.execution.outputs.items()}
+                verdict = replace(verdict, execution=replace(verdict.execution, outputs=outputs))
+        return replace(verdict, warnings=[*notes, *verdict.warnings])
+
+    def _judge_alone(self, calls: _Calls) -> Verdict:
+        verdicts = []
+        for arguments in calls:
+            if self.sources is None:
+                execution = run_sim(self.host, arguments, self.cores, self.progress)
+            else:
+                execution = run_cpp(self.host, self.sources(), arguments, self.cores)
+            verdicts.append(judge(execution, self.formula, arguments, self.progress))
+        return joined(verdicts, target_of(self.host)) if self._signature.has_lists else verdicts[0]
+
+    def _judge_ring(self, ranks: Sequence[_Calls], injected: Injected | None) -> Verdict:
+        if self._signature.has_lists:
+            raise InputError("an op with lists cannot run on a ring")
+        is_small = self._bytes(ranks[0]) * len(ranks) <= _MOST_BYTES_TWICE
+        arguments = [calls[0] for calls in ranks]
+        execution = self._run_ring(arguments, World(len(ranks), 2 if is_small else 1, injected))
+        return judge_ring(execution, self._signature, self.formula, arguments, self.progress)
+
+    def _run_ring(self, ranks: Sequence[Mapping[str, Any]], world: World) -> Execution:
+        if self.sources is None:
+            return run_sim_ring(self.host, ranks, self.cores, world, self.progress)
+        raise UsageError("the cpp engine cannot run a ring", fix="use the sim engine")
+
+    def _bind_ranks(
+        self, inputs: Mapping[str, Any] | None, seed: int, world_size: int | None
+    ) -> list[_Calls]:
+        """Nothing runs until every rank and member has passed."""
+        if world_size is None:
+            return [self._bind(inputs, seed)]
+        if inputs is not None:
+            given: Sequence[Any] = inputs_by_rank(self._signature, inputs, world_size)
+        else:
+            given = [None] * world_size
+        ranks = [self._bind(given[0], seed)]
+        if world_size > 1 and (size := self._bytes(ranks[0]) * world_size) > _MOST_BYTES:
+            cause = f"the tensors of {world_size} ranks take {size / 2**30:.1f} GiB"
+            cause += f", and a run of several holds at most {_MOST_BYTES >> 30}"
+            raise UsageError(cause, fix="take fewer ranks, or smaller shapes")
+        for rank in range(1, world_size):
+            with _about(f"rank {rank}"):
+                ranks.append(self._bind(given[rank], seed + rank * _SEEDS_OF_A_RANK))
+                _require_same_shapes(ranks[0], ranks[rank])
+        return ranks
+
+    def _bind(self, inputs: Mapping[str, Any] | None, seed: int) -> _Calls:
+        signature, calls = self._signature, []
+        if inputs is None:
+            members = self._seeded_members(seed)
+        else:
+            members = members_of(signature, inputs) if signature.has_lists else [dict(inputs)]
+        for number, member in enumerate(members):
+            with _about(f"member {number}") if signature.has_lists else nullcontext():
+                calls.append(bind_arguments(signature, member, self.attrs))
+        return calls
+
+    def _bytes(self, calls: _Calls) -> int:
+        signature = self._signature
+        width = sum(output.element.bytes for output in signature.outputs)
+        given = sum(np.asarray(each).nbytes for call in calls for each in call.values())
+        return given + width * sum(math.prod(Call.of(signature, c).output_shape) for c in calls)
+
+    @cached_property
+    def _closed_examples(self) -> list[Signature]:
+        return closed_examples([*self.examples], attribute_values(self._signature, self.attrs))
+
+    def _seeded_members(self, seed: int) -> list[dict[str, Any]]:
+        closed = self._closed_examples
+        drawn = [seeded_inputs(each, seed + number) for number, each in enumerate(closed)]
+        lists = {tensor.name for tensor in closed[0].inputs if tensor.is_list}
+        shared = {name: array for name, array in drawn[0].items() if name not in lists}
+        return [each | shared for each in drawn]
+
+    def _notes_on_shapes(self) -> list[str]:
+        if not any(map(is_open, self.examples)):
+            return []
+        shown = ", ".join(show(each.output_shape) for each in self._closed_examples)
+        note = f"some shapes are open, so the data is drawn for {shown}"
+        return [f"{note}; --shape or --inputs gives others"]
+
+
+@contextmanager
+def _about(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"in {subject}, {error.cause}", fix=error.fix) from None
+
+
+def _require_same_shapes(first: _Calls, other: _Calls) -> None:
+    for ours, theirs in zip(other, first, strict=True):
+        shapes = [{(name, np.shape(v)) for name, v in each.items()} for each in (ours, theirs)]
+        if differing := shapes[0] ^ shapes[1]:
+            raise InputError(f"'{min(differing)[0]}' does not have the shape that it has in rank 0")

@@ -1,0 +1,91 @@
+"""Judges the uses of each rank's GM, once they are ordered."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, product
+from typing import NamedTuple
+
+from bcast.sim.checker.bounds import check_bounds, check_coverage, describe
+from bcast.sim.checker.clocks import Heard, Use, has_heard
+from bcast.sim.checker.races import check_races, race
+from bcast.sim.trace import Finding, Trace
+
+
+class Launch(NamedTuple):
+    """On one rank. Whoever knows that launch n has begun has heard time n + 1 of `team`."""
+
+    team: int
+    at_end: Heard
+
+
+class _Word(NamedTuple):
+    notifies: list[Use]
+    atomics: list[Use]
+
+
+class Memories:
+    def __init__(self, trace: Trace):
+        self._trace = trace
+        self._plain: dict[str, list[Use]] = defaultdict(list)
+        self._polls: set[int] = set()
+        self._words: dict[tuple[str, int, int], _Word] = defaultdict(lambda: _Word([], []))
+        self._by_launch: dict[tuple[str, int], list[Use]] = defaultdict(list)
+
+    def add(self, use: Use, launch: int, is_poll: bool = False) -> None:
+        self._plain[use.access.memory].append(use)
+        self._by_launch[use.access.memory, launch].append(use)
+        if is_poll:
+            self._polls.add(id(use))
+
+    def add_signal(self, use: Use, launch: int, is_atomic: bool) -> None:
+        word = self._words[use.access[:3]]
+        (word.atomics if is_atomic else word.notifies).append(use)
+        self._by_launch[use.access.memory, launch].append(use)
+
+    def check(self, launches: Mapping[tuple[int, int], Launch]) -> Iterator[Finding]:
+        trace = self._trace
+        for uses in self._by_launch.values():
+            yield from check_bounds(trace, uses)
+        for uses in self._plain.values():
+            yield from check_races(trace, uses)
+        for (memory, start, end), word in self._words.items():
+            yield from self._check_word(word, self._plain[memory], start, end)
+        for (name, owner), ((rank, number), launch) in product(
+            trace.ranks.items(), launches.items()
+        ):
+            if rank == owner:
+                uses = self._by_launch[name, number]
+                yield from _check_lifetime(uses, rank, number, launch)
+                yield from check_coverage(trace, name, uses)
+
+    def _check_word(
+        self, word: _Word, plain: Sequence[Use], start: int, end: int
+    ) -> Iterator[Finding]:
+        """A signal races with no poll, and an atomic with no other atomic."""
+        others = [
+            use
+            for use in plain
+            if id(use) not in self._polls
+            and any(first < end and start < last for first, last in use.access.spans())
+        ]
+        for a, b in (
+            *product(others, word.notifies + word.atomics),
+            *product(word.notifies, word.atomics),
+            *combinations(word.notifies, 2),
+        ):
+            if not (a.follows(b) or b.follows(a)):
+                yield race(self._trace, a, b)
+
+
+def _check_lifetime(
+    uses: Sequence[Use], rank: int, number: int, launch: Launch
+) -> Iterator[Finding]:
+    """Outside its launch, a tensor belongs to other work on that rank's stream."""
+    for use in (each for each in uses if each.core.rank != rank):
+        if not has_heard(use.stamp.heard, launch.team, 0, number + 1):
+            problem = f"maybe before launch {number + 1} of that rank begins"
+            yield Finding("race", f"{describe(use)}, {problem}. A signal from there is missing")
+        elif not has_heard([launch.at_end], use.team, use.stamp.lane, use.stamp.time):
+            problem = f"maybe after launch {number + 1} of that rank ends"
+            missing = "A Drain, a SyncAll or a signal that it waits for is missing"
+            yield Finding("race", f"{describe(use)}, {problem}. {missing}")

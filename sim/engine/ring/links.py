@@ -1,0 +1,131 @@
+"""The channels between ranks. A task lands as late as it may, so that a missing Drain shows."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from bcast.sim.arrays import Array, Bytes
+from bcast.sim.engine.memory import Tensor
+from bcast.sim.trace import Access, Channel
+from bcast.sim.world import Injected, World
+
+Landing: TypeAlias = Callable[[], None]
+
+
+class Span(NamedTuple):
+    """Bytes of a tensor. If they leave it, nothing moves, and the checker reports the access."""
+
+    tensor: Tensor
+    start: int
+    size: int
+
+    @property
+    def data(self) -> Bytes | None:
+        data = self.tensor.data[self.start : self.start + self.size]
+        return data if self.start >= 0 and data.size == self.size else None
+
+    @property
+    def defined(self) -> Array | None:
+        """The marks of its bytes, if its memory has any."""
+        _, start, end, *_ = self.access(is_write=False)
+        return None if self.tensor.defined is None else self.tensor.defined[start:end]
+
+    def access(self, is_write: bool, alignment: int = 1) -> Access:
+        start = self.tensor.start + self.start
+        return Access(self.tensor.name, start, start + self.size, is_write, alignment=alignment)
+
+
+class Word(NamedTuple):
+    tensor: Tensor
+    start: int
+    dtype: np.dtype[Any]
+
+    @property
+    def span(self) -> Span:
+        return Span(self.tensor, self.start, self.dtype.itemsize)
+
+    @property
+    def value(self) -> int:
+        data = self.span.data
+        return 0 if data is None else int(data.view(self.dtype)[0])
+
+    def access(self, is_write: bool) -> Access:
+        return self.span.access(is_write, self.dtype.itemsize)
+
+
+class _Signalled(NamedTuple):
+    signal: int
+    before: int
+
+
+@dataclass
+class Queue:
+    deferred: list[Landing] = field(default_factory=list)
+    started: list[Landing] = field(default_factory=list)
+
+    def commit(self) -> None:
+        self.started += self.deferred
+        self.deferred = []
+
+    def land(self) -> None:
+        tasks, self.started = self.started, []
+        for task in tasks:
+            task()
+
+
+class Links:
+    def __init__(self, world: World, channel_count: int):
+        self.world, self.channel_count = world, channel_count
+        self.queues: dict[tuple[int, Channel], Queue] = defaultdict(Queue)
+        self.signal_numbers = count()
+        self.landings: list[int] = []
+        self.calls = [0] * world.size
+        self.has_injected = False
+        self.changes = 0
+        """Grows whenever a task or a scalar store changes a byte."""
+        self.timed_waits = 0
+        self.expiries = 0
+        self._history: dict[tuple[str, int], list[_Signalled]] = defaultdict(list)
+
+    def lets_pass(self, rank: int) -> bool:
+        """Counts a call, and says whether it succeeds."""
+        fails = self.world.injected == Injected(rank, self.calls[rank])
+        self.calls[rank] += 1
+        self.has_injected |= fails
+        return not fails
+
+    def let_time_pass(self) -> bool:
+        """Every core is blocked. What is in flight lands, or else the timed waits expire."""
+        in_flight = [queue for queue in self.queues.values() if queue.started]
+        for queue in in_flight:
+            queue.land()
+        if not in_flight and self.timed_waits:
+            self.expiries += 1
+        return bool(in_flight or self.timed_waits)
+
+    def write(self, span: Span, data: Bytes | None) -> None:
+        if data is None or (place := span.data) is None:
+            return
+        self.changes += not np.array_equal(place, data)
+        place[:] = data
+        if (defined := span.defined) is not None:
+            defined.fill(True)
+
+    def store(self, word: Word, value: int) -> None:
+        """It wraps, as the word's type does."""
+        width = word.dtype.itemsize
+        self.write(word.span, np.array([value % 256**width], f"u{width}").view(np.uint8))
+
+    def signal(self, number: int, word: Word, value: int) -> None:
+        self.landings.append(number)
+        self._history[word.access(True)[:2]].append(_Signalled(number, word.value))
+        self.store(word, value)
+
+    def signal_seen(self, word: Word, awaited: int | None = None) -> int | None:
+        """The last one. A wait can only count on the one that took the word to its value."""
+        history = reversed(self._history[word.access(False)[:2]])
+        return next((e.signal for e in history if awaited is None or e.before < awaited), None)

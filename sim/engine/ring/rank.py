@@ -1,0 +1,98 @@
+"""One rank's GM, and what its host gives a kernel."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import BlockArgument, Operation
+
+from bcast.dialects import comm
+from bcast.dialects.locations import error_at
+from bcast.dialects.signature import Input
+from bcast.sim.call import Call
+from bcast.sim.engine.host import Launch, host_launch
+from bcast.sim.engine.memory import Tensor
+from bcast.sim.engine.ring.links import Word
+from bcast.sim.engine.tensors import NEVER_WRITTEN, Tensors
+from bcast.sim.trace import on_rank
+from bcast.support.tables import counted
+
+
+class Rank:
+    def __init__(self, number: int, call: Call, needs: comm.Needs):
+        self.number, self._call, self._needs = number, call, needs
+        laid_out = Tensors(call)
+        self.outputs = laid_out.outputs
+        self._arguments = {name: self._in_allocation(name, laid_out) for name in laid_out.by_name}
+        given = (self._arguments[p.name] for p in call.signature.given if p.name in self._arguments)
+        self.tensors = [*{tensor.name: tensor for tensor in given}.values()]
+        self._at_first = {
+            self._arguments[name].name: self._arguments[name].data.copy() for name in self.outputs
+        }
+        self.written = [*self._at_first]
+        self._words = self._workspace("the words", needs.word_bytes)
+        self.failure = Word(self._workspace("the failure word", 8), 0, np.dtype(np.int64))
+        self._staging: dict[int, Tensor] = {}
+        self.launch_number = 1
+        self.arrivals = Counter[Hashable]()
+        """How many cores have reached each place where all of them meet."""
+
+    @property
+    def allocations(self) -> list[Tensor]:
+        return [*self.tensors, self._words, self.failure.tensor, *self._staging.values()]
+
+    def holds(self, tensor: Tensor) -> bool:
+        return any(each.name == tensor.name for each in (*self.tensors, self._words))
+
+    def staging(self, block: int, address: int) -> Tensor:
+        if (whole := self._staging.get(block)) is None:
+            whole = self._workspace(f"the staging of core {block}", self._needs.staging_bytes)
+            whole = self._staging[block] = whole._replace(defined=np.zeros(whole.data.size, bool))
+            whole.data.fill(NEVER_WRITTEN)
+        return whole._replace(data=whole.data[address:], start=address)
+
+    def host_launch(self, host: FuncOp, ranks: Sequence["Rank"], cores: int) -> Launch | None:
+        arguments = {**self._call.values, **self._arguments}
+        return host_launch(host, self._call.signature, arguments, cores, partial(self._give, ranks))
+
+    def begin_next_launch(self) -> None:
+        """Only the words and the failure keep what the last launch left."""
+        self.launch_number += 1
+        for tensor in (each for each in self.tensors if each.name in self._at_first):
+            tensor.data[:] = self._at_first[tensor.name]
+        for staging in self._staging.values():
+            assert staging.defined is not None
+            staging.defined.fill(False)
+
+    def _in_allocation(self, name: str, laid_out: Tensors) -> Tensor:
+        """A view goes by the name of the caller's tensor, which is what its rank lends."""
+        signature, tensor = self._call.signature, laid_out.by_name[name]
+        parameter = next(p for p in signature.parameters if p.name == name)
+        root = signature.lineage(parameter)[-1] if isinstance(parameter, Input) else parameter
+        whole = laid_out.by_name[root.name]
+        start = whole.data.size - tensor.data.size
+        return Tensor(on_rank(whole.name, self.number), tensor.data, start)
+
+    def _workspace(self, name: str, size: int) -> Tensor:
+        return Tensor(on_rank(name, self.number), np.zeros(size, np.uint8))
+
+    def _give(self, ranks: Sequence["Rank"], op: Operation) -> Any:
+        match op:
+            case comm.WordsOp():
+                return self._words
+            case comm.FailureOp():
+                return self.failure.tensor
+            case comm.RemoteOp():
+                if (number := op.peer.seen_from(self.number, len(ranks))) >= len(ranks):
+                    cause = (
+                        f"this needs rank {number}, and the run has {counted(len(ranks), 'rank')}"
+                    )
+                    raise error_at(op, cause, f"give --world-size {number + 1} or more")
+                peer = ranks[number]
+                if not isinstance(op.tensor, BlockArgument):
+                    return peer._words
+                return peer._arguments[self._call.signature.parameters[op.tensor.index].name]
+        return self

@@ -1,0 +1,120 @@
+"""Arrays with a leading axis of ranks, and one verdict on all of those ranks."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from xdsl.dialects.func import FuncOp
+
+from bcast.dialects.comm import Failure
+from bcast.dialects.signature import Signature
+from bcast.dialects.views import Remote
+from bcast.sim.arrays import Execution
+from bcast.sim.call import Call
+from bcast.sim.trace import Finding, on_rank
+from bcast.sim.verdict import Verdict, compare, hazards_of
+from bcast.support.errors import InputError
+from bcast.support.progress import Progress
+
+_AFTER_A_FAILURE = {"race", "no writer", "undefined data", "undrained"}
+"""What a kernel that has given up may do."""
+_FAILED = {
+    Failure.INIT: "Init failed",
+    Failure.READ: "a read failed",
+    Failure.WRITE: "a write failed",
+    Failure.NOTIFY: "a notify failed",
+    Failure.ATOMIC: "an atomic failed",
+    Failure.COMMIT: "a Commit failed",
+    Failure.DRAIN: "a Drain failed",
+    Failure.TIMEOUT: "a wait for a peer timed out",
+    Failure.PEER: "a peer failed",
+}
+
+
+def inputs_by_rank(
+    signature: Signature, inputs: Mapping[str, Any], size: int
+) -> list[dict[str, Any]]:
+    lists = {tensor.name for tensor in signature.given_inputs if tensor.is_list}
+
+    def part(name: str, given: Any, rank: int) -> Any:
+        if given is None:
+            return None
+        if name in lists and isinstance(given, list | tuple):
+            return [part(f"{name}.{n}", member, rank) for n, member in enumerate(given)]
+        is_sequence = isinstance(given, list | tuple)
+        leading = (len(given),) if is_sequence else np.shape(given)[:1]
+        if leading != (size,):
+            found = f"its first axis has length {leading[0]}" if leading else "it has no axis"
+            cause = f"'{name}' needs a leading axis of length {size}, for the ranks, and {found}"
+            raise InputError(cause, fix="join the ranks' arrays with numpy.stack")
+        return given[rank]
+
+    return [{name: part(name, each, r) for name, each in inputs.items()} for r in range(size)]
+
+
+def with_remote_inputs(
+    signature: Signature, ranks: Sequence[Mapping[str, Any]]
+) -> list[dict[str, Any]]:
+    """Each rank's arguments, and the values of its remote views."""
+    own = [Call.of(signature, each).values for each in ranks]
+    remotes = [
+        (p.name, p.view.source, p.view.kind.offset)
+        for p in signature.inputs
+        if p.view and isinstance(p.view.kind, Remote)
+    ]
+    return [
+        {**each, **{name: own[(rank + k) % len(own)][source] for name, source, k in remotes}}
+        for rank, each in enumerate(ranks)
+    ]
+
+
+def judge_ring(
+    execution: Execution,
+    signature: Signature,
+    formula: FuncOp | None,
+    ranks: Sequence[Mapping[str, Any]],
+    progress: Progress,
+) -> Verdict:
+    failures = [
+        Finding("failure", f"the host of rank {rank} reads that {_FAILED[Failure(status)]}")
+        for rank, status in enumerate(execution.failures)
+        if status
+    ]
+    excused = _AFTER_A_FAILURE if failures else set()
+    if Failure.COMMIT in execution.failures:
+        excused = {*excused, "uncommitted"}
+    findings = [*hazards_of(execution, progress, excused), *failures]
+    matches, warnings = dict[str, str](), list[str]()
+    offsets = {p.name: p.offset or 0 for p in signature.outputs if p.name in execution.outputs}
+    for rank, arguments in enumerate(with_remote_inputs(signature, ranks) if offsets else ()):
+        holders = {name: (rank + k) % len(ranks) for name, k in offsets.items()}
+        # A host that reads no failure relies on its outputs, whatever has happened elsewhere.
+        relied_on = {
+            name: execution.outputs[name][holder, ...]
+            for name, holder in holders.items()
+            if not execution.failures[holder]
+        }
+        verdict = compare(replace(execution, outputs=relied_on), formula, arguments, progress)
+        findings += _from_rank(verdict.findings, rank)
+        matches |= {on_rank(name, holders[name]): m for name, m in verdict.matches.items()}
+        warnings += verdict.warnings
+    return Verdict(execution, findings, matches, list(dict.fromkeys(warnings)))
+
+
+def stacked(verdicts: Sequence[Verdict]) -> Verdict:
+    """One verdict on ranks that never meet."""
+    executions = [each.execution for each in verdicts]
+    outputs = {n: np.stack([each.outputs[n] for each in executions]) for n in executions[0].outputs}
+    cores = [events for each in executions for events in each.trace.cores]
+    numbered = list(enumerate(verdicts))
+    return Verdict(
+        Execution(outputs, replace(executions[0].trace, cores=cores, ids=()), []),
+        [finding for rank, v in numbered for finding in _from_rank(v.findings, rank)],
+        {on_rank(name, rank): m for rank, v in numbered for name, m in v.matches.items()},
+        list(dict.fromkeys(warning for each in verdicts for warning in each.warnings)),
+    )
+
+
+def _from_rank(findings: Sequence[Finding], rank: int) -> list[Finding]:
+    return [each._replace(message=f"from rank {rank}, {each.message}") for each in findings]
