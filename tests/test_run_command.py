@@ -7,9 +7,10 @@ import pytest
 from invoke import bcast
 from samples import EXAMPLES
 
-from bcast.compiler import InputError, compile, inputs, running
+from bcast.compiler import InputError, compile, running
 from bcast.compiler.kernel import run_and_judge
 from bcast.dialects.signature import Signature
+from bcast.sim import inputs
 from bcast.tools import progress
 
 SOURCE = """op f<T: f32 | f16 | bf16 | i32> {
