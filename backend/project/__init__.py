@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bcast.backend.ascendc import print_entries
 from bcast.backend.identifiers import identifier_stem
-from bcast.backend.project.cmake import print_chip_header, print_cmake
+from bcast.backend.project.cmake import is_for_rings, print_chip_header, print_cmake
 from bcast.backend.project.host import print_host
 from bcast.backend.project.interface import Interface, print_header
 from bcast.backend.project.sample import print_sample
@@ -51,7 +51,13 @@ class Project:
             }
         if len(self.operators) > 1:
             files["ops.h"] = self._common_header()
-        runtime = _runtime_files() | {"cpu/model/chip.h": print_chip_header(self.chip, self.target)}
+        has_ring = any(each.connection is not None for each in self.operators)
+        runtime = {
+            path: text
+            for path, text in _runtime_files().items()
+            if has_ring or not is_for_rings(path)
+        }
+        runtime["cpu/model/chip.h"] = print_chip_header(self.chip, self.target)
         files["CMakeLists.txt"] = print_cmake(self.name, samples, self.target, runtime)
         return files | runtime
 

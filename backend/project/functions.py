@@ -11,6 +11,8 @@ from xdsl.traits import SymbolTable
 
 from bcast.backend.identifiers import Namer
 from bcast.backend.launch import Entry, printed_arguments
+from bcast.backend.project import ring
+from bcast.backend.project.interface import Interface
 from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type
 from bcast.backend.variants import Variant
 from bcast.backend.writer import Writer
@@ -57,6 +59,7 @@ def _callee(op: CallOp) -> FuncOp:
 class Symbols:
     """The C++ names of what host code calls."""
 
+    interface: Interface
     entries: Mapping[FuncOp, Entry]
     stems: dict[FuncOp, str] = field(default_factory=dict)
     """Of the host functions that are printed so far."""
@@ -152,6 +155,9 @@ class BodyPrinter:
                 out.line(f"BCAST_TRY(bcast::CoreCount({_CORE_COUNTS[op.kind]}, &{cores}));")
             case ub.FrameQuery():
                 scalars.declare(op.results[0], Expression(self._frame_query(op)))
+            case _ if isinstance(op, ring.HOST_OPS):
+                spelled = ring.spell(op, scalars, self.symbols.interface)
+                scalars.expressions[op.results[0]] = Expression(spelled)
             case CallOp() if any(result.first_use for result in op.results):
                 callee, name = _callee(op), self.namer.name("tiling")
                 head = f"const auto {name} = {self.symbols.function(callee)}("

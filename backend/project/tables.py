@@ -6,7 +6,7 @@ from bcast.backend.identifiers import string_literal
 from bcast.backend.project.interface import Interface, dtype_constant, shape_literal
 from bcast.backend.writer import Writer
 from bcast.dialects.signature import Factor, Input, Output
-from bcast.dialects.views import Along, AxisChoice, Index, Split, View
+from bcast.dialects.views import Along, AxisChoice, Index, Remote, Split, View
 
 _ITEM_LETTERS = {":": ":", "None": "N", "...": "."}
 
@@ -116,6 +116,8 @@ def _view(interface: Interface, view: View) -> str:
             return f"bcast::View::Split({source}, {parts}, {part}, {spelled(axis)})"
         case Along(axis):
             return f"bcast::View::Along({source}, {spelled(axis)})"
+        case Remote():
+            return f"bcast::View::Remote({source})"
         case Index(items):
             return (
                 f'bcast::View::Index({source}, "{"".join(map(_ITEM_LETTERS.__getitem__, items))}")'

@@ -9,11 +9,11 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from bcast.backend.project.cmake import CPU_FLAGS
+from bcast.backend.project.cmake import CPU_FLAGS, is_for_rings
 from bcast.support.cache import cache_folder
 from bcast.support.errors import InputError
 
@@ -28,15 +28,24 @@ def build(sources: Mapping[str, str]) -> Path:
     compiler = _compiler()
     sources = {name: text for name, text in sources.items() if name.endswith(SOURCE_SUFFIXES)}
     runtime = {name: text for name, text in sources.items() if "/" in name}
-    # As one unit, it reads the standard headers once.
-    runtime["all.cpp"] = "".join(f'#include "{n}"\n' for n in sorted(runtime) if n.endswith(".cpp"))
-    objects = [_cached(compiler, ["-O2"], ["-c", "all.cpp"], runtime)]
+    common = {name: text for name, text in runtime.items() if not is_for_rings(name)}
+    objects = [_compile_together(compiler, "-O2", common.keys(), common)]
+    if for_rings := runtime.keys() - common:
+        objects.append(_compile_together(compiler, "-O0", for_rings, runtime))
     # Each unit has an object of its own, so an edited kernel leaves its host code compiled.
     headers = {name: text for name, text in sources.items() if not name.endswith(_UNIT_SUFFIXES)}
     for unit in sorted(name for name in sources.keys() - headers if "/" not in name):
         seen = headers | {unit: sources[unit]}
         objects.append(_cached(compiler, ["-O1"], ["-c", "-xc++", unit], seen))
     return _cached(compiler, [], list(map(str, objects)), {})
+
+
+def _compile_together(
+    compiler: Sequence[str], level: str, names: Iterable[str], sources: Mapping[str, str]
+) -> Path:
+    """As one unit, which reads the standard headers once."""
+    unit = "".join(f'#include "{name}"\n' for name in sorted(names) if name.endswith(".cpp"))
+    return _cached(compiler, [level], ["-c", "all.cpp"], {**sources, "all.cpp": unit})
 
 
 def excerpt(output: bytes) -> list[str]:

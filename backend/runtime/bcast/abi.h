@@ -58,7 +58,13 @@ enum {
     BCAST_BAD_SHAPE = 4,
     BCAST_OVERLAP = 5,
     BCAST_ACL_FAILED = 6,
-    BCAST_BAD_ATTRIBUTE = 7
+    BCAST_BAD_ATTRIBUTE = 7,
+    /* The rest are for operators that reach other cards. */
+    BCAST_HCCL_FAILED = 8,
+    BCAST_BAD_RING = 9,
+    BCAST_TRANSFER_FAILED = 10,
+    BCAST_TIMEOUT = 11,
+    BCAST_PEER_FAILED = 12
 };
 
 /* Such as "BCAST_OVERLAP". Neither this nor the next two ever returns null. */

@@ -23,14 +23,6 @@ bcast_status CheckData(const char* name, const bcast_tensor& given, bcast_dtype 
     return BCAST_OK;
 }
 
-bool Overlap(const bcast_tensor& a, const bcast_tensor& b)
-{
-    if (ByteSize(a) == 0 || ByteSize(b) == 0) {
-        return false;
-    }
-    return StartOf(a) <= StartOf(b) ? StartOf(b) - StartOf(a) < ByteSize(a) : StartOf(a) - StartOf(b) < ByteSize(b);
-}
-
 bool AreSame(const bcast_tensor& a, const bcast_tensor& b)
 {
     return a.data == b.data && a.dtype == b.dtype && AreEqual(a.shape, b.shape);
@@ -55,12 +47,20 @@ bcast_status CheckOverlap(const Output& output, Span<Input> inputs, Span<Output>
     return BCAST_OK;
 }
 
+}  // namespace
+
+bool Overlap(const bcast_tensor& a, const bcast_tensor& b)
+{
+    if (ByteSize(a) == 0 || ByteSize(b) == 0) {
+        return false;
+    }
+    return StartOf(a) <= StartOf(b) ? StartOf(b) - StartOf(a) < ByteSize(a) : StartOf(a) - StartOf(b) < ByteSize(b);
+}
+
 bcast_status CheckAcl(const char* call, aclError code)
 {
     return code == ACL_SUCCESS ? BCAST_OK : Fail(BCAST_ACL_FAILED, "%s failed with code %d", call, code);
 }
-
-}  // namespace
 
 int64_t ElementCount(const bcast_shape& shape)
 {

@@ -32,10 +32,13 @@ void* DataOf(Span<Input> inputs, const Input& input);
 
 int64_t ElementCount(const bcast_shape& shape);
 
+bcast_status CheckAcl(const char* call, aclError code);
+
 // Asks the calling thread's device, which must already be set.
 bcast_status CoreCount(aclrtDevAttr kind, int64_t* cores);
 
-// Of a tensor whose type and shape are valid.
+// Of tensors whose types and shapes are valid.
 size_t ByteSize(const bcast_tensor& tensor);
+bool Overlap(const bcast_tensor& a, const bcast_tensor& b);
 
 }  // namespace bcast

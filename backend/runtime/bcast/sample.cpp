@@ -81,10 +81,10 @@ void ShowStart(const char* name, const std::vector<char>& data, bcast_dtype dtyp
     });
 }
 
-FILE* Open(const char* path, const char* mode)
+FILE* Open(const std::string& path, const char* mode)
 {
-    FILE* file = fopen(path, mode);
-    return file != nullptr ? file : throw std::runtime_error(std::string("cannot open ") + path);
+    FILE* file = fopen(path.c_str(), mode);
+    return file != nullptr ? file : throw std::runtime_error("cannot open " + path);
 }
 
 // Reads "2,3", or "" for rank 0.
@@ -115,13 +115,13 @@ bool ParseShapes(int argc, char** argv, std::map<std::string, bcast_shape>& shap
 }
 
 template <typename Step>
-bool Succeeds(Step step)
+bool Succeeds(const std::string& label, Step step)
 {
     try {
         step();
         return true;
     } catch (const std::exception& error) {
-        fprintf(stderr, "error: %s\n", error.what());
+        fprintf(stderr, "%serror: %s\n", label.c_str(), error.what());
         return false;
     }
 }
@@ -144,6 +144,7 @@ struct Sample::State {
         }
     }
 
+    std::string label;  // before each line that it prints
     std::vector<Undo> undos;
     std::map<std::string, bcast_shape> shapes;  // from the command line, until their inputs take them
     FILE* inputs = nullptr;
@@ -152,26 +153,34 @@ struct Sample::State {
 
 int Sample::Main(int argc, char** argv, void (*run)(Sample&))
 {
+    const auto trampoline = [](Sample& sample, void* context) { (*static_cast<decltype(run)*>(context))(sample); };
+    return Main(argc, argv, trampoline, &run, -1);
+}
+
+int Sample::Main(int argc, char** argv, void (*run)(Sample&, void*), void* context, int rank)
+{
     State state;
+    state.label = rank < 0 ? "" : "rank " + std::to_string(rank) + ": ";
+    const std::string suffix = rank < 0 ? "" : "." + std::to_string(rank);
     const bool hasFiles = argc == 3 && argv[1][0] != '-';
     if (!hasFiles && !ParseShapes(argc, argv, state.shapes)) {
         fprintf(stderr, "usage: %s [--shape NAME=2,3]...\n", argv[0]);
         return 2;
     }
     Sample sample(state);
-    bool succeeded = Succeeds([&] {
+    bool succeeded = Succeeds(state.label, [&] {
         if (hasFiles) {
-            state.inputs = Open(argv[1], "rb");
-            state.outputs = Open(argv[2], "wb");
+            state.inputs = Open(argv[1] + suffix, "rb");
+            state.outputs = Open(argv[2] + suffix, "wb");
         }
-        run(sample);
+        run(sample, context);
         if (!state.shapes.empty()) {
             throw std::runtime_error("--shape names '" + state.shapes.begin()->first + "', which is not an input");
         }
     });
     // A step that cannot be undone does not excuse the ones before it.
     for (auto undo = state.undos.rbegin(); undo != state.undos.rend(); ++undo) {
-        succeeded &= Succeeds([&] { CheckAcl(undo->call, undo->function(undo->handle)); });
+        succeeded &= Succeeds(state.label, [&] { CheckAcl(undo->call, undo->function(undo->handle)); });
     }
     return succeeded ? 0 : 1;
 }
@@ -196,14 +205,21 @@ void Sample::OnExit(const char* call, aclError (*undo)(void*), void* handle)
     state_.undos.push_back({call, undo, handle});
 }
 
+void* Sample::Allocate(size_t bytes)
+{
+    void* data = nullptr;
+    // ACL refuses to allocate no bytes.
+    if (bytes != 0) {
+        CHECK_ACL(aclrtMalloc, &data, bytes, ACL_MEM_MALLOC_HUGE_FIRST);
+        OnExit("aclrtFree", aclrtFree, data);
+    }
+    return data;
+}
+
 bcast_tensor Sample::Allocate(bcast_dtype dtype, const bcast_shape& shape)
 {
     bcast_tensor tensor{nullptr, dtype, shape};
-    // ACL refuses to allocate no bytes.
-    if (const size_t bytes = ByteSize(tensor); bytes != 0) {
-        CHECK_ACL(aclrtMalloc, &tensor.data, bytes, ACL_MEM_MALLOC_HUGE_FIRST);
-        OnExit("aclrtFree", aclrtFree, tensor.data);
-    }
+    tensor.data = Allocate(ByteSize(tensor));
     return tensor;
 }
 
@@ -243,7 +259,7 @@ void Sample::Download(const char* name, const bcast_tensor& tensor)
         CHECK_ACL(aclrtMemcpy, data.data(), data.size(), tensor.data, data.size(), ACL_MEMCPY_DEVICE_TO_HOST);
     }
     if (state_.outputs == nullptr) {
-        ShowStart(name, data, tensor.dtype);
+        ShowStart((state_.label + name).c_str(), data, tensor.dtype);
     } else if (!data.empty() &&
                (fwrite(data.data(), data.size(), 1, state_.outputs) != 1 || fflush(state_.outputs) != 0)) {
         throw std::runtime_error(std::string("cannot save '") + name + "'");

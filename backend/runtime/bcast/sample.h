@@ -17,6 +17,9 @@ public:
     // files instead: one to read types, shapes, attributes and data from, and one for the outputs.
     static int Main(int argc, char** argv, void (*run)(Sample&));
 
+    // As one of several ranks, which its messages name. Its two files end in a dot and that number.
+    static int Main(int argc, char** argv, void (*run)(Sample&, void*), void* context, int rank);
+
     static void CheckAcl(const char* call, aclError code);
     static void CheckOp(const char* call, bcast_status status);
 
@@ -46,6 +49,9 @@ public:
     // The next output. It is `inPlaceOf` itself if that has its type and shape, and otherwise has
     // memory of its own.
     bcast_tensor Output(bcast_dtype dtype, const bcast_shape& shape, const bcast_tensor* inPlaceOf = nullptr);
+
+    // Device memory, until the sample ends.
+    void* Allocate(size_t bytes);
 
     // Copies an output back, and saves it or shows how it starts.
     void Download(const char* name, const bcast_tensor& tensor);

@@ -10,7 +10,7 @@ class Span {
 public:
     Span() = default;
     template <size_t size>
-    Span(const T (&items)[size]) : begin_(items), end_(items + size) {}
+    constexpr Span(const T (&items)[size]) : begin_(items), end_(items + size) {}
     const T* begin() const { return begin_; }
     const T* end() const { return end_; }
 

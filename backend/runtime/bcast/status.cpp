@@ -22,6 +22,11 @@ StatusText TextOf(bcast_status status)
         case BCAST_OVERLAP: return {"BCAST_OVERLAP", "an output overlaps another tensor"};
         case BCAST_ACL_FAILED: return {"BCAST_ACL_FAILED", "a call to the ACL runtime failed"};
         case BCAST_BAD_ATTRIBUTE: return {"BCAST_BAD_ATTRIBUTE", "a mode is unknown, or an axis is out of range"};
+        case BCAST_HCCL_FAILED: return {"BCAST_HCCL_FAILED", "a call to HCCL failed"};
+        case BCAST_BAD_RING: return {"BCAST_BAD_RING", "the ring or its workspace does not fit this call"};
+        case BCAST_TRANSFER_FAILED: return {"BCAST_TRANSFER_FAILED", "a kernel's transfer to or from a peer failed"};
+        case BCAST_TIMEOUT: return {"BCAST_TIMEOUT", "a kernel gave up waiting for a peer"};
+        case BCAST_PEER_FAILED: return {"BCAST_PEER_FAILED", "a peer's kernel failed, so this rank's outputs may be wrong"};
         default: return {"unknown", "no operator returns this status"};
     }
 }

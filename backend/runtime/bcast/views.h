@@ -34,6 +34,9 @@ struct View {
     // NumPy's indexing, with a character for each item: ':', 'N' for None, and '.' for "...".
     static constexpr View Index(const Input* source, const char* items) { return {kIndex, source, 0, 0, 0, items}; }
 
+    // On another rank, where it lies as it does here.
+    static constexpr View Remote(const Input* source) { return Index(source, "."); }
+
     // Turns the source's layout into the view's. Only an Along needs `others`.
     bcast_status Apply(const char* sourceName, const bcast_shape& others, Layout& layout) const;
 

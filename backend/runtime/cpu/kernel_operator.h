@@ -7,6 +7,7 @@
 #define __global__
 #define __gm__
 #define __mix__(cubeCores, vectorCores)
+#define __schedmode__(mode)
 #define __simd_vf__
 #define __ubuf__
 #define __vector__
@@ -20,6 +21,7 @@
 #include "model/tensor_casts.h"
 #include "model/tensor_masks.h"
 #include "model/tensor_ops.h"
+#include "model/words.h"
 
 #if BCAST_CPU_HAS_REGISTERS
 #include "model/register_ops.h"

@@ -1,24 +1,14 @@
-// The ACL runtime of one device. It is stricter than the real one: a call out of order is refused.
-//
-// BCAST_CPU_CORES is the number of vector cores that the device reports.
-// BCAST_CPU_FAIL_CALL=N makes the Nth ACL call fail, counting from 1.
+// The ACL runtime. It is stricter than the real one: a call out of order is refused.
 #include "../acl/acl.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
-#include <list>
 #include <memory>
-#include <vector>
 
-#include "launch.h"
-#include "memory.h"
-#include "trace.h"
+#include "device.h"
 
 namespace bcast_cpu {
 namespace {
 
-using Stream = std::vector<std::unique_ptr<const Launch>>;
+constexpr Library kAcl{"acl", "ACL misuse", ACL_ERROR_INVALID_PARAM, ACL_ERROR_INTERNAL_ERROR};
 
 // In the order of `KernelKind`, with the attribute that says how many blocks a launch may have.
 constexpr struct {
@@ -30,122 +20,16 @@ constexpr struct {
     {"mixed", "ACL_DEV_ATTR_AICORE_CORE_NUM"},
 };
 
-enum class Stage { kFresh, kInitialised, kDeviceSet, kFinalised };
+constexpr const char* kUnknownDevice = "names a device whose number is not the rank's";
 
-long long Setting(const char* name, long long otherwise)
-{
-    const char* text = getenv(name);
-    if (text == nullptr) {
-        return otherwise;
-    }
-    char* end = nullptr;
-    const long long value = strtoll(text, &end, 10);
-    if (end == text || *end != '\0' || value < 0) {
-        fprintf(stderr, "error: %s must be a whole number, not '%s'\n", name, text);
-        _Exit(EXIT_FAILURE);
-    }
-    return value;
-}
-
-struct Device {
-    ~Device()
-    {
-        if (stage == Stage::kInitialised || stage == Stage::kDeviceSet) {
-            Fault("leak", "the program ends before aclFinalize, with %zu allocations, %zu streams and %s device set",
-                  GmAllocations(), streams.size(), stage == Stage::kDeviceSet ? "the" : "no");
-        }
-    }
-
-    // A null handle is the default stream.
-    Stream* Find(aclrtStream handle)
-    {
-        for (Stream& stream : streams) {
-            if (&stream == handle) {
-                return &stream;
-            }
-        }
-        return handle == nullptr ? &defaultStream : nullptr;
-    }
-
-    bool IsBusy() const
-    {
-        bool isBusy = !defaultStream.empty();
-        for (const Stream& stream : streams) {
-            isBusy |= !stream.empty();
-        }
-        return isBusy;
-    }
-
-    // An AI core has one Cube core and two vector cores.
-    long long CoresFor(KernelKind kind) const
-    {
-        return kind == kVectorKernel || vectorCores == 1 ? vectorCores : vectorCores / 2;
-    }
-
-    const long long vectorCores = Setting("BCAST_CPU_CORES", kVectorCores);
-    const long long failingCall = Setting("BCAST_CPU_FAIL_CALL", 0);
-    long long calls = 0;
-    Stage stage = Stage::kFresh;
-    bool wasAskedFor[kKernelKinds] = {};
-    bool hasFaulted = false;  // in a way that the next synchronisation reports
-    Stream defaultStream;
-    std::list<Stream> streams;
-} device;
-
-// One call to the runtime. The first of its requirements that is not met refuses it.
-class AclCall {
-public:
-    AclCall(const char* name, Stage needed) : name_(name), isInjected_(++device.calls == device.failingCall)
-    {
-        Record("acl %s", name);
-        Require(device.stage != Stage::kFinalised, "comes after aclFinalize");
-        Require(device.stage >= needed || device.stage != Stage::kFresh, "comes before aclInit");
-        Require(device.stage >= needed, "comes before aclrtSetDevice, or after aclrtResetDevice");
-    }
-
-    AclCall& Require(bool condition, const char* problem)
-    {
-        if (!isRefused_ && !condition) {
-            Fault("ACL misuse", "%s %s", name_, problem);
-            isRefused_ = true;
-        }
-        return *this;
-    }
-
-    AclCall& RequireIdle() { return Require(!device.IsBusy(), "comes before aclrtSynchronizeStream"); }
-
-    // For a call that has no effect when it fails.
-    template <typename Effect>
-    aclError Do(Effect effect)
-    {
-        return isInjected_ ? ACL_ERROR_INTERNAL_ERROR : Release(effect);
-    }
-
-    // An injected failure still releases, so whatever leaks afterwards is the caller's doing.
-    template <typename Effect>
-    aclError Release(Effect effect)
-    {
-        if (!isRefused_) {
-            effect();
-        }
-        return isRefused_ ? ACL_ERROR_INVALID_PARAM : isInjected_ ? ACL_ERROR_INTERNAL_ERROR : ACL_SUCCESS;
-    }
-
-private:
-    const char* name_;
-    bool isInjected_;
-    bool isRefused_ = false;
-};
-
-constexpr const char* kNullPointer = "is given a null pointer";
-constexpr const char* kUnknownDevice = "names a device other than 0";
-constexpr const char* kUnknownStream = "is given a stream that does not exist";
+HostCall AclCall(const char* name, Stage needed) { return HostCall(kAcl, name, needed); }
 
 }  // namespace
 
 void Enqueue(void* handle, const Launch* launch)
 {
-    std::unique_ptr<const Launch> owned(launch);
+    Device& device = Device::Own();
+    std::shared_ptr<const Launch> owned(launch);
     Stream* stream = device.Find(handle);
     const int64_t faults = FaultCount();
     const KernelKind kind = launch->name.kind;
@@ -158,7 +42,10 @@ void Enqueue(void* handle, const Launch* launch)
         Fault("bad launch", "a %s kernel is launched, but the host never asked for %s", kKinds[kind].name,
               kKinds[kind].attribute);
     } else {
-        stream->push_back(std::move(owned));
+        stream->push_back([owned] {
+            owned->Run();
+            return true;
+        });
     }
     device.hasFaulted |= FaultCount() != faults;
 }
@@ -168,49 +55,55 @@ extern "C" {
 
 aclError aclInit(const char*)
 {
+    Device& device = Device::Own();
     return AclCall("aclInit", Stage::kFresh)
         .Require(device.stage == Stage::kFresh, "is called twice")
-        .Do([] { device.stage = Stage::kInitialised; });
+        .Do([&] { device.stage = Stage::kInitialised; });
 }
 
 aclError aclFinalize()
 {
+    Device& device = Device::Own();
     return AclCall("aclFinalize", Stage::kInitialised)
         .Require(device.stage == Stage::kInitialised, "comes before aclrtResetDevice")
-        .Release([] { device.stage = Stage::kFinalised; });
+        .Release([&] { device.stage = Stage::kFinalised; });
 }
 
 aclError aclrtSetDevice(int32_t deviceId)
 {
+    Device& device = Device::Own();
     return AclCall("aclrtSetDevice", Stage::kInitialised)
-        .Require(deviceId == 0, kUnknownDevice)
-        .Do([] { device.stage = Stage::kDeviceSet; });
+        .Require(static_cast<int>(deviceId) == runningRank, kUnknownDevice)
+        .Do([&] { device.stage = Stage::kDeviceSet; });
 }
 
 aclError aclrtResetDevice(int32_t deviceId)
 {
+    Device& device = Device::Own();
     return AclCall("aclrtResetDevice", Stage::kDeviceSet)
-        .Require(deviceId == 0, kUnknownDevice)
+        .Require(static_cast<int>(deviceId) == runningRank, kUnknownDevice)
         .RequireIdle()
-        .Require(GmAllocations() == 0, "comes before an aclrtFree")
+        .Require(device.communicators == 0, "comes before an HcclCommDestroy")
+        .Require(GmAllocations(runningRank) == 0, "comes before an aclrtFree")
         .Require(device.streams.empty(), "comes before an aclrtDestroyStream")
-        .Release([] { device.stage = Stage::kInitialised; });
+        .Release([&] { device.stage = Stage::kInitialised; });
 }
 
 aclError aclrtGetDevice(int32_t* deviceId)
 {
     return AclCall("aclrtGetDevice", Stage::kDeviceSet)
         .Require(deviceId != nullptr, kNullPointer)
-        .Do([&] { *deviceId = 0; });
+        .Do([&] { *deviceId = runningRank; });
 }
 
 aclError aclrtGetDeviceInfo(uint32_t deviceId, aclrtDevAttr attr, int64_t* value)
 {
+    Device& device = Device::Own();
     const KernelKind kind = attr == ACL_DEV_ATTR_VECTOR_CORE_NUM ? kVectorKernel
                             : attr == ACL_DEV_ATTR_CUBE_CORE_NUM ? kCubeKernel
                                                                  : kMixedKernel;
     return AclCall("aclrtGetDeviceInfo", Stage::kDeviceSet)
-        .Require(deviceId == 0, kUnknownDevice)
+        .Require(static_cast<int>(deviceId) == runningRank, kUnknownDevice)
         .Require(value != nullptr, kNullPointer)
         .Require(kind != kMixedKernel || attr == ACL_DEV_ATTR_AICORE_CORE_NUM, "asks for an unknown attribute")
         .Do([&] {
@@ -221,6 +114,7 @@ aclError aclrtGetDeviceInfo(uint32_t deviceId, aclrtDevAttr attr, int64_t* value
 
 aclError aclrtCreateStream(aclrtStream* stream)
 {
+    Device& device = Device::Own();
     return AclCall("aclrtCreateStream", Stage::kDeviceSet)
         .Require(stream != nullptr, kNullPointer)
         .Do([&] { *stream = &device.streams.emplace_back(); });
@@ -228,13 +122,14 @@ aclError aclrtCreateStream(aclrtStream* stream)
 
 aclError aclrtSynchronizeStream(aclrtStream handle)
 {
+    Device& device = Device::Own();
     Stream* stream = device.Find(handle);
     const int64_t faults = FaultCount();
     const aclError code = AclCall("aclrtSynchronizeStream", Stage::kDeviceSet)
         .Require(stream != nullptr, kUnknownStream)
         .Do([&] {
-            for (const auto& launch : *stream) {
-                launch->Run();
+            for (const auto& work : *stream) {
+                device.hasFaulted |= !work();
             }
         });
     if (stream != nullptr) {
@@ -248,6 +143,7 @@ aclError aclrtSynchronizeStream(aclrtStream handle)
 
 aclError aclrtDestroyStream(aclrtStream handle)
 {
+    Device& device = Device::Own();
     const Stream* stream = handle == nullptr ? nullptr : device.Find(handle);
     return AclCall("aclrtDestroyStream", Stage::kDeviceSet)
         .Require(stream != nullptr, kUnknownStream)
@@ -272,7 +168,8 @@ aclError aclrtFree(void* devPtr)
 {
     const Address address = InGm(devPtr);
     return AclCall("aclrtFree", Stage::kDeviceSet)
-        .Require(address.memory->id != kNowhereId && address.offset == 0, "is given no live pointer from aclrtMalloc")
+        .Require(address.memory->rank == runningRank && address.offset == 0, "is given no live pointer from aclrtMalloc")
+        .Require(Device::Own().registered.count(address.memory->id) == 0, "frees registered memory before HcclCommDestroy")
         .RequireIdle()
         .Release([&] { FreeGm(devPtr); });
 }
@@ -284,7 +181,8 @@ aclError aclrtMemcpy(void* dst, size_t destMax, const void* src, size_t count, a
     return AclCall("aclrtMemcpy", Stage::kDeviceSet)
         .Require(dst != nullptr && src != nullptr, kNullPointer)
         .Require(count <= destMax, "is given a count above destMax")
-        .Require(onDevice.Holds(static_cast<int64_t>(count)), "reaches outside the device's memory")
+        .Require(onDevice.Holds(static_cast<int64_t>(count)) && (count == 0 || onDevice.memory->rank == runningRank),
+                 "reaches outside the device's memory")
         .RequireIdle()
         .Do([&] {
             memcpy(dst, src, count);

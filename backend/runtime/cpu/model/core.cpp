@@ -25,11 +25,7 @@ void RecordAccess(char mode, Address start, Runs runs, int64_t alignment, int64_
 bool Access(const Work& work, char mode, Address start, Runs runs, int64_t alignment, int64_t overread)
 {
     const int id = start.memory->id;
-    if (id == kNowhereId) {
-        work.Fail("bad pointer", "uses a tensor that is not in memory from aclrtMalloc");
-        return false;
-    }
-    if (!work.isOnItsCore || (work.side == Side::kVector && id < 0 && !work.IsIn("a tensor", start, kUbId))) {
+    if (!work.IsOwn(start) || !work.isOnItsCore || (work.side == Side::kVector && id < 0 && !work.IsIn("a tensor", start, kUbId))) {
         return false;
     }
     const int64_t reach = (runs.count - 1) * runs.step + runs.bytes + overread;
@@ -55,8 +51,12 @@ void Call::Fail(const char* kind, const char* format, ...) const
     va_start(arguments, format);
     vsnprintf(problem, sizeof problem, format, arguments);
     va_end(arguments);
-    Fault(kind, "on %s %" PRId64 ", %s at %s:%d %s", runningCore.name, runningCore.index, name, runningCore.file, line,
-          problem);
+    char rank[32] = "";
+    if (hasSeveralRanks) {
+        snprintf(rank, sizeof rank, " of rank %d", runningRank);
+    }
+    Fault(kind, "on %s %" PRId64 "%s, %s at %s:%d %s", runningCore.name, runningCore.index, rank, name, runningCore.file,
+          line, problem);
 }
 
 bool Call::InRange(const char* field, int64_t value, int64_t least, int64_t most) const
@@ -75,6 +75,16 @@ bool Call::IsOn(Side side) const
         Fail("wrong core", "needs a %s core", side == Side::kCube ? "Cube" : "vector");
     }
     return isOn;
+}
+
+bool Call::IsOwn(Address address) const
+{
+    if (address.memory->id == kNowhereId) {
+        Fail("bad pointer", "uses a tensor that is not in memory from aclrtMalloc");
+    } else if (address.memory->rank != runningRank) {
+        Fail("bad pointer", "uses memory of rank %d as if it were its own", address.memory->rank);
+    }
+    return address.memory->rank == runningRank;
 }
 
 bool Call::IsIn(const char* operand, Address address, MemoryId memory) const
@@ -100,6 +110,7 @@ Work::Work(const char* pipe, const char* name, Line line, Side side) : Call{name
         runningCore.isInitialised = true;
     }
     runningCore.isDrained = false;
+    runningCore.hasWorked = true;
     Record("work %s %s %d", pipe, name, line);
 }
 

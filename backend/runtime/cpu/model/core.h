@@ -13,6 +13,7 @@ inline constexpr int kCrossCoreFlags = 16;
 // What the cores of one block share. A memory of a core that the kernel does not use has no bytes.
 struct Block {
     int64_t index;
+    class Gang* gang;
     Memory ubs[2];
     Memory ofCube[kUbId - kL0BMxId];
     // The sets that no wait has taken yet, by vector core and id.
@@ -34,9 +35,13 @@ struct Core {
     bool isDrained = true;
     bool isSaturationGlobal = true;  // CTRL[60]
     bool saturatesFloats = true;     // CTRL[48], inverted
+    bool hasWorked = false;          // since it last waited on a word
+    bool hasPolled = false;
+    int64_t cycles = 0;
 };
 
-inline Core runningCore{"", "core", 0, 0, nullptr};
+inline constexpr Core kNoCore{"", "core", 0, 0, nullptr};
+inline Core runningCore = kNoCore;
 
 inline Address InUb(int64_t offset) { return {&runningCore.block->ubs[runningCore.half], offset}; }
 
@@ -73,8 +78,9 @@ struct Call {
     // Whether a field is within the range that the hardware takes. If not, that is a fault.
     bool InRange(const char* field, int64_t value, int64_t least, int64_t most) const;
 
-    // These three say whether all is well, too.
+    // These four say whether all is well, too.
     bool IsOn(Side side) const;
+    bool IsOwn(Address address) const;
     bool IsIn(const char* operand, Address address, MemoryId memory) const;
     bool Lacks(const char* mode, bool isAskedFor) const;
 };

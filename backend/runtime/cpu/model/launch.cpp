@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include <list>
+#include <vector>
 
 #include "tasks.h"
 
@@ -63,14 +64,84 @@ std::vector<Core> CoresOf(const Launch& launch, Block& block)
 
 }  // namespace
 
+// The blocks of one launch. A task runs one after another, and another task starts if one waits.
+class Gang {
+public:
+    explicit Gang(const Launch& launch) : launch_(launch) {}
+
+    // A helper may add further ones until it ends.
+    ~Gang()
+    {
+        while (!helpers_.empty()) {
+            std::list<Task> first;
+            first.splice(first.end(), helpers_, helpers_.begin());
+        }
+    }
+
+    void RunBlocks()
+    {
+        BlockMemories memories(launch_.name.kind);
+        while (started_ < launch_.blocks) {
+            Block block = memories.Start(started_++);
+            block.gang = this;
+            RunCores(CoresOf(launch_, block));
+        }
+    }
+
+    void AddHelper()
+    {
+        if (started_ < launch_.blocks && !isHelperComing_) {
+            isHelperComing_ = true;
+            helpers_.emplace_back(runningRank, [this] {
+                isHelperComing_ = false;
+                RunBlocks();
+            });
+        }
+    }
+
+    void Meet(const Call& call)
+    {
+        const int64_t needed = (arrivals_++ / launch_.blocks + 1) * launch_.blocks;
+        AddHelper();
+        WaitUntil(call, [&] { return arrivals_ >= needed; });
+    }
+
+private:
+    void RunCores(const std::vector<Core>& cores) const
+    {
+        const std::function<void()> body = [this] { launch_.RunToEnd(); };
+        if (cores.size() == 1) {
+            return RunAs(cores[0], body);
+        }
+        std::list<Task> tasks;
+        for (const Core& core : cores) {
+            tasks.emplace_back(runningRank, [&] { RunAs(core, body); });
+        }
+    }
+
+    const Launch& launch_;
+    uint32_t started_ = 0;
+    int64_t arrivals_ = 0;  // at any SyncAll
+    bool isHelperComing_ = false;
+    std::list<Task> helpers_;
+};
+
+void StartAnotherBlock() { runningCore.block->gang->AddHelper(); }
+
+void MeetAllBlocks(Line line)
+{
+    const Call call{"SyncAll", line};
+    if (call.IsOn(Side::kVector) && call.Lacks("a barrier in a mixed kernel", runningCore.isMixed)) {
+        Record("sync-all %d", line);
+        runningCore.isDrained = true;
+        runningCore.block->gang->Meet(call);
+    }
+}
+
 void Launch::Run() const
 {
     Record("launch %s %s", name.function, name.file);
-    BlockMemories memories(name.kind);
-    for (uint32_t index = 0; index < blocks; ++index) {
-        Block block = memories.Start(index);
-        TakeTurns(CoresOf(*this, block), [this] { RunToEnd(); });
-    }
+    Gang(*this).RunBlocks();
 }
 
 void Launch::RunToEnd() const

@@ -1,7 +1,7 @@
 // Stands in for `kernel<<<blocks, 0, stream>>>`. The kernel runs when its stream is synchronised.
 #pragma once
 
-#include <stdint.h>
+#include "core.h"
 
 // Plain C++ cannot read `__cube__` or `__mix__` off a function, so the launch repeats the kind.
 #define BCAST_LAUNCH(kernel, blocks, stream) \
@@ -26,14 +26,16 @@ public:
     Launch(uint32_t blocks, KernelName name) : blocks(blocks), name(name) {}
     virtual ~Launch() = default;
 
-    // One block after another, each starting with its memories undefined.
+    // One block after another, unless they wait. Each starts with its memories undefined.
     void Run() const;
+
+    // As the running core.
+    void RunToEnd() const;
 
     const uint32_t blocks;
     const KernelName name;
 
 private:
-    void RunToEnd() const;
     virtual void RunOnCore() const = 0;
 };
 
@@ -48,6 +50,11 @@ private:
     Body body_;
 };
 
+// The running core is about to wait, perhaps for a block that has yet to start.
+void StartAnotherBlock();
+
+void MeetAllBlocks(Line line);
+
 // Takes ownership of `launch`.
 void Enqueue(void* stream, const Launch* launch);
 
@@ -58,3 +65,14 @@ auto Launcher(void (*kernel)(Parameters...), uint32_t blocks, void* stream, Kern
 }
 
 }  // namespace bcast_cpu
+
+namespace AscendC {
+
+template <bool isAIVOnly = true>
+void SyncAll(bcast_cpu::Line line = __builtin_LINE())
+{
+    static_assert(isAIVOnly, "the CPU build models only the barrier of the vector cores");
+    bcast_cpu::MeetAllBlocks(line);
+}
+
+}  // namespace AscendC

@@ -7,7 +7,7 @@
 namespace bcast_cpu {
 namespace {
 
-const Memory nowhere{kNowhereId, 0, nullptr, nullptr};
+const Memory nowhere{kNowhereId, 0, nullptr, nullptr, -1};
 
 uintptr_t Number(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
@@ -62,6 +62,13 @@ void FreeGm(void* pointer)
     free(pointer);
 }
 
-size_t GmAllocations() { return Allocations().size(); }
+size_t GmAllocations(int rank)
+{
+    size_t count = 0;
+    for (const auto& allocation : Allocations()) {
+        count += allocation.second.rank == rank;
+    }
+    return count;
+}
 
 }  // namespace bcast_cpu

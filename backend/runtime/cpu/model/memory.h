@@ -19,11 +19,16 @@ inline const char* MemoryName(int id)
     return names[kUbId - id];
 }
 
+// Whose host code or kernel is running. Each rank has one device, of the same number.
+inline int runningRank = 0;
+inline bool hasSeveralRanks = false;
+
 struct Memory {
     int id;
     int64_t size;
     unsigned char* data;
     unsigned char* undefined;  // a set bit for each such bit
+    int rank = runningRank;
 };
 
 template <typename T>
@@ -95,6 +100,6 @@ Address InGm(const void* pointer);
 // Null if there is no room.
 void* AllocateGm(size_t bytes);
 void FreeGm(void* pointer);
-size_t GmAllocations();
+size_t GmAllocations(int rank);
 
 }  // namespace bcast_cpu

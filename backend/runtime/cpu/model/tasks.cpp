@@ -1,138 +1,171 @@
-// A thread serves a core only as a stack that can be left and resumed. No two ever run at once.
+// A thread serves a task only as a stack that can be left and resumed. No two ever run at once.
 #include "tasks.h"
 
 #include <inttypes.h>
 
+#include <algorithm>
 #include <condition_variable>
-#include <list>
 #include <mutex>
 #include <thread>
+#include <utility>
+#include <vector>
 
 namespace bcast_cpu {
+
+struct Task::State {
+    int rank = 0;
+    Core core = kNoCore;
+    const std::function<bool()>* mayGoOn = nullptr;
+    Patience patience = Patience::kEndless;
+    bool hasGivenUp = false;
+    bool hasEnded = false;
+    std::condition_variable resumed;
+    std::thread thread;
+};
+
 namespace {
 
 struct Abandoned {};
 
-class Task {
+class Scheduler {
 public:
-    Task(const Core& core, const std::function<void()>& body) : core_(core), body_(body) {}
-    Task(const Task&) = delete;
+    Task::State& Running() { return *running_; }
 
-    ~Task()
+    void Add(Task::State& task) { tasks_.push_back(&task); }
+    void Remove(Task::State& task) { tasks_.erase(std::find(tasks_.begin(), tasks_.end(), &task)); }
+
+    // Returns whether the turn has gone to another task.
+    bool HandOver()
     {
-        if (!hasEnded_) {
-            isAbandoned_ = true;
-            Resume();
+        Task::State* const next = ChooseNext();
+        if (next == running_) {
+            return false;
         }
-        thread_.join();
-    }
-
-    bool MayGoOn() const { return !hasEnded_ && (mayGoOn_ == nullptr || (*mayGoOn_)()); }
-
-    // Returns when the task waits or ends.
-    void Resume();
-
-    // On the task's own thread.
-    void Suspend(const std::function<bool()>& mayGoOn)
-    {
-        mayGoOn_ = &mayGoOn;
-        HandOver(false);
-        Await(true);
-    }
-
-    bool IsAbandoned() const { return isAbandoned_; }
-
-private:
-    void Main()
-    {
-        Await(true);
-        try {
-            body_();
-        } catch (const Abandoned&) {
-        }
-        hasEnded_ = true;
-        HandOver(false);
-    }
-
-    void HandOver(bool toTask)
-    {
+        running_->core = runningCore;
         const std::lock_guard lock(mutex_);
-        isRunning_ = toTask;
-        handedOver_.notify_one();
+        running_ = next;
+        next->resumed.notify_one();
+        return true;
     }
 
-    void Await(bool isRunning)
+    void AwaitTurn(Task::State& task)
     {
         std::unique_lock lock(mutex_);
-        handedOver_.wait(lock, [&] { return isRunning_ == isRunning; });
+        task.resumed.wait(lock, [&] { return running_ == &task; });
+        if (runningRank != task.rank) {
+            Record("rank %d", runningRank = task.rank);
+        }
+        Become(task.core);
     }
 
-    Core core_;
-    const std::function<void()>& body_;
-    const std::function<bool()>* mayGoOn_ = nullptr;
-    bool isRunning_ = false;
-    bool hasEnded_ = false;
-    bool isAbandoned_ = false;
+    static void Become(const Core& core)
+    {
+        runningCore = core;
+        if (core.block != nullptr) {
+            Record("core %" PRId64 " %d %d", core.block->index, core.isCube, core.isMixed && !core.isCube ? core.half : -1);
+        }
+    }
+
+private:
+    Task::State* NextInTurn() const
+    {
+        const size_t last = std::find(tasks_.begin(), tasks_.end(), running_) - tasks_.begin();
+        for (size_t step = 1; step <= tasks_.size(); ++step) {
+            Task::State* const task = tasks_[(last + step) % tasks_.size()];
+            if (!task->hasEnded && (task->mayGoOn == nullptr || task->hasGivenUp || (*task->mayGoOn)())) {
+                return task;
+            }
+        }
+        return nullptr;
+    }
+
+    // An endless wait is for another task's end, so some task has a wait that can give up.
+    Task::State* ChooseNext()
+    {
+        Task::State* next = NextInTurn();
+        if (next == nullptr && onStall != nullptr) {
+            onStall();
+            next = NextInTurn();
+        }
+        for (int patience = 0; next == nullptr; ++patience) {
+            for (Task::State* task : tasks_) {
+                task->hasGivenUp = task->patience == static_cast<Patience>(patience);
+            }
+            next = NextInTurn();
+        }
+        return next;
+    }
+
+    Task::State first_;
+    std::vector<Task::State*> tasks_{&first_};
+    Task::State* running_ = &first_;
     std::mutex mutex_;
-    std::condition_variable handedOver_;
-    std::thread thread_{&Task::Main, this};  // last, because it starts at once
-};
-
-Task* runningTask = nullptr;
-
-void Become(const Core& core)
-{
-    runningCore = core;
-    Record("core %" PRId64 " %d %d", core.block->index, core.isCube, core.isMixed && !core.isCube ? core.half : -1);
-}
-
-void Task::Resume()
-{
-    Become(core_);
-    runningTask = this;
-    HandOver(true);
-    Await(false);
-    runningTask = nullptr;
-    core_ = runningCore;
-}
+} scheduler;
 
 }  // namespace
 
-void TakeTurns(const std::vector<Core>& cores, const std::function<void()>& body)
+Task::Task(int rank, std::function<void()> body) : state_(std::make_unique<State>())
 {
-    if (cores.size() == 1) {
-        Become(cores[0]);
-        return body();
+    state_->rank = rank;
+    scheduler.Add(*state_);
+    state_->thread = std::thread([&task = *state_, body = std::move(body)] {
+        scheduler.AwaitTurn(task);
+        body();
+        task.hasEnded = true;
+        scheduler.HandOver();
+    });
+}
+
+Task::~Task()
+{
+    Await(Patience::kEndless, [this] { return state_->hasEnded; });
+    state_->thread.join();
+    scheduler.Remove(*state_);
+}
+
+void Yield()
+{
+    Task::State& task = scheduler.Running();
+    if (scheduler.HandOver()) {
+        scheduler.AwaitTurn(task);
     }
-    std::list<Task> tasks;
-    for (const Core& core : cores) {
-        tasks.emplace_back(core, body);
+}
+
+bool Await(Patience patience, const std::function<bool()>& mayGoOn)
+{
+    if (mayGoOn()) {
+        return true;
     }
-    for (bool hasMoved = true; hasMoved;) {
-        hasMoved = false;
-        for (Task& task : tasks) {
-            if (task.MayGoOn()) {
-                task.Resume();
-                hasMoved = true;
-            }
-        }
-    }
+    Task::State& task = scheduler.Running();
+    task.mayGoOn = &mayGoOn;
+    task.patience = patience;
+    Yield();
+    task.mayGoOn = nullptr;
+    task.patience = Patience::kEndless;
+    return !std::exchange(task.hasGivenUp, false);
 }
 
 void WaitUntil(const Call& call, const std::function<bool()>& mayGoOn)
 {
-    if (mayGoOn()) {
-        return;
-    }
-    Task& task = *runningTask;
-    task.Suspend(mayGoOn);
-    if (task.IsAbandoned()) {
+    if (!Await(Patience::kCore, mayGoOn)) {
         // With a trace, the checker says who waits for whom.
         if (!IsTracing()) {
             call.Fail("deadlock", "waits for a core that has ended, or is waiting too");
         }
-        throw Abandoned{};
+        GiveUpCore();
     }
+}
+
+void GiveUpCore() { throw Abandoned{}; }
+
+void RunAs(const Core& core, const std::function<void()>& body)
+{
+    Scheduler::Become(core);
+    try {
+        body();
+    } catch (const Abandoned&) {
+    }
+    runningCore = kNoCore;
 }
 
 }  // namespace bcast_cpu

@@ -3,6 +3,8 @@
 
 #include "core.h"
 
+using GM_ADDR = uint8_t*;
+
 namespace AscendC {
 
 enum class TPosition { VECIN, VECOUT, VECCALC, A1, B1, A2, B2, CO1 };
@@ -49,6 +51,12 @@ public:
         return view;
     }
 
+    T* GetPhyAddr(uint64_t offset) const
+    {
+        const uint64_t start = reinterpret_cast<uintptr_t>(address.memory->data);
+        return reinterpret_cast<T*>(start + bcast_cpu::Advanced<T>(address, offset).offset);
+    }
+
     T GetValue(uint64_t offset, bcast_cpu::Line line = __builtin_LINE()) const
     {
         const bcast_cpu::Work work("S", "GetValue", line, bcast_cpu::Side::kEither);
@@ -71,7 +79,7 @@ template <typename T>
 class LocalTensor {
 public:
     LocalTensor(TPosition pos, uint32_t addr, uint32_t tileSize, bcast_cpu::Line line = __builtin_LINE())
-        : address(bcast_cpu::Declare(pos, addr, int64_t{tileSize} * bcast_cpu::kBits<T> / 8, line))
+        : address(bcast_cpu::Declare(pos, addr, int64_t{tileSize} * bcast_cpu::kBits<T> / 8, line)), size_(tileSize)
     {
     }
 
@@ -79,11 +87,14 @@ public:
     {
         LocalTensor view = *this;
         view.address = bcast_cpu::Advanced<T>(address, offset);
+        view.size_ -= offset;
         return view;
     }
 
+    uint32_t GetSize() const { return size_; }
+
     template <typename U>
-    LocalTensor<U> ReinterpretCast() const { return LocalTensor<U>(address); }
+    LocalTensor<U> ReinterpretCast() const { return LocalTensor<U>(address, size_ * bcast_cpu::kBits<T> / bcast_cpu::kBits<U>); }
 
     uint64_t GetPhyAddr() const { return reinterpret_cast<uintptr_t>(address.memory->data) + address.offset; }
 
@@ -93,7 +104,9 @@ private:
     template <typename>
     friend class LocalTensor;
 
-    explicit LocalTensor(bcast_cpu::Address start) : address(start) {}
+    LocalTensor(bcast_cpu::Address start, uint32_t size) : address(start), size_(size) {}
+
+    uint32_t size_;
 };
 
 }  // namespace AscendC

@@ -1,0 +1,75 @@
+"""Prints what an operator on a ring adds to its host code: its needs, and how it connects."""
+
+from xdsl.ir import BlockArgument, Operation
+
+from bcast.backend.identifiers import string_literal
+from bcast.backend.project.connection import Connection, passed_as
+from bcast.backend.project.interface import Interface
+from bcast.backend.project.tables import table
+from bcast.backend.scalars import ScalarPrinter
+from bcast.backend.writer import Writer
+from bcast.dialects import comm
+
+LOCALS = ("ring", "shared", "kNeeds", "kPeers")
+
+HOST_OPS = comm.RingOp, comm.ChannelCountOp, comm.WordsOp, comm.FailureOp, comm.RemoteOp
+
+_QUERIES: dict[type[Operation], str] = {
+    comm.RingOp: "bcast::ForKernel(ring)",
+    comm.ChannelCountOp: "bcast::ForKernel(ring).channelCount",
+    comm.WordsOp: "bcast::WordsOf(ring)",
+    comm.FailureOp: "bcast::FailureOf(ring)",
+}
+
+
+def print_set_up(out: Writer, interface: Interface, connection: Connection) -> None:
+    if connection.peers:
+        peers = list(map(_peer, connection.peers))
+        out.listing("static constexpr bcast::Peer kPeers[] = {", peers, "};")
+    protocol = connection.protocol.name.title().replace("_", "")
+    with out.block("static constexpr bcast::Needs kNeeds =", ";"):
+        out.line(f"{string_literal(interface.signature.name)},")
+        out.line("kPeers," if connection.peers else "{},")
+        out.line(f"bcast::Protocol::k{protocol},")
+        out.line(f"{connection.most_channels},", "channels to each peer, at most")
+        out.line(f"{connection.word_bytes},", "bytes of words")
+        out.line(f"{connection.staging_bytes},", "bytes of staging for each core")
+    out.gap()
+    interface.declare_workspace_size(out, "")
+    with out.block():
+        out.line("return bcast::WorkspaceSize(kNeeds, bytes);")
+    out.gap()
+    interface.declare_connect(out, "")
+    with out.block():
+        shared = _shared_table(out, interface, connection)
+        out.line(
+            f"return bcast::Connect(kNeeds, comm, {shared}, workspace, workspace_bytes, ring);"
+        )
+
+
+def print_places_check(out: Writer, interface: Interface, connection: Connection) -> None:
+    shared, inputs = _shared_table(out, interface, connection), interface.signature.inputs
+    tables = f"{shared}, {'inputs' if inputs else '{}'}, outputs"
+    out.line(f"BCAST_TRY(bcast::CheckPlaces(ring, {tables}));")
+
+
+def spell(op: Operation, scalars: ScalarPrinter, interface: Interface) -> str:
+    """The value of one of `HOST_OPS`."""
+    if not isinstance(op, comm.RemoteOp):
+        return _QUERIES[type(op)]
+    if not isinstance(op.tensor, BlockArgument):
+        return f"bcast::WordsOn(ring, {_peer(op.peer)})"
+    assert interface.connection is not None
+    signature = interface.signature
+    root = passed_as(signature, signature.parameters[op.tensor.index])
+    number = interface.connection.shared.index(root)
+    return f"bcast::TensorOn(ring, {_peer(op.peer)}, {number}, {scalars.text(op.tensor)})"
+
+
+def _shared_table(out: Writer, interface: Interface, connection: Connection) -> str:
+    rows = [(name, interface.names[name]) for name in connection.shared]
+    return table(out, "bcast::Shared", "shared", rows)
+
+
+def _peer(peer: comm.Peer) -> str:
+    return f"bcast::Peer::{'Offset' if peer.is_offset else 'Rank'}({peer.number})"

@@ -1,0 +1,33 @@
+/* What operators that reach other cards share. Plain C. */
+#ifndef BCAST_RING_API_H
+#define BCAST_RING_API_H
+
+#include <stddef.h>
+
+#include "../abi.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* One operator's connection to its peers, from <op>_connect. One thread uses it at a time. */
+typedef struct bcast_ring bcast_ring;
+
+#define BCAST_DEFAULT_TIMEOUT_MS 300000
+
+/* How long each later launch waits for a peer's signal. */
+bcast_status bcast_ring_set_timeout(bcast_ring* ring, uint32_t milliseconds);
+
+/* Whether all launches so far succeeded on this rank. Synchronise their stream first.
+ * A failure is final: close the ring on every rank, and connect again. */
+bcast_status bcast_ring_status(const bcast_ring* ring);
+
+/* Frees the ring, even if it fails. Synchronise first. HCCL cannot take a registration back, so the
+ * workspace and the connected tensors must outlive the communicator. A null ring is ignored. */
+bcast_status bcast_ring_close(bcast_ring* ring);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,263 @@
+#include "ring.h"
+
+#include <memory>
+
+#include "channels.h"
+
+struct bcast_ring {
+    ~bcast_ring() { static_cast<void>(FreeTable()); }
+
+    bcast_status FreeTable()
+    {
+        void* const owned = table;
+        table = nullptr;
+        return owned == nullptr ? BCAST_OK : bcast::CheckAcl("aclrtFree", aclrtFree(owned));
+    }
+
+    const bcast::Needs* needs = nullptr;
+    std::vector<bcast::Region> regions;  // the workspace, and then each shared tensor
+    bcast::Neighbourhood around;
+    bcast::Ring forKernel{};
+    void* table = nullptr;  // of channels, in GM
+    int64_t launches = 0;
+    bool isOutOfStep = false;
+};
+
+namespace bcast {
+namespace {
+
+constexpr size_t kCacheLineBytes = 512;
+constexpr int64_t kCyclesPerMillisecond = 1000000;  // of GetSystemCycle
+
+// The workspace has the words, the failure word, and then each core's staging.
+size_t StagingStart(const Needs& needs)
+{
+    return (needs.wordBytes + sizeof(int64_t) + kCacheLineBytes - 1) / kCacheLineBytes * kCacheLineBytes;
+}
+
+size_t FailureStart(const Needs& needs) { return StagingStart(needs) - sizeof(int64_t); }
+
+uint64_t AddressOf(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
+
+bcast_status Upload(void* to, const void* from, size_t bytes)
+{
+    return CheckAcl("aclrtMemcpy", aclrtMemcpy(to, bytes, from, bytes, ACL_MEMCPY_HOST_TO_DEVICE));
+}
+
+bcast_status CheckClear(const Region& workspace, const char* name, const bcast_tensor* given)
+{
+    const bcast_tensor whole{workspace.start, BCAST_U8, {1, {static_cast<int64_t>(workspace.bytes)}}};
+    return given != nullptr && Overlap(whole, *given) ? Fail(BCAST_OVERLAP, "'%s' overlaps the workspace", name) : BCAST_OK;
+}
+
+bcast_status AddWorkspace(bcast_ring& ring, void* workspace, size_t bytes)
+{
+    size_t needed = 0;
+    BCAST_TRY(WorkspaceSize(*ring.needs, &needed));
+    if (workspace == nullptr) {
+        return Fail(BCAST_NULL_POINTER, "the workspace is null");
+    }
+    if (AddressOf(workspace) % sizeof(int64_t) != 0) {
+        return Fail(BCAST_MISALIGNED, "the workspace does not start on a multiple of %zu bytes", sizeof(int64_t));
+    }
+    if (bytes < needed) {
+        return Fail(BCAST_BAD_RING, "the workspace has %zu bytes, and %s needs %zu", bytes, ring.needs->op, needed);
+    }
+    ring.regions.push_back({"workspace", static_cast<char*>(workspace), needed});
+    return BCAST_OK;
+}
+
+// Its type and shape need not be the operator's yet. Each launch checks those.
+bcast_status AddShared(bcast_ring& ring, const Shared& tensor)
+{
+    const Input any[] = {{tensor.name, tensor.given, tensor.given == nullptr ? 0 : tensor.given->dtype, {"*"}}};
+    bcast_shape shape{};
+    BCAST_TRY(InferShape(any, {}, &shape));
+    if (DtypeOf(tensor.given->dtype).bytes == 0) {
+        return Fail(BCAST_BAD_DTYPE, "'%s' has no known type", tensor.name);
+    }
+    BCAST_TRY(CheckTensors(any, {}, shape));
+    BCAST_TRY(CheckClear(ring.regions[0], tensor.name, tensor.given));
+    ring.regions.push_back({tensor.name, static_cast<char*>(tensor.given->data), ByteSize(*tensor.given)});
+    return BCAST_OK;
+}
+
+bcast_status WriteTable(bcast_ring& ring)
+{
+    size_t count = ring.needs->mostChannels;
+    for (const auto& [rank, neighbour] : ring.around.neighbours) {
+        count = std::min(count, neighbour.channels.size());
+    }
+    std::vector<uint64_t> table(ring.around.worldSize * count);
+    for (const auto& [rank, neighbour] : ring.around.neighbours) {
+        std::copy_n(neighbour.channels.begin(), count, &table[rank * count]);
+    }
+    const size_t bytes = table.size() * sizeof table[0];
+    void* allocated = nullptr;
+    BCAST_TRY(CheckAcl("aclrtMalloc", aclrtMalloc(&allocated, bytes, ACL_MEM_MALLOC_HUGE_FIRST)));
+    ring.table = allocated;
+    ring.forKernel.channelCount = static_cast<int64_t>(count);
+    ring.forKernel.channels = AddressOf(allocated);
+    return Upload(allocated, table.data(), bytes);
+}
+
+void* OnPeer(const bcast_ring& ring, Peer peer, size_t region, void* here)
+{
+    const auto there = ring.around.neighbours.find(peer.SeenFrom(ring.around.rank, ring.around.worldSize));
+    if (there == ring.around.neighbours.end()) {
+        return here;
+    }
+    const uint64_t offset = AddressOf(here) - AddressOf(ring.regions[region].start);
+    return offset < ring.regions[region].bytes ? there->second.starts[region] + offset : nullptr;
+}
+
+bcast_status NoRing() { return Fail(BCAST_NULL_POINTER, "the ring is null"); }
+
+// `failure` is a kernel's bcast::Failure.
+bcast_status StatusOf(int64_t failure, uint32_t rank)
+{
+    constexpr struct {
+        bcast_status status;
+        const char* what;
+    } meanings[] = {
+        {BCAST_TRANSFER_FAILED, "Init failed"},
+        {BCAST_TRANSFER_FAILED, "ReadNbi failed"},
+        {BCAST_TRANSFER_FAILED, "WriteNbi failed"},
+        {BCAST_TRANSFER_FAILED, "WriteWithNotifyNbi failed"},
+        {BCAST_TRANSFER_FAILED, "an atomic failed"},
+        {BCAST_TRANSFER_FAILED, "Commit failed"},
+        {BCAST_TRANSFER_FAILED, "Drain failed"},
+        {BCAST_TIMEOUT, "a peer's signal did not come in time"},
+        {BCAST_PEER_FAILED, "a peer reported a failure"},
+    };
+    if (failure < 0 || failure > static_cast<int64_t>(std::size(meanings))) {
+        return Fail(BCAST_BAD_RING, "on rank %u, something has overwritten the workspace", rank);
+    }
+    return failure == 0 ? BCAST_OK
+                        : Fail(meanings[failure - 1].status, "on rank %u, %s (failure %d)", rank,
+                               meanings[failure - 1].what, static_cast<int>(failure));
+}
+
+}  // namespace
+
+bcast_status WorkspaceSize(const Needs& needs, size_t* bytes)
+{
+    if (bytes == nullptr) {
+        return Fail(BCAST_NULL_POINTER, "the place for the size is null");
+    }
+    int64_t cores = 0;
+    BCAST_TRY(CoreCount(ACL_DEV_ATTR_VECTOR_CORE_NUM, &cores));
+    *bytes = StagingStart(needs) + static_cast<size_t>(cores) * needs.stagingBytes;
+    return BCAST_OK;
+}
+
+bcast_status Connect(const Needs& needs, void* comm, Span<Shared> shared, void* workspace, size_t workspaceBytes,
+                     bcast_ring** connected)
+{
+    if (connected == nullptr) {
+        return Fail(BCAST_NULL_POINTER, "the place for the ring is null");
+    }
+    *connected = nullptr;
+    auto ring = std::make_unique<bcast_ring>();
+    ring->needs = &needs;
+    BCAST_TRY(AddWorkspace(*ring, workspace, workspaceBytes));
+    for (const Shared& tensor : shared) {
+        BCAST_TRY(AddShared(*ring, tensor));
+    }
+    // First, because a peer may signal as soon as it has learnt where the words are.
+    const std::vector<char> zeros(StagingStart(needs));
+    BCAST_TRY(Upload(workspace, zeros.data(), zeros.size()));
+    BCAST_TRY(MeetNeighbours(comm, needs, ring->regions, &ring->around));
+    BCAST_TRY(WriteTable(*ring));
+    ring->forKernel.rank = ring->around.rank;
+    ring->forKernel.worldSize = ring->around.worldSize;
+    ring->forKernel.timeoutCycles = BCAST_DEFAULT_TIMEOUT_MS * kCyclesPerMillisecond;
+    ring->forKernel.failure = AddressOf(workspace) + FailureStart(needs);
+    ring->forKernel.staging = AddressOf(workspace) + StagingStart(needs);
+    *connected = ring.release();
+    return BCAST_OK;
+}
+
+bcast_status BeginLaunch(const Needs& needs, bcast_ring* ring)
+{
+    if (ring == nullptr) {
+        return NoRing();
+    }
+    if (ring->needs != &needs) {
+        return Fail(BCAST_BAD_RING, "the ring was connected for %s, not for %s", ring->needs->op, needs.op);
+    }
+    if (ring->isOutOfStep) {
+        return Fail(BCAST_BAD_RING, "an earlier launch was refused, so the ranks may be out of step: connect again");
+    }
+    ring->isOutOfStep = ring->around.worldSize > 1;
+    ring->forKernel.launchNumber = ring->launches + 1;
+    return BCAST_OK;
+}
+
+bcast_status EndLaunch(bcast_ring* ring)
+{
+    ring->isOutOfStep = false;
+    ++ring->launches;
+    return BCAST_OK;
+}
+
+bcast_status CheckPlaces(const bcast_ring* ring, Span<Shared> shared, Span<Input> inputs, Span<Output> outputs)
+{
+    const Region* region = ring->regions.data();
+    for (const Shared& tensor : shared) {
+        ++region;
+        const size_t bytes = tensor.given == nullptr ? 0 : ByteSize(*tensor.given);
+        if (bytes != 0 && tensor.given->data != region->start) {
+            return Fail(BCAST_BAD_RING, "'%s' does not start where it did when the ring was connected", tensor.name);
+        }
+        if (bytes > region->bytes) {
+            return Fail(BCAST_BAD_RING, "'%s' has %zu bytes, and only %zu were connected", tensor.name, bytes, region->bytes);
+        }
+    }
+    for (const Input& input : inputs) {
+        BCAST_TRY(CheckClear(ring->regions[0], input.name, input.given));
+    }
+    for (const Output& output : outputs) {
+        BCAST_TRY(CheckClear(ring->regions[0], output.name, output.given));
+    }
+    return BCAST_OK;
+}
+
+const Ring& ForKernel(const bcast_ring* ring) { return ring->forKernel; }
+
+void* WordsOf(const bcast_ring* ring) { return ring->regions[0].start; }
+
+void* FailureOf(const bcast_ring* ring) { return ring->regions[0].start + FailureStart(*ring->needs); }
+
+void* WordsOn(const bcast_ring* ring, Peer peer) { return OnPeer(*ring, peer, 0, WordsOf(ring)); }
+
+void* TensorOn(const bcast_ring* ring, Peer peer, size_t shared, void* here) { return OnPeer(*ring, peer, 1 + shared, here); }
+
+}  // namespace bcast
+
+bcast_status bcast_ring_set_timeout(bcast_ring* ring, uint32_t milliseconds)
+{
+    if (ring == nullptr) {
+        return bcast::NoRing();
+    }
+    ring->forKernel.timeoutCycles = milliseconds * bcast::kCyclesPerMillisecond;
+    return BCAST_OK;
+}
+
+bcast_status bcast_ring_status(const bcast_ring* ring)
+{
+    if (ring == nullptr) {
+        return bcast::NoRing();
+    }
+    int64_t failure = 0;
+    const aclError code =
+        aclrtMemcpy(&failure, sizeof failure, bcast::FailureOf(ring), sizeof failure, ACL_MEMCPY_DEVICE_TO_HOST);
+    BCAST_TRY(bcast::CheckAcl("aclrtMemcpy", code));
+    return bcast::StatusOf(failure, ring->around.rank);
+}
+
+bcast_status bcast_ring_close(bcast_ring* ring)
+{
+    const std::unique_ptr<bcast_ring> owned(ring);
+    return ring == nullptr ? BCAST_OK : ring->FreeTable();
+}

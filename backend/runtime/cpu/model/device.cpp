@@ -1,0 +1,81 @@
+#include "device.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include <map>
+
+namespace bcast_cpu {
+
+long long Setting(const char* name, long long otherwise)
+{
+    const char* text = getenv(name);
+    if (text == nullptr) {
+        return otherwise;
+    }
+    char* end = nullptr;
+    const long long value = strtoll(text, &end, 10);
+    if (end == text || *end != '\0' || value < 0) {
+        fprintf(stderr, "error: %s must be a whole number, not '%s'\n", name, text);
+        _Exit(EXIT_FAILURE);
+    }
+    return value;
+}
+
+long long FailureSetting(const char* name) { return Setting("BCAST_CPU_FAIL_RANK", 0) == runningRank ? Setting(name, 0) : 0; }
+
+namespace {
+
+std::map<int, Device> devices;
+
+}  // namespace
+
+Device& Device::Own() { return devices[runningRank]; }
+
+Device::~Device()
+{
+    if (stage == Stage::kInitialised || stage == Stage::kDeviceSet) {
+        Fault("leak", "the program ends before aclFinalize, with %zu allocations, %zu streams and %s device set",
+              GmAllocations(rank), streams.size(), stage == Stage::kDeviceSet ? "the" : "no");
+    }
+}
+
+Stream* Device::Find(void* handle)
+{
+    for (Stream& stream : streams) {
+        if (&stream == handle) {
+            return &stream;
+        }
+    }
+    return handle == nullptr ? &defaultStream : nullptr;
+}
+
+bool Device::IsBusy() const
+{
+    bool isBusy = !defaultStream.empty();
+    for (const Stream& stream : streams) {
+        isBusy |= !stream.empty();
+    }
+    return isBusy;
+}
+
+HostCall::HostCall(const Library& library, const char* name, Stage needed) : library_(library), name_(name)
+{
+    Device& device = Device::Own();
+    isInjected_ = ++device.calls == device.failingCall;
+    Record("%s %s", library.record, name);
+    Require(device.stage != Stage::kFinalised, "comes after aclFinalize");
+    Require(device.stage >= needed || device.stage != Stage::kFresh, "comes before aclInit");
+    Require(device.stage >= needed, "comes before aclrtSetDevice, or after aclrtResetDevice");
+}
+
+HostCall& HostCall::Require(bool condition, const char* problem)
+{
+    if (!isRefused_ && !condition) {
+        Fault(library_.misuse, "%s %s", name_, problem);
+        isRefused_ = true;
+    }
+    return *this;
+}
+
+}  // namespace bcast_cpu
