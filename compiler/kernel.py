@@ -73,6 +73,18 @@ class Kernel:
             return explain_matmul(self._analysis, self.report)
         return explain(self._analysis, self.report)
 
+    def html(self) -> str:
+        """The page that `bcast explain --html` writes."""
+        from bcast.compiler.pictures.page import page
+
+        return page(self._analysis, self.report, self.explain(), self.ascendc)
+
+    def trace(self) -> str:
+        """The timeline that `bcast explain --trace` writes, as JSON for Perfetto."""
+        from bcast.compiler.pictures.trace import trace
+
+        return trace(self._analysis)
+
     def run(
         self,
         inputs: Mapping[str, Any] | None = None,

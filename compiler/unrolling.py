@@ -15,6 +15,8 @@ class Unrolled:
 
     def __init__(self, root: pipe.ForOp, model: CostModel, trips: Mapping[pipe.ForOp, int]):
         self.tasks: list[TimedTask] = []
+        self.ops: list[pipe.TaskOp] = []
+        """That of each task."""
         self._timed, self._trips = cache(lambda task: timed(task, model)), trips
         self._last: dict[Pipe, int] = {}
         self._waiting: dict[Pipe, list[pipe.FlagOp]] = {}
@@ -25,14 +27,19 @@ class Unrolled:
         self._add(root)
 
     @property
-    def waits(self) -> list[Wait]:
+    def flagged_waits(self) -> list[tuple[pipe.FlagOp, Wait]]:
         """A flag's sets and waits pair up in order, after those that prime it."""
         found = []
         for flag, held in self._wait_before.items():
             sets = self._set_after.get(flag, [])
             for turn, task in enumerate(held if len(sets) == len(held) else ()):
                 later_trips, position = divmod(turn - flag.distance.value.data, len(sets))
-                found.append(Wait(sets[position], task, -later_trips))
+                found.append((flag, Wait(sets[position], task, -later_trips)))
+        return found
+
+    @property
+    def waits(self) -> list[Wait]:
+        found = [wait for _, wait in self.flagged_waits]
         for on, last, task in self._awaited:
             if on in self._last:
                 found.append(Wait(self._last[on], task, 1) if last is None else Wait(last, task, 0))
@@ -62,6 +69,7 @@ class Unrolled:
                 for flag in self._waiting.pop(op.pipe.data, ()):
                     self._wait_before.setdefault(flag, []).append(len(self.tasks))
                 self.tasks.append(self._timed(op))
+                self.ops.append(op)
             elif isinstance(op, pipe.WaitOp):
                 self._waiting.setdefault(op.declaration.dst.data, []).append(op.declaration)
             elif isinstance(op, pipe.SetOp) and op.declaration.src.data in self._last:

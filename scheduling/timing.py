@@ -33,13 +33,36 @@ class Wait(NamedTuple):
     distance: int
 
 
+class Job(NamedTuple):
+    """One task on one iteration, in cycles from the loop's start."""
+
+    task: int
+    iteration: int
+    start: int
+    issued: int
+    """When its pipe is free for the next."""
+    end: int
+
+
 def loop_cycles(tasks: Sequence[TimedTask], waits: Sequence[Wait], iterations: int) -> float:
     if iterations <= _PLAYED_TRIPS:
-        return _play(tasks, waits, iterations)
-    played = _play(tasks, waits, _PLAYED_TRIPS)
-    per_trip = (played - _play(tasks, waits, _PLAYED_TRIPS - _STEADY_TRIPS)) / _STEADY_TRIPS
+        return _cycles(tasks, waits, iterations)
+    played = _cycles(tasks, waits, _PLAYED_TRIPS)
+    per_trip = (played - _cycles(tasks, waits, _PLAYED_TRIPS - _STEADY_TRIPS)) / _STEADY_TRIPS
     per_trip = max(per_trip, *busy_cycles(tasks, 1, first=False).values())
     return played + per_trip * (iterations - _PLAYED_TRIPS)
+
+
+def loop_jobs(
+    tasks: Sequence[TimedTask], waits: Sequence[Wait], iterations: int
+) -> dict[tuple[int, int], Job]:
+    """Every job of the play that `loop_cycles` measures, by its trip and its task."""
+    jobs = {}
+    for number, (start, issued, end) in sorted(_play(tasks, waits, iterations).items()):
+        trip, task = divmod(number, len(tasks))
+        if 0 <= (iteration := trip - tasks[task].stage) < iterations:
+            jobs[trip, task] = Job(task, iteration, start, issued, end)
+    return jobs
 
 
 def busy_cycles(
@@ -54,7 +77,14 @@ def busy_cycles(
     return busy
 
 
-def _play(tasks: Sequence[TimedTask], waits: Sequence[Wait], iterations: int) -> int:
+def _cycles(tasks: Sequence[TimedTask], waits: Sequence[Wait], iterations: int) -> int:
+    return max((end for _, _, end in _play(tasks, waits, iterations).values()), default=0)
+
+
+def _play(
+    tasks: Sequence[TimedTask], waits: Sequence[Wait], iterations: int
+) -> dict[int, tuple[int, int, int]]:
+    """When each job starts, frees its pipe, and ends."""
     count = len(tasks)
     trips = iterations + max((task.stage for task in tasks), default=0)
     # Task `index` of trip `trip` is job number `trip * count + index`.
@@ -69,7 +99,7 @@ def _play(tasks: Sequence[TimedTask], waits: Sequence[Wait], iterations: int) ->
 
     done = [-1] * (trips * count)
     pipe_free, pipe_done = [0] * len(pipes), [0] * len(pipes)
-    memory_free = 0
+    memory_free, played = 0, dict[int, tuple[int, int, int]]()
     while True:
         ready = []
         for pipe, queue in enumerate(queues):
@@ -79,7 +109,7 @@ def _play(tasks: Sequence[TimedTask], waits: Sequence[Wait], iterations: int) ->
                 if -1 not in times:
                     ready.append((max([pipe_free[pipe], *times]), job, pipe))
         if not ready:
-            return max(pipe_done, default=0)
+            return played
         start, job, pipe = min(ready)
         queues[pipe].pop()
         _, cost, stage, first_cost = tasks[job % count]
@@ -93,3 +123,4 @@ def _play(tasks: Sequence[TimedTask], waits: Sequence[Wait], iterations: int) ->
             latency += max(0, memory_free - start - lead - max(hold, memory))
         pipe_free[pipe] = start + hold
         done[job] = pipe_done[pipe] = max(pipe_done[pipe], start + latency)
+        played[job] = start, start + hold, done[job]

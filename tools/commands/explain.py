@@ -1,18 +1,39 @@
 """Show the reasoning behind an operator's kernel."""
 
 import json
+import os
 from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack
 from pathlib import Path
 
+from bcast.support.errors import UsageError
+from bcast.support.files import replacing
 from bcast.tools.options import add_compile_options, compile_file
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help="a .bcast or .mlir file")
     parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
+    parser.add_argument(
+        "--html", metavar="OUT", type=Path, help="write one self-contained page of pictures"
+    )
+    parser.add_argument(
+        "--trace", metavar="OUT", type=Path, help="write the pipes' timeline, for Perfetto"
+    )
     add_compile_options(parser)
 
 
 def run(args: Namespace) -> None:
+    named = [os.path.realpath(path) for path in (args.file, args.html, args.trace) if path]
+    if len(set(named)) < len(named):
+        raise UsageError("the source, --html and --trace must be different files")
     kernel = compile_file(args.file, args)
-    print(json.dumps(kernel.report, indent=2) if args.json else kernel.explain().rstrip())
+    wanted = [(args.html, kernel.html), (args.trace, kernel.trace)]
+    files = {path: draw() for path, draw in wanted if path is not None}
+    with ExitStack() as drafts:
+        for path, text in files.items():
+            drafts.enter_context(replacing(path)).write(text.encode())
+    if args.json:
+        print(json.dumps(kernel.report, indent=2))
+    elif not files:
+        print(kernel.explain().rstrip())

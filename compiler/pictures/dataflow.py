@@ -1,0 +1,128 @@
+"""The dataflow graph of one tile. The primitives of a vector function form a group."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from xdsl.ir import SSAValue
+
+from bcast.compiler.analysis import Analysis
+from bcast.compiler.decisions import names
+from bcast.dialects import ub
+from bcast.dialects.bcast import PrimitiveOp, is_scalar
+from bcast.dialects.constants import literal
+from bcast.dialects.interfaces import PipeWork
+from bcast.dialects.names import describe, name_of
+from bcast.passes.loop_work import is_done_once
+from bcast.targets.model import Pipe
+
+
+class Node(NamedTuple):
+    label: str
+    pipe: Pipe
+    sources: tuple[int, ...]
+    """Earlier nodes, by number."""
+    group: int | None = None
+
+
+def dataflow(analysis: Analysis, most_nodes: int) -> list[Node]:
+    """In the order of the work. While there are too many, the longest chain becomes one node."""
+    chains = {op: _chain(op) for op in analysis.work if isinstance(op, ub.VectorFunctionOp)}
+    count = len(analysis.work) + sum(map(len, chains.values())) - len(chains)
+    for longest in sorted(chains, key=lambda op: -len(chains[op])):
+        if count > most_nodes:
+            count -= len(chains.pop(longest)) - 1
+    graph = _Graph(analysis)
+    for step, work in enumerate(analysis.work):
+        if isinstance(work, ub.VectorFunctionOp) and chains.get(work):
+            graph.add_chain(work, step)
+        elif work.pipe() is not Pipe.S:
+            graph.add_work(work)
+    return graph.nodes
+
+
+class _Graph:
+    def __init__(self, analysis: Analysis):
+        self.nodes: list[Node] = []
+        self._target = analysis.target
+        self._writers: dict[SSAValue, list[int]] = {}
+        """Of each tile and register."""
+
+    def add_work(self, work: PipeWork) -> None:
+        label = self._label(work) + ", once" * is_done_once(work)
+        node = Node(label, work.pipe(), self._sources(work.reads()))
+        tiles = [_tile(value) for value in work.writes() if ub.tile_of(value)]
+        # The arms of a branch may do the same thing.
+        if not any(self.nodes[number] == node for number in self._sources(tiles)):
+            for tile in tiles:
+                self._writers.setdefault(tile, []).append(len(self.nodes))
+            self.nodes.append(node)
+
+    def add_chain(self, function: ub.VectorFunctionOp, group: int) -> None:
+        chain = set(_chain(function))
+        for op in function.walk():
+            if isinstance(op, PrimitiveOp) and op in chain:
+                label = _call(op.primitive.name, op.inputs, _stored_name(op.result))
+                self._writers[op.result] = [len(self.nodes)]
+                self.nodes.append(Node(label, Pipe.V, self._sources(op.inputs), group))
+            elif isinstance(op, ub.StoreOp):
+                self._writers.setdefault(_tile(op.tile), []).extend(self._sources([op.register]))
+            else:
+                self._writers |= {each: list(self._sources(op.operands)) for each in op.results}
+
+    def _sources(self, values: Iterable[SSAValue]) -> tuple[int, ...]:
+        return tuple(dict.fromkeys(n for v in values for n in self._writers.get(_tile(v), ())))
+
+    def _label(self, work: PipeWork) -> str:
+        written, tiles = names(work.writes()), list(filter(None, map(ub.tile_of, work.writes())))
+        if isinstance(work, ub.ComputeOp):
+            return _call(work.instruction(self._target).name, work.inputs, written)
+        if isinstance(work, ub.VectorFunctionOp):
+            return f"{written} = chain of {len(_chain(work))}"
+        if work.pipe() in (Pipe.V, Pipe.M):
+            return f"{written} = {work.name.partition('.')[2]}"
+        if work.writes() and not tiles:
+            return f"store {written}"
+        if not work.reads() or not tiles:
+            return f"{work.name.partition('.')[2]} {written or names(work.reads())}"
+        if work.pipe() is Pipe.MTE2:
+            return written + ", broadcast" * isinstance(work, ub.NdDmaOp)
+        return f"{written} to {tiles[0].home.memory.data}"
+
+
+def _chain(function: ub.VectorFunctionOp) -> list[PrimitiveOp]:
+    """A splat is drawn as the scalar that it holds, unless it is stored."""
+    primitives = (op for op in function.walk() if isinstance(op, PrimitiveOp))
+    return [op for op in primitives if not is_scalar(op.result.type) and not _scalar_in(op.result)]
+
+
+def _scalar_in(value: SSAValue) -> SSAValue | None:
+    op = value.owner
+    if isinstance(op, PrimitiveOp) and op.primitive.name == "splat":
+        is_stored = any(isinstance(use.operation, ub.StoreOp) for use in value.uses)
+        return None if is_stored else op.inputs[0]
+    return value if is_scalar(value.type) else None
+
+
+def _tile(value: SSAValue) -> SSAValue:
+    return value if (tile := ub.tile_of(value)) is None else tile.tile
+
+
+def _stored_name(register: SSAValue) -> str:
+    stores = (use.operation for use in register.uses)
+    stored = names(op.tile for op in stores if isinstance(op, ub.StoreOp))
+    return stored or (describe(register) if name_of(register) else "")
+
+
+def _call(function: str, operands: Sequence[SSAValue], result: str) -> str:
+    """A dot stands for what arrives by an edge."""
+
+    def shown(scalar: SSAValue | None) -> str:
+        if scalar is None:
+            return "·"
+        if (constant := literal(scalar)) is not None:
+            return f"{constant:.4g}" if isinstance(constant, float) else str(constant)
+        return describe(scalar) if name_of(scalar) else "scalar"
+
+    scalars = list(map(_scalar_in, operands))
+    call = f"{function}({', '.join(map(shown, scalars))})" if any(scalars) else function
+    return f"{result} = {call}" if result else call

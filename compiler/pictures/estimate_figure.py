@@ -1,0 +1,44 @@
+"""Draws the estimate against its bounds, and the parts that it is made of."""
+
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element
+
+from bcast.compiler.analysis import Analysis
+from bcast.compiler.pictures.markup import FIGURE_WIDTH, bar, colour_of, figure, microseconds, tag
+from bcast.compiler.report import Report
+from bcast.targets.model import Pipe
+
+_LEFT, _RIGHT, _BAR, _ROW = 128, 96, 14, 21
+
+
+def bounds(report: Report) -> dict[str, float]:
+    known = {"memory bound": report["bound_us"], "Cube bound": report["cube_bound_us"]}
+    known["link bound"] = report["link_us"]
+    return {name: us for name, us in known.items() if us is not None}
+
+
+def estimate_figure(analysis: Analysis, report: Report) -> Element:
+    totals = [("estimate", analysis.estimate_us, "total")]
+    totals += [(name, us, "bound") for name, us in bounds(report).items()]
+    parts = [
+        ("launch", analysis.target.timing.launch_us, colour_of(None)),
+        ("memory", analysis.model.memory_us, colour_of(None)),
+        *[("signals", analysis.signals_us, colour_of(Pipe.LINK))] * bool(analysis.signals_us),
+        *((f"{pipe.value} busy", us, colour_of(pipe)) for pipe, us in analysis.busy_us.items()),
+    ]
+    scale = (FIGURE_WIDTH - _LEFT - _RIGHT) / (max(us for _, us, _ in totals + parts) or 1)
+
+    def rows(listed: list[tuple[str, float, str]], start: float) -> Iterator[Element]:
+        for row, (name, us, kind) in enumerate(listed):
+            top = start + row * _ROW
+            yield tag("text", name, x=8, y=top + _BAR / 2, class_="name")
+            yield bar(_LEFT, top, us * scale, _BAR, kind)
+            yield tag(
+                "text", microseconds(us), x=_LEFT + us * scale + 8, y=top + _BAR / 2, class_="halo"
+            )
+
+    second = len(totals) * _ROW + 14
+    height, x = second + len(parts) * _ROW, _LEFT + max(bounds(report).values()) * scale
+    bound = tag("line", x1=x, x2=x, y1=0, y2=second - _BAR, class_="limit")
+    content = bound, rows(totals, 2), rows(parts, second)
+    return figure("The estimate against the bound", FIGURE_WIDTH, height, content)

@@ -1,0 +1,118 @@
+"""Lays a dataflow graph out in layers, from the top down. Each group has its layers to itself."""
+
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, groupby
+from statistics import fmean
+from typing import NamedTuple
+
+from bcast.compiler.pictures.dataflow import Node
+
+_GAP = 16
+_SWEEPS, _STRAIGHTENINGS = 6, 16
+_TRUNK_WEIGHT = 30
+"""A node gives way to a trunk."""
+
+
+class Point(NamedTuple):
+    """A node in its own layer or, in a later one, the trunk that carries its value down."""
+
+    node: int
+    layer: int
+
+
+class Layout(NamedTuple):
+    layers: list[int]
+    """That of each node."""
+    centres: dict[Point, float]
+    edges: list[tuple[Point, Point]]
+    """Each from one layer to the next."""
+    width: float
+
+
+class _Run(NamedTuple):
+    shift: float
+    weight: int
+    points: list[Point]
+
+
+def lay_out(nodes: Sequence[Node], widths: Sequence[float]) -> Layout:
+    layers = _layers(nodes)
+    edges: dict[tuple[Point, Point], None] = {}
+    for reader, node in enumerate(nodes):
+        for source in node.sources:
+            for layer in range(layers[source], layers[reader]):
+                below = reader if layer + 1 == layers[reader] else source
+                edges[Point(source, layer), Point(below, layer + 1)] = None
+    sizes = {point: 0.0 for edge in edges for point in edge}
+    sizes |= {Point(node, layer): widths[node] for node, layer in enumerate(layers)}
+    rows: list[list[Point]] = [[] for _ in range(max(layers) + 1)]
+    for point in sorted(sizes):
+        rows[point.layer].append(point)
+    above: dict[Point, list[Point]] = {point: [] for point in sizes}
+    under: dict[Point, list[Point]] = {point: [] for point in sizes}
+    for upper, lower in edges:
+        above[lower].append(upper)
+        under[upper].append(lower)
+
+    centres: dict[Point, float] = {}
+    for row in rows:
+        centres |= _spread(row, dict.fromkeys(row, 0), sizes)
+    for neighbours in [under, above] * _SWEEPS:
+        for row in reversed(rows) if neighbours is under else rows:
+            wanted = {p: fmean([centres[each] for each in neighbours[p] or [p]]) for p in row}
+            centres |= _spread(sorted(row, key=wanted.__getitem__), wanted, sizes)
+    # With the order settled, each trunk is pulled straight, and each node between its neighbours.
+    rows = [sorted(row, key=centres.__getitem__) for row in rows]
+    trunks: dict[int, list[Point]] = {}
+    for point in (point for point, size in sizes.items() if not size):
+        trunks.setdefault(point.node, []).append(point)
+    for _ in range(_STRAIGHTENINGS):
+        lines = {node: fmean([centres[p] for p in trunk]) for node, trunk in trunks.items()}
+        for row in rows:
+            wanted = {
+                p: fmean([centres[each] for each in above[p] + under[p] or [p]])
+                if sizes[p]
+                else lines[p.node]
+                for p in row
+            }
+            centres |= _spread(row, wanted, sizes)
+    left = min(centres[point] - size / 2 for point, size in sizes.items())
+    right = max(centres[point] + size / 2 for point, size in sizes.items())
+    return Layout(layers, {p: x - left for p, x in centres.items()}, list(edges), right - left)
+
+
+def _layers(nodes: Sequence[Node]) -> list[int]:
+    """As few as the graph allows. Each node is then as near as can be to its first reader."""
+    layers: list[int] = []
+    deepest: list[int] = []
+    for _, members in groupby(nodes, lambda node: node.group):
+        floor = max(layers, default=-1) + 1
+        for node in members:
+            layers.append(max([floor, *(layers[source] + 1 for source in node.sources)]))
+        deepest += [max(layers)] * (len(layers) - len(deepest))
+    read = {source for node in nodes for source in node.sources}
+    for number in reversed(range(len(nodes))):
+        if number in read:
+            layers[number] = deepest[number]
+        for source in nodes[number].sources:
+            deepest[source] = min(deepest[source], layers[number] - 1)
+    used = {layer: rank for rank, layer in enumerate(sorted(set(layers)))}
+    return [used[layer] for layer in layers]
+
+
+def _spread(
+    row: Sequence[Point], wanted: Mapping[Point, float], sizes: Mapping[Point, float]
+) -> dict[Point, float]:
+    """The nearest centres at which nothing overlaps: neighbours that would are moved as one."""
+    rights = accumulate(sizes[point] + _GAP for point in row)
+    packed = {point: right - sizes[point] / 2 for point, right in zip(row, rights, strict=True)}
+    runs: list[_Run] = []
+    for point in row:
+        run = _Run(wanted[point] - packed[point], 1 if sizes[point] else _TRUNK_WEIGHT, [point])
+        while runs and runs[-1].shift > run.shift:
+            last = runs.pop()
+            weights = last.weight, run.weight
+            shift = fmean((last.shift, run.shift), weights)
+            run = _Run(shift, sum(weights), last.points + run.points)
+        runs.append(run)
+    return {point: packed[point] + run.shift for run in runs for point in run.points}

@@ -1,0 +1,110 @@
+"""Builds HTML and SVG as a tree, so that no text can become markup."""
+
+import unicodedata
+from collections.abc import Iterable
+from typing import TypeAlias
+from xml.etree.ElementTree import Element
+
+from bcast.targets.model import Pipe
+
+Content: TypeAlias = "Element | str | Iterable[Content] | None"
+
+FIGURE_WIDTH = 1080
+CHARACTER_WIDTH = 6.7
+"""Of the monospaced text in figures, at 11 px."""
+_THINNEST_BAR = 2
+_LEAST_SCALE = 0.6
+
+_COLOURS: dict[Pipe | None, str] = {
+    Pipe.MTE2: "load",
+    Pipe.CUBE_MTE2: "load",
+    Pipe.MTE1: "feed",
+    Pipe.V: "vector",
+    Pipe.M: "cube",
+    Pipe.FIX: "fix",
+    Pipe.MTE3: "store",
+    Pipe.LINK: "link",
+}
+
+
+def tag(name: str, /, *content: Content, **attributes: str | float) -> Element:
+    """`class_` stands for `class`, and `marker_end` for `marker-end`."""
+    spelled = {
+        key.rstrip("_").replace("_", "-"): each if isinstance(each, str) else number(each)
+        for key, each in attributes.items()
+    }
+    element = Element(name, spelled)
+    _append(element, content)
+    return element
+
+
+def _append(parent: Element, content: Content) -> None:
+    if isinstance(content, Element):
+        parent.append(content)
+    elif isinstance(content, str):
+        if len(parent):
+            parent[-1].tail = (parent[-1].tail or "") + content
+        else:
+            parent.text = (parent.text or "") + content
+    elif content is not None:
+        for each in content:
+            _append(parent, each)
+
+
+def number(value: float) -> str:
+    return f"{value:.1f}".removesuffix(".0")
+
+
+def microseconds(time: float) -> str:
+    return f"{time:,.{1 + (time < 10)}f} µs"
+
+
+def figure(label: str, width: float, height: float, *content: Content) -> Element:
+    """It shrinks to fit its frame for as long as it stays legible, and then scrolls."""
+    box, least = f"0 0 {number(width)} {number(height)}", f"min-width: {width * _LEAST_SCALE:.0f}px"
+    return tag("svg", content, viewBox=box, width=width, style=least, role="img", aria_label=label)
+
+
+def colour_of(pipe: Pipe | None) -> str:
+    """A class of the style sheet."""
+    return _COLOURS.get(pipe, "plain")
+
+
+def short_name(pipe: Pipe) -> str:
+    """For where its core is clear."""
+    return (pipe.unit if pipe.is_on_cube else pipe).value
+
+
+def bar(x: float, y: float, width: float, height: float, kind: str, label: str = "") -> Element:
+    """A box, with as much of its label as fits."""
+    box = tag(
+        "rect", x=x, y=y, width=max(width, _THINNEST_BAR), height=height, rx=min(3, width / 4)
+    )
+    shown = clipped(label, width - 8)
+    words = tag("text", shown, x=x + 5, y=y + height / 2) if shown else None
+    return tag("g", box, words, class_=f"bar {kind}")
+
+
+def with_tip(tip: str, *content: Content) -> Element:
+    return tag("g", tag("title", tip), content, class_="tipped")
+
+
+def arrow_head(name: str) -> Element:
+    """For `marker-end="url(#name)"`."""
+    head = tag("path", d="M0 0L7 3L0 6z", class_="head")
+    size = {"markerWidth": 7, "markerHeight": 6, "refX": 6.5, "refY": 3}
+    return tag("marker", head, id=name, orient="auto", markerUnits="userSpaceOnUse", **size)
+
+
+def text_width(text: str) -> float:
+    return CHARACTER_WIDTH * sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+
+
+def clipped(text: str, width: float) -> str:
+    """Empty if too little of it fits."""
+    shown = text[: max(0, int(width / CHARACTER_WIDTH))]
+    while shown and text_width(shown) > width:
+        shown = shown[:-1]
+    if shown == text:
+        return text
+    return shown[:-1].rstrip() + "…" if len(shown) > 4 else ""

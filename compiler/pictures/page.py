@@ -1,0 +1,131 @@
+"""One page of HTML that needs no network and no script."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree.ElementTree import Element, tostring
+
+from bcast.compiler.analysis import Analysis
+from bcast.compiler.pictures.buffer_figures import lifetimes_figure, memory_figure
+from bcast.compiler.pictures.dataflow import dataflow
+from bcast.compiler.pictures.dataflow_figure import dataflow_figure
+from bcast.compiler.pictures.estimate_figure import bounds, estimate_figure
+from bcast.compiler.pictures.markup import Content, microseconds, tag
+from bcast.compiler.pictures.timeline import timeline
+from bcast.compiler.pictures.timeline_figure import timeline_figure
+from bcast.compiler.report import Report
+from bcast.dialects.locations import location_of
+from bcast.dialects.shapes import show
+from bcast.support.tables import counted
+
+_MOST_NODES = 300
+_MOST_JOBS, _MOST_TILES = 100, 6
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+
+
+def page(analysis: Analysis, report: Report, explanation: str, ascendc: str) -> str:
+    title = f"{report['op']} on {report['target']}"
+    head = tag(
+        "head",
+        tag("meta", charset="utf-8"),
+        tag("meta", http_equiv="Content-Security-Policy", content=_POLICY),
+        tag("meta", name="viewport", content="width=device-width, initial-scale=1"),
+        tag("title", title),
+        tag("style", Path(__file__).with_name("page.css").read_text(encoding="utf-8")),
+    )
+    body = tag(
+        "main",
+        tag("h1", report["op"], tag("span", f" on {report['target']}")),
+        tag("p", _signature(analysis), class_="signature"),
+        tag("p", " ".join(_about(analysis))),
+        tag("dl", (tag("div", tag("dt", k), tag("dd", v)) for k, v in _facts(analysis, report))),
+        _timeline(analysis),
+        _estimate(analysis, report),
+        _dataflow(analysis),
+        _section(
+            "Buffer lifetimes",
+            "What each buffer holds during one tile, in the colour of the pipe that writes it.",
+            lifetimes_figure(analysis),
+        ),
+        _section(
+            "Memory map",
+            "Each buffer at its address. Successive trips of a loop take its versions in turn.",
+            memory_figure(analysis),
+        ),
+        _section("Reasoning", "What bcast explain prints.", tag("pre", explanation)),
+        _section("Kernel", "The .asc file.", tag("pre", ascendc)),
+    )
+    root = tag("html", head, tag("body", body), lang="en")
+    return f"<!DOCTYPE html>\n{tostring(root, encoding='unicode', method='html')}\n"
+
+
+def _section(title: str, caption: Content, picture: Element | None = None) -> Element:
+    frame = None if picture is None else tag("div", picture, class_="frame", tabindex=0)
+    return tag("section", tag("h2", title), tag("p", caption), frame, id=title.split()[0].lower())
+
+
+def _signature(analysis: Analysis) -> Iterator[Element]:
+    of = analysis.signature
+    for keyword, parameters in ("in", of.inputs), ("attr", of.attrs), ("out", of.outputs):
+        if parameters:
+            yield tag("span", tag("b", keyword), " ", ", ".join(each.name for each in parameters))
+
+
+def _about(analysis: Analysis) -> Iterator[str]:
+    if (place := location_of(analysis.kernel)) is not None:
+        yield f"From {place.file}."
+    if others := len(analysis.variants) - 1 + analysis.other_kernels:
+        yield f"This is one of its {others + 1} kernels, {analysis.kernel.sym_name.data}."
+    yield "Times are estimates from a model: nothing here has run on an NPU."
+
+
+def _facts(analysis: Analysis, report: Report) -> Iterator[tuple[str, str]]:
+    if (estimate := report["estimate_us"]) is not None:
+        name, bound = max(bounds(report).items(), key=lambda each: each[1])
+        yield "estimate", microseconds(estimate)
+        yield f"the {name}", f"{estimate / bound:.2f}\N{MULTIPLICATION SIGN}"
+        yield "largest part", str(report["bound_by"])
+    yield "frame", "found at launch" if report["frame"] is None else show(report["frame"])
+    if report["tiles"] is None:
+        yield "largest tile", counted(report["tile_elems"], "element")
+    else:
+        tiles = f"tile: {report['tiles']:,} on {counted(report['cores'] or 1, 'core')}"
+        yield tiles, show(analysis.extent.tile)
+    yield "flag pairs", str(report["flag_pairs"])
+
+
+def _timeline(analysis: Analysis) -> Element:
+    played = timeline(analysis, _MOST_JOBS, _MOST_TILES)
+    if not played.spans:
+        return _section("Timeline", played.scope)
+    keys = {
+        "busy": "the pipe is busy",
+        "flight": "in flight",
+        "ready": "flag: the data is ready",
+        "freed": "flag: the buffer is free",
+    }
+    legend = (tag("span", tag("i", class_=kind), meaning) for kind, meaning in keys.items())
+    caption = played.scope, " Numbers are tiles.", tag("span", legend, class_="legend")
+    return _section("Timeline", caption, timeline_figure(played))
+
+
+def _estimate(analysis: Analysis, report: Report) -> Element:
+    if report["estimate_us"] is None:
+        return _section(
+            "Estimate", "It depends on the shapes: give them with --dynamic and --shape."
+        )
+    caption = (
+        "No kernel can beat a bound. Memory and the busiest core's pipes work at the same time."
+    )
+    caption += " The link's rate is a guess." * (report["link_us"] is not None)
+    return _section("Estimate", caption, estimate_figure(analysis, report))
+
+
+def _dataflow(analysis: Analysis) -> Element:
+    if not (nodes := dataflow(analysis, _MOST_NODES)):
+        return _section("Dataflow", "The loop has no work.")
+    caption = "One tile's work."
+    if any(node.group is not None for node in nodes):
+        caption += " Inside a dashed box, values stay in registers."
+    if len(nodes) > _MOST_NODES:
+        caption += f" These are the first {_MOST_NODES} of {len(nodes)} steps."
+    return _section("Dataflow", caption, dataflow_figure(nodes[:_MOST_NODES]))

@@ -1,0 +1,141 @@
+"""What the busiest core's pipes do and when, as the timing model plays it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from bcast.compiler.analysis import Analysis
+from bcast.compiler.decisions import names
+from bcast.compiler.unrolling import Unrolled
+from bcast.dialects import pipe
+from bcast.passes.loop_timing import full_trips
+from bcast.scheduling.timing import Job, loop_jobs
+from bcast.support.tables import counted
+from bcast.targets.model import Pipe
+
+_TILES_OF_OPEN_SHAPES = 8
+_FEWEST_TILES = 2
+_FEWEST_INNER_TRIPS = 2
+_VERBS = {
+    Pipe.LINK: "transfer",
+    Pipe.S: "wait for",
+    Pipe.CUBE_MTE2: "copy",
+    Pipe.MTE1: "load",
+    Pipe.M: "multiply into",
+    Pipe.FIX: "send",
+    Pipe.MTE2: "load",
+    Pipe.V: "compute",
+    Pipe.MTE3: "store",
+}
+"""In the order in which data passes through the pipes."""
+
+
+class Lane(NamedTuple):
+    """A pipe starts new work while earlier work is in flight, which then takes a further row."""
+
+    pipe: Pipe
+    row: int
+
+
+class Span(NamedTuple):
+    job: Job
+    lane: Lane
+    action: str
+
+
+class Arrow(NamedTuple):
+    src: Span
+    dst: Span
+    flag: pipe.FlagOp
+
+
+@dataclass(frozen=True)
+class Timeline:
+    spans: list[Span]
+    arrows: list[Arrow]
+    scope: str
+    """Which part of the launch this is."""
+
+    @property
+    def cycles(self) -> int:
+        return max((span.job.end for span in self.spans), default=0)
+
+    @property
+    def lanes(self) -> list[Lane]:
+        order, lanes = list(_VERBS), {span.lane for span in self.spans}
+        return sorted(lanes, key=lambda lane: (order.index(lane.pipe), lane.row))
+
+
+def timeline(analysis: Analysis, most_jobs: int, most_tiles: int | None = None) -> Timeline:
+    """A launch that is too long is played with fewer tiles, and then with shorter inner loops."""
+    is_open = analysis.extent.is_open
+    all_tiles = _TILES_OF_OPEN_SHAPES if is_open else analysis.shares.trips
+    if not all_tiles:
+        return Timeline([], [], "The output is empty, so no pipe has any work.")
+    trips = _inner_trips(analysis.loop, most_jobs // min(all_tiles, _FEWEST_TILES))
+    unrolled = Unrolled(analysis.loop, analysis.model, trips)
+    tiles = max(_FEWEST_TILES, most_jobs // max(1, len(unrolled.tasks)))
+    tiles = min(tiles, all_tiles, most_tiles or all_tiles)
+
+    jobs = loop_jobs(unrolled.tasks, unrolled.waits, tiles)
+    actions = {op: _action(op) for op in set(unrolled.ops)}
+    ends: dict[Pipe, list[int]] = {}
+    spans = {}
+    for key, job in jobs.items():
+        op = unrolled.ops[job.task]
+        row = _free_row(ends.setdefault(op.pipe.data, []), job)
+        spans[key] = Span(job, Lane(op.pipe.data, row), actions[op])
+    last_trip = max((trip for trip, _ in spans), default=0)
+    arrows = [
+        Arrow(spans[trip - distance, src], spans[trip, dst], flag)
+        for flag, (src, dst, distance) in unrolled.flagged_waits
+        for trip in range(last_trip + 1)
+        if (trip - distance, src) in spans and (trip, dst) in spans
+    ]
+    return Timeline(list(spans.values()), arrows, " ".join(_scope(analysis, tiles, trips)))
+
+
+def _inner_trips(root: pipe.ForOp, most_tasks: int) -> dict[pipe.ForOp, int]:
+    """Halve the longest loop until a tile has few enough tasks."""
+    loops = [op for op in root.walk() if isinstance(op, pipe.ForOp) and op is not root]
+    trips = {loop: full_trips(loop) for loop in loops}
+
+    def tasks() -> int:
+        return sum(
+            math.prod(count for loop, count in trips.items() if loop.is_ancestor(op))
+            for op in root.walk()
+            if isinstance(op, pipe.TaskOp)
+        )
+
+    while tasks() > most_tasks and max(trips.values(), default=0) > _FEWEST_INNER_TRIPS:
+        longest = max(trips, key=trips.__getitem__)
+        trips[longest] = max(_FEWEST_INNER_TRIPS, trips[longest] // 2)
+    return trips
+
+
+def _free_row(ends: list[int], job: Job) -> int:
+    row = next((row for row, end in enumerate(ends) if end <= job.start), len(ends))
+    ends[row : row + 1] = [job.end]
+    return row
+
+
+def _action(task: pipe.TaskOp) -> str:
+    written = names(value for work in task.work for value in work.writes())
+    read = names(value for work in task.work for value in work.reads())
+    return f"{_VERBS[task.pipe.data]} {written or read}".rstrip()
+
+
+def _scope(analysis: Analysis, tiles: int, trips: dict[pipe.ForOp, int]) -> Iterable[str]:
+    shares = analysis.shares
+    if analysis.extent.is_open:
+        yield f"The shapes are open, so this is one core on {counted(tiles, 'full tile')}."
+    elif tiles < shares.trips:
+        yield f"The busiest core, played on {tiles} of its {shares.trips} tiles."
+    else:
+        yield f"The busiest core, on its {counted(tiles, 'tile')}."
+    if shares.rounds > 1 and not analysis.extent.is_open:
+        yield f"That is for one of its {shares.rounds} groups."
+    for loop, count in trips.items():
+        if count < full_trips(loop):
+            yield f"The {names([loop.trip])} loop is cut from {full_trips(loop)} trips to {count}."

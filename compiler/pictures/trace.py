@@ -1,0 +1,58 @@
+"""The timeline in Chrome's trace event format, which Perfetto opens."""
+
+import json
+from collections.abc import Iterator
+
+from bcast.compiler.analysis import Analysis
+from bcast.compiler.pictures.markup import short_name
+from bcast.compiler.pictures.timeline import Lane, Span, Timeline, timeline
+
+_MOST_JOBS = 20_000
+_CUBE_CORE, _VECTOR_CORE = 1, 2
+
+
+def trace(analysis: Analysis) -> str:
+    played = timeline(analysis, _MOST_JOBS)
+    about = {
+        "op": analysis.signature.name,
+        "target": analysis.target.name,
+        "note": f"Estimated by a model, and not measured. {played.scope}",
+    }
+    events = list(_events(played, analysis.target.timing.clock_ghz))
+    return json.dumps({"displayTimeUnit": "ns", "otherData": about, "traceEvents": events}) + "\n"
+
+
+def _events(played: Timeline, clock_ghz: float) -> Iterator[dict[str, object]]:
+    threads = {lane: number for number, lane in enumerate(played.lanes, _VECTOR_CORE + 1)}
+
+    def track(lane: Lane) -> dict[str, int]:
+        return {"pid": _CUBE_CORE if lane.pipe.is_on_cube else _VECTOR_CORE, "tid": threads[lane]}
+
+    def nanoseconds(span: Span) -> tuple[int, int]:
+        """Whole, since a viewer that rounded a start and a length could make neighbours overlap."""
+        return round(span.job.start / clock_ghz), round(span.job.end / clock_ghz)
+
+    for core in sorted({track(lane)["pid"] for lane in threads}):
+        name = f"{'Cube' if core == _CUBE_CORE else 'vector'} core (estimated)"
+        yield {"ph": "M", "name": "process_name", "pid": core, "args": {"name": name}}
+    for lane, number in threads.items():
+        name = short_name(lane.pipe) + f" ({lane.row + 1})" * bool(lane.row)
+        yield {"ph": "M", "name": "thread_name", **track(lane), "args": {"name": name}}
+        yield {
+            "ph": "M",
+            "name": "thread_sort_index",
+            **track(lane),
+            "args": {"sort_index": number},
+        }
+    for span in played.spans:
+        job, (start, end) = span.job, nanoseconds(span)
+        cycles = {"start_cycle": job.start, "issued_cycle": job.issued, "end_cycle": job.end}
+        times = {"ts": start / 1e3, "dur": (end - start) / 1e3}
+        what = {"name": span.action, "cat": "task", "args": {"tile": job.iteration, **cycles}}
+        yield {"ph": "X", **what, **track(span.lane), **times}
+    for number, (src, dst, flag) in enumerate(played.arrows, 1):
+        what = {"name": f"{flag.hard_event} {flag.hazard.data}", "cat": "flag"}
+        for phase, span in ("s", src), ("f", dst):
+            # An end of a flow belongs to the slice that encloses it.
+            middle = sum(nanoseconds(span)) // 2 / 1e3
+            yield {"ph": phase, "id": number, "bp": "e", **what, **track(span.lane), "ts": middle}
