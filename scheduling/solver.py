@@ -7,6 +7,7 @@ refutation of the II below it, prove it optimal.
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from importlib.util import find_spec
 from itertools import count
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple
@@ -34,6 +35,11 @@ class Effort(NamedTuple):
 
 QUICK = Effort(search=300_000)
 THOROUGH = Effort(search=200_000, cp_sat=16)
+
+
+def has_cp_sat() -> bool:
+    """OR-Tools is optional. Without it, what the search cannot prove stays unproven."""
+    return find_spec("ortools") is not None
 
 
 def solve(
@@ -67,7 +73,8 @@ def solve(
 
 class _Solver:
     def __init__(self, problem: Problem, effort: Effort, most_ii: int | None):
-        self._constraints, self._effort = Constraints(problem), effort
+        self._constraints = Constraints(problem)
+        self._effort = effort if not effort.cp_sat or has_cp_sat() else Effort(effort.search)
         self.best = serial_schedule(self._constraints)
         self.lower_bound = lower_bound(self._constraints).ii
         self.memory_proven = False

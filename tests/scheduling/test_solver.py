@@ -173,3 +173,14 @@ sys.exit(" ".join(sys.modules.keys() & {{"ortools", "numpy"}}) or None)
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
     assert (result.returncode, result.stderr) == (0, b"")
+
+
+def test_without_or_tools_what_is_unproven_is_called_so(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ortools", None)
+    monkeypatch.setitem(sys.modules, "bcast.scheduling.cpsat", None)
+    easy = bcast("schedule", EXAMPLES / "schedules/toy.json")
+    assert (easy.status, easy.err) == (0, "")
+    hard = bcast("schedule", SUITE, "--name", "hard_03", "--json")
+    (result,) = json.loads(hard.text)
+    assert result["status"] == "feasible" and result["lower_bound"] < result["ii"]
+    assert "not proven best" in hard.err and "bcast[solver]" in hard.err

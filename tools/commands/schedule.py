@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 import time
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
@@ -36,7 +37,7 @@ def run(args: Namespace) -> None:
     from bcast.scheduling.checker import violations
     from bcast.scheduling.reader import load_problems
     from bcast.scheduling.report import report, section
-    from bcast.scheduling.solver import solve
+    from bcast.scheduling.solver import has_cp_sat, solve
     from bcast.scheduling.what_if import with_latencies, with_version_cap
 
     problems = load_problems(args.file)
@@ -51,7 +52,7 @@ def run(args: Namespace) -> None:
         if task not in tasks:
             raise UsageError(f"there is no task '{task}'", fix=suggest(task, tasks))
 
-    records, failed = [], []
+    records, failed, unproven = [], [], []
     for number, (name, truth) in enumerate(problems.items()):
         problem = with_latencies(truth, assumed)
         if args.max_versions is not None:
@@ -59,6 +60,7 @@ def run(args: Namespace) -> None:
         began = time.perf_counter()
         solution = solve(problem, most_ii=args.max_ii)
         record = _record(name, problem, solution, time.perf_counter() - began)
+        unproven += [] if _is_proven(solution) else [name]
         verdict = []
         if assumed and solution.schedule is not None:
             record["violations"] = broken = list(violations(truth, solution.schedule))
@@ -70,8 +72,18 @@ def run(args: Namespace) -> None:
             print("\n" * bool(number) + "\n".join(lines), flush=True)
     if args.json:
         print("[\n" + ",\n".join(f"  {json.dumps(record)}" for record in records) + "\n]")
+    if unproven and not has_cp_sat():
+        print(f"warning: not proven best without CP-SAT: {', '.join(unproven)}", file=sys.stderr)
+        print("fix: install OR-Tools, which the extra bcast[solver] does", file=sys.stderr)
     if failed:
         raise CheckError(f"the true latencies break the schedule of {', '.join(failed)}")
+
+
+def _is_proven(solution: Solution) -> bool:
+    from bcast.scheduling.model import Status
+
+    is_best = solution.status is Status.OPTIMAL and solution.memory_proven
+    return is_best or solution.status is Status.INFEASIBLE
 
 
 def _record(name: str, problem: Problem, solution: Solution, seconds: float) -> dict[str, object]:
