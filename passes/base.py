@@ -25,6 +25,11 @@ def tensor_functions(module: ModuleOp) -> list[FuncOp]:
     ]
 
 
+def require_one_block(func: FuncOp) -> None:
+    if len(func.body.blocks) > 1 and func.function_type.outputs.data:
+        raise error_at(func, f"@{func.sym_name.data} has branches, which a formula cannot hold")
+
+
 def kernel_functions(module: ModuleOp) -> Iterator[FuncOp]:
     """The functions that are marked as kernels, or that hold a `pipe` loop."""
     for op in module.ops:
@@ -41,6 +46,7 @@ def kernel_functions(module: ModuleOp) -> Iterator[FuncOp]:
 class FormulaPass(ModulePass, ABC):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for func in tensor_functions(op):
+            require_one_block(func)
             self.run(func)
 
     @abstractmethod

@@ -26,7 +26,7 @@ from xdsl.ir import Operation
 from bcast.dialects.bcast import is_scalar
 from bcast.dialects.elements import F64, find_element
 from bcast.dialects.foreign.calls import is_private
-from bcast.passes.base import FormulaPass, tensor_functions
+from bcast.passes.base import FormulaPass, require_one_block, tensor_functions
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class ImportLinalg(FormulaPass):
 
 def import_linalg(func: FuncOp) -> bool:
     """False if the function has no foreign op, or is no formula: it then stays as it is."""
+    require_one_block(func)
     if not func.function_type.outputs.data or all(map(_is_native, func.body.ops)):
         return False
     from bcast.passes.import_linalg.patterns import rewrite
