@@ -19,6 +19,7 @@ from bcast.dialects.signature import Signature
 from bcast.sim.arrays import Execution
 from bcast.sim.call import Call
 from bcast.sim.cpp import run_cpp
+from bcast.sim.cpp.ring import run_cpp_ring
 from bcast.sim.engine import run_sim
 from bcast.sim.engine.ring import run_sim_ring
 from bcast.sim.inputs import bind_arguments, seeded_inputs
@@ -99,7 +100,7 @@ class Run:
     def _run_ring(self, ranks: Sequence[Mapping[str, Any]], world: World) -> Execution:
         if self.sources is None:
             return run_sim_ring(self.host, ranks, self.cores, world, self.progress)
-        raise UsageError("the cpp engine cannot run a ring", fix="use the sim engine")
+        return run_cpp_ring(self.host, self.sources(), ranks, self.cores, world)
 
     def _bind_ranks(
         self, inputs: Mapping[str, Any] | None, seed: int, world_size: int | None

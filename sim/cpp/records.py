@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from xdsl.dialects.func import FuncOp
+
+from bcast.backend.launch import kernel_name, launched_kernels
 from bcast.sim.trace import (
     UB,
     Access,
@@ -16,6 +19,7 @@ from bcast.sim.trace import (
     Set,
     Wait,
     Work,
+    buffer_regions,
 )
 from bcast.support.errors import CheckError
 from bcast.targets.model import Pipe
@@ -46,8 +50,10 @@ class Recording:
         for record in records.splitlines():
             self._read(record.split(" "))
 
-    def regions(self, planned: Sequence[Region]) -> list[Region]:
+    def regions(self, host: FuncOp) -> list[Region]:
         """The buffers that the text declares, named and divided as planned where the two agree."""
+        launched = (k for k in launched_kernels(host) if self.kernel.startswith(kernel_name(k)))
+        planned = [each for kernel in launched for each in buffer_regions(kernel)]
         regions: list[Region] = []
         for (start, end, memory), name in self._buffers.items():
             versions = [
@@ -96,17 +102,20 @@ class Recording:
                     raise CheckError("an operator launches one kernel, and this one launches more")
                 self.kernel, self._file = kernel, " ".join(file)
             case "allocation", size:
-                self._allocate(int(size))
+                name, expected = next(self._tensors, (self._unnamed(), None))
+                self._allocate(name, int(size), expected)
 
     def _at(self, call: str, line: str) -> str:
         return f"{call} at {self._file}:{line}"
 
-    def _allocate(self, size: int) -> None:
-        number = len(self.allocations)
-        name, expected = next(self._tensors, (f"allocation {number}", size))
-        if size != expected:
+    def _unnamed(self) -> str:
+        return f"allocation {len(self.allocations)}"
+
+    def _allocate(self, name: str, size: int, expected: int | None) -> None:
+        if expected not in (None, size):
             raise CheckError(
                 f"the program allocates {size} bytes for '{name}', which has {expected}",
                 fix="run a project with the options and shapes that it was compiled with",
             )
-        self._memories[str(number)], self.allocations[name] = name, size
+        self._memories[str(len(self.allocations))] = name
+        self.allocations[name] = size

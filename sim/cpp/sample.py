@@ -1,0 +1,126 @@
+"""Runs a project's sample program: the files that it reads and writes, and how it may end."""
+
+import math
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bcast.dialects.shapes import MAX_RANK, Shape
+from bcast.dialects.signature import Attr, Input, Output, Signature
+from bcast.sim.arrays import Array
+from bcast.sim.call import Call
+from bcast.sim.conversions import dtype_of, memory_bytes
+from bcast.sim.cpp.build import excerpt
+from bcast.sim.cpp.records import read_faults
+from bcast.support.errors import CheckError
+
+
+class SampleCall:
+    """One call, as the sample makes it: in place wherever the operator allows it."""
+
+    def __init__(self, declared: Signature, arguments: Mapping[str, Any]):
+        self._declared, self._arguments = declared, arguments
+        call = Call.of(declared, arguments)
+        self._outputs, self._shape = call.signature.outputs, call.output_shape
+        self._passed = [p for p in declared.given_inputs if p.name in arguments]
+        homes = {p: (call.signature.aliased_input(p) or p).name for p in self._outputs}
+        self.written = [*homes.values()]
+        """The tensors that hold the outputs."""
+        self.is_in_place = any(home != p.name for p, home in homes.items())
+        self.sizes = {p.name: p.element.size(arguments[p.name].size) for p in self._passed}
+        self.sizes |= {home: self._size(p) for p, home in homes.items()}
+
+    @property
+    def allocations(self) -> list[tuple[str, int]]:
+        """The sample allocates the tensors in this order, and skips the empty ones."""
+        return [(name, size) for name, size in self.sizes.items() if size]
+
+    def operands(self) -> list[Array]:
+        """In the order in which the sample reads them."""
+        declared, arguments, operands = self._declared, self._arguments, list[Array]()
+        for p in declared.given_inputs:
+            given = np.shape(arguments[p.name]) if p in self._passed else None
+            operands += [_type_record(p), _shape_record(given)]
+        read: list[Attr | Input] = [*declared.given_attrs, *self._passed]
+        for each in read:
+            value = np.asarray(arguments[each.name], dtype_of(each.element))
+            operands.append(memory_bytes(value, each.element))
+        return [*operands, *map(_type_record, declared.outputs)]
+
+    def outputs(self, results: Array | None) -> dict[str, Array]:
+        """From the bytes that the sample saved. They are zeros if it got no results."""
+        sizes = list(map(self._size, self._outputs))
+        results = np.zeros(sum(sizes), np.uint8) if results is None else results
+        if results.size != sum(sizes):
+            cause = f"the program gave {results.size} bytes of outputs"
+            raise CheckError(f"{cause}, and {sum(sizes)} were expected")
+        parts = np.split(results, np.cumsum(sizes)[:-1])
+        return {
+            output.name: part.view(dtype_of(output.element)).reshape(self._shape)
+            for output, part in zip(self._outputs, parts, strict=True)
+        }
+
+    def _size(self, output: Output) -> int:
+        return math.prod(self._shape) * output.element.bytes
+
+
+class Ending(NamedTuple):
+    status: int
+    errors: bytes
+    records: str
+    results: list[Array]
+    """The bytes of each call's outputs."""
+
+    def as_error(self) -> CheckError:
+        if self.status > 0:
+            how = f"exited with status {self.status}"
+        else:
+            hint = "CXXFLAGS='-g -fsanitize=address,undefined' may show where"
+            how = f"crashed ({signal.strsignal(-self.status)}; {hint})"
+        lines = [*map(str, read_faults(self.records)), *excerpt(self.errors)]
+        return CheckError("\n  ".join([f"the program {how}:", *lines]))
+
+
+def run_sample(
+    program: Path,
+    calls: Mapping[str, SampleCall],
+    settings: Mapping[str, int],
+    options: Sequence[str] = (),
+) -> Ending:
+    """`calls` go by the suffix of their files, and `settings` by what follows `BCAST_CPU_`."""
+    with tempfile.TemporaryDirectory(prefix="bcast-") as scratch:
+        trace = Path(scratch, "trace")
+        trace.touch()
+        for suffix, call in calls.items():
+            with Path(scratch, f"inputs{suffix}").open("wb") as stream:
+                stream.writelines(operand.tobytes() for operand in call.operands())
+            Path(scratch, f"outputs{suffix}").touch()
+        # UBSan would otherwise report, and go on to succeed.
+        environment = {"UBSAN_OPTIONS": "halt_on_error=1", **os.environ}
+        environment |= {f"BCAST_CPU_{name}": str(value) for name, value in settings.items()}
+        ended = subprocess.run(
+            [program.absolute(), *options, "inputs", "outputs"],
+            cwd=scratch,
+            env=environment | {"BCAST_CPU_TRACE": trace.name},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+        results = [np.fromfile(Path(scratch, f"outputs{suffix}"), np.uint8) for suffix in calls]
+        return Ending(ended.returncode, ended.stderr, trace.read_text("utf-8", "replace"), results)
+
+
+def _type_record(tensor: Input | Output) -> Array:
+    return np.array(tensor.element.name, "S8")
+
+
+def _shape_record(shape: Shape | None) -> Array:
+    """A `bcast_shape`, as C lays it out. The sample takes rank -1 for an absent input."""
+    layout = np.dtype([("rank", np.int32), ("extents", np.int64, MAX_RANK)], align=True)
+    extents = ((shape or ()) + (0,) * MAX_RANK)[:MAX_RANK]
+    return np.array((-1 if shape is None else len(shape), extents), layout)
