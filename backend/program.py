@@ -13,7 +13,7 @@ from bcast.backend.copies import CopyPrinter
 from bcast.backend.cube import POSITIONS, CubePrinter, legend
 from bcast.backend.flags import print_flag
 from bcast.backend.instructions import may_saturate, print_instruction
-from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type
+from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type, is_printed
 from bcast.backend.spreading import print_spreading
 from bcast.backend.vector_function import captured_indices, captured_scalars, captured_tiles
 from bcast.dialects import comm, cube, pipe, ub
@@ -119,6 +119,8 @@ class ProgramPrinter:
                 self._buffer(op)
             case ub.TileOp():
                 self._tile(op)
+            case ub.VersionOp() if not is_printed(op.version):
+                pass
             case ub.VersionOp():
                 tile = ub.tile_of(op.tile)
                 assert tile is not None

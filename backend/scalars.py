@@ -120,7 +120,7 @@ class ScalarPrinter:
         is_plain = isinstance(value.owner, ub.AxisOp) or _is_tiny(expression)
         if value.name_hint is None and (value.has_one_use() or is_plain) and is_short:
             self.expressions[value] = expression
-        elif value.first_use is not None:
+        elif is_printed(value):
             self.out.line(f"const {cpp_type(value.type)} {self.bind(value)} = {expression.text};")
 
     def _expression(self, op: Operation) -> Expression | None:
@@ -193,3 +193,12 @@ def _constant(op: arith.ConstantOp) -> Expression:
     else:
         raise error_at(op, "this constant has no spelling in AscendC")
     return Expression(text, Binds.SUM if text.startswith("-") else Binds.ATOM)
+
+
+def is_printed(value: SSAValue) -> bool:
+    """A drain names the tiles that it frees for the passes alone."""
+    return any(
+        is_printed(user.version) if isinstance(user := use.operation, ub.VersionOp) else True
+        for use in value.uses
+        if not (isinstance(use.operation, comm.DrainOp) and value in use.operation.freed)
+    )

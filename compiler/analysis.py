@@ -26,6 +26,16 @@ from bcast.scheduling.timing import TimedTask, busy_cycles, loop_cycles
 from bcast.targets.model import Pipe
 
 
+def has_report(host: FuncOp) -> bool:
+    """A kernel that was written by hand may have no tiles to describe."""
+    kernels = [op.kernel for op in host.walk() if isinstance(op, ub.LaunchOp)]
+    return all(Extent.of(each) is not None and len(_roots(each)) == 1 for each in kernels)
+
+
+def _roots(kernel: FuncOp) -> list[pipe.ForOp]:
+    return list(dict.fromkeys(map(root_of, pipelined_loops(kernel))))
+
+
 class Analysis:
     """`signature` is the host's, at the shapes for which the kernel is described."""
 
@@ -43,10 +53,7 @@ class Analysis:
         self.other_kernels = sum(isinstance(op, ub.LaunchOp) for op in host.walk()) - len(launches)
         """Those for other modes, or for other optional inputs."""
         self.kernel = kernel_for(host, launches[0], signature, attrs)
-        extent, loops = (
-            Extent.of(self.kernel),
-            list({root_of(each): None for each in pipelined_loops(self.kernel)}),
-        )
+        extent, loops = Extent.of(self.kernel), _roots(self.kernel)
         if extent is None or len(loops) != 1:
             cause = (
                 f"a report needs a kernel with one loop over tiles and a '{Extent.KEY}' attribute"

@@ -14,7 +14,7 @@ from xdsl.dialects.func import FuncOp
 from bcast.backend.ascendc import print_ascendc
 from bcast.backend.project import Project
 from bcast.backend.variants import Variant
-from bcast.compiler.analysis import Analysis
+from bcast.compiler.analysis import Analysis, has_report
 from bcast.compiler.arguments import by_name, callback_of, count_of
 from bcast.compiler.examples import example_call
 from bcast.compiler.explain import explain
@@ -131,6 +131,8 @@ def project_files(kernel: Kernel) -> dict[str, str]:
 
 
 def report_files(kernel: Kernel) -> dict[str, str]:
+    if not has_report(kernel._host):
+        return {}
     report = json.dumps(kernel.report, indent=2) + "\n"
     return {"report.txt": kernel.explain(), "report.json": report}
 

@@ -5,6 +5,7 @@ from functools import cache
 
 from bcast.dialects import pipe
 from bcast.passes.loop_timing import full_trips, timed
+from bcast.passes.loop_work import is_done_once
 from bcast.scheduling.timing import TimedTask, Wait
 from bcast.targets.costs import CostModel
 from bcast.targets.model import Pipe
@@ -55,7 +56,14 @@ class Unrolled:
                     break
 
     def _note_issue(self, task: pipe.TaskOp) -> None:
-        for on in dict.fromkeys(each for work in task.work for each in work.awaits()):
+        # In the first trip, only the link has earlier work to wait for.
+        awaited = (
+            each
+            for work in task.work
+            for each in work.awaits()
+            if each is Pipe.LINK or not is_done_once(work)
+        )
+        for on in dict.fromkeys(awaited):
             self._awaited.append((on, self._last.get(on), len(self.tasks)))
 
     def _add(self, loop: pipe.ForOp) -> None:

@@ -62,8 +62,8 @@ class PlanKernel(FormulaPass):
         in_registers = self.in_registers and target.register_chains and target.broadcast_in_transfer
         allowed = replace(plain, keep=self.keep, in_registers=in_registers, bypass=self.bypass)
         if formula.signature.links:
-            # A transfer takes one run of bytes, so tiles stay flat. What is staged is read from L2.
-            allowed = replace(allowed, in_registers=False, bypass=False)
+            # A transfer takes one run of bytes, so tiles stay flat.
+            allowed = replace(allowed, in_registers=False)
         tried = Trials(sketcher, allowed, self.max_buffers)
         trials = list(
             tried.for_open_frame() if formula.frame == OPEN_FRAME else tried.for_known_frame()

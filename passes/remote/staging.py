@@ -44,12 +44,13 @@ class Staging:
 
     def run(self) -> None:
         for tensor in self.links.remotes:
-            for use in tensor.uses:
-                if not (isinstance(use.operation, _Copy) and self.loop.is_ancestor(use.operation)):
+            for user in (use.operation for use in tensor.uses):
+                is_copy = isinstance(user, _Copy) and self.loop.is_ancestor(user)
+                if not is_copy and not isinstance(user, ub.BypassCacheOp):
                     cause = (
                         f"'{describe(tensor)}' is on another card, and only a tile's copy gets it"
                     )
-                    raise error_at(use.operation, cause)
+                    raise error_at(user, cause)
         units = work_units(self.loop)
         remote = {unit: found for unit in units if (found := self._remote_in(unit)) is not None}
         loads = {unit: tensor for unit, tensor in remote.items() if _is_load(unit)}

@@ -5,7 +5,7 @@ they are set. They form a channel, whose waits take its ids in turn. An id may b
 once its last wait is certain; where the loop does not ensure that, we add ordering until it does.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import NamedTuple
 
 from bcast.dialects.pipe import Hazard
@@ -26,8 +26,16 @@ class Fitted(NamedTuple):
     """The edges within one pipe."""
 
 
-def fit_ids(loop: LoopShape, edges: Sequence[Edge], most: Callable[[Pipe, Pipe], int]) -> Fitted:
-    """`most` gives the ids that the flags from one pipe to another may take."""
+def fit_ids(
+    loop: LoopShape,
+    edges: Sequence[Edge],
+    most: Callable[[Pipe, Pipe], int],
+    over_on_issue: Container[int] = (),
+) -> Fitted:
+    """`most` gives the ids that the flags from one pipe to another may take.
+
+    The scalar unit issues what follows a task that is `over_on_issue`, so that needs no flag.
+    """
     reach = max((most(src, dst) for src in {*loop.pipes} for dst in {*loop.pipes}), default=0)
     while True:
         edges = necessary(loop, edges)
@@ -40,6 +48,8 @@ def fit_ids(loop: LoopShape, edges: Sequence[Edge], most: Callable[[Pipe, Pipe],
         for (src, dst), queue in by_pipes.items():
             if src == dst:
                 fitted.barriers.extend(queue)
+            elif all(edge.src in over_on_issue for edge in queue):
+                continue
             elif (ids := _enough_ids(unrolled, queue, most(src, dst))) is not None:
                 fitted.channels.append(Channel(queue, ids))
             else:

@@ -37,17 +37,15 @@ class FlagIds:
 
     def fit(self, loop: pipe.ForOp, shape: LoopShape, edges: Sequence[Edge]) -> Fitted:
         """With ids that no other loop has."""
-        is_over_on_issue = [
-            task.pipe.data is Pipe.LINK or any(op.awaits() for op in task.work)
-            for task in loop.tasks
-        ]
+        over_on_issue = {
+            number
+            for number, task in enumerate(loop.tasks)
+            if task.pipe.data is Pipe.LINK or any(op.awaits() for op in task.work)
+        }
         for across in range(self._in_a_core, 0, -1):
-            fitted = fit_ids(shape, edges, partial(self._most, across))
+            fitted = fit_ids(shape, edges, partial(self._most, across), over_on_issue)
             taken, channels = self._taken.copy(), []
             for channel in fitted.channels:
-                # The scalar unit issues what follows such a task, and so needs no flag to tell it.
-                if all(is_over_on_issue[edge.src] for edge in channel.edges):
-                    continue
                 pool = self._pool(
                     shape.pipes[channel.edges[0].src], shape.pipes[channel.edges[0].dst]
                 )
