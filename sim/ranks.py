@@ -17,7 +17,8 @@ from bcast.sim.verdict import Verdict, compare, hazards_of
 from bcast.support.errors import InputError
 from bcast.support.progress import Progress
 
-_AFTER_A_FAILURE = {"race", "no writer", "undefined data", "undrained"}
+_MOST_WRONG_RESULTS = 5
+_AFTER_A_FAILURE = {"race", "too early", "too late", "no writer", "undefined data", "undrained"}
 """What a kernel that has given up may do."""
 _FAILED = {
     Failure.INIT: "Init failed",
@@ -85,7 +86,7 @@ def judge_ring(
     if Failure.COMMIT in execution.failures:
         excused = {*excused, "uncommitted"}
     findings = [*hazards_of(execution, progress, excused), *failures]
-    matches, warnings = dict[str, str](), list[str]()
+    wrong, matches, warnings = list[Finding](), dict[str, str](), list[str]()
     offsets = {p.name: p.offset or 0 for p in signature.outputs if p.name in execution.outputs}
     for rank, arguments in enumerate(with_remote_inputs(signature, ranks) if offsets else ()):
         holders = {name: (rank + k) % len(ranks) for name, k in offsets.items()}
@@ -96,9 +97,10 @@ def judge_ring(
             if not execution.failures[holder]
         }
         verdict = compare(replace(execution, outputs=relied_on), formula, arguments, progress)
-        findings += _from_rank(verdict.findings, rank)
+        wrong += _from_rank(verdict.findings, rank)
         matches |= {on_rank(name, holders[name]): m for name, m in verdict.matches.items()}
         warnings += verdict.warnings
+    findings += wrong[:_MOST_WRONG_RESULTS]
     return Verdict(execution, findings, matches, list(dict.fromkeys(warnings)))
 
 

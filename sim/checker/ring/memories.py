@@ -84,8 +84,8 @@ def _check_lifetime(
     for use in (each for each in uses if each.core.rank != rank):
         if not has_heard(use.stamp.heard, launch.team, 0, number + 1):
             problem = f"maybe before launch {number + 1} of that rank begins"
-            yield Finding("race", f"{describe(use)}, {problem}. A signal from there is missing")
+            yield Finding("too early", f"{describe(use)}, {problem}. A wait for it is missing")
         elif not has_heard([launch.at_end], use.team, use.stamp.lane, use.stamp.time):
             problem = f"maybe after launch {number + 1} of that rank ends"
             missing = "A Drain, a SyncAll or a signal that it waits for is missing"
-            yield Finding("race", f"{describe(use)}, {problem}. {missing}")
+            yield Finding("too late", f"{describe(use)}, {problem}. {missing}")
