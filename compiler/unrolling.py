@@ -47,13 +47,11 @@ class Unrolled:
         return [*found, *self._held_up(found)]
 
     def _held_up(self, waits: list[Wait]) -> Iterator[Wait]:
-        """What the scalar unit waits for, every task up to its next wait does too."""
+        """What the scalar unit waits for, every task that it issues later does too."""
         count, issuing = len(self.tasks), {task for *_, task in self._awaited}
         for src, dst, distance in (each for each in waits if each.dst in issuing):
             for later in range(dst + 1, dst + count):
                 yield Wait(src, later % count, distance + later // count)
-                if later % count in issuing:
-                    break
 
     def _note_issue(self, task: pipe.TaskOp) -> None:
         # In the first trip, only the link has earlier work to wait for.
