@@ -135,7 +135,15 @@ def test_a_signal_that_is_never_sent():
 
 def test_a_turn_that_never_comes():
     source = TICKETS.replace("%next = arith.addi %ticket, %c1", "%next = arith.addi %ticket, %c0")
+    source = source.replace("comm.store_word %never", "// ")
     assert has(findings(compile(source)), "deadlock:", "a loop spins, and nothing can end it")
+
+
+def test_a_spin_that_keeps_changing_a_word(monkeypatch):
+    monkeypatch.setattr("bcast.sim.engine.ring.core._MOST_SPINS", 20)
+    source = TICKETS.replace("[%turn] by %c0", "[%counter] by %c1")
+    source = source.replace("slt, %shown", "sge, %shown")
+    assert has(findings(compile(source)), "deadlock:", "still spinning after 20 trips")
 
 
 def test_a_rank_that_the_world_lacks():
@@ -143,13 +151,14 @@ def test_a_rank_that_the_world_lacks():
         findings(compile(TICKETS.replace("rank 0", "rank 3")))
 
 
-@pytest.mark.parametrize(("name", "size"), [(READER, 3), (WRITER, 2)])
+@pytest.mark.parametrize(("name", "size"), [(READER, 3), (WRITER, 2), ("tickets", 3)])
 def test_a_failure_of_each_call_reaches_the_host(name, size):
-    kernel, causes = example(name, 1500), set()
+    kernel, causes = compile(TICKETS) if name == "tickets" else example(name, 1500), set()
     calls = run_and_judge(kernel, None, {}, world_size=size).execution.calls[1]
     for call in range(calls):
         verdict = run_and_judge(kernel, None, {}, world_size=size, injected=Injected(1, call))
         # So no core is left waiting, and each rank that reads no failure has the right outputs.
         assert {finding.kind for finding in verdict.findings} == {"failure"}, call
         causes.add(comm.Failure(verdict.execution.failures[1]).name)
-    assert causes == {"INIT", "NOTIFY", "DRAIN", "WRITE" if name == WRITER else "READ"}
+    posts = {READER: ["READ", "NOTIFY"], WRITER: ["WRITE", "NOTIFY"], "tickets": ["ATOMIC"]}
+    assert causes == {"INIT", "DRAIN", *posts[name]}

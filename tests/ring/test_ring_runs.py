@@ -70,6 +70,13 @@ def test_a_remote_view_never_broadcasts_against_its_source(shape):
     assert "ub.frame_rank" not in str(kernel.module) and "ub.load_box" not in str(kernel.module)
 
 
+@pytest.mark.parametrize("size", WORLDS)
+def test_every_rank_draws_a_ticket_of_its_own(size):
+    x = np.zeros((size, 1), np.int64)
+    count, *tickets = compile(RING / "tickets.mlir").run({"x": x}, world_size=size)["y"].flat
+    assert (count, sorted(tickets)) == (size - 1, list(range(size - 1)))
+
+
 def test_seeded_data_differs_by_rank():
     source = "op f { in x : f32[40]; out own, far : f32; own = x; far = remote(x) }"
     outputs = compile(source).run(world_size=3)
