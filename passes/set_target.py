@@ -17,13 +17,16 @@ from bcast.targets.load import load_target, with_settings
 
 @dataclass(frozen=True)
 class SetTarget(ModulePass):
-    """`target` is a built-in name or a file. An option that is left out keeps its setting."""
+    """An option that is left out keeps its setting."""
 
     name = "bcast-set-target"
 
     target: str | None = None
+    """A built-in name or a file."""
     ub_bytes: int | None = None
+    """How much UB a kernel may use."""
     cores: int | None = None
+    """How many vector cores to plan for."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         before = chip_of(op)

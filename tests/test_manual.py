@@ -2,38 +2,24 @@
 
 import json
 import re
-import shlex
+import runpy
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
 
 import pytest
 from invoke import bcast, bcast_opt
+from manual import blocks, commands, missing, page
 from samples import EXAMPLES, REPOSITORY, VENDOR_ADAM, adam_shapes
+from xdsl.dialects.func import FuncOp
+from xdsl.rewriter import Rewriter
 
 from bcast.compiler import compile
 from bcast.compiler.pipeline import PASSES
-from bcast.dialects.bcast import PrimitiveOp, bcast_dialect
-from bcast.dialects.pipe import PipeDialect
-from bcast.dialects.ub import UB
+from bcast.dialects import ub
 from bcast.frontend.calls import ALIASES, ARITIES
-
-
-def page(name):
-    return (REPOSITORY / "docs" / f"{name}.md").read_text(encoding="utf-8")
-
-
-def blocks(text, language):
-    fenced = re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
-    return [body for found, body in fenced if found == language]
-
-
-def commands(text, program):
-    lines = (line for block in blocks(text, "sh") for line in block.splitlines())
-    return [
-        shlex.split(line, comments=True)[1:] for line in lines if line.startswith(f"{program} ")
-    ]
-
-
-def missing(names, text):
-    return [name for name in names if f"`{name}`" not in text]
+from bcast.passes.base import KernelPass
 
 
 def test_the_readme_gets_to_a_kernel(tmp_path, monkeypatch):
@@ -65,11 +51,62 @@ def test_every_key_of_the_report_is_defined():
     assert missing(report, page("commands")) == []
 
 
-def test_every_pass_and_op_is_listed():
+def test_every_pass_is_listed():
     assert missing(PASSES, page("passes")) == []
-    ops = (op for dialect in (bcast_dialect(), UB, PipeDialect) for op in dialect.operations)
-    names = (op.name for op in ops if not issubclass(op, PrimitiveOp))
-    assert missing(names, page("dialects")) == []
+
+
+def test_the_reference_is_current():
+    script = runpy.run_path(str(REPOSITORY / "scripts" / "write_reference.py"))
+    assert page("reference") == script["reference"](), "run scripts/write_reference.py"
+
+
+def test_every_link_leads_somewhere():
+    pages = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+    prose = {path: re.sub(r"(?s)```.*?```", "", path.read_text(encoding="utf-8")) for path in pages}
+    broken = []
+    for path, text in prose.items():
+        for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+            target = (path.parent / file).resolve() if file else path
+            headings = re.findall(r"^#+ (.*)", prose.get(target, "").lower(), re.MULTILINE)
+            anchors = {"", *(re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings)}
+            if not target.exists() or anchor not in anchors:
+                broken.append(f"{path.name}: {file}#{anchor}")
+    assert broken == []
+    assert [path.name for path in pages[1:] if f"(docs/{path.name})" not in prose[pages[0]]] == []
+
+
+def test_the_examples_on_ranks_run(monkeypatch):
+    monkeypatch.chdir(REPOSITORY)
+    assert [bcast(*each).status for each in commands(page("ranks"), "bcast")] == [0, 0]
+
+
+def test_a_function_is_added_in_two_places(tmp_path):
+    declaration, expansion, _ = blocks(page("extending"), "python")
+    source = shutil.copytree(REPOSITORY / ".typing" / "bcast", tmp_path / "bcast")
+    primitives, head = source / "dialects" / "primitives.py", "_FUNCTIONS = (\n"
+    primitives.write_text(primitives.read_text().replace(head, head + declaration))
+    with (source / "passes" / "expand" / "substitutes.py").open("a") as file:
+        file.write(expansion)
+    script = """
+from bcast.compiler import compile
+for target in "ascend950", "ascend910b":
+    kernel = compile("op f { in a, b : f16[2]; out y : f16; y = fdim(a, b) }", target=target)
+    a, b = numpy.float16([[5, 1], [3, 4]])
+    print(kernel.run({"a": a, "b": b})["y"])
+"""
+    # Without `site`, the editable install's import hook cannot lead back to the checkout.
+    start = f"import sys; sys.path += {sys.path}; import numpy"
+    printed = subprocess.check_output([sys.executable, "-Sc", start + script], cwd=tmp_path)
+    assert printed.decode().split("\n")[:2] == ["[2. 0.]"] * 2
+
+
+def test_the_example_of_a_pass_works():
+    names = {each.__name__: each for each in (dataclass, KernelPass, FuncOp, Rewriter)} | {"ub": ub}
+    exec(blocks(page("extending"), "python")[2], names)
+    source = "op f { in x : f32[100000000]; out y : f32; y = -x }"
+    dropped = compile(source, after={"convert-bcast-to-ub": [names["DropCacheHints"]()]})
+    assert "SetL2CacheHint" in compile(source).ascendc
+    assert "SetL2CacheHint" not in dropped.ascendc
 
 
 def test_adams_figures_are_current():

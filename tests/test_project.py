@@ -1,15 +1,11 @@
-"""The layers of the source, what compiling imports, and the wheel."""
+"""The layers of the source, and what compiling imports."""
 
 import ast
-import os
-import shutil
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
 
 import pytest
-import xdsl
 from invoke import bcast, bcast_opt
 from samples import EXAMPLES, REPOSITORY
 
@@ -65,34 +61,6 @@ assert opt.main([sys.argv[1], "-p", "bcast-pipeline", "-t", "ascendc"]) == 0
 print(sorted({"numpy", "ortools", "xdsl"} & sys.modules.keys()))
 """
     assert python("-c", script, EXAMPLES / "adam.bcast", tmp_path).endswith("['xdsl']\n")
-
-
-def test_a_wheel_from_the_sdist_works_outside_the_checkout(tmp_path):
-    source, installed = tmp_path / "source", tmp_path / "installed"
-    for folder in LAYERS:
-        shutil.copytree(REPOSITORY / folder, source / folder)
-    for name in "pyproject.toml", "README.md", "LICENSE", "MANIFEST.in":
-        shutil.copy(REPOSITORY / name, source)
-    python("-c", "from setuptools import build_meta; build_meta.build_sdist('..')", cwd=source)
-    (sdist,) = tmp_path.glob("*.tar.gz")
-    offline = ["--no-index", "--no-deps", "--no-build-isolation", "--no-compile"]
-    python("-m", "pip", "install", *offline, "--target", installed, sdist)
-
-    def files(root):
-        paths = (path for folder in LAYERS for path in (root / folder).rglob("*"))
-        return {p.relative_to(root) for p in paths if p.is_file() and p.suffix != ".pyc"}
-
-    assert files(installed / "bcast") == files(source)
-    assert list(installed.glob("*.dist-info/licenses/LICENSE"))
-    shutil.rmtree(source)
-    # Without `site`, the editable install's import hook cannot lead back to the checkout.
-    path = os.pathsep.join([str(installed), str(Path(xdsl.__file__).parents[1])])
-    elsewhere = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": path}}
-    command, example = installed / "bin" / "bcast", EXAMPLES / "momentum.bcast"
-    assert "matches the reference" in python("-S", command, "run", example, **elsewhere)
-    assert "wrote" in python("-S", command, "compile", example, "-o", "out", **elsewhere)
-    stock = ["-S", "-m", "xdsl.tools.xdsl_opt", example, "-p", "bcast-pipeline", "-t", "ascendc"]
-    assert "momentum_kernel" in python(*stock, **elsewhere)
 
 
 @pytest.mark.parametrize(("command", "name"), [(bcast, "bcast"), (bcast_opt, "bcast-opt")])

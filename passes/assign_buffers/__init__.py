@@ -29,10 +29,15 @@ class AssignBuffers(KernelPass):
     name = "ub-assign-buffers"
 
     in_place: bool | None = None
+    """Let a result take the buffer of an operand that is dead."""
     early_stores: bool | None = None
+    """Let an output be stored as soon as it is computed."""
     share: bool | None = None
+    """Let tiles that are never live together have one buffer."""
     equal_slots: bool | None = None
+    """Give all buffers one size."""
     budget: int = DEFAULT_BUDGET
+    """How much work the exact search may do before a heuristic takes over."""
 
     def run(self, kernel: FuncOp) -> None:
         tiles = [op for op in kernel.walk() if isinstance(op, ub.TileOp) and op.buffer is None]

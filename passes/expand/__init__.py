@@ -8,8 +8,6 @@ becomes a chain that fusion counts as one op, and whose scratch values stay in r
 
 On a target without registers there is no chain: each op is one instruction, and a step of its own.
 
-With `compounds`, a few nests such as 1 + tanh(x) are expanded as one function.
-
 Types narrower than a lane are widened for the computation, and rounded or wrapped after it.
 """
 
@@ -73,6 +71,7 @@ class Expand(FormulaPass):
     name = "bcast-expand"
 
     compounds: bool = True
+    """Expand a few nests, such as `1 + tanh(x)`, as one function."""
 
     def run(self, func: FuncOp) -> None:
         enter_frame(func)

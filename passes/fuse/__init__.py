@@ -39,11 +39,15 @@ class Fuse(FormulaPass):
     minimize: Literal["steps", "peak"] = "steps"
     """What comes first. Under `max_buffers`, it is always the steps."""
     max_buffers: int | None = None
+    """The most buffers that may be live at once."""
     short_chains: bool = False
     """Hold to the paradigm's limits on a chain's length and on the growth of the peak."""
     in_place: bool = True
+    """Let a result take the buffer of an operand that is dead."""
     early_stores: bool = True
+    """Let an output be stored as soon as it is computed."""
     budget: int = DEFAULT_BUDGET
+    """How much work the exact search may do before a heuristic takes over."""
 
     def run(self, func: FuncOp) -> None:
         formula = Formula(func)

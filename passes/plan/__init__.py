@@ -35,11 +35,17 @@ class PlanKernel(FormulaPass):
     equal_slots: bool = False
     """Divide UB into P equal buffers and fill them, instead of comparing estimates."""
     max_buffers: int | None = None
+    """The most buffers that may be live at once."""
     in_place: bool = True
+    """Let a result take the buffer of an operand that is dead."""
     early_stores: bool = True
+    """Let an output be stored as soon as it is computed."""
     keep: bool = True
+    """Load an input once if the tiles that follow need the same part of it."""
     in_registers: bool = True
+    """Load a broadcast input small, and repeat it as it goes into registers."""
     bypass: bool = True
+    """Let inputs that are read once pass L2 by."""
 
     def run(self, func: FuncOp) -> None:
         if Plan.of(func) is not None:

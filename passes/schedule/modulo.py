@@ -44,7 +44,7 @@ class ModuloSchedule(KernelPass):
     name = "pipe-modulo-schedule"
 
     max_versions: int | None = None
-    """A limit beside the loop's own. With neither, it is `DEFAULT_MAX_VERSIONS`."""
+    """A limit beside the loop's own. With neither, a buffer has up to 3 versions."""
     reorder: bool = True
     """Let a pipe's tasks leave their source order, and run in different stages."""
 

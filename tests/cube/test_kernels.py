@@ -4,8 +4,8 @@ import re
 
 import pytest
 from products import with_plan
+from resuming import assert_resumes
 from samples import EXAMPLES
-from test_resume import assert_resumes
 from worked_examples import as_written, half_example, mx_example
 
 from bcast.compiler import BcastError, compile

@@ -3,8 +3,8 @@
 import json
 
 from invoke import bcast, bcast_opt
+from manual import blocks, commands, missing, page
 from samples import EXAMPLES, REPOSITORY
-from test_manual import blocks, commands, missing, page
 
 PAGE = page("scheduling")
 TOY = EXAMPLES / "schedules/toy.json"
