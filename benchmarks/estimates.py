@@ -22,7 +22,7 @@ import numpy as np
 from corpus_sweep import CASES, path_of
 
 from bcast.compiler import BcastError, Kernel, compile
-from bcast.compiler.report import Report
+from bcast.compiler.report.figures import Report
 from bcast.dialects.signature import Signature
 from bcast.frontend.lowering import lower_source
 from bcast.support.source import Source

@@ -3,7 +3,7 @@
 from bcast.compiler.driver import compile
 from bcast.compiler.kernel import Kernel
 from bcast.compiler.pipeline import Pipeline
-from bcast.compiler.report import Report
+from bcast.compiler.report.figures import Report
 from bcast.dialects.registry import register
 from bcast.support.errors import BcastError, CheckError, InputError, UsageError
 

@@ -14,14 +14,14 @@ from xdsl.dialects.func import FuncOp
 from bcast.backend.ascendc import print_ascendc
 from bcast.backend.project import Project
 from bcast.backend.variants import Variant
-from bcast.compiler.analysis import Analysis, has_report
 from bcast.compiler.arguments import by_name, callback_of, count_of
 from bcast.compiler.examples import example_call
-from bcast.compiler.explain import explain
 from bcast.compiler.loading import operators
-from bcast.compiler.matmul_analysis import MatmulAnalysis
-from bcast.compiler.matmul_explain import explain_matmul
-from bcast.compiler.report import Report, make_report
+from bcast.compiler.report.analysis import Analysis, has_report
+from bcast.compiler.report.explain import explain
+from bcast.compiler.report.figures import Report, make_report
+from bcast.compiler.report.matmul_analysis import MatmulAnalysis
+from bcast.compiler.report.matmul_explain import explain_matmul
 from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.binding import with_shapes
 from bcast.dialects.records import target_of
@@ -164,5 +164,7 @@ def run_and_judge(
     target = target_of(kernel.module)
     cores = target.cores if cores is None else with_settings(target, cores=cores).cores
     attrs, cpp = kernel._attrs | dict(attrs), sources if engine == "cpp" else None
+    # An empty list has no member that would check them.
+    attribute_values(kernel._signature, attrs)
     run = Run(kernel._host, kernel._formula, kernel._examples, attrs, cores, cpp, progress)
     return run.verdict(inputs, seed, world_size, injected)

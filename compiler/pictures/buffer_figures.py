@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
-from bcast.compiler.analysis import Analysis
 from bcast.compiler.pictures.markup import (
     FIGURE_WIDTH,
     bar,
@@ -15,6 +14,7 @@ from bcast.compiler.pictures.markup import (
     tag,
     with_tip,
 )
+from bcast.compiler.report.analysis import Analysis
 from bcast.dialects import pipe, ub
 from bcast.dialects.names import describe
 from bcast.targets.model import Pipe

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
-from bcast.compiler.analysis import Analysis
-from bcast.compiler.decisions import names
+from bcast.compiler.report.analysis import Analysis
+from bcast.compiler.report.decisions import names
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.constants import literal

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from bcast.compiler.analysis import Analysis
 from bcast.compiler.pictures.markup import FIGURE_WIDTH, bar, colour_of, figure, microseconds, tag
-from bcast.compiler.report import Report
+from bcast.compiler.report.analysis import Analysis
+from bcast.compiler.report.figures import Report
 from bcast.targets.model import Pipe
 
 _LEFT, _RIGHT, _BAR, _ROW = 128, 96, 14, 21

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
-from bcast.compiler.analysis import Analysis
 from bcast.compiler.pictures.buffer_figures import lifetimes_figure, memory_figure
 from bcast.compiler.pictures.dataflow import dataflow
 from bcast.compiler.pictures.dataflow_figure import dataflow_figure
@@ -12,7 +11,8 @@ from bcast.compiler.pictures.estimate_figure import bounds, estimate_figure
 from bcast.compiler.pictures.markup import Content, microseconds, tag
 from bcast.compiler.pictures.timeline import timeline
 from bcast.compiler.pictures.timeline_figure import timeline_figure
-from bcast.compiler.report import Report
+from bcast.compiler.report.analysis import Analysis
+from bcast.compiler.report.figures import Report
 from bcast.dialects.locations import location_of
 from bcast.dialects.shapes import show
 from bcast.support.tables import counted

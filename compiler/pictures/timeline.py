@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bcast.compiler.analysis import Analysis
-from bcast.compiler.decisions import names
-from bcast.compiler.unrolling import Unrolled
+from bcast.compiler.report.actions import ACTIONS, action
+from bcast.compiler.report.analysis import Analysis
+from bcast.compiler.report.decisions import names
+from bcast.compiler.report.unrolling import Unrolled
 from bcast.dialects import pipe
 from bcast.passes.loop_timing import full_trips
 from bcast.scheduling.timing import Job, loop_jobs
@@ -17,18 +18,6 @@ from bcast.targets.model import Pipe
 _TILES_OF_OPEN_SHAPES = 8
 _FEWEST_TILES = 2
 _FEWEST_INNER_TRIPS = 2
-_VERBS = {
-    Pipe.LINK: "transfer",
-    Pipe.S: "wait for",
-    Pipe.CUBE_MTE2: "copy",
-    Pipe.MTE1: "load",
-    Pipe.M: "multiply into",
-    Pipe.FIX: "send",
-    Pipe.MTE2: "load",
-    Pipe.V: "compute",
-    Pipe.MTE3: "store",
-}
-"""In the order in which data passes through the pipes."""
 
 
 class Lane(NamedTuple):
@@ -63,7 +52,7 @@ class Timeline:
 
     @property
     def lanes(self) -> list[Lane]:
-        order, lanes = list(_VERBS), {span.lane for span in self.spans}
+        order, lanes = list(ACTIONS), {span.lane for span in self.spans}
         return sorted(lanes, key=lambda lane: (order.index(lane.pipe), lane.row))
 
 
@@ -79,7 +68,7 @@ def timeline(analysis: Analysis, most_jobs: int, most_tiles: int | None = None) 
     tiles = min(tiles, all_tiles, most_tiles or all_tiles)
 
     jobs = loop_jobs(unrolled.tasks, unrolled.waits, tiles)
-    actions = {op: _action(op) for op in set(unrolled.ops)}
+    actions = {op: action(op) for op in set(unrolled.ops)}
     ends: dict[Pipe, list[int]] = {}
     spans = {}
     for key, job in jobs.items():
@@ -118,12 +107,6 @@ def _free_row(ends: list[int], job: Job) -> int:
     row = next((row for row, end in enumerate(ends) if end <= job.start), len(ends))
     ends[row : row + 1] = [job.end]
     return row
-
-
-def _action(task: pipe.TaskOp) -> str:
-    written = names(value for work in task.work for value in work.writes())
-    read = names(value for work in task.work for value in work.reads())
-    return f"{_VERBS[task.pipe.data]} {written or read}".rstrip()
 
 
 def _scope(analysis: Analysis, tiles: int, trips: dict[pipe.ForOp, int]) -> Iterable[str]:

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from bcast.compiler.analysis import Analysis
 from bcast.compiler.pictures.markup import short_name
 from bcast.compiler.pictures.timeline import Lane, Span, Timeline, timeline
+from bcast.compiler.report.analysis import Analysis
 
 _MOST_JOBS = 20_000
 _CUBE_CORE, _VECTOR_CORE = 1, 2

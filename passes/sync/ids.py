@@ -72,4 +72,4 @@ class FlagIds:
 
 def _named(each: Pipe) -> Pipe:
     """The two MTE2s have their own ids. The link has the scalar unit's."""
-    return each if each.is_on_cube else each.unit
+    return Pipe.S if each is Pipe.LINK else each

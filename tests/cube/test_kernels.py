@@ -96,7 +96,7 @@ def test_the_schedulers_versions_keep_the_cube_busy():
 def test_a_long_k_is_extrapolated_to_what_playing_it_gives(monkeypatch):
     source = "op f { in a, b : f16[256, 40960]; out y : f32; y = a @ b.mT + 1 }"
     extrapolated = compile(source, cores=2).report["estimate_us"]
-    monkeypatch.setattr("bcast.compiler.matmul_analysis._MOST_TRIPS_PLAYED", 10**6)
+    monkeypatch.setattr("bcast.compiler.report.matmul_analysis._MOST_TRIPS_PLAYED", 10**6)
     assert extrapolated == pytest.approx(compile(source, cores=2).report["estimate_us"], rel=0.001)
 
 

@@ -7,8 +7,8 @@ from functools import cached_property
 from xdsl.dialects import scf
 from xdsl.dialects.func import FuncOp
 
-from bcast.compiler.evaluation import kernel_for, launches_for
-from bcast.compiler.unrolling import Unrolled
+from bcast.compiler.report.evaluation import kernel_for, launches_for
+from bcast.compiler.report.unrolling import Unrolled
 from bcast.dialects import comm, pipe, ub
 from bcast.dialects.bcast import FusedOp, PrimitiveOp
 from bcast.dialects.interfaces import PipeWork, work_in

@@ -1,33 +1,37 @@
 """The reasoning behind a kernel, as the broadcast paradigm has a designer write it out."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from itertools import groupby
 
-from bcast.compiler.analysis import Analysis
-from bcast.compiler.compute_flow import compute_flow
-from bcast.compiler.decisions import decisions, names
-from bcast.compiler.report import Report
+from bcast.compiler.report.actions import action
+from bcast.compiler.report.analysis import Analysis
+from bcast.compiler.report.compute_flow import compute_flow
+from bcast.compiler.report.decisions import decisions
+from bcast.compiler.report.figures import Report
+from bcast.compiler.report.sections import (
+    ESTIMATE_TITLE,
+    NO_ESTIMATE,
+    flag_table,
+    frame_table,
+    frame_title,
+    parts_table,
+    sections_text,
+)
 from bcast.dialects import pipe, ub
 from bcast.dialects.indices import constant_index
 from bcast.dialects.names import describe
 from bcast.dialects.records import Candidate, Plan
 from bcast.dialects.shapes import show
-from bcast.passes.canonicalize_shapes.frame import shape_in, strides_in_frame
 from bcast.passes.capacity import usable_ub
 from bcast.passes.tiling import Tiling
 from bcast.support.numbers import ceil_div
 from bcast.support.tables import counted, table
-from bcast.targets.model import Pipe
-
-_VERBS = {Pipe.MTE2: "load", Pipe.MTE3: "store", Pipe.LINK: "transfer", Pipe.S: "wait for"}
 
 
 def explain(analysis: Analysis, report: Report) -> str:
     sections = {
-        f"Frame: {show(report['frame']) if report['frame'] else 'found at launch'}": frame_table(
-            analysis
-        ),
+        frame_title(report): frame_table(analysis),
         "Compute flow, with the buffers held": _flow(analysis),
         "Peaks": _peaks(analysis, report),
         "Decisions": table(["decision", "choice", "why"], decisions(analysis)),
@@ -36,35 +40,13 @@ def explain(analysis: Analysis, report: Report) -> str:
         f"Flags: {counted(report['flag_pairs'], 'pair')} and "
         f"{counted(report['barriers'], 'barrier')} a tile": flag_table(analysis, "tiles"),
         f"Schedule: II = {report['ii'] or 'unscheduled'}, in estimated cycles": _schedule(analysis),
-        "Estimate, from a model: nothing here has run on an NPU": _estimate(analysis, report),
+        ESTIMATE_TITLE: _estimate(analysis, report),
     }
     if candidates := Candidate.all_of(analysis.kernel):
-        where = ", for dense inputs of typical sizes" * bool(
-            (Plan.of(analysis.kernel) or Plan()).trips
-        )
+        is_open = (Plan.of(analysis.kernel) or Plan()).trips > 0
+        where = ", for dense inputs of typical sizes" if is_open else ""
         sections[f"Candidates, as the planner estimated them{where}"] = _candidates(candidates)
     return sections_text(report, sections)
-
-
-def sections_text(report: Report, sections: Mapping[str, Iterable[str]]) -> str:
-    parts = ("\n".join([title, *lines]) for title, lines in sections.items())
-    return "\n\n".join([f"{report['op']} on {report['target']}", *parts]) + "\n"
-
-
-def frame_table(analysis: Analysis) -> list[str]:
-    signature = analysis.signature
-    declared = {
-        p.name: p.aligned_shape for p in signature.inputs if not (p.is_viewed or p.is_absent)
-    }
-    declared |= {output.name: signature.output_shape for output in signature.outputs}
-    if analysis.extent.is_open or (found := strides_in_frame(signature)) is None:
-        return table(["tensor", "shape"], ((name, show(each)) for name, each in declared.items()))
-    frame, strides = found
-    rows = [
-        (name, show(shape), show(shape_in(frame, strides[name])), show(strides[name]))
-        for name, shape in declared.items()
-    ]
-    return table(["tensor", "shape", "in the frame", "strides"], rows)
 
 
 def _flow(analysis: Analysis) -> list[str]:
@@ -118,10 +100,9 @@ def _tiling(analysis: Analysis, report: Report) -> Iterator[str]:
             yield f"  Axis {axis} is split into {cut}; the last has {tail}."
     in_group, most = extent.tiles // extent.groups, shares.trips
     main_cores = in_group - (most - 1) * shares.team_size
-    others = f", and {shares.team_size - main_cores} with {most - 1}" * (
-        main_cores < shares.team_size
-    )
-    split = f"{counted(main_cores, 'core')} with {most}{others}"
+    split = f"{counted(main_cores, 'core')} with {most}"
+    if main_cores < shares.team_size:
+        split += f", and {shares.team_size - main_cores} with {most - 1}"
     if extent.groups == 1:
         yield f"  {counted(extent.tiles, 'tile')} in all: {split}."
     else:
@@ -145,34 +126,20 @@ def _buffers(analysis: Analysis) -> list[str]:
     return table(["buffer", "address", "bytes", "versions", "holds"], rows)
 
 
-def flag_table(analysis: Analysis, trips: str) -> list[str]:
-    rows = [
-        (
-            flag.hard_event + " across cores" * bool(flag.across),
-            flag.distance.value.data,
-            f"{flag.hazard.data} {flag.reason.data}",
-        )
-        for flag in (wait.declaration for wait in analysis.waits)
-    ]
-    return table(["event", f"{trips} back", "hazard"], rows)
-
-
 def _schedule(analysis: Analysis) -> list[str]:
     ii = pipe.int_of(analysis.loop.ii)
     rows = []
     for op, task in zip(analysis.loop.tasks, analysis.tasks, strict=True):
         start = pipe.int_of(op.start)
         timing = ("-", "-") if start is None or ii is None else (start, start // ii)
-        verb = _VERBS.get(task.pipe, "compute")
-        written = names(value for work in op.work for value in work.writes() or work.reads())
-        rows.append((task.pipe, *timing, task.cost.hold, task.cost.latency, f"{verb} {written}"))
+        rows.append((task.pipe, *timing, task.cost.hold, task.cost.latency, action(op)))
     return table(["pipe", "start", "stage", "busy", "latency", "task"], rows)
 
 
 def _estimate(analysis: Analysis, report: Report) -> Iterator[str]:
     estimate, bound = report["estimate_us"], report["bound_us"]
     if estimate is None or bound is None:
-        yield "  It depends on the shapes: give them with --dynamic and --shape."
+        yield NO_ESTIMATE
         return
     if (link := report["link_us"]) is not None:
         signals = f"the signals {analysis.signals_us:.1f} us"
@@ -181,17 +148,6 @@ def _estimate(analysis: Analysis, report: Report) -> Iterator[str]:
     yield f"  {estimate:.1f} us, against a bound of {bound:.1f} us."
     yield f"  That is {estimate / bound:.2f} times the bound. Most of it is {report['bound_by']}."
     yield from parts_table(analysis)
-
-
-def parts_table(analysis: Analysis) -> Iterator[str]:
-    extent = analysis.extent
-    moved = f"{extent.read} bytes read, {extent.reread} read again and {extent.written} written"
-    rows = [
-        ("launch", analysis.target.timing.launch_us, "the time of the smallest kernel"),
-        ("memory", analysis.model.memory_us, moved),
-        *((each, busy, "on the busiest core") for each, busy in analysis.busy_us.items()),
-    ]
-    yield from table(["part", "us", ""], ((name, f"{us:.1f}", why) for name, us, why in rows))
 
 
 def _candidates(candidates: list[Candidate]) -> list[str]:

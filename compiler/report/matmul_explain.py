@@ -2,10 +2,18 @@
 
 from collections.abc import Iterator
 
-from bcast.compiler.decisions import names
-from bcast.compiler.explain import flag_table, frame_table, parts_table, sections_text
-from bcast.compiler.matmul_analysis import MatmulAnalysis
-from bcast.compiler.report import Report
+from bcast.compiler.report.actions import action
+from bcast.compiler.report.figures import Report
+from bcast.compiler.report.matmul_analysis import MatmulAnalysis
+from bcast.compiler.report.sections import (
+    ESTIMATE_TITLE,
+    NO_ESTIMATE,
+    flag_table,
+    frame_table,
+    frame_title,
+    parts_table,
+    sections_text,
+)
 from bcast.dialects import pipe, ub
 from bcast.dialects.names import describe
 from bcast.dialects.records import Candidate, CubePlan
@@ -13,22 +21,11 @@ from bcast.dialects.shapes import show
 from bcast.passes.loop_timing import full_trips, timed
 from bcast.passes.nests import enclosing
 from bcast.support.tables import counted, table
-from bcast.targets.model import Pipe
-
-_VERBS = {
-    Pipe.CUBE_MTE2: "copy {} to L1",
-    Pipe.MTE1: "load {} to L0",
-    Pipe.M: "multiply into {}",
-    Pipe.FIX: "send {} out of L0C",
-    Pipe.MTE2: "load {}",
-    Pipe.MTE3: "store {}",
-}
 
 
 def explain_matmul(analysis: MatmulAnalysis, report: Report) -> str:
-    frame = show(report["frame"]) if report["frame"] else "found at launch"
     sections = {
-        f"Frame: {frame}": frame_table(analysis),
+        frame_title(report): frame_table(analysis),
         f"Product: {analysis.problem.product}": _product(analysis),
         "Tiling": _tiling(analysis, analysis.plan) if analysis.plan else ["  It has no plan."],
         "Memories": _memories(analysis),
@@ -38,7 +35,7 @@ def explain_matmul(analysis: MatmulAnalysis, report: Report) -> str:
         "Schedule, in estimated cycles": table(
             ["loop", "trips", "II", "pipe", "start", "busy", "task"], _schedule(analysis)
         ),
-        "Estimate, from a model: nothing here has run on an NPU": _estimate(analysis, report),
+        ESTIMATE_TITLE: _estimate(analysis, report),
     }
     if candidates := Candidate.all_of(analysis.kernel):
         where = ", for typical sizes" * analysis.has_open_kernel
@@ -49,9 +46,8 @@ def explain_matmul(analysis: MatmulAnalysis, report: Report) -> str:
 def _product(analysis: MatmulAnalysis) -> Iterator[str]:
     problem = analysis.problem
     sizes = zip(("batch", "M", "N", "K"), problem.known, strict=True)
-    yield (
-        "  " + ", ".join(f"{name} = {'?' if size is None else size}" for name, size in sizes) + "."
-    )
+    shown = ", ".join(f"{name} = {'?' if size is None else size}" for name, size in sizes)
+    yield f"  {shown}."
     for side in problem.sides:
         order = "K first, so its loads transpose" if side.has_depth_first else "K last"
         yield f"  {side.factor.tensor} is {side.element.name}, stored {order}."
@@ -108,16 +104,14 @@ def _schedule(analysis: MatmulAnalysis) -> Iterator[tuple[object, ...]]:
             name, trips = ("tile", tiles) if is_root else (describe(op.trip), full_trips(op))
             yield indent + name, trips, pipe.int_of(op.ii) or "-", "", "", "", ""
         elif isinstance(op, pipe.TaskOp):
-            written = names(value for work in op.work for value in work.writes())
-            action = _VERBS.get(op.pipe.data, "compute {}").format(written)
             start, busy = pipe.int_of(op.start), timed(op, analysis.model).cost.hold
-            yield "", "", "", op.pipe.data, "-" if start is None else start, busy, action
+            yield "", "", "", op.pipe.data, "-" if start is None else start, busy, action(op)
 
 
 def _estimate(analysis: MatmulAnalysis, report: Report) -> Iterator[str]:
     estimate, memory, on_cube = report["estimate_us"], report["bound_us"], report["cube_bound_us"]
     if estimate is None or memory is None or on_cube is None:
-        yield "  It depends on the shapes: give them with --dynamic and --shape."
+        yield NO_ESTIMATE
         return
     larger, bound = ("Cube", on_cube) if on_cube >= memory else ("memory", memory)
     bounds = f"{on_cube:.1f} us for the Cube and {memory:.1f} us for memory"
@@ -129,14 +123,10 @@ def _estimate(analysis: MatmulAnalysis, report: Report) -> Iterator[str]:
 
 def _candidates(candidates: list[Candidate]) -> list[str]:
     def verdict(each: Candidate) -> str:
+        if each is candidates[0]:
+            return "chosen"
         slower = each.estimate_ns / max(1, candidates[0].estimate_ns) - 1
-        return (
-            "chosen"
-            if each is candidates[0]
-            else f"{slower:.1%} slower"
-            if slower > 0
-            else "within 1%"
-        )
+        return f"{slower:.1%} slower" if slower > 0 else "within 1%"
 
     rows = (
         (c.tile, c.inputs, c.reuse, f"{c.estimate_ns / 1e3:.2f}", c.gm_bytes, verdict(c))

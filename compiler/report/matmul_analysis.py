@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from functools import cached_property
 
-from bcast.compiler.analysis import Analysis
-from bcast.compiler.unrolling import Unrolled
+from bcast.compiler.report.analysis import Analysis
+from bcast.compiler.report.unrolling import Unrolled
 from bcast.dialects import pipe
 from bcast.dialects.records import CubePlan, Extent
 from bcast.passes.loop_timing import full_trips

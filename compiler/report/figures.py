@@ -5,8 +5,8 @@ from typing import TypedDict
 
 from xdsl.ir import Operation
 
-from bcast.compiler.analysis import Analysis
-from bcast.compiler.matmul_analysis import MatmulAnalysis
+from bcast.compiler.report.analysis import Analysis
+from bcast.compiler.report.matmul_analysis import MatmulAnalysis
 from bcast.dialects import pipe, ub
 from bcast.dialects.elements import element_of
 from bcast.dialects.records import Peak, Plan

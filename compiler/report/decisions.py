@@ -6,7 +6,7 @@ from typing import TypeAlias, TypeGuard
 
 from xdsl.ir import SSAValue
 
-from bcast.compiler.analysis import Analysis
+from bcast.compiler.report.analysis import Analysis
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.indices import constant_index
@@ -22,6 +22,7 @@ _Decision: TypeAlias = tuple[str, str, str]
 
 
 def decisions(analysis: Analysis) -> Iterator[_Decision]:
+    yield from _which_kernel(analysis)
     yield from _how_operands_arrive(analysis)
     if analysis.stages:
         staged = (
@@ -29,6 +30,7 @@ def decisions(analysis: Analysis) -> Iterator[_Decision]:
         )
         yield "staged in GM", ", ".join(staged), "for each core; a transfer cannot reach UB"
     yield from _how_steps_fuse(analysis)
+    yield from _what_leaves_the_loop(analysis)
     yield from _how_buffers_are_reused(analysis, max(op.copies for op in analysis.buffers))
 
 
@@ -37,15 +39,10 @@ def names(values: Iterable[SSAValue]) -> str:
     return ", ".join(dict.fromkeys(describe(tile.tile if tile else value) for tile, value in tiles))
 
 
-def _how_operands_arrive(analysis: Analysis) -> Iterator[_Decision]:
-    ops = list(analysis.kernel.walk())
+def _which_kernel(analysis: Analysis) -> Iterator[_Decision]:
     if analysis.other_kernels:
-        choice = analysis.kernel.sym_name.data.removesuffix(".kernel")
-        yield (
-            "variant",
-            choice,
-            "the host picks it by the attributes and the inputs that are passed",
-        )
+        why = "the host picks it by the attributes and the inputs that are passed"
+        yield "variant", analysis.kernel.sym_name.data.removesuffix(".kernel"), why
     if analysis.signature.has_lists:
         yield "lists", "a launch for each member", "these figures are those of one"
     if len(analysis.variants) > 1:
@@ -53,6 +50,10 @@ def _how_operands_arrive(analysis: Analysis) -> Iterator[_Decision]:
         shown = analysis.kernel.sym_name.data
         choice = f"for ranks up to {', '.join(map(str, ranks))}; this is {shown}"
         yield "kernels", choice, "the host picks one, and says how each input arrives"
+
+
+def _how_operands_arrive(analysis: Analysis) -> Iterator[_Decision]:
+    ops = list(analysis.kernel.walk())
     loads = [op for op in analysis.work if op.pipe() is Pipe.MTE2]
     by_nddma = (
         op
@@ -95,9 +96,9 @@ def _is_repeated_in_registers(op: object) -> TypeGuard[ub.LoadOp | ub.LoadSplatO
 
 
 def _how_steps_fuse(analysis: Analysis) -> Iterator[_Decision]:
-    functions = [op for op in analysis.work if isinstance(op, ub.VectorFunctionOp)]
-    once = set(filter(is_done_once, functions))
-    chains = len(functions) - len(once)
+    chains = sum(
+        isinstance(op, ub.VectorFunctionOp) and not is_done_once(op) for op in analysis.work
+    )
     fused = Counter(
         op.instruction(analysis.target).name
         for op in analysis.work
@@ -114,19 +115,19 @@ def _how_steps_fuse(analysis: Analysis) -> Iterator[_Decision]:
         yield "register chains", counted(chains, "vector function"), why
     if (Plan.of(analysis.kernel) or Plan()).levelled:
         yield "order", "independent steps together", "they share a barrier"
+
+
+def _what_leaves_the_loop(analysis: Analysis) -> Iterator[_Decision]:
     if early := sum(isinstance(op, ub.ComputeOp) and is_done_once(op) for op in analysis.work):
         choice = f"{counted(early, 'step')} once for the first tile"
         yield "out of the loop", choice, "their operands change no more often"
-    levels = Counter(
-        "for the first tile"
-        if each in once
-        else "in a call"
-        if op.parent_op() is each
-        else "in a row"
-        for each in functions
-        for op in each.walk()
-        if isinstance(op, PrimitiveOp) and (each in once or op.parent_op() is not each.sweep)
-    )
+    levels = Counter[str]()
+    for function in (op for op in analysis.work if isinstance(op, ub.VectorFunctionOp)):
+        for op in (op for op in function.walk() if isinstance(op, PrimitiveOp)):
+            if is_done_once(function):
+                levels["for the first tile"] += 1
+            elif op.parent_op() is not function.sweep:
+                levels["in a call" if op.parent_op() is function else "in a row"] += 1
     if levels:
         choice = ", ".join(f"{counted(count, 'op')} once {when}" for when, count in levels.items())
         yield "out of the loop", choice, "their operands change no more often"

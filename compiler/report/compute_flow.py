@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
-from bcast.compiler.analysis import Analysis
+from bcast.compiler.report.analysis import Analysis
 from bcast.dialects import comm, ub
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.interfaces import PipeWork

@@ -1,0 +1,1 @@
+"""What bcast says about a kernel, all read off its final IR."""

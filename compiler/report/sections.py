@@ -1,0 +1,60 @@
+"""The sections that every explanation has."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from bcast.compiler.report.analysis import Analysis
+from bcast.compiler.report.figures import Report
+from bcast.dialects.shapes import show
+from bcast.passes.canonicalize_shapes.frame import shape_in, strides_in_frame
+from bcast.support.tables import table
+
+ESTIMATE_TITLE = "Estimate, from a model: nothing here has run on an NPU"
+NO_ESTIMATE = "  It depends on the shapes: give them with --dynamic and --shape."
+
+
+def sections_text(report: Report, sections: Mapping[str, Iterable[str]]) -> str:
+    parts = ("\n".join([title, *lines]) for title, lines in sections.items())
+    return "\n\n".join([f"{report['op']} on {report['target']}", *parts]) + "\n"
+
+
+def frame_title(report: Report) -> str:
+    return f"Frame: {show(report['frame']) if report['frame'] else 'found at launch'}"
+
+
+def frame_table(analysis: Analysis) -> list[str]:
+    signature = analysis.signature
+    declared = {
+        p.name: p.aligned_shape for p in signature.inputs if not (p.is_viewed or p.is_absent)
+    }
+    declared |= {output.name: signature.output_shape for output in signature.outputs}
+    if analysis.extent.is_open or (found := strides_in_frame(signature)) is None:
+        return table(["tensor", "shape"], ((name, show(each)) for name, each in declared.items()))
+    frame, strides = found
+    rows = [
+        (name, show(shape), show(shape_in(frame, strides[name])), show(strides[name]))
+        for name, shape in declared.items()
+    ]
+    return table(["tensor", "shape", "in the frame", "strides"], rows)
+
+
+def flag_table(analysis: Analysis, trips: str) -> list[str]:
+    rows = [
+        (
+            flag.hard_event + " across cores" * bool(flag.across),
+            flag.distance.value.data,
+            f"{flag.hazard.data} {flag.reason.data}",
+        )
+        for flag in (wait.declaration for wait in analysis.waits)
+    ]
+    return table(["event", f"{trips} back", "hazard"], rows)
+
+
+def parts_table(analysis: Analysis) -> Iterator[str]:
+    extent = analysis.extent
+    moved = f"{extent.read} bytes read, {extent.reread} read again and {extent.written} written"
+    rows = [
+        ("launch", analysis.target.timing.launch_us, "the time of the smallest kernel"),
+        ("memory", analysis.model.memory_us, moved),
+        *((each, busy, "on the busiest core") for each, busy in analysis.busy_us.items()),
+    ]
+    yield from table(["part", "us", ""], ((name, f"{us:.1f}", why) for name, us, why in rows))

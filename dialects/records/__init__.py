@@ -1,0 +1,36 @@
+"""Decisions and facts that travel on the IR, as dictionary attributes with typed Python views."""
+
+from bcast.dialects.records.decisions import OPEN_FRAME, Candidate, CubePlan, Frame, Peak, Plan
+from bcast.dialects.records.encoding import Record
+from bcast.dialects.records.extent import Extent, Shares
+from bcast.dialects.records.target import TARGET, chip_of, set_target, target_of, target_settings
+
+__all__ = [
+    "EXPANDED",
+    "NO_CONTRACTION",
+    "OPEN_FRAME",
+    "PICKED",
+    "TARGET",
+    "VARIANT_OF",
+    "Candidate",
+    "CubePlan",
+    "Extent",
+    "Frame",
+    "Peak",
+    "Plan",
+    "Record",
+    "Shares",
+    "chip_of",
+    "set_target",
+    "target_of",
+    "target_settings",
+]
+
+PICKED = "bcast.picked"
+"""On a `bcast.where` with a scalar condition: the host should pick a kernel with just one arm."""
+VARIANT_OF = "bcast.variant_of"
+"""On a formula: the operator whose host function picks it."""
+EXPANDED = "bcast.expanded"
+"""On a function whose ops are each one tensor-level instruction, and must stay as they are."""
+NO_CONTRACTION = "bcast.no_contraction"
+"""On a function in which every product is rounded before it is added."""
