@@ -98,10 +98,8 @@ def _print_ring(
     shared = (f"&{interface.names[name]}" for name in connection.shared)
     connect = [interface.connect, "comm", *shared, "workspace", "bytes", "&ring"]
     out.listing("CHECK_OP(", connect, ");")
-    close = "[](void* it) { return bcast_ring_close(static_cast<bcast_ring*>(it)); }"
-    out.listing("sample.OnExit(", ['"bcast_ring_close"', close, "ring"], ");")
     out.gap()
-    out.line("rank.Meet(sample);")
+    out.line("rank.Meet(sample, ring);")
     with out.block("for (int32_t launch = 0; launch < rank.launches; ++launch)"):
         out.listing("CHECK_OP(", [interface.launch, *arguments, "ring", "stream"], ");")
     out.line("rank.Part();")

@@ -20,7 +20,7 @@ _SCHEMA_TYPES = {Kind.FLOAT: "float", Kind.INT: "SymInt", Kind.BOOL: "bool"}
 
 
 def describe(interface: Interface) -> description.Operator:
-    if interface.signature.links:
+    if interface.connection is not None:
         cause = f"'{interface.signature.name}' reaches other ranks, and has no binding for PyTorch"
         raise UsageError(cause, fix="leave '--emit torch' out, and call it through its C header")
     return _Describer(interface).operator()

@@ -142,8 +142,12 @@ void* Rank::Join(Sample& sample, aclrtStream stream)
     return comm_;
 }
 
-void Rank::Meet(Sample& sample)
+void Rank::Meet(Sample& sample, bcast_ring* ring)
 {
+    sample.OnExit("bcast_ring_close", [](void* open) -> aclError {
+        CHECK_OP(bcast_ring_close, static_cast<bcast_ring*>(open));
+        return ACL_SUCCESS;
+    }, ring);
     Barrier();
     sample.OnExit("the last barrier", [](void* rank) -> aclError {
         static_cast<Rank*>(rank)->Part();

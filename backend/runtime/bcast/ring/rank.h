@@ -15,8 +15,8 @@ public:
     // registered with it must be freed after it.
     void* Join(Sample& sample, aclrtStream stream);
 
-    // Waits for all ranks. From here on, any exit waits for them again before it frees anything.
-    void Meet(Sample& sample);
+    // Waits for all ranks. From here on, any exit waits for them again, and then closes the ring.
+    void Meet(Sample& sample, bcast_ring* ring);
 
     // That second wait, which also synchronises the stream.
     void Part();

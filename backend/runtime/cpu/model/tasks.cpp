@@ -100,7 +100,10 @@ private:
     std::vector<Task::State*> tasks_{&first_};
     Task::State* running_ = &first_;
     std::mutex mutex_;
-} scheduler;
+};
+
+// Never destroyed, because one task may end the program while the others wait.
+Scheduler& scheduler = *new Scheduler;
 
 }  // namespace
 

@@ -4,6 +4,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <map>
+
+#include "memory.h"
+
 namespace bcast_cpu {
 namespace {
 
@@ -45,6 +49,7 @@ void Record(const char* format, ...)
 
 void Fault(const char* kind, const char* format, ...)
 {
+    ++FaultCount();
     if (++faultCount > kMostFaultsShown) {
         return;
     }
@@ -58,6 +63,10 @@ void Fault(const char* kind, const char* format, ...)
     fflush(file);
 }
 
-int64_t FaultCount() { return faultCount; }
+int64_t& FaultCount()
+{
+    static auto* const byRank = new std::map<int, int64_t>;
+    return (*byRank)[runningRank];
+}
 
 }  // namespace bcast_cpu

@@ -16,6 +16,7 @@ bool IsTracing();
 // A fault that a trace of accesses would not show. With no trace, it goes to standard error.
 [[gnu::format(printf, 2, 3)]] void Fault(const char* kind, const char* format, ...);
 
-int64_t FaultCount();
+// Of the running rank.
+int64_t& FaultCount();
 
 }  // namespace bcast_cpu
