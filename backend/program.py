@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from itertools import groupby
 
-from xdsl.dialects import scf
+from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import i1
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
@@ -119,7 +119,7 @@ class ProgramPrinter:
                 self._buffer(op)
             case ub.TileOp():
                 self._tile(op)
-            case ub.VersionOp() if not is_printed(op.version):
+            case ub.VersionOp() | arith.SelectOp() if not is_printed(op.results[0]):
                 pass
             case ub.VersionOp():
                 tile = ub.tile_of(op.tile)

@@ -198,7 +198,9 @@ def _constant(op: arith.ConstantOp) -> Expression:
 def is_printed(value: SSAValue) -> bool:
     """A drain names the tiles that it frees for the passes alone."""
     return any(
-        is_printed(user.version) if isinstance(user := use.operation, ub.VersionOp) else True
+        is_printed(user.results[0])
+        if isinstance(user := use.operation, ub.VersionOp | arith.SelectOp)
+        else True
         for use in value.uses
         if not (isinstance(use.operation, comm.DrainOp) and value in use.operation.freed)
     )
