@@ -64,7 +64,9 @@ def test_a_failure_at_each_call_leaks_nothing(failing, monkeypatch):
         assert ended.returncode == 1
         assert re.search(rf"rank {failing}: error: .*{call} failed with code", ended.stderr), number
         completed = [UNDOES[each] for each in sequence[:number] if each in UNDOES]
-        assert [each for each in calls_by_rank()[failing] if each in UNDOES.values()] == completed[::-1]
+        assert [each for each in calls_by_rank()[failing] if each in UNDOES.values()] == completed[
+            ::-1
+        ]
         assert not Path("root").exists()
 
 

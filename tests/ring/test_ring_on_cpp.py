@@ -142,7 +142,9 @@ def test_types_modes_and_views_in_a_library_with_other_ops(tmp_path, monkeypatch
     assert main(["compile", "ops.bcast", "-o", "out"]) == 0
     run = ["run", "ops.bcast", "--engine", "cpp", "--project", "out", "--cores", "2", "--op"]
     assert main([*run, "gate", "--world-size", "3"]) == 0
-    assert main([*run, "gate", "--world-size", "4", "--dtype", "bf16", "--attr", "how=product"]) == 0
+    assert (
+        main([*run, "gate", "--world-size", "4", "--dtype", "bf16", "--attr", "how=product"]) == 0
+    )
     assert main([*run, "local"]) == 0
 
 
