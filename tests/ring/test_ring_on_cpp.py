@@ -85,16 +85,19 @@ def test_a_failure_of_any_call_reaches_the_host(name, inputs, own):
 
 
 DEFERRED_OVER_ROCE = """
-func.func @fetch.kernel(%y: !ub.gm<i32>, %ring: !comm.ring, %x: !comm.remote<i32>) attributes {ub.kernel} {
+func.func @fetch.kernel(%y: !ub.gm<i32>, %ring: !comm.ring, %x: !comm.remote<i32>)
+    attributes {ub.kernel} {
   %c0 = arith.constant 0 : index
   %c2 = arith.constant 2 : index
   %scratch = ub.tile : !ub.tile<512xui8>
   %hcomm, %started = comm.init %scratch {protocol = "roce"} : !ub.tile<512xui8>
   %is_up = comm.check %started in %ring
   %next = comm.channel %ring offset 1 number %c0
-  %first = comm.read %hcomm, %next, %x[%c0] to %y[%c2] count %c2 {deferred} : !ub.gm<i32>, !comm.remote<i32>
+  %first = comm.read %hcomm, %next, %x[%c0] to %y[%c2] count %c2 {deferred}
+      : !ub.gm<i32>, !comm.remote<i32>
   %is_first = comm.check %first in %ring
-  %second = comm.read %hcomm, %next, %x[%c2] to %y[%c0] count %c2 {deferred} : !ub.gm<i32>, !comm.remote<i32>
+  %second = comm.read %hcomm, %next, %x[%c2] to %y[%c0] count %c2 {deferred}
+      : !ub.gm<i32>, !comm.remote<i32>
   %is_second = comm.check %second in %ring
   %committed = comm.commit %hcomm, %next
   %is_committed = comm.check %committed in %ring
