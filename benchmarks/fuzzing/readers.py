@@ -1,0 +1,170 @@
+"""For each format: valid samples, and what a user would do with a file of it."""
+
+import io
+import json
+import os
+import re
+import zipfile
+from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+from xdsl.printer import Printer
+
+from bcast.compiler import compile
+from bcast.compiler.hosting import print_compiled
+from bcast.compiler.loading import load_module
+from bcast.compiler.pipeline import Pipeline
+from bcast.dialects.registry import full_context
+from bcast.dialects.verification import verify
+from bcast.scheduling.reader import read_problems
+from bcast.scheduling.report import report
+from bcast.scheduling.solver import solve
+from bcast.support.source import Source
+from bcast.tools import cli, opt
+from bcast.tools.npz import load_arrays
+
+_REPOSITORY = Path(__file__).resolve().parents[2]
+_SMALL = "op f<T: f32 | f16> {\nin a : T[N, 1]\nin b : T[8]\nattr k : float = 2\nout y : T\n"
+_SMALL += "y = exp(a) * b + k\n}\n"
+_STAGED = {
+    "examples/momentum.bcast": Pipeline(),
+    "examples/broadcast_add.bcast": Pipeline("ascend910b", "paradigm"),
+    "examples/corpus/p_relu.bcast": Pipeline(),
+    "examples/matmul/linear_relu.bcast": Pipeline(),
+    "examples/matmul/mx_scores.bcast": Pipeline(),
+    "examples/ring/reduce_scatter_step.bcast": Pipeline(),
+    "examples/ring/remote_dequantise.bcast": Pipeline(),
+}
+
+
+class Reader(NamedTuple):
+    samples: Callable[[], list[bytes]]
+    use: Callable[[bytes], object]
+    """It may write into the current folder."""
+
+
+def _files(*patterns: str) -> list[bytes]:
+    """A file with `-----` lines gives each of its parts. Comments would only waste edits."""
+    paths = sorted(path for each in patterns for path in _REPOSITORY.glob(each))
+    parts = (p for path in paths for p in re.split(rb"(?m)^(?://|#) -----$", path.read_bytes()))
+    bare = (re.sub(rb"(?m)^\s*(//|# ).*\n", b"", part) for part in parts)
+    return [part for part in bare if part.strip()]
+
+
+def _printed(module, generic: bool = False) -> bytes:
+    Printer(stream := io.StringIO(), print_generic_format=generic).print_op(module)
+    return stream.getvalue().encode()
+
+
+def stages(path: str, pipeline: Pipeline) -> list[bytes]:
+    """The IR after each pass that changes it, in both syntaxes."""
+    module = load_module(ctx := full_context(), Source.from_file(_REPOSITORY / path), None, {})
+    texts = []
+    for step in pipeline.passes():
+        step.apply(ctx, module)
+        texts += [_printed(module), _printed(module, generic=True)]
+    return list(dict.fromkeys(texts))
+
+
+def _lower(name: str, data: bytes) -> None:
+    source = Source.from_bytes(name, data)
+    module = load_module(ctx := full_context(), source, None, {})
+    _printed(module)
+    Pipeline().apply(ctx, module)
+    verify(module)
+    _printed(module)
+    print_compiled(module)
+
+
+def _problems() -> list[bytes]:
+    (suite,) = _files("examples/schedules/suite.json")
+    alone = [json.dumps(each, indent=1).encode() for each in json.loads(suite)["instances"]]
+    return [*_files("examples/schedules/*.json", "tests/fixtures/*.json"), *alone]
+
+
+def _schedule(data: bytes) -> None:
+    for name, problem in read_problems(Source.from_bytes("f.json", data)).items():
+        if len(problem.tasks) <= 6:
+            report(name, problem, solve(problem))
+
+
+def _compile_for(data: bytes) -> None:
+    Path("chip.toml").write_bytes(data)
+    compile(_SMALL, target="chip.toml", shapes={"a": (100, 1)}).explain()
+
+
+def _archives() -> list[bytes]:
+    """Whole archives, and the header of an array, which a checksum would guard inside one."""
+    arrays = {"a": np.ones((3, 1), ">f4"), "b": np.ones(8, "f4")}
+    np.savez(plain := io.BytesIO(), **arrays)
+    np.savez_compressed(packed := io.BytesIO(), **arrays)
+    header = b"{'descr': '<f4', 'fortran_order': False, 'shape': (3, 1), }"
+    return [plain.getvalue(), packed.getvalue(), header]
+
+
+def _run_on(data: bytes) -> None:
+    Path("in.npz").write_bytes(data)
+    if not data.startswith(b"PK"):
+        np.savez("in.npz", b=np.ones(8, "f4"))
+        with zipfile.ZipFile("in.npz", "a") as archive:
+            length = len(data).to_bytes(4, "little")
+            archive.writestr("a.npy", b"\x93NUMPY\x02\x00" + length + data + bytes(64))
+    arrays = load_arrays(Path("in.npz"))
+    compile(_SMALL).run(arrays)
+
+
+def _command_lines() -> list[bytes]:
+    """An argument on each line."""
+    passes = ",".join(each.name for each in Pipeline().passes())
+    lines = (
+        "bcast explain f.bcast --dtype T=f16 --shape a=3,1 --attr k=0.5 --cores 4 --json",
+        "bcast explain f.bcast --op f --target ascend910b --preset paradigm --ub-bytes 65536",
+        "bcast run f.bcast --shape N=5 --dynamic --max-buffers 4 --attr k=1 --early-stores",
+        "bcast schedule f.json --max-ii 90 --max-versions 2 --assume-latency cube=7 --name toy",
+        "opt f.bcast -p builtin.module(bcast-pipeline{cores=2|preset=paradigm|ub-bytes=9000})",
+        'opt f.bcast -p func.func(bcast-set-target{target="ascend950"},bcast-fuse{max-buffers=3})',
+        f"opt f.bcast --shape a=3,1 -t ascendc --pass-pipeline={passes}",
+    )
+    return [line.replace(" ", "\n").replace("|", " ").encode() for line in lines]
+
+
+def _command(data: bytes) -> None:
+    # With no slash, no path leads out of the current folder.
+    command, *arguments = os.fsdecode(re.sub(rb"[/\0]|\.\.", b"", data)).split("\n")
+    Path("f.bcast").write_text(_SMALL)
+    Path("f.json").write_bytes(*_files("examples/schedules/toy.json"))
+    with (
+        mock.patch.dict(os.environ, BCAST_TRACEBACK="1"),
+        mock.patch("sys.stdin", None),
+        redirect_stdout(io.StringIO()),
+        redirect_stderr(io.StringIO()),
+        suppress(SystemExit),
+    ):
+        (opt if command == "opt" else cli).main(arguments)
+
+
+READERS = {
+    "bcast": Reader(
+        lambda: _files("examples/**/*.bcast", "tests/lit/frontend/*.bcast", "tests/fix*/*.bcast"),
+        lambda data: _lower("f.bcast", data),
+    ),
+    "dialects": Reader(
+        lambda: [text for each in _STAGED.items() for text in stages(*each)],
+        lambda data: _lower("f.mlir", data),
+    ),
+    "linalg": Reader(
+        lambda: _files("examples/mlir/*", "tests/linalg/*/*.mlir", "tests/lit/passes/import_l*"),
+        lambda data: _lower("f.mlir", data),
+    ),
+    "schedule": Reader(_problems, _schedule),
+    "target": Reader(
+        lambda: _files("examples/targets/*", "targets/*.toml", "tests/fixtures/*.toml"),
+        _compile_for,
+    ),
+    "npz": Reader(_archives, _run_on),
+    "commands": Reader(_command_lines, _command),
+}
