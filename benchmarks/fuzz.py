@@ -1,6 +1,6 @@
 """Mutates valid files, and reports each kind of failure that is not a `BcastError`.
 
-python benchmarks/fuzz.py dialects --minutes 10 --keep /tmp/crashes
+python benchmarks/fuzz.py dialects --minutes 10 --keep crashes
 """
 
 import signal
@@ -73,7 +73,7 @@ def fuzz(name: str, seed: int, minutes: float, keep: Path) -> int:
             if failures[kind] == 1:
                 keep.mkdir(parents=True, exist_ok=True)
                 (keep / f"{name}-{kind}").write_bytes(data)
-                (keep / f"{name}-{kind}.log").write_text(ascii_traceback(error))
+                (keep / f"{name}-{kind}.log").write_text(_ascii_traceback(error))
                 print(f"{name}-{kind}: {error!a}"[:200], flush=True)
         finally:
             signal.setitimer(signal.ITIMER_PROF, 0)
@@ -85,7 +85,7 @@ def fuzz(name: str, seed: int, minutes: float, keep: Path) -> int:
     return len(failures)
 
 
-def ascii_traceback(error: BaseException) -> str:
+def _ascii_traceback(error: BaseException) -> str:
     return "".join(traceback.format_exception(error)).encode("ascii", "replace").decode()
 
 
@@ -102,7 +102,7 @@ def main() -> int:
     resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
     signal.signal(signal.SIGPROF, _hang)
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
-        return int(any([fuzz(name, args.seed, args.minutes, keep) for name in args.readers]))
+        return min(1, sum(fuzz(name, args.seed, args.minutes, keep) for name in args.readers))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Compiles operators in all their types, for one library."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -10,7 +11,8 @@ from bcast.compiler.kernel import Kernel, report_files
 from bcast.compiler.loading import is_mlir, isolate_operator, load_module, operators
 from bcast.dialects.registry import full_context
 from bcast.frontend.parser import parse
-from bcast.support.errors import BcastError
+from bcast.support.errors import BcastError, InputError
+from bcast.support.limits import MOST_TYPE_CHOICES
 from bcast.support.source import Source
 
 TypeVariables = Mapping[str, Sequence[str]]
@@ -51,6 +53,9 @@ def compile_all_types(
         for position, name in enumerate(variables)
         if name not in fixed and not (position == 0 and "" in fixed)
     ]
+    if (count := math.prod(len(set(variables[name])) for name in left_open)) > MOST_TYPE_CHOICES:
+        cause = f"the type variables make {count:,} choices, and the limit is {MOST_TYPE_CHOICES:,}"
+        raise InputError(cause, fix="fix some of them with --dtype")
     kernels, variants = list[Kernel](), dict[object, Variant]()
     for types in product(*(dict.fromkeys(variables[name]) for name in left_open)):
         chosen = dict(zip(left_open, types, strict=True))

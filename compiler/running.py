@@ -28,11 +28,9 @@ from bcast.sim.ranks import inputs_by_rank, judge_ring, stacked
 from bcast.sim.verdict import Verdict, judge
 from bcast.sim.world import Injected, World
 from bcast.support.errors import InputError, UsageError
+from bcast.support.limits import MOST_BYTES_OF_RANKS, MOST_SIMULATED_RANKS
 from bcast.support.progress import Progress
 
-_MOST_RANKS = 64
-_MOST_BYTES = 1 << 31
-"""Of the tensors of several ranks. A run takes a few times as much."""
 _MOST_BYTES_TWICE = 1 << 23
 """Up to this, a ring's kernel is launched a second time."""
 _SEEDS_OF_A_RANK = 1 << 16
@@ -64,8 +62,8 @@ class Run:
         injected: Injected | None,
     ) -> Verdict:
         """Arrays have a leading axis of ranks if, and only if, there is a `world_size`."""
-        if world_size is not None and not 1 <= world_size <= _MOST_RANKS:
-            raise UsageError(f"a run has 1 to {_MOST_RANKS} ranks, not {world_size}")
+        if world_size is not None and not 1 <= world_size <= MOST_SIMULATED_RANKS:
+            raise UsageError(f"a run has 1 to {MOST_SIMULATED_RANKS} ranks, not {world_size}")
         ranks = self._bind_ranks(inputs, seed, world_size)
         notes = self._notes_on_shapes() if inputs is None else []
         if comm.Needs.of(self.host) is None:
@@ -113,9 +111,9 @@ class Run:
         else:
             given = [None] * world_size
         ranks = [self._bind(given[0], seed)]
-        if world_size > 1 and (size := self._bytes(ranks[0]) * world_size) > _MOST_BYTES:
+        if world_size > 1 and (size := self._bytes(ranks[0]) * world_size) > MOST_BYTES_OF_RANKS:
             cause = f"the tensors of {world_size} ranks take {size / 2**30:.1f} GiB"
-            cause += f", and a run of several holds at most {_MOST_BYTES >> 30}"
+            cause += f", and a run of several holds at most {MOST_BYTES_OF_RANKS >> 30}"
             raise UsageError(cause, fix="take fewer ranks, or smaller shapes")
         for rank in range(1, world_size):
             with _about(f"rank {rank}"):

@@ -11,9 +11,8 @@ from bcast.dialects.shapes import Shape, ShapePattern, show
 from bcast.dialects.signature import Input, Output, Parameter, Signature
 from bcast.dialects.views import Along, Index, Remote, View, ViewError
 from bcast.support.errors import InputError, UsageError, suggest
+from bcast.support.limits import LARGEST_EXTENT, MOST_ELEMENTS
 
-_LARGEST_EXTENT = 2**62
-_MOST_ELEMENTS = 2**40
 """What the stride of a transfer can reach."""
 
 
@@ -110,7 +109,7 @@ def _shape_views(
 
 
 def _check_size(culprit: str, subject: str, shape: ShapePattern) -> None:
-    if shapes.is_static(shape) and math.prod(shape) > _MOST_ELEMENTS:
+    if shapes.is_static(shape) and math.prod(shape) > MOST_ELEMENTS:
         raise ShapeError(culprit, f"{subject} is {show(shape)}, which is more than 2^40 elements")
 
 
@@ -145,7 +144,7 @@ class _Variables:
         extents = (extent for tensor in signature.inputs for extent in tensor.shape)
         named = {str(extent).lstrip("*"): extent for extent in extents if _is_variable(extent)}
         for name, shape in given.items():
-            if any(not 0 <= extent <= _LARGEST_EXTENT for extent in shape):
+            if any(not 0 <= extent <= LARGEST_EXTENT for extent in shape):
                 raise UsageError(f"the shape of '{name}' has an extent below 0 or above 2^62")
             if name in inputs:
                 self._match(inputs[name], shape)

@@ -20,17 +20,20 @@ from bcast.dialects.views import RING_OFFSETS
 from bcast.frontend import operators, syntax
 from bcast.frontend.habits import FOR_ABSENT_INPUTS
 from bcast.support.errors import InputError, UsageError, suggest
+from bcast.support.limits import LARGEST_EXTENT
 from bcast.support.source import Source
 
 _ATTRIBUTE_KINDS = {"float": Kind.FLOAT, "int": Kind.INT, "bool": Kind.BOOL}
 _TRUTH = {"true": True, "false": False}
-_TYPES_ELSEWHERE = {
+_OTHER_NAMES = {
     name: each.name for each in INPUT_ELEMENTS.values() for name in (each.numpy, each.cpp)
 } | {"fp32": "f32", "fp16": "f16", "uint8_t": "u8"}
-_TYPES_ELSEWHERE |= dict.fromkeys(("fp8", "f8", "f8e4m3"), "f8e4m3fn")
-_TYPES_ELSEWHERE |= dict.fromkeys(("fp4", "f4", "f4e2m1", "float4_e2m1fn_x2"), "f4e2m1fn")
+del _OTHER_NAMES["float"]
+# Each has several meanings, or one that we lack.
+_NEAREST_TYPES = dict.fromkeys(("float", "double", "f64", "fp64", "float64"), "f32")
+_NEAREST_TYPES |= dict.fromkeys(("fp8", "f8", "f8e4m3"), "f8e4m3fn")
+_NEAREST_TYPES |= dict.fromkeys(("fp4", "f4", "f4e2m1", "float4_e2m1fn_x2"), "f4e2m1fn")
 _LARGEST = {"f32": 3.4028234e38, "bf16": 3.3895313e38, "f16": 65504}
-_LARGEST_EXTENT = 2**62
 
 
 class Declarations:
@@ -40,7 +43,7 @@ class Declarations:
         self.source = source
         self.declared_at: dict[str, int] = {}
         self._named_axes: list[tuple[syntax.Name, int, tuple[syntax.Name, ...]]] = []
-        self._types = self._choose_types(op, dtypes)
+        self._types = self._choose_types(op, {key: _our_name(of) for key, of in dtypes.items()})
 
         inputs = [p for s in op.statements if isinstance(s, syntax.Inputs) for p in self._inputs(s)]
         attrs = [
@@ -74,7 +77,7 @@ class Declarations:
                 raise self.error(variable.name.at, f"'{name}' already names a type")
             for choice in variable.choices:
                 self._check_type_name(choice, [])
-            choices = {choice.text: choice for choice in variable.choices}
+            choices = {_our_name(choice.text): choice for choice in variable.choices}
             wanted = dtypes.get(name) or (None if chosen else dtypes.get(""))
             if wanted is not None and wanted not in choices:
                 where, fix = self.source.location(variable.name.at), suggest(wanted, choices)
@@ -83,21 +86,27 @@ class Declarations:
         for name in dtypes.keys() - chosen.keys() - {""}:
             cause = f"'{op.name.text}' has no type variable '{name}'"
             raise UsageError(cause, fix=suggest(name, chosen))
-        used = {s.type.text for s in op.statements if isinstance(s, syntax.Inputs | syntax.Outputs)}
+        used = {
+            _our_name(s.type.text)
+            for s in op.statements
+            if isinstance(s, syntax.Inputs | syntax.Outputs)
+        }
         if "" in dtypes and not chosen and dtypes[""] not in used:
             cause = f"'{op.name.text}' has no type variable to set to {dtypes['']}"
             raise UsageError(cause, fix=f"declare one, as in 'op {op.name.text}<T: f32 | f16>'")
         return chosen
 
     def _check_type_name(self, name: syntax.Name, variables: list[str]) -> None:
-        if name.text not in (known := [*variables, *INPUT_ELEMENTS]):
-            ours = _TYPES_ELSEWHERE.get(name.text.rpartition(".")[2])
-            fix = f"write {ours}" if ours else f"choose from {', '.join(known)}"
+        if name.text not in variables and _our_name(name.text) not in INPUT_ELEMENTS:
+            bare, known = name.text.rpartition(".")[2], [*variables, *INPUT_ELEMENTS]
+            fix = suggest(bare, [*known, *_OTHER_NAMES], 0) or f"choose from {', '.join(known)}"
+            if bare in _NEAREST_TYPES:
+                fix = f"write {_NEAREST_TYPES[bare]}"
             raise self.error(name.at, f"unknown type '{name.text}'", fix)
 
     def element(self, name: syntax.Name, may_be_factor: bool = False) -> Element:
         self._check_type_name(name, list(self._types))
-        element = INPUT_ELEMENTS[self._types.get(name.text, name).text]
+        element = INPUT_ELEMENTS[_our_name(self._types.get(name.text, name).text)]
         if element.name in MATMUL_ONLY and not may_be_factor:
             cause = f"only a matmul's factor or scale can be {element.name}"
             raise self.error(name.at, cause, f"choose from {', '.join(ELEMENTS)}")
@@ -155,7 +164,7 @@ class Declarations:
         pattern: list[int | str] = []
         for position, extent in enumerate(shape.extents):
             if isinstance(extent, syntax.Number):
-                if not isinstance(extent.value, int) or extent.value > _LARGEST_EXTENT:
+                if not isinstance(extent.value, int) or extent.value > LARGEST_EXTENT:
                     raise self.error(extent.at, "an extent is a whole number below 2^62")
                 pattern.append(extent.value)
                 continue
@@ -313,6 +322,12 @@ class Declarations:
             )
         self._free_inputs[over.text] = False
         return [Output(self.declare(outputs.names[0]), element, over.text, is_list=outputs.is_list)]
+
+
+def _our_name(written: str) -> str:
+    """For a type as NumPy, PyTorch or AscendC spells it."""
+    bare = written.rpartition(".")[2]
+    return _OTHER_NAMES.get(bare, bare)
 
 
 def _holds_any(element: Element, low: float, high: float) -> bool:

@@ -3,6 +3,7 @@
 A view or a size becomes a further argument, which the host works out from the caller's.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
@@ -16,6 +17,7 @@ from bcast.dialects.views import MOST_PARTS, Along, AxisChoice, Index, Measure, 
 from bcast.frontend import syntax
 from bcast.frontend.declarations import Declarations
 from bcast.frontend.matmul import Matmul, is_matmul
+from bcast.support.limits import DEEPEST_VIEW, MOST_OPERANDS
 
 _AXIS_KEYWORDS = ("axis", "dim")
 _ALIASES = {"chunk": "split", "numel": "size"}
@@ -42,6 +44,7 @@ class Derived:
         )
         self._taken = {*declarations.declared_at, *(name.text for name in assigned)}
         self._read: set[str] = set()
+        self._nesting, self._depths = 0, Counter[str]()
         self.matmul = Matmul(declarations, self.inputs, self._taken)
         for statement in statements:
             if isinstance(statement, syntax.Unpacking):
@@ -162,7 +165,10 @@ class Derived:
 
     def _source(self, node: syntax.Expression, what: str) -> str:
         if isinstance(node, syntax.Apply) and _is_view(node):
+            self._nesting += 1
+            self._check_depth(self._nesting, node.at)
             node = syntax.Name(self._view(node), node.at)
+            self._nesting -= 1
         if isinstance(node, syntax.Name) and what != "size":
             self.matmul.refuse_if_matmul_only(node)
         if not (isinstance(node, syntax.Name) and node.text in self.inputs):
@@ -179,9 +185,17 @@ class Derived:
             return same[0]
         else:
             own = self._fresh(f"{view.source}_{role}", at)
+        self._depths[own] = self._depths[view.source] + 1
+        self._check_depth(self._depths[own], at)
+        if len(self.inputs) >= MOST_OPERANDS:
+            raise self.error(at, f"with its views, the op has more than {MOST_OPERANDS:,} operands")
         source = self.inputs[view.source]
         self.inputs[own] = Input(own, source.element, ("*",), source.scalar, view=view)
         return own
+
+    def _check_depth(self, depth: int, at: int) -> None:
+        if depth > DEEPEST_VIEW:
+            raise self.error(at, f"views of views are nested more than {DEEPEST_VIEW} deep")
 
     def _size(self, call: syntax.Apply) -> None:
         if len(call.operands) != 1 or call.keywords:

@@ -28,6 +28,7 @@ from bcast.frontend.promotion import common_type
 from bcast.frontend.shorthands import SHORTHANDS, Shorthand
 from bcast.frontend.values import Value, ValueBuilder, is_tensor, kind_of
 from bcast.support.errors import suggest
+from bcast.support.lookalikes import ascii_fix
 
 _ROUNDINGS = ("floor", "ceil", "trunc", "round")
 _BOUNDING = ("maximum", "minimum", "clamp")
@@ -91,7 +92,7 @@ class ExpressionLowering:
             raise self.values.error(name.at, cause, "assign it on an earlier line")
         if (constant := operators.constant(name.text)) is None:
             spelled = {"true": "write True", "false": "write False", "e": "write math.e"}
-            fix = spelled.get(name.text) or suggest(name.text, self.scope)
+            fix = spelled.get(name.text) or ascii_fix(name.text) or suggest(name.text, self.scope)
             raise self.values.error(name.at, f"unknown name '{name.text}'", fix)
         if math.isfinite(constant):
             return syntax.Number(constant, name.at)

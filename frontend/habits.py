@@ -1,20 +1,21 @@
 """Fixes for what Python, C or a word processor would write, and the language does not take."""
 
 import re
-import unicodedata
 
-_LOOKALIKES = {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{MULTIPLICATION SIGN}": "*"}
-_LOOKALIKES |= {"\N{MIDDLE DOT}": "*", "\N{DOT OPERATOR}": "*", "\N{DIVISION SIGN}": "/"}
-_LOOKALIKES |= {"\N{LESS-THAN OR EQUAL TO}": "<=", "\N{GREATER-THAN OR EQUAL TO}": ">="}
+from bcast.support.errors import suggest
+from bcast.support.lookalikes import ascii_fix
 
 FOR_NEW_AXES = "write w[:, None], or along(w, axis=1)"
 FOR_MATMULS = "write a @ b"
 FOR_ABSENT_INPUTS = "declare the number that stands for it when absent, as in 'in w : f32[*] = 1'"
 
+_KEYWORDS = ("op", "in", "out", "attr", "scalar", "range", "inplace")
+
 # Each pattern is searched for in the line, with the place of the error marked.
 _HERE = "\0"
 _START = r"(^|[;{])\s*"
 _FIXES = {
+    rf"^\s*{_HERE}```": "remove the Markdown fence",
     rf"{_HERE}\?|{_START}if\s+{_HERE}": "write where(condition, a, b)",
     rf"&{_HERE}&|\|{_HERE}\|": "write & or |, and bracket each comparison",
     rf"{_HERE}!": "write ~, and bracket a comparison",
@@ -44,9 +45,16 @@ _FIXES = {
 
 def fix_for(text: str, at: int) -> str | None:
     """For a syntax error at offset `at`."""
-    char = text[at : at + 1]
-    plain = _LOOKALIKES.get(char) or unicodedata.normalize("NFKC", char)
-    if plain != char and plain.isascii():
-        return f"write the ASCII '{plain}'"
+    if fix := ascii_fix(text[at : at + 1]):
+        return fix
     line = text[:at].rpartition("\n")[2][-200:] + _HERE + text[at:].partition("\n")[0][:200]
-    return next((fix for pattern, fix in _FIXES.items() if re.search(pattern, line)), None)
+    fix = next((fix for pattern, fix in _FIXES.items() if re.search(pattern, line)), None)
+    return fix or _keyword_fix(line)
+
+
+def _keyword_fix(line: str) -> str | None:
+    """A misspelt keyword is read as a name, so the error is at it or just after it."""
+    for word in re.findall(rf"(\w+)\s+(?={_HERE})|{_HERE}(\w+)", line):
+        if "".join(word) not in _KEYWORDS and (fix := suggest("".join(word), _KEYWORDS, 0)):
+            return fix
+    return None

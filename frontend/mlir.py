@@ -17,6 +17,8 @@ from bcast.dialects.foreign.parser import ForeignParser
 from bcast.dialects.foreign.refusals import refusal
 from bcast.dialects.locations import location_attr
 from bcast.dialects.verification import verify
+from bcast.frontend.mlir_fixes import fix_for
+from bcast.frontend.mlir_text import check_text
 from bcast.support.errors import InputError
 from bcast.support.source import Source
 
@@ -31,7 +33,6 @@ _REJECTIONS = (
 )
 
 _OP_NAME = re.compile(r'(?:%[^=]*=\s*)?("?)([\w.]*)')
-_COMMENT_OR_STRING = re.compile(r'//.*|(")(?:[^"\\\n\v\f]|\\["nt\\]|\\[0-9a-fA-F]{2})*+("?)')
 
 # An op of these that cannot be read is one that would be refused anyway, so the error says why.
 _OTHER_COMPILERS = (
@@ -90,21 +91,15 @@ class _LocatingParser(ForeignParser):
         return op
 
 
-def _check_strings(source: Source) -> None:
-    """xDSL's lexer takes exponential time over a string that does not end."""
-    for found in _COMMENT_OR_STRING.finditer(source.text):
-        if found[1] and not found[2]:
-            is_escape = source.text.startswith("\\", found.end())
-            cause = "has an unknown escape" if is_escape else "does not end on its line"
-            raise InputError(f"this string {cause}", source.location(found.start()))
-
-
 def parse_mlir(ctx: Context, source: Source) -> ModuleOp:
-    _check_strings(source)
+    source.require_decoded("//")
+    check_text(source)
     try:
         module = _LocatingParser(ctx, source).parse_module()
     except ParseError as error:
-        raise InputError(error.msg, source.location(error.span.start)) from None
+        raise InputError(
+            error.msg, source.location(error.span.start), fix_for(error, ctx)
+        ) from None
     except _REJECTIONS as error:
         raise InputError(str(error), source.location(0)) from None
     except RecursionError:

@@ -12,18 +12,25 @@ from lark import Lark, Token, Transformer, UnexpectedInput, UnexpectedToken, v_a
 from bcast.frontend import syntax
 from bcast.frontend.habits import fix_for
 from bcast.frontend.parse_tables import cached_parser
+from bcast.frontend.size import check_size, too_deep
 from bcast.support.errors import InputError
+from bcast.support.limits import DEEPEST_FORMULA, MOST_HANDWRITTEN_BYTES
 from bcast.support.source import Source
 
 _CLOSER = {"(": ")", "[": "]"}
+_LAYOUT = re.compile(r""""[^"\\\n]*"|'[^'\\\n]*'|#[^\n]*|\\\n|[][()\n\x1b\uff09\uff3d\u3011]""")
 _MOST_INTEGER_DIGITS = 30
 
 
 def parse(source: Source) -> list[syntax.Op]:
+    source.require_size(MOST_HANDWRITTEN_BYTES, "the op language")
+    source.require_decoded("#")
     try:
         ops: Any = _grammar().parse(_join_bracketed_lines(source))
     except UnexpectedInput as error:
         raise _syntax_error(source, error) from None
+    for op in ops:
+        check_size(op, source)
     return list(ops)
 
 
@@ -44,8 +51,13 @@ def _join_bracketed_lines(source: Source) -> str:
         if text == "\x1b":
             cause, fix = "the file holds a terminal's escape codes", "save it without colours"
             raise InputError(cause, source.location(match.start()), fix)
+        if not text.isascii() and text[0] != "#":
+            # A full-width bracket. The one that it seems to close would get the blame.
+            raise _unexpected_character(source, match.start())
         if text in _CLOSER:
             opened.append(match.start())
+            if len(opened) > DEEPEST_FORMULA:
+                raise too_deep(source, match.start())
         elif text in _CLOSER.values():
             if opened and _CLOSER[source.text[opened[-1]]] == text:
                 opened.pop()
@@ -53,7 +65,11 @@ def _join_bracketed_lines(source: Source) -> str:
             return " " * len(text)
         return text
 
-    joined = re.sub(r""""[^"\\\n]*"|'[^'\\\n]*'|#[^\n]*|\\\n|[][()\n\x1b]""", blank, source.text)
+    joined = re.sub(
+        r""""[^"\\\n]*"|'[^'\\\n]*'|#[^\n]*|\\\n|[][()\n\x1b\uff09\uff3d\u3011]""",
+        blank,
+        source.text,
+    )
     if opened:
         bracket = source.text[opened[-1]]
         where = source.location(opened[-1])
@@ -64,8 +80,7 @@ def _join_bracketed_lines(source: Source) -> str:
 def _syntax_error(source: Source, error: UnexpectedInput) -> InputError:
     at = error.pos_in_stream or 0
     if not isinstance(error, UnexpectedToken):
-        cause = f"unexpected character {source.text[at]!r}"
-        return InputError(cause, source.location(at), fix_for(source.text, at))
+        return _unexpected_character(source, at)
     if error.token.type == "$END":
         found, at = "the end of the file", len(source.text.rstrip())
     else:
@@ -73,6 +88,11 @@ def _syntax_error(source: Source, error: UnexpectedInput) -> InputError:
             "the end of the line" if error.token[0] == "\n" else f"'{error.token[0:40].strip()}'"
         )
     cause = f"expected {_expectation(error.expected)}, found {found}"
+    return InputError(cause, source.location(at), fix_for(source.text, at))
+
+
+def _unexpected_character(source: Source, at: int) -> InputError:
+    cause = f"unexpected character {source.text[at]!r}"
     return InputError(cause, source.location(at), fix_for(source.text, at))
 
 
@@ -87,7 +107,7 @@ def _expectation(terminals: set[str]) -> str:
         return "an operator or the end of the expression"
     words = {"NAME": "a name", "NUMBER": "a number", "_END": "the end of the line"}
     words |= {"STRING": "a string", "_TO": "'to'"}
-    terminals = terminals - {"LIST"}
+    terminals = terminals - {"LIST", "QUALIFIED"}
     spelled = {t.name: words.get(t.name, f"'{t.pattern.value}'") for t in _grammar().terminals}
     return " or ".join(sorted(spelled[name] for name in terminals if name in spelled))
 

@@ -6,10 +6,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from bcast.support.errors import InputError, suggest
-from bcast.support.source import Source
+from bcast.support.lookalikes import ascii_fix, quote_fix
+from bcast.support.source import UNDECODED, Source, undecoded
 
 _PUNCTUATION = re.compile(r"[\s,:]*")
 _LONGEST_QUOTE = 40
+_LONGEST_LINE = 200
 
 
 class _Members(tuple[tuple[str, object], ...]):
@@ -26,17 +28,19 @@ class Field:
 
     @staticmethod
     def parse(source: Source) -> "Field":
+        source.require_shallow("//")
         try:
             return Field(source, json.loads(source.text, object_pairs_hook=_Members))
         except json.JSONDecodeError as error:
+            if source.text.startswith(UNDECODED, error.pos) or "escape" in error.msg:
+                # In GBK, the second byte of a character may be a backslash.
+                source.require_decoded("//")
             is_cut = error.pos >= len(source.text.rstrip()) or error.msg.startswith("Unterminated")
             cause = "the JSON ends too early" if is_cut else "this is not valid JSON"
             detail = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
             where = source.location(min(error.pos, len(source.text.rstrip())))
             fix = _syntax_fix(source.text[: error.pos], source.text[error.pos :])
             raise InputError(f"{cause}: {detail.removesuffix(' starting')}", where, fix) from None
-        except RecursionError:
-            raise InputError("the JSON is nested too deeply", source.location(0)) from None
         except ValueError:
             raise InputError("a number has too many digits", source.location(0)) from None
 
@@ -62,7 +66,13 @@ class Field:
     def name(self) -> str:
         if not isinstance(self.value, str) or not self.value or not self.value.isprintable():
             raise self._expected("a string of printable characters")
+        self.require_decoded(self.value)
         return self.value
+
+    def require_decoded(self, text: str) -> None:
+        """Only of what is read, so that a comment may be in any encoding."""
+        if UNDECODED in text:
+            raise undecoded(self.source.location(self._offset()))
 
     def one_of(self, known: Collection[str], kind: str) -> str:
         if (name := self.name()) not in known:
@@ -131,7 +141,13 @@ def _syntax_fix(before: str, rest: str) -> str | None:
         return 'JSON has no comments: use a "comment" field'
     if before.rstrip().endswith(",") and rest.startswith(("]", "}")):
         return "remove the comma after the last entry"
-    return None
+    if rest.startswith("'"):
+        return "put text in double quotes"
+    if rest.startswith(("True", "False", "None")):
+        return "write true, false or null"
+    if rest.startswith("```"):
+        return "remove the Markdown fence"
+    return ascii_fix(rest[:1]) or quote_fix(before.rpartition("\n")[2][-_LONGEST_LINE:])
 
 
 def _quote(value: object) -> str:

@@ -16,18 +16,18 @@ from bcast.scheduling.model import (
     Task,
 )
 from bcast.support.errors import InputError
+from bcast.support.limits import (
+    MOST_BUFFER_BYTES,
+    MOST_BUFFERS,
+    MOST_DEPENDENCES,
+    MOST_DISTANCE,
+    MOST_EXCLUSIONS,
+    MOST_PROBLEMS,
+    MOST_TASKS,
+)
 from bcast.support.source import Source
 
 FORMAT_VERSION = 1
-
-MOST_FILE_BYTES = 32 << 20
-MOST_PROBLEMS = 10_000
-MOST_TASKS = 256
-MOST_BUFFERS = 256
-MOST_DEPENDENCES = 8192
-MOST_EXCLUSIONS = 1024
-MOST_BYTES = 1 << 40
-MOST_DISTANCE = 1024
 
 _NOTES = ("family", "comment", "best", "peer")
 """Room for what a user or another solver has to say. These are never read."""
@@ -37,8 +37,6 @@ def load_problems(path: Path) -> dict[str, Problem]:
     if path.suffix == ".mlir":
         fix = "schedule a loop in IR with bcast-opt -p pipe-modulo-schedule"
         raise InputError(f"{path} is IR, not a scheduling problem in JSON", fix=fix)
-    if path.is_file() and path.stat().st_size > MOST_FILE_BYTES:
-        raise InputError(f"{path} is over the limit of {MOST_FILE_BYTES >> 20} MiB", fix="split it")
     return read_problems(Source.from_file(path))
 
 
@@ -88,7 +86,8 @@ def _problem(fields: Mapping[str, Field]) -> Problem:
     for name, group in groups.items():
         if not name.isprintable():
             raise group.error("must have a name of printable characters")
-    capacities = {name: group.integer(0, MOST_BYTES) for name, group in groups.items()}
+        group.require_decoded(name)
+    capacities = {name: group.integer(0, MOST_BUFFER_BYTES) for name, group in groups.items()}
     buffers: dict[str, Buffer] = {}
     for entry in _listed(fields, "buffers", MOST_BUFFERS):
         buffer = _buffer(entry, buffers, capacities)
@@ -129,7 +128,7 @@ def _buffer(entry: Field, earlier: Collection[str], groups: Collection[str]) -> 
     fields = entry.record(["name", "size", "group", "max_versions"], ["comment"])
     return Buffer(
         _new_name(fields["name"], earlier),
-        fields["size"].integer(0, MOST_BYTES),
+        fields["size"].integer(0, MOST_BUFFER_BYTES),
         fields["group"].one_of(groups, "memory group"),
         fields["max_versions"].integer(1, MOST_DISTANCE),
     )

@@ -17,6 +17,7 @@ from bcast.sim.blocks import BLOCK_ELEMENTS
 from bcast.sim.call import Call
 from bcast.sim.conversions import convert, dtype_of
 from bcast.support.errors import InputError, UsageError, suggest
+from bcast.support.limits import MOST_SIMULATED_BYTES
 from bcast.support.numbers import ceil_div
 
 _DEFAULT_RANGE = {Kind.FLOAT: (-1, 1), Kind.INT: (-100, 100), Kind.BOOL: (0, 1)}
@@ -26,6 +27,7 @@ _TRAVEL_AS_F32 = BF16, *MATMUL_ONLY.values()
 
 def seeded_inputs(signature: Signature, seed: int = 0) -> dict[str, Array]:
     """Uniform in each input's range, both ends included. A scale is so in its exponent."""
+    _require_room(signature)
     random = np.random.default_rng(seed)
     arrays = {}
     for tensor in (each for each in signature.given_inputs if not each.is_absent):
@@ -73,8 +75,21 @@ def bind_arguments(
         if attr.name not in arguments:
             fix = f"give --attr {attr.name}=VALUE"
             raise UsageError(f"the attribute '{attr.name}' has no default", fix=fix)
-    _check_spare_scales(Call.of(signature, arguments))
+    call = Call.of(signature, arguments)
+    _require_room(call.signature)
+    _check_spare_scales(call)
     return arguments
+
+
+def _require_room(bound: Signature) -> None:
+    """Before anything is allocated, since the system would rather kill a process than refuse."""
+    shapes = [(p.element, p.shape) for p in bound.given_inputs if not p.is_absent]
+    shapes += [(p.element, bound.output_shape) for p in bound.outputs]
+    size = sum(of.bytes * math.prod(shape) for of, shape in shapes if is_static(shape))
+    if size > MOST_SIMULATED_BYTES:
+        cause = f"the tensors take {size / 2**30:,.1f} GiB"
+        cause += f", and a run simulates at most {MOST_SIMULATED_BYTES >> 30}"
+        raise InputError(cause, fix="run it at a smaller shape; compile and explain take any")
 
 
 def _check_spare_scales(call: Call) -> None:
@@ -124,16 +139,19 @@ def _as_input(tensor: Input, given: Any) -> Array:
         expected = "one element" if tensor.scalar else f"the shape {show(tensor.shape)}"
         raise InputError(f"'{name}' takes {expected}, but the array is {show(array.shape)}")
     converted = convert(array, element)
+    if array.dtype.name == "float64" and np.any(np.isfinite(array) & ~np.isfinite(converted)):
+        cause = f"'{name}' is float64, with values that are out of range for {element.name}"
+        raise InputError(cause, fix="scale them, or write inf where that is meant")
     return converted.reshape(()) if tensor.scalar else converted
 
 
 def _stands_for(array: Array, element: Element, is_literal: bool) -> bool:
-    """Besides the type itself: f32 for what an `.npz` cannot name, and Python's own numbers."""
+    """Besides the type itself: f32 for what an `.npz` cannot name, and NumPy's default types."""
     name = array.dtype.name
     if name == element.numpy or (name == "float32" and element in _TRAVEL_AS_F32):
         return True
-    if not is_literal or name not in ("float64", "int64"):
-        return False
-    if element.kind is Kind.FLOAT or array.size == 0:
-        return True
+    if element.kind is Kind.FLOAT:
+        return name == "float64" or (name == "int64" and is_literal)
+    if name == "float64":
+        return is_literal and array.size == 0
     return name == "int64" and np.array_equal(convert(array, element), array)

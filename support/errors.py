@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import ClassVar, NamedTuple
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
+_LONGEST_COMPARED = 200
 
 
 class Location(NamedTuple):
@@ -78,6 +79,8 @@ def suggest(wrong: str, known: Iterable[str], most_listed: int = 16) -> str | No
     import difflib
 
     names = list(known)
-    if close := difflib.get_close_matches(str(wrong), names, n=1):
-        return f"did you mean '{close[0]}'?"
+    by_folded = {name.casefold(): name for name in reversed(names)}
+    wrong = str(wrong)[:_LONGEST_COMPARED]
+    if close := difflib.get_close_matches(wrong.casefold(), by_folded, n=1):
+        return f"did you mean '{by_folded[close[0]]}'?"
     return f"choose from {', '.join(names)}" if 0 < len(names) <= most_listed else None

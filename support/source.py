@@ -2,14 +2,23 @@
 
 import codecs
 import re
+from array import array
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from typing import IO
 
 from bcast.support.errors import BcastError, InputError, Location
+from bcast.support.limits import DEEPEST_BRACKET, MOST_FILE_BYTES
+
+UNDECODED = "\N{REPLACEMENT CHARACTER}"
+"""Stands for bytes in another encoding, such as GBK. They do no harm in a comment."""
+
+_STRING = r""" "(?:\\.|[^"\\\n])*+"? | '[^'\n]*+'? """
 
 # UTF-32's little-endian mark begins with UTF-16's, so it comes first.
 _ENCODING_BY_MARK = {
@@ -35,35 +44,60 @@ class Source:
     def from_bytes(name: str, data: bytes) -> "Source":
         marked = (encoding for mark, encoding in _ENCODING_BY_MARK.items() if data.startswith(mark))
         encoding = next(marked, "utf-8")
-        try:
-            source = Source.from_text(name, data.decode(encoding))
-        except UnicodeDecodeError as error:
-            readable = Source.from_text(name, data[: error.start].decode(encoding, "replace"))
-            where = readable.location(len(readable.text))
-            raise InputError(
-                f"the file is not valid {encoding.upper()}", where, "save it as UTF-8"
-            ) from None
+        source = Source.from_text(name, data.decode(encoding, "replace"))
         if (null := source.text.find("\0")) >= 0:
             cause = "the file holds a NUL byte: it is binary, or UTF-16 with no byte order mark"
             raise InputError(cause, source.location(null), "save it as UTF-8")
         return source
 
     @staticmethod
+    def from_stream(name: str, stream: IO[bytes]) -> "Source":
+        if len(data := stream.read(MOST_FILE_BYTES + 1)) > MOST_FILE_BYTES:
+            raise _too_large(name, MOST_FILE_BYTES, "any file")
+        return Source.from_bytes(name, data)
+
+    @staticmethod
     def from_file(path: Path) -> "Source":
         try:
-            data = path.read_bytes()
+            with path.open("rb") as stream:
+                # A file name need not be valid Unicode, but it ends up in IR and in messages.
+                return Source.from_stream(str(path).encode(errors="replace").decode(), stream)
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
-        # A file name need not be valid Unicode, but it ends up in IR and in messages.
-        return Source.from_bytes(str(path).encode(errors="replace").decode(), data)
+
+    def require_size(self, most_bytes: int, kind: str) -> None:
+        if len(self.text.encode(errors="replace")) > most_bytes:
+            raise _too_large(self.name, most_bytes, kind)
+
+    def require_decoded(self, comment_mark: str) -> None:
+        """Which encoding a name or a string is in would be a guess."""
+        if UNDECODED not in self.text:
+            return
+        for piece in self._outside_comments(UNDECODED, comment_mark):
+            if UNDECODED in piece[0]:
+                raise undecoded(self.location(self.text.index(UNDECODED, piece.start())))
+
+    def require_shallow(self, comment_mark: str) -> None:
+        """Python's readers of JSON and TOML recurse at each bracket."""
+        depth = 0
+        for piece in self._outside_comments(r"[][{}]", comment_mark):
+            depth += (piece[0] in "[{") - (piece[0] in "]}")
+            if depth > DEEPEST_BRACKET:
+                cause = f"this value is nested more than {DEEPEST_BRACKET} deep"
+                raise InputError(cause, self.location(piece.start()))
+
+    def _outside_comments(self, pattern: str, comment_mark: str) -> Iterator[re.Match[str]]:
+        """Each string, and each match of `pattern` between them."""
+        pieces = f"({re.escape(comment_mark)}.*) | {_STRING} | {pattern}"
+        return (each for each in re.finditer(pieces, self.text, re.VERBOSE) if not each[1])
 
     def location(self, offset: int) -> Location:
         line = bisect_right(self._line_starts, offset)
         return Location(self.name, line, offset - self._line_starts[line - 1] + 1)
 
     @cached_property
-    def _line_starts(self) -> list[int]:
-        return [0, *(newline.end() for newline in re.finditer("\n", self.text))]
+    def _line_starts(self) -> Sequence[int]:
+        return array("L", chain([0], map(re.Match.end, re.finditer("\n", self.text))))
 
     @contextmanager
     def quoted_in_errors(self) -> Iterator[None]:
@@ -72,3 +106,13 @@ class Source:
         except BcastError as error:
             error.quote(self.name, self.text)
             raise
+
+
+def undecoded(where: Location) -> InputError:
+    cause = "the file is not valid UTF-8: it may be in GBK, or in another local encoding"
+    return InputError(cause, where, "save it as UTF-8; from GBK, use iconv -f gbk -t utf-8")
+
+
+def _too_large(name: str, most_bytes: int, kind: str) -> InputError:
+    cause = f"{name} is over the limit of {most_bytes >> 20} MiB for {kind}"
+    return InputError(cause, fix="check that it is the right file, or split it")

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from bcast.support.errors import InputError, Location, suggest
+from bcast.support.limits import DEEPEST_BRACKET, MOST_HANDWRITTEN_BYTES, MOST_TARGET_FILES
+from bcast.support.lookalikes import ascii_fix, quote_fix
 from bcast.support.source import Source
 from bcast.targets import keys
 from bcast.targets.built_in import built_in, built_in_names
@@ -14,7 +16,9 @@ from bcast.targets.changes import changed
 from bcast.targets.entries import Entry, spelled
 from bcast.targets.model import Target
 
-_MOST_FILES_IN_A_CHAIN = 32
+# Reading one takes time and memory in the square of its length.
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+\."""
+_LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}){{{DEEPEST_BRACKET}}}", re.MULTILINE)
 _PLACE = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
 _BREAKS_A_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _SYNTAX_FIXES = {
@@ -51,6 +55,12 @@ def _read(path: Path, source: Source, extended_by: tuple[Path, ...]) -> Target:
 
 
 def _parse(source: Source) -> dict[str, object]:
+    source.require_size(MOST_HANDWRITTEN_BYTES, "a target")
+    source.require_decoded("#")
+    source.require_shallow("#")
+    if long_key := _LONG_KEY.search(source.text):
+        cause = f"this key is nested more than {DEEPEST_BRACKET} deep"
+        raise InputError(cause, source.location(long_key.start()))
     try:
         return tomllib.loads(source.text)
     except tomllib.TOMLDecodeError as error:
@@ -62,6 +72,7 @@ def _parse(source: Source) -> dict[str, object]:
         if detail.startswith("Cannot overwrite"):
             raise InputError("this key is already given", where, "keep one of the two") from None
         fix = next((fix for sign, fix in _SYNTAX_FIXES.items() if re.search(sign, line)), None)
+        fix = ascii_fix(line[where.column - 1 : where.column]) or fix or quote_fix(line)
         cause = f"this is not valid TOML: {detail[0].lower()}{detail[1:]}"
         raise InputError(cause, where, fix) from None
     except (RecursionError, ValueError):
@@ -106,8 +117,8 @@ def _base(extends: Entry, files: tuple[Path, ...]) -> Target:
     if path.resolve() in map(Path.resolve, files):
         cause = f"a target extends itself: {' extends '.join(map(str, (*files, path)))}"
         raise extends.error(cause, f"end the chain at {' or '.join(built_in_names())}")
-    if len(files) == _MOST_FILES_IN_A_CHAIN:
-        raise extends.error(f"more than {_MOST_FILES_IN_A_CHAIN} files extend each other")
+    if len(files) == MOST_TARGET_FILES:
+        raise extends.error(f"more than {MOST_TARGET_FILES} files extend each other")
     return _read(path, source, files)
 
 

@@ -60,7 +60,7 @@ def test_byte_order_and_fortran_order_do_not_matter(run, dtype, code):
 @pytest.mark.parametrize(
     ("arrays", "expected"),
     [
-        ({"x": X.astype(np.float64), "s": 1.0}, "'x' takes f32, but the array is float64"),
+        ({"x": X.astype(np.int32), "s": 1.0}, "'x' takes f32, but the array is int32"),
         ({"x": X.astype(np.float16), "s": 1.0}, ".astype('float32')"),
         ({"x": X.astype(np.complex64), "s": 1.0}, "the array is complex64"),
         ({"x": X, "s": "one"}, "'s' takes f32"),

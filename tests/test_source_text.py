@@ -20,7 +20,7 @@ def test_encodings_and_line_ends(encoding, newline):
 @pytest.mark.parametrize(
     ("data", "start"),
     [
-        (b"\n# caf\xe9\n", "<stdin>:2:6: error: the file is not valid UTF-8"),
+        (b"\nop caf\xe9 {\n", "<stdin>:2:7: error: the file is not valid UTF-8"),
         (TEXT.encode("utf-16-le"), "<stdin>:1:2: error: the file holds a NUL byte"),
     ],
     ids=["latin-1", "utf-16 with no mark"],
@@ -29,7 +29,7 @@ def test_an_encoding_that_would_be_a_guess_is_refused(data, start):
     status, _, err = bcast_opt(stdin=data)
     assert status == 1
     assert err.startswith(start)
-    assert err.endswith("fix: save it as UTF-8\n")
+    assert "fix: save it as UTF-8" in err
 
 
 @pytest.mark.parametrize(

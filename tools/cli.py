@@ -1,8 +1,8 @@
 """The `bcast` command."""
 
-from argparse import ArgumentParser
 from collections.abc import Sequence
 
+from bcast.tools.argument_parser import SuggestingParser
 from bcast.tools.commands import compile, explain, run, schedule
 from bcast.tools.exits import exit_status
 from bcast.tools.options import add_version_option
@@ -12,9 +12,13 @@ _COMMANDS = {"compile": compile, "run": run, "explain": explain, "schedule": sch
 
 
 @rare_collections()
-@cached_dataclass_methods()
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = ArgumentParser(
+    return exit_status(lambda: _run(argv))
+
+
+@cached_dataclass_methods()
+def _run(argv: Sequence[str] | None) -> None:
+    parser = SuggestingParser(
         prog="bcast", description="From a broadcast formula to a checked, pipelined AscendC kernel."
     )
     add_version_option(parser)
@@ -24,4 +28,4 @@ def main(argv: Sequence[str] | None = None) -> int:
             subparsers.add_parser(name, help=command.__doc__, description=command.__doc__)
         )
     args = parser.parse_args(argv)
-    return exit_status(lambda: _COMMANDS[args.command].run(args))
+    _COMMANDS[args.command].run(args)

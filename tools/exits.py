@@ -4,6 +4,8 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from typing import TextIO
 
 from bcast.support.errors import BcastError
 
@@ -14,26 +16,41 @@ def exit_status(command: Callable[[], int | None]) -> int:
     try:
         _replace_closed_streams()
         _allow_any_name_in_output()
-        status = command() or 0
+        status = _status_of(command)
         sys.stdout.flush()
         return status
     except BcastError as error:
-        print(error, file=sys.stderr)
+        _tell(error)
         return error.exit_status
     except KeyboardInterrupt:
         return _INTERRUPTED
     except MemoryError:
-        print("error: out of memory", file=sys.stderr)
+        _tell("error: out of memory")
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
-            print(f"error: {error}", file=sys.stderr)
-        _flush_or_discard_output()
+            _tell(f"error: {error}")
     except Exception as error:
         if os.environ.get("BCAST_TRACEBACK"):
             raise
-        print(f"error: a fault in bcast itself: {error!r}", file=sys.stderr)
-        print("fix: please report it; BCAST_TRACEBACK=1 shows where it is", file=sys.stderr)
+        _tell(f"error: a fault in bcast itself: {error!r}")
+        _tell("fix: please report it; BCAST_TRACEBACK=1 shows where it is")
+    finally:
+        _flush_or_discard(sys.stdout)
+        _flush_or_discard(sys.stderr)
     return 1
+
+
+def _status_of(command: Callable[[], int | None]) -> int:
+    try:
+        return command() or 0
+    except SystemExit as ended:
+        # From --help and --version, whose text has yet to be flushed.
+        return int(ended.code or 0)
+
+
+def _tell(message: object) -> None:
+    with suppress(OSError):
+        print(message, file=sys.stderr)
 
 
 class _Closed(io.TextIOBase):
@@ -54,9 +71,9 @@ def _allow_any_name_in_output() -> None:
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
-def _flush_or_discard_output() -> None:
+def _flush_or_discard(stream: TextIO) -> None:
     try:
-        sys.stdout.flush()
+        stream.flush()
     except OSError:
         # Python would try again on its way out, and print a traceback.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

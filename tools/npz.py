@@ -1,7 +1,6 @@
 """Arrays by name, in NumPy's `.npz` files."""
 
 import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,27 +9,40 @@ import numpy as np
 from bcast.sim.arrays import Array
 from bcast.support.errors import InputError
 from bcast.support.files import replacing
+from bcast.support.limits import MOST_SIMULATED_BYTES
+
+_FIX = "write it with numpy.savez"
 
 
 def load_arrays(path: Path) -> dict[str, Array]:
     try:
         with zipfile.ZipFile(path) as archive:
-            return {
-                member.removesuffix(".npy"): _read(archive, member, path)
-                for member in archive.namelist()
-            }
+            if sum(member.file_size for member in archive.infolist()) > MOST_SIMULATED_BYTES:
+                most = MOST_SIMULATED_BYTES >> 30
+                raise InputError(f"{path} holds more than the {most} GiB that a run simulates")
+            arrays: dict[str, Array] = {}
+            for member in archive.infolist():
+                if (name := member.filename.removesuffix(".npy")) in arrays:
+                    raise InputError(f"{path} holds two arrays named '{name}'", fix=_FIX)
+                arrays[name] = _read(archive, member, path)
+            return arrays
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except zipfile.BadZipFile:
-        raise InputError(f"{path} is not an .npz file", fix="write it with numpy.savez") from None
+    except (zipfile.BadZipFile, NotImplementedError, ValueError):
+        raise InputError(f"{path} is not an .npz file", fix=_FIX) from None
 
 
-def _read(archive: zipfile.ZipFile, member: str, path: Path) -> Array:
+def _read(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> Array:
     try:
         with archive.open(member) as stream:
-            return np.lib.format.read_array(stream, allow_pickle=False)
-    except (ValueError, EOFError, RuntimeError, zlib.error, zipfile.BadZipFile) as error:
-        raise InputError(f"'{member}' in {path} is not a plain array: {error}") from None
+            array = np.lib.format.read_array(stream, allow_pickle=False)
+            # Only at its end is a member's checksum compared.
+            if stream.read(1):
+                raise ValueError("it is longer than its header says")
+    except Exception as error:
+        # NumPy reads a header with Python's own parser, and each codec has errors of its own.
+        raise InputError(f"'{member.filename}' in {path} is not a plain array: {error}") from None
+    return array
 
 
 def save_arrays(path: Path, arrays: Mapping[str, Array]) -> None:

@@ -10,12 +10,14 @@ from xdsl.utils.exceptions import ArgSpecParseError
 
 from bcast.compiler.pipeline import PASSES
 from bcast.support.errors import UsageError, suggest
+from bcast.support.lookalikes import ascii_fix
 
 _TOKEN = re.compile(
     r"\s*(?:(?P<anchor>[\w.]+)\s*\(|(?P<close>\))|,|(?P<name>[\w-]+)\s*(?P<options>\{[^}]*\})?)"
 )
 _OPTION = re.compile(r"""(?P<key>[\w-]+)(?:=(?P<value>(?:"(?:\\.|[^"\\])*"|\S)*))?""")
 _PLAIN_VALUE = re.compile(r"[-+]?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?|[A-Za-z_][\w-]*|", re.ASCII)
+_OPTIONS_FORM = 'separate options by spaces, and quote a value that has one: {a=1 b="my file"}'
 _ANCHORS = ("builtin.module", "func.func", "any")
 
 
@@ -28,7 +30,8 @@ def _flatten(text: str) -> Iterator[tuple[str, str]]:
     depth = position = 0
     while position < len(text):
         if (token := _TOKEN.match(text, position)) is None or (token["close"] and not depth):
-            raise UsageError(f"cannot read the pass pipeline from '{text[position:]}'")
+            cause = f"cannot read the pass pipeline from '{text[position:]}'"
+            raise UsageError(cause, fix=ascii_fix(text[position:]))
         if token["anchor"] not in (None, *_ANCHORS):
             raise UsageError(
                 f"unknown anchor '{token['anchor']}'", fix=suggest(token["anchor"], _ANCHORS)
@@ -58,7 +61,10 @@ def _construct(name: str, options: str) -> ModulePass:
             if option.replace("_", "-") not in known:
                 raise UsageError(f"'{name}' has no option '{option}'", fix=suggest(option, known))
         return pass_type.from_spec(spec)
-    except (ArgSpecParseError, ValueError) as error:
+    except ArgSpecParseError:
+        cause = f"cannot read the options of '{name}' from '{options}'"
+        raise UsageError(cause, fix=ascii_fix(options) or _OPTIONS_FORM) from None
+    except ValueError as error:
         raise UsageError(f"bad options for '{name}': {error}") from None
 
 
@@ -67,6 +73,8 @@ def _for_xdsl(option: re.Match[str]) -> str:
     key, value = option["key"], option["value"]
     if value is None:
         return f"{key}=true"
+    if re.search(r",[\w-]+=", value) and '"' not in value:
+        raise UsageError(f"'{option[0]}' holds several options", fix=_OPTIONS_FORM)
     if '"' in value or all(map(_PLAIN_VALUE.fullmatch, value.split(","))):
         return option[0]
     escaped = value.replace("\\", "\\\\")

@@ -59,7 +59,7 @@ class BcastFrontend(Frontend):
         from bcast.support.source import Source
 
         register(ctx)
-        source = Source.from_bytes(input_name, input.read())
+        source = Source.from_stream(input_name, input)
         with source.quoted_in_errors():
             dtypes = dict(each.rpartition("=")[::2] for each in self.dtype)
             module = load_module(ctx, source, self.op, dtypes)

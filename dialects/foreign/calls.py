@@ -8,6 +8,7 @@ from xdsl.traits import SymbolTable
 
 from bcast.dialects.foreign.names import op_name
 from bcast.dialects.locations import error_at
+from bcast.support.limits import DEEPEST_BRACKET, MOST_OPS
 
 
 def is_private(func: FuncOp) -> bool:
@@ -27,11 +28,17 @@ def inline_calls(func: FuncOp) -> None:
     """A private function is erased with the last call to it."""
     pending: list[tuple[Operation, tuple[FuncOp, ...]]] = [(op, (func,)) for op in func.walk()]
     inlined: set[FuncOp] = set()
+    count = len(pending)
     while pending:
         call, callers = pending.pop()
         if (called := callee(call)) is not None:
             if called in callers:
                 raise error_at(call, f"@{called.sym_name.data} calls itself, but a formula ends")
+            if len(callers) > DEEPEST_BRACKET:
+                raise error_at(call, f"calls are nested more than {DEEPEST_BRACKET} deep")
+            if (count := count + len(called.body.blocks[0].ops)) > MOST_OPS:
+                cause = f"with its calls written out, the function has more than {MOST_OPS:,} ops"
+                raise error_at(func, cause, "split it")
             added = _inline(call, called)
             pending += [(op, (*callers, called)) for each in added for op in each.walk()]
             inlined.add(called)

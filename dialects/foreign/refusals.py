@@ -1,10 +1,12 @@
 """Why an op lies outside what bcast compiles, and what to do about it."""
 
 import re
+from collections.abc import Iterable
+from difflib import get_close_matches
 
 from xdsl.dialects.builtin import MemRefType, ModuleOp, UnrankedMemRefType
 
-from bcast.dialects.foreign.names import op_name
+from bcast.dialects.foreign.names import MATMULS, NAMED_OPS, op_name
 from bcast.dialects.locations import error_at
 from bcast.support.errors import InputError, Location
 
@@ -12,6 +14,10 @@ ELEMENT_WISE = "each output element must depend on one element of each input"
 REDUCE_ELSEWHERE = "reduce in another kernel, and pass its result as an input"
 REARRANGE_ELSEWHERE = "rearrange the data before the call, and pass it as an input"
 
+_STRUCTURAL = (
+    *(f"linalg.{name}" for name in ("generic", "map", "yield", "broadcast", "transpose")),
+    *(f"tensor.{name}" for name in ("empty", "dim", "cast", "collapse_shape", "expand_shape")),
+)
 _WHOLE_TENSORS = "give bcast a function that takes and returns whole tensors: it does the tiling"
 _TOSA_TO_LINALG = "tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor"
 
@@ -76,4 +82,16 @@ def refusal(name: str, location: Location | None) -> InputError:
     for pattern, (reason, fix) in _REASONS.items():
         if re.fullmatch(pattern, name):
             return InputError(f"'{name}' {reason}", location, fix)
-    return InputError(f"'{name}' is not among the element-wise ops that bcast imports", location)
+    cause = f"'{name}' is not among the element-wise ops that bcast imports"
+    return InputError(cause, location, similar_op(name))
+
+
+def similar_op(name: str, others: Iterable[str] = ()) -> str | None:
+    """The fix, if `name` may be a slip for an op that we or xDSL know."""
+    from xdsl.dialects import arith, func, math
+
+    upstream = (op.name for each in (arith.Arith, func.Func, math.Math) for op in each.operations)
+    known = sorted({*upstream, *NAMED_OPS, *MATMULS, *_STRUCTURAL, *others})
+    # The dialect's name alone would make any two of its ops look alike.
+    close = get_close_matches(name, known, n=1, cutoff=0.85)
+    return f"did you mean '{close[0]}'?" if close and name not in known else None

@@ -27,9 +27,11 @@ from bcast.passes.base import FormulaPass
 from bcast.passes.host_function import new_host_function
 from bcast.passes.index_builder import IndexBuilder
 from bcast.passes.split_variants.absent import fill_in
-from bcast.passes.split_variants.conditions import Conditions
+from bcast.passes.split_variants.conditions import Conditions, count_tests
+from bcast.support.budget import BudgetSpent
+from bcast.support.limits import MOST_TESTS, MOST_VARIANTS
 
-_MOST_VARIANTS = 64
+_USE_WHERE = "write some conditions as where(cond, a, b)"
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,14 @@ class SplitVariants(FormulaPass):
         signature = Signature.of(func)
         if any(tensor.default is not None for tensor in signature.inputs) or _choices(func):
             cse(func)
-            splitter = _Splitter(func, signature)
+            if count_tests(choice.inputs[0] for choice in _choices(func)) > MOST_TESTS:
+                cause = f"its conditions hold more than {MOST_TESTS} comparisons and connectives"
+                raise error_at(func, cause, _USE_WHERE)
+            try:
+                splitter = _Splitter(func, signature)
+            except BudgetSpent:
+                cause = "its conditions are too entangled to tell which variants can be reached"
+                raise error_at(func, cause, _USE_WHERE) from None
             Rewriter.replace_op(func, [*splitter.variants, splitter.host])
 
 
@@ -65,6 +74,7 @@ class _Splitter:
             if is_on_host and op.results and is_scalar(op.results[0].type):
                 build.insert(op.clone(self._on_host))
         optional = [tensor for tensor in signature.inputs if tensor.default is not None]
+        self._require_room(2 ** len(optional))
         self._by_presence(build, optional, ())
         region_dce(self.host.body)
 
@@ -82,6 +92,8 @@ class _Splitter:
     def _by_choice(
         self, build: IndexBuilder, absent: tuple[str, ...], assumed: dict[SSAValue, bool]
     ) -> None:
+        # Each condition on the way here has another arm.
+        self._require_room(len(assumed) + 1)
         values: dict[SSAValue, SSAValue] = {}
         variant = self.func.clone(values)
         for choice in _choices(self.func):
@@ -100,14 +112,17 @@ class _Splitter:
                 self._by_choice(arm, absent, assumed | {condition: holds})
             return
 
-        if len(self.variants) == _MOST_VARIANTS:
-            cause = f"its optional inputs and conditions make more than {_MOST_VARIANTS} variants"
-            raise error_at(self.func, cause, "write some conditions as where(cond, a, b)")
+        self._require_room(len(self.variants) + 1)
         fill_in(variant, self.signature, absent)
         variant.sym_name = StringAttr(self._name(absent, assumed))
         variant.attributes[VARIANT_OF], variant.location = self.func.sym_name, self.func.location
         self.variants.append(variant)
         build.insert(ub.VariantOp(variant))
+
+    def _require_room(self, variants: int) -> None:
+        if variants > MOST_VARIANTS:
+            cause = f"its optional inputs and conditions make more than {MOST_VARIANTS} variants"
+            raise error_at(self.func, cause, _USE_WHERE)
 
     def _name(self, absent: tuple[str, ...], assumed: dict[SSAValue, bool]) -> str:
         """After what is absent, and what holds. In C++, only the letters count."""

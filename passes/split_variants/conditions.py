@@ -1,6 +1,6 @@
 """What some of the host's conditions imply about another, so that each variant can be reached."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from xdsl.dialects import arith
@@ -10,6 +10,10 @@ from xdsl.ir import SSAValue
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.elements import constant_value
 from bcast.dialects.signature import Attr
+from bcast.support.budget import Budget
+
+_WORK = 2_000_000
+"""The question is one of satisfiability. A chain of 64 modes takes far less."""
 
 
 class _Fact(NamedTuple):
@@ -24,7 +28,7 @@ _Facts = Mapping[_Fact, bool]
 
 class Conditions:
     def __init__(self, modes: Mapping[SSAValue, Attr]):
-        self._modes = modes
+        self._modes, self._budget = modes, Budget(_WORK)
 
     def decided(self, condition: SSAValue, assumed: Mapping[SSAValue, bool]) -> bool | None:
         possible = [
@@ -58,6 +62,7 @@ class Conditions:
 
     def _truth(self, condition: SSAValue, facts: _Facts) -> bool | _Fact:
         """Its value, or else the first fact that it waits for."""
+        self._budget.spend()
         op = condition.owner
         if isinstance(op, arith.ConstantOp):
             return bool(constant_value(op.value))
@@ -83,6 +88,16 @@ class Conditions:
         choices = self._modes[fact.value].choices if fact.value in self._modes else ()
         left = [index for index in range(len(choices)) if index not in others]
         return True if left == [fact.constant] else fact
+
+
+def count_tests(conditions: Iterable[SSAValue]) -> int:
+    """The truths that they are made of, which bound how deep `Conditions` recurses."""
+    seen, pending = set[SSAValue](), list(conditions)
+    while pending:
+        if (value := pending.pop()).type == i1 and value not in seen:
+            seen.add(value)
+            pending += value.owner.inputs if isinstance(value.owner, PrimitiveOp) else ()
+    return len(seen)
 
 
 def _negated(truth: bool | _Fact) -> bool | _Fact:

@@ -74,7 +74,7 @@ def test_other_spellings(schedule, content):
         (TOY, "7", "the document must be an object, not 7"),
         (TOY, f"[{TOY}, {TOY}]", "[1].name repeats the name 'toy'"),
         (TOY, '{"tasks": [], "deps": []}', "tasks is empty"),
-        (TOY, "[" * 100_000, "nested too deeply"),
+        (TOY, "[" * 100_000, "nested more than 80 deep"),
         (TOY, json.dumps({"tasks": [0] * 257, "deps": []}), "257 entries, and the limit is 256"),
     ],
     ids=lambda text: text[:24],

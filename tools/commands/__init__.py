@@ -1,1 +1,1 @@
-"""The subcommands of `bcast`. Each has `configure` for its arguments, and `run`."""
+"""What each command does. A subcommand of `bcast` has `configure` for its arguments, and `run`."""

@@ -1,0 +1,32 @@
+"""Fixes for the errors of xDSL's parser, which gives none."""
+
+import re
+
+from xdsl.context import Context
+from xdsl.utils.exceptions import ParseError
+
+from bcast.dialects.foreign.refusals import similar_op
+from bcast.support.errors import suggest
+from bcast.support.lookalikes import ascii_fix
+
+_UNKNOWN = re.compile(r"(Operation )?'?([\w.]+)'? is not registered")
+_TYPE = re.compile(r"(?:[\d?]*x)*+([A-Za-z]\w*)")
+_TYPES = ("f16", "bf16", "f32", "f64", "i1", "i8", "i16", "i32", "i64", "ui8", "index", "tensor")
+_TYPES_ELSEWHERE = {"half": "f16", "float": "f32", "bfloat16": "bf16", "bool": "i1", "u8": "ui8"}
+_REACH = 200
+
+
+def fix_for(error: ParseError, ctx: Context) -> str | None:
+    ahead = error.span.input.content[error.span.start :][:_REACH]
+    if fix := ascii_fix(ahead.lstrip(" ")[:1]):
+        return fix
+    if ahead.startswith("```"):
+        return "remove the Markdown fence"
+    if unknown := _UNKNOWN.search(error.msg):
+        if unknown[1]:
+            return similar_op(unknown[2], (op.name for op in ctx.loaded_ops))
+        return suggest(unknown[2], (a.name for a in (*ctx.loaded_types, *ctx.loaded_attrs)), 0)
+    if "type" in error.msg and (word := _TYPE.match(ahead.lstrip())) and word[1] not in _TYPES:
+        bare = re.sub(r"^(?:float|fp)(?=\d)", "f", word[1])
+        return suggest(_TYPES_ELSEWHERE.get(bare, bare), _TYPES, 0)
+    return None

@@ -1,0 +1,144 @@
+"""What `bcast-opt` does: parse, run passes, print."""
+
+import io
+import re
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+from xdsl.printer import Printer
+
+from bcast.compiler.hosting import print_compiled
+from bcast.compiler.loading import fix_shapes, is_mlir, isolate_operator, load_module
+from bcast.compiler.pipeline import PASSES, Pipeline, run_steps
+from bcast.dialects.registry import full_context
+from bcast.dialects.verification import verify
+from bcast.support.errors import BcastError, InputError
+from bcast.support.files import replacing
+from bcast.support.source import Source
+from bcast.tools.argument_parser import SuggestingParser
+from bcast.tools.diagnostics import mismatches
+from bcast.tools.options import add_source_options, add_version_option
+from bcast.tools.pass_pipeline import parse_passes
+
+_SPLIT_MARKER = re.compile(r"^(?://|#) -----[^\S\n]*$", re.MULTILINE)
+
+
+def argument_parser() -> ArgumentParser:
+    parser = SuggestingParser(
+        prog="bcast-opt",
+        description="Run passes over a .bcast or .mlir file.",
+        epilog=f"passes, beside xDSL's own: {', '.join(PASSES)}",
+    )
+
+    def switch(name: str, *aliases: str, help: str) -> None:
+        parser.add_argument(f"--{name}", f"-{name}", *aliases, action="store_true", help=help)
+
+    parser.add_argument("file", nargs="?", default="-", help="default: standard input")
+    parser.add_argument(
+        "-p", "--pass-pipeline", default="", help="as in 'builtin.module(a,b{x=1})'"
+    )
+    parser.add_argument("-t", dest="format", choices=["mlir", "ascendc"], default="mlir")
+    parser.add_argument("-o", dest="output", default="-", help="default: standard output")
+    switch("split-input-file", help="treat the parts between '// -----' lines as separate files")
+    switch("verify-diagnostics", help="succeed only if the errors are those that comments expect")
+    switch(
+        "print-ir-after-all",
+        *("--mlir-print-ir-after-all", "--print-between-passes"),
+        help="print the IR to standard error after each pass",
+    )
+    switch("print-op-generic", "--mlir-print-op-generic", help="print ops in generic form")
+    switch("print-debuginfo", "--mlir-print-debuginfo", help="print source locations")
+    switch("allow-unregistered-dialect", help="accept unknown ops in generic form")
+    add_source_options(parser)
+    add_version_option(parser)
+    return parser
+
+
+def run(args: Namespace) -> int:
+    passes = parse_passes(args.pass_pipeline)
+    if args.file == "-":
+        if sys.stdin is None:
+            raise InputError("standard input is closed", fix="name a file")
+        source = Source.from_stream("<stdin>", sys.stdin.buffer)
+    else:
+        source = Source.from_file(Path(args.file))
+
+    outputs: list[str] = []
+    failures: list[BcastError] = []
+    for chunk in _split(source) if args.split_input_file else [source]:
+        error = None
+        try:
+            outputs.append(_process(chunk, passes, args))
+        except InputError as raised:
+            error = raised
+        if args.verify_diagnostics:
+            with source.quoted_in_errors():
+                failures += mismatches(chunk, error)
+        elif error is not None:
+            failures.append(error)
+    for failure in failures:
+        failure.quote(source.name, source.text)
+        print(failure, file=sys.stderr)
+
+    text = "// -----\n".join(outputs)
+    if args.output == "-":
+        sys.stdout.write(text)
+    elif not failures:
+        with replacing(Path(args.output)) as stream:
+            stream.write(text.encode())
+    return 1 if failures else 0
+
+
+def _split(source: Source) -> Iterator[Source]:
+    """Each part keeps its line numbers."""
+    lines_before = 0
+    for part in _SPLIT_MARKER.split(source.text):
+        yield Source(source.name, "\n" * lines_before + part)
+        lines_before += part.count("\n")
+
+
+def _process(source: Source, passes: list[ModulePass], args: Namespace) -> str:
+    ctx = full_context(args.allow_unregistered_dialect)
+    module = load_module(ctx, source, args.op, dict(args.dtype))
+    if args.op is not None or args.shape:
+        fix_shapes(isolate_operator(module, args.op), dict(args.shape))
+    for each in passes:
+        if not isinstance(each, Pipeline):
+            run_steps([each, _Checkpoint(each.name, args)], ctx, module)
+            continue
+        after = {step.name: [_Checkpoint(step.name, args)] for step in each.passes()}
+        for name, error in each.run(ctx, module, after=after).items():
+            # Only MLIR can hold what was never meant for us.
+            if not is_mlir(source):
+                raise error
+            place = "" if error.location is None else f"{error.location}: "
+            print(f"{place}warning: @{name} is left as it was: {error.cause}", file=sys.stderr)
+    return print_compiled(module) if args.format == "ascendc" else _print_ir(module, args)
+
+
+@dataclass(frozen=True)
+class _Checkpoint(ModulePass):
+    """Verifies the IR after a pass, and prints it if that was asked for."""
+
+    name = "bcast-opt-checkpoint"
+
+    follows: str
+    args: Namespace
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        verify(op)
+        if self.args.print_ir_after_all:
+            print(f"// IR after {self.follows}\n{_print_ir(op, self.args)}", file=sys.stderr)
+
+
+def _print_ir(module: ModuleOp, args: Namespace) -> str:
+    stream = io.StringIO()
+    generic, debuginfo = args.print_op_generic, args.print_debuginfo
+    Printer(stream, print_generic_format=generic, print_debuginfo=debuginfo).print_op(module)
+    return stream.getvalue() + "\n"
