@@ -1,1 +1,1 @@
-"""The passes, a file or a folder for each. Their searches run on plain data."""
+"""The passes, a file or a folder for each, and what they share. Searches run on plain data."""

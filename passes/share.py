@@ -16,8 +16,8 @@ from xdsl.rewriter import Rewriter
 from bcast.dialects.bcast import FusedOp, PrimitiveOp
 from bcast.dialects.records import Plan, target_of
 from bcast.passes.base import FormulaPass
-from bcast.passes.registers import RegisterUse
-from bcast.passes.selection import on_registers
+from bcast.passes.vector.registers import RegisterUse
+from bcast.passes.vector.selection import on_registers
 from bcast.targets.model import Target
 
 _NEIGHBOURS = 16

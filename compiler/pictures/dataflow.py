@@ -12,7 +12,7 @@ from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.constants import literal
 from bcast.dialects.interfaces import PipeWork
 from bcast.dialects.names import describe, name_of
-from bcast.passes.loop_work import is_done_once
+from bcast.passes.loops.work import is_done_once
 from bcast.targets.model import Pipe
 
 

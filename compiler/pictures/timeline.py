@@ -10,7 +10,7 @@ from bcast.compiler.report.analysis import Analysis
 from bcast.compiler.report.decisions import names
 from bcast.compiler.report.unrolling import Unrolled
 from bcast.dialects import pipe
-from bcast.passes.loop_timing import full_trips
+from bcast.passes.loops.timing import full_trips
 from bcast.scheduling.timing import Job, loop_jobs
 from bcast.support.tables import counted
 from bcast.targets.model import Pipe

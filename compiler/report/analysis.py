@@ -20,8 +20,8 @@ from bcast.dialects.signature import Signature
 from bcast.frontend.specialize import retype
 from bcast.passes.formula import Formula
 from bcast.passes.liveness.order import Order, least_peak_order
-from bcast.passes.loop_timing import cost_model
-from bcast.passes.nests import pipelined_loops, root_of
+from bcast.passes.loops.nests import pipelined_loops, root_of
+from bcast.passes.loops.timing import cost_model
 from bcast.scheduling.timing import TimedTask, busy_cycles, loop_cycles
 from bcast.targets.model import Pipe
 

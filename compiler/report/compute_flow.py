@@ -10,7 +10,7 @@ from bcast.dialects import comm, ub
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.interfaces import PipeWork
 from bcast.dialects.names import describe
-from bcast.passes.loop_work import is_done_once
+from bcast.passes.loops.work import is_done_once
 from bcast.targets.model import Pipe
 
 

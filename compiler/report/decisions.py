@@ -13,7 +13,7 @@ from bcast.dialects.indices import constant_index
 from bcast.dialects.names import describe
 from bcast.dialects.primitives import PRIMITIVES
 from bcast.dialects.records import Extent, Plan
-from bcast.passes.loop_work import is_done_once
+from bcast.passes.loops.work import is_done_once
 from bcast.support.tables import counted
 from bcast.targets.model import Pipe
 

@@ -18,14 +18,15 @@ from bcast.dialects.names import name_of
 from bcast.dialects.records import CubePlan, Extent, Plan, target_of
 from bcast.dialects.shapes import is_static
 from bcast.dialects.signature import Input, Signature
-from bcast.passes.arrival import Arrival, launch_extent
 from bcast.passes.canonicalize_shapes.frame import strides_in_frame
 from bcast.passes.index_builder import IndexBuilder
-from bcast.passes.loop_work import is_done_once
+from bcast.passes.loops.work import is_done_once
 from bcast.passes.matmul.footprint import matmul_extent
 from bcast.passes.matmul.problem import Problem
-from bcast.passes.spread.layout import source_arrival
-from bcast.passes.tiling import Tiling
+from bcast.passes.tiles.arrival import Arrival
+from bcast.passes.tiles.layout import launch_extent
+from bcast.passes.tiles.spread_layout import source_arrival
+from bcast.passes.tiles.tiling import Tiling
 from bcast.targets.model import Pipe
 
 

@@ -24,7 +24,7 @@ from bcast.dialects.names import describe
 from bcast.dialects.records import Candidate, Plan
 from bcast.dialects.shapes import show
 from bcast.passes.capacity import usable_ub
-from bcast.passes.tiling import Tiling
+from bcast.passes.tiles.tiling import Tiling
 from bcast.support.numbers import ceil_div
 from bcast.support.tables import counted, table
 

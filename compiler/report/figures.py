@@ -10,7 +10,7 @@ from bcast.compiler.report.matmul_analysis import MatmulAnalysis
 from bcast.dialects import pipe, ub
 from bcast.dialects.elements import element_of
 from bcast.dialects.records import Peak, Plan
-from bcast.passes.loop_work import is_done_once
+from bcast.passes.loops.work import is_done_once
 from bcast.targets.model import Pipe
 
 SCHEMA_VERSION = 1

@@ -8,7 +8,7 @@ from bcast.compiler.report.analysis import Analysis
 from bcast.compiler.report.unrolling import Unrolled
 from bcast.dialects import pipe
 from bcast.dialects.records import CubePlan, Extent
-from bcast.passes.loop_timing import full_trips
+from bcast.passes.loops.timing import full_trips
 from bcast.passes.matmul.problem import Problem
 from bcast.scheduling.timing import busy_cycles, loop_cycles
 from bcast.targets.cube_costs import least_cube_cycles

@@ -18,8 +18,8 @@ from bcast.dialects import pipe, ub
 from bcast.dialects.names import describe
 from bcast.dialects.records import Candidate, CubePlan
 from bcast.dialects.shapes import show
-from bcast.passes.loop_timing import full_trips, timed
-from bcast.passes.nests import enclosing
+from bcast.passes.loops.nests import enclosing
+from bcast.passes.loops.timing import full_trips, timed
 from bcast.support.tables import counted, table
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from bcast.dialects import pipe
-from bcast.passes.loop_timing import full_trips, timed
-from bcast.passes.loop_work import is_done_once
+from bcast.passes.loops.timing import full_trips, timed
+from bcast.passes.loops.work import is_done_once
 from bcast.scheduling.timing import TimedTask, Wait
 from bcast.targets.costs import CostModel
 from bcast.targets.model import Pipe

@@ -17,7 +17,7 @@ from bcast.passes.assign_buffers.loop_flow import LoopFlow
 from bcast.passes.base import KernelPass
 from bcast.passes.capacity import BufferRow, fitted_bytes, overflow_error, slot_bytes, usable_ub
 from bcast.passes.liveness.order import DEFAULT_BUDGET, Order, least_peak_order
-from bcast.passes.nests import pipelined_loops
+from bcast.passes.loops.nests import pipelined_loops
 from bcast.support.numbers import round_up
 from bcast.targets.model import Target
 

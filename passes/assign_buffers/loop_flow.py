@@ -14,7 +14,7 @@ from bcast.dialects.records import Plan
 from bcast.passes.liveness.buffers import assign_buffers, buffer_count
 from bcast.passes.liveness.flow import Kind, flow
 from bcast.passes.liveness.graph import Graph, Node
-from bcast.passes.loop_work import work_units
+from bcast.passes.loops.work import work_units
 
 _BY_HAND = "give the loop's tiles their buffers by hand"
 

@@ -30,8 +30,8 @@ from bcast.passes.convert.static_spread import StaticSpreadVariant
 from bcast.passes.convert.variant import Variant
 from bcast.passes.formula import Formula, is_fused_instruction
 from bcast.passes.plan import PlanKernel
-from bcast.passes.spread.layout import layout_of
-from bcast.passes.tiling import Tiling
+from bcast.passes.tiles.spread_layout import layout_of
+from bcast.passes.tiles.tiling import Tiling
 
 
 @dataclass(frozen=True)

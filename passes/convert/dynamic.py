@@ -21,10 +21,10 @@ from bcast.passes.convert.tiling_function import call
 from bcast.passes.convert.variant import ElementwiseVariant, Placed, Trip
 from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
-from bcast.passes.run_time_tile import TYPICAL_ELEMENTS
-from bcast.passes.spread.layout import layout_of, row_multiple
-from bcast.passes.sweep import Varies
-from bcast.passes.tiling import Tiling
+from bcast.passes.tiles.run_time_tile import TYPICAL_ELEMENTS
+from bcast.passes.tiles.spread_layout import layout_of, row_multiple
+from bcast.passes.tiles.tiling import Tiling
+from bcast.passes.vector.sweep import Varies
 
 
 class DynamicVariant(ElementwiseVariant):

@@ -18,8 +18,8 @@ from bcast.passes.convert.open_tiling import PaddedRows, tiling_function, unpack
 from bcast.passes.convert.tiling_function import call, finish_function, start_function
 from bcast.passes.convert.variant import Placed, Trip
 from bcast.passes.index_builder import Index, IndexBuilder
-from bcast.passes.spread.layout import MOST_ROW_STRIDE, SHORTEST_PACKED_ROW, row_multiple
-from bcast.passes.sweep import Varies
+from bcast.passes.tiles.spread_layout import MOST_ROW_STRIDE, SHORTEST_PACKED_ROW, row_multiple
+from bcast.passes.vector.sweep import Varies
 from bcast.targets.costs import CostModel
 
 

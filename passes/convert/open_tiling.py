@@ -13,8 +13,8 @@ from bcast.dialects.names import set_name
 from bcast.dialects.records import Plan
 from bcast.passes.convert.tiling_function import finish_function, split_over_cores, start_function
 from bcast.passes.index_builder import Index, IndexBuilder
-from bcast.passes.run_time_tile import run_time_tile
-from bcast.passes.spread.layout import MOST_ROW_STRIDE
+from bcast.passes.tiles.run_time_tile import run_time_tile
+from bcast.passes.tiles.spread_layout import MOST_ROW_STRIDE
 from bcast.targets.model import Target
 
 _ROWS_IN_A_BLOCK = 16

@@ -13,7 +13,6 @@ from bcast.dialects import ub
 from bcast.dialects.elements import element_of
 from bcast.dialects.records import Plan, target_of
 from bcast.dialects.shapes import Shape
-from bcast.passes.arrival import Arrival, split_transfer
 from bcast.passes.canonicalize_shapes.frame import strides as dense_strides
 from bcast.passes.convert.tiling_function import (
     call,
@@ -24,9 +23,10 @@ from bcast.passes.convert.tiling_function import (
 from bcast.passes.convert.variant import ElementwiseVariant, Placed, Trip
 from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
-from bcast.passes.spread.layout import layout_of
-from bcast.passes.sweep import Varies
-from bcast.passes.tiling import Tiling
+from bcast.passes.tiles.arrival import Arrival, split_transfer
+from bcast.passes.tiles.spread_layout import layout_of
+from bcast.passes.tiles.tiling import Tiling
+from bcast.passes.vector.sweep import Varies
 
 
 class StaticVariant(ElementwiseVariant):

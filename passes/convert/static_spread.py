@@ -9,8 +9,8 @@ from bcast.passes.convert.open_tiling import pack_axes
 from bcast.passes.convert.static import StaticTrip, StaticVariant
 from bcast.passes.convert.variant import Placed, Trip
 from bcast.passes.index_builder import Index
-from bcast.passes.spread.layout import SpreadLayout
-from bcast.passes.sweep import Varies
+from bcast.passes.tiles.spread_layout import SpreadLayout
+from bcast.passes.vector.sweep import Varies
 
 
 class StaticSpreadVariant(StaticVariant):

@@ -13,9 +13,9 @@ from bcast.passes.convert.variant import Placed, Trip, Variant
 from bcast.passes.convert.vector_function import FunctionBuilder
 from bcast.passes.formula import StepOp, aliased, tensor_operands
 from bcast.passes.index_builder import IndexBuilder
-from bcast.passes.selection import Selection
-from bcast.passes.steps import StepWork
-from bcast.passes.sweep import Sweep, Varies
+from bcast.passes.vector.selection import Selection
+from bcast.passes.vector.step_work import StepWork
+from bcast.passes.vector.sweep import Sweep, Varies
 
 
 def new_tile(build: IndexBuilder, of: OnChipType, name: str, kept: SSAValue | bool) -> SSAValue:

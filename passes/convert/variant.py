@@ -14,11 +14,11 @@ from bcast.dialects import pipe, ub
 from bcast.dialects.names import set_name
 from bcast.dialects.records import Extent, Plan
 from bcast.dialects.ub import CoreKind
-from bcast.passes.arrival import Layout
 from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.liveness.flow import Action, flow
-from bcast.passes.sweep import Varies
+from bcast.passes.tiles.layout import Layout
+from bcast.passes.vector.sweep import Varies
 from bcast.targets.model import Target
 
 

@@ -10,7 +10,7 @@ from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import element_type
 from bcast.dialects.shapes import vector_type
 from bcast.passes.convert.variant import Placed
-from bcast.passes.sweep import Sweep, Varies
+from bcast.passes.vector.sweep import Sweep, Varies
 
 
 class FunctionBuilder:

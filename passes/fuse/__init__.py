@@ -24,7 +24,7 @@ from bcast.passes.fuse.rules import StepRules
 from bcast.passes.liveness.graph import Step, members_of
 from bcast.passes.liveness.order import DEFAULT_BUDGET, final_peak, least_peak_order
 from bcast.passes.liveness.search import Route
-from bcast.passes.selection import Selection
+from bcast.passes.vector.selection import Selection
 from bcast.support.budget import Budget
 from bcast.targets.model import Target
 

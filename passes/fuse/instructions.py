@@ -10,7 +10,7 @@ from bcast.dialects.primitives import PRIMITIVES, Pattern
 from bcast.dialects.records import NO_CONTRACTION
 from bcast.dialects.ub import operand_kinds
 from bcast.passes.formula import StepOp
-from bcast.passes.selection import Selection
+from bcast.passes.vector.selection import Selection
 from bcast.targets.model import Level, Target
 
 

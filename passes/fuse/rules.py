@@ -4,8 +4,8 @@ from bcast.dialects.bcast import FusedOp, PrimitiveOp
 from bcast.passes.formula import Formula, StepOp, is_spread, primitives_of
 from bcast.passes.fuse.instructions import FusedInstructions
 from bcast.passes.liveness.graph import Graph, Step, mask_of, members_of
-from bcast.passes.registers import Registers, RegisterValues
-from bcast.passes.selection import Selection, on_registers
+from bcast.passes.vector.registers import Registers, RegisterValues
+from bcast.passes.vector.selection import Selection, on_registers
 from bcast.support.budget import Budget
 from bcast.targets.model import Target
 

@@ -8,7 +8,7 @@ from bcast.passes.capacity import usable_ub
 from bcast.passes.formula import primitives_of
 from bcast.passes.matmul.footprint import Strips, heads_of, image_bytes, matmul_extent
 from bcast.passes.matmul.problem import Problem, Side, Spread
-from bcast.passes.selection import on_registers
+from bcast.passes.vector.selection import on_registers
 from bcast.support.numbers import ceil_div
 from bcast.targets.costs import Cost, Section
 from bcast.targets.cube_costs import CubeCosts

@@ -19,7 +19,7 @@ from bcast.passes.plan.ordering import order_by_levels, order_by_peak
 from bcast.passes.plan.sketch import Sketcher
 from bcast.passes.plan.temporaries import name_temporaries
 from bcast.passes.plan.trials import Trials
-from bcast.passes.selection import on_tensors
+from bcast.passes.vector.selection import on_tensors
 from bcast.support.numbers import round_down, round_up
 from bcast.targets.model import Pipe
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from bcast.dialects.shapes import Shape
 from bcast.dialects.ub import MOST_ROWS
-from bcast.passes.run_time_tile import SMALLEST_USEFUL_TILE
-from bcast.passes.tiling import Tiling
+from bcast.passes.tiles.run_time_tile import SMALLEST_USEFUL_TILE
+from bcast.passes.tiles.tiling import Tiling
 from bcast.support.numbers import ceil_div, round_up
 from bcast.targets.model import Target
 

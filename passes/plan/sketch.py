@@ -8,15 +8,10 @@ from itertools import starmap
 from bcast.dialects.elements import element_of
 from bcast.dialects.pipe import Hazard
 from bcast.dialects.records import Plan
-from bcast.passes.arrival import Arrival, Layout
 from bcast.passes.capacity import BufferRow, fitted_bytes, granules, usable_ub
 from bcast.passes.formula import Formula, tensor_operands
 from bcast.passes.liveness.buffers import assign_buffers, buffer_count
 from bcast.passes.liveness.flow import Action, Kind, flow
-from bcast.passes.selection import Selection
-from bcast.passes.spread.layout import SpreadLayout, layout_of
-from bcast.passes.steps import StepWork
-from bcast.passes.sweep import Sweep, Varies
 from bcast.passes.sync.barriers import count_levels
 from bcast.passes.sync.hazards import (
     Storage,
@@ -27,7 +22,13 @@ from bcast.passes.sync.hazards import (
     waits_for,
 )
 from bcast.passes.sync.ordering import Edge, LoopShape, necessary
-from bcast.passes.tiling import Tiling
+from bcast.passes.tiles.arrival import Arrival
+from bcast.passes.tiles.layout import Layout
+from bcast.passes.tiles.spread_layout import SpreadLayout, layout_of
+from bcast.passes.tiles.tiling import Tiling
+from bcast.passes.vector.selection import Selection
+from bcast.passes.vector.step_work import StepWork
+from bcast.passes.vector.sweep import Sweep, Varies
 from bcast.scheduling.timing import TimedTask, busy_cycles, loop_cycles
 from bcast.support.numbers import ceil_div
 from bcast.targets.costs import Cost

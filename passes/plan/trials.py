@@ -10,10 +10,10 @@ from bcast.dialects.records import Plan
 from bcast.passes.formula import is_fused_instruction
 from bcast.passes.plan.candidates import flat_tiling, orders, row_tilings, tile_sizes
 from bcast.passes.plan.sketch import Sketch, Sketcher
-from bcast.passes.run_time_tile import TYPICAL_ELEMENTS, run_time_tile
 from bcast.passes.schedule.problem import DEFAULT_MAX_VERSIONS
-from bcast.passes.spread.layout import row_multiple
-from bcast.passes.tiling import Tiling
+from bcast.passes.tiles.run_time_tile import TYPICAL_ELEMENTS, run_time_tile
+from bcast.passes.tiles.spread_layout import row_multiple
+from bcast.passes.tiles.tiling import Tiling
 from bcast.support.numbers import ceil_div, round_down
 
 _ROOM_GAINED = 1.5

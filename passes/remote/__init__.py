@@ -18,7 +18,7 @@ from xdsl.passes import ModulePass
 from bcast.dialects import comm, pipe, ub
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import Extent, Plan, target_of
-from bcast.passes.nests import pipelined_loops
+from bcast.passes.loops.nests import pipelined_loops
 from bcast.passes.remote.handshake import Handshake
 from bcast.passes.remote.links import Links
 from bcast.passes.remote.staging import Staging

@@ -21,7 +21,7 @@ from bcast.dialects.ub.storage import capacity_of
 from bcast.dialects.views import Split
 from bcast.passes.convert.open_tiling import pack_axes
 from bcast.passes.index_builder import Index, IndexBuilder
-from bcast.passes.loop_work import is_done_once, work_units
+from bcast.passes.loops.work import is_done_once, work_units
 from bcast.passes.remote.links import Links
 
 _Copy: TypeAlias = ub.CopyInOp | ub.NdDmaOp | ub.LoadBoxOp | ub.CopyOutOp

@@ -31,8 +31,8 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
 from bcast.passes.base import KernelPass
 from bcast.passes.index_builder import Index, IndexBuilder
-from bcast.passes.loop_work import conflicts_in, reuse_distance
-from bcast.passes.nests import is_in_nest, pipelined_loops, running_trip, turns_versions_of
+from bcast.passes.loops.nests import is_in_nest, pipelined_loops, running_trip, turns_versions_of
+from bcast.passes.loops.work import conflicts_in, reuse_distance
 
 
 @dataclass(frozen=True)

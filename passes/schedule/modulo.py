@@ -21,14 +21,20 @@ from bcast.dialects.records import Extent
 from bcast.passes.assign_addresses import check_capacity
 from bcast.passes.base import KernelPass
 from bcast.passes.capacity import usable_memories
-from bcast.passes.loop_timing import cost_model, full_trips, timed
-from bcast.passes.loop_work import (
+from bcast.passes.loops.nests import (
+    enclosing,
+    is_in_nest,
+    most_trips,
+    pipelined_loops,
+    turns_versions_of,
+)
+from bcast.passes.loops.timing import cost_model, full_trips, timed
+from bcast.passes.loops.work import (
     conflicts_in,
     form_tasks,
     has_stated_costs,
     reuse_distance,
 )
-from bcast.passes.nests import enclosing, is_in_nest, most_trips, pipelined_loops, turns_versions_of
 from bcast.passes.schedule.problem import DEFAULT_MAX_VERSIONS, LoopProblem
 from bcast.passes.schedule.slack import with_slack
 from bcast.passes.sync.hazards import Conflict, Storage

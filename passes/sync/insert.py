@@ -17,8 +17,8 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
 from bcast.dialects.records import target_of
 from bcast.passes.base import KernelPass
-from bcast.passes.loop_work import conflicts_in, form_tasks, reuse_distance, storage_value, work_of
-from bcast.passes.nests import pipelined_loops, root_of
+from bcast.passes.loops.nests import pipelined_loops, root_of
+from bcast.passes.loops.work import conflicts_in, form_tasks, reuse_distance, storage_value, work_of
 from bcast.passes.sync.hazards import needs_no_event
 from bcast.targets.model import Pipe
 

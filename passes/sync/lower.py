@@ -27,8 +27,8 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
 from bcast.passes.base import KernelPass
 from bcast.passes.index_builder import Index, IndexBuilder
-from bcast.passes.loop_work import storage_value
-from bcast.passes.nests import all_trips, pipelined_loops, root_of, running_trip
+from bcast.passes.loops.nests import all_trips, pipelined_loops, root_of, running_trip
+from bcast.passes.loops.work import storage_value
 from bcast.passes.sync.channels import Channel
 from bcast.passes.sync.ids import FlagIds
 from bcast.passes.sync.ordering import Edge

@@ -14,7 +14,7 @@ from bcast.dialects import pipe
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import target_of
 from bcast.passes.base import KernelPass
-from bcast.passes.nests import most_trips, pipelined_loops
+from bcast.passes.loops.nests import most_trips, pipelined_loops
 from bcast.passes.sync.ordering import Edge, LoopShape, necessary
 
 

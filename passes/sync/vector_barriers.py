@@ -8,7 +8,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from bcast.dialects import pipe, ub
 from bcast.dialects.interfaces import work_in
-from bcast.passes.loop_work import is_done_once, work_of
+from bcast.passes.loops.work import is_done_once, work_of
 from bcast.passes.sync.barriers import Issued, VectorLoop
 from bcast.passes.sync.hazards import Storage, Work
 from bcast.passes.sync.ordering import Edge, LoopShape, Unrolled

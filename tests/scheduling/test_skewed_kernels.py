@@ -56,7 +56,7 @@ def one_task_per_op(monkeypatch):
     def runs(body, in_order):
         return [slice(index, index + 1) for index in range(len(body))]
 
-    monkeypatch.setattr("bcast.passes.loop_work.task_runs", runs)
+    monkeypatch.setattr("bcast.passes.loops.work.task_runs", runs)
 
 
 def misjudge_costs(monkeypatch, seed):

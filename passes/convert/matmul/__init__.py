@@ -19,7 +19,7 @@ from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.liveness.flow import Action, flow
 from bcast.passes.matmul.footprint import Strips, matmul_extent
 from bcast.passes.matmul.problem import Problem, Spread
-from bcast.passes.sweep import Varies
+from bcast.passes.vector.sweep import Varies
 from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
 
 

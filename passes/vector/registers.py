@@ -14,7 +14,7 @@ from xdsl.ir import SSAValue
 
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import BOOL, element_of
-from bcast.passes.selection import Selection
+from bcast.passes.vector.selection import Selection
 from bcast.targets.model import Target
 
 _MASKS_OF_THE_SWEEP = 2

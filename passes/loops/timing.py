@@ -10,7 +10,7 @@ from bcast.dialects.indices import largest_size
 from bcast.dialects.interfaces import PipeWork, work_in
 from bcast.dialects.records import Extent, target_of
 from bcast.dialects.ub.launch import function_of
-from bcast.passes.loop_work import is_done_once, work_of
+from bcast.passes.loops.work import is_done_once, work_of
 from bcast.passes.sync.barriers import count_levels
 from bcast.scheduling.timing import TimedTask
 from bcast.targets.costs import Cost, CostModel

@@ -12,7 +12,7 @@ from bcast.dialects.interfaces import PipeWork, work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
 from bcast.dialects.records import target_of
-from bcast.passes.nests import turns_versions_of
+from bcast.passes.loops.nests import turns_versions_of
 from bcast.passes.sync.hazards import Conflict, Storage, Work, conflicts, task_runs
 
 

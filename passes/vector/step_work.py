@@ -6,8 +6,8 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 
 from bcast.passes.formula import StepOp, is_fused_instruction, primitives_of, yielded_by
-from bcast.passes.selection import Selection, on_registers, on_tensors
-from bcast.passes.sweep import Chain, Sweep, Varies
+from bcast.passes.vector.selection import Selection, on_registers, on_tensors
+from bcast.passes.vector.sweep import Chain, Sweep, Varies
 from bcast.targets.model import Target
 
 

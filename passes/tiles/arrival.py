@@ -1,17 +1,12 @@
-"""How each input's part of a tile gets into UB, and the traffic that this makes."""
+"""How one value's part of a tile lies in UB, and the copies that bring it there."""
 
 import math
-from collections.abc import Mapping
-from functools import cached_property
 from typing import NamedTuple
 
-from bcast.dialects.records import Extent, Plan
 from bcast.dialects.shapes import Shape
-from bcast.dialects.signature import Input
 from bcast.passes.canonicalize_shapes.frame import strides as dense_strides
-from bcast.passes.formula import Formula
-from bcast.passes.sweep import Varies
-from bcast.passes.tiling import Axis, Tiling
+from bcast.passes.tiles.tiling import Axis, Tiling
+from bcast.passes.vector.sweep import Varies
 from bcast.support.numbers import round_up
 from bcast.targets.costs import Cost, CostModel
 from bcast.targets.model import Target
@@ -125,96 +120,3 @@ class Arrival(NamedTuple):
 def split_transfer(axes: list[Axis], target: Target) -> tuple[list[Axis], list[Axis]]:
     """The outer axes that need a software loop, and the inner ones that one transfer covers."""
     return axes[: -target.transfer_max_dims], axes[-target.transfer_max_dims :]
-
-
-class Layout:
-    """A formula's tiles under a plan: how its inputs arrive, and which of them bypass the cache."""
-
-    def __init__(self, formula: Formula, tiling: Tiling, plan: Plan, target: Target):
-        self.tiling, self.target = tiling, target
-        self._dense: dict[int, Arrival] = {}
-        self.arrivals = {value: self._input(formula, value, plan) for value in formula.loads}
-        inputs = {formula.loads[value].tensor: each for value, each in self.arrivals.items()}
-        widths = [output.element.bytes for output in formula.signature.outputs]
-        self.extent, streamed = launch_extent(
-            tiling, inputs, formula.scalar_inputs, sum(widths), plan.bypass, target
-        )
-        self.bypassing = [value for value, load in formula.loads.items() if load.tensor in streamed]
-
-    def _input(self, formula: Formula, value: int, plan: Plan) -> Arrival:
-        load, is_free = formula.loads[value], value not in formula.inputs_needed_whole
-        return Arrival.of(
-            *(self.tiling, load.strides, load.tensor.element.bytes, self.target),
-            small=is_free and plan.in_registers,
-            keep=is_free and plan.keep and load.is_broadcast,
-        )
-
-    def dense(self, width: int) -> Arrival:
-        if width not in self._dense:
-            self._dense[width] = Arrival.dense(self.tiling, width, self.target)
-        return self._dense[width]
-
-    def of_value(self, value: int, width: int) -> Arrival:
-        return self.arrivals.get(value) or self.dense(width)
-
-    def is_done_once(self, value: int) -> bool:
-        """Whether only a loop's first trip loads or computes it."""
-        return value in self.kept
-
-    @cached_property
-    def kept(self) -> frozenset[int]:
-        """The values whose tiles outlive a trip."""
-        return frozenset(value for value, each in self.arrivals.items() if each.is_kept)
-
-    @property
-    def idle(self) -> frozenset[int]:
-        """The scratch that goes unused."""
-        return frozenset()
-
-    @property
-    def is_possible(self) -> bool:
-        return True
-
-    @cached_property
-    def summary(self) -> str:
-        ways = self._ways() | {
-            "kept in groups" if self.tiling.groups > 1 else "kept": bool(self.kept),
-            "past L2": bool(self.bypassing),
-        }
-        return ", ".join(name for name, is_used in ways.items() if is_used) or "plain"
-
-    def _ways(self) -> dict[str, bool]:
-        arrivals = self.arrivals.values()
-        return {
-            "by rows": self.tiling.by_rows,
-            "NDDMA": any(not each.is_plain and not each.is_kept for each in arrivals),
-            "splat": any(each.is_splat for each in arrivals),
-        }
-
-
-def launch_extent(
-    tiling: Tiling,
-    inputs: Mapping[Input, Arrival],
-    scalars: list[Input],
-    output_width: int,
-    may_bypass: bool,
-    target: Target,
-) -> tuple[Extent, list[Input]]:
-    """Also gives the inputs that bypass the cache."""
-    elements = math.prod(tiling.frame)
-    extent = Extent(tiling.frame, tiling.tile, tiling.tiles, 0, 0, groups=tiling.groups)
-    if not elements:
-        return extent, []
-    team_size = extent.shares(target.cores).team_size
-    read = moved = sum(tensor.element.bytes for tensor in scalars)
-    for each in inputs.values():
-        axes = zip(tiling.frame, each.strides, strict=True)
-        read += each.width * math.prod(extent for extent, stride in axes if stride)
-        moved += each.width * each.elements_read(tiling, team_size, target)
-    dense = [tensor for tensor, each in inputs.items() if 0 not in each.strides]
-    dense_bytes = elements * sum(tensor.element.bytes for tensor in dense)
-    written = elements * output_width
-    if not may_bypass or dense_bytes + written <= target.l2_bytes:
-        dense, dense_bytes = [], 0
-    traffic = read, written, moved - read, dense_bytes
-    return Extent(tiling.frame, tiling.tile, tiling.tiles, *traffic, tiling.groups), dense

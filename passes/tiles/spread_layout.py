@@ -13,10 +13,11 @@ from bcast.dialects.elements import element_of
 from bcast.dialects.records import OPEN_FRAME, Plan
 from bcast.dialects.shapes import Shape
 from bcast.dialects.ub import ROWS_IN_A_FILL
-from bcast.passes.arrival import Arrival, Layout
 from bcast.passes.formula import Formula, StepOp
-from bcast.passes.sweep import Varies
-from bcast.passes.tiling import Axis, Tiling
+from bcast.passes.tiles.arrival import Arrival
+from bcast.passes.tiles.layout import Layout
+from bcast.passes.tiles.tiling import Axis, Tiling
+from bcast.passes.vector.sweep import Varies
 from bcast.support.numbers import round_up
 from bcast.targets.costs import Cost, CostModel
 from bcast.targets.model import Target

@@ -14,8 +14,8 @@ from xdsl.ir import SSAValue
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import element_of
 from bcast.dialects.primitives import Typing
-from bcast.passes.registers import RegisterUse
-from bcast.passes.selection import Selection, on_registers
+from bcast.passes.vector.registers import RegisterUse
+from bcast.passes.vector.selection import Selection, on_registers
 from bcast.targets.costs import Section
 from bcast.targets.model import Level, Target
 

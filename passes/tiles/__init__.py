@@ -1,0 +1,1 @@
+"""How a frame is cut into tiles and how those lie in UB. The planner and the lowering share it."""
