@@ -9,9 +9,9 @@ from xdsl.dialects.func import FuncOp
 
 from bcast.backend.comm import INCLUDE, is_on_ring
 from bcast.backend.helpers import print_helpers
-from bcast.backend.identifiers import Namer, identifier_stem
+from bcast.backend.identifiers import Namer
 from bcast.backend.kernel import print_kernel
-from bcast.backend.launch import Entry, print_launch_macros, print_launcher
+from bcast.backend.launch import Entry, kernel_stem, print_launch_macros, print_launcher
 from bcast.backend.vector_function import VectorFunctionPrinter, captured_tiles, print_constants
 from bcast.backend.writer import Writer
 from bcast.dialects import cube, ub
@@ -20,6 +20,7 @@ from bcast.dialects.names import describe
 from bcast.dialects.readiness import require_finished
 from bcast.dialects.records import Extent, target_of
 from bcast.dialects.shapes import is_tensor, show
+from bcast.support.tables import counted
 
 _TEMPLATE = "template <typename T>"
 
@@ -46,10 +47,10 @@ def print_entries(entries: Sequence[Entry]) -> str:
     print_helpers(out, [entry.kernel for entry in entries])
     ops = (op for entry in entries for op in entry.kernel.walk())
     print_constants(out, (op for op in ops if isinstance(op, ub.VectorFunctionOp)), target)
-    namer, printed = Namer(), dict[str, str]()
+    functions = _VectorFunctions(out)
     for entry in entries:
         with out.respelling(entry.respell):
-            _print_kernel(out, entry, namer, printed)
+            _print_kernel(out, entry, functions)
         out.gap()
         print_launcher(out, entry)
     return out.text()
@@ -58,46 +59,52 @@ def print_entries(entries: Sequence[Entry]) -> str:
 def kernel_text(kernel: FuncOp) -> str:
     """The kernel and its vector functions alone, with no line wrapped, to compare with another."""
     out = Writer(width=sys.maxsize)
-    _print_kernel(out, Entry(kernel), Namer(), {})
+    _print_kernel(out, Entry(kernel), _VectorFunctions(out))
     return out.text()
 
 
-def _print_kernel(out: Writer, entry: Entry, namer: Namer, printed: dict[str, str]) -> None:
-    """`printed` has the vector functions so far by their text, since kernels may share them."""
+class _VectorFunctions:
+    """Those of one file. Kernels share a function if its text is the same."""
+
+    def __init__(self, out: Writer):
+        self._out, self._namer = out, Namer()
+        self._by_text: dict[str, str] = {}
+
+    def require(self, op: ub.VectorFunctionOp, entry: Entry, number: int) -> str:
+        """Print it unless the file has it already, and return the name to call it by."""
+        target, draft = target_of(entry.kernel), Writer()
+        VectorFunctionPrinter(draft, op, target).print("")
+        if (text := entry.respell(draft.text())) in self._by_text:
+            return self._by_text[text]
+
+        name = self._namer.name(kernel_stem(entry.kernel), f"vf{number}{entry.suffix}")
+        is_template = entry.generic is not None and re.search(r"\bT\b", text) is not None
+        results = ", ".join(map(describe, op.writes()))
+        operands = ", ".join(describe(t) for t in captured_tiles(op) if t not in op.writes())
+        self._out.gap()
+        self._out.comment(f"Computes {results} from {operands or 'scalars'}.")
+        if is_template:
+            self._out.line(_TEMPLATE)
+        VectorFunctionPrinter(self._out, op, target).print(name)
+        self._by_text[text] = f"{name}<T>" if is_template else name
+        return self._by_text[text]
+
+
+def _print_kernel(out: Writer, entry: Entry, functions: _VectorFunctions) -> None:
     kernel = entry.kernel
     require_finished(kernel)
-    stem = identifier_stem(kernel.sym_name.data.removesuffix(".kernel"))
-    functions: dict[ub.VectorFunctionOp, str] = {}
     programs = cube.programs(kernel)
-    for op in (op for program in programs.values() for op in program.walk()):
-        if isinstance(op, ub.VectorFunctionOp):
-            draft = Writer()
-            VectorFunctionPrinter(draft, op, target_of(kernel)).print("")
-            if (text := entry.respell(draft.text())) not in printed:
-                name = namer.name(stem, f"vf{len(functions)}{entry.suffix}")
-                is_template = entry.generic is not None and bool(re.search(r"\bT\b", text))
-                printed[text] = name + "<T>" * is_template
-                loaded = (tile for tile in captured_tiles(op) if tile not in op.writes())
-                results, operands = (", ".join(map(describe, v)) for v in (op.writes(), loaded))
-                out.gap()
-                out.comment(f"Computes {results} from {operands or 'scalars'}.")
-                out.lines(_TEMPLATE * is_template)
-                VectorFunctionPrinter(out, op, target_of(kernel)).print(name)
-            functions[op] = printed[text]
+    names: dict[ub.VectorFunctionOp, str] = {}
+    for program in programs.values():
+        for op in program.walk():
+            if isinstance(op, ub.VectorFunctionOp):
+                names[op] = functions.require(op, entry, number=len(names))
     out.gap()
     if (extent := Extent.of(kernel)) is not None:
-        shares = "The first main_cores cores take main_tiles each, and the others one fewer."
-        if extent.cores != ub.CoreKind.VECTOR:
-            shares = "The cores take them in turn."
-        elif extent.groups > 1:
-            shares = (
-                f"They form {extent.groups} groups, and a team of cores takes one at a time. "
-                "A team's first main_cores take main_tiles each, and its others one fewer."
-            )
-        out.comment(f"{_tiles(extent)} {shares}")
+        out.comment(f"{_tiles(extent)} {_shares(extent)}")
     if entry.generic is not None:
         out.line(_TEMPLATE)
-    print_kernel(out, entry.name, kernel, programs, functions)
+    print_kernel(out, entry.name, kernel, programs, names)
 
 
 def _tiles(extent: Extent) -> str:
@@ -106,5 +113,16 @@ def _tiles(extent: Extent) -> str:
     if extent.is_open:
         tiles = f"tiles of at most {extent.tile[0]} elements"
         return f"For frames up to rank {len(extent.frame)}, which the host cuts into {tiles}."
-    count = f"{extent.tiles} tile{'s' * (extent.tiles != 1)}"
+    count = counted(extent.tiles, "tile")
     return f"The frame {show(extent.frame)} is cut into {count} of {show(extent.tile)}."
+
+
+def _shares(extent: Extent) -> str:
+    if extent.cores != ub.CoreKind.VECTOR:
+        return "The cores take them in turn."
+    if extent.groups > 1:
+        return (
+            f"They form {extent.groups} groups, and a team of cores takes one at a time. "
+            "A team's first main_cores take main_tiles each, and its others one fewer."
+        )
+    return "The first main_cores cores take main_tiles each, and the others one fewer."

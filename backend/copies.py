@@ -29,39 +29,27 @@ class CopyPrinter:
     def declare_ahead(self, branch: Operation) -> None:
         """Declare what the loads in `branch` need before it, so that later copies can share it."""
         for op in branch.walk():
-            if isinstance(op, ub.CopyInOp) and not any(
-                branch.is_ancestor(v.owner) for v in op.operands[3:]
-            ):
-                self._load_parameters(op)
+            if isinstance(op, ub.CopyInOp):
+                extent = [op.count, *(ub.rows_of(op) or ())]
+                if not any(branch.is_ancestor(value.owner) for value in extent):
+                    self._load_parameters(op)
 
     def copy_in(self, op: ub.CopyInOp) -> None:
-        operands = [self.scalars.text(op.tile), self._at(op.source, op.offset)]
-        self.out.listing("DataCopyPad(", [*operands, *self._load_parameters(op)], ");")
+        tile, source = self.scalars.text(op.tile), self._at(op.source, op.offset)
+        self.out.call("DataCopyPad", tile, source, *self._load_parameters(op))
 
     def _load_parameters(self, op: ub.CopyInOp) -> list[str]:
         padding = f"DataCopyPadExtParams<{element_of(op.tile.type).cpp}>"
         return [self._extent(op), self._once("no_pad", padding, "{false, 0, 0, 0}")]
 
     def load_box(self, op: ub.LoadBoxOp) -> None:
-        operands = (
-            op.tile,
-            op.source,
-            op.corner,
-            op.sizes,
-            op.shape,
-            op.strides,
-            op.pitch,
-            op.repeats,
-        )
-        self.out.listing("bcast::LoadBox(", list(map(self.scalars.text, operands)), ");")
+        box = op.corner, op.sizes, op.shape, op.strides
+        operands = op.tile, op.source, *box, op.pitch, op.repeats
+        self.out.call("bcast::LoadBox", *map(self.scalars.text, operands))
 
     def copy_out(self, op: ub.CopyOutOp) -> None:
-        operands = [
-            self._at(op.destination, op.offset),
-            self.scalars.text(op.tile),
-            self._extent(op),
-        ]
-        self.out.listing("DataCopyPad(", operands, ");")
+        destination, tile = self._at(op.destination, op.offset), self.scalars.text(op.tile)
+        self.out.call("DataCopyPad", destination, tile, self._extent(op))
 
     def nddma(self, op: ub.NdDmaOp) -> None:
         sizes, strides = list(reversed(op.sizes)), list(reversed(op.strides))
@@ -81,7 +69,7 @@ class CopyPrinter:
         self.out.listing(head, [f"{{{', '.join(field)}}}" for field in fields], "};")
         tile = self.scalars.text(op.tile) if op.at is None else self._at(op.tile, op.at)
         operands = [tile, self._at(op.source, op.offset), f"{{{loops}, 0}}"]
-        self.out.listing(f"DataCopy<{element_of(op.tile.type).cpp}, {len(sizes)}>(", operands, ");")
+        self.out.call(f"DataCopy<{element_of(op.tile.type).cpp}, {len(sizes)}>", *operands)
 
     def _at(self, tensor: SSAValue, offset: SSAValue) -> str:
         name = self.scalars.text(tensor)
@@ -98,12 +86,9 @@ class CopyPrinter:
         element = element_of(op.tile.type).cpp
         if (rows := ub.rows_of(op)) is not None:
             way = "in" if isinstance(op, ub.CopyInOp) else "out"
-            fields = ", ".join(
-                map(self.scalars.text, (rows.number, op.count, rows.stride, rows.pitch))
-            )
-            return self._once(
-                f"rows_{way}", "auto", f" = bcast::Rows{way.title()}<{element}>({fields})"
-            )
+            fields = map(self.scalars.text, (rows.number, op.count, rows.stride, rows.pitch))
+            call = f"bcast::Rows{way.title()}<{element}>({', '.join(fields)})"
+            return self._once(f"rows_{way}", "auto", f" = {call}")
         size = f"{self.scalars.text(op.count, Binds.PRODUCT)} * sizeof({element})"
         if constant_index(op.count) is None:
             size = f"static_cast<uint32_t>({size})"

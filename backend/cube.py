@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from xdsl.ir import Operation
 
 from bcast.backend.scalars import Binds, Expression, ScalarPrinter
+from bcast.backend.writer import Writer
 from bcast.dialects import cube
 from bcast.dialects.cube import calls
 from bcast.dialects.cube.calls import Call, Place
@@ -13,8 +14,6 @@ from bcast.dialects.cube.symbols import Number, Term, Variable, symbolic
 from bcast.dialects.elements import BF16, F16, element_of
 from bcast.dialects.names import name_of
 from bcast.dialects.ub import VersionOp, tile_of
-
-POSITIONS = {"UB": "VECCALC", "L1": "A1", "L0A": "A2", "L0B": "B2", "L0C": "CO1"}
 
 TO_UB = "constexpr FixpipeConfig TO_UB{CO2Layout::ROW_MAJOR, true};"
 
@@ -32,25 +31,32 @@ _LEGEND = {
 }
 
 
-def legend(ops: Iterable[Operation]) -> Iterator[str]:
+def print_legend(out: Writer, ops: Iterable[Operation]) -> None:
     """The units of the structs that `ops` print."""
     work = (op for op in ops if isinstance(op, cube.CubeWork))
     used = {name for op in work for call in _needed_calls(op) for name in _structs(call)}
-    return (f"{name}: {fields}." for name, fields in _LEGEND.items() if name in used)
+    if used:
+        out.gap()
+    for name, fields in _LEGEND.items():
+        if name in used:
+            out.comment(f"{name}: {fields}.")
 
 
 def _structs(call: Call) -> list[str]:
     match call:
         case calls.Fill():
             return ["InitConstValueParams"]
+        case calls.LoadData(scales=None):
+            return ["LoadData2DParamsV2"]
         case calls.LoadData():
-            return ["LoadData2DParamsV2", *["LoadData2DMxParams"] * (call.scales is not None)]
+            return ["LoadData2DParamsV2", "LoadData2DMxParams"]
         case calls.Fixpipe():
             return ["FixpipeParamsArch3510"]
     return [f"{type(call).__name__}Params"]
 
 
 def _needed_calls(op: cube.CubeWork) -> Iterator[Call]:
+    """All but the fills that are known to be empty."""
     found = op.calls(symbolic)
     return (each for each in found if not (isinstance(each, calls.Fill) and 0 in each.params[:2]))
 
@@ -65,10 +71,10 @@ class CubePrinter:
             match call:
                 case calls.Nd2Nz() | calls.Dn2Nz():
                     fields = self._struct(struct, call.params)
-                    self._call("DataCopy", to, self._place(call.src), *fields)
+                    self.out.call("DataCopy", to, self._place(call.src), *fields)
                 case calls.Fill():
                     words = f"{to}.ReinterpretCast<uint16_t>()"
-                    self._call("Fill", words, *self._struct(f"{struct}<uint16_t>", call.params))
+                    self.out.call("Fill", words, *self._struct(f"{struct}<uint16_t>", call.params))
                 case calls.LoadData():
                     self._load(call)
                 case calls.Mmad():
@@ -77,17 +83,16 @@ class CubePrinter:
                     self._fixpipe(call)
 
     def _load(self, call: calls.LoadData) -> None:
-        places = filter(None, (call.dst, call.src, call.scales))
-        structs = zip(_structs(call), (call.params, call.scale_params or ()), strict=False)
-        self._call(
-            "LoadData", *map(self._place, places), *(f for x in structs for f in self._struct(*x))
-        )
+        arguments = [self._place(each) for each in (call.dst, call.src, call.scales) if each]
+        for struct, fields in zip(_structs(call), (call.params, call.scale_params), strict=False):
+            arguments += self._struct(struct, fields or ())
+        self.out.call("LoadData", *arguments)
 
     def _mmad(self, call: calls.Mmad) -> None:
         name = self._declare("MmadParams", "product", call.params)
         self.out.line(f"{name}.disableGemv = true;")
         operands = map(self._place, (call.dst, call.left, call.right))
-        self._call("MmadMx" if call.is_scaled else "Mmad", *operands, name)
+        self.out.call("MmadMx" if call.is_scaled else "Mmad", *operands, name)
         fractals, fewest = call.fractals, calls.FEWEST_FRACTALS_IN_ORDER
         if isinstance(fractals, int) and fractals >= fewest:
             return
@@ -107,14 +112,11 @@ class CubePrinter:
             self.out.line(f"{name}.quantPre = QuantMode_t::{_NARROWING[to]};")
         config = "TO_UB" if call.to_ub else "CFG_ROW_MAJOR"
         function = f"Fixpipe<{to.cpp}, {sums.cpp}, {config}>"
-        self._call(function, self._place(call.dst), self._place(call.src), name)
-
-    def _call(self, function: str, *arguments: str) -> None:
-        self.out.listing(f"{function}(", arguments, ");")
+        self.out.call(function, self._place(call.dst), self._place(call.src), name)
 
     def _declare(self, struct: str, stem: str, fields: Iterable[Number]) -> str:
         name = self.scalars.namer.name(stem)
-        self.out.listing(f"{struct} {name}(", [self._number(each).text for each in fields], ");")
+        self.out.call(f"{struct} {name}", *(self._number(each).text for each in fields))
         return name
 
     def _struct(self, struct: str, fields: Iterable[Number]) -> list[str]:
@@ -130,9 +132,9 @@ class CubePrinter:
         if isinstance(version := tensor.owner, VersionOp) and (tile := tile_of(tensor)):
             elements = 8 * tile.home.bytes // (view or element_of(tensor.type)).bits
             tensor, offset = version.tile, symbolic(version.slot) * elements + offset
-        text = self.scalars.text(tensor) + (
-            "" if view is None else f".ReinterpretCast<{view.cpp}>()"
-        )
+        text = self.scalars.text(tensor)
+        if view is not None:
+            text += f".ReinterpretCast<{view.cpp}>()"
         return text if offset == 0 else f"{text}[{self._number(offset).text}]"
 
     def _number(self, number: Number) -> Expression:
@@ -142,9 +144,6 @@ class CubePrinter:
         if not isinstance(number, Term):
             return Expression(str(number).lower())
         binds = Binds.SUM if number.operator in "+-" else Binds.PRODUCT
-        left, right = self._number(number.left), self._number(number.right)
-        if number.operator == "+":
-            return Expression(f"{left.within(binds)} + {right.within(binds)}", binds)
-        return Expression(
-            f"{left.within(binds)} {number.operator} {right.within(binds + 1)}", binds
-        )
+        left = self._number(number.left).within(binds)
+        right = self._number(number.right).within(binds if number.operator == "+" else binds + 1)
+        return Expression(f"{left} {number.operator} {right}", binds)

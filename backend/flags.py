@@ -4,26 +4,32 @@ from bcast.backend.scalars import ScalarPrinter
 from bcast.dialects import pipe
 from bcast.dialects.indices import constant_index
 
+_WITHIN_A_GROUP = 2
+"""The mode of a cross-core flag between a Cube core and its own vector cores."""
+
 
 def print_flag(op: pipe.FlagUse, scalars: ScalarPrinter) -> None:
-    flag, number = op.declaration, constant_index(op.id)
-    call = "SetFlag" if isinstance(op, pipe.SetOp) else "WaitFlag"
-    id_text = scalars.text(op.id) if number is None else f"EVENT_ID{number}"
-    statement = f"{call}<HardEvent::{flag.hard_event}>({id_text});"
-    if flag.across:
-        own = flag.src if isinstance(op, pipe.SetOp) else flag.dst
-        statement = f"CrossCore{call}<2, PIPE_{own.data.unit}>({scalars.text(op.id)});"
+    flag, out, is_set = op.declaration, scalars.out, isinstance(op, pipe.SetOp)
     why = ""
     if not _is_around_loop(op):
-        why = f"{flag.hazard.data} {flag.reason.data}" if isinstance(op, pipe.WaitOp) else ""
+        why = "" if is_set else f"{flag.hazard.data} {flag.reason.data}"
     elif _is_first_of_run(op):
-        scalars.out.gap()
-        scalars.out.comment(
+        out.gap()
+        out.comment(
             "The first trips have no earlier trip to wait for."
-            if isinstance(op, pipe.SetOp)
+            if is_set
             else "No flag may stay set."
         )
-    scalars.out.line(statement, why)
+    out.line(_statement(op, scalars), why)
+
+
+def _statement(op: pipe.FlagUse, scalars: ScalarPrinter) -> str:
+    flag, number = op.declaration, constant_index(op.id)
+    call, own = ("SetFlag", flag.src) if isinstance(op, pipe.SetOp) else ("WaitFlag", flag.dst)
+    if flag.across:
+        return f"CrossCore{call}<{_WITHIN_A_GROUP}, PIPE_{own.data.unit}>({scalars.text(op.id)});"
+    event = scalars.text(op.id) if number is None else f"EVENT_ID{number}"
+    return f"{call}<HardEvent::{flag.hard_event}>({event});"
 
 
 def _is_around_loop(op: pipe.FlagUse) -> bool:

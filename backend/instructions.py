@@ -1,7 +1,7 @@
 """Prints tensor-level instructions."""
 
 from xdsl.dialects import arith
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from bcast.backend.scalars import Binds, ScalarPrinter, float_literal
 from bcast.dialects import ub
@@ -19,31 +19,24 @@ def print_instruction(op: ub.ComputeOp, scalars: ScalarPrinter, target: Target) 
         del operands[1 + instruction.overwrites]
     arguments = [_operand(value, of, instruction.view or of.cpp, scalars) for value, of in operands]
     arguments += filter(None, [instruction.mode, _count(op, instruction, scalars)])
-    scalars.out.listing(f"{instruction.name}(", arguments, ");")
-
-
-def may_saturate(op: Operation) -> bool:
-    """Whether a mode of the core decides what it makes of an infinity or a NaN."""
-    return isinstance(op, ub.ComputeOp) and op.elements[1] in (F16, BF16)
+    scalars.out.call(instruction.name, *arguments)
 
 
 def _operand(value: SSAValue, of: Element, cpp: str, scalars: ScalarPrinter) -> str:
+    """`cpp` is the type that the call takes it as."""
+    text = scalars.text(value)
     if isinstance(value.type, ub.TileType):
-        if element_of(value.type).cpp == cpp:
-            return scalars.text(value)
+        if (held := element_of(value.type)).cpp == cpp:
+            return text
         # A kernel may be a template on these two types.
-        keyword = "template " * (element_of(value.type) in (F16, BF16))
+        keyword = "template " if held in (F16, BF16) else ""
         return f"{scalars.text(value, Binds.ATOM)}.{keyword}ReinterpretCast<{cpp}>()"
     if not isinstance(value.owner, arith.ConstantOp):
-        return (
-            scalars.text(value) if of.cpp == cpp else f"static_cast<{cpp}>({scalars.text(value)})"
-        )
+        return text if of.cpp == cpp else f"static_cast<{cpp}>({text})"
     # A scalar must have the very type of the tensors, and C++ has literals of only a few.
     if of in (F16, BF16) and (number := constant_value(value.owner.value)) is not None:
         return f"{cpp}({float_literal(number, F32.type)})"
-    return (
-        scalars.text(value) if of.bytes >= 4 and of.cpp == cpp else f"{cpp}({scalars.text(value)})"
-    )
+    return text if of.bytes >= 4 and of.cpp == cpp else f"{cpp}({text})"
 
 
 def _count(op: ub.ComputeOp, instruction: Instruction, scalars: ScalarPrinter) -> str:
@@ -51,9 +44,9 @@ def _count(op: ub.ComputeOp, instruction: Instruction, scalars: ScalarPrinter) -
     of = op.elements[1]
     bits = 1 if of is BOOL else 8 * of.bytes
     seen = bits if instruction.view is None else _VIEW_BITS[instruction.view]
-    if (count := constant_index(op.count)) is not None and seen != bits:
-        return str(count * bits // seen)
     if seen == bits:
         return scalars.text(op.count)
+    if (count := constant_index(op.count)) is not None:
+        return str(count * bits // seen)
     scale = f"* {bits // seen}" if bits > seen else f"/ {seen // bits}"
     return f"{scalars.text(op.count, Binds.PRODUCT)} {scale}"

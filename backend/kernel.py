@@ -6,19 +6,19 @@ from copy import deepcopy
 
 from xdsl.dialects.func import FuncOp
 
+from bcast.backend import modes
 from bcast.backend.identifiers import Namer
-from bcast.backend.launch import POINTERS, printed_arguments
+from bcast.backend.launch import POINTERS, pointer_name, printed_arguments
 from bcast.backend.program import ProgramPrinter
 from bcast.backend.scalars import ScalarPrinter, cpp_type
 from bcast.backend.writer import Writer
 from bcast.dialects import comm, ub
 from bcast.dialects.elements import element_of
 from bcast.dialects.locations import error_at
-from bcast.dialects.names import name_of
 from bcast.dialects.ub import CoreKind
 from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
 
-_ENTRIES = {
+_QUALIFIERS = {
     CoreKind.VECTOR: "__vector__",
     CoreKind.CUBE: "__cube__",
     CoreKind.MIXED: f"__mix__(1, {VECTOR_CORES_IN_A_GROUP})",
@@ -33,23 +33,17 @@ def print_kernel(
     functions: dict[ub.VectorFunctionOp, str],
 ) -> None:
     """`functions` names the vector functions of `programs`."""
-    scalars = ScalarPrinter(out, Namer("saturation", "saturates", "TO_UB", *functions.values()))
+    scalars = ScalarPrinter(out, Namer(*modes.LOCALS, "TO_UB", *functions.values()))
     parameters, variables = [], dict[int, str]()
     for argument in printed_arguments(kernel):
         if isinstance(argument.type, POINTERS):
             of = f"__gm__ {element_of(argument.type).cpp}*"
-            variable = scalars.namer.name(name_of(argument) or f"arg{argument.index}", "ptr")
+            variable = pointer_name(argument, scalars.namer)
         else:
             of, variable = cpp_type(argument.type), scalars.bind(argument)
         variables[argument.index] = variable
         parameters.append(f"{of} {variable}" if argument.first_use else f"{of} /* {variable} */")
-    entry = _ENTRIES[ub.core_kind(kernel)]
-    if any(isinstance(op, comm.SyncAllOp) for op in kernel.walk()):
-        if ub.core_kind(kernel) is not CoreKind.VECTOR:
-            raise error_at(kernel, "only a kernel on vector cores can have a comm.sync_all")
-        # Its cores must all be running at once, and be able to signal each other.
-        entry = "__schedmode__(1) __mix__(0, 1)"
-    out.listing(f"__global__ {entry} void {name}(", parameters, ")")
+    out.listing(f"__global__ {_qualifiers(kernel)} void {name}(", parameters, ")")
     with out.block():
         out.line("InitSocState();")
         for kind, program in programs.items():
@@ -59,3 +53,13 @@ def print_kernel(
             with out.block(test) if len(programs) > 1 else nullcontext():
                 own = ScalarPrinter(out, deepcopy(scalars.namer))
                 ProgramPrinter(own, program, kind, functions).print(variables)
+
+
+def _qualifiers(kernel: FuncOp) -> str:
+    kind = ub.core_kind(kernel)
+    if not any(isinstance(op, comm.SyncAllOp) for op in kernel.walk()):
+        return _QUALIFIERS[kind]
+    if kind is not CoreKind.VECTOR:
+        raise error_at(kernel, "only a kernel on vector cores can have a comm.sync_all")
+    # Its cores must all be running at once, and be able to signal each other.
+    return "__schedmode__(1) __mix__(0, 1)"

@@ -36,8 +36,16 @@ def launched_kernels(host: FuncOp) -> list[FuncOp]:
     return list(dict.fromkeys(op.kernel for op in host.walk() if isinstance(op, ub.LaunchOp)))
 
 
+def kernel_stem(kernel: FuncOp) -> str:
+    return identifier_stem(kernel.sym_name.data.removesuffix(".kernel"))
+
+
 def kernel_name(kernel: FuncOp) -> str:
-    return f"{identifier_stem(kernel.sym_name.data.removesuffix('.kernel'))}_kernel"
+    return f"{kernel_stem(kernel)}_kernel"
+
+
+def pointer_name(argument: BlockArgument, namer: Namer) -> str:
+    return namer.name(name_of(argument) or f"arg{argument.index}", "ptr")
 
 
 def printed_arguments(kernel: FuncOp) -> list[BlockArgument]:
@@ -77,10 +85,11 @@ def declare_launcher(out: Writer, entry: Entry, tail: str) -> list[str]:
     namer = Namer("blocks", "stream", "is_bf16")
     scalars = ScalarPrinter(out, namer)
     parameters, arguments = ["uint32_t blocks", "void* stream"], []
-    parameters += ["bool is_bf16"] * (entry.generic is not None)
+    if entry.generic is not None:
+        parameters.append("bool is_bf16")
     for argument in printed_arguments(entry.kernel):
         if isinstance(argument.type, POINTERS):
-            name = namer.name(name_of(argument) or f"arg{argument.index}", "ptr")
+            name = pointer_name(argument, namer)
             parameters.append(f"void* {name}")
             arguments.append(f"static_cast<{element_of(argument.type).cpp}*>({name})")
         else:
@@ -94,10 +103,11 @@ def print_launcher(out: Writer, entry: Entry) -> None:
     arguments, macro = declare_launcher(out, entry, ""), _LAUNCHES[ub.core_kind(entry.kernel)]
     with out.block():
         if entry.generic is None:
-            out.listing(f"{macro}({entry.name}, blocks, stream)(", arguments, ");")
+            out.call(f"{macro}({entry.name}, blocks, stream)", *arguments)
             return
         for head, element in ("if (is_bf16)", BF16), ("else", F16):
             with out.block(head):
                 out.line(f"using T = {element.cpp};")
-                launch = f"{macro}({entry.name}<T>, blocks, stream)("
-                out.listing(launch, list(map(entry.respell, arguments)), ");")
+                out.call(
+                    f"{macro}({entry.name}<T>, blocks, stream)", *map(entry.respell, arguments)
+                )

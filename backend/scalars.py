@@ -54,6 +54,10 @@ _INFIX: dict[type[Operation], tuple[str, Binds]] = {
 _LOGIC: dict[type[Operation], str] = {arith.AndIOp: " && ", arith.OrIOp: " || "}
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 """By `arith.cmpi`'s predicate number."""
+_PLAIN_CALL = re.compile(r"[\w:]+\([{}, ]*\)")
+_TOO_LONG_TO_INLINE = 60
+_F32_OVERFLOW = 2.0**128 - 2.0**103
+"""The least magnitude that rounds to infinity."""
 
 
 def cpp_type(of: Attribute) -> str:
@@ -66,15 +70,18 @@ def cpp_type(of: Attribute) -> str:
 
 def float_literal(value: float, of: Attribute) -> str:
     suffix = "f" if of == F32.type else ""
-    if not math.isfinite(value):
-        special = f'__builtin_nan{suffix}("")' if math.isnan(value) else f"__builtin_inf{suffix}()"
-        return "-" * (value < 0) + special
-    if not suffix:
-        return repr(value)
-    digits = (float(f"{value:.{count}g}") for count in range(1, 10))
-    largest = 3.4028235677973366e38
+    if math.isnan(value):
+        return f'__builtin_nan{suffix}("")'
+    if math.isinf(value):
+        return f"{'-' if value < 0 else ''}__builtin_inf{suffix}()"
+    return f"{_shortest_f32(value)!r}f" if suffix else repr(value)
+
+
+def _shortest_f32(value: float) -> float:
+    """The decimal with the fewest digits that is the same f32. Nine are always enough."""
     exact = struct.pack("<f", value)
-    return repr(next(d for d in digits if abs(d) < largest and struct.pack("<f", d) == exact)) + "f"
+    decimals = (float(f"{value:.{digits}g}") for digits in range(1, 10))
+    return next(d for d in decimals if abs(d) < _F32_OVERFLOW and struct.pack("<f", d) == exact)
 
 
 class ScalarPrinter:
@@ -89,6 +96,12 @@ class ScalarPrinter:
         )
         role = "val" if find_element(value.type) and not is_condition else ""
         name = self.namer.name(name_of(value) or ("scalar" if role else "index"), role)
+        self.expressions[value] = Expression(name)
+        return name
+
+    def bind_as(self, value: SSAValue, role: str) -> str:
+        """Give a variable to what is not computed: a tensor, a buffer or a counter."""
+        name = self.namer.name(name_of(value) or "unnamed", role)
         self.expressions[value] = Expression(name)
         return name
 
@@ -111,19 +124,22 @@ class ScalarPrinter:
         )
         if is_known and isinstance(op, arith.ConstantOp):
             return
-        if not is_known or (expression := self._expression(op)) is None:
+        if not is_known or (expression := self.spell(op)) is None:
             raise error_at(op, f"'{op.name}' has no spelling in AscendC here")
         self.declare(op.results[0], expression)
 
     def declare(self, value: SSAValue, expression: Expression) -> None:
-        is_short = len(expression.text) < 60
+        is_short = len(expression.text) < _TOO_LONG_TO_INLINE
         is_plain = isinstance(value.owner, ub.AxisOp) or _is_tiny(expression)
         if value.name_hint is None and (value.has_one_use() or is_plain) and is_short:
             self.expressions[value] = expression
         elif is_printed(value):
-            self.out.line(f"const {cpp_type(value.type)} {self.bind(value)} = {expression.text};")
+            self.declare_variable(value, expression)
 
-    def _expression(self, op: Operation) -> Expression | None:
+    def declare_variable(self, value: SSAValue, expression: Expression) -> None:
+        self.out.line(f"const {cpp_type(value.type)} {self.bind(value)} = {expression.text};")
+
+    def spell(self, op: Operation) -> Expression | None:
         def operands(context: int) -> list[str]:
             return [self.text(value, context) for value in op.operands]
 
@@ -146,9 +162,8 @@ class ScalarPrinter:
         if isinstance(op, arith.XOrIOp) and op.result.type == i1 and constant_index(op.rhs):
             return Expression(f"!{self.text(op.lhs, Binds.ATOM)}")
         if isinstance(op, ub.AxesOp):
-            return Expression(
-                f"{cpp_type(op.result.type)}{{{{{', '.join(operands(Binds.CHOICE))}}}}}"
-            )
+            indices = ", ".join(operands(Binds.CHOICE))
+            return Expression(cpp_type(op.result.type) + "{{" + indices + "}}")
         if isinstance(op, ub.AxisOp):
             return Expression(f"{self.text(op.axes)}.at[{op.position.value.data}]")
         if isinstance(op, arith.SelectOp):
@@ -158,7 +173,7 @@ class ScalarPrinter:
         if isinstance(op, PrimitiveOp) and op.primitive.name == "cast":
             return self._conversion(op)
         if isinstance(op, PrimitiveOp) and (spelling := op.primitive.cpp) is not None:
-            if re.fullmatch(r"[\w:]+\([{}, ]*\)", spelling):
+            if _PLAIN_CALL.fullmatch(spelling):
                 return Expression(spelling.format(*operands(Binds.CHOICE)))
             return Expression(spelling.format(*operands(Binds.ATOM)), Binds.CHOICE)
         return None
@@ -196,11 +211,11 @@ def _constant(op: arith.ConstantOp) -> Expression:
 
 
 def is_printed(value: SSAValue) -> bool:
-    """A drain names the tiles that it frees for the passes alone."""
-    return any(
-        is_printed(user.results[0])
-        if isinstance(user := use.operation, ub.VersionOp | arith.SelectOp)
-        else True
-        for use in value.uses
-        if not (isinstance(use.operation, comm.DrainOp) and value in use.operation.freed)
-    )
+    """Whether any code names it. A drain lists the tiles that it frees for the passes alone."""
+    for use in value.uses:
+        user = use.operation
+        if isinstance(user, comm.DrainOp) and value in user.freed:
+            continue
+        if not isinstance(user, ub.VersionOp | arith.SelectOp) or is_printed(user.results[0]):
+            return True
+    return False

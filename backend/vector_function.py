@@ -12,7 +12,7 @@ from xdsl.dialects.builtin import VectorType, i1
 from xdsl.ir import Block, Operation, SSAValue
 
 from bcast.backend.identifiers import Namer
-from bcast.backend.scalars import ScalarPrinter, cpp_type
+from bcast.backend.scalars import Binds, ScalarPrinter, cpp_type
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
@@ -31,7 +31,7 @@ def captured_tiles(op: ub.VectorFunctionOp) -> list[SSAValue]:
     return list(dict.fromkeys(each.tile for each in op.accesses))
 
 
-def captured_indices(op: ub.VectorFunctionOp) -> list[SSAValue]:
+def _captured_indices(op: ub.VectorFunctionOp) -> list[SSAValue]:
     """The pitches that are not constants, and the flags of loads that may repeat.
 
     A flag is passed as the load's step from trip to trip, which is 0 if it repeats.
@@ -43,7 +43,7 @@ def captured_indices(op: ub.VectorFunctionOp) -> list[SSAValue]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def captured_scalars(op: ub.VectorFunctionOp) -> list[SSAValue]:
+def _captured_scalars(op: ub.VectorFunctionOp) -> list[SSAValue]:
     operands = (v for each in op.walk() if isinstance(each, PrimitiveOp) for v in each.inputs)
     scalars = (value for value in dict.fromkeys(operands) if is_scalar(value.type))
     return [value for value in scalars if not isinstance(value.owner, arith.ConstantOp)]
@@ -60,10 +60,27 @@ def print_constants(out: Writer, ops: Iterable[ub.VectorFunctionOp], target: Tar
             out.listing(f"static constexpr {struct} {name}{{", fields.split(", "), "};")
 
 
+def print_call(op: ub.VectorFunctionOp, name: str, scalars: ScalarPrinter, target: Target) -> None:
+    """With an argument for each of `VectorFunctionPrinter`'s parameters."""
+    arguments = [f"UbAddress({scalars.text(tile)})" for tile in captured_tiles(op)]
+    arguments += map(scalars.text, _captured_scalars(op))
+    for value in _captured_indices(op):
+        if value.type == i1:
+            arguments.append(f"{scalars.text(value, Binds.LOGIC)} ? 0 : {target.lanes}")
+        else:
+            arguments.append(scalars.cast(value, "uint32_t"))
+    if op.rows is not None:
+        arguments.append(scalars.cast(op.rows.count, "uint16_t"))
+    arguments.append(scalars.cast(op.sweep.count, "uint32_t"))
+    scalars.out.call(f"asc_vf_call<{name}>", *arguments)
+
+
 def _register_type(element: Element) -> str:
     if element is BOOL:
         return "Reg::MaskReg"
-    return f"Reg::RegTensor<{element.cpp}{', Reg::RegTraitNumTwo' * (element.bytes == 8)}>"
+    if element.bytes == 8:
+        return f"Reg::RegTensor<{element.cpp}, Reg::RegTraitNumTwo>"
+    return f"Reg::RegTensor<{element.cpp}>"
 
 
 class VectorFunctionPrinter:
@@ -99,15 +116,17 @@ class VectorFunctionPrinter:
         for tile in captured_tiles(op):
             self.names[tile] = self.namer.name(name_of(tile) or "tile", "ub")
             parameters.append(f"__ubuf__ {element_of(tile.type).cpp}* {self.names[tile]}")
-        parameters += [f"{cpp_type(v.type)} {self.scalars.bind(v)}" for v in captured_scalars(op)]
+        parameters += [f"{cpp_type(v.type)} {self.scalars.bind(v)}" for v in _captured_scalars(op)]
         accesses = op.accesses
-        for value in captured_indices(op):
+        for value in _captured_indices(op):
             users = [each for each in accesses if value in each.operands]
             stem = name_of(users[0].tile) if len(users) == 1 else None
             role = "step" if value.type == i1 else "pitch"
             self.names[value] = self.namer.name(stem, role) if stem else self.namer.name(role)
             parameters.append(f"uint32_t {self.names[value]}")
-        return [*parameters, *["uint16_t rows"] * (op.rows is not None), "uint32_t count"]
+        if op.rows is not None:
+            parameters.append("uint16_t rows")
+        return [*parameters, "uint32_t count"]
 
     def _sweep(self, left: str) -> None:
         with self.out.block("for (uint16_t i = 0; i < trips; ++i)"):
@@ -134,9 +153,8 @@ class VectorFunctionPrinter:
                 self.names[value], unnamed = self.namer.name(f"t{unnamed}"), unnamed + 1
             else:
                 self.names[value] = self.namer.name(name, "reg")
-            declared.setdefault(_register_type(element_of(value.type)), []).append(
-                self.names[value]
-            )
+            register_type = _register_type(element_of(value.type))
+            declared.setdefault(register_type, []).append(self.names[value])
         if any(element_of(tile.type) is BOOL for tile in captured_tiles(self.op)):
             declared.setdefault("Reg::RegTensor<uint8_t>", []).append("bytes")
         for register_type, names in declared.items():
@@ -158,7 +176,7 @@ class VectorFunctionPrinter:
         if not isinstance(op, PrimitiveOp):
             return None
         if not self.instructions[op].name:
-            source = self.names[op.inputs[0]].rpartition(")")[2]
+            source = self.names[op.inputs[0]].rpartition(")")[2]  # without a cast of its own
             return f"({_register_type(element_of(value.type))}&){source}"
         if (position := self.instructions[op].overwrites) is None:
             return None
@@ -177,29 +195,24 @@ class VectorFunctionPrinter:
         element, register = element_of(op.tile.type), self.names[op.register]
         is_splat = isinstance(op, ub.LoadSplatOp)
         mode = f"DIST_BRC_B{8 * element.bytes}" if is_splat else _UNPACKING.get(element.bytes)
-        call = (
-            f"Reg::LoadAlign<{element.cpp}, Reg::LoadDist::{mode}>(" if mode else "Reg::LoadAlign("
-        )
-        self.out.listing(call, ["bytes" if element is BOOL else register, self._here(op)], ");")
+        template = f"<{element.cpp}, Reg::LoadDist::{mode}>" if mode else ""
+        loaded = "bytes" if element is BOOL else register
+        self.out.call(f"Reg::LoadAlign{template}", loaded, self._here(op))
         if element is BOOL:
-            operands = [register, _BYTES_AS_LANES, "0", mask]
-            self.out.listing("Reg::Compares<int32_t, CMPMODE::NE>(", operands, ");")
+            self.out.call(
+                "Reg::Compares<int32_t, CMPMODE::NE>", register, _BYTES_AS_LANES, "0", mask
+            )
 
     def _store(self, op: ub.StoreOp) -> None:
-        element, register = element_of(op.tile.type), self.names[op.register]
+        element, stored = element_of(op.tile.type), self.names[op.register]
         if element is BOOL:
             self.out.line(
-                f"Reg::Duplicate({_BYTES_AS_LANES}, 1, {register});", "0 in the other lanes"
+                f"Reg::Duplicate({_BYTES_AS_LANES}, 1, {stored});", "0 in the other lanes"
             )
+            stored = "bytes"
         mode = _PACKING.get(element.bytes)
-        call = (
-            f"Reg::StoreAlign<{element.cpp}, Reg::StoreDist::{mode}>("
-            if mode
-            else "Reg::StoreAlign("
-        )
-        self.out.listing(
-            call, [self._here(op), "bytes" if element is BOOL else register, "mask"], ");"
-        )
+        template = f"<{element.cpp}, Reg::StoreDist::{mode}>" if mode else ""
+        self.out.call(f"Reg::StoreAlign{template}", self._here(op), stored, "mask")
 
     def _here(self, op: ub.RegisterAccess) -> str:
         terms = [self.names[op.tile]]
@@ -220,18 +233,16 @@ class VectorFunctionPrinter:
         if row.writes is not None:
             result = f"(Reg::RegTensor<{row.writes}>&){result}"
         if row.computes == "where":
-            operands.append(operands.pop(0))
+            condition, *choices = operands
+            operands = [*choices, condition]
+        if _takes_mask(row):
+            operands.append(mask)
         template = "" if row.template is None else f"<{row.template.format(T=op.element.cpp)}>"
-        self.out.listing(
-            f"Reg::{row.name}{template}(", [result, *operands, *[mask] * _takes_mask(row)], ");"
-        )
+        self.out.call(f"Reg::{row.name}{template}", result, *operands)
 
     def _scalar(self, value: SSAValue, row: Instruction) -> str:
-        return (
-            self.scalars.text(value)
-            if row.scalar is None
-            else f"{row.scalar}({self.scalars.text(value)})"
-        )
+        text = self.scalars.text(value)
+        return text if row.scalar is None else f"{row.scalar}({text})"
 
 
 def _takes_mask(row: Instruction) -> bool:

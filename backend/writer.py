@@ -53,6 +53,10 @@ class Writer:
                 line += f" {item}" if position else item
         self._lines.append(line if items else line + tail)
 
+    def call(self, function: str, *arguments: str) -> None:
+        """As a statement. `function` may start with a declaration that takes the result."""
+        self.listing(f"{function}(", arguments, ");")
+
     @contextmanager
     def respelling(self, respell: Callable[[str], str]) -> Iterator[None]:
         """Pass all text through `respell` before it is laid out. Some passes through twice."""

@@ -108,14 +108,11 @@ def _print_callee(out: Writer, func: FuncOp, symbols: Symbols) -> None:
 
 class _HostScalars(ScalarPrinter):
     def spell(self, op: Operation) -> Expression | None:
-        return self._expression(op)
-
-    def _expression(self, op: Operation) -> Expression | None:
         if isinstance(op, arith.MinSIOp | arith.MaxSIOp):
             function = "min" if isinstance(op, arith.MinSIOp) else "max"
             operands = ", ".join(map(self.text, op.operands))
             return Expression(f"std::{function}<{cpp_type(op.result.type)}>({operands})")
-        return super()._expression(op)
+        return super().spell(op)
 
     def declare(self, value: SSAValue, expression: Expression) -> None:
         """C++ computes a bool or a narrow integer as an `int`. Only a variable cuts it back."""
@@ -124,7 +121,7 @@ class _HostScalars(ScalarPrinter):
         if element is None or element.bytes >= 4 or is_condition or value.first_use is None:
             super().declare(value, expression)
         else:
-            self.out.line(f"const {cpp_type(value.type)} {self.bind(value)} = {expression.text};")
+            self.declare_variable(value, expression)
 
 
 class BodyPrinter:
@@ -160,20 +157,14 @@ class BodyPrinter:
                 scalars.expressions[op.results[0]] = Expression(spelled)
             case CallOp() if any(result.first_use for result in op.results):
                 callee, name = _callee(op), self.namer.name("tiling")
-                head = f"const auto {name} = {self.symbols.function(callee)}("
-                out.listing(head, self.texts(op.arguments), ");")
+                function = self.symbols.function(callee)
+                out.call(f"const auto {name} = {function}", *self.texts(op.arguments))
                 for result, member in zip(op.results, _fields(callee), strict=True):
                     scalars.expressions[result] = Expression(f"{name}.{member}")
             case CallOp():
-                out.listing(
-                    f"{self.symbols.function(_callee(op))}(", self.texts(op.arguments), ");"
-                )
+                out.call(self.symbols.function(_callee(op)), *self.texts(op.arguments))
             case ub.LaunchOp():
-                entry = self.symbols.entries[op.kernel]
-                arguments = [scalars.cast(op.cores, "uint32_t"), "stream"]
-                arguments += ["is_bf16"] * (entry.generic is not None)
-                arguments += self.texts(op.arguments[a.index] for a in printed_arguments(op.kernel))
-                out.listing(f"{entry.launcher}(", arguments, ");")
+                self._launch(op)
             case scf.IfOp():
                 self._if(op)
             case scf.ForOp():
@@ -182,6 +173,14 @@ class BodyPrinter:
                 pass
             case _:
                 scalars.define(op)
+
+    def _launch(self, op: ub.LaunchOp) -> None:
+        entry = self.symbols.entries[op.kernel]
+        arguments = [self.scalars.cast(op.cores, "uint32_t"), "stream"]
+        if entry.generic is not None:
+            arguments.append("is_bf16")
+        arguments += self.texts(op.arguments[a.index] for a in printed_arguments(op.kernel))
+        self.out.call(entry.launcher, *arguments)
 
     def _frame_query(self, op: ub.FrameQuery) -> str:
         of = op.results[0].type
@@ -212,11 +211,10 @@ class BodyPrinter:
     def _else_if(self, op: scf.IfOp) -> scf.IfOp | None:
         """The `if` that, with one comparison for it, is all that the `else` of `op` holds."""
         match [each for block in op.false_region.blocks for each in block.ops]:
-            case [arith.CmpiOp() as test, scf.IfOp() as inner, end] if tuple(
-                end.operands
-            ) == inner.results and (spelled := self.scalars.spell(test)):
-                self.scalars.expressions[test.result] = spelled
-                return inner
+            case [arith.CmpiOp() as test, scf.IfOp() as inner, end]:
+                if tuple(end.operands) == inner.results and (spelled := self.scalars.spell(test)):
+                    self.scalars.expressions[test.result] = spelled
+                    return inner
         return None
 
     def _for(self, op: scf.ForOp) -> None:

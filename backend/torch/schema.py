@@ -90,11 +90,8 @@ class _Describer:
 
     def _view(self, tensor: Input) -> description.View:
         assert tensor.view is not None
-        name, source, kind = (
-            self.names[tensor.name],
-            self.names[tensor.view.source],
-            tensor.view.kind,
-        )
+        name, source = self.names[tensor.name], self.names[tensor.view.source]
+        kind = tensor.view.kind
         assert not isinstance(kind, Remote)
         if isinstance(kind, Index):
             return description.View(name, source, "index", items=kind.items)
@@ -120,7 +117,9 @@ class _Describer:
         choosers = [
             f"ScalarType? {p.dtype_argument}=None" for p in self.outputs if p.dtype_argument
         ]
-        arguments += ["*"] * (bool(choosers) and "*" not in arguments) + choosers
+        if choosers and "*" not in arguments:
+            arguments.append("*")
+        arguments += choosers
 
         of = "Tensor[]" if self.signature.has_lists else "Tensor"
         results = [of] * (len(self.outputs) - len(mutated))

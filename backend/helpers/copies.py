@@ -1,27 +1,6 @@
-"""The C++ functions that kernels share. A file holds only those that it calls."""
+"""The C++ that loads and stores tiles of several rows."""
 
-import re
-from collections.abc import Sequence
-
-from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation
-
-from bcast.backend.comm import comm_helpers
-from bcast.backend.cube import TO_UB
-from bcast.backend.spreading import AXES, spreading_helpers
-from bcast.backend.writer import Writer
-from bcast.dialects import cube, ub
-from bcast.dialects.records import target_of
-from bcast.targets.model import Pipe, Target
-
-_UB_ADDRESS = """\
-template <typename T>
-__aicore__ inline __ubuf__ T* UbAddress(const LocalTensor<T>& tensor)
-{
-    return reinterpret_cast<__ubuf__ T*>(tensor.GetPhyAddr());
-}"""
-
-_ROWS = """\
+ROWS = """\
 // A load of `rows` runs of `count` elements, `stride` apart in GM and `pitch` apart in UB.
 template <typename T>
 __aicore__ inline DataCopyExtParams RowsIn(
@@ -45,36 +24,7 @@ __aicore__ inline DataCopyExtParams RowsOut(
     return {in.blockCount, in.blockLen, in.dstStride, in.srcStride, 0};
 }"""
 
-_BOXES = """\
-template <int rank>
-struct Box {
-    Axes<rank> corner, sizes;
-    int64_t offset;         // in a dense tensor
-    int64_t rows, columns;  // its runs of the last axis, and their length
-};
-
-// Tile number `tile`, counted row-major over a grid of tiles of `shape`.
-template <int rank>
-__aicore__ inline Box<rank> TileBox(int64_t tile, const Axes<rank>& extents,
-    const Axes<rank>& shape, const Axes<rank>& grid)
-{
-    Box<rank> box{{}, {}, 0, 1, 0};
-    int64_t stride = 1;
-    for (int axis = rank - 1; axis >= 0; --axis) {
-        const int64_t start = tile % grid.at[axis] * shape.at[axis];
-        const int64_t left = extents.at[axis] - start;
-        box.corner.at[axis] = start;
-        box.sizes.at[axis] = left < shape.at[axis] ? left : shape.at[axis];
-        box.offset += start * stride;
-        box.rows *= axis == rank - 1 ? 1 : box.sizes.at[axis];
-        stride *= extents.at[axis];
-        tile /= grid.at[axis];
-    }
-    box.columns = box.sizes.at[rank - 1];
-    return box;
-}"""
-
-_LOAD_BOX = """\
+LOAD_BOX = """\
 // Loads an input's part of a tile, in rows `pitch` apart. With a pitch of 0 there is one row, and a
 // row that repeats is one register's worth.
 template <typename T, int rank>
@@ -129,44 +79,3 @@ __aicore__ inline void LoadBox(const LocalTensor<T>& dst, const GlobalTensor<T>&
         DataCopy<T, dims>(dst[transfer * span], src[offset], {loops, 0});
     }
 }"""
-
-
-def gap_type(target: Target) -> str:
-    """Of the strides in `DataCopyExtParams`."""
-    return "uint32_t" if target.copy_gap_bits <= 32 else "int64_t"
-
-
-def print_helpers(out: Writer, kernels: Sequence[FuncOp]) -> None:
-    target, ops = target_of(kernels[0]), [op for kernel in kernels for op in kernel.walk()]
-
-    def has(kind: type[Operation]) -> bool:
-        return any(isinstance(op, kind) for op in ops)
-
-    has_axes = any(isinstance(v.type, ub.AxesType) for k in kernels for v in k.args)
-    has_rows = any(isinstance(op, ub.CopyInOp | ub.CopyOutOp) and op.rows for op in ops)
-    wanted = {
-        _ROWS: has_rows or has(ub.LoadBoxOp),
-        AXES: has_axes or has(ub.AxesOp),
-        _BOXES: has(ub.TileBoxOp),
-        _LOAD_BOX: has(ub.LoadBoxOp),
-    }
-    chosen = (text for text, is_wanted in wanted.items() if is_wanted)
-    if parts := dict.fromkeys([*chosen, *spreading_helpers(ops), *comm_helpers(kernels, ops)]):
-        text = "\n\n".join(["namespace bcast {", *parts, "}  // namespace bcast"])
-        for name, figure in (
-            ("BLOCK_BYTES", target.block_bytes),
-            ("MOST_ROWS", ub.MOST_ROWS),
-            ("GAP_TYPE", gap_type(target)),
-            ("LANES", target.lanes),
-            ("MAX_DIMS", target.transfer_max_dims),
-        ):
-            text = text.replace(name, str(figure))
-        barrier = "" if Pipe.V in target.in_order_pipes else r"\1PipeBarrier<PIPE_V>();\n"
-        out.gap()
-        out.lines(re.sub(r"( +)VECTOR_BARRIER\n", barrier, text))
-    if has(cube.HandOverOp):
-        out.gap()
-        out.line(TO_UB)
-    if has(ub.VectorFunctionOp):
-        out.gap()
-        out.lines(_UB_ADDRESS)

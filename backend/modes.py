@@ -1,0 +1,68 @@
+"""Sets the modes of a core that its program relies on, and puts them back at the end."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from xdsl.ir import Operation
+
+from bcast.backend.writer import Writer
+from bcast.dialects import ub
+from bcast.dialects.bcast import PrimitiveOp, is_scalar
+from bcast.dialects.elements import BF16, F16
+from bcast.dialects.ub import CoreKind
+
+LOCALS = ("saturation", "saturates")
+
+
+class _Mode(NamedTuple):
+    variable: str
+    """Holds what it was."""
+    type: str
+    getter: str
+    setter: str
+    wanted: str
+    why: str
+
+
+def _control_bit(bit: int, wanted: int, why: str) -> _Mode:
+    getter, setter = f"GetCtrlSpr<{bit}, {bit}>", f"SetCtrlSpr<{bit}, {bit}>"
+    return _Mode("saturation", "int64_t", getter, setter, str(wanted), why)
+
+
+_CUBE = _control_bit(48, 1, "keeps inf and NaN")
+_REGISTER_CASTS = _control_bit(60, 0, "each cast says itself whether it saturates")
+_NARROW_RESULTS = _Mode(
+    "saturates",
+    "bool",
+    "GetSaturationFlag<SaturationMode::FLOAT>",
+    "SetSaturationFlag<SaturationMode::FLOAT>",
+    "false",
+    "keeps inf and NaN",
+)
+
+
+@contextmanager
+def modes_for(out: Writer, kind: CoreKind, ops: Sequence[Operation]) -> Iterator[None]:
+    modes = []
+    if kind is CoreKind.CUBE:
+        modes.append(_CUBE)
+    elif any(map(_is_register_cast, ops)):
+        modes.append(_REGISTER_CASTS)
+    if any(map(_has_narrow_result, ops)):
+        modes.append(_NARROW_RESULTS)
+    for mode in modes:
+        out.line(f"const {mode.type} {mode.variable} = {mode.getter}();")
+        out.line(f"{mode.setter}({mode.wanted});", mode.why)
+    yield
+    for mode in modes:
+        out.line(f"{mode.setter}({mode.variable});")
+
+
+def _is_register_cast(op: Operation) -> bool:
+    is_cast = isinstance(op, PrimitiveOp) and op.primitive.name == "cast"
+    return is_cast and not is_scalar(op.results[0].type)
+
+
+def _has_narrow_result(op: Operation) -> bool:
+    return isinstance(op, ub.ComputeOp) and op.elements[1] in (F16, BF16)
