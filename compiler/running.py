@@ -16,12 +16,12 @@ from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.records import target_of
 from bcast.dialects.shapes import show
 from bcast.dialects.signature import Signature
-from bcast.sim.arrays import Execution
 from bcast.sim.call import Call
 from bcast.sim.cpp import run_cpp
 from bcast.sim.cpp.ring import run_cpp_ring
 from bcast.sim.engine import run_sim
 from bcast.sim.engine.ring import run_sim_ring
+from bcast.sim.execution import Execution
 from bcast.sim.inputs import bind_arguments, seeded_inputs
 from bcast.sim.lists import joined, members_of
 from bcast.sim.ranks import inputs_by_rank, judge_ring, stacked

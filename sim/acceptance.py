@@ -46,7 +46,7 @@ class Comparison(ABC):
     def __init__(self) -> None:
         self.size = 0
         self.non_finite = 0
-        """How many golden values are."""
+        """How many golden values are infinite or NaN."""
         self.worst: Worst | None = None
 
     @abstractmethod
@@ -201,11 +201,13 @@ class _FloatComparison(Comparison):
                     f"{self._bad[region]} of {self.size} elements {_REGIONS[region]} are too far "
                     f"off, against {plain._bad[region]} in plain f32 arithmetic"
                 )
+            values, reference = block
             with np.errstate(over="ignore"):
-                plain.add(block[0].astype(self._dtype), block[1], lambda: block[0])
+                plain.add(values.astype(self._dtype), reference, values.copy)
         return None
 
     def _excess_over(self, plain: "_FloatComparison") -> Array:
+        """By region. Twice the plain run's count is allowed, and two in the first two regions."""
         return self._bad > 2 * np.maximum(plain._bad, (1, 1, 0))
 
     @np.errstate(all="ignore")

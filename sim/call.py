@@ -29,8 +29,8 @@ class Call(NamedTuple):
             if p.name in arguments
         }
         absent = [p.name for p in declared.given_inputs if p.name not in arguments]
-        call, values = with_shapes(declared, given, arguments, absent), dict(arguments)
-        for tensor, bound in zip(declared.inputs, call.inputs, strict=True):
+        signature, values = with_shapes(declared, given, arguments, absent), dict(arguments)
+        for tensor, bound in zip(declared.inputs, signature.inputs, strict=True):
             if (root := declared.lineage(tensor)[-1]).name in absent:
                 values[tensor.name] = convert(root.default, root.element)
             elif (view := bound.view) is not None and tensor.name not in arguments:
@@ -42,7 +42,7 @@ class Call(NamedTuple):
         for attr in declared.attrs:
             if attr.measure is not None:
                 values[attr.name] = attr.measure.of(np.shape(values[attr.measure.source]))
-        return Call(call, values)
+        return Call(signature, values)
 
     @property
     def output_shape(self) -> Shape:

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import Any
 
 from bcast.dialects.signature import Signature
-from bcast.sim.arrays import Execution
+from bcast.sim.execution import Execution
 from bcast.sim.trace import Trace
 from bcast.sim.verdict import Verdict
 from bcast.support.errors import InputError
@@ -18,31 +18,36 @@ def members_of(signature: Signature, inputs: Mapping[str, Any]) -> list[dict[str
     shared = dict(inputs)
     lists: dict[str, list[Any]] = {}
     for tensor in (each for each in signature.given_inputs if each.is_list):
-        name, members = tensor.name, shared.pop(tensor.name, None)
-        if members is not None and not isinstance(members, list | tuple):
-            raise InputError(
-                f"'{name}' is a list, not one array",
-                fix=f"name its members {name}.0, {name}.1, ...",
-            )
-        members = list(members or ())
-        while (key := f"{name}.{len(members)}") in shared:
-            members.append(shared.pop(key))
-        if stray := [each for each in shared if each.rpartition(".")[0] == name]:
-            raise InputError(f"'{stray[0]}' is given, but not '{key}'")
+        members = _take_members(tensor.name, shared)
         if members or tensor.default is None:
-            lists[name] = members
-    first, *others = lists or [""]
-    for name in others:
-        if len(lists[name]) != len(lists[first]):
-            ours, theirs = counted(len(lists[name]), "member"), len(lists[first])
-            raise InputError(f"'{name}' has {ours}, but '{first}' has {theirs}")
-    if not lists.get(first) and (
-        unknown := shared.keys() - {p.name for p in signature.given_inputs}
-    ):
+            lists[tensor.name] = members
+    lengths = {name: len(members) for name, members in lists.items()}
+    first = next(iter(lengths), "")
+    for name, length in lengths.items():
+        if length != lengths[first]:
+            count = counted(length, "member")
+            raise InputError(f"'{name}' has {count}, but '{first}' has {lengths[first]}")
+    # With no member to run, nothing else would notice a misspelt name.
+    unknown = shared.keys() - {p.name for p in signature.given_inputs}
+    if unknown and not any(lists.values()):
         raise InputError(f"'{signature.name}' has no input '{min(unknown)}'")
     return [
         shared | dict(zip(lists, each, strict=True)) for each in zip(*lists.values(), strict=True)
     ]
+
+
+def _take_members(name: str, inputs: dict[str, Any]) -> list[Any]:
+    """Removes them from `inputs`."""
+    given = inputs.pop(name, None)
+    if given is not None and not isinstance(given, list | tuple):
+        fix = f"name its members {name}.0, {name}.1, ..."
+        raise InputError(f"'{name}' is a list, not one array", fix=fix)
+    members = list(given or ())
+    while (key := f"{name}.{len(members)}") in inputs:
+        members.append(inputs.pop(key))
+    if stray := [each for each in inputs if each.rpartition(".")[0] == name]:
+        raise InputError(f"'{stray[0]}' is given, but not '{key}'")
+    return members
 
 
 def joined(verdicts: Sequence[Verdict], target: Target) -> Verdict:
@@ -55,11 +60,7 @@ def joined(verdicts: Sequence[Verdict], target: Target) -> Verdict:
     trace = Trace(target, [[e for events in core for e in events] for core in launches], [], {}, [])
     return Verdict(
         Execution(outputs, trace, []),
-        findings=[
-            f._replace(message=f"in member {n}, {f.message}")
-            for n, v in numbered
-            for f in v.findings
-        ],
+        findings=[f.within(f"in member {n}") for n, v in numbered for f in v.findings],
         matches={f"{name}.{n}": match for n, v in numbered for name, match in v.matches.items()},
         warnings=list(dict.fromkeys(warning for each in verdicts for warning in each.warnings)),
     )

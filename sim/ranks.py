@@ -10,8 +10,8 @@ from xdsl.dialects.func import FuncOp
 from bcast.dialects.comm import Failure
 from bcast.dialects.signature import Signature
 from bcast.dialects.views import Remote
-from bcast.sim.arrays import Execution
 from bcast.sim.call import Call
+from bcast.sim.execution import Execution
 from bcast.sim.trace import Finding, on_rank
 from bcast.sim.verdict import Verdict, compare, hazards_of
 from bcast.support.errors import InputError
@@ -41,9 +41,9 @@ def inputs_by_rank(
     def part(name: str, given: Any, rank: int) -> Any:
         if given is None:
             return None
-        if name in lists and isinstance(given, list | tuple):
-            return [part(f"{name}.{n}", member, rank) for n, member in enumerate(given)]
         is_sequence = isinstance(given, list | tuple)
+        if is_sequence and name in lists:
+            return [part(f"{name}.{n}", member, rank) for n, member in enumerate(given)]
         leading = (len(given),) if is_sequence else np.shape(given)[:1]
         if leading != (size,):
             found = f"its first axis has length {leading[0]}" if leading else "it has no axis"
@@ -97,7 +97,7 @@ def judge_ring(
             if not execution.failures[holder]
         }
         verdict = compare(replace(execution, outputs=relied_on), formula, arguments, progress)
-        wrong += _from_rank(verdict.findings, rank)
+        wrong += (each.within(f"from rank {rank}") for each in verdict.findings)
         matches |= {on_rank(name, holders[name]): m for name, m in verdict.matches.items()}
         warnings += verdict.warnings
     findings += wrong[:_MOST_WRONG_RESULTS]
@@ -112,11 +112,7 @@ def stacked(verdicts: Sequence[Verdict]) -> Verdict:
     numbered = list(enumerate(verdicts))
     return Verdict(
         Execution(outputs, replace(executions[0].trace, cores=cores, ids=()), []),
-        [finding for rank, v in numbered for finding in _from_rank(v.findings, rank)],
+        [each.within(f"from rank {rank}") for rank, v in numbered for each in v.findings],
         {on_rank(name, rank): m for rank, v in numbered for name, m in v.matches.items()},
         list(dict.fromkeys(warning for each in verdicts for warning in each.warnings)),
     )
-
-
-def _from_rank(findings: Sequence[Finding], rank: int) -> list[Finding]:
-    return [each._replace(message=f"from rank {rank}, {each.message}") for each in findings]

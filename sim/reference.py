@@ -16,7 +16,7 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.matmul import MatmulOp, matmul_of
 from bcast.dialects.product_frame import product_frame
 from bcast.dialects.records import OPEN_FRAME, Frame
-from bcast.dialects.signature import Input, Signature
+from bcast.dialects.signature import Input, Parameter, Signature
 from bcast.sim.arrays import Array
 from bcast.sim.blocks import Block, blocks_of
 from bcast.sim.call import Call
@@ -25,20 +25,23 @@ from bcast.sim.products import ExactProduct
 
 
 class _Step(NamedTuple):
+    """An op of the formula. Values go by number: the arguments, a matmul, and then the steps."""
+
     compute: Callable[..., Any]
     operands: list[int]
     result: int
     dying: list[int]
+    """The values that nothing reads after it."""
 
 
 class Reference:
     """Floats are computed in `precision`, from the same f32 constants as the kernel has."""
 
     def __init__(self, func: FuncOp, arguments: Mapping[str, Any], precision: str = "float64"):
-        signature, self._precision = Signature.of(func), np.dtype(precision)
-        call = Call.of(signature, arguments)
+        self._precision = np.dtype(precision)
+        call = Call.of(Signature.of(func), arguments)
         self.shape = call.output_shape
-        self.product = None if signature.product is None else ExactProduct(call)
+        self.product = None if call.signature.product is None else ExactProduct(call)
         # A view may take any element anywhere, so a formula with one is evaluated whole.
         has_views = any(
             isinstance(op, bcast.ViewOp) and op.strides is not None for op in func.walk()
@@ -47,35 +50,11 @@ class Reference:
         self._frame = product_frame(call.signature) if is_framed and self.product else None
         whole = (has_views or self._frame is not None) and 0 not in self.shape
         self.blocks = [Block.whole(self.shape)] if whole else blocks_of(self.shape)
-
-        self._arguments: list[tuple[Array, Element]] = []
-        for parameter in call.signature.parameters[: len(func.args)]:
-            array = np.asarray(call.values[parameter.name])
-            if isinstance(parameter, Input) and parameter.is_viewed:
-                array = np.zeros((), array.dtype)
-            elif isinstance(parameter, Input):
-                array = array.reshape(() if parameter.scalar else parameter.align(array.shape))
-            self._arguments.append((array, parameter.element))
-
-        if (returned := func.get_return_op()) is None:
-            raise error_at(func, "the function does not return")
-        numbers: dict[SSAValue, int] = {argument: argument.index for argument in func.args}
-        self._steps: list[_Step] = []
-        if (matmul := matmul_of(func)) is not None:
-            numbers[matmul.result] = len(numbers)
-        for op in func.body.walk(region_first=True):
-            if isinstance(op, bcast.FusedOp):
-                numbers.update(zip(op.results, map(numbers.__getitem__, op.yielded), strict=True))
-            elif op is not returned and not isinstance(op, bcast.YieldOp | MatmulOp):
-                operands, result = [numbers[value] for value in op.operands], len(numbers)
-                self._steps.append(_Step(self._meaning(op), operands, result, []))
-                numbers[op.results[0]] = result
-        pairs = zip(signature.outputs, returned.operands, strict=True)
-        self._outputs = {output.name: numbers[value] for output, value in pairs}
-        last_use = {value: step for step in self._steps for value in step.operands}
-        for value, step in last_use.items():
-            if value not in self._outputs.values():
-                step.dying.append(value)
+        parameters = call.signature.parameters[: len(func.args)]
+        self._arguments = [(_argument(p, call.values[p.name]), p.element) for p in parameters]
+        self._steps, returned = self._translate(func)
+        names = (output.name for output in call.signature.outputs)
+        self._outputs = dict(zip(names, returned, strict=True))
 
     def evaluate(self, block: Block, product_error: int = 0) -> dict[str, Array]:
         """With a `product_error` of 1 or -1, every sum is off by as much as it may be."""
@@ -91,6 +70,28 @@ class Reference:
                 for value in dying:
                     del values[value]
         return {name: np.broadcast_to(values[v], block.shape) for name, v in self._outputs.items()}
+
+    def _translate(self, func: FuncOp) -> tuple[list[_Step], list[int]]:
+        """The steps, and the numbers of the values that `func` returns."""
+        if (returned := func.get_return_op()) is None:
+            raise error_at(func, "the function does not return")
+        numbers: dict[SSAValue, int] = {argument: argument.index for argument in func.args}
+        steps: list[_Step] = []
+        if (matmul := matmul_of(func)) is not None:
+            numbers[matmul.result] = len(numbers)
+        for op in func.body.walk(region_first=True):
+            if isinstance(op, bcast.FusedOp):
+                numbers.update(zip(op.results, map(numbers.__getitem__, op.yielded), strict=True))
+            elif op is not returned and not isinstance(op, bcast.YieldOp | MatmulOp):
+                operands, result = [numbers[value] for value in op.operands], len(numbers)
+                steps.append(_Step(self._meaning(op), operands, result, []))
+                numbers[op.results[0]] = result
+        outputs = [numbers[value] for value in returned.operands]
+        last_use = {value: step for step in steps for value in step.operands}
+        for value, step in last_use.items():
+            if value not in outputs:
+                step.dying.append(value)
+        return steps, outputs
 
     def _sums(self, product: ExactProduct, block: Block, error: int) -> Array:
         sums = block.of(product.values)
@@ -134,6 +135,16 @@ class Reference:
         exact = convert(value, element)
         is_carried = element.kind is Kind.FLOAT and element is not F64
         return exact.astype(self._precision, copy=False) if is_carried else exact
+
+
+def _argument(parameter: Parameter, value: Any) -> Array:
+    """In a shape that broadcasts to the output's. Of an input with views, only those are read."""
+    array = np.asarray(value)
+    if not isinstance(parameter, Input):
+        return array
+    if parameter.is_viewed:
+        return np.zeros((), array.dtype)
+    return array.reshape(() if parameter.scalar else parameter.align(array.shape))
 
 
 def _view(op: bcast.ViewOp, source: Any) -> Array:

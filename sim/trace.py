@@ -96,6 +96,9 @@ class Access(NamedTuple):
             return [(self.start, self.reach)]
         return [(self.start + n * self.step, self.end + n * self.step) for n in range(self.runs)]
 
+    def overlaps(self, start: int, end: int) -> bool:
+        return any(first < end and start < last for first, last in self.spans())
+
 
 class Work(NamedTuple):
     pipe: Pipe
@@ -216,6 +219,13 @@ class Finding(NamedTuple):
     kind: str
     message: str
 
+    @staticmethod
+    def on(core: CoreId, kind: str, problem: str) -> "Finding":
+        return Finding(kind, f"on {core}, {problem}")
+
+    def within(self, context: str) -> "Finding":
+        return Finding(self.kind, f"{context}, {self.message}")
+
     def __str__(self) -> str:
         return f"{self.kind}: {self.message}"
 
@@ -246,7 +256,7 @@ def buffer_regions(kernel: FuncOp) -> list[Region]:
     for op in (each for each in kernel.walk() if isinstance(each, ub.BufferOp)):
         if op.address is not None and op.memory.data in OnChip.__members__:
             for version in range(op.copies):
-                name = describe(op.buffer) + f" (version {version})" * (op.copies > 1)
+                name = describe(op.buffer) + (f" (version {version})" if op.copies > 1 else "")
                 start = op.address.value.data + version * op.bytes
                 regions.append(Region(name, start, start + op.bytes, OnChip[op.memory.data]))
     return regions

@@ -10,10 +10,11 @@ from xdsl.dialects.func import FuncOp
 
 from bcast.dialects.signature import Signature
 from bcast.sim.acceptance import Worst, comparison_for, forgiven
-from bcast.sim.arrays import Array, Execution
+from bcast.sim.arrays import Array
 from bcast.sim.blocks import Block
 from bcast.sim.call import Call
 from bcast.sim.checker import check
+from bcast.sim.execution import Execution
 from bcast.sim.products import ExactProduct
 from bcast.sim.reference import Reference
 from bcast.sim.trace import Finding
@@ -63,10 +64,9 @@ def compare(
     execution: Execution, formula: FuncOp | None, arguments: Mapping[str, Any], progress: Progress
 ) -> Verdict:
     """On the numbers alone, of those outputs that `execution` has."""
-    findings: list[Finding] = []
     if formula is None:
         warning = "the input is already lowered, so there is no formula to compare the results with"
-        return Verdict(execution, findings, {}, [warning])
+        return Verdict(execution, [], {}, [warning])
 
     outputs = execution.outputs
     exact, plain = Reference(formula, arguments), Reference(formula, arguments, "float32")
@@ -89,13 +89,15 @@ def compare(
                 actual = forgiven(actual, expected, (each[name] for each in extremes))
             comparisons[name].add(actual, expected, partial(plain_block, name, block))
 
-    matches, warnings = {}, []
+    findings, matches, warnings = [], {}, []
+    allowance = "beyond the rounding of the sums, " if has_sums else ""
     for name, comparison in comparisons.items():
         if (fault := comparison.fault(plain_run(name))) is None:
-            matches[name] = "beyond the rounding of the sums, " * has_sums + comparison.summary()
+            matches[name] = allowance + comparison.summary()
         else:
             assert comparison.worst is not None
-            worst = _describe(comparison.worst, outputs[name], Signature.of(formula), arguments)
+            call = Call.of(Signature.of(formula), arguments)
+            worst = _describe(comparison.worst, outputs[name], call)
             findings.append(Finding("wrong result", f"in '{name}', {worst}; {fault}"))
         if comparison.non_finite > _TOLERATED_NON_FINITE * comparison.size:
             warnings.append(
@@ -106,16 +108,14 @@ def compare(
     return Verdict(execution, findings, matches, warnings)
 
 
-def _describe(
-    worst: Worst, output: Array, signature: Signature, arguments: Mapping[str, Any]
-) -> str:
+def _describe(worst: Worst, output: Array, call: Call) -> str:
     index = np.unravel_index(worst.position, output.shape)
-    call, values = resolved = Call.of(signature, arguments)
+    signature, values = call
     inputs = []
-    if call.product is not None:
-        exact = np.broadcast_to(ExactProduct(resolved).values, output.shape)[index]
-        inputs.append(f"{call.product} = {exact:.9g}")
-    for tensor in (each for each in call.inputs if not each.is_viewed):
+    if signature.product is not None:
+        exact = np.broadcast_to(ExactProduct(call).values, output.shape)[index]
+        inputs.append(f"{signature.product} = {exact:.9g}")
+    for tensor in (each for each in signature.inputs if not each.is_viewed):
         aligned = values[tensor.name].reshape(tensor.align(values[tensor.name].shape))
         inputs.append(f"{tensor.name} = {np.broadcast_to(aligned, output.shape)[index]!s}")
     found = f"element {list(map(int, index))} is {output[index]!s}, and should be {worst.golden!s}"

@@ -59,8 +59,9 @@ class Flags:
             silent = (c for c in core.partners if not self._channels[c, core, wait.flag.id].raised)
             problem = f"waits for {wait.flag}, which {' and '.join(map(str, silent))} will not set"
             self._report("deadlock", core, wait, problem)
-        # In a deadlock, the waits for these may only be out of reach.
-        for (core, waiter, _), channel in () if self._blocked else self._channels.items():
+        if self._blocked:
+            return self._found  # The waits for any flags that are set may only be out of reach.
+        for (core, waiter, _), channel in self._channels.items():
             for _, event in channel.raised:
                 nobody = "nothing waits" if waiter == core else f"{waiter} does not wait"
                 problem = f"sets {event.flag}, and {nobody} for it"
@@ -102,4 +103,4 @@ class Flags:
             self._report("flag id", core, event, f"uses {event.flag}, past {count - 1}")
 
     def _report(self, kind: str, core: CoreId, event: Set | Wait, problem: str) -> None:
-        self._found.append(Finding(kind, f"on {core}, {event.what} {problem}"))
+        self._found.append(Finding.on(core, kind, f"{event.what} {problem}"))

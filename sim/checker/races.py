@@ -47,6 +47,7 @@ def check_races(trace: Trace, uses: Sequence[Use]) -> Iterator[Finding]:
 
 def _judge(trace: Trace, earlier: Use, later: Use, is_padding: bool = False) -> Finding | None:
     before, now = earlier.access, later.access
+    needs_value = not (now.is_write or is_padding)
     if earlier.stamp is later.stamp and earlier.core == later.core:
         if before.is_write or before.start != now.start:
             own = "result" if before.is_write else "operand"
@@ -54,9 +55,7 @@ def _judge(trace: Trace, earlier: Use, later: Use, is_padding: bool = False) -> 
             return Finding("overlap", f"in {_place(trace, later)}, {problem}")
     elif not later.follows(earlier):
         return race(trace, earlier, later)
-    elif (
-        not (now.is_write or is_padding) and before.value and now.value not in (None, before.value)
-    ):
+    elif needs_value and before.value and now.value not in (None, before.value):
         problem = f"{_describe(later)}, but finds what {_describe(earlier)}"
         return Finding("wrong value", f"in {_place(trace, later)}, {problem}")
     return None

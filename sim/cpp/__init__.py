@@ -9,10 +9,10 @@ from xdsl.dialects.func import FuncOp
 from bcast.backend.project.interface import Interface
 from bcast.dialects.records import target_of
 from bcast.dialects.signature import Signature
-from bcast.sim.arrays import Execution
 from bcast.sim.cpp.build import SOURCE_SUFFIXES, build
 from bcast.sim.cpp.records import Recording, read_faults
 from bcast.sim.cpp.sample import SampleCall, run_sample
+from bcast.sim.execution import Execution
 from bcast.sim.trace import Trace
 from bcast.support.errors import InputError
 

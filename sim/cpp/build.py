@@ -51,7 +51,7 @@ def _compile_together(
 def excerpt(output: bytes) -> list[str]:
     """The start of what a compiler or a program said."""
     lines = output.decode(errors="replace").strip().splitlines()
-    return lines[:_MOST_LINES_SHOWN] + ["..."] * (len(lines) > _MOST_LINES_SHOWN)
+    return lines if len(lines) <= _MOST_LINES_SHOWN else [*lines[:_MOST_LINES_SHOWN], "..."]
 
 
 def _words(variable: str) -> list[str]:

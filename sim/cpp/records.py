@@ -30,8 +30,12 @@ _HALVES = {"UB0": 0, "UB1": 1}
 
 def read_faults(records: str) -> list[Finding]:
     """These are written out at once, so they survive a crash."""
-    lines = (line for line in records.splitlines() if line.startswith("fault "))
-    return [Finding(*line.removeprefix("fault ").partition(": ")[::2]) for line in lines]
+    faults = []
+    for line in records.splitlines():
+        if line.startswith("fault "):
+            kind, _, message = line.removeprefix("fault ").partition(": ")
+            faults.append(Finding(kind, message))
+    return faults
 
 
 class Recording:
@@ -67,9 +71,7 @@ class Recording:
     def _read(self, record: list[str]) -> None:
         match record:
             case "access", mode, memory, *numbers:
-                start, size, alignment, overread, runs, step = map(int, numbers)
-                head = self._memories[memory], start, start + size, mode == "w", None, alignment
-                self._accesses.append(Access(*head, overread, 0, runs, step, _HALVES.get(memory)))
+                self._accesses.append(self._access(mode, memory, numbers))
             case "work", pipe, call, line:
                 self._accesses = []
                 self._events.append(Work(Pipe[pipe], self._at(call, line), self._accesses))
@@ -104,6 +106,20 @@ class Recording:
             case "allocation", size:
                 name, expected = next(self._tensors, (self._unnamed(), None))
                 self._allocate(name, int(size), expected)
+
+    def _access(self, mode: str, memory: str, numbers: Sequence[str]) -> Access:
+        start, size, alignment, overread, runs, step = map(int, numbers)
+        return Access(
+            self._memories[memory],
+            start,
+            start + size,
+            is_write=mode == "w",
+            alignment=alignment,
+            overread=overread,
+            runs=runs,
+            step=step,
+            half=_HALVES.get(memory),
+        )
 
     def _at(self, call: str, line: str) -> str:
         return f"{call} at {self._file}:{line}"

@@ -11,10 +11,10 @@ from xdsl.dialects.func import FuncOp
 from bcast.dialects.records import target_of
 from bcast.dialects.signature import Signature
 from bcast.sim import trace
-from bcast.sim.arrays import Execution
 from bcast.sim.cpp.build import build
 from bcast.sim.cpp.records import Recording, read_faults
 from bcast.sim.cpp.sample import Ending, SampleCall, run_sample
+from bcast.sim.execution import Execution
 from bcast.sim.trace import UB, Access, Channel, CoreId, Finding, Trace, on_rank
 from bcast.sim.world import World
 
@@ -58,7 +58,9 @@ def run_cpp_ring(
         {on_rank(name, rank): rank for rank in ranks for name in calls[0].sizes},
         recording.landings,
     )
-    findings = read_faults(ending.records) + recording.timeouts * (world.injected is None)
+    findings = read_faults(ending.records)
+    if world.injected is None:
+        findings += recording.timeouts
     stacked = {name: np.stack([each[name] for each in outputs]) for name in outputs[0]}
     return Execution(stacked, recorded, findings, failures, [recording.calls[r] for r in ranks])
 
@@ -129,8 +131,8 @@ class _RingRecording(Recording):
                 add(trace.SyncAll(self._at("SyncAll", line)))
             case "timeout", line:
                 what = self._at("ReadGmByPassDCache", line)
-                message = f"on {self._core}, {what} polls a word until its time is up"
-                self.timeouts.append(Finding("deadlock", message))
+                problem = f"{what} polls a word until its time is up"
+                self.timeouts.append(Finding.on(self._core, "deadlock", problem))
             case _:
                 super()._read(record)
 

@@ -9,12 +9,12 @@ from xdsl.dialects.func import FuncOp
 from bcast.dialects.records import target_of
 from bcast.dialects.signature import Signature
 from bcast.dialects.ub import CoreKind, core_kind
-from bcast.sim.arrays import Execution
 from bcast.sim.call import Call
 from bcast.sim.engine.core import Core
 from bcast.sim.engine.groups import run_groups
 from bcast.sim.engine.host import Launch, bad_launch, host_launch
 from bcast.sim.engine.tensors import Tensors
+from bcast.sim.execution import Execution
 from bcast.sim.trace import CoreId, Event, Finding, Trace, buffer_regions
 from bcast.support.progress import Progress, silent
 
@@ -23,10 +23,10 @@ def run_sim(
     host: FuncOp, arguments: Mapping[str, Any], cores: int, progress: Progress = silent
 ) -> Execution:
     """Call `host` with so many vector cores, in place wherever the operator allows it."""
-    resolved = Call.of(Signature.of(host), arguments)
-    tensors = Tensors(resolved)
+    call = Call.of(Signature.of(host), arguments)
+    tensors = Tensors(call)
     outputs, sizes, written = tensors.outputs, tensors.sizes, tensors.written
-    launch = host_launch(host, resolved.signature, {**resolved.values, **tensors.by_name}, cores)
+    launch = host_launch(host, call.signature, {**call.values, **tensors.by_name}, cores)
     if faults := bad_launch(launch, cores):
         return Execution(outputs, Trace(target_of(host), [], [], sizes, written), faults)
     assert launch is not None

@@ -1,7 +1,7 @@
 """Runs a kernel on each core, and records what each does."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from typing import Any, TypeAlias
 
@@ -17,9 +17,9 @@ from bcast.dialects.records import target_of
 from bcast.sim import trace
 from bcast.sim.blocks import keep_freed_memory
 from bcast.sim.conversions import dtype_of
+from bcast.sim.engine.boxes import compute_box
 from bcast.sim.engine.cube import CubeUnit
 from bcast.sim.engine.device import Device
-from bcast.sim.engine.frame import PLACES
 from bcast.sim.engine.interpreter import Action
 from bcast.sim.engine.lockstep import MOST_CORES
 from bcast.sim.engine.memory import Tile
@@ -117,10 +117,7 @@ class Core(ResumableInterpreter):
                 return None
             case ub.VersionOp():
                 assert isinstance(op.tile.owner, ub.TileOp)
-                pitch = op.tile.owner.home.bytes
-                return self.computing(
-                    op, cache(lambda t, slot: Tile(t.name, t.address + slot * pitch, t.dtype))
-                )
+                return self.computing(op, cache(partial(_version, op.tile.owner.home.bytes)))
             case ub.CoreIndexOp():
                 return self.computing(op, lambda: self.device.core)
             case cube.HalfOp():
@@ -141,10 +138,7 @@ class Core(ResumableInterpreter):
             case ub.GatherOp():
                 return self._calling(Spreader(self.device).gather, *op.operands)
             case ub.TileBoxOp() | ub.FootprintOp():
-                operands, results, find = tuple(op.operands), tuple(op.results), PLACES[type(op)]
-                return lambda: self.values.update(
-                    zip(results, find(*(self.values[v] for v in operands)), strict=True)
-                )
+                return partial(compute_box, op, self.values)
             case ub.CopyOutOp():
                 return self._calling(self._transfers.copy_out, *op.operands)
             case ub.ComputeOp():
@@ -165,7 +159,7 @@ class Core(ResumableInterpreter):
                 return lambda: self.device.events.append(barrier)
         return super().prepare(op)
 
-    def _calling(self, method: Any, *operands: SSAValue) -> Action:
+    def _calling(self, method: Callable[..., None], *operands: SSAValue) -> Action:
         value_of = self.values.__getitem__
         return lambda: method(*map(value_of, operands))
 
@@ -190,13 +184,26 @@ class Core(ResumableInterpreter):
 
     def _nddma(self, op: ub.NdDmaOp) -> Action:
         values, source, offset, tile = self.values, op.source, op.offset, op.tile
-        axes, at, pitch = (tuple(op.sizes), tuple(op.strides)), op.at, op.pitch or op.sizes[-1]
+        sizes, strides, at, pitch = (
+            tuple(op.sizes),
+            tuple(op.strides),
+            op.at,
+            op.pitch or op.sizes[-1],
+        )
 
         def run() -> None:
-            sizes, strides = (tuple(values[each] for each in operands) for operands in axes)
-            placing = 0 if at is None else values[at], values[pitch]
             self._transfers.nddma(
-                values[source], values[offset], values[tile], sizes, strides, *placing
+                values[source],
+                values[offset],
+                values[tile],
+                tuple(values[each] for each in sizes),
+                tuple(values[each] for each in strides),
+                0 if at is None else values[at],
+                values[pitch],
             )
 
         return run
+
+
+def _version(pitch: int, tile: Tile, slot: int) -> Tile:
+    return tile._replace(address=tile.address + slot * pitch)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from bcast.sim import trace
 from bcast.sim.arrays import Bytes
 from bcast.sim.engine.lockstep import Effect, Lockstep
-from bcast.sim.engine.memory import Block, Tile
+from bcast.sim.engine.memory import Patch, Tile
 from bcast.sim.trace import UB, Access, CoreId, Finding
 from bcast.targets.model import Pipe, Target
 
@@ -67,8 +67,8 @@ class Device:
         return plan
 
     def report(self, kind: str, problem: str, core: int | None = None) -> None:
-        where = f"on {self.role._replace(block=self.core if core is None else core)}"
-        self.findings.append(Finding(kind, f"{where}, {problem}"))
+        where = self.id if core is None else self.role._replace(block=core)
+        self.findings.append(Finding.on(where, kind, problem))
 
     def is_empty(self, what: str, *counts: int) -> bool:
         if (count := min(counts)) <= 0:
@@ -76,16 +76,16 @@ class Device:
             self.report("bad count", problem)
         return count <= 0
 
-    def in_ub(self, tile: Tile, block: Block, is_write: bool, alignment: int = 0) -> Access:
+    def in_ub(self, tile: Tile, patch: Patch, is_write: bool, alignment: int = 0) -> Access:
         """One access for all its rows. It needs whole blocks, unless `alignment` says otherwise."""
         width, alignment = tile.dtype.itemsize, alignment or self.target.block_bytes
-        if block.rows > 1 and block.step * width % alignment:
-            problem = f"the rows of {tile.name} are {block.step * width} bytes apart"
+        if patch.rows > 1 and patch.step * width % alignment:
+            problem = f"the rows of {tile.name} are {patch.step * width} bytes apart"
             self.report("misaligned", f"{problem}, which is not a multiple of {alignment}")
-        end = tile.address + block.reach * width
+        end = tile.address + patch.reach * width
         access = Access(UB, tile.address, end, is_write, tile.name, alignment)
-        if self.role.half is None or block.step <= block.columns:
+        if self.role.half is None or patch.step <= patch.columns:
             return access
         # A Fixpipe leaves the gaps between rows to whatever tile was there before.
-        end = tile.address + block.columns * width
-        return access._replace(end=end, runs=block.rows, step=block.step * width)
+        end = tile.address + patch.columns * width
+        return access._replace(end=end, runs=patch.rows, step=patch.step * width)

@@ -8,7 +8,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from bcast.dialects import cube, pipe, ub
-from bcast.sim.engine.frame import PLACES
+from bcast.sim.engine.boxes import compute_box
 from bcast.sim.engine.interpreter import Interpreter
 
 
@@ -26,12 +26,10 @@ def first_trip(kernel: FuncOp, arguments: Sequence[Any]) -> dict[SSAValue, Any]:
         elif isinstance(op, ub.CoreIndexOp | cube.HalfOp | pipe.CountOp):
             values[op.results[0]] = 0
         elif op.results and _is_control(op.results[0]) and all(v in values for v in op.operands):
-            if find := PLACES.get(type(op)):
-                values.update(
-                    zip(op.results, find(*map(values.__getitem__, op.operands)), strict=True)
-                )
-            elif op.dialect_name() != "bcast" and (action := machine.prepare(op)):
-                action()
+            if isinstance(op, ub.TileBoxOp | ub.FootprintOp):
+                compute_box(op, values)
+            elif op.dialect_name() != "bcast":
+                machine.run_once(op)
     return values
 
 

@@ -21,6 +21,7 @@ from bcast.sim.conversions import dtype_of
 from bcast.sim.engine.frame import Frame
 from bcast.sim.engine.interpreter import Action, Interpreter
 from bcast.sim.trace import Finding
+from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
 
 RingSetup = Callable[[Operation], Any]
 """Gives what one of the host's `comm` ops stands for."""
@@ -40,14 +41,18 @@ def host_launch(
     ring: RingSetup = lambda _: None,
 ) -> Launch | None:
     """`call` is `host`'s signature at the call's shapes. Tensors are only passed on."""
-    device = Host(cores, _frame_of(call), call.parameters, ring)
+    machine = Host(cores, _frame_of(call), call.parameters, ring)
     values = [
-        dtype_of(p.element).type(arguments[p.name]) if isinstance(p, Attr) else arguments[p.name]
+        _typed(p, arguments[p.name]) if isinstance(p, Attr) else arguments[p.name]
         for p in call.parameters
     ]
     with np.errstate(all="ignore"):
-        device.call(host, values)
-    return device.launch
+        machine.call(host, values)
+    return machine.launch
+
+
+def _typed(attr: Attr, value: Any) -> Any:
+    return dtype_of(attr.element).type(value)
 
 
 def bad_launch(launch: Launch | None, cores: int) -> list[Finding]:
@@ -68,28 +73,27 @@ def _frame_of(call: Signature) -> Frame | ProductFrame | None:
 
 def cores_of(kind: ub.CoreKind, vector_cores: int) -> int:
     """A device has a Cube core, and so an AI core, for every two vector cores."""
-    return vector_cores if kind is ub.CoreKind.VECTOR else max(1, vector_cores // 2)
+    if kind is ub.CoreKind.VECTOR:
+        return vector_cores
+    return max(1, vector_cores // VECTOR_CORES_IN_A_GROUP)
 
 
 def chosen_branch(host: FuncOp, call: Signature, attrs: Mapping[str, Any]) -> Block:
     """The part of `host` that serves these attributes and these optional inputs, at any shape."""
-    device, block = Host(1, None, call.parameters), host.body.block
+    machine, block = Host(1, None, call.parameters), host.body.block
     for argument, p in zip(host.args, call.parameters, strict=True):
-        is_attr = isinstance(p, Attr)
-        device.values[argument] = (
-            dtype_of(p.element).type(attrs.get(p.name, 0)) if is_attr else None
-        )
+        machine.values[argument] = _typed(p, attrs.get(p.name, 0)) if isinstance(p, Attr) else None
     pending = list(block.ops)
     with np.errstate(all="ignore"):
         while pending:
             op = pending.pop(0)
-            if not all(operand in device.values for operand in op.operands):
+            if not all(operand in machine.values for operand in op.operands):
                 continue
             if isinstance(op, scf.IfOp) and op.false_region.blocks:
-                block = (op.true_region if device.values[op.cond] else op.false_region).block
+                block = (op.true_region if machine.values[op.cond] else op.false_region).block
                 pending = list(block.ops)
             elif isinstance(op, ub.IsPresentOp | PrimitiveOp) or op.dialect_name() == "arith":
-                (device.prepare(op) or (lambda: None))()
+                machine.run_once(op)
     return block
 
 

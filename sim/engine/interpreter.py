@@ -42,6 +42,7 @@ _PURE: dict[type[Operation], Callable[..., Any]] = {
     arith.SelectOp: lambda condition, a, b: a if condition else b,
 }
 _COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
+"""By `arith.cmpi`'s predicate number."""
 
 
 class Interpreter:
@@ -49,6 +50,10 @@ class Interpreter:
 
     def __init__(self) -> None:
         self.values: dict[SSAValue, Any] = {}
+
+    def run_once(self, op: Operation) -> None:
+        if (action := self.prepare(op)) is not None:
+            action()
 
     def prepare_block(self, block: Block) -> Action:
         actions = [action for op in block.ops if (action := self.prepare(op)) is not None]

@@ -1,13 +1,17 @@
 """Byte-addressed memories. UB remembers which of its bytes hold anything defined."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from bcast.sim.arrays import Array, Bytes
 
-_DEFINED = 0xFF
+DEFINED = 0xFF
+"""The mark of a byte that is defined. Each bit of a mark speaks for that bit of the data."""
+
+Lanes: TypeAlias = tuple[Any, Any]
+"""Elements and, unless all are defined, which of them are."""
 
 
 class Tensor(NamedTuple):
@@ -26,7 +30,7 @@ class Tile(NamedTuple):
     dtype: np.dtype[Any]
 
 
-class Block(NamedTuple):
+class Patch(NamedTuple):
     """`rows` runs of `columns` elements, each `step` after the one before."""
 
     columns: int
@@ -56,34 +60,34 @@ class UnifiedBuffers(NamedTuple):
     data: Bytes
     defined: Bytes
 
-    def read(self, tile: Tile, block: Block) -> tuple[Array, Any]:
-        """A view of the elements and, unless all are defined, which of them are."""
-        data = block.view(self.data, tile.address, tile.dtype)
+    def read(self, tile: Tile, patch: Patch) -> Lanes:
+        """The elements are a view."""
+        data = patch.view(self.data, tile.address, tile.dtype)
         if data is None:
             return np.broadcast_to(np.zeros((), tile.dtype), (len(self.cores), 1, 1)), None
-        marks = self._marks(tile, block)
-        return data, None if marks.view(np.uint8).min() == _DEFINED else marks == -1
+        marks = self._marks(tile, patch)
+        return data, None if marks.view(np.uint8).min() == DEFINED else marks == -1
 
-    def write(self, tile: Tile, block: Block, values: Any, defined: Any = None) -> None:
-        if (data := self.overwrite(tile, block, defined)) is not None:
+    def write(self, tile: Tile, patch: Patch, values: Any, defined: Any = None) -> None:
+        if (data := self.overwrite(tile, patch, defined)) is not None:
             data[...] = values
 
-    def overwrite(self, tile: Tile, block: Block, defined: Any = None) -> Array | None:
+    def overwrite(self, tile: Tile, patch: Patch, defined: Any = None) -> Array | None:
         """A view of the elements, which the caller must fill."""
-        if (data := block.view(self.data, tile.address, tile.dtype)) is None:
+        if (data := patch.view(self.data, tile.address, tile.dtype)) is None:
             return None
         if defined is None:
-            self._marks(tile, block).view(np.uint8).fill(_DEFINED)
+            self._marks(tile, patch).view(np.uint8).fill(DEFINED)
         else:
-            self._marks(tile, block)[...] = np.where(defined, -1, 0)
+            self._marks(tile, patch)[...] = np.where(defined, -1, 0)
         return data
 
-    def spoil(self, tile: Tile, block: Block) -> None:
-        if block.columns:
-            self.write(tile, block, np.zeros((), tile.dtype), defined=False)
+    def spoil(self, tile: Tile, patch: Patch) -> None:
+        if patch.columns:
+            self.write(tile, patch, np.zeros((), tile.dtype), defined=False)
 
-    def _marks(self, tile: Tile, block: Block) -> Array:
+    def _marks(self, tile: Tile, patch: Patch) -> Array:
         """For each element, an integer with the bits of its defined bytes set."""
-        marks = block.view(self.defined, tile.address, np.dtype(f"i{tile.dtype.itemsize}"))
+        marks = patch.view(self.defined, tile.address, np.dtype(f"i{tile.dtype.itemsize}"))
         assert marks is not None
         return marks

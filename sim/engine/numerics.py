@@ -4,13 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from bcast.dialects.elements import ELEMENTS
+from bcast.dialects.elements import ELEMENTS, Element
 from bcast.dialects.primitives import PRIMITIVES
 from bcast.sim.arrays import Array
 from bcast.sim.conversions import convert, dtype_of
 from bcast.targets.model import Instruction
 
 _SMALLEST_NORMAL = np.finfo(np.float32).tiny
+_GARBAGE = 0x55
+"""Stands where the hardware promises nothing: a value that no one could want."""
 _BELOW_HALF_AN_ULP = (1 << 28) - 1
 """The bits of an f64 that lie below half of the last place of an f32."""
 
@@ -18,13 +20,7 @@ _BELOW_HALF_AN_ULP = (1 << 28) - 1
 def execute(instruction: Instruction, operands: list[Any]) -> Any:
     primitive = PRIMITIVES[instruction.computes]
     if instruction.to is not None:
-        to = ELEMENTS[instruction.to]
-        if primitive.name == "saturate":
-            return convert(np.clip(operands[0], to.values[0], to.values[-1]), to)
-        is_bitcast = primitive.name == "bitcast"
-        return (
-            np.asarray(operands[0]).view(dtype_of(to)) if is_bitcast else convert(operands[0], to)
-        )
+        return _converted(primitive.name, operands[0], ELEMENTS[instruction.to])
     if instruction.ulp:
         exact = primitive.evaluate(np, *(_flushed(each).astype(np.float64) for each in operands))
         return _flushed(_within_one_ulp(exact))
@@ -32,9 +28,8 @@ def execute(instruction: Instruction, operands: list[Any]) -> Any:
         result = _fused_multiply_add(*operands)
         return PRIMITIVES["relu"].evaluate(np, result) if primitive.name != "mul_add" else result
     if primitive.name in ("quotient", "shift_left", "shift_right"):
-        return np.where(
-            _is_undefined(primitive.name, *operands), 85, primitive.evaluate(np, *operands)
-        )
+        is_undefined = _is_undefined(primitive.name, *operands)
+        return np.where(is_undefined, _GARBAGE, primitive.evaluate(np, *operands))
     if primitive.name in ("maximum", "minimum") and operands[0].dtype.kind == "f":
         a, b = operands
         # NumPy may give either zero. The chip takes -0 as the lesser.
@@ -43,8 +38,15 @@ def execute(instruction: Instruction, operands: list[Any]) -> Any:
     return primitive.evaluate(np, *operands)
 
 
+def _converted(primitive: str, operand: Any, to: Element) -> Array:
+    if primitive == "bitcast":
+        return np.asarray(operand).view(dtype_of(to))
+    if primitive == "saturate":
+        operand = np.clip(operand, to.values[0], to.values[-1])
+    return convert(operand, to)
+
+
 def _is_undefined(primitive: str, a: Any, b: Any) -> Any:
-    """Where the hardware promises nothing. Those lanes get a value that no one could want."""
     limits = np.iinfo(a.dtype)
     if primitive == "quotient":
         return (b == 0) | ((a == limits.min) & (b == -1))
@@ -68,6 +70,7 @@ def _within_one_ulp(exact: Any) -> Array:
     # Floats of one sign are ordered by magnitude as their bits are.
     wanted, found = exact.view(np.int64), nearest.astype(np.float64).view(np.int64)
     outward = (wanted > found).view(np.int8) - (wanted < found).view(np.int8)
+    # An odd one moves a step toward `exact`.
     bits = nearest.view(np.int32) & 1
     bits *= outward
     bits += nearest.view(np.int32)

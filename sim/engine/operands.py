@@ -6,24 +6,24 @@ import numpy as np
 
 from bcast.dialects.elements import BOOL, Element
 from bcast.sim.conversions import dtype_of
-from bcast.sim.engine.memory import Block, Tile, UnifiedBuffers
+from bcast.sim.engine.memory import DEFINED, Lanes, Patch, Tile, UnifiedBuffers
 from bcast.support.numbers import ceil_div
 
 _BYTE = np.dtype(np.uint8)
 
 
 class Operand(NamedTuple):
-    place: tuple[Tile, Block]
+    place: tuple[Tile, Patch]
     bits: int | None = None
     """How many elements it has, if it is a mask. Each of them is defined or not by itself."""
 
     @staticmethod
     def of(tile: Tile, element: Element, count: int) -> "Operand":
         if element is BOOL:
-            return Operand((tile._replace(dtype=_BYTE), Block(ceil_div(count, 8))), count)
-        return Operand((tile._replace(dtype=dtype_of(element)), Block(count)))
+            return Operand((tile._replace(dtype=_BYTE), Patch(ceil_div(count, 8))), count)
+        return Operand((tile._replace(dtype=dtype_of(element)), Patch(count)))
 
-    def read(self, ubs: UnifiedBuffers) -> tuple[Any, Any]:
+    def read(self, ubs: UnifiedBuffers) -> Lanes:
         if self.bits is None or (views := self._bytes(ubs)) is None:
             return ubs.read(*self.place)
         data, defined = (
@@ -36,11 +36,12 @@ class Operand(NamedTuple):
         if self.bits is None:
             ubs.write(*self.place, values, defined)
         elif (views := self._bytes(ubs)) is not None:
-            views[0][...] = np.packbits(values, axis=-1, bitorder="little")
-            views[1][...] = 0xFF if defined is None else np.packbits(defined, -1, "little")
+            data, marks = views
+            data[...] = np.packbits(values, axis=-1, bitorder="little")
+            marks[...] = DEFINED if defined is None else np.packbits(defined, -1, "little")
 
     def _bytes(self, ubs: UnifiedBuffers) -> tuple[Any, Any] | None:
         """Views of the data and of its marks, unless they leave UB."""
-        tile, block = self.place
-        data, marks = (block.view(each, tile.address, _BYTE) for each in (ubs.data, ubs.defined))
+        tile, patch = self.place
+        data, marks = (patch.view(each, tile.address, _BYTE) for each in (ubs.data, ubs.defined))
         return None if data is None else (data, marks)

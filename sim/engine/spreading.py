@@ -11,7 +11,7 @@ from bcast.dialects.ub import ROWS_IN_A_FILL
 from bcast.sim.arrays import Array
 from bcast.sim.engine.device import Device
 from bcast.sim.engine.lockstep import Effect
-from bcast.sim.engine.memory import Block, Tile, UnifiedBuffers
+from bcast.sim.engine.memory import Patch, Tile, UnifiedBuffers
 from bcast.sim.trace import Work
 from bcast.support.numbers import round_up
 from bcast.targets.model import Pipe
@@ -25,6 +25,7 @@ class Spreader:
         self.device = device
 
     def repeat(self, source: Tile, result: Tile, *rest: Any) -> None:
+        """`rest` starts with the scratch, if the op has one."""
         scratch, *layout = rest if isinstance(rest[0], Tile) else (result, *rest)
         self._issue(self._plan_repeat, (source, result, scratch), *layout)
 
@@ -34,8 +35,9 @@ class Spreader:
     def _issue(self, plan: Any, *arguments: Any) -> None:
         device = self.device
         if planned := device.once((plan, *arguments), lambda: plan(*arguments)):
-            device.events.append(planned[0])
-            device.queue(planned[1], ())
+            work, effect = planned
+            device.events.append(work)
+            device.queue(effect, ())
 
     def _plan_repeat(
         self, tiles: _Tiles, rows: int, columns: int, pitch: int, down: bool, across: bool
@@ -43,16 +45,17 @@ class Spreader:
         source, result, _ = tiles
         if self.device.is_empty(f"the repeat of {source.name}", rows, columns):
             return None
-        step = bool(down) * (pitch if across else 1)
+        step = (pitch if across else 1) if down else 0
         places = np.add.outer(np.arange(rows) * step, np.arange(columns) * bool(across))
-        block = self.device.target.block_bytes // result.dtype.itemsize
+        # The scratch has a block for each element of a column, or the offsets of packed rows.
+        per_block = self.device.target.block_bytes // result.dtype.itemsize
         if not across:
-            spoilt = round_up(rows if down else 1, ROWS_IN_A_FILL) * block
+            spoilt = round_up(rows if down else 1, ROWS_IN_A_FILL) * per_block
+        elif not down and rows > 1 and pitch % per_block:
+            spoilt = min(rows, ROWS_IN_A_FILL) * columns
         else:
-            spoilt = (
-                min(rows, ROWS_IN_A_FILL) * columns * (not down and rows > 1 and pitch % block > 0)
-            )
-        filled = Block(rows * columns) if pitch == columns else Block(columns, rows, pitch)
+            spoilt = 0
+        filled = Patch(rows * columns) if pitch == columns else Patch(columns, rows, pitch)
         return self._plan("repeat", tiles, places.reshape(filled.rows, -1), filled, spoilt)
 
     def _plan_gather(
@@ -62,23 +65,24 @@ class Spreader:
             return None
         count = math.prod(sizes)
         places = np.tensordot(strides, np.indices(sizes), 1).reshape(1, count)
-        return self._plan("gather", tiles, places, Block(count), count)
+        return self._plan("gather", tiles, places, Patch(count), count)
 
     def _plan(
-        self, what: str, tiles: _Tiles, places: Array, filled: Block, spoilt: int
+        self, what: str, tiles: _Tiles, places: Array, filled: Patch, spoilt: int
     ) -> tuple[Work, Effect]:
         """`places` has the source's element for each of the result's."""
-        (source, result, scratch), span = tiles, Block(int(places.max()) + 1)
+        (source, result, scratch), span = tiles, Patch(int(places.max()) + 1)
         source = source._replace(dtype=result.dtype)
 
         def effect(ubs: UnifiedBuffers, _: Sequence[Any]) -> None:
             data, defined = ubs.read(source, span)
-            ubs.spoil(scratch, Block(spoilt))
+            ubs.spoil(scratch, Patch(spoilt))
             if data.shape[-1] == span.columns:
                 marks = None if defined is None else defined[:, 0, places]
                 ubs.write(result, filled, data[:, 0, places], marks)
 
         in_ub = self.device.in_ub
         accesses = [in_ub(source, span, is_write=False), in_ub(result, filled, is_write=True)]
-        accesses += [in_ub(scratch, Block(spoilt), is_write=True)] if spoilt else []
+        if spoilt:
+            accesses.append(in_ub(scratch, Patch(spoilt), is_write=True))
         return Work(Pipe.V, f"the {what} of {source.name}", accesses), effect

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from bcast.sim.arrays import Array
+from bcast.dialects.signature import Input
+from bcast.sim.arrays import Array, Bytes
 from bcast.sim.call import Call
 from bcast.sim.conversions import dtype_of, memory_bytes
 from bcast.sim.engine.memory import Tensor
@@ -13,30 +14,30 @@ NEVER_WRITTEN = 0xFF
 
 
 class Tensors:
-    def __init__(self, resolved: Call):
-        call, shape = resolved.signature, resolved.output_shape
+    def __init__(self, call: Call):
         self.by_name: dict[str, Tensor] = {}
         self.outputs: dict[str, Array] = {}
-        memory = self.by_name
-        for tensor in call.inputs:
-            if tensor.is_absent:
-                data = np.empty(0, np.uint8)
-            elif tensor.view is None:
-                data = memory_bytes(resolved.values[tensor.name], tensor.element)
+        for tensor in call.signature.inputs:
+            self.by_name[tensor.name] = Tensor(tensor.name, self._input_bytes(call, tensor))
+        for output in call.signature.outputs:
+            if (aliased := call.signature.aliased_input(output)) is not None:
+                home = self.by_name[aliased.name]
             else:
-                placed = call.placed(tensor)
-                assert placed is not None
-                root = memory[call.lineage(tensor)[-1].name]
-                data = root.data[placed.offset * tensor.element.bytes :]
-            memory[tensor.name] = Tensor(tensor.name, data)
-        for output in call.outputs:
-            if (aliased := call.aliased_input(output)) is not None:
-                memory[output.name] = memory[aliased.name]
-            else:
-                size = math.prod(shape) * output.element.bytes
-                memory[output.name] = Tensor(output.name, np.full(size, NEVER_WRITTEN, np.uint8))
-            data = memory[output.name].data
-            self.outputs[output.name] = data.view(dtype_of(output.element)).reshape(shape)
+                size = math.prod(call.output_shape) * output.element.bytes
+                home = Tensor(output.name, np.full(size, NEVER_WRITTEN, np.uint8))
+            self.by_name[output.name] = home
+            elements = home.data.view(dtype_of(output.element))
+            self.outputs[output.name] = elements.reshape(call.output_shape)
+
+    def _input_bytes(self, call: Call, tensor: Input) -> Bytes:
+        if tensor.is_absent:
+            return np.empty(0, np.uint8)
+        if tensor.view is None:
+            return memory_bytes(call.values[tensor.name], tensor.element)
+        placed = call.signature.placed(tensor)
+        assert placed is not None
+        root = self.by_name[call.signature.lineage(tensor)[-1].name]
+        return root.data[placed.offset * tensor.element.bytes :]
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import operator
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,9 +13,10 @@ from bcast.dialects import ub
 from bcast.dialects.shapes import Shape
 from bcast.dialects.ub.boxes import is_plain_box
 from bcast.sim.arrays import Array
+from bcast.sim.engine.boxes import offset_of, span_of
 from bcast.sim.engine.device import Device
 from bcast.sim.engine.lockstep import Effect
-from bcast.sim.engine.memory import Block, Tensor, Tile, UnifiedBuffers
+from bcast.sim.engine.memory import Patch, Tensor, Tile, UnifiedBuffers
 from bcast.sim.trace import Access
 from bcast.support.numbers import round_up
 from bcast.targets.model import Pipe
@@ -25,7 +25,7 @@ from bcast.targets.model import Pipe
 class _Copy(NamedTuple):
     """All of a copy but its place in GM."""
 
-    in_gm: Block
+    in_gm: Patch
     in_ub: Access
     effect: Effect
 
@@ -36,7 +36,7 @@ class Transfers:
 
     def read_scalar(self, tensor: Tensor, dtype: np.dtype[Any]) -> Any:
         self.device.catch_up()
-        accesses, elements = _in_gm(tensor, 0, Block(1), dtype, is_write=False)
+        accesses, elements = _in_gm(tensor, 0, Patch(1), dtype, is_write=False)
         self.device.record(Pipe.S, f"the read of {tensor.name}", accesses)
         return elements[0][0] if elements else dtype.type(0)
 
@@ -73,21 +73,21 @@ class Transfers:
         what, device = f"the broadcasting load of {source.name}[{offset}:]", self.device
         if device.is_empty(what, *sizes):
             return
-        width, block = tile.dtype.itemsize, Block(sizes[-1], math.prod(sizes[:-1]), pitch)
-        if block.rows > 1 and pitch < block.columns:
+        width, patch = tile.dtype.itemsize, Patch(sizes[-1], math.prod(sizes[:-1]), pitch)
+        if patch.rows > 1 and pitch < patch.columns:
             device.report("bad field", f"{what} has rows that overlap in UB")
-        reach = 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
-        reads, elements = _in_gm(source, offset, Block(reach), tile.dtype, is_write=False)
+        reach = span_of(sizes, strides)
+        reads, elements = _in_gm(source, offset, Patch(reach), tile.dtype, is_write=False)
         tile = tile._replace(address=tile.address + at * width)
-        device.record(Pipe.MTE2, what, [*reads, device.in_ub(tile, block, True, alignment=width)])
+        device.record(Pipe.MTE2, what, [*reads, device.in_ub(tile, patch, True, alignment=width)])
         if elements and min(strides) >= 0 and math.prod(sizes) <= self.target.physical_ub_bytes:
-            box = as_strided(elements[0], sizes, steps := [stride * width for stride in strides])
+            steps = [stride * width for stride in strides]
+            box = as_strided(elements[0], sizes, steps)
             if source.defined is not None:
                 marks = as_strided(source.defined[reads[0].start :], sizes, steps)
                 self._require_defined(what, [marks])
-            device.queue(
-                device.once(("box", tile, block), lambda: partial(_load, tile, block, 0)), [box]
-            )
+            effect = device.once(("box", tile, patch), lambda: partial(_load, tile, patch, 0))
+            device.queue(effect, [box])
 
     def load_box(
         self,
@@ -100,19 +100,21 @@ class Transfers:
         pitch: int,
         repeats: bool,
     ) -> None:
-        start, dims = sum(map(operator.mul, corner, strides)), self.target.transfer_max_dims
+        start, dims = offset_of(corner, strides), self.target.transfer_max_dims
+        # An axis that broadcasts is filled whole, since a later tile may need more than this one.
         *outer, count = (
             n if step else full for n, full, step in zip(sizes, shape, strides, strict=True)
         )
         outer = outer if pitch else [1] * len(outer)
         axes = list(zip((*outer, count), strides, strict=True))
         if not repeats and is_plain_box(axes, pitch, tile.dtype.itemsize, self.target.block_bytes):
-            self.copy_in(source, start, tile, count, math.prod(outer), strides[-2:][0], pitch)
+            row_stride = strides[-2] if outer else strides[-1]
+            self.copy_in(source, start, tile, count, math.prod(outer), row_stride, pitch)
             return
         box = (*outer, self.target.lanes if repeats else count)
         span = pitch * math.prod(box[-dims:-1])
         for transfer, steps in enumerate(itertools.product(*map(range, box[:-dims]))):
-            offset = start + sum(map(operator.mul, steps, strides))
+            offset = start + offset_of(steps, strides)
             self.nddma(source, offset, tile, box[-dims:], strides[-dims:], transfer * span, pitch)
 
     def _require_defined(self, what: str, marks: Iterable[Array]) -> None:
@@ -120,75 +122,75 @@ class Transfers:
             self.device.report("undefined data", f"{what} takes bytes that nothing has staged yet")
 
     def _plan_in(self, what: str, tile: Tile, extent: Sequence[int]) -> _Copy | None:
-        if (blocks := self._blocks(what, tile, *extent)) is None:
+        if (patches := self._patches(what, tile, *extent)) is None:
             return None
-        in_gm, in_ub = blocks
+        in_gm, in_ub = patches
         whole = round_up(in_ub.columns, self.target.block_bytes // tile.dtype.itemsize)
         access = self.device.in_ub(tile, in_ub._replace(columns=whole), is_write=True)
         return _Copy(in_gm, access, partial(_load, tile, in_ub, whole - in_ub.columns))
 
     def _plan_out(self, what: str, tile: Tile, extent: Sequence[int]) -> _Copy | None:
-        if (blocks := self._blocks(what, tile, *extent)) is None:
+        if (patches := self._patches(what, tile, *extent)) is None:
             return None
-        in_gm, in_ub = blocks
+        in_gm, in_ub = patches
         access = self.device.in_ub(tile, in_ub, is_write=False)
         return _Copy(in_gm, access, partial(self._store, tile, in_ub))
 
     def _store(
         self,
         tile: Tile,
-        block: Block,
+        patch: Patch,
         ubs: UnifiedBuffers,
         stores: Sequence[tuple[str, list[Array]]],
     ) -> None:
-        data, defined = ubs.read(tile, block)
+        data, defined = ubs.read(tile, patch)
         for index, (what, runs) in enumerate(stores):
             if defined is not None and not defined[index].all():
                 where = f"from element {int(defined[index].argmin())} of {tile.name}"
                 problem = f"{what} stores undefined data, {where}"
                 self.device.report("undefined data", problem, ubs.cores[index])
-            if runs and data.shape[1:] == (block.rows, block.columns):
+            if runs and data.shape[1:] == (patch.rows, patch.columns):
                 for run, values in zip(runs, data[index].reshape(len(runs), -1), strict=True):
                     run[:] = values
 
-    def _blocks(
+    def _patches(
         self, what: str, tile: Tile, count: int, rows: int = 1, stride: int = 0, pitch: int = 0
-    ) -> tuple[Block, Block] | None:
+    ) -> tuple[Patch, Patch] | None:
         """In GM and in UB, unless the copy's fields cannot hold them."""
         if self.device.is_empty(what, count, rows):
             return None
         if rows == 1 or count == stride == pitch:
-            return Block(rows * count), Block(rows * count)
+            return Patch(rows * count), Patch(rows * count)
         gap = (stride - count) * tile.dtype.itemsize
         if rows > ub.MOST_ROWS or gap >> self.target.copy_gap_bits or pitch < count:
             fields = f"{rows} rows of {count} elements, {stride} apart in GM and {pitch} in UB"
             self.device.report("bad field", f"{what} has {fields}, which a copy cannot take")
             return None
-        in_gm = Block(rows * count) if stride == count else Block(count, rows, stride)
-        return in_gm, Block(count, rows, pitch)
+        in_gm = Patch(rows * count) if stride == count else Patch(count, rows, stride)
+        return in_gm, Patch(count, rows, pitch)
 
 
 def _load(
-    tile: Tile, block: Block, padding: int, ubs: UnifiedBuffers, loads: Sequence[list[Array]]
+    tile: Tile, patch: Patch, padding: int, ubs: UnifiedBuffers, loads: Sequence[list[Array]]
 ) -> None:
     """The `padding` elements after each row become undefined."""
-    rest = tile._replace(address=tile.address + block.columns * tile.dtype.itemsize)
-    ubs.spoil(rest, block._replace(columns=padding))
-    if (tiles := ubs.overwrite(tile, block)) is not None:
+    rest = tile._replace(address=tile.address + patch.columns * tile.dtype.itemsize)
+    ubs.spoil(rest, patch._replace(columns=padding))
+    if (tiles := ubs.overwrite(tile, patch)) is not None:
         for rows, runs in zip(tiles, loads, strict=True):
             rows[...] = runs if len(runs) > 1 else runs[0].reshape(rows.shape)
 
 
 def _in_gm(
-    tensor: Tensor, offset: int, block: Block, dtype: np.dtype[Any], is_write: bool
+    tensor: Tensor, offset: int, patch: Patch, dtype: np.dtype[Any], is_write: bool
 ) -> tuple[list[Access], list[Array]]:
     """The accesses and, if they are all in bounds, the elements of each."""
     width, data = dtype.itemsize, tensor.data
     accesses, runs = [], []
-    for row in range(block.rows):
-        start = (offset + row * block.step) * width
-        end = start + block.columns * width
+    for row in range(patch.rows):
+        start = (offset + row * patch.step) * width
+        end = start + patch.columns * width
         accesses.append(Access(tensor.name, tensor.start + start, tensor.start + end, is_write))
         if start >= 0 and end <= data.size:
             runs.append(data[start:end].view(dtype))
-    return accesses, runs if len(runs) == block.rows else []
+    return accesses, runs if len(runs) == patch.rows else []

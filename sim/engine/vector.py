@@ -14,22 +14,20 @@ from bcast.dialects.names import describe
 from bcast.sim.engine.device import Device
 from bcast.sim.engine.interpreter import Action
 from bcast.sim.engine.lockstep import Effect
-from bcast.sim.engine.memory import Block, Tile, UnifiedBuffers
+from bcast.sim.engine.memory import Lanes, Patch, Tile, UnifiedBuffers
 from bcast.sim.engine.numerics import execute
 from bcast.sim.engine.operands import Operand
 from bcast.sim.trace import Access, Work
 from bcast.support.numbers import round_down
 from bcast.targets.model import Instruction, Pipe
 
-_Lanes: TypeAlias = tuple[Any, Any]
-"""Elements and, unless all are defined, which of them are."""
 _Plan: TypeAlias = tuple[Work, Effect]
 
 
 class _Step(NamedTuple):
     """An op of a vector function. `run` takes the UBs and the operands' lanes."""
 
-    run: Callable[..., _Lanes | None]
+    run: Callable[..., Lanes | None]
     operands: Sequence[SSAValue]
     result: SSAValue | None
 
@@ -45,7 +43,7 @@ class VectorUnit:
         taken, given = op.elements
         taken_as = dict(zip(op.inputs, taken, strict=True))
         top = self.device.target.physical_ub_bytes - instruction.reserves
-        scratch = Tile("scratch", top, np.dtype(np.uint8)), Block(instruction.reserves)
+        scratch = Tile("scratch", top, np.dtype(np.uint8)), Patch(instruction.reserves)
 
         def plan() -> _Plan | None:
             device, count = self.device, self.values[op.count]
@@ -62,16 +60,18 @@ class VectorUnit:
                 lanes |= {value: operand.read(ubs) for value, operand in inputs.items()}
                 output.write(ubs, *_execute(instruction, ubs, *map(lanes.get, op.inputs)))
 
-            accesses = [
-                device.in_ub(tile, block, is_write=False)._replace(
-                    padding=(instruction.granule - 1) * tile.dtype.itemsize * (bits is None)
-                )
-                for (tile, block), bits in map(inputs.__getitem__, tiles)
-            ]
+            accesses = [self._read(inputs[each], instruction) for each in tiles]
             accesses.append(device.in_ub(*output.place, is_write=True))
             return Work(Pipe.V, instruction.name, accesses), effect
 
         return self._issuing(plan, [op.count, op.output, *tiles], scalars)
+
+    def _read(self, operand: Operand, instruction: Instruction) -> Access:
+        tile, patch = operand.place
+        access = self.device.in_ub(tile, patch, is_write=False)
+        if operand.bits is not None:
+            return access
+        return access._replace(padding=(instruction.granule - 1) * tile.dtype.itemsize)
 
     def function(self, op: ub.VectorFunctionOp) -> Action:
         """Rows and trips are independent, so all their lanes are computed at once."""
@@ -84,7 +84,9 @@ class VectorUnit:
                 program.append(_Step(run, tuple(each.inputs), each.result))
             elif isinstance(each, ub.RegisterAccess):
                 program.append(each)
-        read = {v: None for step in program if isinstance(step, _Step) for v in step.operands}
+        read = dict.fromkeys(
+            v for step in program if isinstance(step, _Step) for v in step.operands
+        )
         constants = {v: (values[v], None) for v in read if isinstance(v.owner, ConstantOp)}
         scalars = [v for v in read if v not in constants and not op.is_ancestor(v.owner)]
         rows_value, count_value = None if op.rows is None else op.rows.count, op.sweep.count
@@ -101,8 +103,9 @@ class VectorUnit:
                 if isinstance(each, _Step):
                     steps.append(each)
                 elif placed := self._place(each, what, rows, count):
-                    steps.append(placed[0])
-                    accesses.append(placed[1])
+                    step, access = placed
+                    steps.append(step)
+                    accesses.append(access)
             return Work(Pipe.V, what, accesses), _running(steps, constants, scalars)
 
         return self._issuing(plan, [each for each in layout if each is not None], scalars)
@@ -125,25 +128,25 @@ class VectorUnit:
         self, op: ub.RegisterAccess, what: str, rows: int, count: int
     ) -> tuple[_Step, Access] | None:
         device, tile = self.device, self.values[op.tile]
-        pitch, repeats = (v is not None and self.values[v] for v in (op.pitch, _repeats(op)))
-        block = Block(count, rows, pitch) if pitch else Block(count)
+        pitch = 0 if op.pitch is None else self.values[op.pitch]
+        patch = Patch(count, rows, pitch) if pitch else Patch(count)
         if isinstance(op, ub.StoreOp):
-            if rows > 1 and block.step < count:
+            if rows > 1 and patch.step < count:
                 device.report("overlap", f"{what} stores rows of {tile.name} over each other")
                 return None
-            store = _Step(lambda ubs, lanes: ubs.write(tile, block, *lanes), [op.register], None)
-            return store, device.in_ub(tile, block, is_write=True)
+            store = _Step(lambda ubs, lanes: ubs.write(tile, patch, *lanes), [op.register], None)
+            return store, device.in_ub(tile, patch, is_write=True)
 
         width, lanes, places = tile.dtype.itemsize, device.target.lanes, None
         if isinstance(op, ub.LoadSplatOp):
-            block = block._replace(columns=1)
-            access = device.in_ub(tile, block, is_write=False, alignment=width)
+            patch = patch._replace(columns=1)
+            access = device.in_ub(tile, patch, is_write=False, alignment=width)
         else:
-            if repeats and count > lanes:
-                block, places = block._replace(columns=lanes), np.arange(count) % lanes
-            access = device.in_ub(tile, block, is_write=False)
-            access = access._replace(overread=-block.columns % lanes * width)
-        return _Step(partial(_load, tile, block, places), [], op.register), access
+            if (repeats := _repeats(op)) is not None and self.values[repeats] and count > lanes:
+                patch, places = patch._replace(columns=lanes), np.arange(count) % lanes
+            access = device.in_ub(tile, patch, is_write=False)
+            access = access._replace(overread=-patch.columns % lanes * width)
+        return _Step(partial(_load, tile, patch, places), [], op.register), access
 
 
 def _repeats(op: ub.RegisterAccess) -> SSAValue | None:
@@ -151,13 +154,13 @@ def _repeats(op: ub.RegisterAccess) -> SSAValue | None:
 
 
 def _running(
-    steps: list[_Step], constants: dict[SSAValue, _Lanes], scalars: list[SSAValue]
+    steps: list[_Step], constants: dict[SSAValue, Lanes], scalars: list[SSAValue]
 ) -> Effect:
     last_read = {value: index for index, step in enumerate(steps) for value in step.operands}
     dying = [{v for v in step.operands if last_read[v] == n} for n, step in enumerate(steps)]
 
     def effect(ubs: UnifiedBuffers, arguments: Sequence[Any]) -> None:
-        registers: dict[SSAValue | None, _Lanes | None] = {}
+        registers: dict[SSAValue | None, Lanes | None] = {}
         registers.update([*constants.items(), *_by_core(scalars, arguments).items()])
         for (run, operands, result), dead in zip(steps, dying, strict=True):
             registers[result] = run(ubs, *[registers[operand] for operand in operands])
@@ -168,23 +171,24 @@ def _running(
     return effect
 
 
-def _by_core(scalars: list[SSAValue], arguments: Sequence[Any]) -> dict[SSAValue, _Lanes]:
+def _by_core(scalars: list[SSAValue], arguments: Sequence[Any]) -> dict[SSAValue, Lanes]:
     """A scalar with the same bits on every core is kept once, which NumPy is faster with."""
-    lanes: dict[SSAValue, _Lanes] = {}
+    lanes: dict[SSAValue, Lanes] = {}
     for value, column in zip(scalars, zip(*arguments, strict=True), strict=True):
         each = np.array(column).reshape(-1, 1, 1)
-        lanes[value] = each[:1] if each[1:].tobytes() == each[:-1].tobytes() else each, None
+        is_shared = each[1:].tobytes() == each[:-1].tobytes()
+        lanes[value] = (each[:1] if is_shared else each), None
     return lanes
 
 
-def _load(tile: Tile, block: Block, places: Any, ubs: UnifiedBuffers) -> _Lanes:
-    data, defined = ubs.read(tile, block)
+def _load(tile: Tile, patch: Patch, places: Any, ubs: UnifiedBuffers) -> Lanes:
+    data, defined = ubs.read(tile, patch)
     if places is None or data.shape[-1] == 1:
         return data.copy(), defined
     return data[..., places], None if defined is None else defined[..., places]
 
 
-def _execute(instruction: Instruction, _: UnifiedBuffers, *operands: Any) -> _Lanes:
+def _execute(instruction: Instruction, _: UnifiedBuffers, *operands: Any) -> Lanes:
     masks = [defined for _, defined in operands if defined is not None]
     result = execute(instruction, [data for data, _ in operands])
     return result, reduce(np.logical_and, masks) if masks else None

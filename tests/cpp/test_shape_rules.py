@@ -23,7 +23,7 @@ from bcast.dialects.binding import with_shapes
 from bcast.dialects.shapes import MAX_RANK, is_ranked, trailing
 from bcast.dialects.signature import Signature
 from bcast.sim.cpp.build import build
-from bcast.sim.engine.frame import tile_box
+from bcast.sim.engine.boxes import tile_box
 from bcast.sim.engine.host import host_launch
 
 CORES = 56

@@ -9,8 +9,8 @@ from bcast.dialects.elements import F4E2M1
 from bcast.dialects.signature import Signature
 from bcast.frontend.specialize import specialize
 from bcast.passes.canonicalize_shapes import enter_frame
-from bcast.sim.arrays import Execution
 from bcast.sim.conversions import dtype_of, memory_bytes
+from bcast.sim.execution import Execution
 from bcast.sim.inputs import bind_arguments, seeded_inputs
 from bcast.sim.reference import Reference
 from bcast.sim.trace import Trace

@@ -74,17 +74,15 @@ def check_scratch(core: CoreId, events: Iterable[Event]) -> Iterator[Finding]:
                 scratch, spoiler = given, None
                 if (size := given.end - given.start) < SCRATCH_BYTES:
                     problem = f"is given {size} bytes of scratch, and needs {SCRATCH_BYTES}"
-                    yield Finding("bad scratch", f"on {core}, {what} {problem}")
+                    yield Finding.on(core, "bad scratch", f"{what} {problem}")
             case Post() | Commit() | Drain() if scratch is None:
-                yield Finding("no init", f"on {core}, {event.what} has no Init before it")
+                yield Finding.on(core, "no init", f"{event.what} has no Init before it")
             case Post() | Commit() | Drain() if spoiler is not None:
                 problem = f"writes over the scratch that {event.what} needs"
-                yield Finding("bad scratch", f"on {core}, {spoiler.what} {problem}")
+                yield Finding.on(core, "bad scratch", f"{spoiler.what} {problem}")
             case NextLaunch():
                 scratch = spoiler = None
 
 
 def _writes_over(access: Access, scratch: Access) -> bool:
-    if not access.is_write or access.memory is not UB:
-        return False
-    return any(start < scratch.end and scratch.start < end for start, end in access.spans())
+    return access.is_write and access.memory is UB and access.overlaps(scratch.start, scratch.end)

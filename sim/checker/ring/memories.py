@@ -38,7 +38,7 @@ class Memories:
             self._polls.add(id(use))
 
     def add_signal(self, use: Use, launch: int, is_atomic: bool) -> None:
-        word = self._words[use.access[:3]]
+        word = self._words[use.access.memory, use.access.start, use.access.end]
         (word.atomics if is_atomic else word.notifies).append(use)
         self._by_launch[use.access.memory, launch].append(use)
 
@@ -50,24 +50,18 @@ class Memories:
             yield from check_races(trace, uses)
         for (memory, start, end), word in self._words.items():
             yield from self._check_word(word, self._plain[memory], start, end)
-        for (name, owner), ((rank, number), launch) in product(
-            trace.ranks.items(), launches.items()
-        ):
-            if rank == owner:
-                uses = self._by_launch[name, number]
-                yield from _check_lifetime(uses, rank, number, launch)
-                yield from check_coverage(trace, name, uses)
+        for name, owner in trace.ranks.items():
+            for (rank, number), launch in launches.items():
+                if rank == owner:
+                    uses = self._by_launch[name, number]
+                    yield from _check_lifetime(uses, rank, number, launch)
+                    yield from check_coverage(trace, name, uses)
 
     def _check_word(
         self, word: _Word, plain: Sequence[Use], start: int, end: int
     ) -> Iterator[Finding]:
         """A signal races with no poll, and an atomic with no other atomic."""
-        others = [
-            use
-            for use in plain
-            if id(use) not in self._polls
-            and any(first < end and start < last for first, last in use.access.spans())
-        ]
+        others = [u for u in plain if id(u) not in self._polls and u.access.overlaps(start, end)]
         for a, b in (
             *product(others, word.notifies + word.atomics),
             *product(word.notifies, word.atomics),

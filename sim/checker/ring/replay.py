@@ -77,7 +77,9 @@ class Replay:
         self._tasks: list[Task] = []
         self._before = _signals_before(trace)
         self._sent: dict[int, Sequence[Heard]] = {}
+        """What each signal's sender knew."""
         self._news: dict[int, Heard] = {}
+        """What is learnt from each signal that has been seen, and from those that it passes on."""
 
     def team_of(self, who: Hashable) -> int:
         return self._teams[who]
@@ -151,7 +153,9 @@ class Replay:
     def _start_tasks(self, core: _Core, channel: _Channel) -> None:
         for poster, post in channel.deferred:
             channel.started += 1
-            stamp = Stamp(0, channel.started, (0,), True, core.knowledge())
+            stamp = Stamp(
+                0, channel.started, known=(0,), holds_up_lane=True, heard=core.knowledge()
+            )
             work = Work(Pipe.LINK, post.what, ())
             for access in sorted(post.accesses, key=READS_FIRST):
                 self._memories.add(Use(access, work, poster, channel.team, stamp), core.launch)
@@ -201,12 +205,13 @@ class Replay:
     def _end(self, rank: int, launch: int, heard: Heard) -> None:
         self.launches[rank, launch] = Launch(self.team_of(rank), heard)
         for name, channel in self._channels[rank].items():
-            for core, post in (*channel.in_flight, *channel.deferred)[:1]:
+            if pending := channel.in_flight or channel.deferred:
+                core, post = pending[0]
                 problem = f"the kernel ends with no Drain of {name} after {post.what}"
                 self._report("undrained", core, problem)
 
     def _report(self, kind: str, core: CoreId, problem: str) -> None:
-        self._found.append(Finding(kind, f"on {core}, {problem}"))
+        self._found.append(Finding.on(core, kind, problem))
 
 
 def _signals_before(trace: Trace) -> dict[int, int]:

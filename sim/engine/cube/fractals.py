@@ -13,6 +13,7 @@ FRACTAL_BYTES = ROWS * ROW_BYTES
 
 
 def c0(bits: int) -> int:
+    """The vendor's name for the number of columns in a block."""
     return 8 * ROW_BYTES // bits
 
 

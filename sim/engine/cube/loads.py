@@ -10,21 +10,24 @@ import numpy as np
 from bcast.dialects.cube import calls
 from bcast.sim.engine.cube import fractals
 from bcast.sim.engine.cube.fractals import FRACTAL_BYTES, ROW_BYTES, ROWS
-from bcast.sim.engine.cube.memories import DEFINED, Address, CubeMemories, Issue, Runs
+from bcast.sim.engine.cube.memories import Address, CubeMemories, Issue, Ranges, Runs
+from bcast.sim.engine.memory import DEFINED
 from bcast.support.numbers import ceil_div
 from bcast.targets.model import Pipe
 
 _NZ = {"dstNzC0Stride": (1, 16384), "dstNzNStride": (1, 1)}
 _COPIES = {
-    calls.Nd2Nz: ({"ndNum": 1, "nValue": 16384, "dValue": 65535}, {"srcDValue": (1, 65535), **_NZ}),
-    calls.Dn2Nz: (
+    calls.Nd2Nz: Ranges(
+        {"ndNum": 1, "nValue": 16384, "dValue": 65535}, {"srcDValue": (1, 65535), **_NZ}
+    ),
+    calls.Dn2Nz: Ranges(
         {"ndNum": 1, "nValue": 16384, "dValue": 2**21 - 1},
         {"srcDValue": (1, 2**40 - 1), **_NZ},
     ),
 }
-_FILL = {"repeatTimes": 32767, "blockNum": 32767}, {"dstGap": (0, 32767)}
+_FILL = Ranges({"repeatTimes": 32767, "blockNum": 32767}, {"dstGap": (0, 32767)})
 _STRIDE, _START = (0, 65535), (0, 255)
-_DATA = (
+_DATA = Ranges(
     {"mStep": 255, "kStep": 255},
     {
         "mStartPosition": _START,
@@ -34,7 +37,7 @@ _DATA = (
         "sid": (0, 0),
     },
 )
-_SCALES = (
+_SCALES = Ranges(
     {"xStep": 255, "yStep": 255},
     {
         "xStartPosition": _START,
@@ -50,7 +53,7 @@ def copy_to_nz(memories: CubeMemories, call: calls.Nd2Nz | calls.Dn2Nz) -> None:
     to, source = memories.address(call.dst), memories.address(call.src)
     issue = Issue(memories.device, Pipe.MTE2, f"the copy of {source.name} to {to.name}")
     fields: Any = call.params
-    if not issue.moves_anything(fields, *_COPIES[type(call)]):
+    if not issue.moves_anything(fields, _COPIES[type(call)]):
         return
     width, rows, columns = source.element.bytes, fields.nValue, fields.dValue
     is_column_major, blocks = isinstance(call, calls.Dn2Nz), ceil_div(columns * width, ROW_BYTES)
@@ -69,7 +72,7 @@ def fill(memories: CubeMemories, call: calls.Fill) -> None:
     to = memories.address(call.dst)
     issue = Issue(memories.device, Pipe.MTE2, f"the fill of {to.name}")
     fields: Any = call.params
-    if not issue.moves_anything(fields, *_FILL):
+    if not issue.moves_anything(fields, _FILL):
         return
     size = fields.blockNum * ROW_BYTES
     runs = Runs(size, fields.repeatTimes, size + fields.dstGap * ROW_BYTES)
@@ -81,9 +84,9 @@ def load_data(memories: CubeMemories, call: calls.LoadData) -> None:
     to, source = memories.address(call.dst), memories.address(call.src)
     issue = Issue(memories.device, Pipe.MTE1, f"the load of {source.name} into {to.name}")
     alignment = fractals.scaled_alignment(to.element.bits) if call.scales else FRACTAL_BYTES
-    if issue.moves_anything(call.params, *_DATA):
+    if issue.moves_anything(call.params, _DATA):
         _move_fractals(issue, to, source, call.params, alignment)
-    if call.scales and issue.moves_anything(call.scale_params, *_SCALES):
+    if call.scales and issue.moves_anything(call.scale_params, _SCALES):
         scales = memories.address(call.scales)
         _move_scales(issue, memories.scales_of(to), scales, call.scale_params)
 

@@ -14,8 +14,6 @@ from bcast.sim.engine.device import Device
 from bcast.sim.trace import SCALE_ADDRESS_RATIO, SCALES_OF, UB, Access, OnChip, Work
 from bcast.targets.model import Pipe
 
-DEFINED = 0xFF
-
 
 class Address(NamedTuple):
     name: str
@@ -36,6 +34,15 @@ class Runs(NamedTuple):
     size: int
     number: int = 1
     step: int = 0
+
+
+class Ranges(NamedTuple):
+    """What the fields of a call may hold."""
+
+    counts: Mapping[str, int]
+    """The most of each. The least is 0, which is no work."""
+    others: Mapping[str, tuple[int, int]]
+    """The least and the most."""
 
 
 class CubeMemories:
@@ -82,10 +89,9 @@ class Issue:
     def fail(self, kind: str, problem: str) -> None:
         self._device.report(kind, f"{self._what} {problem}")
 
-    def moves_anything(
-        self, fields: Any, counts: Mapping[str, int], others: Mapping[str, tuple[int, int]]
-    ) -> bool:
-        """`counts` run from 0, which is no work, to these. `others` have a least and a most."""
+    def moves_anything(self, fields: Any, ranges: Ranges) -> bool:
+        """Reports a field that is out of its range."""
+        counts, others = ranges
         return (
             all(self._in_range(name, getattr(fields, name), 0, counts[name]) for name in counts)
             and all(getattr(fields, name) for name in counts)
@@ -107,8 +113,17 @@ class Issue:
     def _access(self, start: Address, runs: Runs, is_write: bool, alignment: int) -> Bytes | None:
         # Whole fractals carry other tiles' stale padding, so only UB can be held to a value.
         value = start.name if start.memory is UB else None
-        span = start.memory, start.byte, start.byte + runs.size
-        access = Access(*span, is_write, value, alignment, 0, 0, runs.number, runs.step, start.half)
+        access = Access(
+            start.memory,
+            start.byte,
+            start.byte + runs.size,
+            is_write,
+            value,
+            alignment,
+            runs=runs.number,
+            step=runs.step,
+            half=start.half,
+        )
         self._accesses.append(access)
         planes = start.planes
         if not 0 <= access.start <= access.reach <= planes.shape[1]:

@@ -11,8 +11,9 @@ from bcast.sim.arrays import Array
 from bcast.sim.conversions import convert, dtype_of
 from bcast.sim.engine.cube import fractals
 from bcast.sim.engine.cube.fractals import FRACTAL_BYTES, ROW_BYTES, ROWS
-from bcast.sim.engine.cube.memories import DEFINED, Address, CubeMemories, Issue, Runs
+from bcast.sim.engine.cube.memories import Address, CubeMemories, Issue, Ranges, Runs
 from bcast.sim.engine.cube.sums import multiply_add
+from bcast.sim.engine.memory import DEFINED
 from bcast.sim.trace import Barrier
 from bcast.support.numbers import ceil_div, round_up
 from bcast.targets.model import VECTOR_CORES_IN_A_GROUP, Pipe
@@ -21,9 +22,12 @@ _SUM_BITS, _SUM_ROW_BYTES = 32, 64
 """L0C's blocks have 16 columns."""
 _WHOLE_SUM = np.uint32(2**_SUM_BITS - 1)
 _LEAST_FRACTALS_IN_ORDER = 10
+"""The hardware's figure, kept apart from the one by which barriers are placed, to check it."""
 
-_MMAD = dict.fromkeys("mnk", 4095), dict.fromkeys(("unitFlag", "cmatrixSource"), (0, 0))
-_FIXPIPE = {"nSize": 4095, "mSize": 65535}, {"srcStride": (0, 65535), "dstStride": (1, 2**32 - 1)}
+_MMAD = Ranges(dict.fromkeys("mnk", 4095), dict.fromkeys(("unitFlag", "cmatrixSource"), (0, 0)))
+_FIXPIPE = Ranges(
+    {"nSize": 4095, "mSize": 65535}, {"srcStride": (0, 65535), "dstStride": (1, 2**32 - 1)}
+)
 
 
 class _Factor(NamedTuple):
@@ -41,7 +45,7 @@ def mmad(memories: CubeMemories, call: calls.Mmad) -> None:
     assert isinstance(call.fractals, int)
     if call.fractals < calls.FEWEST_FRACTALS_IN_ORDER:
         device.events.append(Barrier(Pipe.M))
-    if not issue.moves_anything(fields, *_MMAD):
+    if not issue.moves_anything(fields, _MMAD):
         return
     m, n, k = fields.m, fields.n, fields.k
     if call.is_scaled and k % SCALE_PAIR:
@@ -99,7 +103,7 @@ def fixpipe(memories: CubeMemories, call: calls.Fixpipe) -> None:
     targets = [memories.address(call.dst, half) for half in halves]
     what = f"the {'hand-over' if call.to_ub else 'store'} of {source.name} to {targets[0].name}"
     issue = Issue(memories.device, Pipe.FIX, what)
-    if not issue.moves_anything(fields, *_FIXPIPE):
+    if not issue.moves_anything(fields, _FIXPIPE):
         return
     alignment = memories.device.target.block_bytes if call.to_ub else 1
     if call.to_ub and (problem := _cannot_split(fields, source, targets[0], alignment)):

@@ -10,12 +10,12 @@ from bcast.dialects import comm, ub
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import target_of
 from bcast.dialects.signature import Signature
-from bcast.sim.arrays import Execution
 from bcast.sim.call import Call
 from bcast.sim.engine.host import bad_launch
 from bcast.sim.engine.ring.core import RingCore, Seat
 from bcast.sim.engine.ring.links import Links
 from bcast.sim.engine.ring.rank import Rank
+from bcast.sim.execution import Execution
 from bcast.sim.tasks import Task, take_turns
 from bcast.sim.trace import Trace, buffer_regions
 from bcast.sim.world import World

@@ -193,7 +193,7 @@ class RingCore(Core):
 
         def run() -> Task:
             seat = self._seat
-            stuck = Finding("deadlock", f"on {seat.id}, a loop spins, and nothing can end it")
+            stuck = Finding.on(seat.id, "deadlock", "a loop spins, and nothing can end it")
             for _ in range(_MOST_SPINS):
                 changes = links.changes
                 yield from before()
@@ -204,7 +204,7 @@ class RingCore(Core):
                 yield _after_a_change(links, changes)
                 seat.if_stuck = None
             problem = f"a loop is still spinning after {_MOST_SPINS} trips"
-            seat.if_stuck = Finding("deadlock", f"on {seat.id}, {problem}")
+            seat.if_stuck = Finding.on(seat.id, "deadlock", problem)
             yield lambda: False
 
         return run

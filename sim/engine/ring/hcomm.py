@@ -20,7 +20,6 @@ from bcast.sim.trace import UB, Access, Channel, Finding, Signal
 
 _Task: TypeAlias = tuple[list[Access], Signal | None, Landing]
 
-_NO_NOTIFY = None, lambda: None
 _NAMES: dict[type, str] = {
     comm.ReadOp: "the read from",
     comm.WriteOp: "the write to",
@@ -116,20 +115,21 @@ class Hcomm:
             return None
         ends = (there, here) if isinstance(op, comm.ReadOp) else (here, there)
         source, destination = (Span(end.tensor, end.start, count * width) for end in ends)
-        undefined = Finding("undefined data", f"on {device.id}, {what} sends undefined staging")
-        signal, notify = (
-            self._notify(op, there) if isinstance(op, comm.WriteNotifyOp) else _NO_NOTIFY
-        )
+        undefined = Finding.on(device.id, "undefined data", f"{what} sends undefined staging")
+        signal, notify = None, None
+        if isinstance(op, comm.WriteNotifyOp):
+            signal, notify = self._notify(op, there)
 
         def land() -> None:
             if (defined := source.defined) is not None and not defined.all():
                 device.findings.append(undefined)
             links.write(destination, source.data)
-            notify()
+            if notify is not None:
+                notify()
 
         return [source.access(False), destination.access(True)], signal, land
 
-    def _notify(self, op: comm.WriteNotifyOp, there: Word) -> tuple[Signal | None, Landing]:
+    def _notify(self, op: comm.WriteNotifyOp, there: Word) -> tuple[Signal, Landing]:
         start, value = self._values[op.word] * there.dtype.itemsize, self._values[op.value]
         word = Word(there.tensor, start, np.dtype(np.int64))
         signal = Signal(word.access(True), next(self._links.signal_numbers))

@@ -31,8 +31,8 @@ class Span(NamedTuple):
     @property
     def defined(self) -> Array | None:
         """The marks of its bytes, if its memory has any."""
-        _, start, end, *_ = self.access(is_write=False)
-        return None if self.tensor.defined is None else self.tensor.defined[start:end]
+        start, marks = self.tensor.start + self.start, self.tensor.defined
+        return None if marks is None else marks[start : start + self.size]
 
     def access(self, is_write: bool, alignment: int = 1) -> Access:
         start = self.tensor.start + self.start
@@ -47,6 +47,11 @@ class Word(NamedTuple):
     @property
     def span(self) -> Span:
         return Span(self.tensor, self.start, self.dtype.itemsize)
+
+    @property
+    def place(self) -> tuple[str, int]:
+        """Its allocation, and its first byte there."""
+        return self.tensor.name, self.tensor.start + self.start
 
     @property
     def value(self) -> int:
@@ -122,10 +127,10 @@ class Links:
 
     def signal(self, number: int, word: Word, value: int) -> None:
         self.landings.append(number)
-        self._history[word.access(True)[:2]].append(_Signalled(number, word.value))
+        self._history[word.place].append(_Signalled(number, word.value))
         self.store(word, value)
 
     def signal_seen(self, word: Word, awaited: int | None = None) -> int | None:
         """The last one. A wait can only count on the one that took the word to its value."""
-        history = reversed(self._history[word.access(False)[:2]])
+        history = reversed(self._history[word.place])
         return next((e.signal for e in history if awaited is None or e.before < awaited), None)

@@ -32,6 +32,7 @@ class Rank:
         self._at_first = {
             self._arguments[name].name: self._arguments[name].data.copy() for name in self.outputs
         }
+        """What the memory of each output held before the first launch."""
         self.written = [*self._at_first]
         self._words = self._workspace("the words", needs.word_bytes)
         self.failure = Word(self._workspace("the failure word", 8), 0, np.dtype(np.int64))
@@ -87,9 +88,8 @@ class Rank:
                 return self.failure.tensor
             case comm.RemoteOp():
                 if (number := op.peer.seen_from(self.number, len(ranks))) >= len(ranks):
-                    cause = (
-                        f"this needs rank {number}, and the run has {counted(len(ranks), 'rank')}"
-                    )
+                    size = counted(len(ranks), "rank")
+                    cause = f"this needs rank {number}, and the run has {size}"
                     raise error_at(op, cause, f"give --world-size {number + 1} or more")
                 peer = ranks[number]
                 if not isinstance(op.tensor, BlockArgument):

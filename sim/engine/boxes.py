@@ -1,0 +1,45 @@
+"""Where a tile lies in a frame of several axes, and in a tensor with any strides."""
+
+import math
+import operator
+from typing import Any
+
+from xdsl.ir import SSAValue
+
+from bcast.dialects import ub
+from bcast.dialects.shapes import Shape
+
+
+def compute_box(op: ub.TileBoxOp | ub.FootprintOp, values: dict[SSAValue, Any]) -> None:
+    operands = [values[each] for each in op.operands]
+    results = tile_box(*operands) if isinstance(op, ub.TileBoxOp) else _footprint(*operands)
+    values.update(zip(op.results, results, strict=True))
+
+
+def tile_box(
+    tile: int, extents: Shape, shape: Shape, grid: Shape
+) -> tuple[Shape, Shape, int, int, int]:
+    """A tile's corner and sizes, and its offset in a dense tensor, and its rows and columns."""
+    corner: list[int] = []
+    for size, pieces in zip(reversed(shape), reversed(grid), strict=True):
+        tile, piece = divmod(tile, max(pieces, 1))
+        corner.insert(0, piece * size)
+    sizes = tuple(
+        min(size, n - start) for n, size, start in zip(extents, shape, corner, strict=True)
+    )
+    offset = sum(start * math.prod(extents[axis + 1 :]) for axis, start in enumerate(corner))
+    return tuple(corner), sizes, offset, math.prod(sizes[:-1]), sizes[-1]
+
+
+def _footprint(corner: Shape, sizes: Shape, strides: Shape) -> tuple[int, int]:
+    return offset_of(corner, strides), span_of(sizes, strides)
+
+
+def offset_of(index: Shape, strides: Shape) -> int:
+    offset: int = sum(map(operator.mul, index, strides))
+    return offset
+
+
+def span_of(sizes: Shape, strides: Shape) -> int:
+    """The elements from a box's first to its last."""
+    return 1 + sum((size - 1) * stride for size, stride in zip(sizes, strides, strict=True))
