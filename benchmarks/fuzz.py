@@ -16,12 +16,11 @@ from itertools import count
 from pathlib import Path
 from random import Random
 
-from fuzzing.mutations import mutated
 from fuzzing.readers import READERS, Reader
 
 from bcast.support.errors import BcastError
 
-_PATIENCE_SECONDS = 20
+_PATIENCE_SECONDS = 10
 _MEMORY_BYTES = 3 << 30
 
 
@@ -29,10 +28,10 @@ class _Hang(BaseException):
     pass
 
 
-def cases(samples: list[bytes], seed: int) -> Iterator[bytes]:
+def cases(reader: Reader, samples: list[bytes], seed: int) -> Iterator[bytes]:
     for number in count():
         random = Random(f"{seed} {number}")
-        yield mutated(random.choice(samples), samples, random)
+        yield reader.mutate(random.choice(samples), samples, random)
 
 
 def is_accepted(reader: Reader, data: bytes) -> bool:
@@ -60,7 +59,7 @@ def fuzz(name: str, seed: int, minutes: float, keep: Path) -> int:
     """For that much CPU time. Returns the number of kinds of failure."""
     reader, outcomes, failures = READERS[name], Counter[bool](), Counter[str]()
     samples, began = reader.samples(), time.process_time()
-    for data in cases(samples, seed):
+    for data in cases(reader, samples, seed):
         if (spent := time.process_time() - began) > 60 * minutes:
             break
         try:

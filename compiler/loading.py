@@ -20,7 +20,7 @@ from bcast.passes.import_linalg import import_linalg
 from bcast.support.errors import UsageError, suggest
 from bcast.support.source import Source
 
-_STARTS_AS_MLIR = re.compile(r'(\s|//.*)*(["%!]|#\w+\s*=|module\b|\w+\.\w|\Z)')
+_STARTS_AS_MLIR = re.compile(r'(\s|//.*)*+(["%!]|#\w+\s*=|module\b|\w+\.\w|\Z)')
 
 
 def is_mlir(source: Source) -> bool:

@@ -13,6 +13,7 @@ _PIECE = re.compile(
     | (?P<result>%[\w$.-]++(?::\d++)?\ *=)
     | (?P<alias>[\#!][\w$.]++)(?P<definition>\s*=)?
     | (?P<affine>\baffine_(?:map|set)\b) | (?P<operator>[-+*]|\b(?:mod|floordiv|ceildiv)\b)
+    | (?P<wide>(?<=[\sx<(:,])[su]?i\d{8,}\b)
     | (?P<open>\(\{|[(\[{<]) | (?P<close>\}\)|[)\]}>])""",
     re.VERBOSE,
 )
@@ -50,6 +51,8 @@ class _Scan:
             is_escape = piece.string.startswith("\\", piece.end())
             cause = "has an unknown escape" if is_escape else "does not end on its line"
             raise self._error(piece, f"this string {cause}")
+        if piece["wide"]:
+            raise self._error(piece, "no integer type is this wide")
         if piece["open"]:
             self.levels += [self.levels[-1] + 1] * len(piece[0])
             self._reach(piece, self.levels[-1])

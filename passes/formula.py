@@ -67,6 +67,8 @@ class Formula:
             elif is_alias(op):
                 self.number[op.results[0]] = self._number_of(op.operands[0], op)
             elif isinstance(op, FusedOp | PrimitiveOp) and is_tensor(op.results[0].type):
+                for operand in tensor_operands(op):
+                    self._number_of(operand, op)
                 self.steps.append(op)
                 self._add(op, op.results)
         spreads = list(filter(is_spread, self.steps))

@@ -19,6 +19,7 @@ from bcast.targets.model import Target
 # Reading one takes time and memory in the square of its length.
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+\."""
 _LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}){{{DEEPEST_BRACKET}}}", re.MULTILINE)
+_LONGEST_LINE = 200
 _PLACE = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
 _BREAKS_A_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _SYNTAX_FIXES = {
@@ -71,8 +72,9 @@ def _parse(source: Source) -> dict[str, object]:
         detail, line = _PLACE.sub("", str(error)), source.text.split("\n")[where.line - 1]
         if detail.startswith("Cannot overwrite"):
             raise InputError("this key is already given", where, "keep one of the two") from None
-        fix = next((fix for sign, fix in _SYNTAX_FIXES.items() if re.search(sign, line)), None)
-        fix = ascii_fix(line[where.column - 1 : where.column]) or fix or quote_fix(line)
+        start = line[:_LONGEST_LINE]
+        fix = next((fix for sign, fix in _SYNTAX_FIXES.items() if re.search(sign, start)), None)
+        fix = ascii_fix(line[where.column - 1 : where.column]) or fix or quote_fix(start)
         cause = f"this is not valid TOML: {detail[0].lower()}{detail[1:]}"
         raise InputError(cause, where, fix) from None
     except (RecursionError, ValueError):

@@ -9,7 +9,7 @@ from bcast.support.source import Source
 
 _MARKER = re.compile(r"(?://|#).*?(expected-(?:error|warning|note|remark))")
 _DIRECTIVE = re.compile(
-    r"expected-error\s*(?:@(?P<where>[+-]\d+|above|below))?\s*\{\{(?P<text>.*)\}\}"
+    r"expected-error\s*(?:@(?P<where>[+-]\d{1,9}|above|below))?\s*\{\{(?P<text>.*)\}\}"
 )
 
 

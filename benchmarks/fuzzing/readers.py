@@ -8,11 +8,11 @@ import zipfile
 from collections.abc import Callable
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
-from xdsl.printer import Printer
 
 from bcast.compiler import compile
 from bcast.compiler.hosting import print_compiled
@@ -26,10 +26,13 @@ from bcast.scheduling.solver import solve
 from bcast.support.source import Source
 from bcast.tools import cli, opt
 from bcast.tools.npz import load_arrays
+from fuzzing.ir_mutations import mutated_ir, printed
+from fuzzing.mutations import mutated
 
 _REPOSITORY = Path(__file__).resolve().parents[2]
 _SMALL = "op f<T: f32 | f16> {\nin a : T[N, 1]\nin b : T[8]\nattr k : float = 2\nout y : T\n"
 _SMALL += "y = exp(a) * b + k\n}\n"
+_PARTS = re.compile(rb"^(?://|#) -----$|^(?=op )", re.MULTILINE)
 _STAGED = {
     "examples/momentum.bcast": Pipeline(),
     "examples/broadcast_add.bcast": Pipeline("ascend910b", "paradigm"),
@@ -45,39 +48,42 @@ class Reader(NamedTuple):
     samples: Callable[[], list[bytes]]
     use: Callable[[bytes], object]
     """It may write into the current folder."""
+    mutate: Callable[[bytes, list[bytes], Random], bytes] = mutated
 
 
 def _files(*patterns: str) -> list[bytes]:
-    """A file with `-----` lines gives each of its parts. Comments would only waste edits."""
+    """Each op, and each part between `-----` lines. Comments would only waste edits."""
     paths = sorted(path for each in patterns for path in _REPOSITORY.glob(each))
-    parts = (p for path in paths for p in re.split(rb"(?m)^(?://|#) -----$", path.read_bytes()))
+    parts = (part for path in paths for part in _PARTS.split(path.read_bytes()))
     bare = (re.sub(rb"(?m)^\s*(//|# ).*\n", b"", part) for part in parts)
     return [part for part in bare if part.strip()]
 
 
-def _printed(module, generic: bool = False) -> bytes:
-    Printer(stream := io.StringIO(), print_generic_format=generic).print_op(module)
-    return stream.getvalue().encode()
-
-
-def stages(path: str, pipeline: Pipeline) -> list[bytes]:
+def _stages(path: str, pipeline: Pipeline) -> list[bytes]:
     """The IR after each pass that changes it, in both syntaxes."""
     module = load_module(ctx := full_context(), Source.from_file(_REPOSITORY / path), None, {})
     texts = []
     for step in pipeline.passes():
         step.apply(ctx, module)
-        texts += [_printed(module), _printed(module, generic=True)]
+        texts += [printed(module), printed(module, generic=True)]
     return list(dict.fromkeys(texts))
 
 
 def _lower(name: str, data: bytes) -> None:
     source = Source.from_bytes(name, data)
     module = load_module(ctx := full_context(), source, None, {})
-    _printed(module)
+    printed(module)
     Pipeline().apply(ctx, module)
     verify(module)
-    _printed(module)
+    printed(module)
     print_compiled(module)
+
+
+def _run_saved(data: bytes) -> None:
+    Path("f.mlir").write_bytes(data)
+    kernel = compile(Path("f.mlir"))
+    kernel.explain()
+    kernel.run(cores=2, world_size=2 if b"comm." in data else None)
 
 
 def _problems() -> list[bytes]:
@@ -153,9 +159,11 @@ READERS = {
         lambda data: _lower("f.bcast", data),
     ),
     "dialects": Reader(
-        lambda: [text for each in _STAGED.items() for text in stages(*each)],
+        lambda: [text for each in _STAGED.items() for text in _stages(*each)],
         lambda data: _lower("f.mlir", data),
+        mutated_ir,
     ),
+    "saved": Reader(lambda: _files("tests/fixtures/*.mlir"), _run_saved, mutated_ir),
     "linalg": Reader(
         lambda: _files("examples/mlir/*", "tests/linalg/*/*.mlir", "tests/lit/passes/import_l*"),
         lambda data: _lower("f.mlir", data),

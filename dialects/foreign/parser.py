@@ -18,6 +18,8 @@ _VALUE_NAME = re.compile(r"%([\w$.-]+)")
 _DENSE_CONSTANT = re.compile(r"\s*(\(\)\s*<?\{\s*value\s*=|\{[^}]*\})?\s*dense\b")
 _SPLAT = re.compile(r"<\s*([\w.+-]+)\s*>")
 _PLAIN_LOCATION = re.compile(r'"(\\.|[^"\\])*"\s*:\s*\d+\s*:\s*\d+\s*\)')
+_MOST_STORED = 4096
+"""xDSL stores each element of a splat."""
 
 _OWN_ATTRIBUTES = ("arith", "bcast", "builtin", "cube", "comm", "pipe", "ub")
 """Those of any other dialect are kept as text."""
@@ -75,12 +77,17 @@ class ForeignParser(Parser):
 
     def _parse_builtin_dense_attr(self) -> Attribute:  # type: ignore[override]
         splat = _SPLAT.match(self.lexer.input.content, self.pos)
-        if splat is None or self._parser_state.dialect_stack[-1] != "arith":
+        if splat is None:
             return super()._parse_builtin_dense_attr()
         start = self.pos
         self._resume_from(splat.end())
         self.parse_punctuation(":")
-        return SplatAttr.read(splat[1], self.parse_type(), self, start)
+        of = self.parse_type()
+        is_large = isinstance(of, builtin.ShapedType) and of.element_count() > _MOST_STORED
+        if is_large or self._parser_state.dialect_stack[-1] == "arith":
+            return SplatAttr.read(splat[1], of, self, start)
+        self._resume_from(start)
+        return super()._parse_builtin_dense_attr()
 
     def _parse_tensor_literal_element(self) -> Parser._TensorLiteralElement:
         element = super()._parse_tensor_literal_element()

@@ -1,0 +1,81 @@
+"""A little of benchmarks/fuzz.py, and a case of each kind of crash that it has found."""
+
+import io
+import re
+import zipfile
+from itertools import islice
+
+import numpy as np
+import pytest
+from fuzz import cases, is_accepted
+from fuzzing.readers import READERS
+from invoke import bcast, bcast_opt
+from samples import EXAMPLES, REPOSITORY
+
+CASES = {"bcast": 60, "linalg": 80, "saved": 20, "schedule": 60, "target": 15, "npz": 25}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_mutated_input_is_taken_or_refused(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    reader = READERS[name]
+    drawn = islice(cases(reader, reader.samples(), seed=0), CASES[name])
+    assert {is_accepted(reader, each) for each in drawn} == {True, False}
+
+
+def edited(name, pattern, replacement, generic=False):
+    path = REPOSITORY / "tests" / "fixtures" / f"{name}.mlir"
+    text = bcast_opt(path, "--print-op-generic").text if generic else path.read_text()
+    changed = re.sub(pattern, replacement, text, count=1)
+    assert changed != text
+    return changed
+
+
+def assert_located(outcome, cause):
+    assert outcome.status == 1
+    assert re.match(rf".+:\d+:\d+: error: .*{re.escape(cause)}", outcome.err), outcome.err
+
+
+@pytest.mark.parametrize(
+    ("edit", "cause"),
+    [
+        (("step.formula", r"(?s)\{\n    %.*func.return.*?\n", "{"), "does not end in func.return"),
+        (("step.formula", "function_type =", "type =", True), "lacks the property 'function_type'"),
+        (("step.formula", "function_type =", "function_type = 3, t =", True), "cannot have 3"),
+        (("step.final", r"predicate = \d", "predicate = 65", True), "has no predicate 65"),
+    ],
+)
+def test_ir_that_once_crashed(edit, cause):
+    assert_located(bcast_opt("-p", "bcast-pipeline", "-t", "ascendc", stdin=edited(*edit)), cause)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("// a " * 200 + "\n$", "expected 'op'"),
+        ("module attributes {a = 1 : i99999999999} {}", "no integer type is this wide"),
+        ("module attributes {a = dense<1> : vector<99999999999xi8>} {}", "of a tensor type"),
+        (f"// expected-error @+{'9' * 5000} {{{{a}}}}", "cannot check this"),
+    ],
+    ids=["comments", "width", "splat", "line"],
+)
+def test_text_that_once_took_all_time_or_memory(text, cause):
+    assert cause in bcast_opt("--verify-diagnostics", stdin=text).err
+
+
+def test_a_view_of_a_view_in_a_frame():
+    framed = bcast_opt(EXAMPLES / "broadcast_add.bcast", "-p", "bcast-canonicalize-shapes").text
+    text = re.sub(r"view %row( .*: )\S+ to", r"view %column_1\1tensor<601x250xf32> to", framed)
+    assert_located(bcast_opt("-p", "bcast-pipeline", stdin=text), "neither a view of an input")
+
+
+def test_archives_that_once_crashed(tmp_path):
+    np.save(member := io.BytesIO(), np.ones(250, "f4"))
+    path, command = tmp_path / "in.npz", ["run", EXAMPLES / "broadcast_add.bcast", "--inputs"]
+    for old, new in (b"(250,)", b"(250, "), (b"(250,)", b"(150,)"):
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("row.npy", member.getvalue().replace(old, new))
+        assert "is not a plain array" in bcast(*command, path).err
+    # The version of the format that the member needs.
+    path.write_bytes(re.sub(rb"(?s)(PK\x01\x02..).", b"\\1\xff", path.read_bytes()))
+    assert "is not an .npz file" in bcast(*command, path).err
