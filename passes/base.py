@@ -11,6 +11,7 @@ from xdsl.passes import ModulePass
 
 from bcast.dialects import pipe, ub
 from bcast.dialects.locations import error_at
+from bcast.dialects.records import Peak, Plan
 from bcast.dialects.shapes import is_tensor
 
 
@@ -23,6 +24,11 @@ def tensor_functions(module: ModuleOp) -> list[FuncOp]:
         and op.body.blocks
         and any(map(is_tensor, op.function_type.outputs))
     ]
+
+
+def has_counted_buffers(func: FuncOp) -> bool:
+    """Fusion and the plan count the buffers of the formula as it is, so it must then stay so."""
+    return Peak.of(func) is not None or Plan.of(func) is not None
 
 
 def require_one_block(func: FuncOp) -> None:

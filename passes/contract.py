@@ -28,8 +28,8 @@ from bcast.dialects.bcast import FusedOp, PrimitiveOp, is_scalar
 from bcast.dialects.constants import literal
 from bcast.dialects.elements import F32, constant_attr, element_of
 from bcast.dialects.names import name_of, set_name
-from bcast.dialects.records import NO_CONTRACTION, OPEN_FRAME, Peak, Plan, target_of
-from bcast.passes.base import FormulaPass
+from bcast.dialects.records import NO_CONTRACTION, OPEN_FRAME, target_of
+from bcast.passes.base import FormulaPass, has_counted_buffers
 from bcast.passes.formula import Formula, StepOp, tensor_operands
 from bcast.passes.literals import merge_constants
 from bcast.targets.model import Level
@@ -51,7 +51,7 @@ class Contract(FormulaPass):
 
     def run(self, func: FuncOp) -> None:
         target = target_of(func)
-        if Peak.of(func) or Plan.of(func):
+        if has_counted_buffers(func):
             return
         if not target.register_chains:
             _move_signs(func)

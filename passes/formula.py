@@ -18,7 +18,7 @@ from bcast.dialects.shapes import Shape, is_tensor, pattern_of
 from bcast.dialects.signature import Input, Output, Signature
 from bcast.dialects.views import Split
 from bcast.passes.canonicalize_shapes import enter_frame
-from bcast.passes.canonicalize_shapes.frame import strides as dense_strides
+from bcast.passes.canonicalize_shapes.frame import dense_strides
 from bcast.passes.canonicalize_shapes.open_shapes import known_strides
 from bcast.passes.liveness.graph import Graph, Node
 
@@ -131,11 +131,9 @@ class Formula:
 
     @cached_property
     def sparsity(self) -> int:
-        """A view that is spread lies among at most this many times its elements."""
-        lineages = (self.signature.lineage(each.tensor) for each in self.origins.values() if each)
-        views = ([each.view.kind for each in lineage if each.view] for lineage in lineages)
-        parts = (math.prod(k.parts for k in kinds if isinstance(k, Split)) for kinds in views)
-        return max(parts, default=1)
+        """The greatest among the inputs that are spread."""
+        tensors = (load.tensor for load in self.origins.values() if load)
+        return max((sparsity_of(tensor, self.signature) for tensor in tensors), default=1)
 
     def _load(self, tensor: Input, view: ViewOp) -> Load:
         if view.strides is not None:
@@ -210,9 +208,8 @@ class Formula:
         reads = tuple(self._number_of(value, step) for value in tensor_operands(step))
         writes = tuple(self.number[result] for result in step.results)
         if step in self.scratch:
-            return Node(
-                reads, writes if self.scratch[step] in idle else (*writes, self.scratch[step])
-            )
+            scratch = self.scratch[step]
+            return Node(reads, writes if scratch in idle else (*writes, scratch))
         if isinstance(step, PrimitiveOp) and step.overwritten is not None:
             return Node(reads, writes, tied=self._number_of(step.inputs[step.overwritten], step))
         return Node(reads, writes, overwritable=reads if in_place else ())
@@ -235,6 +232,12 @@ class Formula:
 
         for op in (*self.steps, *results, block.last_op):
             move(op)
+
+
+def sparsity_of(tensor: Input, signature: Signature) -> int:
+    """A part of a split lies among the other parts: at most this many times its elements."""
+    kinds = (each.view.kind for each in signature.lineage(tensor) if each.view)
+    return math.prod(kind.parts for kind in kinds if isinstance(kind, Split))
 
 
 def _is_result_view(op: Operation) -> bool:

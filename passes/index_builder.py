@@ -14,6 +14,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from bcast.dialects import ub
 from bcast.dialects.indices import constant_index
 from bcast.dialects.names import set_name
 
@@ -110,10 +111,15 @@ class IndexBuilder:
         self.insert(scf.IfOp(condition, [], Region(Block(ends[:1])), Region(Block(ends[1:]))))
         return self.at(InsertPoint.before(ends[0])), self.at(InsertPoint.before(ends[1]))
 
+    def loop(self, count: IndexLike, name: str) -> "Index":
+        """Opens a plain loop, and gives its trip. That one's builder is for the body."""
+        body = Block([scf.YieldOp()], arg_types=[IndexType()])
+        self.insert(scf.ForOp(self.value(0), self.value(count), self.value(1), [], body))
+        return self.at(InsertPoint.at_start(body)).index(body.args[0]).named(name)
+
     def select(self, condition: SSAValue, a: IndexLike, b: IndexLike) -> "Index":
-        return Index(
-            self, self.insert(arith.SelectOp(condition, self.value(a), self.value(b))).result
-        )
+        chosen = self.insert(arith.SelectOp(condition, self.value(a), self.value(b)))
+        return Index(self, chosen.result)
 
 
 @dataclass(frozen=True)
@@ -143,9 +149,9 @@ class Index:
 
     def __sub__(self, other: IndexLike) -> "Index":
         other = self.builder.index(other)
-        return (
-            self if other._is(0) else self.builder.binary(arith.SubiOp, operator.sub, self, other)
-        )
+        if other._is(0):
+            return self
+        return self.builder.binary(arith.SubiOp, operator.sub, self, other)
 
     def __mul__(self, other: IndexLike) -> "Index":
         other = self.builder.index(other)
@@ -169,3 +175,24 @@ class Index:
 
     def ceil_div(self, other: IndexLike) -> "Index":
         return (self + (self.builder.index(other) - 1)) // other
+
+    def round_up(self, multiple: int) -> "Index":
+        return self.ceil_div(multiple) * multiple
+
+
+def named(value: SSAValue, name: str) -> SSAValue:
+    set_name(value, name)
+    return value
+
+
+def pack_axes(indices: Sequence[Index], name: str) -> SSAValue:
+    packed = indices[0].builder.insert(ub.AxesOp([index.value for index in indices]))
+    return named(packed.result, name)
+
+
+def unpack_axes(build: IndexBuilder, axes: SSAValue) -> list[Index]:
+    """One axis may travel as a plain index."""
+    if not isinstance(axes.type, ub.AxesType):
+        return [build.index(axes)]
+    ops = (ub.AxisOp(axes, axis) for axis in range(axes.type.rank.data))
+    return [build.index(build.insert(op).result) for op in ops]

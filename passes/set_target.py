@@ -10,8 +10,7 @@ from bcast.dialects import ub
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import TARGET, chip_of, set_target, target_settings
 from bcast.passes.base import tensor_functions
-from bcast.passes.matmul.problem import require_cube
-from bcast.passes.remote.links import require_links
+from bcast.passes.capabilities import require_cube, require_links
 from bcast.targets.load import load_target, with_settings
 
 
@@ -36,6 +35,7 @@ class SetTarget(ModulePass):
             raise error_at(op, cause, f"compile the formula for {chip.name}")
         given = {"ub_bytes": self.ub_bytes, "cores": self.cores}
         settings = target_settings(op) | {k: v for k, v in given.items() if v is not None}
+        # This refuses a bad setting before the module is changed.
         with_settings(chip, **settings)
         set_target(op, chip, settings)
         for func in tensor_functions(op):

@@ -24,10 +24,10 @@ from xdsl.transforms.common_subexpression_elimination import cse
 from bcast.dialects.bcast import ExtractOp, PrimitiveOp, ViewOp, is_scalar
 from bcast.dialects.constants import literal
 from bcast.dialects.elements import F32, constant_attr, element_type
-from bcast.dialects.records import EXPANDED, Peak, Plan, target_of
+from bcast.dialects.records import EXPANDED, target_of
 from bcast.dialects.shapes import pattern_of
 from bcast.dialects.signature import Signature
-from bcast.passes.base import FormulaPass
+from bcast.passes.base import FormulaPass, has_counted_buffers
 from bcast.passes.canonicalize_shapes import enter_frame
 from bcast.passes.literals import FoldLiterals
 from bcast.targets.model import Level, Target
@@ -41,10 +41,7 @@ class Simplify(FormulaPass):
 
     def run(self, func: FuncOp) -> None:
         enter_frame(func)
-        if Peak.of(func) or Plan.of(func):
-            # Those decisions counted the buffers of the formula as it is.
-            return
-        if EXPANDED in func.attributes:
+        if has_counted_buffers(func) or EXPANDED in func.attributes:
             return
         patterns = [ReadAsScalar(), _FoldSplats(target_of(func)), FoldLiterals(), _ScaleExactly()]
         PatternRewriteWalker(GreedyRewritePatternApplier(patterns)).rewrite_region(func.body)

@@ -9,7 +9,7 @@ from bcast.compiler import InputError, compile
 from bcast.dialects import ub
 from bcast.dialects.records import Extent
 from bcast.dialects.views import Strided
-from bcast.passes.canonicalize_shapes.frame import canonical_strides, shape_in, strides
+from bcast.passes.canonicalize_shapes.frame import canonical_strides, dense_strides, shape_in
 from bcast.sim.engine.host import Host
 
 FULL = (256, 128, 64)
@@ -78,7 +78,7 @@ def test_canonical_shapes(shapes, frame, canonical):
     ],
 )
 def test_a_broadcast_axis_has_stride_zero(shape, expected):
-    assert strides(shape) == expected
+    assert dense_strides(shape) == expected
 
 
 def test_shapes_that_do_not_broadcast():

@@ -33,11 +33,18 @@ from bcast.dialects.records import OPEN_FRAME, Frame
 from bcast.dialects.shapes import Shape, ShapePattern
 from bcast.dialects.signature import Input, Signature
 from bcast.passes.base import FormulaPass
-from bcast.passes.canonicalize_shapes.frame import strides, strides_in_frame
+from bcast.passes.canonicalize_shapes.frame import dense_strides, strides_in_frame
 
 _FORMULA_OPS = (
-    *(bcast.PrimitiveOp, bcast.BroadcastOp, bcast.ExtractOp, bcast.FusedOp, bcast.YieldOp),
-    *(MatmulOp, arith.ConstantOp, arith.TruncFOp, ReturnOp),
+    bcast.PrimitiveOp,
+    bcast.BroadcastOp,
+    bcast.ExtractOp,
+    bcast.FusedOp,
+    bcast.YieldOp,
+    MatmulOp,
+    arith.ConstantOp,
+    arith.TruncFOp,
+    ReturnOp,
 )
 _TAKE_ARGUMENTS = bcast.ExtractOp, MatmulOp
 
@@ -98,7 +105,8 @@ def _strides_out_of(frame: Shape, output: ShapePattern) -> Shape:
     assert shapes.is_static(output)
     # Where an output stretches a product's N from 1, the frame has that axis in front of M.
     is_turned = len(frame) > 2 and frame[-1] == 1 < min(output[-1], frame[-2])
-    return (*strides(output)[:-2], 1, frame[-2]) if is_turned else strides(output)
+    strides = dense_strides(output)
+    return (*strides[:-2], 1, frame[-2]) if is_turned else strides
 
 
 def _view(source: SSAValue, shape: ShapePattern, steps: Shape | None) -> bcast.ViewOp:

@@ -22,7 +22,8 @@ def canonical_strides(tensors: Sequence[Strided]) -> tuple[Shape, list[Shape]]:
             continue
         # An axis joins the one before it if every tensor steps through the two as through one.
         if columns and columns[-1] == [step * extent for step in steps]:
-            extent, _ = extent * frame.pop(), columns.pop()
+            extent *= frame.pop()
+            columns.pop()
         frame.append(extent)
         columns.append(steps)
     return tuple(frame) or (1,), list(zip(*columns, strict=True)) or [(0,)] * len(tensors)
@@ -42,17 +43,14 @@ def strides_in_frame(signature: Signature) -> tuple[Shape, dict[str, Shape]] | N
     return frame, dict(zip(known, steps, strict=False))
 
 
-def factor_strides(signature: Signature) -> tuple[Shape, Shape]:
-    """In a frame that is known, and in rows of each factor as it is stored."""
-    found = product_frame(signature)
-    assert found is not None
-    return found.factor_strides
-
-
 def shape_in(frame: Shape, strides: Shape) -> Shape:
     return tuple(n if step else 1 for n, step in zip(frame, strides, strict=True))
 
 
-def strides(shape: Shape) -> Shape:
+def elements_reached(frame: Shape, strides: Shape) -> int:
+    return math.prod(shape_in(frame, strides))
+
+
+def dense_strides(shape: Shape) -> Shape:
     """Row-major, in elements, and 0 on the axes that are broadcast."""
     return tuple(0 if n == 1 else math.prod(shape[axis + 1 :]) for axis, n in enumerate(shape))

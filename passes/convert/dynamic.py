@@ -10,17 +10,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from xdsl.dialects.builtin import IntAttr, i1
-from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from bcast.dialects import ub
 from bcast.dialects.names import set_name
 from bcast.dialects.records import OPEN_FRAME, Plan, target_of
-from bcast.passes.convert.open_tiling import operand_function, tiling_function, unpack
+from bcast.passes.convert.open_tiling import operand_function, tiling_function
 from bcast.passes.convert.tiling_function import call
 from bcast.passes.convert.variant import ElementwiseVariant, Placed, Trip
 from bcast.passes.formula import Formula
-from bcast.passes.index_builder import Index, IndexBuilder
+from bcast.passes.index_builder import Index, IndexBuilder, unpack_axes
 from bcast.passes.tiles.run_time_tile import TYPICAL_ELEMENTS
 from bcast.passes.tiles.spread_layout import layout_of, row_multiple
 from bcast.passes.tiles.tiling import Tiling
@@ -41,21 +40,22 @@ class DynamicVariant(ElementwiseVariant):
         self.layout = layout_of(formula, typical, plan, self.target)
         self.extent = replace(self.layout.extent, frame=OPEN_FRAME * rank, tile=(plan.tile_elems,))
         self.max_trips, self.aside_capacity = None, plan.tile_elems
-        self.helpers = self._helpers()
+        self._build_helpers()
 
-    def _helpers(self) -> list[FuncOp]:
+    def _build_helpers(self) -> None:
         name, rank, plan, target = self.name, self.rank, self.plan, self.target
-        tiling = tiling_function(name, rank, plan, row_multiple(self.formula, target), target)
+        self._tiling = tiling_function(name, rank, plan, row_multiple(self.formula, target), target)
+        self._operand, self.helpers = None, [self._tiling]
         if rank > 1 and self.adaptable and (plan.keep or plan.in_registers):
-            return [tiling, operand_function(name, rank, plan, target)]
-        return [tiling]
+            self._operand = operand_function(name, rank, target)
+            self.helpers.append(self._operand)
 
     def tiling_data(
         self, host: IndexBuilder, cores: SSAValue, tensors: Mapping[str, SSAValue]
     ) -> dict[str, SSAValue]:
         axes = ub.AxesType(IntAttr(self.rank))
         frame = host.insert(ub.FrameExtentsOp(axes)).result
-        sizes = unpack(host, frame)
+        sizes = unpack_axes(host, frame)
         extents = frame if self.rank > 1 else sizes[0].value
         set_name(extents, "extents")
         strides = {
@@ -82,21 +82,22 @@ class DynamicVariant(ElementwiseVariant):
         strides: Mapping[int, SSAValue],
     ) -> dict[str, SSAValue]:
         """The tiling, and how each of the inputs that have `strides` arrives."""
-        data = call(host, self.helpers[0], [extents, cores])
-        for value in (each for each in strides if each in self.adaptable and self.helpers[1:]):
+        data = call(host, self._tiling, [extents, cores])
+        if self._operand is None:
+            return data
+        for value in (each for each in strides if each in self.adaptable):
             tiling = [data["tile_shape"], data["walked"], data["pitch"]]
             arguments = [strides[value], *tiling, data.get("by_rows") or host.truth(False)]
-            data |= call(host, self.helpers[1], arguments, f"{self.open_inputs[value]}_")
+            data |= call(host, self._operand, arguments, f"{self.open_inputs[value]}_")
         return data
 
     def _overflows(self, elements: Index, data: Mapping[str, SSAValue]) -> SSAValue:
         host, outputs = elements.builder, self.formula.signature.outputs
         width = host.index(sum(output.element.bytes for output in outputs))
         for value, load in self.formula.loads.items():
-            size, flag = load.tensor.element.bytes, self.datum(value, "is_broadcast", data)
-            width += (
-                0 if load.is_broadcast else size if flag is None else host.select(flag, 0, size)
-            )
+            if not load.is_broadcast:
+                size, flag = load.tensor.element.bytes, self.datum(value, "is_broadcast", data)
+                width += size if flag is None else host.select(flag, 0, size)
         dense_bytes = (elements * width.named("dense_width")).named("dense_bytes")
         return host.compare(dense_bytes, "sgt", self.target.l2_bytes)
 
@@ -157,7 +158,7 @@ class DynamicTrip(Trip):
         for result, name in zip(box.results, ub.TileBoxOp.FIELDS, strict=True):
             set_name(result, name)
         self.offset, self.copied = box.offset, box.columns
-        self.copied_rows = ub.Rows(box.rows, unpack(build, extents)[-1].value, data["pitch"])
+        self.copied_rows = ub.Rows(box.rows, unpack_axes(build, extents)[-1].value, data["pitch"])
         self.columns = build.index(box.rows) * box.columns
         self.kept_columns = build.index(variant.plan.tile_elems)
         if by_rows := data.get("by_rows"):

@@ -14,25 +14,28 @@ from xdsl.ir import SSAValue
 from bcast.dialects import ub
 from bcast.dialects.names import set_name
 from bcast.passes.convert.dynamic import DynamicTrip, DynamicVariant
-from bcast.passes.convert.open_tiling import PaddedRows, tiling_function, unpack
+from bcast.passes.convert.open_tiling import PaddedRows, tiling_function
 from bcast.passes.convert.tiling_function import call, finish_function, start_function
 from bcast.passes.convert.variant import Placed, Trip
-from bcast.passes.index_builder import Index, IndexBuilder
+from bcast.passes.index_builder import Index, IndexBuilder, named, unpack_axes
 from bcast.passes.tiles.spread_layout import MOST_ROW_STRIDE, SHORTEST_PACKED_ROW, row_multiple
 from bcast.passes.vector.sweep import Varies
 from bcast.targets.costs import CostModel
 
 
 class DynamicSpreadVariant(DynamicVariant):
-    def _helpers(self) -> list[FuncOp]:
-        multiple, name, rank = row_multiple(self.formula, self.target), self.name, self.rank
-        even = CostModel(self.target, busy_cores=self.target.cores).gathered_for_an_unaligned_row
+    def _build_helpers(self) -> None:
+        name, rank, target = self.name, self.rank, self.target
+        wasted = CostModel(target, busy_cores=target.cores).gathered_for_an_unaligned_row
         # A row is loaded and stored.
-        rows = PaddedRows(self.formula.sparsity, 2 * even) if rank > 1 else None
-        tiling = tiling_function(name, rank, self.plan, multiple, self.target, rows)
-        if rank == 1 or not self.open_inputs:
-            return [tiling]
-        return [tiling, _fits_rows_function(name, rank), _pattern_function(name, rank)]
+        rows = PaddedRows(self.formula.sparsity, 2 * wasted) if rank > 1 else None
+        multiple = row_multiple(self.formula, target)
+        self._tiling = tiling_function(name, rank, self.plan, multiple, target, rows)
+        self.helpers = [self._tiling]
+        if rank > 1 and self.open_inputs:
+            self._fits_rows = _fits_rows_function(name, rank)
+            self._pattern = _pattern_function(name, rank)
+            self.helpers += [self._fits_rows, self._pattern]
 
     def _tile(
         self,
@@ -42,28 +45,27 @@ class DynamicSpreadVariant(DynamicVariant):
         strides: Mapping[int, SSAValue],
     ) -> dict[str, SSAValue]:
         if self.rank == 1:
-            return call(host, self.helpers[0], [extents, cores])
+            return call(host, self._tiling, [extents, cores])
         names = {value: f"{name}_" for value, name in self.open_inputs.items()}
         fit = [
             flag
             for value, each in strides.items()
-            for flag in call(host, self.helpers[1], [each], names[value]).values()
+            for flag in call(host, self._fits_rows, [each], names[value]).values()
         ]
-        data = call(host, self.helpers[0], [extents, cores, host.all_of(fit or [host.truth(True)])])
+        data = call(host, self._tiling, [extents, cores, host.all_of(fit or [host.truth(True)])])
         for value, each in strides.items():
             tile = data["tile_shape"], data["by_rows"]
-            data |= call(host, self.helpers[2], [each, *tile], names[value])
+            data |= call(host, self._pattern, [each, *tile], names[value])
         return data
 
     def capacity(self, value: int) -> int:
-        formula, most = self.formula, self.plan.tile_elems
+        """A full tile, but for what comes from scalars alone, and the scratch that spreads that."""
+        formula = self.formula
         sources = {scratch: formula.source_of(step) for step, scratch in formula.scratch.items()}
-        if (
-            formula.origins.get(source := sources.get(value, value))
-            or source not in formula.origins
-        ):
-            return most
-        return self.layout.of_value(value, formula.element_bits[value] // 8 or 1).reach
+        source = sources.get(value, value)
+        if source in formula.origins and formula.origins[source] is None:
+            return self.layout.of_value(value, formula.element_bits[value] // 8 or 1).reach
+        return self.plan.tile_elems
 
     def is_kept(self, value: int, data: Mapping[str, SSAValue]) -> bool:
         return value in self.layout.kept
@@ -77,7 +79,7 @@ class DynamicSpreadVariant(DynamicVariant):
 def _fits_rows_function(name: str, rank: int) -> FuncOp:
     """Whether a copy can load an input's rows, or its column."""
     func, build = start_function(f"{name}.fits_rows", {"strides": ub.AxesType(IntAttr(rank))})
-    *_, down, across = unpack(build, func.args[0])
+    *_, down, across = unpack_axes(build, func.args[0])
     most = build.select(build.compare(across, "eq", 0), 1, MOST_ROW_STRIDE).named("most")
     fits = build.all_of([build.compare(across, "sle", 1), build.compare(down, "sle", most)])
     finish_function(func, {"fits_rows": fits})
@@ -89,7 +91,7 @@ def _pattern_function(name: str, rank: int) -> FuncOp:
     axes = ub.AxesType(IntAttr(rank))
     arguments = {"strides": axes, "tile_shape": axes, "by_rows": i1}
     func, build = start_function(f"{name}.pattern", arguments)
-    (strides, tile), by_rows = (unpack(build, each) for each in func.args[:2]), func.args[2]
+    (strides, tile), by_rows = (unpack_axes(build, each) for each in func.args[:2]), func.args[2]
     reach = [
         (step * (size - 1)).named(f"reach{n}")
         for n, (step, size) in enumerate(zip(strides, tile, strict=True))
@@ -101,7 +103,7 @@ def _pattern_function(name: str, rank: int) -> FuncOp:
         for axis in reversed(range(axes)):
             follows.append(build.compare(reach[axis], "eq", inner * (tile[axis] - 1)))
             inner *= tile[axis]
-        return _named(build.all_of(follows), name)
+        return named(build.all_of(follows), name)
 
     down = build.compare(sum(reach[:-1], build.index(0)), "ne", 0)
     is_dense, is_flat_row = is_one_run(rank, "is_dense"), build.compare(reach[-1], "eq", 0)
@@ -109,17 +111,12 @@ def _pattern_function(name: str, rank: int) -> FuncOp:
     is_long = build.compare(tile[-1], "sge", SHORTEST_PACKED_ROW)
     is_column = build.all_of([is_flat_row, is_long, is_one_run(rank - 1, "rows_follow")])
     is_repeated = build.any_of(
-        [by_rows, is_dense, _named(is_row, "is_row"), _named(is_column, "is_column")]
+        [by_rows, is_dense, named(is_row, "is_row"), named(is_column, "is_column")]
     )
     across = build.any_of([is_dense, build.negation(is_flat_row)])
     pattern = {"down": down, "across": across, "is_repeated": is_repeated}
     finish_function(func, pattern)
     return func
-
-
-def _named(condition: SSAValue, name: str) -> SSAValue:
-    set_name(condition, name)
-    return condition
 
 
 class _Source(NamedTuple):
@@ -144,12 +141,12 @@ class _Trip(DynamicTrip):
         return Placed(tile, Varies.BY_TILE | Varies.BY_LANE)
 
     def swept(self, value: int) -> tuple[None, Index]:
-        if value not in (origins := self.variant.formula.origins):
+        origins = self.variant.formula.origins
+        if value not in origins:
             return None, self._whole
-        origin = origins[value]
-        return None, self.build.index(1) if origin is None else self._sources[
-            origin.tensor.name
-        ].reach
+        if (origin := origins[value]) is None:
+            return None, self.build.index(1)
+        return None, self._sources[origin.tensor.name].reach
 
     def load(self, value: int, tensor: SSAValue, tile: SSAValue) -> None:
         offset, copied = self.offset, (self.copied, self.copied_rows)
@@ -186,8 +183,8 @@ class _Trip(DynamicTrip):
         found = build.insert(ub.FootprintOp(self.box.corner, self.box.sizes, strides))
         set_name(found.offset, f"{name}_part")
         flags = [data["by_rows"], data[f"{name}_down"], data[f"{name}_across"]]
-        has_rows = _named(build.all_of(flags), f"{name}_has_rows")
-        number, stride = build.select(has_rows, self._rows, 1), unpack(build, strides)[-2]
+        has_rows = named(build.all_of(flags), f"{name}_has_rows")
+        number, stride = build.select(has_rows, self._rows, 1), unpack_axes(build, strides)[-2]
         rows = ub.Rows(number.value, stride.value, self._pitch.value)
         copied = build.select(has_rows, self.columns, found.span).value, rows
         reach = build.select(has_rows, self._whole, found.span).named(f"{name}_count")

@@ -28,7 +28,7 @@ from bcast.passes.liveness.flow import Kind
 from bcast.support.numbers import round_up
 
 
-class Kernel:
+class KernelBuilder:
     """Its arguments are the tensors, the host's scalars, and the tiling `data`."""
 
     def __init__(
@@ -68,9 +68,8 @@ class Kernel:
 
     def build(self, plan: Plan) -> FuncOp:
         formula, variant = self.formula, self.variant
-        for record in filter(
-            None, (plan, CubePlan.of(formula.func), Peak.of(formula.func), variant.extent)
-        ):
+        records = plan, CubePlan.of(formula.func), Peak.of(formula.func), variant.extent
+        for record in filter(None, records):
             record.attach(self.func)
         Candidate.attach_all(self.func, Candidate.all_of(formula.func))
         self.func.body.block.add_op(end := ReturnOp())
@@ -109,14 +108,12 @@ class Kernel:
         return self.func
 
     def _tile_types(self) -> list[ub.TileType]:
-        formula = self.formula
-        return [
-            ub.TileType(
-                IntAttr(round_up(self.variant.capacity(value), granule)),
-                *(formula.tile_element(value).type, formula.is_mask(value)),
-            )
-            for value, granule in enumerate(granules(formula, self.target))
-        ]
+        formula, types = self.formula, []
+        for value, granule in enumerate(granules(formula, self.target)):
+            capacity = IntAttr(round_up(self.variant.capacity(value), granule))
+            element = formula.tile_element(value)
+            types.append(ub.TileType(capacity, element.type, formula.is_mask(value)))
+        return types
 
     def _read_scalars(self, build: IndexBuilder) -> None:
         parameters = zip(self.formula.func.args, self.formula.signature.parameters, strict=False)

@@ -12,9 +12,10 @@ from bcast.dialects import ub
 from bcast.dialects.names import set_name
 from bcast.dialects.records import Plan
 from bcast.passes.convert.tiling_function import finish_function, split_over_cores, start_function
-from bcast.passes.index_builder import Index, IndexBuilder
+from bcast.passes.index_builder import Index, named, pack_axes, unpack_axes
 from bcast.passes.tiles.run_time_tile import run_time_tile
 from bcast.passes.tiles.spread_layout import MOST_ROW_STRIDE
+from bcast.support.numbers import round_down
 from bcast.targets.model import Target
 
 _ROWS_IN_A_BLOCK = 16
@@ -35,6 +36,16 @@ class PaddedRows(NamedTuple):
     """A copy wastes time on each row that starts within a block, and shorter ones stay flat."""
 
 
+class _Cut(NamedTuple):
+    """A tile on the last axis."""
+
+    columns: Index
+    room: Index
+    """How many times that a tile has room for, on the outer axes."""
+    data: dict[str, SSAValue]
+    """What the kernel is told of its rows."""
+
+
 def tiling_function(
     name: str,
     rank: int,
@@ -46,56 +57,119 @@ def tiling_function(
     """Rows in UB start on a multiple of `row_multiple` elements."""
     axes = IndexType() if rank == 1 else ub.AxesType(IntAttr(rank))
     arguments: dict[str, Attribute] = {"extents": axes, "cores": IndexType()}
-    func, build = start_function(
-        f"{name}.tiling", arguments | ({"may_have_rows": i1} if padded else {})
-    )
-    (*outer, length), cores = unpack(build, func.args[0]), func.args[1]
-    total = math.prod(outer, start=length).named("total")
-    limit = build.index(plan.tile_elems)
-    if not plan.equal_slots:
-        share = total.ceil_div(cores).named("share")
-        limit = run_time_tile(share, plan, target.lanes, build.min, build.max).named("limit")
+    if padded:
+        arguments["may_have_rows"] = i1
+    func, build = start_function(f"{name}.tiling", arguments)
+    extents, cores = unpack_axes(build, func.args[0]), func.args[1]
 
-    flat = limit if padded is None else build.max(limit // padded.sparsity, 1).named("flat_limit")
-    columns, more = build.max(build.min(length, flat), 1), {}
-    if rank > 1:
-        pitch, room = columns.named("flat"), flat // columns
-        if plan.in_registers or padded:
-            # An empty frame has one row, of no length.
-            sized = build.max(length, 1).named("length")
-            unit = row_multiple if padded else target.lanes
-            row, rows = _rows(sized, outer[-1], limit, plan, target.lanes, unit)
-            if padded:
-                rows = build.min(build.min(rows, outer[-1]), ub.MOST_ROWS).named("height")
-                is_aligned = build.compare(length % row_multiple, "eq", 0)
-                shortest = build.select(
-                    is_aligned,
-                    _SHORTEST_PADDED_ROW,
-                    max(_SHORTEST_PADDED_ROW, padded.shortest_unaligned),
-                )
-                allowed = [func.args[2], build.compare(length, "sge", shortest.named("shortest"))]
-                by_rows = _pays_to_pad(length, rows * row, build.min(limit, total), allowed)
-            else:
-                by_rows = _pays_by_rows(length, plan, target)
-            pitch = build.select(by_rows, _round_up(row, row_multiple), columns)
-            columns, room = build.select(by_rows, row, columns), build.select(by_rows, rows, room)
-            more = {"by_rows": by_rows}
-        more["pitch"] = pitch.named("pitch").value
-    tile = [columns.named(f"size{rank - 1}")]
-    for axis, extent in reversed(list(enumerate(outer))):
+    cutter = _Cutter(extents, cores, plan, row_multiple, target)
+    if padded:
+        cut = cutter.padded_or_flat(padded, may_have_rows=func.args[2])
+    else:
+        cut = cutter.in_rows_or_flat() if rank > 1 and plan.in_registers else cutter.flat()
+    tile = _tile_shape(extents, cut)
+    grid = [
+        extent.ceil_div(size).named(f"pieces{axis}")
+        for axis, (extent, size) in enumerate(zip(extents, tile, strict=True))
+    ]
+
+    teams, walked = None, grid
+    if rank == 1:
+        data = {"tile_shape": named(tile[0].value, "tile_shape")}
+    else:
+        data = {"tile_shape": pack_axes(tile, "tile_shape"), **cut.data}
+        if plan.keep and not padded:
+            teams, walked = _teams(grid, cores)
+        data["grid"] = pack_axes(grid, "grid")
+        data["walked"] = data["grid"] if teams is None else pack_axes(walked, "walked")
+    tiles = math.prod(walked[1:], start=walked[0]).named("tiles")
+    finish_function(func, split_over_cores(tiles, cores, teams) | data)
+    return func
+
+
+class _Cutter:
+    """Cuts the last axis. A tile is swept flat, unless the host finds that rows pay."""
+
+    def __init__(
+        self, extents: list[Index], cores: SSAValue, plan: Plan, row_multiple: int, target: Target
+    ):
+        self.plan, self.row_multiple, self.target = plan, row_multiple, target
+        *self.outer, self.length = extents
+        self.build = build = self.length.builder
+        self.total = math.prod(self.outer, start=self.length).named("total")
+        self.limit = build.index(plan.tile_elems)
+        """The most elements in a tile."""
+        if not plan.equal_slots:
+            share = self.total.ceil_div(cores).named("share")
+            self.limit = run_time_tile(share, plan, target.lanes, build.min, build.max)
+            self.limit.named("limit")
+
+    def flat(self) -> _Cut:
+        return self._flat_within(self.limit)
+
+    def in_rows_or_flat(self) -> _Cut:
+        flat = self.flat()
+        row, rows = self._rows(self.target.lanes)
+        return self._either(_pays_by_rows(self.length, self.target), row, rows, flat)
+
+    def padded_or_flat(self, padded: PaddedRows, may_have_rows: SSAValue) -> _Cut:
+        build, length = self.build, self.length
+        flat = self._flat_within(build.max(self.limit // padded.sparsity, 1).named("flat_limit"))
+        row, rows = self._rows(self.row_multiple)
+        rows = build.min(build.min(rows, self.outer[-1]), ub.MOST_ROWS).named("height")
+        is_aligned = build.compare(length % self.row_multiple, "eq", 0)
+        if_unaligned = max(_SHORTEST_PADDED_ROW, padded.shortest_unaligned)
+        shortest = build.select(is_aligned, _SHORTEST_PADDED_ROW, if_unaligned).named("shortest")
+        is_long = build.compare(length, "sge", shortest)
+        # Padded rows span only two axes, which may leave a tile far too small.
+        elements, wanted = rows * row, build.min(self.limit, self.total)
+        fits_a_copy = build.compare(length, "sle", MOST_ROW_STRIDE)
+        is_large = build.compare(elements * _MOST_SHRINKING, "sge", wanted)
+        by_rows = build.all_of([may_have_rows, is_long, fits_a_copy, is_large])
+        return self._either(by_rows, row, rows, flat)
+
+    def _flat_within(self, limit: Index) -> _Cut:
+        columns = self.build.max(self.build.min(self.length, limit), 1)
+        if not self.outer:
+            return _Cut(columns, self.build.index(1), {})
+        return _Cut(columns.named("flat"), limit // columns, {"pitch": columns.value})
+
+    def _either(self, by_rows: SSAValue, row: Index, rows: Index, flat: _Cut) -> _Cut:
+        select = self.build.select
+        pitch = select(by_rows, row.round_up(self.row_multiple), flat.columns).named("pitch")
+        data = {"by_rows": named(by_rows, "by_rows"), "pitch": pitch.value}
+        return _Cut(select(by_rows, row, flat.columns), select(by_rows, rows, flat.room), data)
+
+    def _rows(self, unit: int) -> tuple[Index, Index]:
+        """The length of a tile's rows, and their number: whole rows if they fit, else a block.
+
+        A row takes a multiple of `unit` elements in UB.
+        """
+        build, limit, lanes = self.build, self.limit, self.target.lanes
+        # An empty frame has one row, of no length.
+        length = build.max(self.length, 1).named("length")
+        capacity = max(lanes, round_down(self.plan.tile_elems, lanes))
+        in_a_block = limit // build.min(self.outer[-1], _ROWS_IN_A_BLOCK)
+        narrow = build.max(in_a_block, _REGISTERS_IN_A_PIECE * lanes).named("narrow")
+        piece = build.min(narrow // lanes * lanes, capacity).named("piece")
+        even = length.ceil_div(length.ceil_div(piece)).round_up(lanes).named("even")
+        # With no input kept, only a block of rows saves loading a row again for each.
+        longest = limit if self.plan.in_registers else build.min(limit, piece * 2)
+        fits = build.compare(length, "sle", longest)
+        row = build.select(fits, length, build.min(even, length)).named("row")
+        most = (build.index(capacity) // row.round_up(unit)).named("most_rows")
+        return row, build.min((limit // row).named("wanted_rows"), most).named("rows")
+
+
+def _tile_shape(extents: list[Index], cut: _Cut) -> list[Index]:
+    """Outwards from the last axis, each takes even pieces of as much as there is room for."""
+    build, room = cut.columns.builder, cut.room
+    tile = [cut.columns.named(f"size{len(extents) - 1}")]
+    for axis, extent in reversed(list(enumerate(extents[:-1]))):
         most = build.max(build.min(extent, room.named(f"room{axis}")), 1).named(f"most{axis}")
         tile.insert(0, extent.ceil_div(extent.ceil_div(most)).named(f"size{axis}"))
         room = room // extent
-    sizes = zip((*outer, length), tile, strict=True)
-    grid = [n.ceil_div(size).named(f"pieces{axis}") for axis, (n, size) in enumerate(sizes)]
-    more = {"tile_shape": pack(tile, "tile_shape")} | more
-    teams, walked = _teams(grid, cores) if rank > 1 and plan.keep and not padded else (None, grid)
-    if rank > 1:
-        more |= {"grid": pack(grid, "grid")}
-        more |= {"walked": more["grid"] if teams is None else pack(walked, "walked")}
-    tiles = math.prod(walked[1:], start=walked[0]).named("tiles")
-    finish_function(func, split_over_cores(tiles, cores, teams) | more)
-    return func
+    return tile
 
 
 def _teams(grid: list[Index], cores: SSAValue) -> tuple[Index, list[Index]]:
@@ -103,9 +177,8 @@ def _teams(grid: list[Index], cores: SSAValue) -> tuple[Index, list[Index]]:
     that is broadcast on the outer axes. Also gives the grid that one team walks.
     """
     build = grid[0].builder
-    most = build.min(build.max(build.index(cores) // _LEAST_TEAM, 1), _MOST_TEAMS).named(
-        "most_teams"
-    )
+    affordable = build.max(build.index(cores) // _LEAST_TEAM, 1)
+    most = build.min(affordable, _MOST_TEAMS).named("most_teams")
     teams, inner, walked = build.index(1), build.index(1), []
     for axis, pieces in reversed(list(enumerate(grid))):
         inner = (inner * pieces).named(f"inner{axis}")
@@ -116,64 +189,21 @@ def _teams(grid: list[Index], cores: SSAValue) -> tuple[Index, list[Index]]:
     return teams, walked[::-1]
 
 
-def _pays_by_rows(length: Index, plan: Plan, target: Target) -> SSAValue:
+def _pays_by_rows(length: Index, target: Target) -> SSAValue:
     """A row must span two registers, and leave at most a quarter of their lanes idle."""
     build, lanes = length.builder, target.lanes
-    by_rows = build.all_of(
-        [
-            build.compare(length, "sge", 2 * lanes),
-            build.compare(_round_up(length, lanes) * 3, "sle", length * 4),
-            build.compare(length, "slt", 2**target.copy_gap_bits // 8),
-        ]
-    )
-    set_name(by_rows, "by_rows")
-    return by_rows
+    is_long = build.compare(length, "sge", 2 * lanes)
+    fills_lanes = build.compare(length.round_up(lanes) * 3, "sle", length * 4)
+    fits_a_copy = build.compare(length, "slt", 2**target.copy_gap_bits // 8)
+    return build.all_of([is_long, fills_lanes, fits_a_copy])
 
 
-def _pays_to_pad(
-    length: Index, elements: Index, wanted: Index, allowed: list[SSAValue]
-) -> SSAValue:
-    """Padded rows span two axes. Their `elements` must not be far too few."""
-    build = length.builder
-    by_rows = build.all_of(
-        [
-            *allowed,
-            build.compare(length, "sle", MOST_ROW_STRIDE),
-            build.compare(elements * _MOST_SHRINKING, "sge", wanted),
-        ]
-    )
-    set_name(by_rows, "by_rows")
-    return by_rows
-
-
-def _rows(
-    length: Index, height: Index, limit: Index, plan: Plan, lanes: int, unit: int
-) -> tuple[Index, Index]:
-    """The length of a tile's rows, and their number: whole rows if they fit, else a block.
-
-    A row takes a multiple of `unit` elements in UB.
-    """
-    build, capacity = length.builder, max(lanes, plan.tile_elems // lanes * lanes)
-    narrow = build.max(limit // build.min(height, _ROWS_IN_A_BLOCK), _REGISTERS_IN_A_PIECE * lanes)
-    piece = build.min(narrow.named("narrow") // lanes * lanes, capacity).named("piece")
-    even = _round_up(length.ceil_div(length.ceil_div(piece)), lanes).named("even")
-    # With no input kept, only a block of rows saves loading a row again for each.
-    fits = build.compare(length, "sle", limit if plan.in_registers else build.min(limit, piece * 2))
-    row = build.select(fits, length, build.min(even, length)).named("row")
-    most = (build.index(capacity) // _round_up(row, unit)).named("most_rows")
-    return row, build.min((limit // row).named("wanted_rows"), most).named("rows")
-
-
-def _round_up(value: Index, multiple: int) -> Index:
-    return value.ceil_div(multiple) * multiple
-
-
-def operand_function(name: str, rank: int, plan: Plan, target: Target) -> FuncOp:
+def operand_function(name: str, rank: int, target: Target) -> FuncOp:
     """From an input's strides: its pitch in UB, whether its rows repeat, and whether it is kept."""
     axes = ub.AxesType(IntAttr(rank))
     arguments = {"strides": axes, "tile_shape": axes, "walked": axes, "pitch": IndexType()}
     func, build = start_function(f"{name}.operand", arguments | {"by_rows": i1})
-    strides, tile, walked = (unpack(build, each) for each in func.args[:3])
+    strides, tile, walked = (unpack_axes(build, each) for each in func.args[:3])
     pitch, by_rows = func.args[3:]
 
     def reach(sizes: Sequence[Index], axes: slice, name: str) -> Index:
@@ -190,25 +220,3 @@ def operand_function(name: str, rank: int, plan: Plan, target: Target) -> FuncOp
     is_kept = build.compare(reach(walked, slice(None), "between"), "eq", 0)
     finish_function(func, {"pitch": own_pitch.value, "repeats": repeats, "is_kept": is_kept})
     return func
-
-
-def unpack(build: IndexBuilder, axes: SSAValue) -> list[Index]:
-    """One axis travels as a plain index."""
-    if not isinstance(axes.type, ub.AxesType):
-        return [build.index(axes)]
-    return [
-        build.index(build.insert(ub.AxisOp(axes, d)).result) for d in range(axes.type.rank.data)
-    ]
-
-
-def pack(indices: Sequence[Index], name: str) -> SSAValue:
-    if len(indices) > 1:
-        return pack_axes(indices, name)
-    set_name(indices[0].value, name)
-    return indices[0].value
-
-
-def pack_axes(indices: Sequence[Index], name: str) -> SSAValue:
-    packed = indices[0].builder.insert(ub.AxesOp([index.value for index in indices])).result
-    set_name(packed, name)
-    return packed

@@ -24,11 +24,8 @@ class Scalars:
                 _check_scalar_unit(op)
                 from_tensors.add(op.results[0])
                 self.in_kernel.append(op)
-            elif isinstance(op, PrimitiveOp) and not (
-                op.primitive.cpp or op.primitive.name == "cast"
-            ):
-                raise error_at(op, f"the host cannot compute '{op.primitive.name}'")
             else:
+                _check_host(op)
                 self.on_host.append(op)
 
         on_host = set(self.on_host)
@@ -43,6 +40,11 @@ class Scalars:
         self.in_kernel[:0] = constants
         self.passed = [value for value in crossing if value.owner not in constants]
         """The host's values that the kernel takes as arguments."""
+
+
+def _check_host(op: Operation) -> None:
+    if isinstance(op, PrimitiveOp) and not op.primitive.cpp and op.primitive.name != "cast":
+        raise error_at(op, f"the host cannot compute '{op.primitive.name}'")
 
 
 def _check_scalar_unit(op: Operation) -> None:

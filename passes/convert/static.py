@@ -3,17 +3,15 @@
 import math
 from collections.abc import Mapping
 
-from xdsl.dialects import scf
 from xdsl.dialects.builtin import IndexType
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, SSAValue
-from xdsl.rewriter import InsertPoint
+from xdsl.ir import SSAValue
 
 from bcast.dialects import ub
 from bcast.dialects.elements import element_of
 from bcast.dialects.records import Plan, target_of
 from bcast.dialects.shapes import Shape
-from bcast.passes.canonicalize_shapes.frame import strides as dense_strides
+from bcast.passes.canonicalize_shapes.frame import dense_strides
 from bcast.passes.convert.tiling_function import (
     call,
     finish_function,
@@ -37,7 +35,7 @@ class StaticVariant(ElementwiseVariant):
         self.extent = self.layout.extent
         self.max_trips = self.tiling.tiles // self.tiling.groups
         self.aside_capacity = self.tiling.columns
-        self.helpers = [tiling_function(self.name, self.tiling)]
+        self.helpers = [_tiling_function(self.name, self.tiling)]
 
     def tiling_data(
         self, host: IndexBuilder, cores: SSAValue, tensors: Mapping[str, SSAValue]
@@ -71,7 +69,7 @@ class StaticVariant(ElementwiseVariant):
         return StaticTrip(self, tile, group, is_first)
 
 
-def tiling_function(name: str, tiling: Tiling) -> FuncOp:
+def _tiling_function(name: str, tiling: Tiling) -> FuncOp:
     func, build = start_function(f"{name}.tiling", {"cores": IndexType()})
     tiles = build.index(tiling.tiles // tiling.groups)
     teams = build.min(func.args[0], tiling.groups) if tiling.groups > 1 else None
@@ -87,15 +85,14 @@ class StaticTrip(Trip):
     def __init__(self, variant: StaticVariant, tile: Index, group: Index, is_first: SSAValue):
         self.variant, self.tiling, self.is_first = variant, variant.tiling, is_first
         self.build = tile.builder
-        tiling, last = self.tiling, len(self.tiling.frame) - 1
+        tiling = self.tiling
         self.corner = [self.build.index(0)] * len(tiling.frame)
         for number, axes in (group, tiling.group_axes), (tile, tiling.walked_axes):
             for position, axis in enumerate(axes):
                 piece = number // math.prod(tiling.grid[each] for each in axes[position + 1 :])
                 start = (piece % tiling.grid[axis] if position else piece) * tiling.tile[axis]
-                self.corner[axis] = self.build.index(
-                    start.named(f"start{axis}" if last else "offset")
-                )
+                start.named(f"start{axis}" if len(tiling.frame) > 1 else "offset")
+                self.corner[axis] = self.build.index(start)
 
         self.rows = self._packed(tiling.rows).named("rows") if tiling.by_rows else None
         self.columns = self._columns(kept=False).named("columns" if tiling.by_rows else "count")
@@ -131,15 +128,11 @@ class StaticTrip(Trip):
         looped, boxed = split_transfer(axes, self.variant.target)
         build, at = self._builder_for(arrival), self.build.index(0)
         for depth, axis in enumerate(looped):
-            body = Block([scf.YieldOp()], arg_types=[IndexType()])
-            build.insert(scf.ForOp(build.value(0), sizes[depth].value, build.value(1), [], body))
-            build = build.at(InsertPoint.at_start(body))
-            step = build.index(body.args[0]).named(f"j{depth}")
+            step = build.loop(sizes[depth], f"j{depth}")
+            build = step.builder
             offset = build.index(offset) + step * axis.stride
-            span = math.prod(inner.size for inner in axes[depth + 1 : -1]) * (
-                pitch or axes[-1].size
-            )
-            at = build.index(at) + step * span
+            rows = math.prod(inner.size for inner in axes[depth + 1 : -1])
+            at = build.index(at) + step * (rows * (pitch or axes[-1].size))
         box = [size.value for size in sizes[len(looped) :]], [build.value(a.stride) for a in boxed]
         placing = at.value if looped else None, build.value(pitch) if pitch else None
         build.insert(ub.NdDmaOp(tensor, offset.value, tile, *box, *placing))

@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from xdsl.ir import SSAValue
 
 from bcast.dialects import ub
-from bcast.passes.convert.open_tiling import pack_axes
 from bcast.passes.convert.static import StaticTrip, StaticVariant
 from bcast.passes.convert.variant import Placed, Trip
-from bcast.passes.index_builder import Index
+from bcast.passes.index_builder import Index, pack_axes
 from bcast.passes.tiles.spread_layout import SpreadLayout
 from bcast.passes.vector.sweep import Varies
 

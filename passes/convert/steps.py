@@ -7,21 +7,20 @@ from xdsl.ir import Operation, SSAValue
 
 from bcast.dialects import ub
 from bcast.dialects.elements import element_type
-from bcast.dialects.names import name_of, set_name
+from bcast.dialects.names import name_of
 from bcast.dialects.ub.storage import OnChipType
 from bcast.passes.convert.variant import Placed, Trip, Variant
 from bcast.passes.convert.vector_function import FunctionBuilder
 from bcast.passes.formula import StepOp, aliased, tensor_operands
-from bcast.passes.index_builder import IndexBuilder
+from bcast.passes.index_builder import IndexBuilder, named
 from bcast.passes.vector.selection import Selection
 from bcast.passes.vector.step_work import StepWork
 from bcast.passes.vector.sweep import Sweep, Varies
 
 
 def new_tile(build: IndexBuilder, of: OnChipType, name: str, kept: SSAValue | bool) -> SSAValue:
-    tile = build.insert(ub.TileOp(of, build.truth(True) if kept is True else kept or None)).tile
-    set_name(tile, name)
-    return tile
+    condition = build.truth(True) if kept is True else kept or None
+    return named(build.insert(ub.TileOp(of, condition)).tile, name)
 
 
 class StepBuilder:
@@ -41,7 +40,8 @@ class StepBuilder:
         """`placed` has the step's operands and results."""
         trip, formula = self.trip, self.variant.formula
         varies = {value: placed[value].varies for value in tensor_operands(step)}
-        rows, columns = trip.swept(result := formula.number[step.results[0]])
+        result = formula.number[step.results[0]]
+        rows, columns = trip.swept(result)
         is_flat = rows is None and not any(each.repeats for each in placed.values())
         maybe_scalars = [formula.values[value] for value in self.variant.maybe_scalars]
         work, aside, if_scalars = StepWork.of(
@@ -56,8 +56,10 @@ class StepBuilder:
         if isinstance(work, Selection):
             operands = map(aliased, work.operands)
             inputs = [placed[v].tile if v in placed else self.scalars[v] for v in operands]
-            count = columns.ceil_div(granule := work.instruction.granule) * granule
-            count.named(f"count_by_{granule}" if granule > 1 else "count")
+            granule = work.instruction.granule
+            count = columns.round_up(granule).named(
+                f"count_by_{granule}" if granule > 1 else "count"
+            )
             op = ub.ComputeOp(work.instruction, inputs, outputs[0].tile, count.value)
         else:
             op = FunctionBuilder(work, placed, self.scalars).build(
@@ -79,10 +81,8 @@ class StepBuilder:
         open_inputs = [
             numbers[v] for v, varies in sweep.chain.varies.items() if Varies.BY_LANE in varies
         ]
-        is_scalar = self.declare.all_of(
-            [trip.is_scalar(self.declare, each) for each in open_inputs]
-        )
-        set_name(is_scalar, "has_scalars")
+        conditions = [trip.is_scalar(self.declare, each) for each in open_inputs]
+        is_scalar = named(self.declare.all_of(conditions), "has_scalars")
         outputs = [trip.placed(None, tile) for tile in self._results(sweep, placed, is_scalar)]
         rows = None if self.rows is None else build.select(is_scalar, 1, self.rows).value
         columns = build.select(is_scalar, sweep.target.lanes, trip.columns)
@@ -97,10 +97,8 @@ class StepBuilder:
     ) -> list[SSAValue]:
         source = name_of(placed[next(iter(sweep.chain.varies))].tile)
         capacity = IntAttr(self.variant.aside_capacity)
-        return [
-            new_tile(
-                *(self.declare, ub.TileType(capacity, element_type(v.type))),
-                *(name_of(v) or f"of_{source}", kept),
-            )
-            for v in sweep.chain.results
-        ]
+        tiles = []
+        for value in sweep.chain.results:
+            of = ub.TileType(capacity, element_type(value.type))
+            tiles.append(new_tile(self.declare, of, name_of(value) or f"of_{source}", kept))
+        return tiles

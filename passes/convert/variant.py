@@ -4,18 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from xdsl.dialects.arith import OrIOp
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
 
 from bcast.dialects import pipe, ub
-from bcast.dialects.names import set_name
 from bcast.dialects.records import Extent, Plan
 from bcast.dialects.ub import CoreKind
 from bcast.passes.formula import Formula
-from bcast.passes.index_builder import Index, IndexBuilder
+from bcast.passes.index_builder import Index, IndexBuilder, named
 from bcast.passes.liveness.flow import Action, flow
 from bcast.passes.tiles.layout import Layout
 from bcast.passes.vector.sweep import Varies
@@ -83,7 +81,7 @@ class Trip(ABC):
     def unless_kept(self, is_kept: SSAValue) -> IndexBuilder:
         """A builder for work that only the first trip does, if its result is kept."""
         build = self.build
-        return build.only_if(build.insert(OrIOp(self.is_first, build.negation(is_kept))).result)
+        return build.only_if(build.any_of([self.is_first, build.negation(is_kept)]))
 
 
 class Variant(ABC):
@@ -166,16 +164,14 @@ class ElementwiseVariant(Variant):
     ) -> Trip:
         build, groups = core.builder, self.extent.groups
         member = (core % data["team_size"]).named("member") if "teams" in data else core
-        is_main = build.compare(member, "slt", data["main_cores"])
-        set_name(is_main, "is_main")
+        is_main = named(build.compare(member, "slt", data["main_cores"]), "is_main")
         main_tiles = build.index(data["main_tiles"])
         first = member * main_tiles - build.select(is_main, 0, member - data["main_cores"])
         trips = build.select(is_main, main_tiles, main_tiles - 1).named("tiles")
         first.named("first_tile")
 
-        group = team = (
-            (core // data["team_size"]).named("team") if "teams" in data else build.index(0)
-        )
+        team = (core // data["team_size"]).named("team") if "teams" in data else build.index(0)
+        group = team
         if groups > 1:
             rounds = (build.index(groups) - team).ceil_div(data["teams"]).named("rounds")
             outer = build.insert(pipe.ForOp(rounds.value, groups))

@@ -23,8 +23,8 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from bcast.dialects.bcast import FusedOp, PrimitiveOp, YieldOp, is_scalar
 from bcast.dialects.elements import Kind, element_of
 from bcast.dialects.primitives import Typing
-from bcast.dialects.records import EXPANDED, NO_CONTRACTION, Peak, Plan, target_of
-from bcast.passes.base import FormulaPass
+from bcast.dialects.records import EXPANDED, NO_CONTRACTION, target_of
+from bcast.passes.base import FormulaPass, has_counted_buffers
 from bcast.passes.canonicalize_shapes import enter_frame
 from bcast.passes.expand import (
     conversions,
@@ -75,7 +75,7 @@ class Expand(FormulaPass):
 
     def run(self, func: FuncOp) -> None:
         enter_frame(func)
-        if Peak.of(func) or Plan.of(func) or EXPANDED in func.attributes:
+        if has_counted_buffers(func) or EXPANDED in func.attributes:
             return
         ops = _expandable(func)
         # A compound drops the roundings between its functions, as a contraction does.

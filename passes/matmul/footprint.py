@@ -6,7 +6,7 @@ from functools import cached_property
 from bcast.dialects import cube
 from bcast.dialects.matmul_types import SCALE_GROUP, scales_in_row
 from bcast.dialects.records import OPEN_FRAME, CubePlan, Extent, Plan
-from bcast.dialects.shapes import Shape
+from bcast.passes.canonicalize_shapes.frame import elements_reached
 from bcast.passes.capacity import fitted_bytes
 from bcast.passes.formula import Formula
 from bcast.passes.liveness.buffers import assign_buffers
@@ -110,7 +110,7 @@ def matmul_extent(problem: Problem, plan: CubePlan) -> Extent:
         touched = batch * (m if by_row else turns) * (n if by_column else grid[2])
         distinct = (batch * m if by_row else 1) * (n if by_column else 1)
         if problem.frame is not None:
-            distinct = _reached(frame, problem.frame.strides[tensor.name])
+            distinct = elements_reached(frame, problem.frame.strides[tensor.name])
         read, moved = read + tensor.element.size(distinct), moved + tensor.element.size(touched)
     written = sum(each.element.size(batch * m * n) for each in problem.signature.outputs)
     frame = frame if problem.frame else (*OPEN_FRAME, *frame[-2:])
@@ -122,8 +122,4 @@ def _matrices(problem: Problem, position: int) -> int:
     """How many distinct ones a factor has."""
     if problem.frame is None:
         return problem.sizes[0] if problem.sides[position].is_batched else 1
-    return _reached(problem.frame.extents, problem.frame.factor_strides[position])
-
-
-def _reached(extents: Shape, strides: Shape) -> int:
-    return math.prod(extent for extent, stride in zip(extents, strides, strict=True) if stride)
+    return elements_reached(problem.frame.extents, problem.frame.factor_strides[position])

@@ -14,8 +14,6 @@ from bcast.dialects.cube.layouts import c0_of, row_granule
 from bcast.dialects.cube.results import stored_types
 from bcast.dialects.elements import Element, element_of
 from bcast.dialects.interfaces import work_in
-from bcast.dialects.locations import error_at
-from bcast.dialects.matmul import matmul_of
 from bcast.dialects.matmul_types import SCALE_PAIR
 from bcast.dialects.names import name_of
 from bcast.dialects.product_frame import product_frame
@@ -23,27 +21,12 @@ from bcast.dialects.records import target_of
 from bcast.dialects.signature import Factor, Input, Signature
 from bcast.dialects.ub import CoreKind, core_kind
 from bcast.passes.canonicalize_shapes.open_shapes import known_strides, rank_tiers
+from bcast.passes.capabilities import require_cube
 from bcast.passes.formula import Formula
-from bcast.targets.built_in import built_in, built_in_names
 from bcast.targets.model import Pipe, Target
 
 _TYPICAL_SIDE = 4096
 _TYPICAL_BATCH = 256
-
-
-def require_cube(func: FuncOp) -> None:
-    if (op := matmul_of(func)) is not None and (lack := _lack(target := target_of(func))):
-        able = " or ".join(name for name in built_in_names() if not _lack(built_in(name)))
-        cause = f"{target.name} cannot run a matmul: it {lack}"
-        raise error_at(op, cause, f"compile for {able}")
-
-
-def _lack(target: Target) -> str | None:
-    if not target.has_cube:
-        return "has no Cube that bcast drives"
-    if not (target.register_chains and target.broadcast_in_transfer):
-        return "lacks the vector functions or the NDDMA that take the product further"
-    return None
 
 
 class Side(NamedTuple):

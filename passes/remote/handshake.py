@@ -17,7 +17,7 @@ from xdsl.rewriter import InsertPoint
 
 from bcast.dialects import comm, pipe
 from bcast.dialects.names import set_name
-from bcast.passes.index_builder import IndexBuilder
+from bcast.passes.index_builder import IndexBuilder, named
 from bcast.passes.remote.links import Links
 
 
@@ -37,8 +37,8 @@ class Handshake:
         self.words = links.passed(comm.WordsOp(_WORDS_IN_A_LINK * len(self.offsets)), "signals")
         self.failure = links.passed(comm.FailureOp(), "failure")
         self.launch = build.insert(comm.LaunchNumberOp(links.ring)).result
-        self.speaks = build.all_of([build.compare(links.core, "eq", 0), links.is_up])
-        set_name(self.speaks, "speaks")
+        is_first_core = build.compare(links.core, "eq", 0)
+        self.speaks = named(build.all_of([is_first_core, links.is_up]), "speaks")
 
     def surround(self, loop: pipe.ForOp) -> None:
         links, before = self.links, self.links.build

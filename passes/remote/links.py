@@ -10,29 +10,17 @@ from xdsl.rewriter import InsertPoint, Rewriter
 
 from bcast.dialects import comm, ub
 from bcast.dialects.elements import U8
-from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe, set_name
-from bcast.dialects.records import target_of
 from bcast.dialects.signature import Parameter, Signature
 from bcast.dialects.ub.launch import function_of
 from bcast.dialects.ub.storage import OnChipType
 from bcast.passes.index_builder import IndexBuilder
-from bcast.targets.built_in import built_in, built_in_names
 
 
-def require_links(func: FuncOp) -> None:
-    target = target_of(func)
-    if not (target.has_hcomm and target.broadcast_in_transfer) and Signature.unchecked(func).links:
-        lack = "NDDMA for staged tiles" if target.has_hcomm else "Hcomm that bcast drives"
-        able = " or ".join(name for name in built_in_names() if built_in(name).has_hcomm)
-        cause = f"{target.name} cannot reach another card: it has no {lack}"
-        raise error_at(func, cause, f"compile for {able}")
-
-
-def peer_name(offset: int) -> str:
-    return {1: "next", -1: "previous"}.get(
-        offset, f"{'ahead' if offset > 0 else 'behind'}{abs(offset)}"
-    )
+def _peer_name(offset: int) -> str:
+    if abs(offset) == 1:
+        return "next" if offset > 0 else "previous"
+    return f"ahead{offset}" if offset > 0 else f"behind{-offset}"
 
 
 class Remote(NamedTuple):
@@ -72,11 +60,9 @@ class Links:
         world = build.insert(comm.WorldSizeOp(self.ring)).result
         self.is_remote: dict[int, SSAValue] = {}
         for offset in signature.links:
-            twin = self.is_remote.get(-offset)
-            self.is_remote[offset] = twin or build.compare(
-                build.index(abs(offset)) % world, "ne", 0
-            )
-            set_name(self.is_remote[offset], "has_peer" + f"{abs(offset)}" * (abs(offset) != 1))
+            distance, twin = abs(offset), self.is_remote.get(-offset)
+            self.is_remote[offset] = twin or build.compare(build.index(distance) % world, "ne", 0)
+            set_name(self.is_remote[offset], "has_peer" if distance == 1 else f"has_peer{distance}")
 
     def passed(self, on_host: Operation, name: str) -> SSAValue:
         """A further argument of the kernel."""
@@ -92,7 +78,7 @@ class Links:
         if (key := ("tensor", (tensor, offset))) not in self._known:
             assert isinstance(tensor, BlockArgument)
             given = [*self.launch.arguments, *self._passed][tensor.index]
-            where = "there" if tensor in self.remotes else f"on_{peer_name(offset)}"
+            where = "there" if tensor in self.remotes else f"on_{_peer_name(offset)}"
             name = f"{describe(tensor)}_{where}"
             self._known[key] = self.passed(comm.RemoteOp(given, comm.Peer(offset)), name)
         return self._known[key]
@@ -103,7 +89,7 @@ class Links:
             op = comm.ChannelOp(self.ring, comm.Peer(offset), self.core)
             assert isinstance(self.is_up.owner, Operation)
             Rewriter.insert_op(op, InsertPoint.after(self.is_up.owner))
-            set_name(op.channel, f"to_{peer_name(offset)}")
+            set_name(op.channel, f"to_{_peer_name(offset)}")
             self._known[key] = op.channel
         return self._known[key]
 

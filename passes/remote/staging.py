@@ -1,6 +1,5 @@
 """Turns each copy of a peer's tensor into a transfer, and a copy of what that stages."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -18,9 +17,8 @@ from bcast.dialects.names import describe
 from bcast.dialects.records import Extent
 from bcast.dialects.signature import Input
 from bcast.dialects.ub.storage import capacity_of
-from bcast.dialects.views import Split
-from bcast.passes.convert.open_tiling import pack_axes
-from bcast.passes.index_builder import Index, IndexBuilder
+from bcast.passes.formula import sparsity_of
+from bcast.passes.index_builder import Index, IndexBuilder, pack_axes
 from bcast.passes.loops.work import is_done_once, work_units
 from bcast.passes.remote.links import Links
 
@@ -89,22 +87,17 @@ class Staging:
         run = _run_of(copy, build)
         if tensor not in self.stages:
             self.stages[tensor] = self._stage(copy, tensor, run)
-        ends = (
-            self.stages[tensor],
-            run.in_stage.value,
-            links.on_peer(tensor, offset),
-            run.start.value,
-        )
+        here = self.stages[tensor], run.in_stage.value
+        ends = *here, links.on_peer(tensor, offset), run.start.value
         kind = comm.WriteOp if isinstance(copy, ub.CopyOutOp) else comm.ReadOp
         links.checked(build, kind(links.hcomm, links.channel(offset), ends, run.length.value))
         Rewriter.erase_op(copy)
 
     def _stage(self, copy: _Copy, tensor: SSAValue, run: _Run) -> SSAValue:
         signature, parameter = self.links.signature, self.links.remotes[tensor].parameter
-        views = signature.lineage(parameter) if isinstance(parameter, Input) else []
-        kinds = (each.view.kind for each in views if each.view)
-        # The run of a split's part takes the other parts along.
-        room = capacity_of(copy.tile) * math.prod(k.parts for k in kinds if isinstance(k, Split))
+        room = capacity_of(copy.tile)
+        if isinstance(parameter, Input):
+            room *= sparsity_of(parameter, signature)
         if run.in_stage.known == 0 and self.is_static:
             room = largest_size(run.length.value) or room
         tile = ub.tile_of(copy.tile)

@@ -22,8 +22,8 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.elements import BOOL, F32, I32, I64, U8, Element, constant_attr, element_of
 from bcast.dialects.names import set_name
-from bcast.dialects.records import Peak, Plan, target_of
-from bcast.passes.base import FormulaPass
+from bcast.dialects.records import target_of
+from bcast.passes.base import FormulaPass, has_counted_buffers
 from bcast.passes.canonicalize_shapes import enter_frame
 from bcast.passes.expand import expand_additions
 from bcast.passes.formula import Formula, aliased, is_alias
@@ -41,7 +41,7 @@ class Spread(FormulaPass):
     def run(self, func: FuncOp) -> None:
         enter_frame(func)
         target = target_of(func)
-        if target.broadcast_in_transfer or Peak.of(func) or Plan.of(func) or Formula(func).scratch:
+        if target.broadcast_in_transfer or has_counted_buffers(func) or Formula(func).scratch:
             return
         if PatternRewriteWalker(ReadAsScalar()).rewrite_region(func.body):
             expand_additions(func)

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from bcast.dialects.shapes import Shape
-from bcast.passes.canonicalize_shapes.frame import strides as dense_strides
+from bcast.passes.canonicalize_shapes.frame import dense_strides, elements_reached
 from bcast.passes.tiles.tiling import Axis, Tiling
 from bcast.passes.vector.sweep import Varies
 from bcast.support.numbers import round_up
@@ -32,8 +32,7 @@ class Arrival(NamedTuple):
         tiling: Tiling, strides: Shape, width: int, target: Target, small: bool, keep: bool
     ) -> "Arrival":
         outer = tiling.source_axes(strides)
-        moves = not keep or any(strides[axis] for axis in tiling.walked_axes)
-        varies = Varies.BY_TILE if moves else Varies(0)
+        varies = Varies(0) if keep and tiling.can_keep(strides) else Varies.BY_TILE
         differs = any(axis.stride for axis in outer)
         is_packed = [axis.stride for axis in outer] in ([], [1])
         may_splat = small and width <= target.compute_bytes and tiling.elements > 1
@@ -43,9 +42,8 @@ class Arrival(NamedTuple):
             varies |= Varies.BY_LANE
             return Arrival(strides, width, 1, tiling.elements, 0, outer, is_packed, varies)
         if may_splat and not strides[-1]:
-            return Arrival(
-                strides, width, tiling.rows, 1, 1, outer, is_packed, varies | Varies.BY_ROW
-            )
+            varies |= Varies.BY_ROW
+            return Arrival(strides, width, tiling.rows, 1, 1, outer, is_packed, varies)
         columns, varies = tiling.columns, varies | Varies.BY_LANE
         if small and not differs:
             return Arrival(strides, width, 1, columns, 0, [], strides[-1] == 1, varies)
@@ -57,7 +55,9 @@ class Arrival(NamedTuple):
     @staticmethod
     def dense(tiling: Tiling, width: int, target: Target) -> "Arrival":
         """That of a result."""
-        return Arrival.of(tiling, dense_strides(tiling.frame), width, target, False, False)
+        return Arrival.of(
+            tiling, dense_strides(tiling.frame), width, target, small=False, keep=False
+        )
 
     @property
     def is_kept(self) -> bool:
@@ -91,9 +91,9 @@ class Arrival(NamedTuple):
         return self.columns * self.width, self.rows, self.outer[0].stride * self.width
 
     def load_cost(self, tiling: Tiling, model: CostModel) -> Cost:
-        return (
-            model.load(*self.blocks) if self.is_plain else model.box(self.box(tiling), self.width)
-        )
+        if self.is_plain:
+            return model.load(*self.blocks)
+        return model.box(self.box(tiling), self.width)
 
     def elements_read(self, tiling: Tiling, team_size: int, target: Target) -> int:
         """Over the whole launch, counting what one transfer broadcasts once."""
@@ -111,10 +111,9 @@ class Arrival(NamedTuple):
                 read *= tiling.grid[axis]
             looped_size //= tiling.tile[axis]
         # One copy may take the gaps in a view along.
-        used = math.prod(
-            size for size, stride in zip(tiling.tile, self.strides, strict=True) if stride
-        )
-        return read * max(used, self.rows * self.columns * self.is_plain) // used
+        used = elements_reached(tiling.tile, self.strides)
+        copied = max(used, self.rows * self.columns) if self.is_plain else used
+        return read * copied // used
 
 
 def split_transfer(axes: list[Axis], target: Target) -> tuple[list[Axis], list[Axis]]:

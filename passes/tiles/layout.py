@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from bcast.dialects.records import Extent, Plan
 from bcast.dialects.signature import Input
+from bcast.passes.canonicalize_shapes.frame import elements_reached
 from bcast.passes.formula import Formula
 from bcast.passes.tiles.arrival import Arrival
 from bcast.passes.tiles.tiling import Tiling
@@ -28,11 +30,9 @@ class Layout:
 
     def _input(self, formula: Formula, value: int, plan: Plan) -> Arrival:
         load, is_free = formula.loads[value], value not in formula.inputs_needed_whole
-        return Arrival.of(
-            *(self.tiling, load.strides, load.tensor.element.bytes, self.target),
-            small=is_free and plan.in_registers,
-            keep=is_free and plan.keep and load.is_broadcast,
-        )
+        small, keep = is_free and plan.in_registers, is_free and plan.keep and load.is_broadcast
+        width = load.tensor.element.bytes
+        return Arrival.of(self.tiling, load.strides, width, self.target, small, keep)
 
     def dense(self, width: int) -> Arrival:
         if width not in self._dense:
@@ -93,13 +93,12 @@ def launch_extent(
     team_size = extent.shares(target.cores).team_size
     read = moved = sum(tensor.element.bytes for tensor in scalars)
     for each in inputs.values():
-        axes = zip(tiling.frame, each.strides, strict=True)
-        read += each.width * math.prod(extent for extent, stride in axes if stride)
+        read += each.width * elements_reached(tiling.frame, each.strides)
         moved += each.width * each.elements_read(tiling, team_size, target)
     dense = [tensor for tensor, each in inputs.items() if 0 not in each.strides]
     dense_bytes = elements * sum(tensor.element.bytes for tensor in dense)
     written = elements * output_width
     if not may_bypass or dense_bytes + written <= target.l2_bytes:
         dense, dense_bytes = [], 0
-    traffic = read, written, moved - read, dense_bytes
-    return Extent(tiling.frame, tiling.tile, tiling.tiles, *traffic, tiling.groups), dense
+    extent = replace(extent, read=read, written=written, reread=moved - read, bypassed=dense_bytes)
+    return extent, dense

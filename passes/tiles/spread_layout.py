@@ -69,8 +69,8 @@ def source_arrival(tiling: Tiling, strides: Shape, width: int, pitch: int, keep:
     """That of an input which is loaded as it lies."""
     down, across, axes, _ = pattern = Pattern.of(tiling, strides)
     rows, columns = pattern.shape(tiling)
-    moves = not keep or any(strides[axis] for axis in tiling.walked_axes)
-    varies = Varies.BY_LANE | (Varies.BY_TILE if moves else Varies(0))
+    is_kept = keep and tiling.can_keep(strides)
+    varies = Varies.BY_LANE if is_kept else Varies.BY_LANE | Varies.BY_TILE
     if down and across:
         outer = tiling.source_axes(strides)
         return Arrival(strides, width, tiling.rows, tiling.columns, pitch, outer, True, varies)
@@ -118,7 +118,8 @@ class SpreadLayout(Layout):
         if axes or self._may_be_any_size(source):
             return self.tiling.elements
         if across:
-            return ROWS_IN_A_FILL * length * bool(length * width % self.target.block_bytes)
+            is_aligned = length * width % self.target.block_bytes == 0
+            return 0 if is_aligned else ROWS_IN_A_FILL * length
         fills = round_up(pattern.shape(self.tiling)[0] if down else 1, ROWS_IN_A_FILL)
         return fills * self.target.block_bytes // width
 

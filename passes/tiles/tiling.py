@@ -81,6 +81,10 @@ class Tiling:
     def rows(self) -> int:
         return self.elements // self.columns
 
+    def can_keep(self, strides: Shape) -> bool:
+        """Whether all tiles of a group take the same part of an input with these strides."""
+        return not any(strides[axis] for axis in self.walked_axes)
+
     def source_axes(self, strides: Shape) -> list[Axis]:
         """What a full tile reads on the packed axes, outermost first, merged where contiguous."""
         axes: list[Axis] = []

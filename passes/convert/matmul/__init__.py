@@ -2,36 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 
-from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
-from bcast.dialects import cube, ub
-from bcast.dialects.indices import known_divisor
-from bcast.dialects.locations import error_at
-from bcast.dialects.records import CubePlan, Plan
-from bcast.passes.convert.matmul.geometry import Geometry, Piece, pieces_of
+from bcast.dialects.records import Plan
+from bcast.passes.convert.matmul.geometry import Geometry, pieces_of
 from bcast.passes.convert.matmul.host_tiling import HostTiling
 from bcast.passes.convert.matmul.products import Products, each_head
-from bcast.passes.convert.open_tiling import pack_axes
-from bcast.passes.convert.variant import Placed, Trip, Variant
+from bcast.passes.convert.matmul.strips import StripTrip
+from bcast.passes.convert.plan_checks import checked_cube_plan
+from bcast.passes.convert.variant import Trip, Variant
 from bcast.passes.formula import Formula
 from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.liveness.flow import Action, flow
 from bcast.passes.matmul.footprint import Strips, matmul_extent
-from bcast.passes.matmul.problem import Problem, Spread
-from bcast.passes.vector.sweep import Varies
-from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
+from bcast.passes.matmul.problem import Problem
 
 
 class MatmulVariant(Variant):
     def __init__(self, formula: Formula, plan: Plan):
         self.formula, self.plan, self.problem = formula, plan, Problem.of(formula)
         self.name, self.target = formula.signature.name, self.problem.target
-        self.tiles = _checked_plan(formula.func, self.problem)
-        self.strips, self.tiling = (
-            Strips(self.problem, formula, plan),
-            HostTiling(self.problem, self.tiles),
-        )
+        self.tiles = checked_cube_plan(formula.func, self.problem)
+        self.strips = Strips(self.problem, formula, plan)
+        self.tiling = HostTiling(self.problem, self.tiles)
         self.helpers, self.kind = [self.tiling.function], self.problem.kind
         self.extent = matmul_extent(self.problem, self.tiles)
 
@@ -55,10 +48,8 @@ class MatmulVariant(Variant):
         data: Mapping[str, SSAValue],
     ) -> Trip:
         problem, tiles = self.problem, self.tiles
-        products = None
         geometry = Geometry(problem, tiles, declare, data)
-        if problem.is_used:
-            products = Products(geometry, tensors, declare)
+        products = Products(geometry, tensors, declare) if problem.is_used else None
         heads, rows, columns = geometry.open_tile_loop(core)
         if products is not None:
             products.build(heads, rows, columns)
@@ -66,148 +57,7 @@ class MatmulVariant(Variant):
         names = "strip_m0", "strip_rows"
         strip = pieces_of(head.builder.index(rows.size), tiles.strip, tiles.rows, "strip", names)
         sums = None if products is None else products.sums
-        trip = StripTrip(self, geometry, sums, heads.start, head, rows, strip, columns)
+        trip = StripTrip(self, self.strips, geometry, sums, heads.start, head, rows, strip, columns)
         for output in problem.signature.outputs if problem.is_pure else ():
             trip.store_directly(tensors[output.name])
         return trip
-
-
-def _checked_plan(func: FuncOp, problem: Problem) -> CubePlan:
-    """A plan may have been written by hand. The verifiers find what does not fit a field."""
-    left, right = problem.sides
-    if (plan := CubePlan.of(func)) is None:
-        raise error_at(func, f"'{Plan.KEY}' needs a '{CubePlan.KEY}' beside it, for the matmul")
-    granules = {"rows": left.granule, "columns": right.granule, "segment": right.granule}
-    granules |= dict.fromkeys(("depth", "pass_depth"), problem.depth_granule)
-    for key, granule in (granules | {"strip": VECTOR_CORES_IN_A_GROUP, "heads": 1}).items():
-        if getattr(plan, key) < 1 or getattr(plan, key) % granule:
-            raise error_at(
-                func, f"'{CubePlan.KEY}' needs a positive multiple of {granule} for '{key}'"
-            )
-    if plan.panel < 0 or (plan.heads > 1 and problem.known[0] == 1):
-        raise error_at(
-            func, f"'{CubePlan.KEY}' needs a 'panel' of 0 or more, and a batch for 'heads'"
-        )
-    return plan
-
-
-class StripTrip(Trip):
-    """Some rows of one head. Each vector core takes half of them."""
-
-    variant: MatmulVariant
-
-    def __init__(
-        self,
-        variant: MatmulVariant,
-        geometry: Geometry,
-        sums: SSAValue | None,
-        first_head: Index,
-        head: Index,
-        rows: Piece,
-        strip: Piece,
-        columns: Piece,
-    ):
-        self.variant, self.geometry, self.build = variant, geometry, strip.build
-        build, self.sums = strip.build, sums
-        window = head, strip.start, build.index(0), strip.size, columns.size, rows.size
-        self.window = list(map(build.value, window))
-        self.head, self.column = build.index(head) + first_head, columns.start
-        self.strip_row = strip.start + rows.start
-        self.columns, self.pitch = (
-            build.index(columns.size),
-            variant.strips.pitch(variant.tiles.columns),
-        )
-        half = build.index(build.insert(cube.HalfOp()).result).named("half")
-        upper = build.index(strip.size).ceil_div(VECTOR_CORES_IN_A_GROUP).named("upper_rows")
-        skipped = (half * upper).named("skipped_rows")
-        self.row = (self.strip_row + skipped).named("row")
-        is_even = known_divisor(strip.size.value) % VECTOR_CORES_IN_A_GROUP == 0
-        self.own_rows = upper if is_even else build.min(build.index(strip.size) - skipped, upper)
-        self.rows = self.own_rows.named("own_rows")
-        m, tiles = geometry.m.known, variant.tiles
-        is_never_one = isinstance(m, int) and m % tiles.rows % tiles.strip != 1
-        self._has_rows = None if is_never_one else build.compare(self.own_rows, "sgt", 0)
-        self._open_pitches: dict[int | None, SSAValue] = {}
-
-    def receive(self, tile: SSAValue) -> None:
-        assert self.sums is not None
-        pitch = self.build.value(self.pitch)
-        self.build.insert(cube.HandOverOp([self.sums, *self.window], tile, pitch))
-
-    def store_directly(self, tensor: SSAValue) -> None:
-        assert self.sums is not None
-        strides, build = self.geometry.strides(None), self.build
-        offset = self.geometry.offset(strides, self.head, self.strip_row, self.column).named(
-            "offset"
-        )
-        # A single row has a stride of 0, which the field does not take.
-        stride = build.max(strides[-2], 1)
-        build.insert(cube.StoreOp([self.sums, *self.window], tensor, offset.value, stride.value))
-
-    def placed(self, value: int | None, tile: SSAValue) -> Placed:
-        build, every = self.build, Varies.BY_TILE | Varies.BY_ROW | Varies.BY_LANE
-        match self.variant.strips.spreads.get(-1 if value is None else value):
-            case Spread.ELEMENT:
-                return Placed(tile, Varies.BY_TILE)
-            case Spread.ROW:
-                return Placed(tile, Varies.BY_TILE | Varies.BY_LANE)
-            case Spread.COLUMN:
-                return Placed(tile, Varies.BY_TILE | Varies.BY_ROW, build.value(1))
-        return Placed(tile, every, self._open_pitches.get(value) or build.value(self.pitch))
-
-    def load(self, value: int, tensor: SSAValue, tile: SSAValue) -> None:
-        variant, load = self.variant, self.variant.formula.loads[value]
-        strides = self.geometry.strides(load.tensor.name, variant.problem.spread(load.tensor))
-        down = strides[-2]
-        spread, rows = variant.strips.spreads[value], self.own_rows.value
-        if spread is Spread.OPEN:
-            self._load_any(value, tensor, tile, strides)
-            return
-        offset = self._offset(strides).named(f"{load.tensor.name}_offset").value
-        build = self._if_there_are_rows()
-        if spread is Spread.FULL:
-            build.insert(ub.CopyInOp(tensor, offset, tile, self.columns.value, self._rows(down)))
-        elif spread is Spread.COLUMN and down.known != 1:
-            build.insert(ub.NdDmaOp(tensor, offset, tile, [rows], [down.value]))
-        else:
-            counts = {Spread.ROW: self.columns.value, Spread.COLUMN: rows}
-            build.insert(ub.CopyInOp(tensor, offset, tile, counts.get(spread) or build.value(1)))
-
-    def store(self, value: int, tile: SSAValue, tensor: SSAValue) -> None:
-        strides = self.geometry.strides(None)
-        offset, rows = self._offset(strides).named("offset"), self._rows(strides[-2])
-        copy = ub.CopyOutOp(tile, tensor, offset.value, self.columns.value, rows)
-        self._if_there_are_rows().insert(copy)
-
-    def _load_any(self, value: int, tensor: SSAValue, tile: SSAValue, strides: list[Index]) -> None:
-        """By any strides. What is the same in each row is loaded once, unless a store takes it."""
-        build, formula = self.build, self.variant.formula
-        name = formula.loads[value].tensor.name
-        pitch, repeats = build.value(self.pitch), build.truth(False)
-        if value not in formula.inputs_needed_whole and not isinstance(strides[-2].known, int):
-            pitch = (
-                build.select(build.compare(strides[-2], "eq", 0), 0, pitch)
-                .named(f"{name}_pitch")
-                .value
-            )
-            self._open_pitches[value] = pitch
-        start = self.geometry.batch_offset(strides, self.head).named(f"{name}_start")
-        one = build.index(1)
-        corner = pack_axes([start, self.row, build.index(self.column)], f"{name}_corner")
-        sizes = pack_axes([one, self.own_rows, self.columns], "sizes")
-        steps = pack_axes([one, *strides[-2:]], f"{name}_steps")
-        operands = [tensor, corner, sizes, sizes, steps, tile, pitch, repeats]
-        self._if_there_are_rows().insert(ub.LoadBoxOp.create(operands=operands))
-
-    def builder_for(self, value: int) -> IndexBuilder:
-        return self._if_there_are_rows()
-
-    def _offset(self, strides: Sequence[Index]) -> Index:
-        return self.geometry.offset(strides, self.head, self.row, self.column)
-
-    def _rows(self, stride: Index) -> ub.Rows:
-        return ub.Rows(self.own_rows.value, stride.value, self.build.value(self.pitch))
-
-    def _if_there_are_rows(self) -> IndexBuilder:
-        """Of a single row the second vector core gets nothing, but its flags still flow."""
-        return self.build if self._has_rows is None else self.build.only_if(self._has_rows)

@@ -12,8 +12,7 @@ from bcast.dialects import pipe
 from bcast.dialects.indices import known_divisor, largest_size
 from bcast.dialects.records import CubePlan
 from bcast.passes.convert.matmul.host_tiling import SIZES
-from bcast.passes.convert.open_tiling import unpack
-from bcast.passes.index_builder import Index, IndexBuilder, IndexLike
+from bcast.passes.index_builder import Index, IndexBuilder, IndexLike, unpack_axes
 from bcast.passes.matmul.problem import Problem, Spread
 from bcast.support.numbers import ceil_div
 
@@ -117,10 +116,8 @@ class Geometry:
 
     def factor_row(self, position: int, head: Index) -> Index:
         """The stored row on which that head's matrix begins."""
-        frame = self.problem.frame
-        strides = self._axes(
-            f"strides_{('lhs', 'rhs')[position]}", frame and frame.factor_strides[position]
-        )
+        frame, side = self.problem.frame, ("lhs", "rhs")[position]
+        strides = self._axes(f"strides_{side}", frame and frame.factor_strides[position])
         return self.batch_offset(strides, head)
 
     def strides(self, tensor: str | None, spread: Spread = Spread.FULL) -> list[Index]:
@@ -129,14 +126,17 @@ class Geometry:
         if problem.frame is not None:
             name = tensor or problem.signature.outputs[0].name
             return list(map(build.index, problem.frame.strides[name]))
-        given = self._axes(
-            "strides_output" if spread is Spread.FULL else f"strides_of_{tensor}", None
-        )
-        *batch, down, across = given or (self.n, self.n)
+        key = "strides_output" if spread is Spread.FULL else f"strides_of_{tensor}"
+        *batch, down, across = self._axes(key, None) or (self.n, self.n)
         zero, one = build.index(0), build.index(1)
-        last_two = {Spread.ELEMENT: (zero, zero), Spread.ROW: (zero, one)}
-        last_two |= {Spread.COLUMN: (down, zero), Spread.FULL: (down, one)}
-        return [*batch, *last_two.get(spread, (down, across))]
+        last_two = {
+            Spread.ELEMENT: (zero, zero),
+            Spread.ROW: (zero, one),
+            Spread.COLUMN: (down, zero),
+            Spread.FULL: (down, one),
+            Spread.OPEN: (down, across),
+        }
+        return [*batch, *last_two[spread]]
 
     def offset(self, strides: Sequence[Index], head: Index, row: Index, column: Index) -> Index:
         build = row.builder
@@ -146,14 +146,14 @@ class Geometry:
     def batch_offset(self, strides: Sequence[Index], head: Index) -> Index:
         offset = head.builder.index(0)
         for axis in reversed(range(len(strides) - 2)):
+            if axis == 0:
+                return offset + head * strides[0]
             extent = self._batch_extents[axis]
-            offset += ((head % extent).named(f"batch{axis}") if axis else head) * strides[axis]
-            head = (
-                (head // extent).named("batch0" if axis == 1 else f"above{axis}") if axis else head
-            )
+            offset += (head % extent).named(f"batch{axis}") * strides[axis]
+            head = (head // extent).named("batch0" if axis == 1 else f"above{axis}")
         return offset
 
     def _axes(self, name: str, known: Sequence[int] | None) -> list[Index]:
         if known is not None:
             return list(map(self._build.index, known))
-        return unpack(self._build, self._data[name]) if name in self._data else []
+        return unpack_axes(self._build, self._data[name]) if name in self._data else []

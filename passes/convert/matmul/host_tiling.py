@@ -11,9 +11,8 @@ from bcast.dialects import ub
 from bcast.dialects.names import set_name
 from bcast.dialects.records import CubePlan
 from bcast.passes.canonicalize_shapes.open_shapes import rank_tiers
-from bcast.passes.convert.open_tiling import unpack
 from bcast.passes.convert.tiling_function import call, finish_function, start_function
-from bcast.passes.index_builder import Index, IndexBuilder
+from bcast.passes.index_builder import Index, IndexBuilder, unpack_axes
 from bcast.passes.matmul.problem import Problem, Spread
 
 SIZES = "batch", "m", "n", "k"
@@ -36,7 +35,7 @@ class HostTiling:
         (rank,) = rank_tiers(problem.signature)
         axes = ub.AxesType(IntAttr(rank))
         frame = host.insert(ub.FrameExtentsOp(axes)).result
-        *batch, m, n = unpack(host, frame)
+        *batch, m, n = unpack_axes(host, frame)
         k = host.index(host.insert(ub.FrameDepthOp(IndexType())).result)
         sizes = dict(zip(SIZES, (math.prod(batch, start=host.index(1)), m, n, k), strict=True))
         data = self._call(host, [*(sizes[name].value for name in SIZES[:3]), cores])
@@ -78,7 +77,8 @@ class HostTiling:
             rows, columns = self._shrunk(m, n, groups, cores)
             data |= {"tile_rows": rows, "tile_columns": columns}
         tiles = batch.ceil_div(heads) * m.ceil_div(rows) * n.ceil_div(columns)
-        data |= {} if problem.frame else {"tiles": tiles.named("tiles")}
+        if problem.frame is None:
+            data["tiles"] = tiles.named("tiles")
         # A launch on no cores is an error, so an empty output gets one, with nothing to do.
         used = build.min(cores, build.max(tiles, 1))
         results = {"used_cores": used, **data}
@@ -88,13 +88,8 @@ class HostTiling:
     def _shrunk(self, m: Index, n: Index, groups: Index, cores: Index) -> tuple[Index, Index]:
         """As many tiles as the planned ones' rounds have room for, but never long and thin."""
         build, plan = m.builder, self.plan
-        down, across = (
-            build.max(extent.ceil_div(most), 1).named(name)
-            for extent, most, name in (
-                (m, plan.rows, "least_down"),
-                (n, plan.columns, "least_across"),
-            )
-        )
+        down = build.max(m.ceil_div(plan.rows), 1).named("least_down")
+        across = build.max(n.ceil_div(plan.columns), 1).named("least_across")
         rounds = (groups * down * across).ceil_div(cores).named("rounds")
         room = (rounds * cores // groups).named("room")
         for side in _LEAST_SIDES:
@@ -105,4 +100,4 @@ class HostTiling:
 
 
 def _piece(extent: Index, count: Index, granule: int) -> Index:
-    return extent.builder.max(extent.ceil_div(count).ceil_div(granule) * granule, granule)
+    return extent.builder.max(extent.ceil_div(count).round_up(granule), granule)

@@ -10,10 +10,7 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from xdsl.dialects import scf
-from xdsl.dialects.builtin import IndexType
-from xdsl.ir import Block, SSAValue
-from xdsl.rewriter import InsertPoint
+from xdsl.ir import SSAValue
 
 from bcast.dialects import cube
 from bcast.dialects.cube.calls import LONGEST_STRIDE
@@ -84,13 +81,8 @@ class Products:
         segment.build.insert(cube.MmadOp(*tiles, *(each.value for each in indices), is_first))
 
     def _load(self, factor: _Factor, head: Index, span: Piece, step: Piece) -> None:
-        indices = (
-            head if factor.side.is_batched else 0,
-            span.start,
-            step.start,
-            span.size,
-            step.size,
-        )
+        own_head = head if factor.side.is_batched else 0
+        indices = own_head, span.start, step.start, span.size, step.size
         values = map(span.build.value, indices)
         span.build.insert(cube.LoadOp(factor.image, factor.operand, *values, scales=factor.scales))
 
@@ -111,9 +103,8 @@ class Products:
         geometry, side, build = self.geometry, factor.side, head.builder
         name, k = side.factor.tensor, build.index(geometry.k)
         rows, columns = (chunk, span) if side.has_depth_first else (span, chunk)
-        stride = build.index(
-            (geometry.m, geometry.n)[factor.position] if side.has_depth_first else k
-        )
+        width = (geometry.m, geometry.n)[factor.position]
+        stride = build.index(width if side.has_depth_first else k)
         row = geometry.factor_row(factor.position, number) + rows.start
         row.named(f"{name}_row")
         offset, source = row * stride + columns.start, self.tensors[name]
@@ -121,9 +112,8 @@ class Products:
         pad = "columns" if side.is_scaled and is_ragged and side.element.per_byte == 1 else None
 
         def insert(at: Index, pitch: IndexLike, first: IndexLike, count: IndexLike) -> None:
-            start, step, *window = map(
-                at.builder.value, (at, pitch, head, first, count, columns.size)
-            )
+            indices = at, pitch, head, first, count, columns.size
+            start, step, *window = map(at.builder.value, indices)
             at.builder.insert(cube.CopyInOp(source, start, step, factor.image, *window, pad=pad))
 
         def whole(inside: IndexBuilder) -> None:
@@ -145,12 +135,9 @@ class Products:
 
 
 def _is_zero(index: Index) -> SSAValue:
-    build = index.builder
-    return (
-        build.truth(not index.known)
-        if isinstance(index.known, int)
-        else build.compare(index, "eq", 0)
-    )
+    if isinstance(index.known, int):
+        return index.builder.truth(index.known == 0)
+    return index.builder.compare(index, "eq", 0)
 
 
 def _if_at_most(
@@ -174,8 +161,4 @@ def _if_at_most(
 
 def _count_to(build: IndexBuilder, count: IndexLike, name: str) -> Index:
     """Opens a plain loop, whose trips are one piece of work."""
-    if build.index(count).known == 1:
-        return build.index(0)
-    body = Block([scf.YieldOp()], arg_types=[IndexType()])
-    build.insert(scf.ForOp(build.value(0), build.value(count), build.value(1), [], body))
-    return build.at(InsertPoint.at_start(body)).index(body.args[0]).named(name)
+    return build.index(0) if build.index(count).known == 1 else build.loop(count, name)

@@ -1,0 +1,91 @@
+"""A plan may have been written by hand, so it is checked before it is followed."""
+
+from xdsl.dialects.func import FuncOp
+
+from bcast.dialects.locations import error_at
+from bcast.dialects.records import OPEN_FRAME, CubePlan, Plan, target_of
+from bcast.passes.formula import Formula, is_fused_instruction
+from bcast.passes.matmul.problem import Problem
+from bcast.passes.tiles.spread_layout import layout_of
+from bcast.passes.tiles.tiling import Tiling
+from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
+
+
+def check_plan(formula: Formula, plan: Plan) -> None:
+    if need := _unmet_need(formula, plan):
+        raise error_at(formula.func, f"'{Plan.KEY}' needs {need}")
+    if not target_of(formula.func).broadcast_in_transfer:
+        _check_spreads(formula, plan)
+
+
+def _unmet_need(formula: Formula, plan: Plan) -> str | None:
+    target, rank = target_of(formula.func), len(formula.frame)
+    is_open = formula.frame == OPEN_FRAME
+    if plan.tile_elems <= 0:
+        return "a positive 'tile_elems'"
+    if is_open and plan.in_registers and plan.tile_elems < target.lanes:
+        return "a 'tile_elems' of a register or more, for 'in_registers' on an open frame"
+    if not 0 <= plan.row_elems <= plan.tile_elems:
+        return "a 'row_elems' of 0 to 'tile_elems'"
+    if plan.row_elems and rank < 2:
+        return "a known frame of two axes or more, for 'row_elems'"
+    known_axes = () if is_open else range(rank)
+    if list(plan.group_axes) != [axis for axis in known_axes if axis in plan.group_axes]:
+        return "'group_axes' of a known frame, in ascending order"
+    if target.broadcast_in_transfer:
+        if _needs_chains(formula, plan) and not _has_only_chains(formula):
+            return "steps that are all register chains, for 'row_elems' and 'in_registers'"
+    elif plan.in_registers:
+        return "copies that broadcast, for 'in_registers'"
+    if min(plan.versions, plan.trips, plan.least_tile) < 0:
+        return "'versions', 'trips' and 'least_tile' of 0 or more"
+    return None
+
+
+def _needs_chains(formula: Formula, plan: Plan) -> bool:
+    """In a known frame, the inputs of a fused instruction can be loaded in full beside the rest."""
+    can_mix = formula.frame != OPEN_FRAME and target_of(formula.func).register_chains
+    return bool(plan.row_elems) or (plan.in_registers and not can_mix)
+
+
+def _has_only_chains(formula: Formula) -> bool:
+    has_chains = target_of(formula.func).register_chains
+    return has_chains and not any(map(is_fused_instruction, formula.steps))
+
+
+def _check_spreads(formula: Formula, plan: Plan) -> None:
+    func, target = formula.func, target_of(formula.func)
+    for value, load in formula.loads.items():
+        if value not in formula.origins and (load.is_open or not load.is_dense_in(formula.frame)):
+            cause = (
+                f"'{load.tensor.name}' is broadcast, which {target.name} cannot do in a transfer"
+            )
+            raise error_at(func, cause, "run bcast-spread first")
+    if formula.frame != OPEN_FRAME:
+        tiling = Tiling.planned(formula.frame, plan)
+        if not layout_of(formula, tiling, plan, target).is_possible:
+            raise error_at(func, f"'{Plan.KEY}' needs rows on two axes at most, for 'row_elems'")
+
+
+def checked_cube_plan(func: FuncOp, problem: Problem) -> CubePlan:
+    """The verifiers find what does not fit a field."""
+    if (plan := CubePlan.of(func)) is None:
+        raise error_at(func, f"'{Plan.KEY}' needs a '{CubePlan.KEY}' beside it, for the matmul")
+    left, right = problem.sides
+    granules = {
+        "rows": left.granule,
+        "columns": right.granule,
+        "segment": right.granule,
+        "depth": problem.depth_granule,
+        "pass_depth": problem.depth_granule,
+        "strip": VECTOR_CORES_IN_A_GROUP,
+        "heads": 1,
+    }
+    for key, granule in granules.items():
+        if getattr(plan, key) < 1 or getattr(plan, key) % granule:
+            cause = f"'{CubePlan.KEY}' needs a positive multiple of {granule} for '{key}'"
+            raise error_at(func, cause)
+    if plan.panel < 0 or (plan.heads > 1 and problem.known[0] == 1):
+        cause = f"'{CubePlan.KEY}' needs a 'panel' of 0 or more, and a batch for 'heads'"
+        raise error_at(func, cause)
+    return plan
