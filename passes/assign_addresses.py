@@ -10,7 +10,10 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
 from bcast.dialects.records import target_of
 from bcast.passes.base import KernelPass
-from bcast.passes.capacity import BufferRow, overflow_error, usable_memories
+from bcast.passes.capacity import (
+    buffers_by_memory,
+    check_capacity,
+)
 from bcast.support.numbers import round_up
 
 
@@ -26,12 +29,11 @@ class AssignAddresses(KernelPass):
                 cause = f"'{describe(op.tile)}' has no buffer"
                 raise error_at(op, cause, "run ub-assign-buffers first")
         block_bytes = target_of(kernel).block_bytes
-        for buffers in _by_memory(kernel).values():
-            for buffer in buffers:
-                size = round_up(buffer.bytes, max(block_bytes, _alignment(buffer)))
-                buffer.size = IntegerAttr(size, i64)
+        for buffer in (op for op in kernel.walk() if isinstance(op, ub.BufferOp)):
+            size = round_up(buffer.bytes, max(block_bytes, _alignment(buffer)))
+            buffer.size = IntegerAttr(size, i64)
         check_capacity(kernel)
-        for buffers in _by_memory(kernel).values():
+        for buffers in buffers_by_memory(kernel).values():
             placed = [(op.address.value.data, op) for op in buffers if op.address is not None]
             free = max((start + op.bytes * op.copies for start, op in placed), default=0)
             for buffer in buffers:
@@ -43,24 +45,3 @@ class AssignAddresses(KernelPass):
 
 def _alignment(buffer: ub.BufferOp) -> int:
     return max((op.tile.type.alignment for op in buffer.tiles), default=1)
-
-
-def check_capacity(kernel: FuncOp) -> None:
-    for memory, buffers in _by_memory(kernel).items():
-        capacity = usable_memories(kernel)[memory]
-        if sum(op.bytes * op.copies for op in buffers) > capacity:
-            rows = [
-                BufferRow(
-                    describe(op.buffer), op.bytes * op.copies, [describe(t.tile) for t in op.tiles]
-                )
-                for op in buffers
-            ]
-            raise overflow_error(kernel, memory, capacity, rows)
-
-
-def _by_memory(kernel: FuncOp) -> dict[str, list[ub.BufferOp]]:
-    buffers: dict[str, list[ub.BufferOp]] = {}
-    for op in kernel.walk():
-        if isinstance(op, ub.BufferOp):
-            buffers.setdefault(op.memory.data, []).append(op)
-    return buffers

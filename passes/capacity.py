@@ -10,10 +10,11 @@ from xdsl.ir import Operation
 from bcast.dialects import comm
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.locations import error_at
+from bcast.dialects.names import describe
 from bcast.dialects.records import target_of
 from bcast.dialects.shapes import is_tensor
 from bcast.dialects.signature import Signature
-from bcast.dialects.ub import ComputeOp
+from bcast.dialects.ub import BufferOp, ComputeOp
 from bcast.passes.formula import Formula, tensor_operands
 from bcast.support.errors import InputError
 from bcast.support.numbers import round_down, round_up
@@ -39,9 +40,9 @@ def usable_ub(func: Operation) -> int:
 
 def _scratch_to_come(func: Operation) -> int:
     """Hcomm's, until it has a buffer."""
-    is_formula = isinstance(func, FuncOp) and any(map(is_tensor, func.function_type.outputs))
-    has_links = isinstance(func, FuncOp) and is_formula and Signature.unchecked(func).links
-    return comm.SCRATCH_BYTES if has_links or comm.PENDING in func.attributes else 0
+    if isinstance(func, FuncOp) and any(map(is_tensor, func.function_type.outputs)):
+        return comm.SCRATCH_BYTES if Signature.unchecked(func).links else 0
+    return comm.SCRATCH_BYTES if comm.PENDING in func.attributes else 0
 
 
 def usable_memories(kernel: Operation) -> dict[str, int]:
@@ -51,8 +52,9 @@ def usable_memories(kernel: Operation) -> dict[str, int]:
 def _rows(op: Operation, target: Target) -> Sequence[Instruction]:
     if isinstance(op, ComputeOp):
         return [op.instruction(target)]
-    is_step = isinstance(op, PrimitiveOp) and is_tensor(op.result.type)
-    return op.rows(target, Level.TENSOR) if isinstance(op, PrimitiveOp) and is_step else ()
+    if isinstance(op, PrimitiveOp) and is_tensor(op.result.type):
+        return op.rows(target, Level.TENSOR)
+    return ()
 
 
 def granules(formula: Formula, target: Target) -> list[int]:
@@ -76,6 +78,25 @@ def slot_bytes(buffers: int, ub_bytes: int, target: Target) -> int:
 def fitted_bytes(content: int, target: Target) -> int:
     """Whole registers, so that the last load of a tile stays inside its own buffer."""
     return round_up(content, target.register_bytes)
+
+
+def buffers_by_memory(kernel: FuncOp) -> dict[str, list[BufferOp]]:
+    buffers: dict[str, list[BufferOp]] = {}
+    for op in kernel.walk():
+        if isinstance(op, BufferOp):
+            buffers.setdefault(op.memory.data, []).append(op)
+    return buffers
+
+
+def check_capacity(kernel: FuncOp) -> None:
+    def row(op: BufferOp) -> BufferRow:
+        holds = [describe(each.tile) for each in op.tiles]
+        return BufferRow(describe(op.buffer), op.bytes * op.copies, holds)
+
+    capacities = usable_memories(kernel)
+    for memory, buffers in buffers_by_memory(kernel).items():
+        if sum(op.bytes * op.copies for op in buffers) > capacities[memory]:
+            raise overflow_error(kernel, memory, capacities[memory], list(map(row, buffers)))
 
 
 def overflow_error(op: Operation, memory: str, capacity: int, rows: list[BufferRow]) -> InputError:

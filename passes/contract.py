@@ -56,9 +56,8 @@ class Contract(FormulaPass):
         if not target.register_chains:
             _move_signs(func)
             return
-        if NO_CONTRACTION in func.attributes or not target.rows(
-            Level.REGISTER, "mul_add", F32.name
-        ):
+        has_mul_add = bool(target.rows(Level.REGISTER, "mul_add", F32.name))
+        if NO_CONTRACTION in func.attributes or not has_mul_add:
             return
         formula = Formula(func)
         decisive, varies = _decisive(formula), _variation(formula)
@@ -83,7 +82,9 @@ class Contract(FormulaPass):
 
 def _forms(op: PrimitiveOp) -> Iterator[_MulAdd]:
     """The later product comes first, so that a sum of products accumulates."""
-    for side in (1, 0) if op.primitive.name in ("add", "sub") else ():
+    if op.primitive.name not in ("add", "sub"):
+        return
+    for side in 1, 0:
         term, addend = op.inputs[side], op.inputs[1 - side]
         product = term.owner
         if not (isinstance(product, PrimitiveOp) and product.primitive.name == "mul"):
@@ -178,7 +179,7 @@ def _variation(formula: Formula) -> dict[SSAValue, frozenset[Hashable]]:
     varies: dict[SSAValue, frozenset[Hashable]] = {}
     for value, load in formula.loads.items():
         axes = [axis for axis, stride in enumerate(load.strides) if stride]
-        varies[formula.values[value]] = frozenset([*axes, *[load.tensor] * load.is_open])
+        varies[formula.values[value]] = frozenset([*axes, load.tensor] if load.is_open else axes)
     if formula.product is not None:
         varies[formula.values[formula.product]] = frozenset(range(len(formula.frame)))
     arguments: set[Hashable] = set()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from bcast.scheduling.model import SCALAR, Problem, Schedule
+from bcast.support.tables import counted
 
 
 def violations(problem: Problem, schedule: Schedule) -> Iterator[str]:
@@ -30,8 +31,7 @@ def violations(problem: Problem, schedule: Schedule) -> Iterator[str]:
             src, dst = tasks[edge.src].name, tasks[edge.dst].name
             which = f" at distance {distance}" if distance else ""
             where = "" if edge.buffer is None else f", on {problem.buffers[edge.buffer].name}"
-            cycles = "1 cycle" if early == 1 else f"{early} cycles"
-            yield f"{dst} starts {cycles} early for {src}{which}{where}"
+            yield f"{dst} starts {counted(early, 'cycle')} early for {src}{which}{where}"
 
     used = Counter[str]()
     for buffer, count in zip(problem.buffers, versions, strict=True):

@@ -9,6 +9,7 @@ from bcast.scheduling.constraints import Constraints, Resource
 from bcast.scheduling.model import Problem, Schedule, Solution, Status
 from bcast.scheduling.solver import Effort, solve
 from bcast.scheduling.what_if import with_extra_version, with_room
+from bcast.support.tables import counted
 
 _EFFORT = Effort(search=600_000, cp_sat=4)
 """Shared among the variations of one kind, so that many buffers do not take many times as long."""
@@ -80,7 +81,8 @@ def _faster(varied: Problem, schedule: Schedule, shares: int = 1) -> Solution:
 
 def _ii(solution: Solution) -> str:
     assert solution.schedule is not None
-    return f"II = {solution.schedule.ii}" + " or less" * (solution.status is Status.FEASIBLE)
+    unproven = " or less" if solution.status is Status.FEASIBLE else ""
+    return f"II = {solution.schedule.ii}{unproven}"
 
 
 def _obstacle(problem: Problem, schedule: Schedule, b: int) -> str | None:
@@ -107,8 +109,8 @@ def _describe(problem: Problem, cause: Cause) -> str:
             chain = names[arcs[first].src]
             for arc in arcs[first:] + arcs[:first]:
                 via = arc.via if arc.buffer is None else problem.buffers[arc.buffer].name
-                chain += f" -> {names[arc.dst]}" + f" ({via})" * bool(via)
-            period = "1 iteration" if cause.distance == 1 else f"{cause.distance} iterations"
+                chain += f" -> {names[arc.dst]} ({via})" if via else f" -> {names[arc.dst]}"
+            period = counted(cause.distance, "iteration")
             return f"the recurrence {chain} takes {cause.latency} cycles over {period}."
         case None:
             return f"it cannot be below {problem.least_ii}."

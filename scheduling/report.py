@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from bcast.scheduling.explanation import one_more_version, what_binds
 from bcast.scheduling.model import Problem, Schedule, Solution, Status
 from bcast.support.numbers import ceil_div
-from bcast.support.tables import table
+from bcast.support.tables import counted, table
 
 _TIMELINE_COLUMNS = 64
 
@@ -68,7 +68,7 @@ def _memories(problem: Problem, schedule: Schedule) -> Iterator[str]:
 def _timeline(problem: Problem, schedule: Schedule) -> Iterator[str]:
     end = max(1, makespan(problem, schedule))
     scale = ceil_div(end, _TIMELINE_COLUMNS)
-    cycles = "1 cycle" if scale == 1 else f"{scale} cycles"
+    cycles = counted(scale, "cycle")
     yield f"One iteration, {cycles} a column: # holds its pipe, - result pending, | a stage begins"
     width = max(len(task.name) for task in problem.tasks)
     times = range(0, end, scale)

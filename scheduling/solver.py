@@ -115,7 +115,9 @@ class _Solver:
                 return
             attempt(probe)
             if self.best.ii > probe:
-                patience -= self.lower_bound <= probe
+                is_undecided = self.lower_bound <= probe
+                if is_undecided:
+                    patience -= 1
                 untried = max(probe + 1, self.lower_bound)
             probe = self._top() if turn % halve_every else (untried + self._top()) // 2
 

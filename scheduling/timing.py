@@ -14,6 +14,7 @@ _PLAYED_TRIPS = 18
 _STEADY_TRIPS = 6
 """A multiple of every usual number of versions, so that it spans whole periods."""
 _SKIPPED = Cost(0, 0)
+_NOT_YET = -1
 
 
 class TimedTask(NamedTuple):
@@ -88,16 +89,17 @@ def _play(
     count = len(tasks)
     trips = iterations + max((task.stage for task in tasks), default=0)
     # Task `index` of trip `trip` is job number `trip * count + index`.
+    # For each task, how many jobs back those lie that it waits for.
     earlier: list[list[int]] = [[] for _ in tasks]
     for src, dst, distance in waits:
         earlier[dst].append(distance * count + dst - src)
     pipes = list(dict.fromkeys(task.pipe for task in tasks))
     queues: list[list[int]] = [[] for _ in pipes]
-    lanes = [queues[pipes.index(task.pipe)] for task in tasks]
+    queue_of = [queues[pipes.index(task.pipe)] for task in tasks]
     for job in reversed(range(trips * count)):
-        lanes[job % count].append(job)
+        queue_of[job % count].append(job)
 
-    done = [-1] * (trips * count)
+    done = [_NOT_YET] * (trips * count)
     pipe_free, pipe_done = [0] * len(pipes), [0] * len(pipes)
     memory_free, played = 0, dict[int, tuple[int, int, int]]()
     while True:
@@ -106,7 +108,7 @@ def _play(
             if queue:
                 job = queue[-1]
                 times = [done[job - back] for back in earlier[job % count] if job >= back]
-                if -1 not in times:
+                if _NOT_YET not in times:
                     ready.append((max([pipe_free[pipe], *times]), job, pipe))
         if not ready:
             return played

@@ -59,6 +59,11 @@ class Section(NamedTuple):
     times: int = 1
 
 
+class _PerByte(NamedTuple):
+    read: float
+    written: float
+
+
 def memory_us(target: Target, traffic: Traffic) -> tuple[float, float]:
     """How long the chip's memory takes over the reads, and over the writes.
 
@@ -116,11 +121,11 @@ class CostModel:
     def read(self, pace: float, row_bytes: int, rows: int, stride: int, cores: int = 1) -> Cost:
         """A transfer from GM that holds its pipe for `pace`, on so many cores at once."""
         latency, moved = self.target.timing.load_latency, self._moved_bytes(row_bytes, rows, stride)
-        memory = cores * moved * self._cycles_per_byte[0]
+        memory = cores * moved * self._cycles_per_byte.read
         return self._transfer(latency, pace, memory)._replace(lead=latency)
 
     def write(self, pace: float, row_bytes: int, rows: int, stride: int, cores: int = 1) -> Cost:
-        memory = cores * self._moved_bytes(row_bytes, rows, stride) * self._cycles_per_byte[1]
+        memory = cores * self._moved_bytes(row_bytes, rows, stride) * self._cycles_per_byte.written
         return self._transfer(self.target.timing.store_latency, pace, memory)
 
     def link(self, size: int) -> Cost:
@@ -148,8 +153,9 @@ class CostModel:
             elif size > 1 and depth:
                 pace += steps * timing.nddma_row_cycles
             read *= size if stride else 1
-        pace += has_gaps * size_bytes * timing.nddma_gap_cycles_per_byte
-        memory = self.side_by_side * read * width * self._cycles_per_byte[0]
+        if has_gaps:
+            pace += size_bytes * timing.nddma_gap_cycles_per_byte
+        memory = self.side_by_side * read * width * self._cycles_per_byte.read
         transfer = self._transfer(timing.nddma_latency, pace, memory)
         transfer = transfer._replace(lead=timing.nddma_latency)
         return transfer.repeated(math.prod(size for size, _ in axes[:-dims]))
@@ -168,14 +174,13 @@ class CostModel:
         is_packed = rows > 1 and pitch * width % self.target.block_bytes > 0
         if is_packed and across:
             first = self.gather([min(rows, _BLOCKS_IN_A_REPEAT), columns])
-            rest = self._copies(
-                ceil_div(rows, _BLOCKS_IN_A_REPEAT) - 1, _BLOCKS_IN_A_REPEAT * columns * width
-            )
-            return self.with_barriers(Cost.of_sequence([first, rest]), rows > _BLOCKS_IN_A_REPEAT)
+            further = ceil_div(rows, _BLOCKS_IN_A_REPEAT) - 1
+            rest = self._copies(further, _BLOCKS_IN_A_REPEAT * columns * width)
+            return self.with_barriers(Cost.of_sequence([first, rest]), 1 if further else 0)
         if is_packed:
-            per_row = ceil_div(
-                columns * width + self.target.block_bytes // 2, self.target.register_bytes
-            )
+            # On average, a row starts in the middle of a block.
+            row_bytes = columns * width + self.target.block_bytes // 2
+            per_row = ceil_div(row_bytes, self.target.register_bytes)
             cost = self._vector(rows * per_row, min(rows, _BLOCKS_IN_A_REPEAT) * per_row)
         else:
             cost = self._copies(rows, columns * width)
@@ -186,7 +191,7 @@ class CostModel:
 
     def _copies(self, rows: int, row_bytes: int) -> Cost:
         per_row = ceil_div(row_bytes, self.target.register_bytes)
-        calls = min(per_row * ceil_div(rows, _MOST_REPEATS), rows * (1 + (per_row > 1)))
+        calls = min(per_row * ceil_div(rows, _MOST_REPEATS), 2 * rows if per_row > 1 else rows)
         return self._vector(rows * per_row, calls)
 
     def gather(self, sizes: Sequence[int]) -> Cost:
@@ -199,7 +204,7 @@ class CostModel:
     @property
     def gathered_for_an_unaligned_row(self) -> int:
         """The elements that a gather does in the time that a copy wastes on one such row."""
-        waste = self.target.timing.copy_unaligned_waste_bytes * self._cycles_per_byte[0]
+        waste = self.target.timing.copy_unaligned_waste_bytes * self._cycles_per_byte.read
         return round(waste * math.prod(_TYPICAL_BOX) / self.gather(_TYPICAL_BOX).hold)
 
     def has_barriers(self, pipe: Pipe) -> bool:
@@ -221,12 +226,12 @@ class CostModel:
         )
 
     @cached_property
-    def _cycles_per_byte(self) -> tuple[float, float]:
-        """Of a read and of a write, at one core's share of the bandwidth."""
+    def _cycles_per_byte(self) -> _PerByte:
+        """At one core's share of the bandwidth."""
         reads, writes = memory_us(self.target, self.traffic)
         scale = self.busy_cores / self.microseconds(1)
         read, written, reread, _ = self.traffic
-        return reads * scale / max(1, read + reread), writes * scale / max(1, written)
+        return _PerByte(reads * scale / max(1, read + reread), writes * scale / max(1, written))
 
     def _pace(self, row_bytes: int, rows: int, rate: float) -> float:
         return rows * max(row_bytes / rate, self.target.timing.copy_row_cycles)

@@ -15,6 +15,11 @@ from bcast.targets.built_in import is_integer
 from bcast.targets.entries import Entry, spelled
 from bcast.targets.model import Instruction, Level, Target
 
+_COUNTS = (int, int | None)
+_NARROWING = ("name", "computes", "operands", "types", *keys.ROW_FIELDS)
+"""The order in which a row's fields are matched, so that an error blames the least telling."""
+_MOST_FIELDS_QUOTED = 2
+
 
 def changed_rows(
     inherited: Iterable[Instruction], entry: Entry, architecture: Target
@@ -96,9 +101,6 @@ def _picked(
                 fix = suggest(str(value), choices, 40) or f"leave {key} out"
                 raise member.error(f"{cause} on {npu_arch}", fix)
         known = [each for each in known if getattr(each, field) in wanted]
-        so_far += [f"{key} = {spelled(member.value)}"] * (len(so_far) < 2)
+        if len(so_far) < _MOST_FIELDS_QUOTED:
+            so_far.append(f"{key} = {spelled(member.value)}")
     return known
-
-
-_COUNTS = (int, int | None)
-_NARROWING = ("name", "computes", "operands", "types", *keys.ROW_FIELDS)

@@ -73,7 +73,7 @@ class AssignBuffers(KernelPass):
             (ub.BufferOp(size), f"b{index}", group)
             for index, (size, group) in enumerate(zip(sizes, sharing, strict=True))
         ]
-        for tile in (tile for tile in tiles if tile not in in_ub):
+        for tile in (each for each in tiles if not isinstance(each.tile.type, ub.TileType)):
             layout = tile.tile.type
             buffer = ub.BufferOp(round_up(layout.bytes, layout.alignment), layout.MEMORY)
             buffers.append((buffer, f"{describe(tile.tile)}_{layout.MEMORY.lower()}", [tile]))

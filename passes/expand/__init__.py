@@ -148,15 +148,13 @@ def _replace(op: PrimitiveOp, lanes: Lanes, name: str) -> None:
     result = (lanes.apply("splat") if is_scalar(lanes.value.type) else lanes).value
 
     holder = op.parent_op()
-    in_chain = isinstance(holder, FusedOp)
     for each in (*builder.scalar_ops, *builder.chain):
         each.location = op.location
-    Rewriter.insert_op(
-        builder.scalar_ops, InsertPoint.before(holder if holder and in_chain else op)
-    )
+    step = holder if isinstance(holder, FusedOp) else op
+    Rewriter.insert_op(builder.scalar_ops, InsertPoint.before(step))
     result.name_hint = result.name_hint or op.result.name_hint
     new: list[Operation] = list(builder.chain)
-    if len(new) > 1 and builder.target.register_chains and not in_chain:
+    if len(new) > 1 and builder.target.register_chains and step is op:
         fused = FusedOp([op.result.type], Region(Block([*new, YieldOp(result)])))
         fused.expands, fused.location = StringAttr(name), op.location
         new, result = [fused], fused.results[0]

@@ -158,8 +158,7 @@ class Builder:
         return error_at(op, f"{name} cannot compute {what} exactly: it has no {lacking}", fix)
 
     def apply(self, primitive: str, *operands: Operand, to: Element | None = None) -> Lanes:
-        choice = PRIMITIVES[primitive].typing is Typing.CHOICE
-        element = element_among(operands[choice:])
+        element = element_among(primitive, operands)
         inputs = self.lanes(operands, element)
         if to is not None and is_scalar(inputs[0].value.type) and _widens(element, to):
             return self._widen_scalar(inputs[0], to)
@@ -169,9 +168,9 @@ class Builder:
         if self.has(primitive, element, to):
             return self._instruction(primitive, inputs, to)
         if to is None and element.widened is not element:
-            wide = self.apply(
-                primitive, *inputs[:choice], *(v.cast(element.widened) for v in inputs[choice:])
-            )
+            first = first_number(primitive)
+            numbers = [each.cast(element.widened) for each in inputs[first:]]
+            wide = self.apply(primitive, *inputs[:first], *numbers)
             return wide if wide.element is BOOL else wide.cast(element)
         return self.expanded(primitive, inputs, to)
 
@@ -229,7 +228,14 @@ def _widens(element: Element, to: Element) -> bool:
     return to is (I32 if element is BOOL else element.widened)
 
 
-def element_among(operands: tuple[Operand, ...]) -> Element:
+def first_number(primitive: str) -> int:
+    """The position of its first operand that is not the mask of a choice."""
+    return 1 if PRIMITIVES[primitive].typing is Typing.CHOICE else 0
+
+
+def element_among(primitive: str, operands: tuple[Operand, ...]) -> Element:
+    """The type that it works on."""
+    operands = operands[first_number(primitive) :]
     for operand in operands:
         if isinstance(operand, Lanes):
             return operand.element

@@ -12,7 +12,7 @@ from bcast.dialects.elements import BOOL, F16, F32, I16, I32, I64, U8, Element, 
 from bcast.dialects.names import name_of, set_name
 from bcast.dialects.primitives import PRIMITIVES
 from bcast.dialects.ub import operand_kinds
-from bcast.passes.expand.builder import Builder, Lanes, Operand, element_among
+from bcast.passes.expand.builder import Builder, Lanes, Operand, element_among, first_number
 from bcast.passes.expand.conversions import carrier
 from bcast.passes.expand.words import ON_WORDS, on_words
 from bcast.passes.formula import aliased, is_mask
@@ -35,7 +35,7 @@ class TileBuilder(Builder):
             assert isinstance(x, Lanes) and to is not None
             return self._renamed(x, to)
         operands = tuple(self._as_mask(x) if isinstance(x, Lanes) else x for x in operands)
-        element = element_among(operands[primitive == "where" :])
+        element = element_among(primitive, operands)
         if primitive == "ne" and element is not BOOL:
             return ~self.apply("eq", *operands)
         if self._stays_narrow(primitive, element):
@@ -52,13 +52,12 @@ class TileBuilder(Builder):
 
     def _in_floats(self, primitive: str, operands: tuple[Operand, ...]) -> Lanes | None:
         """A narrow integer reaches i32 only through a float, in which this is exact already."""
-        choice = primitive == "where"
-        element = element_among(operands[choice:])
+        element = element_among(primitive, operands)
         through = carrier(self, element)
         if through is None or self.has(primitive, element) or not self.has(primitive, through):
             return None
         floats = list(operands)
-        for n, x in list(enumerate(operands))[choice:]:
+        for n, x in list(enumerate(operands))[first_number(primitive) :]:
             number = x.constant if isinstance(x, Lanes) else x
             if number is not None:
                 floats[n] = self.constant(number, through)

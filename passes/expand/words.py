@@ -53,8 +53,8 @@ def _mask(beside: Lanes, bits: int) -> Lanes:
     return beside.builder.constant(bits, F32).apply("splat").cast(I64)
 
 
-def _significant_bits(number: int) -> int:
-    """Its magnitude without the zeros at the end."""
+def _odd_part(number: int) -> int:
+    """Its magnitude without the zero bits at the end."""
     return abs(number) // (number & -number or 1)
 
 
@@ -156,14 +156,14 @@ ON_WORDS = frozenset((*_TO_WORDS, *_NEVER_GROWING))
 
 def on_words(primitive: str, inputs: list[Lanes]) -> Lanes:
     builder, is_choice = inputs[0].builder, primitive == "where"
-    mask, numbers = inputs[:is_choice], inputs[is_choice:]
+    mask, numbers = (inputs[:1], inputs[1:]) if is_choice else ([], inputs)
     small = [each for x in numbers if (each := _small(x)) is not None]
     if primitive in _NEVER_GROWING and len(small) == len(numbers):
         result = builder.apply(primitive, *mask, *small)
         return result if primitive in _COMPARISONS else result.cast(I64)
     if primitive == "splat" and (bits := numbers[0].constant) is not None:
         for pattern in int(bits), ~int(bits):
-            if _significant_bits(pattern) < _EXACT_IN_F32:
+            if _odd_part(pattern) < _EXACT_IN_F32:
                 filled = _mask(numbers[0], pattern)
                 return filled if pattern == bits else ~filled
     if primitive in ("maximum", "minimum"):

@@ -15,11 +15,10 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, SSAValue
 
 from bcast.dialects import shapes
-from bcast.dialects.foreign.names import op_name
 from bcast.dialects.foreign.refusals import ELEMENT_WISE, REARRANGE_ELSEWHERE, REDUCE_ELSEWHERE
 from bcast.dialects.locations import error_at
 from bcast.dialects.signature import Input, Signature
-from bcast.passes.import_linalg.nests import Nest
+from bcast.passes.import_linalg.nests import Nest, op_error
 
 
 class _InputAxis(NamedTuple):
@@ -89,14 +88,14 @@ class _Alignment:
                 along[loop].append(axis)
         if any(self._extent(axis) != 1 for axis in along.pop(None, [])):
             cause = "has the index 0 on an axis whose extent is not known to be 1"
-            raise error_at(op, f"'{op_name(op)}' {cause}", "give that axis the static extent 1")
+            raise op_error(op, cause, "give that axis the static extent 1")
 
         joined = {loop: self._join(op, axes) for loop, axes in along.items()} | {None: _Axis(1)}
         for result, loops in zip(op.results, nest.results, strict=True):
             for loop, axis in joined.items():
                 if axis.read and loop not in loops:
                     cause = f"leaves loop {loop} out of a result, but {ELEMENT_WISE}"
-                    raise error_at(op, f"'{op_name(op)}' {cause}", REDUCE_ELSEWHERE)
+                    raise op_error(op, cause, REDUCE_ELSEWHERE)
             self.axes[result] = [joined[loop] for loop in loops]
             self._check_order(op, self.axes[result])
 
@@ -117,7 +116,7 @@ class _Alignment:
         extents = sorted({n for axis in axes if (n := self._extent(axis)) is not None})
         if len(extents) > 1:
             cause = f"has the extents {extents[0]} and {extents[1]} on one axis"
-            raise error_at(op, f"'{op_name(op)}' {cause}", "stretch an axis with linalg.broadcast")
+            raise op_error(op, cause, "stretch an axis with linalg.broadcast")
         sized = frozenset(each for axis in axes for each in axis.sized)
         if extents:
             self.known |= dict.fromkeys(sized - self.elastic, extents[0])
@@ -134,10 +133,10 @@ class _Alignment:
                 name = self._name(argument)
                 if own == before or at == position:
                     cause = f"reads '{name}' along two different axes, but an input has one layout"
-                    raise error_at(op, f"'{op_name(op)}' {cause}", "pass it as two inputs")
+                    raise op_error(op, cause, "pass it as two inputs")
                 if own < before:
                     cause = f"transposes '{name}', but an input's axes must keep their order"
-                    raise error_at(op, f"'{op_name(op)}' {cause}", REARRANGE_ELSEWHERE)
+                    raise op_error(op, cause, REARRANGE_ELSEWHERE)
                 last[argument] = own, position
 
     def signature(self, apart: Collection[SSAValue]) -> Signature:

@@ -75,6 +75,17 @@ _ORDERED: dict[str, integers.Binary] = {
 }
 
 
+_NEGATION_OF = {
+    "ueq": "one",
+    "ugt": "ole",
+    "uge": "olt",
+    "ult": "oge",
+    "ule": "ogt",
+    "uno": "ord",
+    "true": "false",
+}
+
+
 def _float_comparison(predicate: str) -> Function:
     def ordered(name: str) -> integers.Binary:
         return _ORDERED.get(name) or primitive(name[1:], FLOATS).build
@@ -83,11 +94,7 @@ def _float_comparison(predicate: str) -> Function:
         return primitive("ne", FLOATS)
     if predicate[0] in "fo":
         return Function((FLOATS, FLOATS), ordered(predicate))
-    # The list of predicates ends with the negations of its first half, in this order.
-    opposite = ("one", "ole", "olt", "oge", "ogt", "oeq", "ord", "false")[
-        arith.CMPF_COMPARISON_OPERATIONS.index(predicate) - 8
-    ]
-    return Function((FLOATS, FLOATS), lambda a, b: ~ordered(opposite)(a, b))
+    return Function((FLOATS, FLOATS), lambda a, b: ~ordered(_NEGATION_OF[predicate])(a, b))
 
 
 def _float_to_power(x: Term, exponent: Term) -> Term:
@@ -193,7 +200,7 @@ ARITHMETIC_OPS = frozenset(
 
 def compute_arithmetic(emitter: Emitter, operands: Sequence[Term]) -> list[Term]:
     name = op_name(emitter.origin)
-    if len(emitter.origin.results) != 1 + (name in _TWO_RESULTS):
+    if len(emitter.origin.results) != (2 if name in _TWO_RESULTS else 1):
         raise emitter.error(f"cannot give {len(emitter.origin.results)} results")
     if name in _TWO_RESULTS:
         return [first_accepting(emitter, [each], operands) for each in _TWO_RESULTS[name]]

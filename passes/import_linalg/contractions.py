@@ -81,11 +81,11 @@ def read_contraction(op: Operation) -> Contraction:
 
 
 def _maps(op: Operation) -> Sequence[Loops]:
-    if op.get_attr_or_prop("indexing_maps") is not None or not (name := op_name(op)).count(
-        "matmul"
-    ):
+    name = op_name(op)
+    if op.get_attr_or_prop("indexing_maps") is not None or "matmul" not in name:
         return indexing_maps(op)
-    batch, (m, n, k) = (3,) * ("batch" in name), range(3)
+    m, n, k = range(3)
+    batch = (3,) if "batch" in name else ()
     return (
         (*batch, *((k, m) if name.endswith("_a") else (m, k))),
         (*batch, *((n, k) if name.endswith("_b") else (k, n))),

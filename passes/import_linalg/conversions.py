@@ -49,10 +49,8 @@ def saturate(x: Term, to: Element, from_unsigned: bool, to_unsigned: bool) -> Te
     """From one integer type to the nearest value of another."""
     x = _number(x, from_unsigned)
     least, most = (0, len(to.values) - 1) if to_unsigned and to is not I64 else _ends(to)
-    least, most = (
-        max(0 if to_unsigned else least, x.element.values[0]),
-        min(most, _ends(x.element)[1]),
-    )
+    lowest, highest = _ends(x.element)
+    least, most = max(0 if to_unsigned else least, lowest), min(most, highest)
     clamped = x.apply("clamp", least, most)
     return (clamped.where(x >= 0, most) if from_unsigned else clamped).cast(to)
 

@@ -84,11 +84,8 @@ def read_op(op: Operation) -> Nest:
     if len(op.results) != 1 and reader not in (_generic, _arithmetic):
         raise op_error(op, "must have one result")
     nest = reader(op)
-    indexed = (
-        [(a.value, a.loops) for a in nest.accesses],
-        zip(op.results, nest.results, strict=True),
-    )
-    for value, loops in (pair for pairs in indexed for pair in pairs):
+    read = ((access.value, access.loops) for access in nest.accesses)
+    for value, loops in (*read, *zip(op.results, nest.results, strict=True)):
         if len(loops) != rank_of(value):
             raise op_error(op, f"expects rank {len(loops)} where it has {value.type}")
     return nest

@@ -64,9 +64,11 @@ class _Pool:
         width = self._graph.widths[value] if self._by_width else 0
         free = [each for each in self.free if each not in self._private] if may_share else []
         if not free:
+            new = len(self._widths)
             self._widths.append(width)
-            self._private.update([len(self._widths) - 1] * is_private)
-            return len(self._widths) - 1
+            if is_private:
+                self._private.add(new)
+            return new
         buffer = min(free, key=lambda b: (self._widths[b] < width, abs(self._widths[b] - width)))
         self.free.remove(buffer)
         self._widths[buffer] = max(self._widths[buffer], width)

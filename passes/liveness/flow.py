@@ -44,16 +44,9 @@ def flow(graph: Graph) -> list[Action]:
         load([value for value in (*taken, *unstored) if value not in graph.writer])
     for index, node in enumerate(graph.nodes):
         load(node.reads)
-        if graph.kept.issuperset(node.writes):
+        if graph.kept.issuperset(node.writes) and index + 1 < len(graph.nodes):
             # Only the first trip does this step, so it should not part the loads of the others.
-            load(
-                [
-                    v
-                    for later in graph.nodes[index + 1 :][:1]
-                    for v in later.reads
-                    if v not in graph.writer
-                ]
-            )
+            load([value for value in graph.nodes[index + 1].reads if value not in graph.writer])
         actions.append(Action(Kind.COMPUTE, index, node.reads, node.writes))
         present.update(node.writes)
         if graph.early_stores:

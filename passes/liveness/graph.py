@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+_EVERY_VALUE = -1
+
 
 def mask_of(members: Iterable[int]) -> int:
     mask = 0
@@ -60,16 +62,15 @@ class Graph:
         self,
         nodes: Sequence[Node],
         outputs: Mapping[int, Sequence[int]],
-        early: bool,
+        early_stores: bool,
         widths: Sequence[int] = (),
         kept: frozenset[int] = frozenset(),
         early_loads: bool = False,
     ):
-        self.widths, self.kept, self.early_loads = widths, kept, early_loads
-        self._alike = [
-            mask_of(v for v, w in enumerate(widths) if w == each) for each in set(widths)
-        ] or [-1]
-        self.nodes, self.outputs, self.early_stores = nodes, outputs, early
+        self.nodes, self.outputs, self.widths, self.kept = nodes, outputs, widths, kept
+        self.early_stores, self.early_loads = early_stores, early_loads
+        by_width = [mask_of(v for v, w in enumerate(widths) if w == each) for each in set(widths)]
+        self._alike = by_width or [_EVERY_VALUE]
         self.reads = [mask_of(node.reads) for node in nodes]
         self.writes = [mask_of(node.writes) for node in nodes]
         self.overwritable = [
@@ -87,15 +88,16 @@ class Graph:
             for index, node in enumerate(nodes)
         ]
         self.stored = mask_of(outputs)
-        self.loaded_at_start = mask_of({*self.readers, *outputs} - self.writer.keys()) * early_loads
-        self._waiting = mask_of(value for value, inputs in outputs.items() if inputs)
+        inputs = {*self.readers, *outputs} - self.writer.keys()
+        self.loaded_at_start = mask_of(inputs) if early_loads else 0
+        self._waiting = mask_of(value for value, replaced in outputs.items() if replaced)
+        """The outputs that cannot be stored until some inputs are loaded."""
 
     def reordered(self, order: Sequence[int]) -> "Graph":
-        return self._with([self.nodes[index] for index in order])
-
-    def _with(self, nodes: Sequence[Node]) -> "Graph":
-        loading = self.early_loads
-        return Graph(nodes, self.outputs, self.early_stores, self.widths, self.kept, loading)
+        nodes = [self.nodes[index] for index in order]
+        return Graph(
+            nodes, self.outputs, self.early_stores, self.widths, self.kept, self.early_loads
+        )
 
     def ready_after(self, ready: int, done: int, nodes: Iterable[int]) -> int:
         """The nodes that can run next, from those that could before `nodes` joined `done`."""

@@ -11,6 +11,8 @@ from typing import NamedTuple, TypeAlias
 from bcast.passes.liveness.graph import Graph, Step, mask_of, members_of
 from bcast.support.budget import Budget
 
+_NODES_IN_A_UNIT_OF_WORK = 4
+
 
 class Route(NamedTuple):
     peak: int
@@ -67,7 +69,7 @@ class RouteSearch(NamedTuple):
                     reached = by_size[size + len(nodes)]
                     if after in reached and _beats(reached[after].routes, state.routes, operands):
                         continue
-                    budget.spend(len(nodes) // 4)
+                    budget.spend(len(nodes) // _NODES_IN_A_UNIT_OF_WORK)
                     step = graph.step(done, state.live, nodes)
                     buffers = self.buffers(step, budget)
                     if buffers is None or buffers > self.ceiling:

@@ -65,11 +65,9 @@ def running_trip(loop: pipe.ForOp, inside: IndexBuilder) -> Index:
 
 
 def all_trips(loop: pipe.ForOp, after_root: IndexBuilder) -> Index:
-    return (
-        running_trip(loop, after_root)
-        if loop is not root_of(loop)
-        else after_root.index(loop.trips)
-    )
+    if loop is root_of(loop):
+        return after_root.index(loop.trips)
+    return running_trip(loop, after_root)
 
 
 def _counter(loop: pipe.ForOp) -> SSAValue:

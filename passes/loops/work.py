@@ -19,17 +19,16 @@ from bcast.passes.sync.hazards import Conflict, Storage, Work, conflicts, task_r
 def work_units(loop: pipe.ForOp) -> list[Operation]:
     """The ops of the body that are pipe work or hold some."""
     for op in (op for op in loop.body.ops if not isinstance(op, pipe.ForOp)):
-        if own := next(
-            (x for x in op.walk() if isinstance(x, pipe.FlagUse | pipe.BarrierOp)), None
-        ):
+        syncing = (each for each in op.walk() if isinstance(each, pipe.FlagUse | pipe.BarrierOp))
+        if own := next(syncing, None):
             cause = "this loop has flags or barriers of its own"
             raise error_at(own, cause, 'remove them, or mark the loop {sync = "flags"}')
     return [op for op in loop.body.ops if any(work_in(op))]
 
 
-def has_stated_costs(loop: pipe.ForOp) -> bool:
-    """Then the loop was written to be scheduled, and each of its ops is meant as one task."""
-    return any(isinstance(op, pipe.WorkOp) for op in work_in(loop))
+def has_stated_costs(work: Operation) -> bool:
+    """Then its loop was written to be scheduled, and each of its ops is meant as one task."""
+    return any(isinstance(op, pipe.WorkOp) for op in work_in(work))
 
 
 def form_tasks(loop: pipe.ForOp) -> list[pipe.Task]:
@@ -68,7 +67,7 @@ def _parts_of(inner: Operation) -> list[pipe.PartOp]:
 
 def _tasks_of(units: list[Operation], loop: pipe.ForOp) -> Iterator[pipe.TaskOp]:
     body = [work_of(unit) for unit in units]
-    if any(isinstance(op, pipe.WorkOp) for unit in units for op in work_in(unit)):
+    if any(map(has_stated_costs, units)):
         runs = [slice(index, index + 1) for index in range(len(body))]
     else:
         runs = task_runs(body, target_of(loop).in_order_pipes)

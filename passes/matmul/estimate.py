@@ -1,6 +1,8 @@
 """A quick estimate of a plan, in closed form, to compare hundreds. The report plays the kernel."""
 
+from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 from bcast.dialects.matmul_types import SCALE_GROUP
 from bcast.dialects.records import CubePlan
@@ -16,11 +18,23 @@ from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
 
 
 class Estimator:
+    """What the estimates of all plans for one problem have in common."""
+
     def __init__(self, problem: Problem, strips: Strips):
         self.problem, self.strips, formula = problem, strips, strips.formula
         self.ub_bytes = usable_ub(formula.func)
         ops = (op for step in formula.steps for op in primitives_of(step))
         self.instructions = [on_registers(op, problem.target).instruction for op in ops]
+
+
+class _Drain(NamedTuple):
+    """How a tile's sums leave L0C, in cycles."""
+
+    holds_l0c: float
+    pace: float
+    as_the_last: float
+    """With no later tile to hide it."""
+    memory: float
 
 
 class Estimate:
@@ -34,23 +48,21 @@ class Estimate:
 
     @cached_property
     def microseconds(self) -> float:
-        plan, tiles = self.plan, self.extent.shares(self.problem.target.cores).trips
+        plan, problem = self.plan, self.problem
         copy, (first_pass, passes) = self._copies(), self._passes()
-        chunks = ceil_div(max(1, self.problem.sizes[3]), plan.depth) * self.problem.is_used
-        chunk = _stages(
-            max(copy.hold, copy.memory), passes, 2 * self.l1_bytes <= self.memories["L1"]
-        )
-        held, drained, last, memory = self._results()
-        # A store queues behind the copy that is under way, which is half done on average.
-        held += self.problem.is_pure * copy.memory / 2
-        sums = plan.heads * plan.rows * plan.columns * self.problem.product.element.bytes
-        tile = _stages(chunks * chunk, held, 2 * sums <= self.memories["L0C"])
-        tile = max(tile, drained, chunks * copy.memory + memory)
-        first = copy.latency + first_pass + (chunks - 1) * chunk + passes + last
+        chunks = ceil_div(max(1, problem.sizes[3]), plan.depth) if problem.is_used else 0
+        images_fit_twice = 2 * self._l1_bytes() <= self.memories["L1"]
+        chunk = _stages(max(copy.hold, copy.memory), passes, images_fit_twice)
+
+        drain = self._stored_directly(copy) if problem.is_pure else self._through_vector_cores()
+        sums = plan.heads * plan.rows * plan.columns * problem.product.element.bytes
+        tile = _stages(chunks * chunk, drain.holds_l0c, 2 * sums <= self.memories["L0C"])
+        tile = max(tile, drain.pace, chunks * copy.memory + drain.memory)
+        first = copy.latency + first_pass + (chunks - 1) * chunk + passes + drain.as_the_last
+        tiles = self.extent.shares(problem.target.cores).trips
         return self.model.launch_us(first + (tiles - 1) * tile)
 
-    @property
-    def l1_bytes(self) -> int:
+    def _l1_bytes(self) -> int:
         plan = self.plan
         sides = zip(self.problem.sides, (plan.rows, plan.columns), strict=True)
         return sum(image_bytes(side, plan.heads, width, plan.depth) for side, width in sides)
@@ -66,7 +78,8 @@ class Estimate:
                 (depth, width, extent) if side.has_depth_first else (width, depth, k)
             )
             one = [self.costs.copy_in(size(columns), rows, size(stride))]
-            one += [self.costs.copy_in(ceil_div(depth, SCALE_GROUP), width)] * side.is_scaled
+            if side.is_scaled:
+                one.append(self.costs.copy_in(ceil_div(depth, SCALE_GROUP), width))
             costs.append(Cost.of_sequence(one).repeated(heads_of(side, plan)))
         return Cost.of_sequence(costs)
 
@@ -89,42 +102,46 @@ class Estimate:
         scales = side.is_scaled * elements // SCALE_GROUP
         return self.costs.load(side.element.size(elements), scales).hold
 
-    def _results(self) -> tuple[float, float, float, float]:
-        """For a tile: how long it holds L0C, its pace, its time as the last, and its memory."""
-        plan, problem, strips = self.plan, self.problem, self.estimator.strips
-        _, m, n, _ = problem.sizes
-        rows, columns = max(1, min(m, plan.strip)), max(1, min(n, plan.columns))
-        widths = [output.element.bytes for output in problem.signature.outputs]
-        if problem.is_pure:
-            stores = (self.costs.store(columns * width, rows, n * width) for width in widths)
-            store = Cost.of_sequence(stores).repeated(plan.heads)
-            return store.latency, max(store.hold, store.memory), store.latency, store.memory
+    def _strip(self) -> tuple[int, int]:
+        """The rows and columns of a full one."""
+        _, m, n, _ = self.problem.sizes
+        return max(1, min(m, self.plan.strip)), max(1, min(n, self.plan.columns))
 
-        rows, count = (
-            ceil_div(rows, VECTOR_CORES_IN_A_GROUP),
-            plan.heads * ceil_div(plan.rows, plan.strip),
-        )
+    def _stores(self, price: Callable[[int, int, int], Cost], rows: int, columns: int) -> Cost:
+        n = self.problem.sizes[2]
+        widths = (output.element.bytes for output in self.problem.signature.outputs)
+        return Cost.of_sequence(price(columns * width, rows, n * width) for width in widths)
+
+    def _stored_directly(self, copy: Cost) -> _Drain:
+        store = self._stores(self.costs.store, *self._strip()).repeated(self.plan.heads)
+        # A store queues behind the copy that is under way, which is half done on average.
+        holds_l0c = store.latency + copy.memory / 2
+        return _Drain(holds_l0c, max(store.hold, store.memory), store.latency, store.memory)
+
+    def _through_vector_cores(self) -> _Drain:
+        plan, problem, strips = self.plan, self.problem, self.estimator.strips
+        height, columns = self._strip()
+        rows = ceil_div(height, VECTOR_CORES_IN_A_GROUP)
         over = self.costs.hand_over(rows * columns * problem.product.element.bytes).hold
-        load = Cost.of_sequence(
-            self.model.load(
-                strips.formula.loads[value].tensor.element.size(
-                    1 if s is Spread.COLUMN else columns
-                ),
-                rows if s in (Spread.FULL, Spread.OPEN) else 1,
-            )
-            for value, s in strips.spreads.items()
-        )
-        store = Cost.of_sequence(self.model.store(columns * w, rows, n * w) for w in widths)
+        load = Cost.of_sequence(self._input(value, rows, columns) for value in strips.spreads)
+        store = self._stores(self.model.store, rows, columns)
+        accesses = 1 + len(strips.spreads) + len(problem.signature.outputs)
         sweeps = rows * ceil_div(columns, problem.target.lanes)
-        section = Section(
-            self.estimator.instructions, len(strips.spreads) + len(widths) + 1, sweeps
-        )
+        section = Section(self.estimator.instructions, accesses, sweeps)
         compute = self.model.vector_function([section]).hold
+
         chain, memory = over + compute + store.latency, load.memory + store.memory
         versions = min(3, self.estimator.ub_bytes // strips.bytes(plan.strip, plan.columns))
         pace = max(over, compute, load.hold, store.hold, memory, (chain + load.latency) / versions)
-        held = max(count * over, (count - versions) * pace + over)
-        return held, count * pace, (count - 1) * pace + chain, count * memory
+        count = plan.heads * ceil_div(plan.rows, plan.strip)
+        holds_l0c = max(count * over, (count - versions) * pace + over)
+        return _Drain(holds_l0c, count * pace, (count - 1) * pace + chain, count * memory)
+
+    def _input(self, value: int, rows: int, columns: int) -> Cost:
+        strips = self.estimator.strips
+        spread, element = strips.spreads[value], strips.formula.loads[value].tensor.element
+        row_bytes = element.size(1 if spread is Spread.COLUMN else columns)
+        return self.model.load(row_bytes, rows if spread in (Spread.FULL, Spread.OPEN) else 1)
 
 
 def _stages(first: float, second: float, overlap: bool) -> float:

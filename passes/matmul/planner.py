@@ -36,9 +36,10 @@ def plan_matmul(formula: Formula, plan: Plan) -> None:
         if not ranked:
             cause = f"not even the smallest tile of this matmul fits {problem.target.name}"
             raise error_at(formula.func, cause, "raise --ub-bytes, or the target's other memories")
-        ranked.insert(0, ranked.pop(ranked.index(_plainest(ranked))))
-        replace(ranked[0].plan, panel=_panel(problem, ranked[0].plan)).attach(formula.func)
-        Candidate.attach_all(formula.func, [_described(each) for each in ranked[:_MOST_RIVALS]])
+        chosen = _plainest(ranked)
+        replace(chosen.plan, panel=_panel(problem, chosen.plan)).attach(formula.func)
+        shown = [chosen, *(each for each in ranked if each is not chosen)][:_MOST_RIVALS]
+        Candidate.attach_all(formula.func, list(map(_described, shown)))
     replace(plan, share=False).attach(formula.func)
 
 
@@ -88,23 +89,23 @@ def _tiles(problem: Problem) -> Iterator[tuple[int, int, int]]:
 
 def _even_piece(extent: int, most: int, granule: int) -> int:
     """The least that cuts `extent` into as few pieces as `most` does."""
-    return round_up(
-        ceil_div(extent, ceil_div(extent, max(granule, round_down(most, granule)))), granule
-    )
+    pieces = ceil_div(extent, max(granule, round_down(most, granule)))
+    return round_up(ceil_div(extent, pieces), granule)
 
 
 def _least_us(problem: Problem, tile: tuple[int, int, int]) -> float:
     """The busiest core's time on the Cube alone, or on its copies into L1."""
-    (heads, rows, columns), (*sizes, k), target = tile, problem.sizes, problem.target
-    rounds = 1
-    for extent, piece in zip(sizes, tile, strict=True):
-        rounds *= ceil_div(extent, piece)
-    left, right = problem.sides
-    copied = image_bytes(left, heads, min(rows, sizes[1]), k)
-    copied += image_bytes(right, heads, min(columns, sizes[2]), k)
+    if not problem.is_used:
+        return 0
+    heads, rows, columns = tile
+    batch, m, n, k = problem.sizes
+    (left, right), target = problem.sides, problem.target
+    tiles = ceil_div(batch, heads) * ceil_div(m, rows) * ceil_div(n, columns)
+    copied = image_bytes(left, heads, min(rows, m), k)
+    copied += image_bytes(right, heads, min(columns, n), k)
     on_cube = heads * cube_cycles(rows, columns, left.element.size(k))
-    cycles = max(on_cube, copied / target.timing.l1_bytes_per_cycle) * problem.is_used
-    return ceil_div(rounds, target.groups) * cycles / (target.timing.clock_ghz * 1e3)
+    cycles = max(on_cube, copied / target.timing.l1_bytes_per_cycle)
+    return ceil_div(tiles, target.groups) * cycles / (target.timing.clock_ghz * 1e3)
 
 
 def _plans(estimator: Estimator, heads: int, rows: int, columns: int) -> Iterator[CubePlan]:
@@ -161,10 +162,11 @@ def _panel(problem: Problem, plan: CubePlan) -> int:
 def _described(estimate: Estimate) -> Candidate:
     plan, traffic = estimate.plan, estimate.extent.traffic
     segments = ceil_div(plan.columns, plan.segment)
+    matrix = f"{plan.rows} x {plan.columns}"
+    passes = f"K by {plan.depth}, in passes of {plan.pass_depth}"
     return Candidate(
-        tile=f"{plan.heads} x " * (plan.heads > 1) + f"{plan.rows} x {plan.columns}",
-        inputs=f"K by {plan.depth}, in passes of {plan.pass_depth}"
-        + f" and {segments} segments" * (segments > 1),
+        tile=f"{plan.heads} x {matrix}" if plan.heads > 1 else matrix,
+        inputs=f"{passes} and {segments} segments" if segments > 1 else passes,
         versions=0,
         reuse=f"{plan.strip} rows at a time",
         estimate_ns=round(estimate.microseconds * 1e3),

@@ -113,4 +113,4 @@ def _slot_elements(sketcher: Sketcher, buffers: int) -> int:
 
 
 def _widest(sketcher: Sketcher) -> int:
-    return max([sketcher.target.compute_bytes, *sketcher.widths])
+    return max([sketcher.target.compute_bytes, *sketcher.steps.widths])

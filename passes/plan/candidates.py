@@ -47,15 +47,15 @@ def row_tilings(frame: Shape, size: int, target: Target, multiple: int = 1) -> I
     """
     length = frame[-1]
     is_short = length < _SHORTEST_ROW and (multiple == 1 or 2 * length <= multiple)
-    if len(frame) < 2 or is_short or length * _WIDEST_ELEMENT >> target.copy_gap_bits:
+    is_too_long_for_a_copy = length * _WIDEST_ELEMENT >= 2**target.copy_gap_bits
+    if len(frame) < 2 or is_short or is_too_long_for_a_copy:
         return
     widths = [length]
-    for rows in _ROWS_IN_A_BLOCK if length > 4 * _SHORTEST_PIECE else ():
-        wanted = max(size // min(rows, frame[-2]), _SHORTEST_PIECE)
-        widths.append(
-            min(length, round_up(ceil_div(length, ceil_div(length, wanted)), target.lanes))
-        )
-    if _SHORTEST_PIECE < length <= 4 * _SHORTEST_PIECE:
+    if length > 4 * _SHORTEST_PIECE:
+        for rows in _ROWS_IN_A_BLOCK:
+            pieces = ceil_div(length, max(size // min(rows, frame[-2]), _SHORTEST_PIECE))
+            widths.append(min(length, round_up(ceil_div(length, pieces), target.lanes)))
+    elif length > _SHORTEST_PIECE:
         # Each core then reads only its own quarter of an input that is the same for all rows.
         widths.append(round_up(ceil_div(length, 4), target.lanes))
     for columns in dict.fromkeys(widths):
@@ -80,4 +80,4 @@ def _evened(tiling: Tiling, multiple: int) -> Tiling:
     axis, tile = tiling.split_axis, list(tiling.tile)
     piece = ceil_div(tiling.frame[axis], max(1, tiling.grid[axis]))
     tile[axis] = max(1, min(round_up(piece, multiple), tile[axis]))
-    return Tiling.within(tiling.frame, math.prod(tile), tiling.columns * tiling.by_rows)
+    return Tiling.within(tiling.frame, math.prod(tile), tiling.row_elems)

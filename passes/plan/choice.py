@@ -1,7 +1,8 @@
 """Chooses among the trials, and picks out those that tell most about why."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 from bcast.dialects.records import Candidate
 from bcast.dialects.shapes import show
@@ -11,6 +12,10 @@ from bcast.support.tables import counted
 _AS_GOOD_AS_THE_FASTEST = 1.03
 _LEAN_EXCESS = 0.05
 _MOST_RIVALS = 8
+
+_Difference: TypeAlias = tuple[str, str]
+"""A decision, and how a rival makes it."""
+_LEAN: _Difference = "traffic", "lean"
 
 
 def best(trials: Sequence[Trial]) -> Trial:
@@ -48,39 +53,57 @@ def _is_lean(trial: Trial) -> bool:
 
 def rivals(chosen: Trial, trials: Sequence[Trial]) -> list[Candidate]:
     """The chosen plan, and then the best plan that makes each decision another way."""
-    ours = _decisions(chosen)
-    fastest: dict[tuple[int, object], Trial] = {}
+    fastest: dict[_Difference, Trial] = {}
     for trial in sorted(trials, key=lambda each: each.least_us):
-        differing: list[tuple[int, object]] = [
-            (n, theirs) for n, theirs in enumerate(_decisions(trial)) if theirs != ours[n]
-        ]
-        if not differing and trial.plan.tile_elems != chosen.plan.tile_elems:
-            differing = [(len(ours), trial.plan.tile_elems < chosen.plan.tile_elems)]
-        # A change in how inputs arrive may bring others with it.
-        keys = [each for each in differing if len(differing) == 1 or each[0] == 0]
-        if _is_lean(trial) and not _is_lean(chosen):
-            keys.append((-1, "lean"))
-        for key in keys:
-            held = fastest.setdefault(key, trial)
+        for difference in _differences(trial, chosen):
+            held = fastest.setdefault(difference, trial)
             if trial.least_us < held.microseconds and trial.microseconds < held.microseconds:
-                fastest[key] = trial
-    lean = [fastest.pop((-1, "lean"))] if (-1, "lean") in fastest else []
-    losers = [each for each in fastest.values() if each not in lean]
-    losers = sorted(losers, key=lambda each: each.microseconds)[:_MOST_RIVALS] + lean
-    return [_candidate(t) for t in (chosen, *sorted(losers, key=lambda t: t.microseconds))]
+                fastest[difference] = trial
+
+    # The best with lean traffic is shown however slow it is.
+    lean = [fastest.pop(_LEAN)] if _LEAN in fastest else []
+    others = _fastest_first(each for each in fastest.values() if each not in lean)
+    return list(map(_candidate, (chosen, *_fastest_first([*others[:_MOST_RIVALS], *lean]))))
 
 
-def _decisions(trial: Trial) -> tuple[str, str, str]:
-    """How inputs arrive, the versions, and how buffers are reused."""
+def _fastest_first(trials: Iterable[Trial]) -> list[Trial]:
+    return sorted(trials, key=lambda each: each.microseconds)
+
+
+def _differences(trial: Trial, chosen: Trial) -> list[_Difference]:
+    """Those that it could stand for. If it has several, none alone explains its time."""
+    ours = _decisions(chosen)
+    found = [(name, theirs) for name, theirs in _decisions(trial).items() if theirs != ours[name]]
+    if len(found) > 1:
+        # A change in how inputs arrive may bring others with it.
+        found = [(name, theirs) for name, theirs in found if name == "inputs"]
+    elif not found and trial.plan.tile_elems != chosen.plan.tile_elems:
+        found = [
+            ("tile", "smaller" if trial.plan.tile_elems < chosen.plan.tile_elems else "larger")
+        ]
+    return [*found, _LEAN] if _is_lean(trial) and not _is_lean(chosen) else found
+
+
+def _decisions(trial: Trial) -> dict[str, str]:
     plan, layout = trial.plan, trial.sketches[-1].tiles.layout
     reuse = "shared" if plan.share else "in place" if plan.in_place else "own"
-    return layout.summary, str(plan.versions), reuse + ", late stores" * (not plan.early_stores)
+    return {
+        "inputs": layout.summary,
+        "versions": str(plan.versions),
+        "reuse": reuse if plan.early_stores else f"{reuse}, late stores",
+    }
 
 
 def _candidate(trial: Trial) -> Candidate:
-    plan, extent = trial.plan, trial.sketches[-1].extent
-    tile = f"{counted(plan.trips, 'tile')} a core" if plan.trips else show(extent.tile)
-    inputs, _, reuse = _decisions(trial)
-    moved = extent.read + extent.reread + extent.written
-    figures = round(trial.microseconds * 1e3), trial.ub_bytes, moved, trial.sketches[-1].flags
-    return Candidate(tile, inputs, plan.versions, reuse, *figures)
+    plan, sketch, decisions = trial.plan, trial.sketches[-1], _decisions(trial)
+    extent = sketch.extent
+    return Candidate(
+        tile=f"{counted(plan.trips, 'tile')} a core" if plan.trips else show(extent.tile),
+        inputs=decisions["inputs"],
+        versions=plan.versions,
+        reuse=decisions["reuse"],
+        estimate_ns=round(trial.microseconds * 1e3),
+        ub_bytes=trial.ub_bytes,
+        gm_bytes=extent.read + extent.reread + extent.written,
+        flags=sketch.flags,
+    )

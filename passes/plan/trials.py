@@ -49,6 +49,7 @@ class Trials:
         self.formula, self.target = sketcher.formula, sketcher.target
         self.plainest = replace(allowed, keep=False, in_registers=False, bypass=False)
         self.has_only_chains = not any(map(is_fused_instruction, self.formula.steps))
+        self.spreads_scalars = None in self.formula.origins.values()
 
     def for_known_frame(self) -> Iterator[Trial]:
         frame, target = self.formula.frame, self.target
@@ -59,9 +60,8 @@ class Trials:
         yield from self._at(safe, self.plainest, reuses[:1], [1])
         if self.formula.scratch:
             # The probe counts on inputs of a tile's size, and most that are spread are far smaller.
-            sizes += tile_sizes(
-                math.prod(frame), [round(n * _ROOM_GAINED) for n in largest], target
-            )
+            larger = [round(size * _ROOM_GAINED) for size in largest]
+            sizes += tile_sizes(math.prod(frame), larger, target)
 
         broadcasts = [load.strides for load in self.formula.loads.values() if load.is_broadcast]
         is_dense = all(load.is_dense_in(frame) for load in self.formula.loads.values())
@@ -73,7 +73,8 @@ class Trials:
         elif small and self.has_only_chains:
             tilings += [each for size in sizes for each in row_tilings(frame, size, target)]
         way = replace(self.allowed, keep=False, in_registers=small)
-        broadcasts += [(0,) * len(frame)] * (None in self.formula.origins.values())
+        if self.spreads_scalars:
+            broadcasts.append((0,) * len(frame))
         for tiling in dict.fromkeys(tilings):
             yield from self._at(tiling, way, reuses, _VERSIONS)
             for ordered in orders(tiling, broadcasts) if self.allowed.keep else ():
@@ -84,18 +85,17 @@ class Trials:
         loads = self.formula.loads.values()
         may_gain = self.has_only_chains and any(each.is_broadcast or each.is_open for each in loads)
         if not self.target.broadcast_in_transfer:
-            may_gain = None in self.formula.origins.values()
+            may_gain = self.spreads_scalars
         ready = list(self._at_typical_sizes(self.allowed)) if may_gain else []
-        yield from ready or self._at_typical_sizes(
-            replace(self.plainest, bypass=self.allowed.bypass)
-        )
+        plain = replace(self.plainest, bypass=self.allowed.bypass)
+        yield from ready or self._at_typical_sizes(plain)
 
     def _at(
         self, tiling: Tiling, way: Plan, reuses: Sequence[Plan], versions: Sequence[int]
     ) -> Iterator[Trial]:
         fields: dict[str, Any] = vars(way) | {
             "tile_elems": tiling.elements,
-            "row_elems": tiling.columns * tiling.by_rows,
+            "row_elems": tiling.row_elems,
             "group_axes": tiling.group_axes,
         }
         for reuse in reuses:

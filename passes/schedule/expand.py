@@ -17,7 +17,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
-from xdsl.dialects import arith, scf
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import IntegerAttr, UnitAttr, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region, SSAValue
@@ -136,11 +136,7 @@ def _skew(
         iteration = (build.index(loop.trip) - stage).named("n")
         bounds = [build.compare(iteration, "sge", 0)] if stage > 0 else []
         bounds += [build.compare(iteration, "slt", iterations)] if stage < depth else []
-        exists = (
-            bounds[0]
-            if len(bounds) == 1
-            else build.insert(arith.AndIOp(bounds[0], bounds[1])).result
-        )
+        exists = build.all_of(bounds)
 
         mapping = {loop.trip: iteration.value}
         own_arithmetic = [op.clone(mapping) for op in arithmetic]

@@ -6,7 +6,6 @@ and tasks keep their order.
 """
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 
 from xdsl.dialects.builtin import IntegerAttr, i64
@@ -18,9 +17,8 @@ from bcast.dialects.interfaces import work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
 from bcast.dialects.records import Extent
-from bcast.passes.assign_addresses import check_capacity
 from bcast.passes.base import KernelPass
-from bcast.passes.capacity import usable_memories
+from bcast.passes.capacity import check_capacity, usable_memories
 from bcast.passes.loops.nests import (
     enclosing,
     is_in_nest,
@@ -70,24 +68,21 @@ class ModuloSchedule(KernelPass):
         check_capacity(kernel)
         buffers = [op for op in kernel.walk() if isinstance(op, ub.BufferOp)]
         free = _versionable(loop, buffers)
-        taken = Counter[str]()
-        for buffer in buffers:
-            taken[buffer.memory.data] += 0 if buffer in free else buffer.bytes * buffer.copies
-
-        most, model = self._most_versions(loop), cost_model(loop)
+        room, posed, most = usable_memories(kernel), {}, self._most_versions(loop)
+        for op in buffers:
+            name, memory = describe(op.buffer), op.memory.data
+            if op in free:
+                posed[Storage(op.buffer, True)] = Buffer(name, op.bytes, memory, most)
+            else:
+                posed[Storage(op.buffer, True)] = Buffer(name, 0, memory, 1)
+                room[memory] -= op.bytes * op.copies
+        model = cost_model(loop)
         stated = _stated_waits(loop, found)
         problem = LoopProblem(
             [timed(task, model) for task in tasks],
             _holding_whole_loops(found, tasks),
-            {
-                Storage(op.buffer, True): Buffer(
-                    describe(op.buffer), op.bytes, op.memory.data, most
-                )
-                if op in free
-                else Buffer(describe(op.buffer), 0, op.memory.data, 1)
-                for op in buffers
-            },
-            {name: size - taken[name] for name, size in usable_memories(kernel).items()},
+            posed,
+            room,
             [*stated.values(), *_waits_for_all(found, tasks)],
         )
         # Our own costs are estimates, which a proof would not make any truer.
@@ -114,9 +109,8 @@ class ModuloSchedule(KernelPass):
                 buffer.versions = IntegerAttr(copies, i64)
         for event in loop.events:
             if event not in stated and event.distance.value.data:
-                event.distance = IntegerAttr(
-                    min(reuse_distance(loop, each) for each in event.storage), i64
-                )
+                distance = min(reuse_distance(loop, each) for each in event.storage)
+                event.distance = IntegerAttr(distance, i64)
 
     def _most_versions(self, loop: pipe.ForOp) -> int:
         limits = filter(None, (self.max_versions, pipe.int_of(loop.max_versions)))

@@ -1,7 +1,7 @@
 """Poses a loop of tasks to the scheduler, on plain data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from bcast.passes.sync.hazards import Conflict, Storage
@@ -18,7 +18,7 @@ class LoopProblem:
     conflicts: Sequence[Conflict]
     buffers: Mapping[Storage, Buffer]
     capacities: Mapping[str, int]
-    waits: Sequence[Wait] = field(default=())
+    waits: Sequence[Wait] = ()
     """Orderings that no access explains."""
 
     def solve(self, reorder: bool, effort: Effort) -> Solution:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from bcast.passes.sync.hazards import Storage, Work
+from bcast.passes.sync.hazards import Accesses, Storage, Work
 
 
 class Issued(NamedTuple):
@@ -33,22 +33,27 @@ class VectorLoop:
 
     def barriers(self) -> list[int]:
         """The instructions that need one before them."""
-        placed: set[int] = set()
         # Those within a trip come first, because they often part the trips as well.
-        for trips in 0, self.earlier_trips:
-            within = set(placed)
-            for index in range(len(self.body)):
-                if self._is_exposed(index, placed, trips):
-                    placed.add(index)
-        for index in sorted(placed) if placed != within else ():
-            if self._suffice(placed - {index}, index):
-                placed.remove(index)
+        within = self._completed(set(), trips=0)
+        placed = self._completed(within, self.earlier_trips)
+        if placed != within:
+            for index in sorted(placed):
+                if self._suffice(placed - {index}, index):
+                    placed.remove(index)
         # A branch that alone needs a barrier takes it along.
         for index in sorted(placed):
             follows_branch = index and self.body[index - 1].guards > self.body[index].guards
             if follows_branch and self._suffice(placed - {index} | {index - 1}, index):
                 placed = placed - {index} | {index - 1}
         return sorted(placed)
+
+    def _completed(self, barriers: set[int], trips: int) -> set[int]:
+        """With one more before each instruction that is exposed to so many earlier trips."""
+        placed = set(barriers)
+        for index in range(len(self.body)):
+            if self._is_exposed(index, placed, trips):
+                placed.add(index)
+        return placed
 
     def _suffice(self, barriers: set[int], suspect: int) -> bool:
         order = (n % len(self.body) for n in range(suspect, suspect + len(self.body)))
@@ -92,12 +97,9 @@ def _contested(a: Work, b: Work) -> set[Storage]:
 
 def count_levels(run: Iterable[Work]) -> int:
     """Into how many groups barriers cut straight-line work."""
-    levels, read, written = 0, set[Storage](), set[Storage]()
+    levels, in_level = 0, Accesses()
     for work in run:
-        if not (
-            levels and written.isdisjoint(work.reads + work.writes) and read.isdisjoint(work.writes)
-        ):
-            levels, read, written = levels + 1, set(), set()
-        read.update(work.reads)
-        written.update(work.writes)
+        if not levels or in_level.conflict_with(work):
+            levels, in_level = levels + 1, Accesses()
+        in_level.add(work)
     return levels

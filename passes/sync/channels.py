@@ -83,7 +83,5 @@ def _repairs(unrolled: Unrolled, queue: list[Edge], ids: int) -> Iterator[Edge]:
                 last_up += 1
             lag, setter = later_set(last_up - ids + 1)
             yield edge._replace(src=setter, distance=-lag)
-        elif unrolled.loop.spans(lag) and not unrolled.covers(
-            unrolled.known[setter], edge.dst, -lag
-        ):
+        elif unrolled.loop.spans(lag) and not unrolled.is_over(edge.dst, lag, setter):
             yield Edge(edge.dst, setter, lag, Hazard.REUSE)

@@ -26,6 +26,22 @@ class Work(NamedTuple):
         return Work(parts[0].pipe, tuple(reads), tuple(writes))
 
 
+class Accesses:
+    """What a run of work has touched so far."""
+
+    def __init__(self) -> None:
+        self._read: set[Storage] = set()
+        self._written: set[Storage] = set()
+
+    def add(self, work: Work) -> None:
+        self._read.update(work.reads)
+        self._written.update(work.writes)
+
+    def conflict_with(self, work: Work) -> bool:
+        meets_a_write = not self._written.isdisjoint(work.reads + work.writes)
+        return meets_a_write or not self._read.isdisjoint(work.writes)
+
+
 class Conflict(NamedTuple):
     hazard: Hazard
     src: int
@@ -53,20 +69,15 @@ def needs_no_event(pipe: Pipe, in_order: Collection[Pipe]) -> bool:
 def task_runs(body: Sequence[Work], in_order: Collection[Pipe]) -> list[slice]:
     """Neighbours on one pipe are one task, and share their flags, unless an event parts them."""
     runs: list[slice] = []
-    read: set[Storage] = set()
-    written: set[Storage] = set()
+    in_run = Accesses()
     for index, work in enumerate(body):
-        conflicts = not written.isdisjoint(work.reads + work.writes) or not read.isdisjoint(
-            work.writes
-        )
-        may_join = needs_no_event(work.pipe, in_order) or not conflicts
+        may_join = needs_no_event(work.pipe, in_order) or not in_run.conflict_with(work)
         if runs and body[index - 1].pipe == work.pipe and may_join:
             runs[-1] = slice(runs[-1].start, index + 1)
         else:
             runs.append(slice(index, index + 1))
-            read, written = set(), set()
-        read.update(work.reads)
-        written.update(work.writes)
+            in_run = Accesses()
+        in_run.add(work)
     return runs
 
 

@@ -46,9 +46,8 @@ class FlagIds:
             fitted = fit_ids(shape, edges, partial(self._most, across), over_on_issue)
             taken, channels = self._taken.copy(), []
             for channel in fitted.channels:
-                pool = self._pool(
-                    shape.pipes[channel.edges[0].src], shape.pipes[channel.edges[0].dst]
-                )
+                edge = channel.edges[0]
+                pool = self._pool(shape.pipes[edge.src], shape.pipes[edge.dst])
                 channels.append(channel._replace(first=taken[pool]))
                 taken[pool] += channel.ids
             if taken[_ACROSS] <= CROSS_CORE_IDS:
@@ -67,7 +66,8 @@ class FlagIds:
     def _most(self, across: int, src: Pipe, dst: Pipe) -> int:
         if (pool := self._pool(src, dst)) == _ACROSS:
             return across
-        return max(1, (self._in_a_core - (pool in self._reserved)) // max(1, self._sharing[pool]))
+        free = self._in_a_core - 1 if pool in self._reserved else self._in_a_core
+        return max(1, free // max(1, self._sharing[pool]))
 
 
 def _named(each: Pipe) -> Pipe:

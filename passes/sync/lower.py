@@ -136,11 +136,12 @@ def _reason(edge: Edge, src: pipe.Task, dst: pipe.Task) -> str:
     earlier = touched(src, writing=edge.hazard is not pipe.Hazard.WAR)
     place = _names(each for each in edge.storage if isinstance(each, SSAValue))
     if not earlier:
-        return f"on {place}: " * bool(place) + f"{src.pipe.data.unit} has come this far"
+        progress = f"{src.pipe.data.unit} has come this far"
+        return f"on {place}: {progress}" if place else progress
     if edge.hazard is pipe.Hazard.RAW:
         return f"on {place}: {src.pipe.data.unit} has written {earlier}"
     verb = "read" if edge.hazard is pipe.Hazard.WAR else "written"
-    room = f"making room for {touched(dst, True)}"
+    room = f"making room for {touched(dst, writing=True)}"
     return f"on {place}: {src.pipe.data.unit} has {verb} {earlier}, {room}"
 
 

@@ -65,6 +65,10 @@ class Unrolled:
         position = self.position(task, trip)
         return self.known[position] | {self.loop.pipes[task]: position}
 
+    def is_over(self, task: int, trips_before: int, later: int) -> bool:
+        """Whether `task`, of so many trips before, is certain to be done when `later` starts."""
+        return self.covers(self.known[later], task, -trips_before)
+
     def covers(self, clock: _Clock, task: int, trip: int) -> bool:
         done = clock.get(self.loop.pipes[task])
         return done is not None and done >= self.position(task, trip)

@@ -30,10 +30,7 @@ def insert_vector_barriers(loop: pipe.ForOp, shape: LoopShape, edges: Sequence[E
     versions = {Storage(t.home.buffer, True): t.home.copies for t in tiles if t and not t.kept}
     reach = max([1, *versions.values()]) + max((each.stage for each in body.values()), default=0)
     trips = max(back for back in range(reach + 1) if shape.spans(back))
-    unrolled = Unrolled(shape, edges, trips)
-
-    def is_over(task: int, back: int, later: int) -> bool:
-        return unrolled.covers(unrolled.known[later], task, -back)
+    is_over = Unrolled(shape, edges, trips).is_over
 
     ops = list(body)
     for index in VectorLoop(list(body.values()), versions, trips, is_over).barriers():

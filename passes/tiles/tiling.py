@@ -78,6 +78,11 @@ class Tiling:
         return self.tile[-1] if self.by_rows else self.elements
 
     @property
+    def row_elems(self) -> int:
+        """As a plan has it: 0 for a flat tile."""
+        return self.columns if self.by_rows else 0
+
+    @property
     def rows(self) -> int:
         return self.elements // self.columns
 

@@ -1,0 +1,71 @@
+"""A trip's buffers, its tasks and their hazards, which do not depend on a tile's size."""
+
+from functools import cache
+
+from bcast.dialects.pipe import Hazard
+from bcast.dialects.records import Plan
+from bcast.passes.liveness.buffers import assign_buffers, buffer_count
+from bcast.passes.liveness.flow import Action, Kind, flow
+from bcast.passes.plan.tile_costs import Tiles
+from bcast.passes.sync.barriers import count_levels
+from bcast.passes.sync.hazards import (
+    Storage,
+    Work,
+    conflicts,
+    gaining_from_versions,
+    task_runs,
+    waits_for,
+)
+from bcast.passes.sync.ordering import Edge, LoopShape, necessary
+from bcast.targets.model import Pipe
+
+_PIPE = {Kind.LOAD: Pipe.MTE2, Kind.COMPUTE: Pipe.V, Kind.STORE: Pipe.MTE3}
+
+
+class Dataflow:
+    def __init__(self, tiles: Tiles, plan: Plan):
+        in_order = tiles.layout.target.in_order_pipes
+        graph = tiles.formula.graph_for(
+            plan, kept=tiles.private, small=tiles.small, idle=tiles.layout.idle
+        )
+        self.actions = flow(graph)
+        self.buffer_of = assign_buffers(graph, self.actions, plan.share, plan.levelled)
+        self.storages = [Storage(buffer, True) for buffer in range(buffer_count(self.buffer_of))]
+        for value in tiles.kept & self.buffer_of.keys():
+            self.storages[self.buffer_of[value]] = Storage(self.buffer_of[value], False)
+
+        def work(action: Action) -> Work:
+            reads = [self.storages[self.buffer_of[value]] for value in action.reads]
+            writes = [self.storages[self.buffer_of[value]] for value in action.writes]
+            if action.kind is Kind.LOAD:
+                reads.append(Storage(("gm", action.subject), False))
+            elif action.kind is Kind.STORE:
+                writes += [Storage(("gm", each), False) for each in graph.outputs[action.subject]]
+            return Work(_PIPE[action.kind], tuple(reads), tuple(writes))
+
+        body = list(map(work, self.actions))
+        self.runs = task_runs(body, in_order)
+        tasks = [Work.merged(body[run]) for run in self.runs]
+        self.pipes = [task.pipe for task in tasks]
+        self.levels = [(0, 0)] * len(self.runs)
+        """Of each task's instructions between barriers, in the first trip and in the others."""
+        for index, run in enumerate(self.runs):
+            if tiles.model.has_barriers(tasks[index].pipe):
+                steps = zip(self.actions[run], body[run], strict=True)
+                later = (w for a, w in steps if not tiles.layout.is_done_once(a.writes[0]))
+                self.levels[index] = count_levels(body[run]), count_levels(later)
+        self.conflicts = list(conflicts(tasks))
+        self.versioned = gaining_from_versions(self.conflicts, self.pipes)
+        self.waits = cache(lambda versions: waits_for(self.conflicts, self.versions(versions)))
+        self._shape = LoopShape(self.pipes, in_order, None)
+        self.flags = cache(self._flags)
+
+    def _flags(self, versions: int) -> int:
+        """Of a trip, once those that others imply are pruned."""
+        edges = [Edge(*wait, Hazard.RAW) for wait in self.waits(versions)]
+        pipes = self.pipes
+        edges = [each for each in edges if {pipes[each.src], pipes[each.dst]} != {Pipe.V}]
+        return len(necessary(self._shape, edges))
+
+    def versions(self, most: int) -> dict[Storage, int]:
+        return {each: most if each in self.versioned else 1 for each in self.storages}
