@@ -8,8 +8,9 @@ from pathlib import Path
 from bcast.backend.ascendc import print_entries
 from bcast.backend.identifiers import identifier_stem
 from bcast.backend.project.cmake import is_for_rings, print_chip_header, print_cmake
+from bcast.backend.project.header import print_header
 from bcast.backend.project.host import print_host
-from bcast.backend.project.interface import Interface, print_header
+from bcast.backend.project.interface import Interface
 from bcast.backend.project.sample import print_sample
 from bcast.backend.variants import Variant, share_kernels
 from bcast.dialects.records import chip_of, target_of
@@ -38,9 +39,8 @@ class Project:
             for symbol in interface.launch, *(entry.name for entry in entries.values()):
                 if (owner := owners.setdefault(symbol, interface)) is not interface:
                     names = f"'{owner.signature.name}' and '{interface.signature.name}'"
-                    raise UsageError(
-                        f"the ops {names} both need the name {symbol}", fix="rename one"
-                    )
+                    cause = f"the ops {names} both need the name {symbol}"
+                    raise UsageError(cause, fix="rename one")
             samples[interface] = self.own_file(interface, "main.cpp")
             printed = variants[0].ascendc if len(variants) == 1 else None
             files |= {

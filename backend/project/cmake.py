@@ -141,7 +141,7 @@ def print_cmake(
             for program, main in programs.items()
         ),
         sample_support=" ".join(path for path in _FOR_SAMPLES if path in runtime),
-        hccl=_HCCL.format(name=name) * any(map(is_for_rings, runtime)),
+        hccl=_HCCL.format(name=name) if any(map(is_for_rings, runtime)) else "",
         arch=target.npu_arch,
         cpu_flags="$<SEMICOLON>".join(CPU_FLAGS),
         asc_flags=next_line.join(f"$<$<COMPILE_LANGUAGE:ASC>:{flag}>" for flag in flags),

@@ -1,6 +1,7 @@
 """Prints the C functions of an operator on lists, which call a function for each member."""
 
 from collections.abc import Container, Sequence
+from typing import TypeGuard
 
 from bcast.backend.project.interface import Interface
 from bcast.backend.project.tables import print_modes, table
@@ -47,7 +48,7 @@ def print_list_launch(out: Writer, interface: Interface) -> None:
 
 
 def _print_list_checks(out: Writer, interface: Interface, given: Sequence[Parameter]) -> None:
-    lists = (p for p in given if not isinstance(p, Attr) and p.is_list)
+    lists = filter(_is_list, given)
     rows = [(p.name, interface.names[p.name], f"bcast::List::{_role(p)}") for p in lists]
     table(out, "bcast::List", "lists", rows)
     out.line("int64_t length = 0;")
@@ -63,12 +64,14 @@ def _role(tensor: Input | Output) -> str:
 def _print_each_member(
     out: Writer, interface: Interface, function: str, given: Sequence[Parameter], *more: str
 ) -> None:
-    arguments = [
-        f"bcast::Member({name}, member)" if not isinstance(p, Attr) and p.is_list else name
-        for p in given
-        for name in [interface.names[p.name]]
-    ]
+    arguments = []
+    for parameter in given:
+        name = interface.names[parameter.name]
+        arguments.append(f"bcast::Member({name}, member)" if _is_list(parameter) else name)
+    call = f"BCAST_TRY(bcast::InMember(member, {function}_member("
     with out.block("for (int64_t member = 0; member < length; ++member)"):
-        out.listing(
-            f"BCAST_TRY(bcast::InMember(member, {function}_member(", [*arguments, *more], ")));"
-        )
+        out.listing(call, [*arguments, *more], ")));")
+
+
+def _is_list(parameter: Parameter) -> TypeGuard[Input | Output]:
+    return not isinstance(parameter, Attr) and parameter.is_list

@@ -55,31 +55,30 @@ def print_sample(interface: Interface) -> str:
 
 def _print_call(out: Writer, interface: Interface) -> None:
     signature, names = interface.signature, interface.names
-    for tensor, shape in zip(
-        signature.given_inputs, sample_shapes(signature, {}, _MADE_UP_EXTENTS).values(), strict=True
-    ):
+    shapes = sample_shapes(signature, {}, _MADE_UP_EXTENTS).values()
+    for tensor, shape in zip(signature.given_inputs, shapes, strict=True):
         fields = [string_literal(tensor.name), dtype_constant(tensor.element), shape_literal(shape)]
-        out.listing(f"bcast_tensor {names[tensor.name]} = sample.Describe(", fields, ");")
+        out.call(f"bcast_tensor {names[tensor.name]} = sample.Describe", *fields)
     for attr in signature.given_attrs:
         _print_attribute(out, attr, names[attr.name], attr.name in signature.axis_attrs)
 
     operands = [_argument(out, p, names[p.name]) for p in interface.operands]
     out.line("bcast_shape shape{};")
-    out.listing("CHECK_OP(", [interface.infer_shape, *operands, "&shape"], ");")
+    out.call("CHECK_OP", interface.infer_shape, *operands, "&shape")
     out.gap()
 
     for tensor in signature.given_inputs:
-        out.listing("sample.Upload(", [names[tensor.name], *map(_double, _range(tensor))], ");")
+        out.call("sample.Upload", names[tensor.name], *map(_double, _range(tensor)))
     for output in signature.outputs:
         fields = [dtype_constant(output.element), "shape"]
         if (shared := interface.aliased_input(output)) is not None:
             fields.append(f"&{names[shared.name]}")
-        out.listing(f"const bcast_tensor {names[output.name]} = sample.Output(", fields, ");")
+        out.call(f"const bcast_tensor {names[output.name]} = sample.Output", *fields)
     results = [_argument(out, output, names[output.name]) for output in signature.outputs]
     out.gap()
 
     if interface.connection is None:
-        out.listing("CHECK_OP(", [interface.launch, *operands, *results, "stream"], ");")
+        out.call("CHECK_OP", interface.launch, *operands, *results, "stream")
         out.line("CHECK_ACL(aclrtSynchronizeStream, stream);")
     else:
         _print_ring(out, interface, interface.connection, [*operands, *results])
@@ -97,11 +96,11 @@ def _print_ring(
     out.line("bcast_ring* ring = nullptr;")
     shared = (f"&{interface.names[name]}" for name in connection.shared)
     connect = [interface.connect, "comm", *shared, "workspace", "bytes", "&ring"]
-    out.listing("CHECK_OP(", connect, ");")
+    out.call("CHECK_OP", *connect)
     out.gap()
     out.line("rank.Meet(sample, ring);")
     with out.block("for (int32_t launch = 0; launch < rank.launches; ++launch)"):
-        out.listing("CHECK_OP(", [interface.launch, *arguments, "ring", "stream"], ");")
+        out.call("CHECK_OP", interface.launch, *arguments, "ring", "stream")
     out.line("rank.Part();")
     out.line("CHECK_OP(bcast_ring_status, ring);")
 
@@ -109,11 +108,8 @@ def _print_ring(
 def _print_attribute(out: Writer, attr: Attr, name: str, is_axis: bool) -> None:
     of, value = cpp_type(attr.element.type), _made_up(attr, 0 if attr.choices or is_axis else 1)
     if attr.choices:
-        out.listing(
-            f"const char* const {name}_choices[] = {{",
-            list(map(string_literal, attr.choices)),
-            "};",
-        )
+        choices = list(map(string_literal, attr.choices))
+        out.listing(f"const char* const {name}_choices[] = {{", choices, "};")
         out.line(f"const char* {name} = {name}_choices[sample.Attribute<{of}>({value})];")
     else:
         out.line(f"const {of} {name} = sample.Attribute<{of}>({value});")

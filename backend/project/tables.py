@@ -88,7 +88,8 @@ def _print_rows(out: Writer, rows: Sequence[tuple[str, ...]]) -> None:
 
 def _factor(interface: Interface, factor: Factor) -> str:
     rows = (f"&{input_row(interface, name)}" for name in (factor.tensor, factor.scale) if name)
-    return f"bcast::Factor{{{', '.join(rows)}}}{'.Transposed()' * factor.transposed}"
+    stored = f"bcast::Factor{{{', '.join(rows)}}}"
+    return f"{stored}.Transposed()" if factor.transposed else stored
 
 
 def _dtype(tensor: Input | Output, chosen: Mapping[str, str]) -> str:
@@ -98,12 +99,16 @@ def _dtype(tensor: Input | Output, chosen: Mapping[str, str]) -> str:
 def _pattern(tensor: Input) -> str:
     declared = () if tensor.view else tensor.shape
     extents = ", ".join(str(e) if isinstance(e, int) else string_literal(e) for e in declared)
-    marks = ".Optional()" * (tensor.default is not None) + ".Viewed()" * tensor.is_viewed
+    marks = ""
+    if tensor.default is not None:
+        marks += ".Optional()"
+    if tensor.is_viewed:
+        marks += ".Viewed()"
     if tensor.scalar:
         return f"bcast::Pattern::Scalar(){marks}"
     if tensor.axes is not None:
         marks += f".OnAxes({{{', '.join(str(axis or 0) for axis in tensor.axes)}}})"
-    return f"{'bcast::Pattern' * bool(marks)}{{{extents}}}{marks}"
+    return f"bcast::Pattern{{{extents}}}{marks}" if marks else f"{{{extents}}}"
 
 
 def _view(interface: Interface, view: View) -> str:
@@ -119,6 +124,5 @@ def _view(interface: Interface, view: View) -> str:
         case Remote():
             return f"bcast::View::Remote({source})"
         case Index(items):
-            return (
-                f'bcast::View::Index({source}, "{"".join(map(_ITEM_LETTERS.__getitem__, items))}")'
-            )
+            letters = "".join(_ITEM_LETTERS[item] for item in items)
+            return f'bcast::View::Index({source}, "{letters}")'

@@ -26,7 +26,7 @@ bcast_status RefuseType(Span<Typed> tensors, Span<bcast_dtype> table, ptrdiff_t 
 {
     char allowed[128] = "";
     uint32_t listed = 0, everListed = 0;  // a bit for each type
-    for (const bcast_dtype* row = table.begin(); row != table.end(); row += tensors.end() - tensors.begin()) {
+    for (const bcast_dtype* row = table.begin(); row != table.end(); row += tensors.size()) {
         const uint32_t bit = 1u << row[column];
         everListed |= bit;
         if (CountFitting(tensors, row) == column && (listed & bit) == 0) {
@@ -35,7 +35,7 @@ bcast_status RefuseType(Span<Typed> tensors, Span<bcast_dtype> table, ptrdiff_t 
             listed |= bit;
         }
     }
-    const Typed& culprit = tensors.begin()[column];
+    const Typed& culprit = tensors[column];
     return Fail(BCAST_BAD_DTYPE, "'%s' has %s, but must have %s%s", culprit.name, DtypeOf(culprit.given->dtype).name,
                 allowed, listed == everListed ? "" : " to go with the tensors before it");
 }
@@ -64,7 +64,7 @@ Dtype DtypeOf(bcast_dtype dtype)
 
 bcast_status ChooseVariant(Span<Typed> tensors, Span<bcast_dtype> table, int* variant)
 {
-    const ptrdiff_t columns = tensors.end() - tensors.begin();
+    const ptrdiff_t columns = tensors.size();
     ptrdiff_t mostFitting = 0;
     for (const bcast_dtype* row = table.begin(); row != table.end(); row += columns) {
         const ptrdiff_t fitting = CountFitting(tensors, row);

@@ -6,10 +6,7 @@ namespace bcast {
 
 Frame::Frame(Span<Input> inputs, const bcast_shape& output) : inputs_(inputs), output_(Layout::Dense(output))
 {
-    bool isEmpty = false;
-    for (int i = 0; i < output.rank; ++i) {
-        isEmpty |= output.extents[i] == 0;
-    }
+    const bool isEmpty = IsEmpty(output);
     for (int onOutput = -output.rank; !isEmpty && onOutput < 0; ++onOutput) {
         Axis axis{ExtentOn(output, onOutput), onOutput};
         if (axis.extent == 1) {

@@ -25,8 +25,10 @@ bcast_status CheckLists(Span<List> lists, int64_t* length)
         if (members < 0) {
             return Fail(BCAST_BAD_SHAPE, "'%s' has a negative length", list.name);
         }
-        first = first == nullptr ? &list : first;
-        if (*length = first->given->length; members != *length) {
+        if (first == nullptr) {
+            first = &list;
+            *length = members;
+        } else if (members != *length) {
             return Fail(BCAST_BAD_SHAPE, "'%s' has %" PRId64 " member%s, but '%s' has %" PRId64, list.name, members,
                         members == 1 ? "" : "s", first->name, *length);
         }
@@ -41,8 +43,11 @@ const bcast_tensor* Member(const bcast_tensor_list* list, int64_t member)
 
 bcast_status InMember(int64_t member, bcast_status status)
 {
-    const std::string details = status == BCAST_OK ? "" : bcast_last_error();
-    return status == BCAST_OK ? status : Fail(status, "in member %" PRId64 ", %s", member, details.c_str());
+    if (status == BCAST_OK) {
+        return status;
+    }
+    const std::string details = bcast_last_error();  // a copy, since Fail writes there
+    return Fail(status, "in member %" PRId64 ", %s", member, details.c_str());
 }
 
 bcast_status CheckMembersApart(Span<List> lists, int64_t length)

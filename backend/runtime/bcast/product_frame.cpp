@@ -8,13 +8,11 @@
 namespace bcast {
 
 ProductFrame::ProductFrame(Span<Input> inputs, const bcast_shape& output)
-    : inputs_(inputs), product_(inputs.end()[-1].product), output_(Layout::Dense(output))
+    : inputs_(inputs), product_(inputs.back().product), output_(Layout::Dense(output))
 {
-    for (int i = 0; i < output.rank; ++i) {
-        if (output.extents[i] == 0) {
-            rank_ = 2;
-            return;
-        }
+    if (IsEmpty(output)) {
+        rank_ = 2;
+        return;
     }
     for (int onOutput = -output.rank; onOutput < -2; ++onOutput) {
         AddToBatch(onOutput);

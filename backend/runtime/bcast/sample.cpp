@@ -48,7 +48,11 @@ void MakeUpSmallFloats(std::vector<char>& data, bcast_dtype dtype, double low, d
     const auto code = [&](size_t index) { return NearestSmallFloat(dtype, MadeUp(index, low, high)); };
     const bool isPacked = DtypeOf(dtype).perByte == 2;
     for (size_t i = 0; i < data.size(); ++i) {
-        data[i] = static_cast<char>(i >= kPeriod ? data[i - kPeriod] : isPacked ? code(2 * i) | code(2 * i + 1) << 4 : code(i));
+        if (i >= kPeriod) {
+            data[i] = data[i - kPeriod];  // each code takes a search
+        } else {
+            data[i] = static_cast<char>(isPacked ? code(2 * i) | code(2 * i + 1) << 4 : code(i));
+        }
     }
 }
 

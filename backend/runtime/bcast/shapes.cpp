@@ -100,7 +100,7 @@ bcast_status CheckVariable(Span<Input> inputs, const Input& input, int place)
 
 const Input* ProductAmong(Span<Input> inputs)
 {
-    return inputs.begin() != inputs.end() && inputs.end()[-1].IsProduct() ? inputs.end() - 1 : nullptr;
+    return inputs.size() != 0 && inputs.back().IsProduct() ? &inputs.back() : nullptr;
 }
 
 bool LiesAlong(const Input& input)
@@ -231,11 +231,11 @@ bcast_status CheckStretching(const Factor& factor, int ofDepth, const bcast_shap
 
 bool IsTooLarge(const bcast_shape& shape)
 {
+    if (IsEmpty(shape)) {
+        return false;
+    }
     int64_t room = kMostElements;
     for (int i = 0; i < shape.rank; ++i) {
-        if (shape.extents[i] == 0) {
-            return false;
-        }
         room /= shape.extents[i];
     }
     return room == 0;
@@ -309,6 +309,16 @@ bcast_status CheckOutputShape(const char* name, const bcast_tensor* given, const
     return AreEqual(given->shape, expected) ? BCAST_OK
                                             : Fail(BCAST_BAD_SHAPE, "'%s' is %s, but must be %s", name,
                                                    Show(given->shape).c_str(), Show(expected).c_str());
+}
+
+bool IsEmpty(const bcast_shape& shape)
+{
+    for (int i = 0; i < shape.rank; ++i) {
+        if (shape.extents[i] == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool AreEqual(const bcast_shape& a, const bcast_shape& b)

@@ -123,6 +123,8 @@ std::string Show(const bcast_shape& shape);
 
 bool AreEqual(const bcast_shape& a, const bcast_shape& b);
 
+bool IsEmpty(const bcast_shape& shape);
+
 // The last axis is -1. A shape is padded with 1s before its first.
 inline int64_t ExtentOn(const bcast_shape& shape, int axis)
 {

@@ -16,9 +16,11 @@ namespace bcast {
 namespace {
 
 #ifdef BCAST_CPU_HCCL_H
+constexpr bool kIsProcessPerRank = false;
 constexpr const char* kRankUsage = "";
 constexpr int kSecondsForRootInfo = 0;  // rank 0 has had its turn
 #else
+constexpr bool kIsProcessPerRank = true;
 constexpr const char* kRankUsage = " --rank R [--device D]";
 constexpr int kSecondsForRootInfo = 120;
 #endif
@@ -88,7 +90,6 @@ int Rank::Main(int argc, char** argv, void (*run)(Sample&, Rank&))
 // Takes its own options out of the arguments.
 bool Rank::Parse(int& argc, char** argv)
 {
-    const bool isOneOfMany = kRankUsage[0] != '\0';
     bool isValid = true;
     int kept = 1;
     for (int i = 1; i < argc; ++i) {
@@ -101,13 +102,13 @@ bool Rank::Parse(int& argc, char** argv)
             rootInfoFile_ = argv[++i];
         } else if (is("--rank") || is("--device")) {
             int32_t* const number = is("--rank") ? &number_ : &device;
-            isValid &= ParseNumber(argv[++i], 0, number) && isOneOfMany;
+            isValid &= ParseNumber(argv[++i], 0, number) && kIsProcessPerRank;
         } else {
             argv[kept++] = argv[i];
         }
     }
     argc = kept;
-    number_ = number_ < 0 && (worldSize_ == 1 || !isOneOfMany) ? 0 : number_;
+    number_ = number_ < 0 && (worldSize_ == 1 || !kIsProcessPerRank) ? 0 : number_;
     device = device < 0 ? number_ : device;
     return isValid && 0 <= number_ && number_ < worldSize_ && (worldSize_ == 1 || rootInfoFile_ != nullptr);
 }

@@ -24,8 +24,8 @@ void RecordAccess(char mode, Address start, Runs runs, int64_t alignment, int64_
 
 bool Access(const Work& work, char mode, Address start, Runs runs, int64_t alignment, int64_t overread)
 {
-    const int id = start.memory->id;
-    if (!work.IsOwn(start) || !work.isOnItsCore || (work.side == Side::kVector && id < 0 && !work.IsIn("a tensor", start, kUbId))) {
+    const bool mustBeUb = work.side == Side::kVector && start.memory->id < 0;
+    if (!work.IsOwn(start) || !work.isOnItsCore || (mustBeUb && !work.IsIn("a tensor", start, kUbId))) {
         return false;
     }
     const int64_t reach = (runs.count - 1) * runs.step + runs.bytes + overread;

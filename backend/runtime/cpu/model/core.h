@@ -56,6 +56,7 @@ inline Address OnChip(MemoryId id, int64_t offset)
     return id == kUbId ? InUb(offset) : Address{&runningCore.block->ofCube[kL1Id - id], offset};
 }
 
+// The most that a field of so many bits holds.
 constexpr int64_t Below(int bits) { return (int64_t{1} << bits) - 1; }
 
 // The cores that can make a call. The vendor's headers drop it on the others, in silence.

@@ -125,7 +125,7 @@ void UnloadRows(const Work& work, Address to, Address from, const AscendC::Fixpi
     if (!work.Writes(to, Runs{params.nSize * width, rows, params.dstStride * width}, isInUb ? kBlockBytes : 1)) {
         return;
     }
-    bool mayBeUndefined = isInUb;
+    bool reportsUndefined = !isInUb;  // once
     for (int64_t row = 0; row < rows; ++row) {
         for (int64_t column = 0; column < params.nSize; ++column) {
             const Address source = SumAt(from, params.srcStride, first + row, column);
@@ -138,9 +138,9 @@ void UnloadRows(const Work& work, Address to, Address from, const AscendC::Fixpi
             } else {
                 CopyBytes(to + index * width, source, width);
             }
-            if (!isDefined && !mayBeUndefined) {
+            if (!isDefined && reportsUndefined) {
                 work.Fail("undefined data", "stores undefined data, from row %" PRId64 ", column %" PRId64, row, column);
-                mayBeUndefined = true;
+                reportsUndefined = false;
             }
         }
     }

@@ -69,7 +69,7 @@ class Gang {
 public:
     explicit Gang(const Launch& launch) : launch_(launch) {}
 
-    // A helper may add further ones until it ends.
+    // Destroying a helper waits for it, and it may add further ones until it ends.
     ~Gang()
     {
         while (!helpers_.empty()) {

@@ -26,6 +26,12 @@ void CopyBytes(Address to, Address from, int64_t bytes)
     memcpy(to.memory->undefined + to.offset, from.memory->undefined + from.offset, bytes);
 }
 
+void SetWord(Address word, uint64_t bits, int bytes)
+{
+    memcpy(word.memory->data + word.offset, &bits, bytes);
+    memset(word.memory->undefined + word.offset, 0, bytes);
+}
+
 void Spoil(Address start, int64_t bytes)
 {
     memset(start.memory->data + start.offset, 0xFF, bytes);

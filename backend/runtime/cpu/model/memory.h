@@ -91,6 +91,9 @@ struct Address {
 
 void CopyBytes(Address to, Address from, int64_t bytes);
 
+// Stores the low bytes of `bits`, which are then defined.
+void SetWord(Address word, uint64_t bits, int bytes);
+
 // Makes the bytes undefined, and fills them with a pattern that is a NaN in every float type.
 void Spoil(Address start, int64_t bytes);
 

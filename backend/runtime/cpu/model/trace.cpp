@@ -12,7 +12,7 @@ namespace bcast_cpu {
 namespace {
 
 constexpr int64_t kMostFaultsShown = 20;
-int64_t faultCount = 0;
+int64_t faultsOfAllRanks = 0;
 
 FILE* OpenTrace()
 {
@@ -50,7 +50,7 @@ void Record(const char* format, ...)
 void Fault(const char* kind, const char* format, ...)
 {
     ++FaultCount();
-    if (++faultCount > kMostFaultsShown) {
+    if (++faultsOfAllRanks > kMostFaultsShown) {
         return;
     }
     FILE* file = IsTracing() ? TraceFile() : stderr;

@@ -123,8 +123,7 @@ void WriteWord(void* pointer, int bytes, uint64_t value, Line line)
     const Address word = InGm(pointer);
     const bool hadWorked = runningCore.hasWorked, wasDrained = runningCore.isDrained;
     if (Work("S", "WriteGmByPassDCache", line, Side::kEither).Writes(word, bytes, bytes)) {
-        memcpy(pointer, &value, bytes);
-        memset(word.memory->undefined + word.offset, 0, bytes);
+        SetWord(word, value, bytes);
         signals.erase(KeyOf(word));
     }
     // It is over when it returns.

@@ -34,18 +34,14 @@ bool IsInjected()
 
 bool IsAtomic(const Request& request) { return request.kind == Request::kFetchAdd || request.kind == Request::kCompareSwap; }
 
+bool IsOutward(const Request& request) { return request.kind == Request::kWrite || request.kind == Request::kNotify; }
+
 int WordBytes(const Request& request) { return static_cast<int>(IsAtomic(request) ? request.bytes : sizeof(uint64_t)); }
 
 bool Covers(const Registration& region, const uint8_t* start, uint64_t bytes)
 {
     const uint64_t offset = reinterpret_cast<uintptr_t>(start) - reinterpret_cast<uintptr_t>(region.memory.addr);
     return offset <= region.memory.size && bytes <= region.memory.size - offset;
-}
-
-void SetWord(Address word, uint64_t bits, int bytes)
-{
-    memcpy(word.memory->data + word.offset, &bits, bytes);
-    memset(word.memory->undefined + word.offset, 0, bytes);
 }
 
 // False if the memory at either end is gone.
@@ -57,7 +53,7 @@ bool Land(const Posted& task)
     if (!task.region->isLive || !local.Holds(bytes)) {
         return false;
     }
-    const bool isOutward = request.kind == Request::kWrite || request.kind == Request::kNotify;
+    const bool isOutward = IsOutward(request);
     CopyBytes(isOutward ? remote : local, isOutward ? local : remote, bytes);
     if (request.word != nullptr) {
         uint64_t old = 0;
@@ -123,16 +119,14 @@ const Registration* CheckEnds(const Call& call, const Channel& channel, const Re
 void RecordPost(const Call& call, const Channel& channel, const Posted& task)
 {
     const Request& request = task.request;
-    const auto recordEnd = [&](const char* record, int allocation, int64_t offset, int64_t bytes) {
-        Record("%s %d %" PRId64 " %" PRId64, record, allocation, offset, bytes);
+    const auto recordEnd = [&](Address start, bool isWrite) {
+        Record("end %c %d %" PRId64 " %" PRIu64, isWrite ? 'w' : 'r', start.memory->id, start.offset, request.bytes);
     };
-    const bool isOutward = request.kind == Request::kWrite || request.kind == Request::kNotify;
     const Address local = InGm(request.local), remote = InGm(request.remote), word = InGm(request.word);
-    const int64_t bytes = static_cast<int64_t>(request.bytes);
     Record("post %s %u %u %d %d", call.name, channel.peer, channel.number, !request.isCommitted, call.line);
-    recordEnd(isOutward ? "end r" : "end w", local.memory->id, local.offset, bytes);
+    recordEnd(local, !IsOutward(request));
     if (!IsAtomic(request)) {
-        recordEnd(isOutward ? "end w" : "end r", remote.memory->id, remote.offset, bytes);
+        recordEnd(remote, IsOutward(request));
     }
     if (request.word != nullptr) {
         Record("signal %d %" PRId64 " %d %" PRId64 " %d", word.memory->id, word.offset, WordBytes(request), task.signal,
