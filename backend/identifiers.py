@@ -3,15 +3,15 @@
 import re
 
 _RESERVED = frozenset(
-    """alignas alignof and and_eq asm assert auto bitand bitor bool break case catch char char16_t
-    char32_t char8_t class co_await co_return co_yield compl concept const const_cast consteval
-    constexpr constinit continue decltype default delete do double dynamic_cast else enum errno
-    explicit export extern false float for friend goto half if inline int int32_t int64_t linux
-    long mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected
-    public register reinterpret_cast requires restrict return short signed sizeof static
-    static_assert static_cast stderr stdin stdout struct switch template this thread_local throw
-    true try typedef typeid typename typeof uint16_t uint32_t uint64_t union unix unsigned using
-    virtual void volatile wchar_t while xor xor_eq""".split()  # noqa: SIM905
+    """alignas alignof and and_eq asc_vf_call asm assert auto bitand bitor bool break case catch
+    char class co_await co_return co_yield compl concept const const_cast consteval constexpr
+    constinit continue decltype default delete do double dynamic_cast else enum errno explicit
+    export extern false float for friend goto half if inline int linux long mutable namespace new
+    noexcept not not_eq nullptr operator or or_eq private protected public register
+    reinterpret_cast requires restrict return short signed sizeof static static_assert
+    static_cast stderr stdin stdout struct switch template this thread_local throw true try
+    typedef typeid typename typeof union unix unsigned using virtual void volatile while xor
+    xor_eq""".split()  # noqa: SIM905
 )
 
 
@@ -35,7 +35,7 @@ class Namer:
 
     def name(self, wanted: str, role: str = "") -> str:
         stem = identifier_stem(wanted)
-        if not role and (stem in _RESERVED or not stem.islower()):
+        if not role and _may_clash(stem):
             role = "idx"
         suffix = f"_{role}" if role else ""
         candidate = stem + suffix
@@ -46,10 +46,16 @@ class Namer:
         return candidate
 
 
+def _may_clash(stem: str) -> bool:
+    """With a keyword, with a macro or a vendor's name, or with a type such as `uint8_t`."""
+    return stem in _RESERVED or not stem.islower() or stem.endswith("_t")
+
+
 def comment_text(text: str) -> str:
     """Safe in a `//` comment: one line, which neither a backslash nor a trigraph continues."""
     printable = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text).rstrip()
-    return printable.replace("??", "? ?") + "." * printable.endswith("\\")
+    safe = printable.replace("??", "? ?")
+    return f"{safe}." if safe.endswith("\\") else safe
 
 
 def string_literal(text: str) -> str:
