@@ -35,8 +35,8 @@ def numpy_seconds(rows: int, repeats: int) -> float:
     return min(timeit.repeat(adam, timer=time.process_time, number=1, repeat=repeats))
 
 
-def command_cost(rows: int, repeats: int) -> tuple[float, float]:
-    """Seconds, and the peak of resident memory in MiB."""
+def command_cost(rows: int, repeats: int) -> tuple[float, float, float]:
+    """Seconds, those of them in the operating system, and the peak of resident memory in MiB."""
     costs = []
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder) / ADAM.name
@@ -46,7 +46,7 @@ def command_cost(rows: int, repeats: int) -> tuple[float, float]:
                 _, status, usage = os.wait4(process.pid, 0)
             if status:
                 sys.exit(f"bcast run failed on {rows} rows")
-            costs.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
+            costs.append((usage.ru_utime + usage.ru_stime, usage.ru_stime, usage.ru_maxrss / 1024))
     return min(costs)
 
 
@@ -56,13 +56,14 @@ def main() -> None:
     repeats = parser.parse_args().repeats
 
     # A child's peak counts the memory of this process, so NumPy's turn comes last.
-    start_seconds, start_memory = command_cost(1, repeats)
+    start_seconds, start_system, start_memory = command_cost(1, repeats)
     costs = {rows: command_cost(rows, repeats) for rows in (ROWS, 10 * ROWS)}
     print(f"start-up: {start_seconds:.2f} s, {start_memory:.0f} MiB")
-    for rows, (seconds, memory) in costs.items():
+    for rows, (seconds, system, memory) in costs.items():
         ours, numpy = seconds - start_seconds, numpy_seconds(rows, repeats)
         print(
-            f"{rows * COLUMNS:>10,} elements: {ours:.2f} s, {memory - start_memory:.0f} MiB; "
+            f"{rows * COLUMNS:>10,} elements: {ours:.2f} s "
+            f"({system - start_system:.2f} s in the system), {memory - start_memory:.0f} MiB; "
             f"NumPy {numpy:.3f} s; {ours / numpy:.1f} times"
         )
 

@@ -14,8 +14,11 @@ def dtype_of(element: Element) -> np.dtype[Any]:
 
 
 def memory_bytes(array: Array, element: Element) -> Bytes:
-    """A copy, as GM holds it: flat, and for fp4 packed, with the even index in the low nibble."""
-    codes = array.flatten().view(np.uint8)
+    """As GM holds it: flat, and for fp4 packed, with the even index in the low nibble.
+
+    It may share the memory of `array`.
+    """
+    codes = array.ravel().view(np.uint8)
     if element.per_byte == 1:
         return codes
     return np.asarray(codes[::2] & 0xF | codes[1::2] << 4, np.uint8)

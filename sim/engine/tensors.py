@@ -1,4 +1,8 @@
-"""Lays the tensors of one call out in GM, in place wherever the operator allows it."""
+"""Lays the tensors of one call out in GM, in place wherever the operator allows it.
+
+Only an input that an output overwrites is copied. Any other is the caller's own memory, read-only:
+a store to it moves nothing, and the checker reports it from the trace.
+"""
 
 import math
 
@@ -33,7 +37,11 @@ class Tensors:
         if tensor.is_absent:
             return np.empty(0, np.uint8)
         if tensor.view is None:
-            return memory_bytes(call.values[tensor.name], tensor.element)
+            data = memory_bytes(call.values[tensor.name], tensor.element)
+            if tensor in map(call.signature.aliased_input, call.signature.outputs):
+                return data.copy()
+            data.flags.writeable = False
+            return data
         placed = call.signature.placed(tensor)
         assert placed is not None
         root = self.by_name[call.signature.lineage(tensor)[-1].name]

@@ -58,7 +58,7 @@ class Transfers:
             if destination.defined is not None:
                 for access in writes:
                     destination.defined[access.start : access.end] = True
-            device.queue(copy.effect, (what, runs))
+            device.queue(copy.effect, (what, runs if destination.data.flags.writeable else []))
 
     def nddma(
         self,

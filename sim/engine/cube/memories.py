@@ -103,7 +103,8 @@ class Issue:
         return self._access(start, runs, False, alignment)
 
     def writes(self, start: Address, runs: Runs, alignment: int = 1) -> Bytes | None:
-        return self._access(start, runs, True, alignment)
+        view = self._access(start, runs, True, alignment)
+        return view if start.planes.flags.writeable else None
 
     def _in_range(self, name: str, value: int, least: int, most: int) -> bool:
         if not least <= value <= most:

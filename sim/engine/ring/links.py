@@ -113,7 +113,7 @@ class Links:
         return bool(in_flight or self.timed_waits)
 
     def write(self, span: Span, data: Bytes | None) -> None:
-        if data is None or (place := span.data) is None:
+        if data is None or (place := span.data) is None or not place.flags.writeable:
             return
         self.changes += not np.array_equal(place, data)
         place[:] = data
