@@ -220,18 +220,15 @@ class Formula:
         results = [op for op in self.func.body.ops if _is_result_view(op)]
         block = self.func.body.block
         assert block.last_op is not None
-        moved: set[Operation] = set()
-
-        def move(op: Operation) -> None:
+        # An alias goes just before its first user.
+        ordered: dict[Operation, None] = {}
+        for op in (*self.steps, *results, block.last_op):
             for operand in op.operands:
-                if is_alias(owner := operand.owner) and owner not in moved:
-                    move(owner)
-            moved.add(op)
+                ordered.update(dict.fromkeys(reversed(_aliases_behind(operand))))
+            ordered[op] = None
+        for op in ordered:
             op.detach()
             block.add_op(op)
-
-        for op in (*self.steps, *results, block.last_op):
-            move(op)
 
 
 def sparsity_of(tensor: Input, signature: Signature) -> int:
@@ -262,6 +259,15 @@ def aliased(value: SSAValue) -> SSAValue:
     while is_alias(value.owner):
         value = value.owner.inputs[0]
     return value
+
+
+def _aliases_behind(value: SSAValue) -> list[Operation]:
+    """From the one that gives `value`, backwards."""
+    aliases: list[Operation] = []
+    while is_alias(value.owner):
+        aliases.append(value.owner)
+        value = value.owner.inputs[0]
+    return aliases
 
 
 def is_mask(value: SSAValue) -> bool:

@@ -164,6 +164,24 @@ def test_a_sum_of_2000_terms_compiles():
     assert sys.getrecursionlimit() == before
 
 
+def test_long_chains_of_conversions():
+    floats, integers = TENSOR, "tensor<8xi32>"
+    body = "".join(
+        f'%i{n} = "bcast.bitcast"(%v{n}) : ({floats}) -> {integers}\n'
+        f'%v{n + 1} = "bcast.bitcast"(%i{n}) : ({integers}) -> {floats}\n'
+        f'%t{n} = "bcast.cast"(%s{n}) : (f32) -> f32\n'
+        f'%s{n + 1} = "bcast.cast"(%t{n}) : (f32) -> f32\n'
+        for n in range(550)
+    )
+    source = f"""func.func @f(%v0: {floats}, %s0: f32) -> {floats} {{
+      {body}%y = "bcast.fma"(%v550, %s550, %v0) : ({floats}, f32, {floats}) -> {floats}
+      return %y : {floats}
+    }}"""
+    for name in "bcast-expand", "bcast-fuse":
+        passes = f"bcast-set-target{{target=ascend910b}},{name}"
+        assert "bcast.frame" in bcast_opt("-p", passes, stdin=source).text
+
+
 def test_huge_sources_are_refused_in_little_memory(tmp_path):
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))

@@ -44,7 +44,9 @@ def largest_finite(value: SSAValue, depth: int = _DEPTH) -> float:
 
 def is_f16(value: SSAValue) -> bool:
     """Whether it is an f16, or was widened from one."""
-    op, element = value.owner, element_of(value.type)
-    if element is F32 and isinstance(op, PrimitiveOp) and op.primitive.name in ("cast", "splat"):
-        return is_f16(op.inputs[0])
-    return element is F16
+    while element_of(value.type) is F32:
+        op = value.owner
+        if not (isinstance(op, PrimitiveOp) and op.primitive.name in ("cast", "splat")):
+            return False
+        value = op.inputs[0]
+    return element_of(value.type) is F16

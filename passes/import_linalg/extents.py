@@ -14,6 +14,8 @@ from bcast.dialects.foreign.constants import constant_of
 from bcast.dialects.foreign.names import op_name, producer
 from bcast.passes.import_linalg.nests import Access, identity, operands_of, rank_of
 
+_INDEX_CASTS = "arith.index_cast", "arith.index_castui"
+
 
 class _Dim(NamedTuple):
     tensor: SSAValue
@@ -36,38 +38,68 @@ def sized_by(op: Operation, extents: Sequence[SSAValue]) -> list[Access]:
 
 def _largest_of(extent: SSAValue) -> list[_Dim]:
     """Empty if `extent` is anything but the largest of some tensors' extents."""
-    extent = _uncast(extent)
+    # Such a computation may be deep, and may reach one value by many paths.
+    found: dict[SSAValue, list[_Dim]] = {}
+    pending = [extent]
+    while pending:
+        sources = _sources(pending[-1])
+        if missing := next((each for each in sources if each not in found), None):
+            pending.append(missing)
+        else:
+            value = pending.pop()
+            found[value] = _dims_of(value, [found[each] for each in sources])
+    return found[extent]
+
+
+def _sources(extent: SSAValue) -> Sequence[SSAValue]:
+    """The values that must be extents for this to be one."""
+    if cast := producer(extent, *_INDEX_CASTS):
+        return operands_of(cast, 1, 1)
+    if larger := producer(extent, "arith.maxui", "arith.maxsi"):
+        return operands_of(larger, 2, 2)
+    if select := producer(extent, "arith.select"):
+        # In torch, a negative size keeps the old one. No extent is negative.
+        condition, _, otherwise = operands_of(select, 3, 3)
+        if compared := _compared(condition, "slt", 0):
+            return compared, otherwise
+    return ()
+
+
+def _dims_of(extent: SSAValue, of_sources: Sequence[list[_Dim]]) -> list[_Dim]:
     if dim := producer(extent, "tensor.dim"):
         tensor, index = operands_of(dim, 2, 2)
         axis = constant_of(index)
         return [] if axis is None else [_Dim(tensor, int(axis))]
-    if larger := producer(extent, "arith.maxui", "arith.maxsi"):
-        left, right = map(_largest_of, operands_of(larger, 2, 2))
-        return left + right if left and right else []
-    if select := producer(extent, "arith.select"):
-        # In torch, a negative size keeps the old one. No extent is negative.
-        condition, _, otherwise = operands_of(select, 3, 3)
-        if _compared_extent(condition, "slt", 0):
-            return _largest_of(otherwise)
-    return []
+    if not of_sources or not all(of_sources):
+        return []
+    if producer(extent, "arith.select"):
+        compared, otherwise = of_sources
+        return otherwise if len(compared) == 1 else []
+    return list(dict.fromkeys(each for dims in of_sources for each in dims))
 
 
 def _uncast(index: SSAValue) -> SSAValue:
-    while cast := producer(index, "arith.index_cast", "arith.index_castui"):
+    while cast := producer(index, *_INDEX_CASTS):
         index = operands_of(cast, 1, 1)[0]
     return index
 
 
-def _compared_extent(condition: SSAValue, predicate: str, number: int) -> _Dim | None:
-    """The axis whose extent `condition` compares with `number` in that way."""
+def _compared(condition: SSAValue, predicate: str, number: int) -> SSAValue | None:
+    """The value that `condition` compares with `number` in that way."""
     if (comparison := producer(condition, "arith.cmpi")) is None:
         return None
-    extent, other = operands_of(comparison, 2, 2)
+    value, other = operands_of(comparison, 2, 2)
     stated = comparison.get_attr_or_prop("predicate")
     wanted = arith.CMPI_COMPARISON_OPERATIONS.index(predicate)
     if stated is None or (constant_value(stated), constant_of(other)) != (wanted, number):
         return None
-    dims = _largest_of(extent)
+    return value
+
+
+def _tested_for_1(condition: SSAValue) -> _Dim | None:
+    """The axis of which `condition` asks whether its extent is 1."""
+    extent = _compared(condition, "eq", 1)
+    dims = [] if extent is None else _largest_of(extent)
     return dims[0] if len(dims) == 1 else None
 
 
@@ -97,7 +129,7 @@ def indexed_access(tensor: SSAValue, indices: Sequence[SSAValue]) -> Access | No
         may_stretch = False
         if select := producer(index, "arith.select"):
             condition, first, otherwise = operands_of(select, 3, 3)
-            if constant_of(first) == 0 and _compared_extent(condition, "eq", 1) == (tensor, axis):
+            if constant_of(first) == 0 and _tested_for_1(condition) == (tensor, axis):
                 index, may_stretch = _uncast(otherwise), True
         position = producer(index, "linalg.index")
         loop = None if position is None else position.get_attr_or_prop("dim")
@@ -116,7 +148,7 @@ def stretched_access(branch: Operation) -> Access | None:
 
     scf.if %extent_is_1 { a linalg.generic that copies %x, with the index 0 there } else { %x }
     """
-    dim = _compared_extent(operands_of(branch, 1, 1)[0], "eq", 1)
+    dim = _tested_for_1(operands_of(branch, 1, 1)[0])
     ends = [block.last_op for region in branch.regions for block in region.blocks]
     yielded = [value for end in ends if end is not None for value in end.operands]
     if dim is None or len(yielded) != 2 or yielded[1] is not dim.tensor:

@@ -86,3 +86,25 @@ def test_a_kernel_on_buffers_is_refused():
 def test_a_broken_string_is_found_at_once(end, cause):
     with pytest.raises(InputError, match=f":2:24: error: this string {cause}"):
         compile(f'// a " here is harmless\nmodule attributes {{a = "{"text " * 20}{end}}} {{}}')
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "%n{next} = arith.maxui %n{n}, %n{n} : index",
+        "%is{n} = arith.cmpi slt, %n{n}, %c0 : index\n"
+        "%n{next} = arith.select %is{n}, %c0, %n{n} : index",
+    ],
+    ids=["largest", "unless negative"],
+)
+def test_an_extent_may_take_a_long_computation_with_many_paths(step):
+    steps = "\n".join(step.format(n=n, next=n + 1) for n in range(1100))
+    source = f"""func.func @f(%x: tensor<?xf32>) -> tensor<?xf32> {{
+      %c0 = arith.constant 0 : index
+      %n0 = tensor.dim %x, %c0 : tensor<?xf32>
+      {steps}
+      %e = tensor.empty(%n1100) : tensor<?xf32>
+      %y = linalg.abs ins(%x : tensor<?xf32>) outs(%e : tensor<?xf32>) -> tensor<?xf32>
+      return %y : tensor<?xf32>
+    }}"""
+    assert_same(call(compile(source), draw(5)), np.abs(draw(5)))
