@@ -44,11 +44,14 @@ class FusedInstructions:
         position = {step: index for index, step in enumerate(steps)}
         feeds: dict[int, int] = {}
         for index, step in enumerate(steps):
-            for value in reversed(step.operands) if isinstance(step, PrimitiveOp) else ():
-                op = value.owner
-                if not (isinstance(op, PrimitiveOp) and op in position and value.has_one_use()):
-                    continue
-                if isinstance(step, PrimitiveOp) and any(self.matching([op, step])):
+            if not isinstance(step, PrimitiveOp):
+                continue
+            for op in (value.owner for value in reversed(step.operands) if value.has_one_use()):
+                if (
+                    isinstance(op, PrimitiveOp)
+                    and op in position
+                    and any(self.matching([op, step]))
+                ):
                     feeds.setdefault(index, position[op])
 
         def ending_in(index: int) -> list[int]:

@@ -9,7 +9,7 @@ from bcast.dialects.records import CubePlan
 from bcast.passes.capacity import usable_ub
 from bcast.passes.formula import primitives_of
 from bcast.passes.matmul.footprint import Strips, heads_of, image_bytes, matmul_extent
-from bcast.passes.matmul.problem import Problem, Side, Spread
+from bcast.passes.matmul.problem import Coverage, Problem, Side
 from bcast.passes.vector.selection import on_registers
 from bcast.support.numbers import ceil_div
 from bcast.targets.costs import Cost, Section
@@ -123,9 +123,9 @@ class Estimate:
         height, columns = self._strip()
         rows = ceil_div(height, VECTOR_CORES_IN_A_GROUP)
         over = self.costs.hand_over(rows * columns * problem.product.element.bytes).hold
-        load = Cost.of_sequence(self._input(value, rows, columns) for value in strips.spreads)
+        load = Cost.of_sequence(self._input(value, rows, columns) for value in strips.coverages)
         store = self._stores(self.model.store, rows, columns)
-        accesses = 1 + len(strips.spreads) + len(problem.signature.outputs)
+        accesses = 1 + len(strips.coverages) + len(problem.signature.outputs)
         sweeps = rows * ceil_div(columns, problem.target.lanes)
         section = Section(self.estimator.instructions, accesses, sweeps)
         compute = self.model.vector_function([section]).hold
@@ -139,9 +139,9 @@ class Estimate:
 
     def _input(self, value: int, rows: int, columns: int) -> Cost:
         strips = self.estimator.strips
-        spread, element = strips.spreads[value], strips.formula.loads[value].tensor.element
-        row_bytes = element.size(1 if spread is Spread.COLUMN else columns)
-        return self.model.load(row_bytes, rows if spread in (Spread.FULL, Spread.OPEN) else 1)
+        coverage, element = strips.coverages[value], strips.formula.loads[value].tensor.element
+        row_bytes = element.size(1 if coverage is Coverage.COLUMN else columns)
+        return self.model.load(row_bytes, rows if coverage in (Coverage.FULL, Coverage.OPEN) else 1)
 
 
 def _stages(first: float, second: float, overlap: bool) -> float:

@@ -11,12 +11,12 @@ from bcast.passes.capacity import fitted_bytes
 from bcast.passes.formula import Formula
 from bcast.passes.liveness.buffers import assign_buffers
 from bcast.passes.liveness.flow import flow
-from bcast.passes.matmul.problem import Problem, Side, Spread
+from bcast.passes.matmul.problem import Coverage, Problem, Side
 from bcast.support.numbers import ceil_div, round_up
 from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
 
-_ALIKE_DOWN = Spread.ELEMENT, Spread.ROW
-_ALIKE_ACROSS = Spread.ELEMENT, Spread.COLUMN
+_ALIKE_DOWN = Coverage.ELEMENT, Coverage.ROW
+_ALIKE_ACROSS = Coverage.ELEMENT, Coverage.COLUMN
 
 
 def heads_of(side: Side, plan: CubePlan) -> int:
@@ -40,16 +40,16 @@ class Strips:
 
     def __init__(self, problem: Problem, formula: Formula, plan: Plan):
         self.formula, self.target, self.plan = formula, problem.target, plan
-        self.spreads = {n: self._as_loaded(problem, n) for n in self.formula.loads}
+        self.coverages = {n: self._as_loaded(problem, n) for n in self.formula.loads}
 
-    def _as_loaded(self, problem: Problem, value: int) -> Spread:
+    def _as_loaded(self, problem: Problem, value: int) -> Coverage:
         load, formula = self.formula.loads[value], self.formula
-        spread = problem.spread(load.tensor)
+        coverage = problem.coverage(load.tensor)
         may_splat = load.tensor.element.bytes <= self.target.compute_bytes
-        is_small = spread is Spread.ROW or (may_splat and spread is not Spread.OPEN)
-        if spread is Spread.FULL or (is_small and value not in formula.inputs_needed_whole):
-            return spread
-        return Spread.OPEN
+        is_small = coverage is Coverage.ROW or (may_splat and coverage is not Coverage.OPEN)
+        if coverage is Coverage.FULL or (is_small and value not in formula.inputs_needed_whole):
+            return coverage
+        return Coverage.OPEN
 
     def pitch(self, columns: int) -> int:
         """Rows start on a block, in any type."""
@@ -58,12 +58,12 @@ class Strips:
     def capacity(self, value: int, strip: int, columns: int) -> int:
         """With room for the last row's last register."""
         rows, last = ceil_div(strip, VECTOR_CORES_IN_A_GROUP), round_up(columns, self.target.lanes)
-        match self.spreads.get(value, Spread.FULL):
-            case Spread.ELEMENT:
+        match self.coverages.get(value, Coverage.FULL):
+            case Coverage.ELEMENT:
                 return 1
-            case Spread.ROW:
+            case Coverage.ROW:
                 return last
-            case Spread.COLUMN:
+            case Coverage.COLUMN:
                 return rows
         return (rows - 1) * self.pitch(columns) + last
 
@@ -84,7 +84,7 @@ class Strips:
 
     @cached_property
     def _buffers(self) -> list[list[int]]:
-        small = [n for n, spread in self.spreads.items() if spread is not Spread.FULL]
+        small = [n for n, coverage in self.coverages.items() if coverage is not Coverage.FULL]
         graph = self.formula.graph_for(self.plan, small=small)
         buffers: dict[int, list[int]] = {}
         shares = len(self.formula.steps) > 1
@@ -104,8 +104,8 @@ def matmul_extent(problem: Problem, plan: CubePlan) -> Extent:
         read += matrix * _matrices(problem, position)
         moved += matrix * (batch if side.is_batched else grid[0]) * grid[2 - position]
     for tensor in problem.loaded if m and n else ():
-        spread = problem.spread(tensor)
-        by_row, by_column = spread not in _ALIKE_DOWN, spread not in _ALIKE_ACROSS
+        coverage = problem.coverage(tensor)
+        by_row, by_column = coverage not in _ALIKE_DOWN, coverage not in _ALIKE_ACROSS
         turns = VECTOR_CORES_IN_A_GROUP * grid[1] * ceil_div(plan.rows, plan.strip)
         touched = batch * (m if by_row else turns) * (n if by_column else grid[2])
         distinct = (batch * m if by_row else 1) * (n if by_column else 1)

@@ -48,7 +48,7 @@ class Side(NamedTuple):
         return row_granule(self.element, self.has_depth_first)
 
 
-class Spread(Enum):
+class Coverage(Enum):
     """How an element-wise operand lies over the product's rows and columns."""
 
     ELEMENT = auto()
@@ -120,19 +120,19 @@ class Problem:
         side = self.sides[0]
         return SCALE_PAIR if side.is_scaled else c0_of(side.element)
 
-    def spread(self, tensor: Input) -> Spread:
+    def coverage(self, tensor: Input) -> Coverage:
         if self.frame is not None:
             (*_, m, n), (*_, down, across) = self.frame.extents, self.frame.strides[tensor.name]
             if (down or across) and (down or m == 1) and (across or n == 1):
-                return Spread.FULL
-            return Spread.COLUMN if down else Spread.ROW if across else Spread.ELEMENT
+                return Coverage.FULL
+            return Coverage.COLUMN if down else Coverage.ROW if across else Coverage.ELEMENT
         if (known := known_strides(self.signature, tensor)) is not None:
-            return Spread.FULL if any(known) else Spread.ELEMENT
+            return Coverage.FULL if any(known) else Coverage.ELEMENT
         *outer, last = tensor.aligned_shape
         if last == 1:
-            return Spread.COLUMN
+            return Coverage.COLUMN
         is_row = set(outer) <= {1} and last != "?" and shapes.is_ranked((last,))
-        return Spread.ROW if is_row else Spread.OPEN
+        return Coverage.ROW if is_row else Coverage.OPEN
 
     def _side(self, position: int) -> Side:
         factor, signature = self.product.factors[position], self.signature

@@ -23,6 +23,9 @@ _COSTLY = 40
 """Issue cycles, beside which a further vector function and its tiles hardly count."""
 
 
+_ONCE, _PER_ROW, _PER_LANES = range(3)
+
+
 class Varies(Flag):
     BY_TILE = auto()
     BY_ROW = auto()
@@ -153,7 +156,8 @@ class Sweep:
             op.result: level for level, members in enumerate(levels) for op in members
         }
         for value in self.chain.varies:
-            level_of[value] = self.is_by_row(value) if value in self.resident else len(levels) - 1
+            loaded_for = _PER_ROW if self.is_by_row(value) else _ONCE
+            level_of[value] = loaded_for if value in self.resident else _PER_LANES
         last_reader = {value: op for members in levels for op in members for value in op.inputs}
         # A bitcast is the same register under a second name.
         bitcasts = (op for op in ops if op.primitive.name == "bitcast")

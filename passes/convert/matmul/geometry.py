@@ -13,7 +13,7 @@ from bcast.dialects.indices import known_divisor, largest_size
 from bcast.dialects.records import CubePlan
 from bcast.passes.convert.matmul.host_tiling import SIZES
 from bcast.passes.index_builder import Index, IndexBuilder, IndexLike, unpack_axes
-from bcast.passes.matmul.problem import Problem, Spread
+from bcast.passes.matmul.problem import Coverage, Problem
 from bcast.support.numbers import ceil_div
 
 
@@ -120,23 +120,23 @@ class Geometry:
         strides = self._axes(f"strides_{side}", frame and frame.factor_strides[position])
         return self.batch_offset(strides, head)
 
-    def strides(self, tensor: str | None, spread: Spread = Spread.FULL) -> list[Index]:
+    def strides(self, tensor: str | None, coverage: Coverage = Coverage.FULL) -> list[Index]:
         """Of an element-wise input or, with no `tensor`, of the outputs."""
         problem, build = self.problem, self._build
         if problem.frame is not None:
             name = tensor or problem.signature.outputs[0].name
             return list(map(build.index, problem.frame.strides[name]))
-        key = "strides_output" if spread is Spread.FULL else f"strides_of_{tensor}"
+        key = "strides_output" if coverage is Coverage.FULL else f"strides_of_{tensor}"
         *batch, down, across = self._axes(key, None) or (self.n, self.n)
         zero, one = build.index(0), build.index(1)
         last_two = {
-            Spread.ELEMENT: (zero, zero),
-            Spread.ROW: (zero, one),
-            Spread.COLUMN: (down, zero),
-            Spread.FULL: (down, one),
-            Spread.OPEN: (down, across),
+            Coverage.ELEMENT: (zero, zero),
+            Coverage.ROW: (zero, one),
+            Coverage.COLUMN: (down, zero),
+            Coverage.FULL: (down, one),
+            Coverage.OPEN: (down, across),
         }
-        return [*batch, *last_two[spread]]
+        return [*batch, *last_two[coverage]]
 
     def offset(self, strides: Sequence[Index], head: Index, row: Index, column: Index) -> Index:
         build = row.builder

@@ -13,7 +13,7 @@ from bcast.dialects.records import CubePlan
 from bcast.passes.canonicalize_shapes.open_shapes import rank_tiers
 from bcast.passes.convert.tiling_function import call, finish_function, start_function
 from bcast.passes.index_builder import Index, IndexBuilder, unpack_axes
-from bcast.passes.matmul.problem import Problem, Spread
+from bcast.passes.matmul.problem import Coverage, Problem
 
 SIZES = "batch", "m", "n", "k"
 _LEAST_SIDES = 64, 16
@@ -49,8 +49,8 @@ class HostTiling:
                 if side.is_batched:
                     queries[name] = ub.FactorStridesOp(axes, name)
         for tensor in problem.loaded:
-            spread, name = problem.spread(tensor), tensor.name
-            if spread in (Spread.COLUMN, Spread.OPEN) or (batch and spread is Spread.ROW):
+            coverage, name = problem.coverage(tensor), tensor.name
+            if coverage in (Coverage.COLUMN, Coverage.OPEN) or (batch and coverage is Coverage.ROW):
                 queries[f"of_{name}"] = ub.FrameStridesOp(axes, tensors[name])
         data |= {f"strides_{name}": host.insert(op).results[0] for name, op in queries.items()}
         for name, value in data.items():

@@ -10,7 +10,7 @@ from bcast.passes.convert.matmul.geometry import Geometry, Piece
 from bcast.passes.convert.variant import Placed, Trip, Variant
 from bcast.passes.index_builder import Index, IndexBuilder, pack_axes
 from bcast.passes.matmul.footprint import Strips
-from bcast.passes.matmul.problem import Spread
+from bcast.passes.matmul.problem import Coverage
 from bcast.passes.vector.sweep import Varies
 from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
 
@@ -65,32 +65,34 @@ class StripTrip(Trip):
 
     def placed(self, value: int | None, tile: SSAValue) -> Placed:
         build, every = self.build, Varies.BY_TILE | Varies.BY_ROW | Varies.BY_LANE
-        match None if value is None else self.strips.spreads.get(value):
-            case Spread.ELEMENT:
+        match None if value is None else self.strips.coverages.get(value):
+            case Coverage.ELEMENT:
                 return Placed(tile, Varies.BY_TILE)
-            case Spread.ROW:
+            case Coverage.ROW:
                 return Placed(tile, Varies.BY_TILE | Varies.BY_LANE)
-            case Spread.COLUMN:
+            case Coverage.COLUMN:
                 return Placed(tile, Varies.BY_TILE | Varies.BY_ROW, build.value(1))
         return Placed(tile, every, self._open_pitches.get(value) or build.value(self.pitch))
 
     def load(self, value: int, tensor: SSAValue, tile: SSAValue) -> None:
         load = self.variant.formula.loads[value]
-        strides = self.geometry.strides(load.tensor.name, self.geometry.problem.spread(load.tensor))
+        strides = self.geometry.strides(
+            load.tensor.name, self.geometry.problem.coverage(load.tensor)
+        )
         down = strides[-2]
-        spread, rows = self.strips.spreads[value], self.own_rows.value
-        if spread is Spread.OPEN:
+        coverage, rows = self.strips.coverages[value], self.own_rows.value
+        if coverage is Coverage.OPEN:
             self._load_any(value, tensor, tile, strides)
             return
         offset = self._offset(strides).named(f"{load.tensor.name}_offset").value
         build = self._if_there_are_rows()
-        if spread is Spread.FULL:
+        if coverage is Coverage.FULL:
             build.insert(ub.CopyInOp(tensor, offset, tile, self.columns.value, self._rows(down)))
-        elif spread is Spread.COLUMN and down.known != 1:
+        elif coverage is Coverage.COLUMN and down.known != 1:
             build.insert(ub.NdDmaOp(tensor, offset, tile, [rows], [down.value]))
         else:
-            counts = {Spread.ROW: self.columns.value, Spread.COLUMN: rows}
-            build.insert(ub.CopyInOp(tensor, offset, tile, counts.get(spread) or build.value(1)))
+            counts = {Coverage.ROW: self.columns.value, Coverage.COLUMN: rows}
+            build.insert(ub.CopyInOp(tensor, offset, tile, counts.get(coverage) or build.value(1)))
 
     def store(self, value: int, tile: SSAValue, tensor: SSAValue) -> None:
         strides = self.geometry.strides(None)
