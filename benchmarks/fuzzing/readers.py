@@ -37,10 +37,13 @@ _STAGED = {
     "examples/momentum.bcast": Pipeline(),
     "examples/broadcast_add.bcast": Pipeline("ascend910b", "paradigm"),
     "examples/corpus/p_relu.bcast": Pipeline(),
+    "examples/torch/gelu.bcast": Pipeline(),
+    "examples/torch/swiglu.bcast": Pipeline("ascend910b"),
     "examples/matmul/linear_relu.bcast": Pipeline(),
     "examples/matmul/mx_scores.bcast": Pipeline(),
     "examples/ring/reduce_scatter_step.bcast": Pipeline(),
     "examples/ring/remote_dequantise.bcast": Pipeline(),
+    "examples/ring/tickets.mlir": Pipeline(),
 }
 
 
