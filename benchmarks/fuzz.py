@@ -15,6 +15,7 @@ from contextlib import chdir
 from itertools import count
 from pathlib import Path
 from random import Random
+from threading import Event
 
 from fuzzing.readers import READERS, Reader
 
@@ -22,6 +23,7 @@ from bcast.support.errors import BcastError
 
 _PATIENCE_SECONDS = 10
 _MEMORY_BYTES = 3 << 30
+_stopped = Event()
 
 
 class _Hang(BaseException):
@@ -56,17 +58,15 @@ def _hang(*_: object) -> None:
 
 
 def fuzz(name: str, seed: int, minutes: float, keep: Path) -> int:
-    """For that much CPU time. Returns the number of kinds of failure."""
+    """For that much CPU time, or until Ctrl-C. Returns the number of kinds of failure."""
     reader, outcomes, failures = READERS[name], Counter[bool](), Counter[str]()
     samples, began = reader.samples(), time.process_time()
     for data in cases(reader, samples, seed):
-        if (spent := time.process_time() - began) > 60 * minutes:
+        if (spent := time.process_time() - began) > 60 * minutes or _stopped.is_set():
             break
         try:
             signal.setitimer(signal.ITIMER_PROF, _PATIENCE_SECONDS)
             outcomes[is_accepted(reader, data)] += 1
-        except KeyboardInterrupt:
-            break
         except BaseException as error:
             failures[kind := _kind(error)] += 1
             if failures[kind] == 1:
@@ -100,6 +100,7 @@ def main() -> int:
     keep = args.keep.resolve()
     resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
     signal.signal(signal.SIGPROF, _hang)
+    signal.signal(signal.SIGINT, lambda *_: _stopped.set())
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         return min(1, sum(fuzz(name, args.seed, args.minutes, keep) for name in args.readers))
 

@@ -122,6 +122,8 @@ class PrimitiveOp(IRDLOperation):
 
     def _verify_elements(self) -> None:
         for of in (*self.operand_types, self.result.type):
+            if not (is_scalar(of) or shapes.is_tensor(of) or isinstance(of, VectorType)):
+                raise VerifyException(f"expected a tensor, a register or a scalar, found {of}")
             if (element := find_element(of)) is None or (element is F64 and not is_scalar(of)):
                 raise VerifyException(f"unsupported element type {element_type(of)}")
             if element.name in MATMUL_ONLY:

@@ -36,6 +36,9 @@ def assert_located(outcome, cause):
     assert re.match(rf".+:\d+:\d+: error: .*{re.escape(cause)}", outcome.err), outcome.err
 
 
+POINTER_AS_SCALAR = r"(bcast.mul %\w+), %beta : \((\S+) f32", r"\1, %v : (\2 !ub.gm<f32>"
+
+
 @pytest.mark.parametrize(
     ("edit", "cause"),
     [
@@ -43,6 +46,7 @@ def assert_located(outcome, cause):
         (("step.formula", "function_type =", "type =", True), "lacks the property 'function_type'"),
         (("step.formula", "function_type =", "function_type = 3, t =", True), "cannot have 3"),
         (("step.final", r"predicate = \d", "predicate = 65", True), "has no predicate 65"),
+        (("step.final", *POINTER_AS_SCALAR), "expected a tensor, a register or a scalar"),
     ],
 )
 def test_ir_that_once_crashed(edit, cause):
@@ -67,6 +71,13 @@ def test_a_view_of_a_view_in_a_frame():
     framed = bcast_opt(EXAMPLES / "broadcast_add.bcast", "-p", "bcast-canonicalize-shapes").text
     text = re.sub(r"view %row( .*: )\S+ to", r"view %column_1\1tensor<601x250xf32> to", framed)
     assert_located(bcast_opt("-p", "bcast-pipeline", stdin=text), "neither a view of an input")
+
+
+def test_a_spread_on_a_chip_that_needs_none():
+    passes = "bcast-set-target{target=ascend910b},bcast-canonicalize-shapes,bcast-spread,bcast-plan"
+    planned = bcast_opt(EXAMPLES / "broadcast_add.bcast", "-p", passes).text
+    outcome = bcast_opt("-p", "bcast-pipeline", stdin=planned.replace("ascend910b", "ascend950"))
+    assert_located(outcome, "no place for a spread")
 
 
 def test_archives_that_once_crashed(tmp_path):
