@@ -85,7 +85,7 @@ def test_the_language(op):
 
 
 @pytest.mark.parametrize("stage", ["formula", "midway", "final"])
-@pytest.mark.parametrize("op", [step, linear])
+@pytest.mark.parametrize("op", [step, linear, ring])
 def test_saved_ir(op, stage):
     kernel = compile(FIXTURES / f"{op.__name__}.{stage}.mlir")
     assert "__global__" in kernel.ascendc
