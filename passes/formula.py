@@ -72,6 +72,9 @@ class Formula:
                 self.steps.append(op)
                 self._add(op, op.results)
         spreads = list(filter(is_spread, self.steps))
+        if spreads and (self.product is not None or target_of(func).broadcast_in_transfer):
+            cause = "this kernel broadcasts as it loads, so it has no place for a spread"
+            raise error_at(spreads[0], cause, "resume with the target that made it")
         self.scratch = {step: len(self.values) + n for n, step in enumerate(spreads)}
         """For each spread, the number of a further tile that it writes and nothing reads."""
         self.values += [step.results[0] for step in spreads]

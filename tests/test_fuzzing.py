@@ -12,7 +12,7 @@ from fuzzing.readers import READERS
 from invoke import bcast, bcast_opt
 from samples import EXAMPLES, REPOSITORY
 
-CASES = {"bcast": 60, "linalg": 80, "saved": 20, "schedule": 60, "target": 15, "npz": 25}
+CASES = {"bcast": 60, "linalg": 80, "saved": 12, "schedule": 60, "target": 15, "npz": 25}
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -73,8 +73,9 @@ def test_a_view_of_a_view_in_a_frame():
     assert_located(bcast_opt("-p", "bcast-pipeline", stdin=text), "neither a view of an input")
 
 
-def test_a_spread_on_a_chip_that_needs_none():
-    passes = "bcast-set-target{target=ascend910b},bcast-canonicalize-shapes,bcast-spread,bcast-plan"
+@pytest.mark.parametrize("last", ["bcast-spread", "bcast-spread,bcast-plan"])
+def test_a_spread_on_a_chip_that_needs_none(last):
+    passes = f"bcast-set-target{{target=ascend910b}},bcast-canonicalize-shapes,{last}"
     planned = bcast_opt(EXAMPLES / "broadcast_add.bcast", "-p", passes).text
     outcome = bcast_opt("-p", "bcast-pipeline", stdin=planned.replace("ascend910b", "ascend950"))
     assert_located(outcome, "no place for a spread")

@@ -10,10 +10,13 @@ from xdsl.printer import Printer
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from bcast.dialects.registry import full_context
+from bcast.dialects.verification import verify
 from bcast.frontend.mlir import parse_mlir
+from bcast.support.errors import BcastError
 from bcast.support.source import Source
 from fuzzing.mutations import mutated
 
+_TRIES = 4
 _NUMBERS = 0, 0, 1, -1, 2, 3, 9, 33, 1 << 20, (1 << 31) - 1
 
 
@@ -28,16 +31,30 @@ def _parsed(data: bytes) -> ModuleOp:
 
 
 def mutated_ir(data: bytes, others: list[bytes], random: Random) -> bytes:
-    if random.random() < 0.3:
+    if random.random() < 0.4:
         return mutated(data, others, random)
-    ops = list((module := _parsed(data).clone()).walk())
+    # Most edits stop at a verifier, which is quicker to find out here than through the text.
+    for _ in range(_TRIES):
+        module = _edited(_parsed(data).clone(), random)
+        try:
+            verify(module)
+        except BcastError:
+            continue
+        except Exception:
+            pass
+        break
+    return printed(module, generic=True)
+
+
+def _edited(module: ModuleOp, random: Random) -> ModuleOp:
+    ops = list(module.walk())
     edits = _rewire, _rewire, _change_attribute, _change_attribute, _move, _erase, _change_type
     while True:
         # The name is drawn first, or index arithmetic would take most turns.
         name = random.choice(sorted({op.name for op in ops}))
         op = random.choice([each for each in ops if each.name == name])
         if random.choice(edits)(op, ops, random):
-            return printed(module, generic=True)
+            return module
 
 
 def _visible_at(op: Operation) -> list[SSAValue]:

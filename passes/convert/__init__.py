@@ -15,7 +15,6 @@ from xdsl.rewriter import Rewriter
 from xdsl.transforms.dead_code_elimination import region_dce
 
 from bcast.dialects import ub
-from bcast.dialects.locations import error_at
 from bcast.dialects.records import OPEN_FRAME, Plan, target_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.canonicalize_shapes.open_shapes import rank_tiers
@@ -69,12 +68,9 @@ class ConvertBcastToUb(FormulaPass):
 
 def _variants(formula: Formula, plan: Plan) -> dict[int, Variant]:
     """By the highest rank of frame that each takes."""
-    in_copies = target_of(formula.func).broadcast_in_transfer
-    if formula.scratch and (in_copies or formula.product is not None):
-        cause = "this kernel broadcasts as it loads, so it has no place for a spread"
-        raise error_at(next(iter(formula.scratch)), cause, "resume with the target that made it")
     if formula.product is not None:
         return {len(formula.frame): MatmulVariant(formula, plan)}
+    in_copies = target_of(formula.func).broadcast_in_transfer
     if formula.frame != OPEN_FRAME:
         static = StaticVariant if in_copies else StaticSpreadVariant
         return {len(formula.frame): static(formula, plan)}
