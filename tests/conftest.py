@@ -1,9 +1,11 @@
-"""What every test shares: one cache of builds, a strict compiler, and few garbage collections."""
+"""What every test shares: a cache of builds, a strict compiler, no clock, few collections."""
 
 import gc
 import os
 
 import pytest
+
+from bcast.tools import progress
 
 _NEW_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
@@ -26,3 +28,9 @@ def strict_compiler(build_cache, monkeypatch):
     """Optimising takes longer than most programs here run. `projects.SANITIZED` turns it on."""
     monkeypatch.setenv("BCAST_CACHE_DIR", str(build_cache))
     monkeypatch.setenv("CXXFLAGS", "-O0 -Wall -Wextra -Werror")
+
+
+@pytest.fixture(autouse=True)
+def no_progress_lines(monkeypatch):
+    """What a command prints must not depend on how busy the machine is."""
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", float("inf"))
