@@ -52,16 +52,22 @@ class Reference:
         self.blocks = [Block.whole(self.shape)] if whole else blocks_of(self.shape)
         parameters = call.signature.parameters[: len(func.args)]
         self._arguments = [(_argument(p, call.values[p.name]), p.element) for p in parameters]
+        self._uniform = {
+            number: self._as_computed(array, element)
+            for number, (array, element) in enumerate(self._arguments)
+            if array.size == 1
+        }
+        """The arguments that are the same in every block."""
         self._steps, returned = self._translate(func)
         names = (output.name for output in call.signature.outputs)
         self._outputs = dict(zip(names, returned, strict=True))
 
     def evaluate(self, block: Block, product_error: int = 0) -> dict[str, Array]:
         """With a `product_error` of 1 or -1, every sum is off by as much as it may be."""
-        values = {
-            number: self._as_computed(block.of(array), element)
-            for number, (array, element) in enumerate(self._arguments)
-        }
+        values = dict(self._uniform)
+        for number, (array, element) in enumerate(self._arguments):
+            if number not in values:
+                values[number] = self._as_computed(block.of(array), element)
         with np.errstate(all="ignore"):
             if self.product is not None:
                 values[len(values)] = self._sums(self.product, block, product_error)

@@ -54,11 +54,13 @@ def _split(
             pattern += type(event), event
             continue
         outside = []
-        for access in sorted(event.accesses, key=READS_FIRST):
+        for access in event.accesses:
             if type(access.memory) is OnChip:
                 pattern.append(access)
             else:
                 outside.append(access)
+        if len(outside) > 1:
+            outside.sort(key=READS_FIRST)
         is_outward = bool(outside) or not event.accesses
         pattern += event.pipe, event.lingers, is_outward
         if is_outward:
