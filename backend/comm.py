@@ -70,6 +70,8 @@ class CommPrinter:
                 scalars.define(op)
 
     def stage(self, op: ub.TileOp) -> None:
+        if op.tile.first_use is None:
+            return
         ring = next((v for v in self.kernel.args if v.type == comm.RingType()), None)
         if ring is None:
             raise error_at(op, "a staging tile needs a kernel that takes a !comm.ring")

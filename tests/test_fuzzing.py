@@ -81,6 +81,14 @@ def test_a_spread_on_a_chip_that_needs_none(last):
     assert_located(outcome, "no place for a spread")
 
 
+def test_a_staging_tile_that_nothing_uses():
+    spare = """%spare = ub.buffer 512 bytes {memory = "GM", address = 1024 : i64}
+        %unused = ub.tile in %spare : !comm.stage<64xf32>\n"""
+    text = edited("ring.final", "(?=%y_stage =)", spare)
+    printed = bcast_opt("-t", "ascendc", stdin=text).text
+    assert "__global__" in printed and "spare" not in printed.lower()
+
+
 def test_archives_that_once_crashed(tmp_path):
     np.save(member := io.BytesIO(), np.ones(250, "f4"))
     path, command = tmp_path / "in.npz", ["run", EXAMPLES / "broadcast_add.bcast", "--inputs"]
