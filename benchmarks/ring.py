@@ -29,6 +29,14 @@ CASES = {
         op("in x : f32[M, N]; in b : f32[N]", "x + remote(b)"),
         {"M": (SIDE,), "N": (SIDE,)},
     ),
+    "a remote scale for each row": (
+        op("in x : f32[M, N]; in s : f32[M, 1]", "x * remote(s)"),
+        {"M": (SIDE,), "N": (SIDE,)},
+    ),
+    "a remote mask on four tensors": (
+        op("in a, b, c, d : f32[*S]; in m : bool[*S]", "where(remote(m), a + b, c * d)"),
+        FULL,
+    ),
     "costly arithmetic": (
         op("in q : i8[*S]; in x : f32[*S]", "sin(x) ** abs(remote(q) / 64.0) + tan(x) * erfc(x)"),
         FULL,

@@ -74,6 +74,9 @@ class PlanKernel(FormulaPass):
         trials = list(
             tried.for_open_frame() if formula.frame == OPEN_FRAME else tried.for_known_frame()
         )
+        if formula.signature.links:
+            # A sketch leaves out the link's time, which only a second version can overlap.
+            trials = [each for each in trials if each.plan.versions > 1] or trials
         chosen = choice.best(trials)
         chosen.plan.attach(func)
         if not target.register_chains:

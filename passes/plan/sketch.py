@@ -82,6 +82,10 @@ class Sketch:
     def microseconds(self) -> float:
         waits = self.dataflow.waits(self.most_versions)
         cycles = loop_cycles(self._tasks, waits, self.shares.trips)
+        if self.tiles.formula.signature.links:
+            # Each trip waits for its transfers, and lets its copies finish before it posts more.
+            timing, trips = self.tiles.model.target.timing, self.shares.trips
+            cycles = max(cycles + trips * timing.load_latency, trips * timing.link_latency)
         return self.tiles.model.launch_us(cycles * self.shares.rounds)
 
     def rows(self, sizes: list[int]) -> list[BufferRow]:

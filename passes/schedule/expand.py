@@ -33,6 +33,7 @@ from bcast.passes.base import KernelPass
 from bcast.passes.index_builder import Index, IndexBuilder
 from bcast.passes.loops.nests import is_in_nest, pipelined_loops, running_trip, turns_versions_of
 from bcast.passes.loops.work import conflicts_in, reuse_distance
+from bcast.targets.model import Pipe
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,8 @@ def _stages(loop: pipe.ForOp, ii: int) -> dict[pipe.Task, int]:
         in_source_order = all(queue == sorted(queue) for queue in queues)
         return dict.fromkeys(start if in_source_order else sorted(start, key=start.__getitem__), 0)
     first = min(start.values()) // ii
-    by_phase = sorted(start, key=lambda task: (start[task] % ii, -start[task]))
+    # A post would wait for a store that was issued just before it.
+    by_phase = sorted(start, key=lambda t: (start[t] % ii, t.pipe.data is not Pipe.LINK, -start[t]))
     return {task: start[task] // ii - first for task in by_phase}
 
 

@@ -31,6 +31,7 @@ from bcast.passes.loops.work import (
     conflicts_in,
     form_tasks,
     has_stated_costs,
+    is_done_once,
     reuse_distance,
 )
 from bcast.passes.schedule.problem import DEFAULT_MAX_VERSIONS, LoopProblem
@@ -84,6 +85,7 @@ class ModuloSchedule(KernelPass):
             posed,
             room,
             [*stated.values(), *_waits_for_all(found, tasks)],
+            _awaited(tasks),
         )
         # Our own costs are estimates, which a proof would not make any truer.
         wants_proof = has_stated_costs(loop)
@@ -140,6 +142,13 @@ def _waits_for_all(found: list[Conflict], tasks: list[pipe.Task]) -> list[Wait]:
         if tasks[src].pipe.data is Pipe.LINK
         and any(Pipe.LINK in op.awaits() for op in tasks[dst].work)
     ]
+
+
+def _awaited(tasks: list[pipe.Task]) -> dict[int, list[Pipe]]:
+    """In every trip."""
+    steady = ([op for op in task.work if not is_done_once(op)] for task in tasks)
+    pipes = ([each for op in work for each in op.awaits()] for work in steady)
+    return {number: each for number, each in enumerate(pipes) if each}
 
 
 def _stated_waits(loop: pipe.ForOp, found: list[Conflict]) -> dict[pipe.EventOp, Wait]:

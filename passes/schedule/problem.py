@@ -1,13 +1,14 @@
 """Poses a loop of tasks to the scheduler, on plain data."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from bcast.passes.sync.hazards import Conflict, Storage
 from bcast.scheduling.model import Buffer, Dependence, Problem, Solution, Status, Task
 from bcast.scheduling.solver import Effort, solve
 from bcast.scheduling.timing import TimedTask, Wait, busy_cycles
+from bcast.targets.model import Pipe
 
 DEFAULT_MAX_VERSIONS = 3
 
@@ -20,6 +21,8 @@ class LoopProblem:
     capacities: Mapping[str, int]
     waits: Sequence[Wait] = ()
     """Orderings that no access explains."""
+    awaited: Mapping[int, Collection[Pipe]] = field(default_factory=dict)
+    """For a task that the scalar unit issues only once some pipes are idle, those pipes."""
 
     def solve(self, reorder: bool, effort: Effort) -> Solution:
         """Pipes keep the source order unless leaving it pays."""
@@ -43,11 +46,22 @@ class LoopProblem:
         """Transfers share the core's memory bandwidth, whichever pipes they run on."""
         return max(1, *busy_cycles(self.tasks, 1, first=False).values())
 
+    def _task(self, index: int) -> Task:
+        """A wait of the scalar unit takes each awaited pipe, which work holds to its end."""
+        pipe, cost, *_ = self.tasks[index]
+        idle = dict.fromkeys(each for pipes in self.awaited.values() for each in pipes)
+        name = f"{pipe} task {index}"
+        if pipe is Pipe.S and index in self.awaited:
+            return Task(name, max(1, cost.latency), max(1, cost.hold), (pipe, *idle))
+        if pipe is Pipe.LINK and cost.latency:
+            # Transfers get all of a trip, so that a post follows a drain before any copy is begun.
+            on_link = sum(task.cost.latency for task in self.tasks if task.pipe is Pipe.LINK)
+            cycles = max(cost.latency, self._least_ii() * cost.latency // on_link - 1)
+            return Task(name, cycles, cycles, (pipe,))
+        return Task(name, cost.latency, cost.latency if pipe in idle else cost.hold, (pipe,))
+
     def _problem(self) -> Problem:
-        tasks = tuple(
-            Task(f"{pipe} task {index}", cost.latency, cost.hold, (pipe,))
-            for index, (pipe, cost, *_) in enumerate(self.tasks)
-        )
+        tasks = tuple(map(self._task, range(len(self.tasks))))
         number = {storage: index for index, storage in enumerate(self.buffers)}
         edges = dict.fromkeys(
             Dependence(

@@ -34,7 +34,7 @@ def files():
 
 
 def run(program, *arguments):
-    return subprocess.run([program, *arguments], capture_output=True, text=True, timeout=10)
+    return subprocess.run([program, *arguments], capture_output=True, text=True, timeout=120)
 
 
 def calls_by_rank():

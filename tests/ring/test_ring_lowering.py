@@ -21,6 +21,15 @@ LARGE = {
     "step": (RING / "reduce_scatter_step.bcast", FULL),
     "dequantise": (RING / "remote_dequantise.bcast", ROWS),
     "biases": (BIASES, ROWS),
+    "scales": ("op f { in x : f32[M, N]; in s : f32[M, 1]; out y : f32; y = x * remote(s) }", ROWS),
+    "both ways": (
+        "op f { in x : f16[*S]; out y : f16 to rank - 1; y = tanh(remote(x)) * sin(x) }",
+        FULL,
+    ),
+    "mask": (
+        "op f { in a, b : f32[*S]; in m : bool[*S]; out y : f32; y = where(remote(m), a, b) }",
+        FULL,
+    ),
 }
 
 
@@ -29,8 +38,11 @@ def in_the_loop(kernel, kind):
     return [op for op in loops[0].walk() if isinstance(op, kind)]
 
 
-@pytest.mark.parametrize("dynamic", [False, True])
-@pytest.mark.parametrize("name", LARGE)
+# docs/ranks.md says why the scales fall short with open shapes.
+@pytest.mark.parametrize(
+    ("name", "dynamic"),
+    [*((name, False) for name in LARGE), *((name, True) for name in LARGE if name != "scales")],
+)
 def test_transfers_overlap_the_rest(name, dynamic):
     source, shapes = LARGE[name]
     kernel = compile(source, shapes=shapes, dynamic=dynamic)
