@@ -18,6 +18,7 @@ from bcast.dialects.parameter_reader import read_parameters
 from bcast.dialects.parameters import VIEWED, Attr, Input, Output, Parameter
 from bcast.dialects.product import Factor, Product, ProductError
 from bcast.dialects.views import Along, Index, Measure, Remote, Split, Strided, View
+from bcast.support.errors import InputError
 
 __all__ = ["Attr", "Factor", "Input", "Output", "Parameter", "Product", "Signature"]
 
@@ -164,7 +165,12 @@ class Signature:
     @staticmethod
     def unchecked(func: FuncOp) -> "Signature":
         """Its inputs need not broadcast together yet."""
-        parameters = read_parameters(func)
+        parameters, earlier = read_parameters(func), set[str]()
+        for tensor in (each for each in parameters if isinstance(each, Input)):
+            # Or its lineage would have no end.
+            if tensor.view and (source := tensor.view.source) not in earlier:
+                raise _underivable(func, tensor, source)
+            earlier.add(tensor.name)
         return Signature(func.sym_name.data, parameters, read_product(func, parameters))
 
     def _check(self, func: FuncOp) -> None:
@@ -236,9 +242,11 @@ class Signature:
             case _:
                 return
         if not fits:
-            raise error_at(
-                func, f"'{parameter.name}' cannot be derived from '{source}' in that way"
-            )
+            raise _underivable(func, parameter, source)
+
+
+def _underivable(func: FuncOp, parameter: Parameter, source: str) -> InputError:
+    return error_at(func, f"'{parameter.name}' cannot be derived from '{source}' in that way")
 
 
 def _may_mirror(remote: Input, own: Input) -> bool:

@@ -89,6 +89,13 @@ def test_a_staging_tile_that_nothing_uses():
     assert "__global__" in printed and "spare" not in printed.lower()
 
 
+@pytest.mark.parametrize("source", ["absent", "x_remote"])
+def test_a_view_of_no_input_or_of_itself(source):
+    text = edited("ring.formula", r'(bcast.view = \{[^}]*)"x"', rf'\1"{source}"')
+    outcome = bcast_opt("-p", "bcast-pipeline{target=ascend910b}", stdin=text)
+    assert_located(outcome, f"cannot be derived from '{source}'")
+
+
 def test_archives_that_once_crashed(tmp_path):
     np.save(member := io.BytesIO(), np.ones(250, "f4"))
     path, command = tmp_path / "in.npz", ["run", EXAMPLES / "broadcast_add.bcast", "--inputs"]
