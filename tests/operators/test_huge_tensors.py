@@ -35,6 +35,8 @@ SHAPES = [
 class Numbered:
     """Stands for the bytes of an i64 tensor. A span holds its indices until it is written."""
 
+    flags = np.empty(0).flags
+
     def __init__(self, shape):
         self.size, self.spans = 8 * math.prod(shape), []
 

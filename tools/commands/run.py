@@ -36,6 +36,17 @@ def configure(parser: ArgumentParser) -> None:
     add_compile_options(parser)
 
 
+@contextmanager
+def _no_cycle_collection() -> Iterator[None]:
+    """A trace is many small objects and no cycle, which the collector would keep scanning."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_no_cycle_collection()
 def run(args: Namespace) -> None:
     from bcast.compiler.kernel import run_and_judge
     from bcast.support.tables import counted
@@ -43,7 +54,7 @@ def run(args: Namespace) -> None:
 
     inputs = None if args.inputs is None else load_arrays(args.inputs)
     kernel = compile_file(args.file, args)
-    with progress_line() as progress, _no_cycle_collection():
+    with progress_line() as progress:
         verdict = run_and_judge(
             kernel,
             inputs,
@@ -67,13 +78,3 @@ def run(args: Namespace) -> None:
     print(f"{args.engine}: no hazards in {events} events on {where}")
     for name, closeness in verdict.matches.items():
         print(f"{name} matches the reference ({closeness})")
-
-
-@contextmanager
-def _no_cycle_collection() -> Iterator[None]:
-    """A trace is many small objects and no cycle, which the collector would keep scanning."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
