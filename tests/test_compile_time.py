@@ -37,6 +37,7 @@ def test_start_up(tmp_path):
     assert collections <= 2
     unneeded = (
         *("bcast.sim", "bcast.backend.torch", "bcast.scheduling.reader", "bcast.frontend.mlir"),
+        "xdsl.irdl.declarative_assembly_format_parser",
         *("bcast.targets.files", "bcast.targets.changes"),
         *("bcast.passes.import_linalg.", "xdsl.dialects.linalg", "xdsl.dialects.memref"),
     )

@@ -6,8 +6,9 @@ import gc
 import marshal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.util import MAGIC_NUMBER
-from types import CodeType
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 from bcast.support.cache import keep, recall
@@ -52,3 +53,23 @@ def cached_dataclass_methods() -> Iterator[None]:
         vars(dataclasses).pop("exec", None)
         if len(compiled) > known:
             keep(*_METHODS, marshal.dumps(compiled))
+
+
+@contextmanager
+def deferred_assembly_formats() -> Iterator[None]:
+    """xDSL parses an op's format as it is defined, and a compilation reads few ops or none."""
+    from xdsl.irdl.declarative_assembly_format import FormatProgram
+
+    parse = FormatProgram.from_str
+
+    def deferred(*arguments: Any) -> SimpleNamespace:
+        program = cache(lambda: parse(*arguments))
+        return SimpleNamespace(
+            parse=lambda *args: program().parse(*args), print=lambda *args: program().print(*args)
+        )
+
+    FormatProgram.from_str = staticmethod(deferred)  # type: ignore[method-assign,assignment]
+    try:
+        yield
+    finally:
+        FormatProgram.from_str = staticmethod(parse)  # type: ignore[method-assign]
