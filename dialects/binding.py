@@ -76,7 +76,7 @@ def axis_of(view: View, attrs: Mapping[str, object]) -> View:
 
 def _without(signature: Signature, absent: Collection[str]) -> Signature:
     def changed(p: Parameter) -> Parameter:
-        if isinstance(p, Input) and signature.lineage(p)[-1].name in absent:
+        if isinstance(p, Input) and signature.root(p).name in absent:
             return Input(p.name, p.element, (), scalar=True, is_list=p.is_list, is_absent=True)
         return replace(p, inplace=None) if isinstance(p, Output) and p.inplace in absent else p
 

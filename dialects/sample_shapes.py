@@ -116,7 +116,7 @@ def _sample_frame(
         further["@"] = ("?",) * is_bare + product
     known = shapes.broadcast(spelled | further)
     is_ranked = {p.name: shapes.is_ranked(p.shape) for p in signature.inputs}
-    starred = [p for p in tensors if not is_ranked[signature.lineage(p)[-1].name]]
+    starred = [p for p in tensors if not is_ranked[signature.root(p).name]]
     if starred:
         # '*' gets two axes if it is all that there is, and otherwise at least one.
         longest = max(len(spelled[p.name]) for p in starred)

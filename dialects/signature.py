@@ -115,6 +115,10 @@ class Signature:
             chain.append(next(each for each in self.inputs if each.name == view.source))
         return chain
 
+    def root(self, tensor: Input) -> Input:
+        """The input that the caller passes, which `tensor` is or is a view of."""
+        return self.lineage(tensor)[-1]
+
     def offset_of(self, parameter: Parameter) -> int | None:
         """How far round the ring the tensor lies, unless it is declared to be this rank's own."""
         if not isinstance(parameter, Input):
@@ -231,7 +235,7 @@ class Signature:
                 own = sources.get(source)
                 fits = own is not None and _may_mirror(parameter, own)
                 if own is not None:
-                    is_optional = self.lineage(own)[-1].default is not None
+                    is_optional = self.root(own).default is not None
                     fits = fits and not is_optional and self.offset_of(own) is None
             case Input(view=View(source, Split() | Along() | Index() as kind)):
                 integers = [p.name for p in self.given_attrs if p.element is I64 and not p.choices]

@@ -125,7 +125,7 @@ class Derived:
         node, distance, *_ = *given, syntax.Number(1, call.at)
         offset, source = self.declarations.ring_offset(distance), self._source(node, "remote")
         so_far, tensor = Signature("", tuple(self.inputs.values())), self.inputs[source]
-        root = so_far.lineage(tensor)[-1]
+        root = so_far.root(tensor)
         if (earlier := so_far.offset_of(tensor)) is not None:
             fix = f"add the offsets: remote({root.name}, offset={earlier + offset})"
             raise self.error(node.at, "this is on another rank already", fix)

@@ -31,7 +31,7 @@ class Call(NamedTuple):
         absent = [p.name for p in declared.given_inputs if p.name not in arguments]
         signature, values = with_shapes(declared, given, arguments, absent), dict(arguments)
         for tensor, bound in zip(declared.inputs, signature.inputs, strict=True):
-            if (root := declared.lineage(tensor)[-1]).name in absent:
+            if (root := declared.root(tensor)).name in absent:
                 values[tensor.name] = convert(root.default, root.element)
             elif (view := bound.view) is not None and tensor.name not in arguments:
                 source = np.asarray(values[view.source])

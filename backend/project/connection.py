@@ -50,4 +50,4 @@ class Connection(NamedTuple):
 
 def passed_as(signature: Signature, tensor: Parameter) -> str:
     """The caller's tensor in whose memory it lies."""
-    return (signature.lineage(tensor)[-1] if isinstance(tensor, Input) else tensor).name
+    return (signature.root(tensor) if isinstance(tensor, Input) else tensor).name

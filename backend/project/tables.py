@@ -44,7 +44,7 @@ def input_row(interface: Interface, name: str) -> str:
 def input_table(out: Writer, interface: Interface, chosen: Mapping[str, str]) -> str:
     signature, rows = interface.signature, list[tuple[str, ...]]()
     for tensor in signature.inputs:
-        fields = _dtype(signature.lineage(tensor)[-1], chosen), _pattern(tensor)
+        fields = _dtype(signature.root(tensor), chosen), _pattern(tensor)
         if tensor.view is None:
             rows.append((tensor.name, interface.names[tensor.name], *fields))
         else:

@@ -17,7 +17,7 @@ from bcast.frontend.specialize import retype
 def fill_in(variant: FuncOp, signature: Signature, absent: tuple[str, ...]) -> None:
     call = with_shapes(signature, {}, absent=absent).with_all_required()
     for argument, tensor in zip(variant.args, signature.parameters, strict=False):
-        if isinstance(tensor, Input) and (root := signature.lineage(tensor)[-1]).name in absent:
+        if isinstance(tensor, Input) and (root := signature.root(tensor)).name in absent:
             assert root.default is not None
             _replace_by_constant(variant, argument, root.default)
     retype(variant, call, stretch_all=True)

@@ -44,7 +44,7 @@ class Tensors:
             return data
         placed = call.signature.placed(tensor)
         assert placed is not None
-        root = self.by_name[call.signature.lineage(tensor)[-1].name]
+        root = self.by_name[call.signature.root(tensor).name]
         return root.data[placed.offset * tensor.element.bytes :]
 
     @property

@@ -72,7 +72,7 @@ class Rank:
         """A view goes by the name of the caller's tensor, which is what its rank lends."""
         signature, tensor = self._call.signature, laid_out.by_name[name]
         parameter = next(p for p in signature.parameters if p.name == name)
-        root = signature.lineage(parameter)[-1] if isinstance(parameter, Input) else parameter
+        root = signature.root(parameter) if isinstance(parameter, Input) else parameter
         whole = laid_out.by_name[root.name]
         start = whole.data.size - tensor.data.size
         return Tensor(on_rank(whole.name, self.number), tensor.data, start)
