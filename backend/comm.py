@@ -106,7 +106,7 @@ class CommPrinter:
 
     def _check(self, op: comm.CheckOp, result: Sequence[str]) -> None:
         keeps = f"const bool {self.scalars.bind(op.ok)} = " if op.ok.first_use else ""
-        operands = [self.scalars.text(op.ring), f"bcast::{failure_name(op.call.failure)}", *result]
+        operands = [self.scalars.text(op.ring), f"bcast::{failure_name(op.call.FAILURE)}", *result]
         self.out.call(f"{keeps}bcast::Check", *operands)
 
     def _spelled(self, op: comm.Fallible) -> tuple[str, list[str]]:

@@ -20,6 +20,8 @@ _TYPE_NAMES = {element.numpy: element.name for element in INPUT_ELEMENTS.values(
 
 
 def source_of(given: object) -> Source:
+    if isinstance(given, Source):
+        return given
     if isinstance(given, PathLike):
         return Source.from_file(Path(given))
     if not isinstance(given, str):

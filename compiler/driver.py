@@ -30,10 +30,11 @@ from bcast.dialects.verification import verify
 from bcast.frontend.specialize import bind_shapes
 from bcast.passes.import_linalg import import_linalg
 from bcast.support.progress import Progress, silent
+from bcast.support.source import Source
 
 
 def compile(
-    source: str | PathLike[str] | ModuleOp,
+    source: str | PathLike[str] | ModuleOp | Source,
     *,
     op: str | None = None,
     target: str | PathLike[str] | None = None,

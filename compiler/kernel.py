@@ -125,11 +125,6 @@ class Kernel:
         return Project([[Variant(self._host, ascendc=self.ascendc)]]).sources()
 
 
-def project_files(kernel: Kernel) -> dict[str, str]:
-    """What `bcast compile` writes for this one kernel, by relative path."""
-    return kernel._sources | report_files(kernel)
-
-
 def report_files(kernel: Kernel) -> dict[str, str]:
     if not has_report(kernel._host):
         return {}

@@ -1,1 +1,1 @@
-"""The `bcast`, `ub` and `pipe` dialects: ops, types and verifiers."""
+"""The `bcast`, `ub`, `pipe`, `cube` and `comm` dialects, and an operator's signature."""

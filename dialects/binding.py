@@ -13,8 +13,6 @@ from bcast.dialects.views import Along, Index, Remote, View, ViewError
 from bcast.support.errors import InputError, UsageError, suggest
 from bcast.support.limits import LARGEST_EXTENT, MOST_ELEMENTS
 
-"""What the stride of a transfer can reach."""
-
 
 class ShapeError(InputError):
     def __init__(self, culprit: str, cause: str, fix: str | None = None):

@@ -3,13 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-    DictionaryAttr,
-    FloatAttr,
-    IntegerAttr,
-    StringAttr,
-)
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FloatAttr, IntegerAttr, StringAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
@@ -45,12 +39,7 @@ from bcast.dialects.parameters import (
     Parameter,
 )
 from bcast.dialects.ub import GmType
-from bcast.dialects.view_attributes import (
-    MEASURE,
-    VIEW,
-    read_measure,
-    read_view,
-)
+from bcast.dialects.view_attributes import MEASURE, VIEW, read_measure, read_view
 from bcast.dialects.views import RING_OFFSETS
 
 _AttributeT = TypeVar("_AttributeT", bound=Attribute)

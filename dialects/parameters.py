@@ -17,17 +17,8 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute
 
 from bcast.dialects import shapes
-from bcast.dialects.elements import (
-    ON_HOST,
-    Element,
-    constant_attr,
-)
-from bcast.dialects.view_attributes import (
-    MEASURE,
-    VIEW,
-    measure_attribute,
-    view_attribute,
-)
+from bcast.dialects.elements import ON_HOST, Element, constant_attr
+from bcast.dialects.view_attributes import MEASURE, VIEW, measure_attribute, view_attribute
 from bcast.dialects.views import Measure, View
 
 NAME = "bcast.name"

@@ -71,7 +71,7 @@ def _with_closed_factors(
 ) -> Signature:
     """One after the other, since each may settle names that the next one has."""
     for side, factor in enumerate(signature.product.factors if signature.product else ()):
-        frame, inputs = _sample_frame(signature, [], samples), {p.name: p for p in signature.inputs}
+        frame, inputs = _sample_frame(signature, [], samples), signature.input_named
         known, own = _known_depth(signature, frame), frame[side - 2]
         depth = depth if known is None else known
         like = *frame[:-2], *((own, depth) if factor.transposed == bool(side) else (depth, own))

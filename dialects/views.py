@@ -12,7 +12,8 @@ AxisChoice: TypeAlias = int | str
 """A number, which counts from the end if it is negative, or the name of an attribute."""
 
 MOST_PARTS = 16
-RING_OFFSETS = range(-4095, 4096)
+MOST_RANKS = 4096
+RING_OFFSETS = range(1 - MOST_RANKS, MOST_RANKS)
 
 _ANY_SHAPE = ("*",)
 
@@ -84,7 +85,7 @@ class Index:
 
     @staticmethod
     def are_items(items: Sequence[object]) -> bool:
-        return {*items} <= {":", "None", "..."} and items.count("...") <= 1
+        return all(each in (":", "None", "...") for each in items) and items.count("...") <= 1
 
     def shape(self, source: ShapePattern, name: str) -> ShapePattern:
         if not shapes.is_ranked(source):

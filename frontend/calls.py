@@ -6,7 +6,7 @@ from bcast.dialects.primitives import PRIMITIVES
 from bcast.frontend import syntax
 from bcast.frontend.habits import FOR_NEW_AXES
 from bcast.frontend.shorthands import SHORTHANDS
-from bcast.support.errors import InputError, suggest
+from bcast.support.errors import suggest
 from bcast.support.source import Source
 
 ARITIES = {name: each.arity for name, each in PRIMITIVES.items() if each.is_function}
@@ -37,10 +37,10 @@ def resolve_call(call: syntax.Apply, source: Source) -> syntax.Apply:
         name, operands = _clamp(call, source)
     elif call.keywords:
         cause = f"'{call.operator}' takes no argument by name"
-        raise InputError(cause, source.location(call.keywords[0].name.at), "give them in order")
+        raise source.error(call.keywords[0].name.at, cause, "give them in order")
     if len(operands) != (arity := ARITIES[name]):
         cause = f"'{call.operator}' takes {arity} argument{'s' * (arity != 1)}, not {len(operands)}"
-        raise InputError(cause, source.location(call.at))
+        raise source.error(call.at, cause)
     return replace(call, operator=name, operands=operands, keywords=())
 
 
@@ -64,7 +64,7 @@ def _function(call: syntax.Apply, source: Source) -> str:
         fix = f"write cast(x, {_CASTS[name]})"
     else:
         fix = suggest(name, ARITIES) or "write it out, from the functions in docs/language.md"
-    raise InputError(cause, source.location(call.at), fix)
+    raise source.error(call.at, cause, fix)
 
 
 def _clamp(call: syntax.Apply, source: Source) -> tuple[str, tuple[syntax.Expression, ...]]:
@@ -73,7 +73,7 @@ def _clamp(call: syntax.Apply, source: Source) -> tuple[str, tuple[syntax.Expres
     for keyword in call.keywords:
         if (position := _BOUNDS.get(keyword.name.text, 0)) in given or not position:
             cause = f"'{call.operator}' takes 'min' and 'max' by name, once each"
-            raise InputError(cause, source.location(keyword.name.at))
+            raise source.error(keyword.name.at, cause)
         given[position] = keyword.value
     kept = {n: each for n, each in sorted(given.items()) if not _is_none(each)}
     one_sided: dict[tuple[int, ...], str] = {(0, 1): "maximum", (0, 2): "minimum"}

@@ -5,53 +5,30 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from bcast.dialects import shapes
-from bcast.dialects.elements import (
-    E8M0,
-    ELEMENTS,
-    INPUT_ELEMENTS,
-    MATMUL_ONLY,
-    ON_HOST,
-    Element,
-    Kind,
-)
+from bcast.dialects.elements import E8M0, MATMUL_ONLY, ON_HOST, Element, Kind
 from bcast.dialects.matmul_types import scales_between
 from bcast.dialects.signature import Attr, Input, Output, Parameter, Signature
 from bcast.dialects.views import RING_OFFSETS
 from bcast.frontend import operators, syntax
 from bcast.frontend.habits import FOR_ABSENT_INPUTS
-from bcast.support.errors import InputError, UsageError, suggest
+from bcast.frontend.type_names import Types
+from bcast.support.errors import suggest
 from bcast.support.limits import LARGEST_EXTENT
 from bcast.support.source import Source
 
 _ATTRIBUTE_KINDS = {"float": Kind.FLOAT, "int": Kind.INT, "bool": Kind.BOOL}
 _TRUTH = {"true": True, "false": False}
-_OTHER_NAMES = {
-    name: each.name for each in INPUT_ELEMENTS.values() for name in (each.numpy, each.cpp)
-} | {"fp32": "f32", "fp16": "f16", "uint8_t": "u8"}
-del _OTHER_NAMES["float"]
-# Each has several meanings, or one that we lack.
-_NEAREST_TYPES = dict.fromkeys(("float", "double", "f64", "fp64", "float64"), "f32")
-_NEAREST_TYPES |= dict.fromkeys(("fp8", "f8", "f8e4m3"), "f8e4m3fn")
-_NEAREST_TYPES |= dict.fromkeys(("fp4", "f4", "f4e2m1", "float4_e2m1fn_x2"), "f4e2m1fn")
 _LARGEST = {"f32": 3.4028234e38, "bf16": 3.3895313e38, "f16": 65504}
 
 
 class Declarations:
-    """`dtypes` chooses among each type variable's types; the key "" stands for the first."""
-
     def __init__(self, source: Source, op: syntax.Op, dtypes: Mapping[str, str]):
-        self.source = source
+        self.source, self.error, self.types = source, source.error, Types(source, op, dtypes)
         self.declared_at: dict[str, int] = {}
-        self._named_axes: list[tuple[syntax.Name, int, tuple[syntax.Name, ...]]] = []
-        self._types = self._choose_types(op, {key: _our_name(of) for key, of in dtypes.items()})
 
         inputs = [p for s in op.statements if isinstance(s, syntax.Inputs) for p in self._inputs(s)]
-        attrs = [
-            p
-            for s in op.statements
-            if isinstance(s, syntax.Attrs | syntax.Modes)
-            for p in self._attrs(s)
-        ]
+        listed = (s for s in op.statements if isinstance(s, syntax.Attrs | syntax.Modes))
+        attrs = [p for s in listed for p in self._attrs(s)]
         self._free_inputs = {tensor.name: True for tensor in inputs}
         self._lists = [tensor.name for tensor in inputs if tensor.is_list]
         if self._lists and all(tensor.default is not None for tensor in inputs if tensor.is_list):
@@ -66,52 +43,6 @@ class Declarations:
         parameters: tuple[Parameter, ...] = (*inputs, *attrs, *outputs)
         self.signature = Signature(op.name.text, parameters)
 
-    def error(self, at: int, cause: str, fix: str | None = None) -> InputError:
-        return InputError(cause, self.source.location(at), fix)
-
-    def _choose_types(self, op: syntax.Op, dtypes: Mapping[str, str]) -> dict[str, syntax.Name]:
-        chosen: dict[str, syntax.Name] = {}
-        for variable in op.type_variables:
-            name = variable.name.text
-            if name in chosen or name in INPUT_ELEMENTS:
-                raise self.error(variable.name.at, f"'{name}' already names a type")
-            for choice in variable.choices:
-                self._check_type_name(choice, [])
-            choices = {_our_name(choice.text): choice for choice in variable.choices}
-            wanted = dtypes.get(name) or (None if chosen else dtypes.get(""))
-            if wanted is not None and wanted not in choices:
-                where, fix = self.source.location(variable.name.at), suggest(wanted, choices)
-                raise UsageError(f"'{name}' does not list the type '{wanted}'", where, fix)
-            chosen[name] = variable.choices[0] if wanted is None else choices[wanted]
-        for name in dtypes.keys() - chosen.keys() - {""}:
-            cause = f"'{op.name.text}' has no type variable '{name}'"
-            raise UsageError(cause, fix=suggest(name, chosen))
-        used = {
-            _our_name(s.type.text)
-            for s in op.statements
-            if isinstance(s, syntax.Inputs | syntax.Outputs)
-        }
-        if "" in dtypes and not chosen and dtypes[""] not in used:
-            cause = f"'{op.name.text}' has no type variable to set to {dtypes['']}"
-            raise UsageError(cause, fix=f"declare one, as in 'op {op.name.text}<T: f32 | f16>'")
-        return chosen
-
-    def _check_type_name(self, name: syntax.Name, variables: list[str]) -> None:
-        if name.text not in variables and _our_name(name.text) not in INPUT_ELEMENTS:
-            bare, known = name.text.rpartition(".")[2], [*variables, *INPUT_ELEMENTS]
-            fix = suggest(bare, [*known, *_OTHER_NAMES], 0) or f"choose from {', '.join(known)}"
-            if bare in _NEAREST_TYPES:
-                fix = f"write {_NEAREST_TYPES[bare]}"
-            raise self.error(name.at, f"unknown type '{name.text}'", fix)
-
-    def element(self, name: syntax.Name, may_be_factor: bool = False) -> Element:
-        self._check_type_name(name, list(self._types))
-        element = INPUT_ELEMENTS[_our_name(self._types.get(name.text, name).text)]
-        if element.name in MATMUL_ONLY and not may_be_factor:
-            cause = f"only a matmul's factor or scale can be {element.name}"
-            raise self.error(name.at, cause, f"choose from {', '.join(ELEMENTS)}")
-        return element
-
     def declare(self, name: syntax.Name) -> str:
         if name.text in self.declared_at:
             line = self.source.location(min(name.at, self.declared_at[name.text])).line
@@ -122,14 +53,14 @@ class Declarations:
         return name.text
 
     def _inputs(self, inputs: syntax.Inputs) -> list[Input]:
-        element = self.element(inputs.type, may_be_factor=True)
+        element = self.types.element(inputs.type, may_be_factor=True)
         if element.name in MATMUL_ONLY and (inputs.scalar or inputs.default is not None):
             cause = f"only a matmul takes {element.name}, and it takes no scalar or optional input"
             raise self.error(inputs.type.at, cause, "give it a shape, and no default")
         if inputs.shape is None and not inputs.scalar:
             fix = f"write {inputs.type.text}[*] for any shape, or 'scalar {inputs.type.text}'"
             raise self.error(inputs.type.at, "an input needs a shape", fix)
-        shape = () if inputs.shape is None else self._shape(inputs.shape, inputs.names)
+        shape = () if inputs.shape is None else self._shape(inputs.shape)
         bounds = None
         if inputs.range is not None:
             bounds = self._bound(inputs.range[0]), self._bound(inputs.range[1])
@@ -158,9 +89,7 @@ class Declarations:
             raise self.error(end.at, "each end of a range is a number")
         return float(value)
 
-    def _shape(
-        self, shape: syntax.DeclaredShape, owners: tuple[syntax.Name, ...]
-    ) -> shapes.ShapePattern:
+    def _shape(self, shape: syntax.DeclaredShape) -> shapes.ShapePattern:
         pattern: list[int | str] = []
         for position, extent in enumerate(shape.extents):
             if isinstance(extent, syntax.Number):
@@ -170,51 +99,11 @@ class Declarations:
                 continue
             if extent.text.startswith("*") and position > 0:
                 raise self.error(extent.at, "'*' stands for leading axes, so it comes first")
-            if extent.text not in ("*", "?"):
-                self._named_axes.append((extent, len(shape.extents) - position, owners))
             pattern.append(extent.text)
         if (rank := len(shapes.trailing(tuple(pattern)))) > shapes.MAX_RANK:
             cause = f"the rank is {rank}, and at most {shapes.MAX_RANK} is supported"
             raise self.error(shape.at, cause, "merge axes that broadcast alike")
         return tuple(pattern)
-
-    def check_named_axes(self, signature: Signature) -> None:
-        """In the product and among the operands that broadcast as declared, a name has one axis."""
-        operands = {p.name for p in signature.operands}
-        axes = (each for span in signature.product_spans for each in enumerate(span[::-1], 1))
-        in_product: dict[str, set[int]] = {}
-        for from_right, name in axes:
-            in_product.setdefault(str(name), set()).add(from_right)
-        # A square product has one name on two axes, and an operand may follow either.
-        axis_of = {
-            name: (min(found), str(signature.product))
-            for name, found in in_product.items()
-            if len(found) == 1
-        }
-        for extent, from_right, owners in self._named_axes:
-            if owner := next((each.text for each in owners if each.text in operands), None):
-                self._check_axis(
-                    extent, from_right, owner, *axis_of.setdefault(extent.text, (from_right, owner))
-                )
-
-    def _check_axis(
-        self, extent: syntax.Name, from_right: int, owner: str, first: int, first_owner: str
-    ) -> None:
-        if first == from_right:
-            return
-        cause = (
-            f"'{extent.text}' lies on two axes: axis -{first} of '{first_owner}' and "
-            f"axis -{from_right} of '{owner}'. Broadcasting aligns shapes at their last axis"
-        )
-        if first_owner == owner:
-            raise self.error(extent.at, cause, "give each axis a name of its own")
-        shorter = owner if from_right < first else first_owner
-        if shorter not in self.declared_at:
-            raise self.error(extent.at, cause, f"give '{owner}' the product's order of axes")
-        padded = shapes.show([extent.text, *[1] * (max(first, from_right) - 1)])
-        along = f"along({shorter}, axis=-{max(first, from_right)})"
-        fix = f"pad '{shorter}' with trailing 1s, as in {padded}, or write {along}"
-        raise self.error(extent.at, cause, fix)
 
     def _modes(self, modes: syntax.Modes) -> list[Attr]:
         choices = tuple(each.value for each in modes.choices)
@@ -293,7 +182,7 @@ class Declarations:
         if outputs.shape is not None:
             cause = "an output has the broadcast shape of all inputs"
             raise self.error(outputs.shape.at, cause, "leave the shape out")
-        element, over = self.element(outputs.type), outputs.inplace
+        element, over = self.types.element(outputs.type), outputs.inplace
         if outputs.is_list != bool(self._lists):
             cause = (
                 f"'{self._lists[0]}' is a list, so every output is"
@@ -322,12 +211,6 @@ class Declarations:
             )
         self._free_inputs[over.text] = False
         return [Output(self.declare(outputs.names[0]), element, over.text, is_list=outputs.is_list)]
-
-
-def _our_name(written: str) -> str:
-    """For a type as NumPy, PyTorch or AscendC spells it."""
-    bare = written.rpartition(".")[2]
-    return _OTHER_NAMES.get(bare, bare)
 
 
 def _holds_any(element: Element, low: float, high: float) -> bool:

@@ -17,6 +17,7 @@ from bcast.dialects.views import MOST_PARTS, Along, AxisChoice, Index, Measure, 
 from bcast.frontend import syntax
 from bcast.frontend.declarations import Declarations
 from bcast.frontend.matmul import Matmul, is_matmul
+from bcast.frontend.named_axes import check_named_axes
 from bcast.support.limits import DEEPEST_VIEW, MOST_OPERANDS
 
 _AXIS_KEYWORDS = ("axis", "dim")
@@ -51,7 +52,7 @@ class Derived:
                 self._split(statement)
             else:
                 self._assign(statement)
-        self.signature = self._signature(declared)
+        self.signature = self._signature(op, declared)
 
     def _assign(self, assignment: syntax.Assignment) -> None:
         name, value = assignment.name, assignment.value
@@ -229,7 +230,7 @@ class Derived:
         )
         return self.declarations.declare(syntax.Name(name, at))
 
-    def _signature(self, declared: Signature) -> Signature:
+    def _signature(self, op: syntax.Op, declared: Signature) -> Signature:
         self.matmul.check_unused_inputs()
         product = self.matmul.product
         readers = {p.view.source: "a view" for p in self.inputs.values() if p.view}
@@ -256,7 +257,7 @@ class Derived:
             fix = "move the data in an op of its own"
             cause = "an op with a matmul cannot reach another rank"
             raise self.error(self.matmul.nodes[0].at, cause, fix)
-        self.declarations.check_named_axes(signature)
+        check_named_axes(op, signature, self.declarations.source)
         try:
             return with_shapes(signature, {})
         except ShapeError as error:

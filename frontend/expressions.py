@@ -7,16 +7,7 @@ from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import BlockArgument, OpResult, SSAValue
 
 from bcast.dialects.bcast import PrimitiveOp
-from bcast.dialects.elements import (
-    BOOL,
-    F32,
-    F64,
-    I64,
-    ON_HOST,
-    Element,
-    Kind,
-    constant_attr,
-)
+from bcast.dialects.elements import BOOL, F32, F64, I64, ON_HOST, Element, Kind, constant_attr
 from bcast.dialects.names import name_of, set_name
 from bcast.dialects.primitives import PRIMITIVES, Primitive, Typing
 from bcast.dialects.records import PICKED
@@ -233,7 +224,7 @@ class ExpressionLowering:
     def _cast(self, value: Value, type_name: syntax.Expression) -> SSAValue:
         if not isinstance(type_name, syntax.Name):
             raise self.values.error(type_name.at, "expected a type", "write cast(x, f32)")
-        element, at = self.declarations.element(type_name), type_name.at
+        element, at = self.declarations.types.element(type_name), type_name.at
         if is_tensor(value):
             return self.values.convert(value, element, at)
         if element is BOOL:

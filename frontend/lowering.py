@@ -21,7 +21,7 @@ from bcast.frontend.derived import Derived
 from bcast.frontend.expressions import ExpressionLowering
 from bcast.frontend.parser import parse
 from bcast.frontend.values import ValueBuilder, is_tensor, kind_of
-from bcast.support.errors import InputError, UsageError, suggest
+from bcast.support.errors import UsageError, suggest
 from bcast.support.source import Source
 
 
@@ -31,9 +31,9 @@ def lower_source(source: Source, op_name: str | None, dtypes: Mapping[str, str])
     for op in parse(source):
         if ops.setdefault(op.name.text, op) is not op:
             cause = f"an op named '{op.name.text}' is already defined"
-            raise InputError(cause, source.location(op.name.at))
+            raise source.error(op.name.at, cause)
     if not ops:
-        raise InputError("the file holds no op", source.location(0), "start with 'op name {'")
+        raise source.error(0, "the file holds no op", "start with 'op name {'")
     if op_name is not None and op_name not in ops:
         raise UsageError(f"{source.name} has no op '{op_name}'", fix=suggest(op_name, ops))
     chosen = list(ops.values()) if op_name is None else [ops[op_name]]

@@ -103,6 +103,6 @@ def parse_mlir(ctx: Context, source: Source) -> ModuleOp:
     except _REJECTIONS as error:
         raise InputError(str(error), source.location(0)) from None
     except RecursionError:
-        raise InputError("the IR is nested too deeply", source.location(0)) from None
+        raise source.error(0, "the IR is nested too deeply") from None
     verify(module)
     return module

@@ -95,4 +95,4 @@ class _Scan:
             raise self._error(piece, f"the IR is nested more than {DEEPEST_BRACKET} deep")
 
     def _error(self, piece: re.Match[str], cause: str, fix: str | None = None) -> InputError:
-        return InputError(cause, self.source.location(piece.start()), fix)
+        return self.source.error(piece.start(), cause, fix)

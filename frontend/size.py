@@ -18,12 +18,12 @@ def check_size(op: syntax.Op, source: Source) -> None:
     for count, most, what in (ops, MOST_OPS, "operations"), (operands, MOST_OPERANDS, "operands"):
         if count > most:
             cause = f"'{op.name.text}' has {count:,} {what}, and the limit is {most:,}"
-            raise InputError(cause, source.location(op.name.at), "split it into several ops")
+            raise source.error(op.name.at, cause, "split it into several ops")
 
 
 def too_deep(source: Source, at: int) -> InputError:
     cause = f"this formula is nested more than {DEEPEST_FORMULA:,} deep"
-    return InputError(cause, source.location(at), "give its parts names, on lines of their own")
+    return source.error(at, cause, "give its parts names, on lines of their own")
 
 
 def _operations(root: syntax.Expression, source: Source) -> Iterator[syntax.Apply]:

@@ -19,7 +19,6 @@ from bcast.dialects.locations import location_attr
 from bcast.dialects.names import name_of, set_name
 from bcast.dialects.shapes import ShapePattern, tensor_type
 from bcast.frontend import syntax
-from bcast.support.errors import InputError
 from bcast.support.source import Source
 
 Value: TypeAlias = SSAValue | syntax.Number
@@ -38,11 +37,8 @@ def kind_of(value: Value) -> Kind:
 
 class ValueBuilder:
     def __init__(self, source: Source, builder: Builder):
-        self.source, self.builder = source, builder
+        self.source, self.error, self.builder = source, source.error, builder
         self._converted: dict[tuple[SSAValue | str, Element], SSAValue] = {}
-
-    def error(self, at: int, cause: str, fix: str | None = None) -> InputError:
-        return InputError(cause, self.source.location(at), fix)
 
     def emit(self, op: _OperationT, at: int) -> _OperationT:
         op.location = location_attr(self.source.location(at))

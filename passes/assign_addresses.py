@@ -10,10 +10,7 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
 from bcast.dialects.records import target_of
 from bcast.passes.base import KernelPass
-from bcast.passes.capacity import (
-    buffers_by_memory,
-    check_capacity,
-)
+from bcast.passes.capacity import buffers_by_memory, check_capacity
 from bcast.support.numbers import round_up
 
 

@@ -92,7 +92,8 @@ class Formula:
         """Those that are used, but not as tensors."""
         arguments = zip(self.func.args, self.signature.parameters, strict=False)
         used = [each for value, each in arguments if isinstance(each, Input) and value.first_use]
-        return [each for each in used if all(load.tensor != each for load in self.loads.values())]
+        loaded = {load.tensor for load in self.loads.values()}
+        return [each for each in used if each not in loaded]
 
     @cached_property
     def inputs_needed_whole(self) -> set[int]:

@@ -42,7 +42,7 @@ class Field:
             fix = _syntax_fix(source.text[: error.pos], source.text[error.pos :])
             raise InputError(f"{cause}: {detail.removesuffix(' starting')}", where, fix) from None
         except ValueError:
-            raise InputError("a number has too many digits", source.location(0)) from None
+            raise source.error(0, "a number has too many digits") from None
 
     def error(self, cause: str, fix: str | None = None) -> InputError:
         where = self.source.location(self._offset())

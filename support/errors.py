@@ -30,13 +30,6 @@ class BcastError(Exception):
         self.fix = fix
         self.source_line: str | None = None
 
-    def quote(self, file: str, text: str) -> None:
-        """Show the offending line, if the error lies in `file`, whose content is `text`."""
-        if self.location is not None and self.location.file == file:
-            lines = text.split("\n")
-            if 0 < self.location.line <= len(lines):
-                self.source_line = lines[self.location.line - 1]
-
     def __str__(self) -> str:
         place = "" if self.location is None else f"{self.location}: "
         lines = [f"{place}error: {self.cause}"]

@@ -1,8 +1,9 @@
 """Writing a file whole, or not at all."""
 
 import os
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -22,6 +23,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft = final.with_name(f".bcast-{os.urandom(8).hex()}")
         try:
             with draft.open("xb") as stream:
+                # A file that was private stays so.
+                with suppress(OSError):
+                    draft.chmod(stat.S_IMODE(final.stat().st_mode))
                 yield stream
             draft.replace(final)
         finally:

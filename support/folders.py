@@ -52,7 +52,7 @@ def _read_manifest(path: Path) -> dict[str, str]:
         return {}
     try:
         manifest = json.loads(path.read_bytes()) if _digest_of(path) else None
-    except ValueError:
+    except (ValueError, RecursionError):
         manifest = None
     match manifest:
         case {"format": found, "files": dict(files)} if found == _FORMAT and all(

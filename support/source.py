@@ -35,6 +35,8 @@ class Source:
 
     name: str
     text: str
+    first_line: int = 1
+    """Its number in the file, of which this may be a part."""
 
     @staticmethod
     def from_text(name: str, text: str) -> "Source":
@@ -93,7 +95,19 @@ class Source:
 
     def location(self, offset: int) -> Location:
         line = bisect_right(self._line_starts, offset)
-        return Location(self.name, line, offset - self._line_starts[line - 1] + 1)
+        column = offset - self._line_starts[line - 1] + 1
+        return Location(self.name, self.first_line + line - 1, column)
+
+    def error(self, offset: int, cause: str, fix: str | None = None) -> InputError:
+        return InputError(cause, self.location(offset), fix)
+
+    def quote(self, error: BcastError) -> None:
+        """Has the error show its line, if it lies in this text."""
+        if error.location is None or error.location.file != self.name:
+            return
+        if 0 <= (index := error.location.line - self.first_line) < len(self._line_starts):
+            start, end, *_ = *self._line_starts[index : index + 2], len(self.text)
+            error.source_line = self.text[start:end].removesuffix("\n")
 
     @cached_property
     def _line_starts(self) -> Sequence[int]:
@@ -104,7 +118,7 @@ class Source:
         try:
             yield
         except BcastError as error:
-            error.quote(self.name, self.text)
+            self.quote(error)
             raise
 
 

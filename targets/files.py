@@ -61,7 +61,7 @@ def _parse(source: Source) -> dict[str, object]:
     source.require_shallow("#")
     if long_key := _LONG_KEY.search(source.text):
         cause = f"this key is nested more than {DEEPEST_BRACKET} deep"
-        raise InputError(cause, source.location(long_key.start()))
+        raise source.error(long_key.start(), cause)
     try:
         return tomllib.loads(source.text)
     except tomllib.TOMLDecodeError as error:
@@ -79,7 +79,7 @@ def _parse(source: Source) -> dict[str, object]:
         raise InputError(cause, where, fix) from None
     except (RecursionError, ValueError):
         cause = "a value is nested too deeply, or has too many digits"
-        raise InputError(cause, source.location(0)) from None
+        raise source.error(0, cause) from None
 
 
 def _target(table: Entry, name: str, files: tuple[Path, ...]) -> Target:

@@ -6,6 +6,7 @@ from pathlib import Path
 from invoke import bcast_opt
 
 from bcast.compiler import CheckError, compile
+from bcast.compiler.library import compile_all_types, library_files
 
 REPOSITORY = Path(__file__).parent.parent
 EXAMPLES = REPOSITORY / "examples"
@@ -51,3 +52,8 @@ def failures(module, inputs=None, cores=1):
 
 def kinds_in(message):
     return set(re.findall(r"^  ([a-z ]+):", message, re.MULTILINE))
+
+
+def project_files(kernel):
+    """What `bcast compile` writes for this one kernel, by relative path."""
+    return library_files([compile_all_types(lambda _: kernel, {}, {})])

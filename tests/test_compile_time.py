@@ -7,10 +7,9 @@ import sys
 
 import pytest
 from large_formulas import KINDS
-from samples import EXAMPLES
+from samples import EXAMPLES, project_files
 
 from bcast.compiler import compile
-from bcast.compiler.kernel import project_files
 
 _ADAM_IN_A_NEW_PROCESS = """
 import gc, sys

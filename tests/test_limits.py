@@ -11,10 +11,9 @@ from invoke import bcast, bcast_opt
 from samples import EXAMPLES, REPOSITORY, formula
 
 from bcast.compiler import InputError, compile
-from bcast.dialects.comm.types import MOST_RANKS
 from bcast.dialects.product import EXTENT_LIMIT
 from bcast.dialects.shapes import MAX_RANK
-from bcast.dialects.views import MOST_PARTS
+from bcast.dialects.views import MOST_PARTS, MOST_RANKS
 from bcast.scheduling.model import MOST_CYCLES
 from bcast.support import limits
 

@@ -40,6 +40,8 @@ def test_spellings_of_a_pipeline(arguments):
         ("bcast-fuse{max-bufers=3}", "did you mean 'max-buffers'?"),
         ("bcast-fuse{max-buffers=many}", "bad options for 'bcast-fuse'"),
         ("bcast-fuse{minimize=time}", "bad options for 'bcast-fuse'"),
+        ("bcast-fuse{minimize=peek}", "did you mean 'peak'?"),
+        ("bcast-pipeline{early-stores=flase}", "did you mean 'false'?"),
         ("bcast-fuse{max-buffers=3", "cannot read the pass pipeline"),
         ("builtin.module(bcast-fuse", "lacks a closing ')'"),
         ("bcast-fuse)", "cannot read the pass pipeline"),

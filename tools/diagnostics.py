@@ -34,8 +34,8 @@ def mismatches(source: Source, error: BcastError | None) -> Iterator[BcastError]
 
 
 def _expectations(source: Source) -> Iterator[_Expected]:
-    lines = source.text.split("\n")
-    markers = {n: found for n, line in enumerate(lines, 1) if (found := _MARKER.search(line))}
+    lines = enumerate(source.text.split("\n"), source.first_line)
+    markers = {n: found for n, line in lines if (found := _MARKER.search(line))}
     for number, marker in markers.items():
         written_at = Location(source.name, number, marker.start(1) + 1)
         if (directive := _DIRECTIVE.match(marker.string, marker.start(1))) is None:

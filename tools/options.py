@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import os
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bcast.support.errors import UsageError
+
 if TYPE_CHECKING:
     from bcast.compiler import Kernel
+    from bcast.support.source import Source
 
 
 class _Version(Action):
@@ -83,11 +88,19 @@ def add_compile_options(parser: ArgumentParser) -> None:
     )
 
 
-def compile_file(path: Path, args: Namespace) -> Kernel:
+def require_distinct(files: Mapping[str, Path | None]) -> None:
+    """So that no output takes the place of the source, or of another output."""
+    roles: dict[str, str] = {}
+    for role, path in files.items():
+        if path is not None and (other := roles.setdefault(os.path.realpath(path), role)) != role:
+            raise UsageError(f"{other} and {role} must be different files, but both are {path}")
+
+
+def compile_file(source: Path | Source, args: Namespace) -> Kernel:
     from bcast.compiler import compile
 
     return compile(
-        path,
+        source,
         op=args.op,
         target=args.target,
         preset=args.preset,

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import fields
+from typing import Literal, get_args, get_origin
 
 from xdsl.passes import ModulePass
 from xdsl.transforms import get_all_passes
-from xdsl.utils.arg_spec import parse_pipeline
+from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
 from bcast.compiler.pipeline import PASSES
@@ -54,18 +56,31 @@ def _construct(name: str, options: str) -> ModulePass:
     spelled = _OPTION.sub(_for_xdsl, options)
     try:
         (spec,) = parse_pipeline(f"{name}{{{spelled}}}")
-        known = [
-            field.replace("_", "-") for field in pass_type.__dataclass_fields__ if field != "name"
-        ]
-        for option in spec.parameters:
-            if option.replace("_", "-") not in known:
-                raise UsageError(f"'{name}' has no option '{option}'", fix=suggest(option, known))
+        _check_options(pass_type, spec)
         return pass_type.from_spec(spec)
     except ArgSpecParseError:
         cause = f"cannot read the options of '{name}' from '{options}'"
         raise UsageError(cause, fix=ascii_fix(options) or _OPTIONS_FORM) from None
     except ValueError as error:
         raise UsageError(f"bad options for '{name}': {error}") from None
+
+
+def _check_options(pass_type: type[ModulePass], spec: ArgSpec) -> None:
+    """xDSL checks them too, but suggests nothing."""
+    known = {each.name.replace("_", "-"): each.type for each in fields(pass_type)}
+    for option, values in spec.parameters.items():
+        if (of := known.get(option.replace("_", "-"))) is None:
+            raise UsageError(f"'{spec.name}' has no option '{option}'", fix=suggest(option, known))
+        if choices := _choices_of(of):
+            for value in (each for each in values if each not in choices):
+                cause = f"bad options for '{spec.name}': '{option}' cannot be '{value}'"
+                raise UsageError(cause, fix=suggest(str(value), (str(c).lower() for c in choices)))
+
+
+def _choices_of(option_type: object) -> tuple[object, ...]:
+    if option_type in (bool, bool | None):
+        return True, False
+    return get_args(option_type) if get_origin(option_type) is Literal else ()
 
 
 def _for_xdsl(option: re.Match[str]) -> str:

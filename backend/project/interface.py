@@ -64,7 +64,7 @@ class Interface:
         """The input whose memory the caller may pass for `output`, in some variant."""
         position = self.signature.outputs.index(output)
         if any(each.aliased_input(each.outputs[position]) for each in self.signatures):
-            return next(p for p in self.signature.inputs if p.name == output.inplace)
+            return self.signature.input_named[str(output.inplace)]
         return None
 
     def declare_infer_shape(self, out: Writer, tail: str, unused: Container[str] = ()) -> None:

@@ -6,7 +6,7 @@ import os
 import re
 import zipfile
 from collections.abc import Callable
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -23,6 +23,7 @@ from bcast.dialects.verification import verify
 from bcast.scheduling.reader import read_problems
 from bcast.scheduling.report import report
 from bcast.scheduling.solver import solve
+from bcast.support.errors import BcastError
 from bcast.support.source import Source
 from bcast.tools import cli, opt
 from bcast.tools.npz import load_arrays
@@ -151,9 +152,10 @@ def _command(data: bytes) -> None:
         mock.patch("sys.stdin", None),
         redirect_stdout(io.StringIO()),
         redirect_stderr(io.StringIO()),
-        suppress(SystemExit),
     ):
-        (opt if command == "opt" else cli).main(arguments)
+        status = (opt if command == "opt" else cli).main(arguments)
+    if status:
+        raise BcastError(f"exit status {status}")
 
 
 READERS = {

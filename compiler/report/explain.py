@@ -50,8 +50,10 @@ def explain(analysis: Analysis, report: Report) -> str:
 
 
 def _flow(analysis: Analysis) -> list[str]:
+    names = {each: describe(each.buffer) for each in analysis.buffers}
+
     def held(buffers: list[ub.BufferOp]) -> str:
-        return f"[{' '.join(describe(each.buffer) for each in buffers)}]"
+        return f"[{' '.join(names[each] for each in buffers)}]"
 
     steps = list(compute_flow(analysis))
     peak = max((len(step.during) for step in steps), default=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum, auto
+from typing import ClassVar
 
 from xdsl.dialects.builtin import IndexType, i1
 from xdsl.ir import Operation, SSAValue
@@ -119,9 +120,7 @@ class ScalarWork(PipeWork):
 class Fallible(ScalarWork):
     """Its last result is a status."""
 
-    @property
-    def failure(self) -> Failure:
-        raise NotImplementedError
+    FAILURE: ClassVar[Failure]
 
     def verify_(self) -> None:
         super().verify_()

@@ -1,6 +1,7 @@
 """Single words in GM, past the data cache, by which ranks tell each other how far they are."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from xdsl.dialects.builtin import IndexType, i32, i64
 from xdsl.ir import SSAValue
@@ -22,6 +23,8 @@ class AwaitOp(Fallible):
 
     name = "comm.await"
 
+    FAILURE: ClassVar = Failure.TIMEOUT
+
     words = operand_def(GmType(i64))
     offset = operand_def(IndexType())
     value = operand_def(IndexType())
@@ -33,16 +36,14 @@ class AwaitOp(Fallible):
     def __init__(self, words: SSAValue, offset: SSAValue, value: SSAValue, ring: SSAValue):
         super().__init__(operands=[words, offset, value, ring], result_types=[StatusType()])
 
-    @property
-    def failure(self) -> Failure:
-        return Failure.TIMEOUT
-
 
 @irdl_op_definition
 class PeerStatusOp(Fallible):
     """Fails unless a word is 0, as a copy of a peer's `comm.failure` is if all went well there."""
 
     name = "comm.peer_status"
+
+    FAILURE: ClassVar = Failure.PEER
 
     words = operand_def(GmType(i64))
     offset = operand_def(IndexType())
@@ -52,10 +53,6 @@ class PeerStatusOp(Fallible):
 
     def __init__(self, words: SSAValue, offset: SSAValue):
         super().__init__(operands=[words, offset], result_types=[StatusType()])
-
-    @property
-    def failure(self) -> Failure:
-        return Failure.PEER
 
     def reads(self) -> Sequence[SSAValue]:
         return (self.words,)

@@ -58,6 +58,8 @@ class InitOp(Fallible):
 
     name = "comm.init"
 
+    FAILURE: ClassVar = Failure.INIT
+
     scratch = operand_def(TileType)
     protocol_name = prop_def(StringAttr, default_value=StringAttr("ubc_ctp"), prop_name="protocol")
     hcomm = result_def(HcommType())
@@ -69,10 +71,6 @@ class InitOp(Fallible):
 
     def __init__(self, scratch: SSAValue):
         super().__init__(operands=[scratch], result_types=[HcommType(), StatusType()])
-
-    @property
-    def failure(self) -> Failure:
-        return Failure.INIT
 
     @property
     def protocol(self) -> Protocol:
@@ -179,11 +177,9 @@ class ReadOp(_Copy):
 
     name = "comm.read"
 
-    assembly_format = f"{_ON} {_REMOTE_PLACE} `to` {_LOCAL_PLACE} `count` $count {_TYPES}"
+    FAILURE: ClassVar = Failure.READ
 
-    @property
-    def failure(self) -> Failure:
-        return Failure.READ
+    assembly_format = f"{_ON} {_REMOTE_PLACE} `to` {_LOCAL_PLACE} `count` $count {_TYPES}"
 
     def writes(self) -> Sequence[SSAValue]:
         return (self.local,)
@@ -195,11 +191,9 @@ class WriteOp(_Copy):
 
     name = "comm.write"
 
-    assembly_format = f"{_ON} {_LOCAL_PLACE} `to` {_REMOTE_PLACE} `count` $count {_TYPES}"
+    FAILURE: ClassVar = Failure.WRITE
 
-    @property
-    def failure(self) -> Failure:
-        return Failure.WRITE
+    assembly_format = f"{_ON} {_LOCAL_PLACE} `to` {_REMOTE_PLACE} `count` $count {_TYPES}"
 
     def reads(self) -> Sequence[SSAValue]:
         return (self.local,)
@@ -215,6 +209,7 @@ class WriteNotifyOp(_Copy):
     name = "comm.write_notify"
 
     NEEDS_URMA: ClassVar = True
+    FAILURE: ClassVar = Failure.NOTIFY
 
     value = operand_def(IndexType())
     word = operand_def(IndexType())
@@ -223,10 +218,6 @@ class WriteNotifyOp(_Copy):
         f"{_ON} {_LOCAL_PLACE} `to` {_REMOTE_PLACE} `count` $count "
         f"`then` $value `at` $word {_TYPES}"
     )
-
-    @property
-    def failure(self) -> Failure:
-        return Failure.NOTIFY
 
     def reads(self) -> Sequence[SSAValue]:
         return (self.local,)
@@ -242,10 +233,7 @@ class _Atomic(Post):
     """The old value of the remote word lands in the local one."""
 
     NEEDS_URMA: ClassVar = True
-
-    @property
-    def failure(self) -> Failure:
-        return Failure.ATOMIC
+    FAILURE: ClassVar = Failure.ATOMIC
 
     def writes(self) -> Sequence[SSAValue]:
         return (self.local,)
@@ -287,11 +275,9 @@ class CommitOp(Call):
 
     name = "comm.commit"
 
-    assembly_format = "$hcomm `,` $channel attr-dict"
+    FAILURE: ClassVar = Failure.COMMIT
 
-    @property
-    def failure(self) -> Failure:
-        return Failure.COMMIT
+    assembly_format = "$hcomm `,` $channel attr-dict"
 
     def pipe(self) -> Pipe:
         return Pipe.LINK
@@ -306,13 +292,11 @@ class DrainOp(Call):
 
     name = "comm.drain"
 
+    FAILURE: ClassVar = Failure.DRAIN
+
     freed = var_operand_def(_LOCAL)
 
     assembly_format = "$hcomm `,` $channel (`frees` $freed^ `:` type($freed))? attr-dict"
-
-    @property
-    def failure(self) -> Failure:
-        return Failure.DRAIN
 
     def writes(self) -> Sequence[SSAValue]:
         return self.freed

@@ -12,8 +12,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from bcast.dialects.elements import element_of
 from bcast.dialects.ub.storage import OnChipType, verify_element
-
-MOST_RANKS = 4096
+from bcast.dialects.views import MOST_RANKS
 
 
 @irdl_attr_definition

@@ -2,14 +2,8 @@
 
 from xdsl.dialects.builtin import I64, IntegerAttr
 from xdsl.dialects.utils import EnumAttribute
-from xdsl.ir import (
-    ParametrizedAttribute,
-    SpacedOpaqueSyntaxAttribute,
-    TypeAttribute,
-)
-from xdsl.irdl import (
-    irdl_attr_definition,
-)
+from xdsl.ir import ParametrizedAttribute, SpacedOpaqueSyntaxAttribute, TypeAttribute
+from xdsl.irdl import irdl_attr_definition
 from xdsl.utils.str_enum import StrEnum
 
 from bcast.targets.model import Pipe

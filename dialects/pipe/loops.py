@@ -4,12 +4,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, StringAttr, UnitAttr, i64
-from xdsl.ir import (
-    Block,
-    Operation,
-    Region,
-    SSAValue,
-)
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -24,12 +19,7 @@ from xdsl.irdl import (
 )
 from xdsl.parser import Parser
 from xdsl.printer import Printer
-from xdsl.traits import (
-    HasParent,
-    MemoryAllocEffect,
-    MemoryReadEffect,
-    NoTerminator,
-)
+from xdsl.traits import HasParent, MemoryAllocEffect, MemoryReadEffect, NoTerminator
 from xdsl.utils.exceptions import VerifyException
 
 from bcast.dialects.interfaces import PipeWork, work_in

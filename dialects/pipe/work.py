@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 
 from xdsl.dialects.builtin import I64, IntegerAttr
-from xdsl.ir import (
-    SSAValue,
-)
+from xdsl.ir import SSAValue
 from xdsl.irdl import (
     AttrSizedOperandSegments,
     base,
@@ -14,15 +12,11 @@ from xdsl.irdl import (
     traits_def,
     var_operand_def,
 )
-from xdsl.traits import (
-    MemoryWriteEffect,
-)
+from xdsl.traits import MemoryWriteEffect
 from xdsl.utils.exceptions import VerifyException
 
 from bcast.dialects.interfaces import PipeWork
-from bcast.dialects.pipe.attributes import (
-    PipeAttr,
-)
+from bcast.dialects.pipe.attributes import PipeAttr
 from bcast.dialects.ub.storage import GmType, TileType
 from bcast.scheduling.model import MOST_CYCLES
 from bcast.targets.costs import Cost, CostModel

@@ -4,9 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import ClassVar, Self
 
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-)
+from xdsl.dialects.builtin import ArrayAttr
 from xdsl.ir import Operation
 
 from bcast.dialects.locations import error_at

@@ -4,10 +4,7 @@ import dataclasses
 from functools import lru_cache
 from typing import Any
 
-from xdsl.dialects.builtin import (
-    DictionaryAttr,
-    ModuleOp,
-)
+from xdsl.dialects.builtin import DictionaryAttr, ModuleOp
 from xdsl.ir import Operation
 
 from bcast.dialects.locations import error_at

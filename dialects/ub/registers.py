@@ -158,6 +158,9 @@ class VectorFunctionOp(PipeWork):
         if not isinstance((self.rows or self).body.block.last_op, ForLanesOp) or not self.writes():
             raise VerifyException("expected a body that ends in a ub.for_lanes with a store")
         for op in self.body.walk():
+            registers = (each for each in op.operands if isinstance(each.type, VectorType))
+            if not all(self.is_ancestor(each.owner) for each in registers):
+                raise VerifyException(f"holds a {op.name} that reads a register from outside it")
             if isinstance(op, PrimitiveOp | LoadOp | LoadSplatOp):
                 register = op.results[0].type
                 if not isinstance(register, VectorType) or register.get_shape() != (target.lanes,):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import IndexType, StringAttr
+from xdsl.dialects.builtin import IndexType, StringAttr, SymbolRefAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint
@@ -65,7 +65,8 @@ def _place_of(func: FuncOp) -> ub.VariantOp | None:
         return None
     host = SymbolTable.lookup_symbol(func, name) if isinstance(name, StringAttr) else None
     ops = host.walk() if isinstance(host, FuncOp) else ()
-    places = [op for op in ops if isinstance(op, ub.VariantOp) and op.formula is func]
+    symbol = SymbolRefAttr(func.sym_name)
+    places = [op for op in ops if isinstance(op, ub.VariantOp) and op.callee == symbol]
     if len(places) != 1:
         raise error_at(
             func, f"expected one ub.variant for this function, in the one that '{VARIANT_OF}' names"

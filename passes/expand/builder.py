@@ -11,16 +11,7 @@ from xdsl.ir import Operation, SSAValue
 from bcast.dialects import shapes
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.constants import constant_ops, literal
-from bcast.dialects.elements import (
-    BOOL,
-    F32,
-    I32,
-    I64,
-    Element,
-    Kind,
-    constant_attr,
-    element_of,
-)
+from bcast.dialects.elements import BOOL, F32, I32, I64, Element, Kind, constant_attr, element_of
 from bcast.dialects.locations import error_at
 from bcast.dialects.primitives import PRIMITIVES, Typing
 from bcast.support.errors import InputError

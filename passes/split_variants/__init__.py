@@ -94,25 +94,45 @@ class _Splitter:
     ) -> None:
         # Each condition on the way here has another arm.
         self._require_room(len(assumed) + 1)
+        arms, undecided = self._follow_choices(assumed)
+        if undecided is None:
+            self._add_variant(build, absent, assumed, arms)
+            return
+        if (condition := undecided.inputs[0]) not in self._on_host:
+            raise error_at(undecided, "the host cannot pick by a value from a tensor")
+        for arm, holds in zip(build.branches(self._on_host[condition]), (True, False), strict=True):
+            self._by_choice(arm, absent, assumed | {condition: holds})
+
+    def _follow_choices(
+        self, assumed: dict[SSAValue, bool]
+    ) -> tuple[dict[PrimitiveOp, bool], PrimitiveOp | None]:
+        """From the outputs back: the arms that are taken, up to the first choice that is open."""
+        choices, arms, needed = set(_choices(self.func)), dict[PrimitiveOp, bool](), set[SSAValue]()
+        for op in reversed(self.func.body.ops):
+            if op.results and needed.isdisjoint(op.results):
+                continue
+            if not (isinstance(op, PrimitiveOp) and op in choices):
+                needed.update(value for each in op.walk() for value in each.operands)
+            elif (holds := self._conditions.decided(op.inputs[0], assumed)) is None:
+                return arms, op
+            else:
+                arms[op] = holds
+                needed.add(op.inputs[1 if holds else 2])
+        return arms, None
+
+    def _add_variant(
+        self,
+        build: IndexBuilder,
+        absent: tuple[str, ...],
+        assumed: dict[SSAValue, bool],
+        arms: dict[PrimitiveOp, bool],
+    ) -> None:
+        self._require_room(len(self.variants) + 1)
         values: dict[SSAValue, SSAValue] = {}
         variant = self.func.clone(values)
-        for choice in _choices(self.func):
-            if (holds := self._conditions.decided(choice.inputs[0], assumed)) is not None:
-                _take_arm(values[choice.result].owner, holds)
+        for choice, holds in reversed(arms.items()):
+            _take_arm(values[choice.result].owner, holds)
         region_dce(variant.body)
-        live = {op.result for op in _choices(variant)}
-        # The outermost comes last, and deciding it may leave the others dead.
-        if undecided := [op for op in _choices(self.func) if values[op.result] in live]:
-            condition = undecided[-1].inputs[0]
-            if condition not in self._on_host:
-                raise error_at(undecided[-1], "the host cannot pick by a value from a tensor")
-            for arm, holds in zip(
-                build.branches(self._on_host[condition]), (True, False), strict=True
-            ):
-                self._by_choice(arm, absent, assumed | {condition: holds})
-            return
-
-        self._require_room(len(self.variants) + 1)
         fill_in(variant, self.signature, absent)
         variant.sym_name = StringAttr(self._name(absent, assumed))
         variant.attributes[VARIANT_OF], variant.location = self.func.sym_name, self.func.location

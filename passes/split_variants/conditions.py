@@ -31,6 +31,8 @@ class Conditions:
         self._modes, self._budget = modes, Budget(_WORK)
 
     def decided(self, condition: SSAValue, assumed: Mapping[SSAValue, bool]) -> bool | None:
+        if condition in assumed:
+            return assumed[condition]
         possible = [
             holds
             for holds in (True, False)

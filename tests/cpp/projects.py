@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from samples import project_files
 
 from bcast.compiler import CheckError
-from bcast.compiler.kernel import project_files, run_and_judge
+from bcast.compiler.kernel import run_and_judge
 from bcast.sim.cpp.build import build
 from bcast.support.folders import write_folder
 

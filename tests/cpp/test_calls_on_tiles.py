@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pytest
 from projects import assert_same, edited, failure_of, run_project
+from samples import project_files
 
 from bcast.compiler import InputError, compile
-from bcast.compiler.kernel import project_files, run_and_judge
+from bcast.compiler.kernel import run_and_judge
 from bcast.targets.load import load_target
 
 VALUES = [0.0, -0.0, -0.5, 2.5, 1 + 2**-12, -129.5, 300, 65520, 2.0**31, -1e19, np.inf, np.nan]

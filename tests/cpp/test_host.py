@@ -5,9 +5,9 @@ import subprocess
 
 import pytest
 from projects import STEP, edited, failure_of, run_program, run_project
+from samples import project_files
 
 from bcast.compiler import compile
-from bcast.compiler.kernel import project_files
 from bcast.support.folders import write_folder
 
 UNDOES = {

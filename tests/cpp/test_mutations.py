@@ -5,9 +5,9 @@ import re
 import pytest
 from plans import compile_with
 from projects import STEP, edited, failure_of, run_program, run_project
+from samples import project_files
 
 from bcast.compiler import compile
-from bcast.compiler.kernel import project_files
 from bcast.passes.plan.choice import best
 
 AT = r"at step\.asc:\d+"

@@ -5,9 +5,10 @@ import sys
 import numpy as np
 import pytest
 from projects import PLACED, SANITIZED, assert_engines_agree, assert_same, run_program
+from samples import project_files
 
 from bcast.compiler import compile
-from bcast.compiler.kernel import project_files, run_and_judge
+from bcast.compiler.kernel import run_and_judge
 from bcast.sim.cpp.build import build
 
 BLEND = """op blend {

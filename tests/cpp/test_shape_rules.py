@@ -10,13 +10,13 @@ import subprocess
 from collections import Counter
 
 from projects import PLACED, SANITIZED
+from samples import project_files
 from xdsl.dialects.builtin import IndexType, i1
 
 from bcast.backend.helpers import print_helpers
 from bcast.backend.launch import Entry, declare_launcher, launched_kernels
 from bcast.backend.writer import Writer
 from bcast.compiler import BcastError, compile
-from bcast.compiler.kernel import project_files
 from bcast.compiler.loading import operators
 from bcast.dialects import ub
 from bcast.dialects.binding import with_shapes

@@ -2,10 +2,10 @@
 
 import pytest
 from projects import SANITIZED, run_program
+from samples import project_files
 from signature_forms import FORMS, random_signature
 
 from bcast.compiler import compile
-from bcast.compiler.kernel import project_files
 
 
 @pytest.mark.parametrize("is_static", [True, False], ids=["static", "dynamic"])

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from plans import with_plan
 from projects import assert_engines_agree, edited, failure_of
-
-from bcast.compiler.kernel import project_files
+from samples import project_files
 
 ADD = "op add { in a, b : f32[*]; out y : f32; y = a + b }"
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 from projects import STEP, assert_engines_agree, run_program
+from samples import project_files
 
 from bcast.compiler import InputError, compile
-from bcast.compiler.kernel import project_files
 from bcast.support.folders import MANIFEST, write_folder
 from bcast.tools.cli import main
 

@@ -9,12 +9,12 @@ import ml_dtypes
 import numpy as np
 import pytest
 from declared import formula_of, random_shapes, source_of
+from samples import project_files
 
 from bcast.backend.project.interface import Interface, dtype_constant
 from bcast.backend.project.tables import input_table, output_table
 from bcast.backend.writer import Writer
 from bcast.compiler import compile
-from bcast.compiler.kernel import project_files
 from bcast.dialects.binding import with_shapes
 from bcast.dialects.elements import MATMUL_ONLY
 from bcast.dialects.matmul_types import scales_in_row

@@ -5,9 +5,9 @@ import subprocess
 import numpy as np
 import pytest
 from invoke import bcast, bcast_opt
+from samples import project_files
 
 from bcast.compiler import InputError, compile
-from bcast.compiler.kernel import project_files
 from bcast.sim.cpp.build import build
 
 

@@ -5,9 +5,9 @@ from functools import cache
 
 import pytest
 from ring_projects import on_cpp
+from samples import project_files
 
 from bcast.compiler import compile
-from bcast.compiler.kernel import project_files
 from bcast.support.folders import write_folder
 
 RELAY = """op relay {

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 from ring_projects import example
+from samples import project_files
 
-from bcast.compiler.kernel import project_files
 from bcast.sim.cpp.build import build
 from bcast.support.folders import write_folder
 

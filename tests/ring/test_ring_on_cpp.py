@@ -5,9 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from ring_projects import EXAMPLES, example, on_cpp, outputs_of
+from samples import project_files
 
 from bcast.compiler import compile
-from bcast.compiler.kernel import project_files, run_and_judge
+from bcast.compiler.kernel import run_and_judge
 from bcast.dialects.comm import Failure
 from bcast.sim.trace import NextLaunch, Post
 from bcast.sim.world import Injected

@@ -105,7 +105,7 @@ def test_ir_is_sent_to_bcast_opt():
     [
         (["--assume-latency", "loadB=16"], "did you mean 'loadA'?"),
         (["--assume-latency", "loadA=-1"], "expected TASK=CYCLES"),
-        (["--max-versions", "0"], "expected a positive integer"),
+        (["--max-versions", "0"], "expected a positive whole number"),
         (["--name", "tov"], "did you mean 'toy'?"),
     ],
 )

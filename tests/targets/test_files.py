@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 from invoke import bcast, bcast_opt
-from samples import EXAMPLES, REPOSITORY
+from samples import EXAMPLES, REPOSITORY, project_files
 
 from bcast.compiler import BcastError, compile
-from bcast.compiler.kernel import project_files
 from bcast.dialects.records import target_of
 from bcast.targets import keys
 from bcast.targets.built_in import FOLDER, built_in, built_in_names

@@ -5,10 +5,9 @@ import subprocess
 
 import pytest
 from invoke import bcast
-from samples import formula
+from samples import formula, project_files
 
 from bcast.compiler import compile
-from bcast.compiler.kernel import project_files
 
 SOURCE = formula("y = where(a > 0, a, b * a)", a=(300, 64), b=(64,))
 

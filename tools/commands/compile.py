@@ -53,8 +53,8 @@ def run(args: Namespace) -> None:
 
     chosen = _choose_operators(args)
     compiled = [
-        compile_all_types(partial(_compile, path, args, name), variables, dict(args.dtype))
-        for name, (path, variables) in chosen.items()
+        compile_all_types(partial(_compile, source, args, name), variables, dict(args.dtype))
+        for name, (source, variables) in chosen.items()
     ]
     write_folder(args.output, library_files(compiled, args.name, args.emit == "torch"))
     print(f"wrote the project for {', '.join(chosen)} to {args.output}")
@@ -70,24 +70,24 @@ def _library_name(text: str) -> str:
     return text
 
 
-def _compile(path: Path, args: Namespace, op: str, dtypes: Mapping[str, str]) -> Kernel:
-    return compile_file(path, Namespace(**vars(args) | {"op": op, "dtype": dtypes}))
+def _compile(source: Source, args: Namespace, op: str, dtypes: Mapping[str, str]) -> Kernel:
+    return compile_file(source, Namespace(**vars(args) | {"op": op, "dtype": dtypes}))
 
 
-def _choose_operators(args: Namespace) -> dict[str, tuple[Path, TypeVariables]]:
-    """Each op to compile, with its file."""
+def _choose_operators(args: Namespace) -> dict[str, tuple[Source, TypeVariables]]:
+    """Each op to compile, with its file, which is read once because it may be a pipe."""
     from bcast.compiler.library import declared_operators
 
-    found: dict[str, tuple[Path, TypeVariables]] = {}
+    found: dict[str, tuple[Source, TypeVariables]] = {}
     known: list[str] = []
-    for path in dict.fromkeys(args.files):
-        for name, variables in declared_operators(Source.from_file(path)).items():
+    for source in map(Source.from_file, dict.fromkeys(args.files)):
+        for name, variables in declared_operators(source).items():
             known.append(name)
             if name in found:
-                cause = f"{found[name][0]} and {path} both have an op '{name}'"
+                cause = f"{found[name][0].name} and {source.name} both have an op '{name}'"
                 raise UsageError(cause, fix="rename one, or compile them into two folders")
             if args.op in (None, name):
-                found[name] = path, variables
+                found[name] = source, variables
     if not found:
         raise UsageError(f"there is no op '{args.op}'", fix=suggest(args.op, known))
     return found

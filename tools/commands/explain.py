@@ -1,14 +1,12 @@
 """Show the reasoning behind an operator's kernel."""
 
 import json
-import os
 from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
 from pathlib import Path
 
-from bcast.support.errors import UsageError
 from bcast.support.files import replacing
-from bcast.tools.options import add_compile_options, compile_file
+from bcast.tools.options import add_compile_options, compile_file, require_distinct
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -24,9 +22,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    named = [os.path.realpath(path) for path in (args.file, args.html, args.trace) if path]
-    if len(set(named)) < len(named):
-        raise UsageError("the source, --html and --trace must be different files")
+    require_distinct({"the source": args.file, "--html": args.html, "--trace": args.trace})
     kernel = compile_file(args.file, args)
     wanted = [(args.html, kernel.html), (args.trace, kernel.trace)]
     files = {path: draw() for path, draw in wanted if path is not None}

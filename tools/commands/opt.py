@@ -23,7 +23,7 @@ from bcast.support.files import replacing
 from bcast.support.source import Source
 from bcast.tools.argument_parser import SuggestingParser
 from bcast.tools.diagnostics import mismatches
-from bcast.tools.options import add_source_options, add_version_option
+from bcast.tools.options import add_source_options, add_version_option, require_distinct
 from bcast.tools.pass_pipeline import parse_passes
 
 _SPLIT_MARKER = re.compile(r"^(?://|#) -----[^\S\n]*$", re.MULTILINE)
@@ -68,6 +68,9 @@ def run(args: Namespace) -> int:
         source = Source.from_stream("<stdin>", sys.stdin.buffer)
     else:
         source = Source.from_file(Path(args.file))
+        # IR may be rewritten in place, but a formula would be lost.
+        if args.output != "-" and not (is_mlir(source) and args.format == "mlir"):
+            require_distinct({"the source": Path(args.file), "-o": Path(args.output)})
 
     outputs: list[str] = []
     failures: list[BcastError] = []
@@ -78,12 +81,12 @@ def run(args: Namespace) -> int:
         except InputError as raised:
             error = raised
         if args.verify_diagnostics:
-            with source.quoted_in_errors():
+            with chunk.quoted_in_errors():
                 failures += mismatches(chunk, error)
         elif error is not None:
             failures.append(error)
     for failure in failures:
-        failure.quote(source.name, source.text)
+        source.quote(failure)
         print(failure, file=sys.stderr)
 
     text = "// -----\n".join(outputs)
@@ -97,10 +100,10 @@ def run(args: Namespace) -> int:
 
 def _split(source: Source) -> Iterator[Source]:
     """Each part keeps its line numbers."""
-    lines_before = 0
+    first_line = 1
     for part in _SPLIT_MARKER.split(source.text):
-        yield Source(source.name, "\n" * lines_before + part)
-        lines_before += part.count("\n")
+        yield Source(source.name, part, first_line)
+        first_line += part.count("\n")
 
 
 def _process(source: Source, passes: list[ModulePass], args: Namespace) -> str:

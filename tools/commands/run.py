@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bcast.tools.options import add_compile_options, compile_file, positive
+from bcast.tools.options import add_compile_options, compile_file, positive, require_distinct
 from bcast.tools.progress import progress_line
 
 
@@ -52,6 +52,7 @@ def run(args: Namespace) -> None:
     from bcast.support.tables import counted
     from bcast.tools.npz import load_arrays, save_arrays
 
+    require_distinct({"the source": args.file, "--outputs": args.outputs})
     inputs = None if args.inputs is None else load_arrays(args.inputs)
     kernel = compile_file(args.file, args)
     with progress_line() as progress:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bcast.support.errors import CheckError, UsageError, suggest
+from bcast.tools.options import positive
 
 if TYPE_CHECKING:
     from bcast.scheduling.model import Problem, Solution
@@ -20,9 +21,9 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print a list of results as JSON")
     parser.add_argument("--name", help="solve only the problem of this name")
     parser.add_argument(
-        "--max-versions", metavar="N", type=_positive, help="give no buffer more versions"
+        "--max-versions", metavar="N", type=positive, help="give no buffer more versions"
     )
-    parser.add_argument("--max-ii", metavar="N", type=_positive, help="accept no larger II")
+    parser.add_argument("--max-ii", metavar="N", type=positive, help="accept no larger II")
     parser.add_argument(
         "--assume-latency",
         metavar="TASK=CYCLES",
@@ -100,12 +101,6 @@ def _record(name: str, problem: Problem, solution: Solution, seconds: float) -> 
         "memory_proven": schedule and solution.memory_proven,
         "reason": solution.reason,
     }
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise ArgumentTypeError(f"expected a positive integer, not '{text}'")
-    return int(text)
 
 
 def _assumption(text: str) -> tuple[str, int]:

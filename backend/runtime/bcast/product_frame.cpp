@@ -1,6 +1,5 @@
 #include "product_frame.h"
 
-#include <assert.h>
 #include <inttypes.h>
 
 #include "status.h"
@@ -8,7 +7,7 @@
 namespace bcast {
 
 ProductFrame::ProductFrame(Span<Input> inputs, const bcast_shape& output)
-    : inputs_(inputs), product_(inputs.back().product), output_(Layout::Dense(output))
+    : MergedAxes(inputs, output), product_(inputs.back().product)
 {
     if (IsEmpty(output)) {
         rank_ = 2;
@@ -45,17 +44,6 @@ bcast_status ProductFrame::Check() const
     return BCAST_OK;
 }
 
-bool ProductFrame::IsBroadcast(const Input& input) const
-{
-    const Layout layout = PartInBroadcast(inputs_, input);
-    for (int i = 0; i < rank_; ++i) {
-        if (axes_[i].extent > 1 && StrideOn(layout, axes_[i]) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 // Where each matrix starts, in rows.
 Layout ProductFrame::MatricesOf(const Factor& factor)
 {
@@ -66,26 +54,6 @@ Layout ProductFrame::MatricesOf(const Factor& factor)
     return layout;
 }
 
-int64_t ProductFrame::StrideOn(const Layout& layout, const Axis& axis)
-{
-    return axis.onOutput == 0 ? 0 : layout.StrideOn(axis.onOutput);
-}
-
-bool ProductFrame::Continues(const Layout& layout, const Axis& outer, const Axis& inner)
-{
-    return StrideOn(layout, outer) == StrideOn(layout, inner) * inner.extent;
-}
-
-bool ProductFrame::ElementsContinue(const Axis& outer, const Axis& inner) const
-{
-    for (const Input& input : inputs_) {
-        if (!input.IsProduct() && !Continues(PartInBroadcast(inputs_, input), outer, inner)) {
-            return false;
-        }
-    }
-    return Continues(output_, outer, inner);
-}
-
 void ProductFrame::AddToBatch(int onOutput)
 {
     Axis axis{ExtentOn(output_.shape, onOutput), onOutput};
@@ -93,8 +61,8 @@ void ProductFrame::AddToBatch(int onOutput)
         return;
     }
     if (rank_ > 0 && ElementsContinue(axes_[rank_ - 1], axis) &&
-        Continues(MatricesOf(product_.lhs), axes_[rank_ - 1], axis) &&
-        Continues(MatricesOf(product_.rhs), axes_[rank_ - 1], axis)) {
+        axis.Continues(axes_[rank_ - 1], MatricesOf(product_.lhs)) &&
+        axis.Continues(axes_[rank_ - 1], MatricesOf(product_.rhs))) {
         axis.extent *= axes_[--rank_].extent;
     }
     axes_[rank_++] = axis;
@@ -102,16 +70,8 @@ void ProductFrame::AddToBatch(int onOutput)
 
 bool ProductFrame::AreMoreRows(const Axis& outer, const Axis& rows) const
 {
-    return !product_.lhs.isTransposed && StrideOn(MatricesOf(product_.lhs), outer) == rows.extent &&
-           StrideOn(MatricesOf(product_.rhs), outer) == 0 && (rows.extent == 1 || ElementsContinue(outer, rows));
-}
-
-void ProductFrame::WriteStrides(const Layout& layout, int steppingAxes, int64_t* strides, int rank) const
-{
-    assert(rank >= rank_);
-    for (int slot = rank - 1, i = rank_ - 1; slot >= 0; --slot, --i) {
-        strides[slot] = i < 0 || i >= steppingAxes ? 0 : StrideOn(layout, axes_[i]);
-    }
+    return !product_.lhs.isTransposed && outer.StrideIn(MatricesOf(product_.lhs)) == rows.extent &&
+           outer.StrideIn(MatricesOf(product_.rhs)) == 0 && (rows.extent == 1 || ElementsContinue(outer, rows));
 }
 
 }  // namespace bcast

@@ -5,11 +5,11 @@
 // axis merges into M on the same terms, so that [B, S, K] @ [K, N] is one matrix.
 #pragma once
 
-#include "frame.h"
+#include "axes.h"
 
 namespace bcast {
 
-class ProductFrame {
+class ProductFrame : public MergedAxes {
 public:
     // The last of `inputs` is the product, and they broadcast to `output`.
     ProductFrame(Span<Input> inputs, const bcast_shape& output);
@@ -21,35 +21,6 @@ public:
     int64_t Rank() const { return rank_; }
 
     int64_t Depth() const { return product_.Depth(); }
-
-    static bool IsPresent(const Input& input) { return !input.IsAbsent(); }
-
-    // Whether an input has fewer elements than the frame.
-    bool IsBroadcast(const Input& input) const;
-
-    // The rest take a rank of at least Rank(). The axes that it adds come first, and have extent 1.
-    template <int rank>
-    Axes<rank> Extents() const
-    {
-        Axes<rank> extents;
-        for (int slot = rank - 1, i = rank_ - 1; slot >= 0; --slot, --i) {
-            extents.at[slot] = i < 0 ? 1 : axes_[i].extent;
-        }
-        return extents;
-    }
-
-    // In elements, and 0 where the input is broadcast.
-    template <int rank>
-    Axes<rank> Strides(const Input& input) const
-    {
-        return StridesOf<rank>(PartInBroadcast(inputs_, input), rank_);
-    }
-
-    template <int rank>
-    Axes<rank> OutputStrides() const
-    {
-        return StridesOf<rank>(output_, rank_);
-    }
 
     // These two count the factor's rows as it is stored, and are 0 on M and N.
     template <int rank>
@@ -65,33 +36,12 @@ public:
     }
 
 private:
-    struct Axis {
-        int64_t extent;
-        int onOutput;  // the last of the output's axes that merged into it, from -1 down; or 0 for none
-    };
-
     static Layout MatricesOf(const Factor& factor);
-    static int64_t StrideOn(const Layout& layout, const Axis& axis);
-    static bool Continues(const Layout& layout, const Axis& outer, const Axis& inner);
 
-    bool ElementsContinue(const Axis& outer, const Axis& inner) const;
     void AddToBatch(int onOutput);
     bool AreMoreRows(const Axis& outer, const Axis& rows) const;
-    void WriteStrides(const Layout& layout, int steppingAxes, int64_t* strides, int rank) const;
 
-    template <int rank>
-    Axes<rank> StridesOf(const Layout& layout, int steppingAxes) const
-    {
-        Axes<rank> strides;
-        WriteStrides(layout, steppingAxes, strides.at, rank);
-        return strides;
-    }
-
-    Span<Input> inputs_;
     Product product_;
-    Layout output_;
-    Axis axes_[BCAST_MAX_RANK + 2] = {};
-    int rank_ = 0;
 };
 
 }  // namespace bcast

@@ -127,7 +127,7 @@ class RingCore(Core):
             case comm.PeerStatusOp():
                 return self._fallible(op, lambda: self._load(op) == 0)
             case comm.CheckOp():
-                failure = op.call.failure
+                failure = op.call.FAILURE
                 return self.computing(op, lambda is_ok, ring: self._check(is_ok, ring, failure))
             case comm.LoadWordOp():
                 return self.computing(op, lambda *_: self._load(op))
