@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, i1
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue, Use
 
 from bcast.backend.identifiers import Namer
 from bcast.backend.writer import Writer
@@ -213,9 +213,15 @@ def _constant(op: arith.ConstantOp) -> Expression:
 def is_printed(value: SSAValue) -> bool:
     """Whether any code names it. A drain lists the tiles that it frees for the passes alone."""
     for use in value.uses:
-        user = use.operation
-        if isinstance(user, comm.DrainOp) and value in user.freed:
-            continue
-        if not isinstance(user, ub.VersionOp | arith.SelectOp) or is_printed(user.results[0]):
+        # A slot may be selected on its way to a version.
+        is_selected = isinstance(use.operation, arith.SelectOp)
+        if any(map(_prints, use.operation.results[0].uses if is_selected else [use])):
             return True
     return False
+
+
+def _prints(use: Use) -> bool:
+    user = use.operation
+    if isinstance(user, ub.VersionOp):
+        return is_printed(user.version)
+    return not (isinstance(user, comm.DrainOp) and user.operands[use.index] in user.freed)

@@ -24,6 +24,7 @@ from bcast.compiler.report.matmul_analysis import MatmulAnalysis
 from bcast.compiler.report.matmul_explain import explain_matmul
 from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.binding import with_shapes
+from bcast.dialects.host_calls import callees
 from bcast.dialects.records import target_of
 from bcast.dialects.shapes import Shape
 from bcast.dialects.signature import Signature
@@ -56,6 +57,8 @@ class Kernel:
         self.ascendc = print_ascendc(module)
         """The text of the `.asc` file."""
         (self._host,) = operators(module)
+        # Reports and runs count on host code that can be printed.
+        callees(self._host)
         self._formula = formula
         self._signature, self._attrs = Signature.of(self._host), dict(attrs)
         self._examples = [

@@ -2,7 +2,8 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr
@@ -14,6 +15,11 @@ _RISING: dict[type[Operation], Callable[[int, int], int | None]] = {
     arith.MuliOp: operator.mul,
     arith.DivSIOp: lambda a, b: a // b if b > 0 else None,
 }
+_KEEP_DIVISORS = arith.AddiOp, arith.SubiOp, arith.MinSIOp, arith.MaxSIOp, arith.SelectOp
+
+INDEX_VALUES = range(-(2**63), 2**63)
+
+_Fact = TypeVar("_Fact")
 
 
 def constant_index(value: SSAValue) -> int | None:
@@ -25,24 +31,53 @@ def constant_index(value: SSAValue) -> int | None:
 
 def largest_size(value: SSAValue) -> int | None:
     """The most that a size can be, which is its value on a full tile."""
-    op = value.owner
-    if isinstance(op, arith.MinSIOp):
-        return min(
-            (n for each in op.operands if (n := largest_size(each)) is not None), default=None
-        )
-    if not isinstance(op, Operation) or (combine := _RISING.get(type(op))) is None:
-        return constant_index(value)
-    # Where more of the right operand gives less, it must be a constant.
-    right = largest_size if isinstance(op, arith.AddiOp | arith.MuliOp) else constant_index
-    a, b = largest_size(op.operands[0]), right(op.operands[1])
-    return None if a is None or b is None else combine(a, b)
+    return _derive(value, (arith.MinSIOp, *_RISING), _largest_size, None)
 
 
 def known_divisor(value: SSAValue) -> int:
     """A number that it is always a multiple of. Only 0 gives 0."""
+    return _derive(value, (arith.MuliOp, *_KEEP_DIVISORS), _known_divisor, 1)
+
+
+def _largest_size(value: SSAValue, sizes: Mapping[SSAValue, int | None]) -> int | None:
+    op = value.owner
+    if isinstance(op, arith.MinSIOp):
+        return min((n for each in op.operands if (n := sizes[each]) is not None), default=None)
+    if not isinstance(op, Operation) or (combine := _RISING.get(type(op))) is None:
+        return constant_index(value)
+    left, right = op.operands
+    # Where more of the right operand gives less, it must be a constant.
+    b = sizes[right] if isinstance(op, arith.AddiOp | arith.MuliOp) else constant_index(right)
+    size = None if (a := sizes[left]) is None or b is None else combine(a, b)
+    return size if size is not None and size in INDEX_VALUES else None
+
+
+def _known_divisor(value: SSAValue, divisors: Mapping[SSAValue, int]) -> int:
     op = value.owner
     if isinstance(op, arith.MuliOp):
-        return known_divisor(op.lhs) * known_divisor(op.rhs)
-    if isinstance(op, arith.AddiOp | arith.SubiOp | arith.MinSIOp | arith.MaxSIOp | arith.SelectOp):
-        return math.gcd(*map(known_divisor, op.operands[-2:]))
+        product = divisors[op.lhs] * divisors[op.rhs]
+        return product if product in INDEX_VALUES else 1
+    if isinstance(op, _KEEP_DIVISORS):
+        return math.gcd(*(divisors[each] for each in op.operands[-2:]))
     return 1 if (constant := constant_index(value)) is None else abs(constant)
+
+
+def _derive(
+    root: SSAValue,
+    through: tuple[type[Operation], ...],
+    rule: Callable[[SSAValue, Mapping[SSAValue, _Fact]], _Fact],
+    unknown: _Fact,
+) -> _Fact:
+    """Applies `rule` once to each value, after its operands. They may lie deeper than the stack."""
+    facts: dict[SSAValue, _Fact] = {}
+    pending = [(root, False)]
+    while pending:
+        value, has_operands = pending.pop()
+        if has_operands:
+            facts[value] = rule(value, facts)
+        elif value not in facts:
+            facts[value], op = unknown, value.owner
+            pending.append((value, True))
+            if isinstance(op, through):
+                pending += ((each, False) for each in op.operands)
+    return facts[root]

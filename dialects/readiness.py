@@ -4,9 +4,11 @@ from xdsl.dialects.func import FuncOp
 
 from bcast.dialects import comm, pipe, ub
 from bcast.dialects.locations import error_at
+from bcast.dialects.ub.launch import require_one_block
 
 
 def require_finished(kernel: FuncOp) -> None:
+    require_one_block(kernel)
     for op in kernel.walk():
         if comm.PENDING in op.attributes:
             lacks, remedy = "kernel has no transfers from other cards", "comm-stage-transfers"

@@ -1,6 +1,7 @@
 """Verifies a module, with errors that point at the source and a check of dominance."""
 
 from xdsl.dialects import arith, func
+from xdsl.dialects.builtin import UnregisteredOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.irdl import IRDLOperation, OptionalDef
 from xdsl.traits import IsolatedFromAbove
@@ -50,6 +51,8 @@ def _verify_properties(op: IRDLOperation) -> None:
 def _verify_what_xdsl_does_not(op: Operation) -> None:
     if isinstance(op, func.FuncOp) and not all(block.ops for block in op.body.blocks):
         raise VerifyException("has a block that does not end in func.return")
+    if isinstance(op, UnregisteredOp) and "op_name__" not in op.attributes:
+        raise VerifyException("stands for an op of an unknown dialect, and cannot be written")
     if isinstance(op, arith.CmpiOp | arith.CmpfOp):
         is_integer = isinstance(op, arith.CmpiOp)
         known = arith.CMPI_COMPARISON_OPERATIONS if is_integer else arith.CMPF_COMPARISON_OPERATIONS

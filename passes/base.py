@@ -13,6 +13,7 @@ from bcast.dialects import pipe, ub
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import Peak, Plan
 from bcast.dialects.shapes import is_tensor
+from bcast.dialects.ub.launch import require_one_block
 
 
 def tensor_functions(module: ModuleOp) -> list[FuncOp]:
@@ -29,11 +30,6 @@ def tensor_functions(module: ModuleOp) -> list[FuncOp]:
 def has_counted_buffers(func: FuncOp) -> bool:
     """Fusion and the plan count the buffers of the formula as it is, so it must then stay so."""
     return Peak.of(func) is not None or Plan.of(func) is not None
-
-
-def require_one_block(func: FuncOp) -> None:
-    if len(func.body.blocks) > 1 and func.function_type.outputs.data:
-        raise error_at(func, f"@{func.sym_name.data} has branches, which a formula cannot hold")
 
 
 def kernel_functions(module: ModuleOp) -> Iterator[FuncOp]:
@@ -63,6 +59,7 @@ class FormulaPass(ModulePass, ABC):
 class KernelPass(ModulePass, ABC):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in kernel_functions(op):
+            require_one_block(kernel)
             self.run(kernel)
 
     @abstractmethod

@@ -74,3 +74,31 @@ def test_ctrl_c_during_the_imports(tool, arguments):
     first += f"; sys.addaudithook({hook})"
     ended = subprocess.run(command(tool, *arguments, first=first), capture_output=True)
     assert (ended.returncode, ended.stdout, ended.stderr) == (130, b"", b"")
+
+
+@pytest.mark.parametrize("writer", ["opt", "run"])
+def test_a_private_output_stays_private(writer, tmp_path):
+    (tmp_path / "old").touch(mode=0o600)
+    assert WRITERS[writer](tmp_path).status == 0
+    written = (tmp_path / "old").stat()
+    assert written.st_size and written.st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize(
+    "overwrite", [lambda f: bcast_opt(f, "-o", f), lambda f: bcast("run", f, "--outputs", f)]
+)
+def test_no_output_takes_the_place_of_a_formula(overwrite, tmp_path):
+    (source := tmp_path / "add.bcast").write_bytes(ADD.read_bytes())
+    outcome = overwrite(source)
+    assert outcome.status == 2 and "must be different files" in outcome.err
+    assert source.read_bytes() == ADD.read_bytes()
+
+
+@pytest.mark.skipif(not Path("/dev/fd").exists(), reason="needs a path for a pipe")
+def test_a_source_that_can_be_read_only_once(tmp_path):
+    reading, writing = os.pipe()
+    with os.fdopen(writing, "wb") as stream:
+        stream.write(ADD.read_bytes())
+    outcome = bcast("compile", f"/dev/fd/{reading}", "-o", tmp_path)
+    os.close(reading)
+    assert "wrote the project for broadcast_add" in outcome.text

@@ -7,10 +7,11 @@ from itertools import islice
 
 import numpy as np
 import pytest
+from edited_ir import assert_located, edited
 from fuzz import cases, is_accepted
 from fuzzing.readers import READERS
 from invoke import bcast, bcast_opt
-from samples import EXAMPLES, REPOSITORY
+from samples import EXAMPLES
 
 CASES = {"bcast": 60, "linalg": 80, "saved": 12, "schedule": 60, "target": 15, "npz": 25}
 
@@ -21,19 +22,6 @@ def test_mutated_input_is_taken_or_refused(name, tmp_path, monkeypatch):
     reader = READERS[name]
     drawn = islice(cases(reader, reader.samples(), seed=0), CASES[name])
     assert {is_accepted(reader, each) for each in drawn} == {True, False}
-
-
-def edited(name, pattern, replacement, generic=False):
-    path = REPOSITORY / "tests" / "fixtures" / f"{name}.mlir"
-    text = bcast_opt(path, "--print-op-generic").text if generic else path.read_text()
-    changed = re.sub(pattern, replacement, text, count=1)
-    assert changed != text
-    return changed
-
-
-def assert_located(outcome, cause):
-    assert outcome.status == 1
-    assert re.match(rf".+:\d+:\d+: error: .*{re.escape(cause)}", outcome.err), outcome.err
 
 
 POINTER_AS_SCALAR = r"(bcast.mul %\w+), %beta : \((\S+) f32", r"\1, %v : (\2 !ub.gm<f32>"
@@ -47,6 +35,7 @@ POINTER_AS_SCALAR = r"(bcast.mul %\w+), %beta : \((\S+) f32", r"\1, %v : (\2 !ub
         (("step.formula", "function_type =", "function_type = 3, t =", True), "cannot have 3"),
         (("step.final", r"predicate = \d", "predicate = 65", True), "has no predicate 65"),
         (("step.final", *POINTER_AS_SCALAR), "expected a tensor, a register or a scalar"),
+        (("step.formula", "(?=func.return)", '"builtin.unregistered"() : () -> ()\n'), "unknown"),
     ],
 )
 def test_ir_that_once_crashed(edit, cause):

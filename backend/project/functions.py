@@ -7,7 +7,6 @@ from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import i1
 from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.traits import SymbolTable
 
 from bcast.backend.identifiers import Namer
 from bcast.backend.launch import Entry, printed_arguments
@@ -19,6 +18,7 @@ from bcast.backend.writer import Writer
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.elements import find_element
+from bcast.dialects.host_calls import called_by, callees
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import name_of
 
@@ -35,24 +35,6 @@ _CORE_COUNTS = {
     ub.CoreKind.CUBE: "ACL_DEV_ATTR_CUBE_CORE_NUM",
     ub.CoreKind.MIXED: "ACL_DEV_ATTR_AICORE_CORE_NUM",
 }
-
-
-def callees(func: FuncOp, callers: tuple[FuncOp, ...] = ()) -> list[FuncOp]:
-    """Each after those that it calls."""
-    found: list[FuncOp] = []
-    for op in func.walk():
-        if isinstance(op, CallOp):
-            if (callee := _callee(op)) in (*callers, func):
-                raise error_at(op, f"{op.callee} is recursive, which host code cannot be")
-            found += [*callees(callee, (*callers, func)), callee]
-    return list(dict.fromkeys(found))
-
-
-def _callee(op: CallOp) -> FuncOp:
-    callee = SymbolTable.lookup_symbol(op, op.callee)
-    if not isinstance(callee, FuncOp) or not callee.body.blocks:
-        raise error_at(op, f"{op.callee} has no body to print")
-    return callee
 
 
 @dataclass
@@ -156,13 +138,13 @@ class BodyPrinter:
                 spelled = ring.spell(op, scalars, self.symbols.interface)
                 scalars.expressions[op.results[0]] = Expression(spelled)
             case CallOp() if any(result.first_use for result in op.results):
-                callee, name = _callee(op), self.namer.name("tiling")
+                callee, name = called_by(op), self.namer.name("tiling")
                 function = self.symbols.function(callee)
                 out.call(f"const auto {name} = {function}", *self.texts(op.arguments))
                 for result, member in zip(op.results, _fields(callee), strict=True):
                     scalars.expressions[result] = Expression(f"{name}.{member}")
             case CallOp():
-                out.call(self.symbols.function(_callee(op)), *self.texts(op.arguments))
+                out.call(self.symbols.function(called_by(op)), *self.texts(op.arguments))
             case ub.LaunchOp():
                 self._launch(op)
             case scf.IfOp():

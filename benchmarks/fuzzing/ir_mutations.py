@@ -26,16 +26,20 @@ def printed(module: ModuleOp, generic: bool = False) -> bytes:
 
 
 @cache
-def _parsed(data: bytes) -> ModuleOp:
-    return parse_mlir(full_context(), Source.from_bytes("sample.mlir", data))
+def _parsed(data: bytes) -> ModuleOp | None:
+    """None for a sample of what is refused."""
+    try:
+        return parse_mlir(full_context(), Source.from_bytes("sample.mlir", data))
+    except BcastError:
+        return None
 
 
 def mutated_ir(data: bytes, others: list[bytes], random: Random) -> bytes:
-    if random.random() < 0.4:
+    if random.random() < 0.4 or (sample := _parsed(data)) is None or not sample.ops:
         return mutated(data, others, random)
     # Most edits stop at a verifier, which is quicker to find out here than through the text.
     for _ in range(_TRIES):
-        module = _edited(_parsed(data).clone(), random)
+        module = _edited(sample.clone(), random)
         try:
             verify(module)
         except BcastError:

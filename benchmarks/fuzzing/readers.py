@@ -172,6 +172,7 @@ READERS = {
     "linalg": Reader(
         lambda: _files("examples/mlir/*", "tests/linalg/*/*.mlir", "tests/lit/passes/import_l*"),
         lambda data: _lower("f.mlir", data),
+        mutated_ir,
     ),
     "schedule": Reader(_problems, _schedule),
     "target": Reader(

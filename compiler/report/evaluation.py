@@ -14,6 +14,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from bcast.dialects import pipe, ub
 from bcast.dialects.indices import constant_index
 from bcast.dialects.interfaces import work_in
+from bcast.dialects.locations import error_at
 from bcast.dialects.names import name_of
 from bcast.dialects.records import CubePlan, Extent, Plan, target_of
 from bcast.dialects.shapes import is_static
@@ -66,10 +67,15 @@ def kernel_for(
     from bcast.sim.engine.host import host_launch
 
     found = host_launch(host, call, _with_measures(call, attrs), target_of(host).cores)
-    assert found is not None
+    if found is None:
+        raise error_at(host, "at these shapes, it launches no kernel to report on")
     kernel = _copy(found.op.kernel)
     data = dict(zip(map(name_of, kernel.args), found.arguments, strict=True))
-    if (plan := CubePlan.of(kernel)) is None:
+    plan = CubePlan.of(kernel)
+    if (needed := "tile_shape" if plan is None else "tiles") not in data:
+        cause = f"a report on an open frame needs the kernel's argument %{needed}"
+        raise error_at(found.op.kernel, cause, "keep the names of its arguments")
+    if plan is None:
         _specialize(kernel, first_trip(kernel, found.arguments))
         _extent(kernel, call, data).attach(kernel)
         return kernel

@@ -3,10 +3,14 @@
 from collections.abc import Iterator, Mapping
 from functools import cache
 
+from xdsl.ir import Operation
+
 from bcast.dialects import pipe
+from bcast.dialects.locations import error_at
 from bcast.passes.loops.timing import full_trips, timed
 from bcast.passes.loops.work import is_done_once
 from bcast.scheduling.timing import TimedTask, Wait
+from bcast.support.limits import MOST_TIMED_TRIPS
 from bcast.targets.costs import CostModel
 from bcast.targets.model import Pipe
 
@@ -25,6 +29,7 @@ class Unrolled:
         self._wait_before: dict[pipe.FlagOp, list[int]] = {}
         self._awaited: list[tuple[Pipe, int | None, int]] = []
         """Each is a pipe, its last task so far, and the task that waits for that by itself."""
+        self._played = 0
         self._add(root)
 
     @property
@@ -64,12 +69,20 @@ class Unrolled:
         for on in dict.fromkeys(awaited):
             self._awaited.append((on, self._last.get(on), len(self.tasks)))
 
+    def _spend(self, op: Operation, trips: int) -> None:
+        """An inner loop adds trips to the play, and so does a stage."""
+        self._played += trips
+        if self._played > MOST_TIMED_TRIPS:
+            raise error_at(op, f"an estimate plays at most {MOST_TIMED_TRIPS:,} trips for a tile")
+
     def _add(self, loop: pipe.ForOp) -> None:
         for op in loop.body.ops:
             if isinstance(op, pipe.ForOp):
-                for _ in range(self._trips.get(op) or full_trips(op)):
+                self._spend(op, trips := self._trips.get(op) or full_trips(op))
+                for _ in range(trips):
                     self._add(op)
             elif isinstance(op, pipe.TaskOp):
+                self._spend(op, pipe.int_of(op.stage) or 0)
                 self._note_issue(op)
                 self._last[op.pipe.data] = len(self.tasks)
                 for flag in self._waiting.pop(op.pipe.data, ()):

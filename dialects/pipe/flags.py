@@ -61,6 +61,8 @@ class FlagOp(IRDLOperation):
     def verify_(self) -> None:
         if self.src == self.dst:
             raise VerifyException("a flag joins two different pipes; within one, use pipe.barrier")
+        if self.distance.value.data < 0:
+            raise VerifyException("the distance cannot be negative")
         holder = function_of(self)
         crosses = holder is not None and crosses_cores(holder, self.src.data, self.dst.data)
         if crosses != (self.across is not None):

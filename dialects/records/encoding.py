@@ -40,7 +40,13 @@ class Record:
         for field in dataclasses.fields(cls):
             if field.name not in values and field.default is dataclasses.MISSING:
                 raise error_at(op, f"'{cls.KEY}' lacks the entry '{field.name}'")
-        return cls(**values)
+        if need := (record := cls(**values)).unmet_need():
+            raise error_at(op, f"'{cls.KEY}' needs {need}")
+        return record
+
+    def unmet_need(self) -> str | None:
+        """What its values lack, since they may have been written by hand."""
+        return None
 
     def attach(self, op: Operation) -> None:
         """What has its default is left out."""

@@ -31,6 +31,18 @@ class Extent(Record):
     most_cores: int = 0
     """If the launch may not use all of them."""
 
+    def unmet_need(self) -> str | None:
+        if min(self.tile, default=0) < 1:
+            return "a 'tile' of positive extents"
+        if min(self.tiles, self.read, self.written, self.bypassed, self.most_cores) < 0:
+            return "counts of 0 or more"
+        if self.tiles and not 1 <= self.groups <= self.tiles:
+            return "a tile in each of its 'groups'"
+        is_known = self.tiles and not self.is_open
+        if is_known and (len(self.frame) != len(self.tile) or min(self.frame) < 1):
+            return "a 'frame' with a positive extent for each axis of its 'tile'"
+        return None
+
     @property
     def is_open(self) -> bool:
         return self.frame[:1] == OPEN_FRAME

@@ -29,6 +29,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from bcast.dialects.elements import element_type
 from bcast.dialects.locations import error_at
+from bcast.dialects.shapes import is_tensor
 
 KERNEL = "ub.kernel"
 """The unit attribute that marks a `func.func` as device code."""
@@ -79,6 +80,15 @@ def function_of(op: Operation) -> FuncOp | None:
     while holder is not None and not isinstance(holder, FuncOp):
         holder = holder.parent_op()
     return holder
+
+
+def require_one_block(func: FuncOp) -> None:
+    """Formulas, kernels and host code all branch only by regions, if at all."""
+    if not func.body.blocks:
+        raise error_at(func, f"@{func.sym_name.data} has no body")
+    if len(func.body.blocks) > 1:
+        holder = "a formula" if any(map(is_tensor, func.function_type.outputs)) else "lowered code"
+        raise error_at(func, f"@{func.sym_name.data} has branches, which {holder} cannot hold")
 
 
 def is_kernel(op: Operation) -> bool:

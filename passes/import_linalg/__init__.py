@@ -26,7 +26,8 @@ from xdsl.ir import Operation
 from bcast.dialects.bcast import is_scalar
 from bcast.dialects.elements import F64, find_element
 from bcast.dialects.foreign.calls import is_private
-from bcast.passes.base import FormulaPass, require_one_block, tensor_functions
+from bcast.dialects.ub.launch import require_one_block
+from bcast.passes.base import FormulaPass, tensor_functions
 
 
 @dataclass(frozen=True)

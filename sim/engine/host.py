@@ -7,10 +7,10 @@ import numpy as np
 from xdsl.dialects import scf
 from xdsl.dialects.func import CallOp, FuncOp
 from xdsl.ir import Block, BlockArgument, Operation
-from xdsl.traits import SymbolTable
 
 from bcast.dialects import comm, ub
 from bcast.dialects.bcast import PrimitiveOp
+from bcast.dialects.host_calls import called_by
 from bcast.dialects.locations import error_at
 from bcast.dialects.product_frame import ProductFrame, product_frame
 from bcast.dialects.records import target_of
@@ -152,10 +152,7 @@ class Host(Interpreter):
         return (0,) * missing + tuple(frame.strides[asked[0].name])
 
     def _call(self, op: CallOp) -> None:
-        callee = SymbolTable.lookup_symbol(op, op.callee)
-        if not isinstance(callee, FuncOp) or not callee.body.blocks:
-            raise error_at(op, f"{op.callee} has no body to run")
-        results = self.call(callee, [self.values[value] for value in op.arguments])
+        results = self.call(called_by(op), [self.values[value] for value in op.arguments])
         self.values.update(zip(op.results, results, strict=True))
 
     def _launch(self, op: ub.LaunchOp) -> None:

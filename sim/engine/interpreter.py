@@ -16,8 +16,10 @@ from xdsl.ir import Block, Operation, SSAValue
 from bcast.dialects import pipe, ub
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.elements import constant_value, element_of, find_element
+from bcast.dialects.indices import INDEX_VALUES
 from bcast.dialects.locations import error_at
 from bcast.sim.conversions import convert, dtype_of
+from bcast.support.limits import MOST_SIMULATED_TRIPS
 
 Action: TypeAlias = Callable[[], None]
 
@@ -27,10 +29,16 @@ def _quotient(a: int, b: int) -> int:
     return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
+def _product(a: int, b: int) -> int:
+    if int(product := a * b) not in INDEX_VALUES:
+        raise OverflowError
+    return product
+
+
 _PURE: dict[type[Operation], Callable[..., Any]] = {
     arith.AddiOp: operator.add,
     arith.SubiOp: operator.sub,
-    arith.MuliOp: operator.mul,
+    arith.MuliOp: _product,
     arith.DivSIOp: _quotient,
     arith.RemSIOp: lambda a, b: a - _quotient(a, b) * b,
     arith.MinSIOp: min,
@@ -43,6 +51,16 @@ _PURE: dict[type[Operation], Callable[..., Any]] = {
 }
 _COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
 """By `arith.cmpi`'s predicate number."""
+
+
+def _trips(loop: Operation, *bounds: int) -> range:
+    """`bounds` are as `range` takes them."""
+    if min(bounds[2:], default=1) < 1:
+        raise error_at(loop, f"this loop has a step of {bounds[2]}, so it would not end")
+    if (trips := range(*bounds))[MOST_SIMULATED_TRIPS:]:
+        cause = f"this loop runs to {trips.stop:,}"
+        raise error_at(loop, f"{cause}, and a run simulates at most {MOST_SIMULATED_TRIPS:,} trips")
+    return trips
 
 
 class Interpreter:
@@ -114,6 +132,8 @@ class Interpreter:
                 values[result] = function(*map(value_of, operands))
             except ZeroDivisionError:
                 raise error_at(op, "this divides by zero") from None
+            except OverflowError:
+                raise error_at(op, "this overflows 64 bits") from None
 
         return run
 
@@ -124,7 +144,7 @@ class Interpreter:
         bounds = (op.trips,) if isinstance(op, pipe.ForOp) else (op.lb, op.ub, op.step)
 
         def run() -> Iterator[None]:
-            for number in range(*map(values.__getitem__, bounds)):
+            for number in _trips(op, *map(values.__getitem__, bounds)):
                 values[trip] = number
                 yield
                 if counter is not None:
@@ -152,7 +172,7 @@ class Interpreter:
 
         def run() -> None:
             self._assign(carried, op.iter_args)
-            for trip in range(values[op.lb], values[op.ub], values[op.step]):
+            for trip in _trips(op, values[op.lb], values[op.ub], values[op.step]):
                 values[counter] = trip
                 body()
             self._assign(op.results, carried)

@@ -44,9 +44,10 @@ class Patch(NamedTuple):
     def view(self, memories: Bytes, start: int, dtype: np.dtype[Any]) -> Array | None:
         """Of the bytes from `start` in each row of `memories`, unless they leave it."""
         width, (count, size) = dtype.itemsize, memories.shape
-        if self.step < 0 or not 0 <= start < start + self.reach * width <= size:
+        if self.step < 0 or self.rows > size or not 0 <= start < start + self.reach * width <= size:
             return None
-        shape, strides = (count, self.rows, self.columns), (size, self.step * width, width)
+        step = self.step if self.rows > 1 else 0
+        shape, strides = (count, self.rows, self.columns), (size, step * width, width)
         return np.ndarray(shape, dtype, memories.data, start, strides)
 
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bcast.dialects.shapes import Shape
+from bcast.dialects.shapes import Shape, show
 from bcast.dialects.ub import ROWS_IN_A_FILL
 from bcast.sim.arrays import Array
+from bcast.sim.engine.boxes import span_of
 from bcast.sim.engine.device import Device
 from bcast.sim.engine.lockstep import Effect
 from bcast.sim.engine.memory import Patch, Tile, UnifiedBuffers
@@ -43,9 +44,9 @@ class Spreader:
         self, tiles: _Tiles, rows: int, columns: int, pitch: int, down: bool, across: bool
     ) -> tuple[Work, Effect] | None:
         source, result, _ = tiles
-        if self.device.is_empty(f"the repeat of {source.name}", rows, columns):
-            return None
         step = (pitch if across else 1) if down else 0
+        if self._is_refused(f"the repeat of {source.name}", (rows, columns), (step, bool(across))):
+            return None
         places = np.add.outer(np.arange(rows) * step, np.arange(columns) * bool(across))
         # The scratch has a block for each element of a column, or the offsets of packed rows.
         per_block = self.device.target.block_bytes // result.dtype.itemsize
@@ -61,11 +62,22 @@ class Spreader:
     def _plan_gather(
         self, tiles: _Tiles, sizes: Shape, strides: Shape
     ) -> tuple[Work, Effect] | None:
-        if self.device.is_empty(f"the gather of {tiles[0].name}", *sizes):
+        if self._is_refused(f"the gather of {tiles[0].name}", sizes, strides):
             return None
         count = math.prod(sizes)
         places = np.tensordot(strides, np.indices(sizes), 1).reshape(1, count)
         return self._plan("gather", tiles, places, Patch(count), count)
+
+    def _is_refused(self, what: str, sizes: Shape, strides: Shape) -> bool:
+        """Before its places are listed, which may be more than the host has memory for."""
+        device = self.device
+        if device.is_empty(what, *sizes):
+            return True
+        elements = max(math.prod(sizes), span_of(sizes, strides))
+        if is_outside := min(strides) < 0 or elements > device.target.physical_ub_bytes:
+            box = f"{show(sizes)} by strides {show(map(int, strides))}"
+            device.report("out of bounds", f"{what} takes {box}, which no UB holds")
+        return is_outside
 
     def _plan(
         self, what: str, tiles: _Tiles, places: Array, filled: Patch, spoilt: int
