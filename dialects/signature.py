@@ -136,6 +136,14 @@ class Signature:
         is_remote = tensor.view is not None and isinstance(tensor.view.kind, Remote)
         return self.lineage(tensor)[1] if is_remote else tensor
 
+    @cached_property
+    def homes_by_shape(self) -> Mapping[shapes.ShapePattern, set[str]]:
+        """For each shape in the broadcast, the names of the operands that have it, `at_home`."""
+        homes: dict[shapes.ShapePattern, set[str]] = {}
+        for operand in self.operands:
+            homes.setdefault(operand.aligned_shape, set()).add(self.at_home(operand).name)
+        return homes
+
     def may_have_gaps(self, tensor: Input) -> bool:
         return any(p.view and isinstance(p.view.kind, Split) for p in self.lineage(tensor))
 

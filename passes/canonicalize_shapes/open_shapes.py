@@ -17,8 +17,8 @@ def known_strides(signature: Signature, tensor: Input) -> Shape | None:
         return (0,)
     if signature.may_have_gaps(tensor):
         return None
-    home = signature.at_home(tensor)
-    others = [p.aligned_shape for p in signature.operands if signature.at_home(p) != home]
+    own = {signature.at_home(tensor).name}
+    others = [shape for shape, homes in signature.homes_by_shape.items() if homes != own]
     others += [*(output.stretch for output in signature.outputs), *signature.product_spans]
     return (1,) if all(_covers(tensor.aligned_shape, other) for other in others) else None
 

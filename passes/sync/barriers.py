@@ -61,10 +61,13 @@ class VectorLoop:
 
     def _is_exposed(self, index: int, barriers: set[int], trips: int) -> bool:
         later = self.body[index]
-        return any(
-            self._collide(earlier, later, back) and not self.is_over(earlier.task, back, later.task)
-            for earlier, back in self._in_flight(index, barriers, trips)
-        )
+        for earlier, back in self._in_flight(index, barriers, trips):
+            # A flag that finishes one task finishes all before it on the pipe.
+            if self.is_over(earlier.task, back, later.task):
+                return False
+            if self._collide(earlier, later, back):
+                return True
+        return False
 
     def _in_flight(
         self, index: int, barriers: set[int], trips: int

@@ -84,21 +84,21 @@ def launch_extent(
     output_width: int,
     may_bypass: bool,
     target: Target,
-) -> tuple[Extent, list[Input]]:
+) -> tuple[Extent, set[Input]]:
     """Also gives the inputs that bypass the cache."""
     elements = math.prod(tiling.frame)
     extent = Extent(tiling.frame, tiling.tile, tiling.tiles, 0, 0, groups=tiling.groups)
     if not elements:
-        return extent, []
+        return extent, set()
     team_size = extent.shares(target.cores).team_size
     read = moved = sum(tensor.element.bytes for tensor in scalars)
     for each in inputs.values():
         read += each.width * elements_reached(tiling.frame, each.strides)
         moved += each.width * each.elements_read(tiling, team_size, target)
-    dense = [tensor for tensor, each in inputs.items() if 0 not in each.strides]
+    dense = {tensor for tensor, each in inputs.items() if 0 not in each.strides}
     dense_bytes = elements * sum(tensor.element.bytes for tensor in dense)
     written = elements * output_width
     if not may_bypass or dense_bytes + written <= target.l2_bytes:
-        dense, dense_bytes = [], 0
+        dense, dense_bytes = set(), 0
     extent = replace(extent, read=read, written=written, reread=moved - read, bypassed=dense_bytes)
     return extent, dense
