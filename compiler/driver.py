@@ -11,7 +11,6 @@ from xdsl.passes import ModulePass
 from bcast.compiler.arguments import (
     by_name,
     callback_of,
-    count_of,
     shapes_of,
     source_of,
     target_name,
@@ -59,14 +58,7 @@ def compile(
     """
     text = None if isinstance(source, ModuleOp) else source_of(source)
     dtypes, given, attrs = types_of(dtype), shapes_of(shapes), by_name(attrs, "attrs")
-    pipeline = Pipeline(
-        target_name(target),
-        preset,
-        count_of(ub_bytes, "ub_bytes"),
-        count_of(cores, "cores"),
-        count_of(max_buffers, "max_buffers"),
-        early_stores,
-    )
+    pipeline = Pipeline(target_name(target), preset, ub_bytes, cores, max_buffers, early_stores)
     steps, ctx = steps_of(pipeline, after), full_context()
     with nullcontext() if text is None else text.quoted_in_errors():
         if text is None:

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException
 
-from bcast.compiler.arguments import callback_of, passes_of
+from bcast.compiler.arguments import callback_of, count_of, passes_of, require_instance, target_name
 from bcast.compiler.hosting import lower_each
 from bcast.compiler.presets import DEFAULT_PRESET, PRESETS
 from bcast.dialects import ub
@@ -70,11 +70,13 @@ class Pipeline(ModulePass):
         `after` adds passes behind those of ours that it names. A bad option raises its error, as
         does an operator that is all the module holds. `module` is then as it was.
         """
+        require_instance(ctx, Context, "ctx")
+        require_instance(module, ModuleOp, "module")
         steps, progress = steps_of(self, after), callback_of(progress, "progress")
         # All operators share the target, so the kernels that are there already must suit it.
         settings = ModuleOp([each.clone() for each in ub.kernels(module)], dict(module.attributes))
         settings.location = module.location
-        SetTarget(self.target, self.ub_bytes, self.cores).apply(ctx, settings)
+        self._set_target().apply(ctx, settings)
 
         def lower(alone: ModuleOp, number: int, count: int) -> None:
             run_steps(steps, ctx, alone, lambda name, done: progress(name, (number + done) / count))
@@ -83,13 +85,14 @@ class Pipeline(ModulePass):
 
     def passes(self) -> Iterator[ModulePass]:
         """In order. Each runs on a whole module, and raises the first error in it."""
-        if self.preset not in PRESETS:
+        if str(self.preset) not in PRESETS:
             raise UsageError(f"unknown preset '{self.preset}'", fix=suggest(self.preset, PRESETS))
         preset = PRESETS[self.preset]
+        max_buffers = count_of(self.max_buffers, "max_buffers")
         early_stores = preset.early_stores if self.early_stores is None else self.early_stores
 
         yield ImportLinalg()
-        yield SetTarget(self.target, self.ub_bytes, self.cores)
+        yield self._set_target()
         # An absent input has no part in the frame.
         yield SplitVariants()
         yield CanonicalizeShapes()
@@ -101,16 +104,14 @@ class Pipeline(ModulePass):
         # After expanding, so that a widening or a whole function can come before a broadcast.
         yield Spread(hoist=preset.simplify)
         # A multiply-add takes three operands at once, which a cap on buffers may not allow.
-        if preset.simplify and self.max_buffers is None:
+        if preset.simplify and max_buffers is None:
             yield Contract()
-        yield Fuse(
-            preset.minimize, self.max_buffers, preset.short_chains, preset.in_place, early_stores
-        )
+        yield Fuse(preset.minimize, max_buffers, preset.short_chains, preset.in_place, early_stores)
         # After fusion, which puts several expansions into one chain.
         if preset.simplify:
             yield Share()
         # The tile size follows from the steps, and everything below from the tile size.
-        yield PlanKernel(preset.equal_slots, self.max_buffers, preset.in_place, early_stores)
+        yield PlanKernel(preset.equal_slots, max_buffers, preset.in_place, early_stores)
         yield ConvertBcastToUb()
         yield AssignBuffers()
         # Once UB is shared out, and before sync, which orders the transfers like any other work.
@@ -124,6 +125,10 @@ class Pipeline(ModulePass):
         yield LowerEvents()
         # Last, because versions change the sizes.
         yield AssignAddresses()
+
+    def _set_target(self) -> SetTarget:
+        counts = count_of(self.ub_bytes, "ub_bytes"), count_of(self.cores, "cores")
+        return SetTarget(target_name(self.target), *counts)
 
 
 def steps_of(pipeline: Pipeline, after: object) -> list[ModulePass]:

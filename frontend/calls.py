@@ -4,13 +4,34 @@ from dataclasses import replace
 
 from bcast.dialects.primitives import PRIMITIVES
 from bcast.frontend import syntax
-from bcast.frontend.habits import FOR_NEW_AXES
 from bcast.frontend.shorthands import SHORTHANDS
-from bcast.support.errors import suggest
+from bcast.frontend.unknown_calls import means_another, refusal
 from bcast.support.source import Source
+from bcast.support.tables import counted
+
+_SPELLED_OUT = {
+    "+": "add",
+    "-": "sub subtract neg negative",
+    "*": "mul multiply",
+    "/": "div divide true_divide",
+    "//": "floor_divide",
+    "%": "mod remainder",
+    "<": "lt less",
+    "<=": "le less_equal",
+    ">": "gt greater",
+    ">=": "ge greater_equal",
+    "==": "eq equal",
+    "!=": "ne not_equal",
+    "&": "bitwise_and",
+    "|": "bitwise_or",
+    "^": "bitwise_xor",
+    "~": "bitwise_not",
+}
+_OPERATORS = {name: symbol for symbol, names in _SPELLED_OUT.items() for name in names.split()}
 
 ARITIES = {name: each.arity for name, each in PRIMITIVES.items() if each.is_function}
 ARITIES |= {"cast": 2} | {name: len(each.parameters) for name, each in SHORTHANDS.items()}
+ARITIES |= dict.fromkeys(_OPERATORS, 2) | dict.fromkeys(("neg", "negative", "bitwise_not"), 1)
 
 ALIASES = {
     "absolute": "abs",
@@ -18,53 +39,35 @@ ALIASES = {
     "clip": "clamp",
     "clamp_min": "maximum",
     "clamp_max": "minimum",
+    "expit": "sigmoid",
     "max": "maximum",
     "min": "minimum",
     "power": "pow",
     "rint": "round",
 } | {f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")}
 
-_REDUCTIONS = ("sum", "mean", "prod", "amax", "amin", "norm", "softmax", "any", "all", "cumsum")
-_RESHAPES = ("unsqueeze", "expand_dims", "reshape")
-_CASTS = {"float": "f32", "int": "i32", "bool": "bool"}
 _BOUNDS = {"min": 1, "a_min": 1, "max": 2, "a_max": 2}
 
 
 def resolve_call(call: syntax.Apply, source: Source) -> syntax.Apply:
-    """The call by the function's own name, with as many arguments as it takes, all in order."""
-    name, operands = _function(call, source), call.operands
+    """The call by the function's own name, or as its operator, with all its arguments in order."""
+    module, _, written = call.operator.rpartition(".")
+    name, operands = ALIASES.get(written, written), call.operands
+    if name not in ARITIES or means_another(module, written):
+        raise source.error(call.at, *refusal(call, ARITIES))
     if name == "clamp":
         name, operands = _clamp(call, source)
     elif call.keywords:
-        cause = f"'{call.operator}' takes no argument by name"
-        raise source.error(call.keywords[0].name.at, cause, "give them in order")
+        keyword, cause = call.keywords[0].name, f"'{call.operator}' takes no argument by name"
+        spare = f"it has no '{keyword.text}': write out what that does, if anything"
+        fix = "give them in order" if len(operands) < ARITIES[name] else spare
+        raise source.error(keyword.at, cause, fix)
     if len(operands) != (arity := ARITIES[name]):
-        cause = f"'{call.operator}' takes {arity} argument{'s' * (arity != 1)}, not {len(operands)}"
+        cause = f"'{call.operator}' takes {counted(arity, 'argument')}, not {len(operands)}"
         raise source.error(call.at, cause)
+    if name in _OPERATORS:
+        return syntax.Apply(_OPERATORS[name], operands, call.at, bracketed=True)
     return replace(call, operator=name, operands=operands, keywords=())
-
-
-def _function(call: syntax.Apply, source: Source) -> str:
-    module, _, written = call.operator.rpartition(".")
-    name, cause = ALIASES.get(written, written), f"unknown function '{call.operator}'"
-    fix: str | None
-    if module and written in ("max", "min"):
-        cause, fix = f"'{call.operator}' may reduce over an axis", f"write {name}(a, b)"
-    elif call.operator == "math.remainder":
-        fix = "write a - round(a / b) * b"
-    elif name in ARITIES:
-        return name
-    elif name in _REDUCTIONS:
-        cause, fix = f"'{name}' is not element-wise", "compute it first, and pass it as an input"
-    elif name == "float" and any(isinstance(each, syntax.Text) for each in call.operands):
-        fix = "write inf or nan"
-    elif name in _RESHAPES:
-        fix = FOR_NEW_AXES
-    elif name in _CASTS:
-        fix = f"write cast(x, {_CASTS[name]})"
-    else:
-        fix = suggest(name, ARITIES) or "write it out, from the functions in docs/language.md"
-    raise source.error(call.at, cause, fix)
 
 
 def _clamp(call: syntax.Apply, source: Source) -> tuple[str, tuple[syntax.Expression, ...]]:

@@ -21,6 +21,7 @@ from bcast.frontend.named_axes import check_named_axes
 from bcast.support.limits import DEEPEST_VIEW, MOST_OPERANDS
 
 _AXIS_KEYWORDS = ("axis", "dim")
+_SPLIT_FORM = "split(x, 2, axis=AXIS), where NumPy and PyTorch would take axis 0"
 _ALIASES = {"chunk": "split", "numel": "size"}
 
 
@@ -72,7 +73,7 @@ class Derived:
                 self._size(node)
             elif isinstance(node, syntax.Apply) and _calls(node, "split"):
                 raise self.error(
-                    node.at, "'split' gives several views", "write a, b = split(x, 2, axis=-1)"
+                    node.at, "'split' gives several views", f"write a, b = {_SPLIT_FORM}"
                 )
 
     def _split(self, statement: syntax.Unpacking) -> None:
@@ -83,8 +84,8 @@ class Derived:
             )
         if call.operator == "torch.split":
             cause = "'torch.split' takes the size of a part, and not their number"
-            raise self.error(call.at, cause, f"write torch.chunk(x, {len(names)}, dim=-1)")
-        (source, parts), axis = self._arguments(call, 2, "split(x, 2, axis=-1)")
+            raise self.error(call.at, cause, f"write torch.chunk(x, {len(names)}, ...)")
+        (source, parts), axis = self._arguments(call, 2, _SPLIT_FORM)
         if (
             not isinstance(parts, syntax.Number)
             or parts.value != len(names)

@@ -223,7 +223,9 @@ class ExpressionLowering:
 
     def _cast(self, value: Value, type_name: syntax.Expression) -> SSAValue:
         if not isinstance(type_name, syntax.Name):
-            raise self.values.error(type_name.at, "expected a type", "write cast(x, f32)")
+            is_quoted = isinstance(type_name, syntax.Text)
+            fix = "leave out the quotes" if is_quoted else "name one, as in cast(x, f32)"
+            raise self.values.error(type_name.at, "expected a type", fix)
         element, at = self.declarations.types.element(type_name), type_name.at
         if is_tensor(value):
             return self.values.convert(value, element, at)

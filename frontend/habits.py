@@ -7,8 +7,14 @@ from bcast.support.lookalikes import ascii_fix
 
 FOR_NEW_AXES = "write w[:, None], or along(w, axis=1)"
 FOR_MATMULS = "write a @ b"
+FOR_REDUCTIONS = "compute it first, and pass it as an input"
+FOR_ANY_EXTENT = "write ? for any extent"
 FOR_ABSENT_INPUTS = "declare the number that stands for it when absent, as in 'in w : f32[*] = 1'"
 
+REDUCTIONS = ("sum", "mean", "prod", "amax", "amin", "norm", "softmax", "any", "all", "cumsum")
+
+_CASTING_METHODS = {"float": "f32", "half": "f16", "bfloat16": "bf16", "bool": "bool"}
+_CASTING_METHODS |= {"int": "i32", "long": "i64"}
 _KEYWORDS = ("op", "in", "out", "attr", "scalar", "range", "inplace")
 
 # Each pattern is searched for in the line, with the place of the error marked.
@@ -22,18 +28,26 @@ _FIXES = {
     rf"\sif\s((?!else).)*{_HERE}\s*($|[;}})])": "write a if condition else b",
     rf"{_START}{_HERE}/[/*]": "a comment starts with #",
     rf"^\s*{_HERE}[-+*/&|]|[-+*/&|]\s*{_HERE}\s*$": "bracket an expression that spans lines",
-    rf":\s*\w+\[[^]]*{_HERE}-1": "write ? for any extent",
+    rf":\s*\w+\[[^]]*{_HERE}-1": FOR_ANY_EXTENT,
+    rf":\s*\w+(\s*{_HERE}[(<]|\[[^]]*{_HERE}x)": "write a shape as in f32[4, 8]",
+    rf"{_START}inputs?\s+{_HERE}": "did you mean 'in'?",
+    rf"{_START}outputs?\s+{_HERE}": "did you mean 'out'?",
     rf"{_START}attr\s+\w+\s*{_HERE}=": "give its type, as in 'attr a : float = 0.5'",
     rf"{_START}return\s+{_HERE}": "assign to an output instead",
     rf"{_START}\w+\s*{_HERE}[-+*/]=": "a name is assigned once: write y_new = y + ...",
     rf"{_START}\w+\s*,[^=]*=.*{_HERE},": "assign one name at a time",
-    rf"{_HERE}\.(to|astype|type|float|half|bfloat16|int|long|bool)\(": "write cast(x, f32)",
+    **{rf"{_HERE}\.{name}\(": f"write cast(x, {to})" for name, to in _CASTING_METHODS.items()},
+    rf"{_HERE}\.(to|astype|type)\(": "write cast(x, TYPE)",
+    rf"{_HERE}\.({'|'.join(REDUCTIONS)})\(": f"it is not element-wise: {FOR_REDUCTIONS}",
+    rf"\bself{_HERE}\.": "leave out 'self.', and declare it with 'in' or 'attr'",
+    rf"\b[fi]info\([^)]*\){_HERE}\.": "write the number itself",
+    rf"\w\(\s*\w+\s*{_HERE}=": "give the first argument without its name",
     rf"{_HERE}\.(size|numel|shape)\b": "write size(x), or name the extent in the input's shape",
-    rf"{_HERE}\.(split|chunk)\(": "write a, b = split(x, 2, axis=-1)",
+    rf"{_HERE}\.(split|chunk)\(": "write a, b = split(x, 2, axis=AXIS)",
     rf"{_HERE}\.(unsqueeze|view|reshape)\(": FOR_NEW_AXES,
     rf"{_HERE}\.(T|t|mt|transpose|swapaxes|permute)\b": "write .mT, as in a @ b.mT",
     rf"{_HERE}\.(matmul|mm|bmm|dot)\(": FOR_MATMULS,
-    rf"{_HERE}\.[A-Za-z]": "call a function by its name alone, as in abs(x)",
+    rf"{_HERE}\.[A-Za-z]": "there are no methods or fields: call a function, as in abs(x)",
     rf"{_HERE}is\s+(not\s+)?None\b": FOR_ABSENT_INPUTS,
     rf"=.*\s{_HERE}(not\s+)?in\s*[(\[{{]": 'write mode == "a" or mode == "b"',
     rf"{_START}{_HERE}[(\[][\w\s,]*[)\]]\s*=": "leave out the brackets around the names",

@@ -99,6 +99,8 @@ def _expectation(terminals: set[str]) -> str:
         return "'else'"
     if {"SLASH", "IF", "OR", "AND"} & terminals:
         return "an operator or the end of the expression"
+    if {"LSQB", "RANGE"} <= terminals:
+        return "a shape"
     words = {"NAME": "a name", "NUMBER": "a number", "_END": "the end of the line"}
     words |= {"STRING": "a string", "_TO": "'to'"}
     terminals = terminals - {"LIST", "QUALIFIED"}

@@ -36,8 +36,6 @@ def _math(parameters: str, *statements: str) -> Shorthand:
 # The forms of the math functions neither cancel near 0 nor overflow before their result does.
 SHORTHANDS = {
     "square": Shorthand("x", "y = x * x"),
-    "floor_divide": Shorthand("ab", "y = a // b"),
-    "remainder": Shorthand("ab", "y = a % b"),
     "logical_and": Shorthand("ab", "y = cast(a, bool) & cast(b, bool)"),
     "logical_or": Shorthand("ab", "y = cast(a, bool) | cast(b, bool)"),
     "logical_xor": Shorthand("ab", "y = cast(a, bool) ^ cast(b, bool)"),

@@ -73,7 +73,7 @@ def bind_arguments(
     }
     for attr in signature.given_attrs:
         if attr.name not in arguments:
-            fix = f"give --attr {attr.name}=VALUE"
+            fix = _attribute_fix(attr.name)
             raise UsageError(f"the attribute '{attr.name}' has no default", fix=fix)
     call = Call.of(signature, arguments)
     _require_room(call.signature)
@@ -108,7 +108,7 @@ def check_input_names(signature: Signature, inputs: Mapping[str, Any]) -> None:
         if name not in expected:
             fix = suggest(name, expected)
             if any(attr.name == name for attr in signature.attrs):
-                fix = f"it is an attribute: give --attr {name}=VALUE"
+                fix = f"it is an attribute: {_attribute_fix(name)}"
             elif name.startswith("arr_") and expected:
                 fix = f"name each array, as in numpy.savez(path, {'=..., '.join(expected)}=...)"
             raise InputError(f"'{signature.name}' has no input '{name}'", fix=fix)
@@ -116,6 +116,10 @@ def check_input_names(signature: Signature, inputs: Mapping[str, Any]) -> None:
         _declaration(p) for name, p in expected.items() if name not in inputs and p.default is None
     ]:
         raise InputError(f"no array is given for {', '.join(missing)}")
+
+
+def _attribute_fix(name: str) -> str:
+    return f"give --attr {name}=VALUE, or 'attrs' in Python"
 
 
 def _declaration(tensor: Input) -> str:
@@ -127,12 +131,12 @@ def _as_input(tensor: Input, given: Any) -> Array:
     name, element = tensor.name, tensor.element
     try:
         array = np.asarray(given)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"'{name}' is not an array: {error}") from None
     if not _stands_for(array, element, is_literal=not hasattr(given, "dtype") or array.size == 1):
         cause = f"'{name}' takes {element.name}, but the array is {array.dtype.name}"
         travels_as = "float32" if element in _TRAVEL_AS_F32 else element.numpy
-        fix = f"convert it with .astype('{travels_as}'), or choose the op's type with --dtype"
+        fix = f"convert it with .astype('{travels_as}'), or choose another dtype for the op"
         raise InputError(cause, fix=fix)
     differs = is_static(tensor.shape) and array.shape != tensor.shape
     if array.size != 1 if tensor.scalar else differs:

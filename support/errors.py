@@ -74,6 +74,11 @@ def suggest(wrong: str, known: Iterable[str], most_listed: int = 16) -> str | No
     names = list(known)
     by_folded = {name.casefold(): name for name in reversed(names)}
     wrong = str(wrong)[:_LONGEST_COMPARED]
-    if close := difflib.get_close_matches(wrong.casefold(), by_folded, n=1):
+    in_gbk = wrong.encode("gbk", "replace").decode(errors="replace")
+    if not wrong.isascii() and in_gbk in names and "?" not in in_gbk:
+        return f"it was read as '{in_gbk}', from a file in GBK: save that file as UTF-8"
+    if close := difflib.get_close_matches(wrong.casefold(), by_folded):
+        # Two letters that changed places are the likeliest slip.
+        close.sort(key=lambda name: sorted(name) != sorted(wrong.casefold()))
         return f"did you mean '{by_folded[close[0]]}'?"
     return f"choose from {', '.join(names)}" if 0 < len(names) <= most_listed else None

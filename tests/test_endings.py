@@ -67,9 +67,10 @@ def test_an_error_that_nobody_reads_keeps_its_status():
     os.close(writing)
 
 
+@pytest.mark.parametrize("module", ["argparse", "xdsl.ir"])
 @pytest.mark.parametrize(("tool", "arguments"), [("opt", [ADD]), ("cli", ["explain", ADD])])
-def test_ctrl_c_during_the_imports(tool, arguments):
-    hook = "lambda e, a: e == 'import' and a[0] == 'xdsl.ir' and signal.raise_signal(signal.SIGINT)"
+def test_ctrl_c_during_the_imports(tool, arguments, module):
+    hook = f"lambda e, a: e == 'import' and a[0] == {module!r} and signal.raise_signal(2)"
     first = "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler)"
     first += f"; sys.addaudithook({hook})"
     ended = subprocess.run(command(tool, *arguments, first=first), capture_output=True)

@@ -10,7 +10,7 @@ from xdsl.dialects import arith, builtin, func
 from xdsl.dialects import ub as upstream_ub
 from xdsl.parser import Parser
 
-from bcast.compiler import BcastError, compile, register
+from bcast.compiler import BcastError, Pipeline, UsageError, compile, register
 
 MOMENTUM = EXAMPLES / "momentum.bcast"
 
@@ -98,3 +98,23 @@ def test_a_slip_in_a_run_is_of_the_same_family(arguments):
 def test_numpys_types_stand_for_ours(dtype, expected):
     source = "op f<T: f32 | f16 | bf16 | i8> { in x : T[4]; out y : T; y = x }"
     assert compile(source, dtype=dtype).run()["y"].dtype.name == expected
+
+
+def test_a_pipeline_checks_its_arguments_as_compile_does():
+    module = compile(formula("y = x + 1", x=[4])).module
+    for slip in (
+        lambda: register(None),
+        lambda: Pipeline().run(Context(), "text"),
+        lambda: Pipeline().run(None, module),
+        lambda: Pipeline(cores="4").run(Context(), module),
+        lambda: Pipeline(max_buffers="4").run(Context(), module),
+    ):
+        with pytest.raises(UsageError, match="must be"):
+            slip()
+    assert Pipeline(target=EXAMPLES / "targets" / "half_ub.toml").run(Context(), module) == {}
+
+
+def test_a_name_in_gbk_that_is_valid_utf8_too(tmp_path):
+    (path := tmp_path / "f.bcast").write_bytes(formula("y = 权", 权=[1]).encode("gbk"))
+    with pytest.raises(BcastError, match="from a file in GBK"):
+        compile(path).run({"权": [1.0]})

@@ -2,13 +2,8 @@
 
 from collections.abc import Sequence
 
-from bcast.tools.argument_parser import SuggestingParser
-from bcast.tools.commands import compile, explain, run, schedule
+from bcast.tools.collector import rare_collections
 from bcast.tools.exits import exit_status
-from bcast.tools.options import add_version_option
-from bcast.tools.startup import cached_dataclass_methods, rare_collections
-
-_COMMANDS = {"compile": compile, "run": run, "explain": explain, "schedule": schedule}
 
 
 @rare_collections()
@@ -16,16 +11,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     return exit_status(lambda: _run(argv))
 
 
-@cached_dataclass_methods()
 def _run(argv: Sequence[str] | None) -> None:
-    parser = SuggestingParser(
-        prog="bcast", description="From a broadcast formula to a checked, pipelined AscendC kernel."
-    )
-    add_version_option(parser)
-    subparsers = parser.add_subparsers(dest="command", required=True)
-    for name, command in _COMMANDS.items():
-        command.configure(
-            subparsers.add_parser(name, help=command.__doc__, description=command.__doc__)
-        )
-    args = parser.parse_args(argv)
-    _COMMANDS[args.command].run(args)
+    # Here, so that Ctrl-C during an import ends quietly too.
+    from bcast.tools.startup import cached_dataclass_methods
+
+    with cached_dataclass_methods():
+        from bcast.tools.commands.main import dispatch
+
+        dispatch(argv)

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from bcast.tools.collector import rare_collections
 from bcast.tools.exits import exit_status
-from bcast.tools.startup import rare_collections
 
 
 @rare_collections()
@@ -12,7 +12,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str] | None) -> int:
-    # Importing xDSL takes long enough for Ctrl-C to land in it.
+    # Here, so that Ctrl-C during an import ends quietly too.
     from bcast.tools.commands import opt
 
     return opt.run(opt.argument_parser().parse_args(argv))

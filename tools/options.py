@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
+import sys
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bcast.support.errors import UsageError
+from bcast.support.progress import silent
+from bcast.tools.progress import progress_line
 
 if TYPE_CHECKING:
     from bcast.compiler import Kernel
@@ -99,21 +103,24 @@ def require_distinct(files: Mapping[str, Path | None]) -> None:
 def compile_file(source: Path | Source, args: Namespace) -> Kernel:
     from bcast.compiler import compile
 
-    return compile(
-        source,
-        op=args.op,
-        target=args.target,
-        preset=args.preset,
-        dtype=dict(args.dtype),
-        shapes=dict(args.shape),
-        attrs=dict(args.attr),
-        absent=args.absent,
-        dynamic=args.dynamic,
-        ub_bytes=args.ub_bytes,
-        cores=args.cores,
-        max_buffers=args.max_buffers,
-        early_stores=args.early_stores,
-    )
+    # A log gets no lines for it, or they would depend on how busy the machine is.
+    with progress_line() if sys.stderr.isatty() else nullcontext(silent) as progress:
+        return compile(
+            source,
+            op=args.op,
+            target=args.target,
+            preset=args.preset,
+            dtype=dict(args.dtype),
+            shapes=dict(args.shape),
+            attrs=dict(args.attr),
+            absent=args.absent,
+            dynamic=args.dynamic,
+            ub_bytes=args.ub_bytes,
+            cores=args.cores,
+            max_buffers=args.max_buffers,
+            early_stores=args.early_stores,
+            progress=progress,
+        )
 
 
 def positive(text: str) -> int:

@@ -1,8 +1,6 @@
 """Trims what Python itself adds to a short command."""
 
-import atexit
 import dataclasses
-import gc
 import marshal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,20 +11,7 @@ from typing import Any
 
 from bcast.support.cache import keep, recall
 
-_NEW_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 _METHODS = "methods", MAGIC_NUMBER.hex()
-
-
-@contextmanager
-def rare_collections() -> Iterator[None]:
-    """The collector would keep scanning classes and IR that all stay alive, and again at exit."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(_NEW_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 @contextmanager

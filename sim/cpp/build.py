@@ -105,7 +105,10 @@ def _cached(
     with suppress(FileNotFoundError):
         os.utime(product)
         return product
-    _compile(command, files, product)
+    try:
+        _compile(command, files, product)
+    except OSError as error:
+        raise InputError(f"cannot build in {product.parent}: {error.strerror}") from None
     _forget_oldest(product.parent)
     return product
 

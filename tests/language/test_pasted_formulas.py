@@ -4,9 +4,11 @@ import re
 
 import numpy as np
 import pytest
+from invoke import bcast_opt
 from python_reading import DTYPES, evaluate
+from samples import formula
 
-from bcast.compiler import compile
+from bcast.compiler import InputError, compile
 
 RNG = np.random.default_rng(0)
 SIZE = 257
@@ -107,3 +109,45 @@ def test_a_shorthand_is_accurate_near_zero_and_far_out(call):
     # Near its root, logaddexp cancels in any form.
     absolute = 2e-7 if "logaddexp" in call else 1e-37
     np.testing.assert_allclose(compile(source).run(inputs)["y"], expected, 2**-20, absolute)
+
+
+@pytest.mark.parametrize(
+    ("pasted", "plain"),
+    [
+        ("np.mod(x, w) + np.divide(x, w) * np.add(x, w)", "x % w + x / w * (x + w)"),
+        ("torch.sub(x, torch.neg(w)) * torch.gt(x, w)", "(x - -w) * (x > w)"),
+        ("np.equal(np.less(x, 0), np.bitwise_not(w > 0))", "(x < 0) == ~(w > 0)"),
+        ("F.relu(x) + scipy.special.expit(w)", "relu(x) + sigmoid(w)"),
+    ],
+)
+def test_another_spelling_gives_the_same_ir(pasted, plain):
+    first, second = (formula(f"y = {each}", x=[4], w=[4]) for each in (pasted, plain))
+    assert bcast_opt(stdin=first).text == bcast_opt(stdin=second).text
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("y = F.gelu(x)", "write it out: 0.5 * x * (1 + erf("),
+        ("y = torch.tahn(x)", "did you mean 'tanh'?"),
+        ("y = torch.erfinv(x)", "write it out, from"),
+        ("y = torch.equal(x, x)", "write a == b"),
+        ("y = np.float16(x)", "cast(x, f16)"),
+        ("y = x.half()", "cast(x, f16)"),
+        ("y = cast(x, 'f16')", "leave out the quotes"),
+        ("y = x.mean()", "not element-wise"),
+        ("y = x * self.weight", "leave out 'self.'"),
+        ("y = x + np.finfo(np.float32).eps", "write the number"),
+        ("y = torch.sigmoid(input=x)", "without its name"),
+        ("y = np.round(x, decimals=2)", "it has no 'decimals'"),
+        ("a, y = np.split(x, 2)", "would take axis 0"),
+        ("in w : f32[4x4]", "f32[4, 8]"),
+        ("in w : f32(4, 4)", "f32[4, 8]"),
+        ("in w : f32[None, None]; y = x", "write ? for any extent"),
+        ("input w : f32[4]", "did you mean 'in'?"),
+    ],
+)
+def test_a_fix_keeps_what_was_meant(line, fix):
+    with pytest.raises(InputError) as caught:
+        compile(f"op f {{\nin x : f32[4]\nout y : f32\n{line}\n}}")
+    assert fix in caught.value.fix

@@ -1,0 +1,23 @@
+"""Reads the arguments of `bcast`, and hands them to a subcommand."""
+
+from collections.abc import Sequence
+
+from bcast.tools.argument_parser import SuggestingParser
+from bcast.tools.commands import compile, explain, run, schedule
+from bcast.tools.options import add_version_option
+
+_COMMANDS = {"compile": compile, "run": run, "explain": explain, "schedule": schedule}
+
+
+def dispatch(argv: Sequence[str] | None) -> None:
+    parser = SuggestingParser(
+        prog="bcast", description="From a broadcast formula to a checked, pipelined AscendC kernel."
+    )
+    add_version_option(parser)
+    subparsers = parser.add_subparsers(dest="command", required=True)
+    for name, command in _COMMANDS.items():
+        command.configure(
+            subparsers.add_parser(name, help=command.__doc__, description=command.__doc__)
+        )
+    args = parser.parse_args(argv)
+    _COMMANDS[args.command].run(args)
