@@ -57,6 +57,14 @@ def test_work_grows_in_step_with_the_formula(kind, preset):
     assert large - middle < 1.15 * (middle - small)
 
 
+def test_work_grows_in_step_with_one_long_vector_function():
+    def calls(terms):
+        return calls_to_compile(f"op f {{ in x : f32[4096]; out y : f32; y = x{' + x' * terms} }}")
+
+    _, small, middle, large = map(calls, (2, 20, 420, 820))
+    assert large - middle < 1.05 * (middle - small)
+
+
 def test_a_hopeless_search_for_an_order_ends_early():
     wide, narrow = (calls_to_compile(KINDS[kind](100)) for kind in ("sum over few", "chain"))
     assert wide < 2 * narrow

@@ -123,8 +123,9 @@ def _what_leaves_the_loop(analysis: Analysis) -> Iterator[_Decision]:
         yield "out of the loop", choice, "their operands change no more often"
     levels = Counter[str]()
     for function in (op for op in analysis.work if isinstance(op, ub.VectorFunctionOp)):
+        is_first_only = is_done_once(function)
         for op in (op for op in function.walk() if isinstance(op, PrimitiveOp)):
-            if is_done_once(function):
+            if is_first_only:
                 levels["for the first tile"] += 1
             elif op.parent_op() is not function.sweep:
                 levels["in a call" if op.parent_op() is function else "in a row"] += 1
