@@ -93,8 +93,3 @@ def callback_of(given: object, what: str) -> Callable[..., Any]:
     if not callable(given):
         raise UsageError(f"'{what}' must be a function, not {given!r}")
     return given
-
-
-def require_instance(given: object, of: type, what: str) -> None:
-    if not isinstance(given, of):
-        raise UsageError(f"'{what}' must be a {of.__name__}, not {type(given).__name__}")

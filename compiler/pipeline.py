@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import DiagnosticException
 
-from bcast.compiler.arguments import callback_of, count_of, passes_of, require_instance, target_name
+from bcast.compiler.arguments import callback_of, count_of, passes_of, target_name
 from bcast.compiler.hosting import lower_each
 from bcast.compiler.presets import DEFAULT_PRESET, PRESETS
 from bcast.dialects import ub
@@ -34,7 +34,7 @@ from bcast.passes.spread import Spread
 from bcast.passes.sync.insert import InsertSync
 from bcast.passes.sync.lower import LowerEvents
 from bcast.passes.sync.prune import PruneEvents
-from bcast.support.errors import BcastError, UsageError, suggest
+from bcast.support.errors import BcastError, UsageError, require_instance, suggest
 from bcast.support.progress import Progress, silent
 
 

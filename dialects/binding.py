@@ -183,5 +183,5 @@ class _Variables:
             first, first_by = self._bound.setdefault(variable, (value, by))
             if first != value:
                 here, there = f"{show(value)} in '{by}'", f"{show(first)} in '{first_by}'"
-                fix = "write ? for any extent" if variable == "None" else None
+                fix = shapes.FOR_ANY_EXTENT if variable == "None" else None
                 raise ShapeError(by, f"'{variable}' is {there}, but {here}", fix)

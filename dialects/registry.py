@@ -27,10 +27,9 @@ def register(ctx: Context) -> None:
     Upstream's `ub` dialect keeps working, whether it is registered before or after.
     """
     from bcast.dialects.ub import UB
-    from bcast.support.errors import UsageError
+    from bcast.support.errors import require_instance
 
-    if not isinstance(ctx, Context):
-        raise UsageError(f"'ctx' must be a Context, not {type(ctx).__name__}")
+    require_instance(ctx, Context, "ctx")
     upstream = get_all_dialects()
     for name, factory in ({name: upstream[name] for name in _BUILT_ON} | DIALECTS).items():
         if name not in ctx.registered_dialect_names:

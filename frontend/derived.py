@@ -29,7 +29,7 @@ class Derived:
     def __init__(self, op: syntax.Op, declarations: Declarations):
         self.declarations, self.error = declarations, declarations.error
         declared = declarations.signature
-        self.inputs = {tensor.name: tensor for tensor in declared.inputs}
+        self.inputs = dict(declared.input_named)
         self.measures: dict[Measure, Attr] = {}
         self.parameter_of: dict[syntax.Apply, str] = {}
         """For each view or size that is written out."""

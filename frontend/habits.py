@@ -2,13 +2,13 @@
 
 import re
 
+from bcast.dialects.shapes import FOR_ANY_EXTENT
 from bcast.support.errors import suggest
 from bcast.support.lookalikes import ascii_fix
 
 FOR_NEW_AXES = "write w[:, None], or along(w, axis=1)"
 FOR_MATMULS = "write a @ b"
 FOR_REDUCTIONS = "compute it first, and pass it as an input"
-FOR_ANY_EXTENT = "write ? for any extent"
 FOR_ABSENT_INPUTS = "declare the number that stands for it when absent, as in 'in w : f32[*] = 1'"
 
 REDUCTIONS = ("sum", "mean", "prod", "amax", "amin", "norm", "softmax", "any", "all", "cumsum")
@@ -31,7 +31,6 @@ _FIXES = {
     rf":\s*\w+\[[^]]*{_HERE}-1": FOR_ANY_EXTENT,
     rf":\s*\w+(\s*{_HERE}[(<]|\[[^]]*{_HERE}x)": "write a shape as in f32[4, 8]",
     rf"{_START}inputs?\s+{_HERE}": "did you mean 'in'?",
-    rf"{_START}outputs?\s+{_HERE}": "did you mean 'out'?",
     rf"{_START}attr\s+\w+\s*{_HERE}=": "give its type, as in 'attr a : float = 0.5'",
     rf"{_START}return\s+{_HERE}": "assign to an output instead",
     rf"{_START}\w+\s*{_HERE}[-+*/]=": "a name is assigned once: write y_new = y + ...",

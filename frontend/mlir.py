@@ -101,7 +101,7 @@ def parse_mlir(ctx: Context, source: Source) -> ModuleOp:
             error.msg, source.location(error.span.start), fix_for(error, ctx)
         ) from None
     except _REJECTIONS as error:
-        raise InputError(str(error), source.location(0)) from None
+        raise source.error(0, str(error)) from None
     except RecursionError:
         raise source.error(0, "the IR is nested too deeply") from None
     verify(module)

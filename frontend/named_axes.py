@@ -5,7 +5,6 @@ from typing import NamedTuple
 from bcast.dialects import shapes
 from bcast.dialects.signature import Signature
 from bcast.frontend import syntax
-from bcast.frontend.habits import FOR_ANY_EXTENT
 from bcast.support.errors import InputError
 from bcast.support.source import Source
 
@@ -48,7 +47,7 @@ def _on_two_axes(
     cause += " Broadcasting aligns shapes at their last axis"
     (_, shorter), (farther, _) = sorted((first, second))
     if extent.text == "None":
-        fix = FOR_ANY_EXTENT
+        fix = shapes.FOR_ANY_EXTENT
     elif first.owner == second.owner:
         fix = "give each axis a name of its own"
     elif shorter not in signature.input_named:

@@ -77,6 +77,7 @@ class Formula:
             raise error_at(spreads[0], cause, "resume with the target that made it")
         self.scratch = {step: len(self.values) + n for n, step in enumerate(spreads)}
         """For each spread, the number of a further tile that it writes and nothing reads."""
+        self.spread_of_scratch = {scratch: step for step, scratch in self.scratch.items()}
         self.values += [step.results[0] for step in spreads]
 
         returned = func.get_return_op()
@@ -173,7 +174,7 @@ class Formula:
     def name(self, value: int) -> str:
         if value in self.loads:
             return self.loads[value].tensor.name
-        if value in self.scratch.values():
+        if value in self.spread_of_scratch:
             return f"{self.name(self.number[self.values[value]])}_scratch"
         if value == self.product and value not in self.stores:
             return name_of(self.values[value]) or "product"

@@ -67,6 +67,11 @@ def _blank(char: str) -> str:
     return char if char == "\t" else " " * (2 if unicodedata.east_asian_width(char) in "WF" else 1)
 
 
+def require_instance(given: object, of: type, what: str) -> None:
+    if not isinstance(given, of):
+        raise UsageError(f"'{what}' must be a {of.__name__}, not {type(given).__name__}")
+
+
 def suggest(wrong: str, known: Iterable[str], most_listed: int = 16) -> str | None:
     """The fix for a name that is not among `known`."""
     import difflib

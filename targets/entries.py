@@ -36,7 +36,7 @@ class Entry:
         if self.source is None:
             return InputError(cause, fix=fix)
         key, value = positions(self.source.text).get(self.route, (0, 0))
-        return InputError(cause, self.source.location(key if at_key else value), fix)
+        return self.source.error(key if at_key else value, cause, fix)
 
     def expected(self, what: str, fix: str | None = None) -> InputError:
         subject = f"an entry of {self.key}" if self._is_item else self.key

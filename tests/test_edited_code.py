@@ -71,8 +71,8 @@ def test_a_report_at_given_shapes_needs_the_names_of_the_tiling(tmp_path):
 
 
 def test_a_kernel_with_no_body():
-    text = edited("step.final", r"(?=func.func @step\()", "func.func private @k() {ub.kernel}\n")
-    text = text.replace("@k() {", "@k() attributes {")
+    declared = "func.func private @k() attributes {ub.kernel}\n"
+    text = edited("step.final", r"(?=func.func @step\()", declared)
     assert_located(bcast_opt("-t", "ascendc", stdin=text), "@k has no body")
 
 

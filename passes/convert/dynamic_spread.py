@@ -5,7 +5,6 @@ all the rows, one row, a column or one element is repeated. Any other is gathere
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 from xdsl.dialects.builtin import IntAttr, i1
@@ -62,16 +61,12 @@ class DynamicSpreadVariant(DynamicVariant):
     def capacity(self, value: int) -> int:
         """A full tile, but for what comes from scalars alone, and the scratch that spreads that."""
         formula = self.formula
-        source = self._spread_through.get(value, value)
+        source = (
+            formula.source_of(step) if (step := formula.spread_of_scratch.get(value)) else value
+        )
         if source in formula.origins and formula.origins[source] is None:
             return self.layout.of_value(value, formula.element_bits[value] // 8 or 1).reach
         return self.plan.tile_elems
-
-    @cached_property
-    def _spread_through(self) -> dict[int, int]:
-        """For each scratch tile, the value that it helps to spread."""
-        formula = self.formula
-        return {scratch: formula.source_of(step) for step, scratch in formula.scratch.items()}
 
     def is_kept(self, value: int, data: Mapping[str, SSAValue]) -> bool:
         return value in self.layout.kept

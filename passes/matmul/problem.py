@@ -136,7 +136,7 @@ class Problem:
 
     def _side(self, position: int) -> Side:
         factor, signature = self.product.factors[position], self.signature
-        element = next(each.element for each in signature.inputs if each.name == factor.tensor)
+        element = signature.input_named[factor.tensor].element
         if self.frame is None:
             is_batched = bool(set(factor.matrices(signature.input_shapes).batch) - {1})
         else:

@@ -92,7 +92,7 @@ class SpreadLayout(Layout):
         self._keep = plan.keep and overwritten.isdisjoint(map(formula.number.get, spread))
         super().__init__(formula, tiling, plan, target)
         self._step_of = {formula.number[step.results[0]]: step for step in formula.scratch}
-        self._step_of |= {scratch: step for step, scratch in formula.scratch.items()}
+        self._step_of |= formula.spread_of_scratch
 
     def _input(self, formula: Formula, value: int, plan: Plan) -> Arrival:
         width = formula.loads[value].tensor.element.bytes
