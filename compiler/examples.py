@@ -1,5 +1,6 @@
 """The shapes at which a kernel is described and seeded data is drawn: one set for each member."""
 
+import re
 from collections.abc import Collection, Mapping
 
 from bcast.dialects.binding import with_shapes
@@ -20,7 +21,7 @@ def split_by_member(signature: Signature, given: Shapes) -> tuple[Shapes, list[S
     shared, members = Shapes(), dict[int, Shapes]()
     for key, shape in given.items():
         name, _, number = key.rpartition(".")
-        if name not in lists or not number.isdecimal():
+        if name not in lists or not re.fullmatch("0|[1-9][0-9]{0,8}", number):
             shared[key] = shape
         elif name in given:
             raise UsageError(f"'{name}' already gives the shape of '{key}'", fix="leave one out")

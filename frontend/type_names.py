@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from bcast.dialects.elements import ELEMENTS, INPUT_ELEMENTS, MATMUL_ONLY, Element
 from bcast.frontend import syntax
-from bcast.support.errors import UsageError, suggest
+from bcast.support.errors import UsageError, given_twice, suggest
 from bcast.support.source import Source
 
 _OTHER_NAMES = {
@@ -26,7 +26,10 @@ class Types:
         wanted = {variable: _our_name(of) for variable, of in dtypes.items()}
         for variable in op.type_variables:
             first = None if self._chosen else wanted.get("")
-            self._choose(variable, wanted.get(variable.name.text) or first)
+            named = wanted.get(name := variable.name.text)
+            if first and named and first != named:
+                raise given_twice(f"the type of '{name}'", first, f"{name}={named}")
+            self._choose(variable, named or first)
         self._refuse_unused(op, wanted)
 
     def element(self, name: syntax.Name, may_be_factor: bool = False) -> Element:

@@ -72,6 +72,11 @@ def require_instance(given: object, of: type, what: str) -> None:
         raise UsageError(f"'{what}' must be a {of.__name__}, not {type(given).__name__}")
 
 
+def given_twice(option: str, first: str, second: str) -> UsageError:
+    cause = f"{option} is given twice, as '{first}' and as '{second}'"
+    return UsageError(cause, fix="keep one of the two")
+
+
 def suggest(wrong: str, known: Iterable[str], most_listed: int = 16) -> str | None:
     """The fix for a name that is not among `known`."""
     import difflib

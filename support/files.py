@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from bcast.support.errors import InputError
+from bcast.support.file_roles import require_not_input
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A stream whose content becomes `path` only if the block ends without an error."""
+    require_not_input(path)
     try:
         if path.exists() and not path.is_file():
             # A device or a pipe cannot be replaced, and a folder gives the right error.

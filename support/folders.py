@@ -13,6 +13,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from bcast.support.errors import InputError
+from bcast.support.file_roles import declare_output
 
 MANIFEST = ".bcast-manifest.json"
 _FORMAT = "bcast manifest 1"
@@ -32,10 +33,19 @@ def write_folder(folder: Path, texts: Mapping[str, str]) -> None:
                 why = "was edited after bcast wrote it" if name in recorded else "is not bcast's"
                 raise InputError(f"{folder / name} {why}, so nothing was written", fix=_FIX)
         stale = [name for name in recorded if name not in files and found[name] == recorded[name]]
+        for name in dict.fromkeys((*files, *stale, MANIFEST)):
+            declare_output(folder / name)
         manifest = json.dumps({"format": _FORMAT, "files": digests}, indent=2) + "\n"
         _commit(folder, changed | {MANIFEST: manifest.encode()}, stale)
     except OSError as error:
         raise InputError(f"cannot write into {folder}: {error.strerror}") from None
+
+
+def written_files(folder: Path) -> list[Path]:
+    """The manifest and the files that it lists, as far as it can be read."""
+    with suppress(OSError, InputError):
+        return [folder / name for name in (MANIFEST, *_read_manifest(folder / MANIFEST))]
+    return []
 
 
 def _digest(content: bytes) -> str:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from bcast.support.errors import BcastError, InputError, Location
+from bcast.support.file_roles import declare_input
 from bcast.support.limits import DEEPEST_BRACKET, MOST_FILE_BYTES
 
 UNDECODED = "\N{REPLACEMENT CHARACTER}"
@@ -54,6 +55,7 @@ class Source:
 
     @staticmethod
     def from_stream(name: str, stream: IO[bytes]) -> "Source":
+        declare_input(stream, name)
         if len(data := stream.read(MOST_FILE_BYTES + 1)) > MOST_FILE_BYTES:
             raise _too_large(name, MOST_FILE_BYTES, "any file")
         return Source.from_bytes(name, data)

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from bcast.support.file_roles import declare_input
 from bcast.targets.model import Instruction, Level, Pipe, Target, Timing
 
 DEFAULT_TARGET = "ascend950"
@@ -22,7 +23,8 @@ def built_in_names() -> tuple[str, ...]:
 
 @cache
 def built_in(name: str) -> Target:
-    table = tomllib.loads((FOLDER / f"{name}.toml").read_text(encoding="utf-8"))
+    declare_input(path := FOLDER / f"{name}.toml")
+    table = tomllib.loads(path.read_text(encoding="utf-8"))
     del table["format_version"]
     groups = table["timing"].items()
     figures = {key: value for _, group in groups for key, value in group.items()}

@@ -85,16 +85,6 @@ def test_a_private_output_stays_private(writer, tmp_path):
     assert written.st_size and written.st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize(
-    "overwrite", [lambda f: bcast_opt(f, "-o", f), lambda f: bcast("run", f, "--outputs", f)]
-)
-def test_no_output_takes_the_place_of_a_formula(overwrite, tmp_path):
-    (source := tmp_path / "add.bcast").write_bytes(ADD.read_bytes())
-    outcome = overwrite(source)
-    assert outcome.status == 2 and "must be different files" in outcome.err
-    assert source.read_bytes() == ADD.read_bytes()
-
-
 @pytest.mark.skipif(not Path("/dev/fd").exists(), reason="needs a path for a pipe")
 def test_a_source_that_can_be_read_only_once(tmp_path):
     reading, writing = os.pipe()

@@ -1,16 +1,56 @@
-"""argparse, with a fix for a misspelt flag, command or choice."""
+"""argparse, which here refuses contradictory options and suggests a fix for a misspelt word."""
 
 import argparse
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any, NoReturn
 
-from bcast.support.errors import UsageError, suggest
+from bcast.support.errors import UsageError, given_twice, suggest
+from bcast.support.file_roles import declare_output
 from bcast.support.lookalikes import ascii_fix
 
 
+class OneValue(argparse.Action):
+    """The default action. argparse's own would silently keep the last of several values."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
+        parser.require_consistent(self, "", value)
+        setattr(namespace, self.dest, value)
+
+
+class OutputFile(OneValue):
+    """A file to write, which may be neither an input nor another output."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
+        super().__call__(parser, namespace, value)
+        # bcast-opt keeps its value as text, where "-" is standard output.
+        if value != "-":
+            declare_output(Path(value), self.option_strings[0])
+
+
+class ValuePerName(argparse.Action):
+    """Collects into a dict the pairs of a name and a value that the option's `type` returns."""
+
+    def __call__(self, parser: Any, namespace: Any, pair: Any, option: str | None = None) -> None:
+        name, value = pair
+        parser.require_consistent(self, name, value)
+        setattr(namespace, self.dest, getattr(namespace, self.dest) | {name: value})
+
+
 class SuggestingParser(argparse.ArgumentParser):
+    def __init__(self, *args: Any, **kwargs: Any):
+        super().__init__(*args, **kwargs)
+        self.register("action", None, OneValue)
+        self._given: dict[tuple[str, str], object] = {}
+
+    def require_consistent(self, action: argparse.Action, name: str, value: object) -> None:
+        if (first := self._given.setdefault((action.dest, name), value)) != value:
+            option = "/".join(action.option_strings)
+            raise given_twice(option, _spelled(name, first), _spelled(name, value))
+
     def parse_known_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
+        self._given.clear()
         words = list(sys.argv[1:] if args is None else args)
         # First, or an argument that seems to be missing would get the blame.
         for word in words:
@@ -44,3 +84,8 @@ class SuggestingParser(argparse.ArgumentParser):
     def _refuse(self, cause: str, fix: str | None) -> NoReturn:
         self.print_usage(sys.stderr)
         raise UsageError(cause, fix=fix)
+
+
+def _spelled(name: str, value: object) -> str:
+    text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    return f"{name}={text}" if name else text

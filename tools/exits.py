@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TextIO
 
 from bcast.support.errors import BcastError
+from bcast.support.file_roles import distinct_files
 
 _INTERRUPTED = 130
 
@@ -16,7 +17,8 @@ def exit_status(command: Callable[[], int | None]) -> int:
     try:
         _replace_closed_streams()
         _allow_any_name_in_output()
-        status = _status_of(command)
+        with distinct_files():
+            status = _status_of(command)
         sys.stdout.flush()
         return status
     except BcastError as error:

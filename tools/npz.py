@@ -8,6 +8,7 @@ import numpy as np
 
 from bcast.sim.arrays import Array
 from bcast.support.errors import InputError
+from bcast.support.file_roles import declare_input
 from bcast.support.files import replacing
 from bcast.support.limits import MOST_SIMULATED_BYTES
 
@@ -15,6 +16,7 @@ _FIX = "write it with numpy.savez"
 
 
 def load_arrays(path: Path) -> dict[str, Array]:
+    declare_input(path)
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MOST_SIMULATED_BYTES:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bcast.support.errors import UsageError
 from bcast.support.progress import silent
+from bcast.tools.argument_parser import ValuePerName
 from bcast.tools.progress import progress_line
 
 if TYPE_CHECKING:
@@ -38,16 +36,16 @@ def add_source_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--dtype",
         metavar="[VAR=]TYPE",
-        action="append",
-        default=[],
+        action=ValuePerName,
+        default={},
         type=lambda text: text.rpartition("=")[::2],
         help="the type for the first type variable, or for the one named",
     )
     parser.add_argument(
         "--shape",
         metavar="NAME=2,3",
-        action="append",
-        default=[],
+        action=ValuePerName,
+        default={},
         type=_shape,
         help="the shape of an input or of a shape variable; NAME= is rank 0",
     )
@@ -67,8 +65,8 @@ def add_compile_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--attr",
         metavar="NAME=VALUE",
-        action="append",
-        default=[],
+        action=ValuePerName,
+        default={},
         type=_attribute,
         help="an attribute's value for a run or a report; a kernel takes its attributes at launch",
     )
@@ -92,14 +90,6 @@ def add_compile_options(parser: ArgumentParser) -> None:
     )
 
 
-def require_distinct(files: Mapping[str, Path | None]) -> None:
-    """So that no output takes the place of the source, or of another output."""
-    roles: dict[str, str] = {}
-    for role, path in files.items():
-        if path is not None and (other := roles.setdefault(os.path.realpath(path), role)) != role:
-            raise UsageError(f"{other} and {role} must be different files, but both are {path}")
-
-
 def compile_file(source: Path | Source, args: Namespace) -> Kernel:
     from bcast.compiler import compile
 
@@ -110,9 +100,9 @@ def compile_file(source: Path | Source, args: Namespace) -> Kernel:
             op=args.op,
             target=args.target,
             preset=args.preset,
-            dtype=dict(args.dtype),
-            shapes=dict(args.shape),
-            attrs=dict(args.attr),
+            dtype=args.dtype,
+            shapes=args.shape,
+            attrs=args.attr,
             absent=args.absent,
             dynamic=args.dynamic,
             ub_bytes=args.ub_bytes,

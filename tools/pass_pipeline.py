@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import fields
+from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from xdsl.passes import ModulePass
@@ -11,7 +12,8 @@ from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
 from bcast.compiler.pipeline import PASSES
-from bcast.support.errors import UsageError, suggest
+from bcast.support.errors import UsageError, given_twice, suggest
+from bcast.support.file_roles import declare_input
 from bcast.support.lookalikes import ascii_fix
 
 _TOKEN = re.compile(
@@ -57,6 +59,8 @@ def _construct(name: str, options: str) -> ModulePass:
     try:
         (spec,) = parse_pipeline(f"{name}{{{spelled}}}")
         _check_options(pass_type, spec)
+        _require_consistent(name, options)
+        _declare_files(spec)
         return pass_type.from_spec(spec)
     except ArgSpecParseError:
         cause = f"cannot read the options of '{name}' from '{options}'"
@@ -75,6 +79,25 @@ def _check_options(pass_type: type[ModulePass], spec: ArgSpec) -> None:
             for value in (each for each in values if each not in choices):
                 cause = f"bad options for '{spec.name}': '{option}' cannot be '{value}'"
                 raise UsageError(cause, fix=suggest(str(value), (str(c).lower() for c in choices)))
+
+
+def _require_consistent(name: str, options: str) -> None:
+    """xDSL keeps the last value of a key that is repeated, so this reads them one at a time."""
+    earlier: dict[str, tuple[str, object]] = {}
+    for option in _OPTION.finditer(options):
+        (spec,) = parse_pipeline(f"{name}{{{_for_xdsl(option)}}}")
+        for key, value in spec.normalize_parameter_names().parameters.items():
+            spelling, first = earlier.setdefault(key, (option[0], value))
+            if first != value:
+                raise given_twice(f"the option '{option['key']}' of '{name}'", spelling, option[0])
+
+
+def _declare_files(spec: ArgSpec) -> None:
+    """xDSL's passes open their files themselves, and name them in options such as `pdl-file`."""
+    for key, values in spec.normalize_parameter_names().parameters.items():
+        if key.endswith("_file"):
+            for value in values:
+                declare_input(Path(str(value)))
 
 
 def _choices_of(option_type: object) -> tuple[object, ...]:

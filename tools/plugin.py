@@ -61,11 +61,20 @@ class BcastFrontend(Frontend):
         register(ctx)
         source = Source.from_stream(input_name, input)
         with source.quoted_in_errors():
-            dtypes = dict(each.rpartition("=")[::2] for each in self.dtype)
+            dtypes = self._types_by_variable()
             module = load_module(ctx, source, self.op, dtypes)
             if self.op is not None:
                 isolate_operator(module, self.op)
         return module
+
+    def _types_by_variable(self) -> dict[str, str]:
+        from bcast.support.errors import given_twice
+
+        given: dict[str, str] = {}
+        for each in self.dtype:
+            if (first := given.setdefault(each.rpartition("=")[0], each)) != each:
+                raise given_twice("dtype", first, each)
+        return {variable: each.rpartition("=")[2] for variable, each in given.items()}
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,8 @@ from bcast.sim.cpp.sample import SampleCall, run_sample
 from bcast.sim.execution import Execution
 from bcast.sim.trace import Trace
 from bcast.support.errors import InputError
+from bcast.support.file_roles import declare_input
+from bcast.support.folders import written_files
 
 _FOLDERS = ("*", "bcast/**/*", "cpu/**/*")
 
@@ -25,14 +27,17 @@ def read_sources(folder: Path, signature: Signature) -> dict[str, str]:
     if not (folder / (kernel := interface.kernel_file)).is_file():
         fix = "give the folder that 'bcast compile' wrote for this op"
         raise InputError(f"{folder} has no {kernel}", fix=fix)
-    paths = sorted(path for pattern in _FOLDERS for path in folder.glob(pattern))
+    found = sorted(path for pattern in _FOLDERS for path in folder.glob(pattern))
+    paths = [path for path in found if path.suffix in SOURCE_SUFFIXES and path.is_file()]
+    for path in (*paths, *written_files(folder)):
+        declare_input(path)
     # In a library of several operators, each has a sample of its own.
     samples = {folder / f"{each.stem}_main.cpp" for each in folder.glob("*.asc")}
     samples.remove(folder / f"{interface.file_stem}_main.cpp")
     return {
         path.relative_to(folder).as_posix(): path.read_text("utf-8", "surrogateescape")
         for path in paths
-        if path.suffix in SOURCE_SUFFIXES and path.is_file() and path not in samples
+        if path not in samples
     }
 
 

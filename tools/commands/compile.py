@@ -53,7 +53,7 @@ def run(args: Namespace) -> None:
 
     chosen = _choose_operators(args)
     compiled = [
-        compile_all_types(partial(_compile, source, args, name), variables, dict(args.dtype))
+        compile_all_types(partial(_compile, source, args, name), variables, args.dtype)
         for name, (source, variables) in chosen.items()
     ]
     write_folder(args.output, library_files(compiled, args.name, args.emit == "torch"))

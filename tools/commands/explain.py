@@ -6,23 +6,31 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from bcast.support.files import replacing
-from bcast.tools.options import add_compile_options, compile_file, require_distinct
+from bcast.tools.argument_parser import OutputFile
+from bcast.tools.options import add_compile_options, compile_file
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help="a .bcast or .mlir file")
     parser.add_argument("--json", action="store_true", help="print the figures as one JSON object")
     parser.add_argument(
-        "--html", metavar="OUT", type=Path, help="write one self-contained page of pictures"
+        "--html",
+        metavar="OUT",
+        type=Path,
+        action=OutputFile,
+        help="write one self-contained page of pictures",
     )
     parser.add_argument(
-        "--trace", metavar="OUT", type=Path, help="write the pipes' timeline, for Perfetto"
+        "--trace",
+        metavar="OUT",
+        type=Path,
+        action=OutputFile,
+        help="write the pipes' timeline, for Perfetto",
     )
     add_compile_options(parser)
 
 
 def run(args: Namespace) -> None:
-    require_distinct({"the source": args.file, "--html": args.html, "--trace": args.trace})
     kernel = compile_file(args.file, args)
     wanted = [(args.html, kernel.html), (args.trace, kernel.trace)]
     files = {path: draw() for path, draw in wanted if path is not None}

@@ -21,9 +21,9 @@ from bcast.dialects.verification import verify
 from bcast.support.errors import BcastError, InputError
 from bcast.support.files import replacing
 from bcast.support.source import Source
-from bcast.tools.argument_parser import SuggestingParser
+from bcast.tools.argument_parser import OutputFile, SuggestingParser
 from bcast.tools.diagnostics import mismatches
-from bcast.tools.options import add_source_options, add_version_option, require_distinct
+from bcast.tools.options import add_source_options, add_version_option
 from bcast.tools.pass_pipeline import parse_passes
 
 _SPLIT_MARKER = re.compile(r"^(?://|#) -----[^\S\n]*$", re.MULTILINE)
@@ -44,7 +44,9 @@ def argument_parser() -> ArgumentParser:
         "-p", "--pass-pipeline", default="", help="as in 'builtin.module(a,b{x=1})'"
     )
     parser.add_argument("-t", dest="format", choices=["mlir", "ascendc"], default="mlir")
-    parser.add_argument("-o", dest="output", default="-", help="default: standard output")
+    parser.add_argument(
+        "-o", dest="output", action=OutputFile, default="-", help="default: standard output"
+    )
     switch("split-input-file", help="treat the parts between '// -----' lines as separate files")
     switch("verify-diagnostics", help="succeed only if the errors are those that comments expect")
     switch(
@@ -68,9 +70,6 @@ def run(args: Namespace) -> int:
         source = Source.from_stream("<stdin>", sys.stdin.buffer)
     else:
         source = Source.from_file(Path(args.file))
-        # IR may be rewritten in place, but a formula would be lost.
-        if args.output != "-" and not (is_mlir(source) and args.format == "mlir"):
-            require_distinct({"the source": Path(args.file), "-o": Path(args.output)})
 
     outputs: list[str] = []
     failures: list[BcastError] = []
@@ -108,9 +107,9 @@ def _split(source: Source) -> Iterator[Source]:
 
 def _process(source: Source, passes: list[ModulePass], args: Namespace) -> str:
     ctx = full_context(args.allow_unregistered_dialect)
-    module = load_module(ctx, source, args.op, dict(args.dtype))
+    module = load_module(ctx, source, args.op, args.dtype)
     if args.op is not None or args.shape:
-        fix_shapes(isolate_operator(module, args.op), dict(args.shape))
+        fix_shapes(isolate_operator(module, args.op), args.shape)
     for each in passes:
         if not isinstance(each, Pipeline):
             run_steps([each, _Checkpoint(each.name, args)], ctx, module)

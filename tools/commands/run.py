@@ -7,14 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bcast.tools.options import add_compile_options, compile_file, positive, require_distinct
+from bcast.tools.argument_parser import OutputFile
+from bcast.tools.options import add_compile_options, compile_file, positive
 from bcast.tools.progress import progress_line
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help="a .bcast or .mlir file")
     parser.add_argument("--inputs", metavar="IN.npz", type=Path, help="default: seeded data")
-    parser.add_argument("--outputs", metavar="OUT.npz", type=Path)
+    parser.add_argument("--outputs", metavar="OUT.npz", type=Path, action=OutputFile)
     parser.add_argument(
         "--engine",
         choices=["sim", "cpp"],
@@ -52,7 +53,6 @@ def run(args: Namespace) -> None:
     from bcast.support.tables import counted
     from bcast.tools.npz import load_arrays, save_arrays
 
-    require_distinct({"the source": args.file, "--outputs": args.outputs})
     inputs = None if args.inputs is None else load_arrays(args.inputs)
     kernel = compile_file(args.file, args)
     with progress_line() as progress:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bcast.support.errors import CheckError, UsageError, suggest
+from bcast.tools.argument_parser import ValuePerName
 from bcast.tools.options import positive
 
 if TYPE_CHECKING:
@@ -28,8 +29,8 @@ def configure(parser: ArgumentParser) -> None:
         "--assume-latency",
         metavar="TASK=CYCLES",
         type=_assumption,
-        action="append",
-        default=[],
+        action=ValuePerName,
+        default={},
         help="solve with this latency, then check the schedule against the file's",
     )
 
@@ -47,7 +48,7 @@ def run(args: Namespace) -> None:
             cause = f"{args.file} has no problem '{args.name}'"
             raise UsageError(cause, fix=suggest(args.name, problems))
         problems = {args.name: problems[args.name]}
-    assumed = dict(args.assume_latency)
+    assumed = args.assume_latency
     tasks = dict.fromkeys(task.name for problem in problems.values() for task in problem.tasks)
     for task in assumed:
         if task not in tasks:
