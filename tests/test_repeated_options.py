@@ -29,7 +29,7 @@ COMPILING = [
 ]
 OPTIONS = {
     "compile": [*COMPILING, ("-o", "a", "b"), ("--name", "one", "two")],
-    "explain": [*COMPILING, ("--html", "a", "b"), ("--trace", "a", "b")],
+    "explain": [*COMPILING, ("--html", "a", "b"), ("--trace", "c", "d")],
     "run": [
         *COMPILING,
         *((option, "a", "b") for option in ("--inputs", "--outputs", "--project")),
