@@ -1,5 +1,7 @@
 """The `bcast-opt` command."""
 
+import re
+
 import pytest
 from invoke import bcast_opt
 from samples import EXAMPLES, formula
@@ -25,6 +27,11 @@ def broken(above="", beside="", below=""):
         ["-p", "bcast-canonicalize-shapes, bcast-fuse{ minimize=peak  short_chains }"],
         ["--pass-pipeline=builtin.module(bcast-canonicalize-shapes,bcast-fuse{minimize=peak})"],
         ["--pass-pipeline", "builtin.module(func.func(bcast-canonicalize-shapes), bcast-fuse)"],
+        ["-pass-pipeline=builtin.module(bcast-canonicalize-shapes,bcast-fuse)"],
+        ["-pass-pipeline", "bcast-canonicalize-shapes,bcast-fuse", "-op", "f", "--o", "-"],
+        ["-pbcast-canonicalize-shapes,bcast-fuse", "-tmlir"],
+        ["--bcast-canonicalize-shapes", "-", "-bcast-fuse=minimize=peak short-chains"],
+        ["--bcast-canonicalize-shapes", "--bcast-fuse={minimize=peak}"],
     ],
 )
 def test_spellings_of_a_pipeline(arguments):
@@ -53,6 +60,50 @@ def test_spellings_of_a_pipeline(arguments):
 )
 def test_a_bad_pipeline_is_bad_usage(pipeline, message):
     status, out, err = bcast_opt("-p", pipeline, stdin=SQUARE)
+    assert (status, out) == (2, "")
+    assert message in err
+
+
+def test_passes_as_flags_run_in_order_and_with_their_options():
+    flags = "--cse", "--bcast-set-target=cores=3", "-dce", "--cse", "-mlir-print-ir-after-all=1"
+    outcome = bcast_opt(*flags, stdin=SQUARE)
+    assert re.findall("// IR after (.*)", outcome.err) == ["cse", "bcast-set-target", "dce", "cse"]
+    assert outcome.text == bcast_opt("-p", "bcast-set-target{cores=3}", stdin=SQUARE).text
+
+
+@pytest.mark.parametrize(
+    ("flag", "warns"),
+    [
+        ("--mlir-disable-threading", False),
+        ("-verify-each=0", False),
+        ("--mlir-print-op-generic=false", False),
+        ("-mlir-timing", True),
+        ("--mlir-print-ir-before=cse", True),
+    ],
+)
+def test_harmless_flags_of_mlir_opt(flag, warns):
+    outcome = bcast_opt(flag, stdin=SQUARE)
+    assert outcome.text == bcast_opt(stdin=SQUARE).text
+    assert ("is ignored" in outcome.err) == warns
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--emit-bytecode"], "does not support mlir-opt's '--emit-bytecode'"),
+        (["-mlir-elide-elementsattrs-if-larger=4"], "does not support"),
+        (["-one-shot-bufferize"], "unknown option '-one-shot-bufferize'"),
+        (["-bcast-fuze"], "did you mean '--bcast-fuse'?"),
+        (["--bcast-fuse=max-bufers=3"], "did you mean 'max-buffers'?"),
+        (["--cse", "-p", "dce"], "cannot be combined with the flag --cse"),
+        (["-pass-pipeline=cse", "-p", "dce"], "as 'cse' and as 'dce'"),
+        (["--print-op-generic", "-mlir-print-op-generic=0"], "as 'true' and as 'false'"),
+        (["--split-input-file=###"], "--split-input-file"),
+    ],
+)
+def test_flags_that_are_refused(flags, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, out, err = bcast_opt(*flags, stdin=SQUARE)
     assert (status, out) == (2, "")
     assert message in err
 

@@ -25,8 +25,12 @@ _OPTIONS_FORM = 'separate options by spaces, and quote a value that has one: {a=
 _ANCHORS = ("builtin.module", "func.func", "any")
 
 
+def pass_names() -> list[str]:
+    return [*PASSES, *get_all_passes()]
+
+
 def parse_passes(text: str) -> list[ModulePass]:
-    return [_construct(name, options) for name, options in _flatten(text.strip())]
+    return [make_pass(name, options) for name, options in _flatten(text.strip())]
 
 
 def _flatten(text: str) -> Iterator[tuple[str, str]]:
@@ -48,13 +52,13 @@ def _flatten(text: str) -> Iterator[tuple[str, str]]:
         raise UsageError("the pass pipeline lacks a closing ')'")
 
 
-def _construct(name: str, options: str) -> ModulePass:
+def make_pass(name: str, options: str) -> ModulePass:
     if name in PASSES:
         pass_type = PASSES[name]
     elif name in (upstream := get_all_passes()):
         pass_type = upstream[name]()
     else:
-        raise UsageError(f"unknown pass '{name}'", fix=suggest(name, [*PASSES, *upstream]))
+        raise UsageError(f"unknown pass '{name}'", fix=suggest(name, pass_names()))
     spelled = _OPTION.sub(_for_xdsl, options)
     try:
         (spec,) = parse_pipeline(f"{name}{{{spelled}}}")

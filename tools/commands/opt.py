@@ -18,34 +18,34 @@ from bcast.compiler.loading import fix_shapes, is_mlir, isolate_operator, load_m
 from bcast.compiler.pipeline import PASSES, Pipeline, run_steps
 from bcast.dialects.registry import full_context
 from bcast.dialects.verification import verify
-from bcast.support.errors import BcastError, InputError
+from bcast.support.errors import BcastError, InputError, UsageError
 from bcast.support.files import replacing
 from bcast.support.source import Source
-from bcast.tools.argument_parser import OutputFile, SuggestingParser
+from bcast.tools.argument_parser import OutputFile
 from bcast.tools.diagnostics import mismatches
+from bcast.tools.mlir_flags import MlirStyleParser
 from bcast.tools.options import add_source_options, add_version_option
-from bcast.tools.pass_pipeline import parse_passes
+from bcast.tools.pass_pipeline import make_pass, parse_passes
 
 _SPLIT_MARKER = re.compile(r"^(?://|#) -----[^\S\n]*$", re.MULTILINE)
 
 
 def argument_parser() -> ArgumentParser:
-    parser = SuggestingParser(
+    parser = MlirStyleParser(
         prog="bcast-opt",
         description="Run passes over a .bcast or .mlir file.",
-        epilog=f"passes, beside xDSL's own: {', '.join(PASSES)}",
+        epilog="A pass may also be given as a flag, as in --cse or --bcast-fuse=max-buffers=4. "
+        f"The passes, beside xDSL's own: {', '.join(PASSES)}",
     )
 
     def switch(name: str, *aliases: str, help: str) -> None:
-        parser.add_argument(f"--{name}", f"-{name}", *aliases, action="store_true", help=help)
+        parser.add_argument(f"--{name}", *aliases, action="store_true", help=help)
 
     parser.add_argument("file", nargs="?", default="-", help="default: standard input")
-    parser.add_argument(
-        "-p", "--pass-pipeline", default="", help="as in 'builtin.module(a,b{x=1})'"
-    )
+    parser.add_argument("-p", "--pass-pipeline", help="as in 'builtin.module(a,b{x=1})'")
     parser.add_argument("-t", dest="format", choices=["mlir", "ascendc"], default="mlir")
     parser.add_argument(
-        "-o", dest="output", action=OutputFile, default="-", help="default: standard output"
+        "-o", "--o", dest="output", action=OutputFile, default="-", help="default: standard output"
     )
     switch("split-input-file", help="treat the parts between '// -----' lines as separate files")
     switch("verify-diagnostics", help="succeed only if the errors are those that comments expect")
@@ -63,7 +63,7 @@ def argument_parser() -> ArgumentParser:
 
 
 def run(args: Namespace) -> int:
-    passes = parse_passes(args.pass_pipeline)
+    passes = _passes(args)
     if args.file == "-":
         if sys.stdin is None:
             raise InputError("standard input is closed", fix="name a file")
@@ -95,6 +95,15 @@ def run(args: Namespace) -> int:
         with replacing(Path(args.output)) as stream:
             stream.write(text.encode())
     return 1 if failures else 0
+
+
+def _passes(args: Namespace) -> list[ModulePass]:
+    if args.pass_pipeline is None:
+        return [make_pass(name, options) for name, options in args.pass_flags]
+    if args.pass_flags:
+        cause = f"--pass-pipeline cannot be combined with the flag --{args.pass_flags[0][0]}"
+        raise UsageError(cause, fix="give all the passes in the pipeline, or all as flags")
+    return parse_passes(args.pass_pipeline)
 
 
 def _split(source: Source) -> Iterator[Source]:
