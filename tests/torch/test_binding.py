@@ -60,6 +60,29 @@ def test_inputs_may_share_memory_and_columns_may_interleave(ops):
     assert pairs.tolist() == [[0, 1], [2, 5], [4, 9]]
 
 
+def test_updated_tensors_may_interleave_but_not_overlap(ops):
+    base, rows = torch.zeros(3, 4), torch.ones(3)
+    ops.add_rows_([base[:, :2], base[:, 2:]], rows)
+    for second in base[:, 1:3], base.view(-1)[2:8].view(3, 2):
+        with pytest.raises(ops.OperatorError, match=r"'tables\[.\]' and 'tables\[.\]' overlap"):
+            ops.add_rows_([base[:, :2], second], rows)
+    assert torch.equal(base, torch.full((3, 4), 1.5))
+
+
+def test_an_input_with_gaps_keeps_its_old_values_under_an_update(ops):
+    base = counting(8)
+    ops.decay_(base[:6:2], base[2::2], RATE, 1.0, shift=0)
+    assert base[::2].tolist() == [0, 2, 6, 10]
+
+
+@pytest.mark.parametrize("length", [1, 3])
+def test_lazily_negated_tensors(length, ops):
+    x, m = (torch.full((length,), value).conj().imag for value in (1j, 4j))
+    assert x.is_neg() and ops.decay(x, m, RATE, shift=0)[0].tolist() == [-3] * length
+    ops.decay_(x, m, RATE, shift=0)
+    assert m.tolist() == [-3] * length
+
+
 REFUSALS = {
     "'*S' is [3] in 'x', but [6] in 'm' (BCAST_BAD_SHAPE)": lambda m: (counting(3), m, RATE),
     "'rate' is a scalar, not [2]": lambda m: (counting(6), m, counting(2)),
@@ -69,6 +92,7 @@ REFUSALS = {
     "'x' and 'm' overlap": lambda m: (m[:4], m[2:], RATE),
     "'m' and 'rate' overlap": lambda m: (counting(6), m, m[5]),
     "its elements share memory": lambda m: (counting(6), m[:1].expand(6), RATE),
+    "'m' is updated in place, but": lambda m: (counting(2, 2), m[::2].unfold(0, 2, 1), RATE),
 }
 
 

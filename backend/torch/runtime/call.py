@@ -11,7 +11,7 @@ from bcast.backend.torch.runtime.description import Input, Operator, Output
 
 class Call:
     def __init__(self, operator: Operator, in_place: bool, arguments: Mapping[str, Any]):
-        self.operator = operator
+        self.operator, self.arguments = operator, arguments
         self.tensors: dict[str, list[torch.Tensor]] = {
             each.name: list(arguments[each.name]) if each.is_list else [arguments[each.name]]
             for each in operator.inputs
@@ -46,6 +46,11 @@ class Call:
         for each in self.operator.inputs:
             for number, tensor in enumerate(self.tensors.get(each.name, ())):
                 yield each, f"{each.name}[{number}]" if each.is_list else each.name, tensor
+
+    def updated_members(self) -> list[tuple[str, torch.Tensor]]:
+        """The tensors that are updated in place, each with its name in messages."""
+        updated = self.updated.values()
+        return [(name, tensor) for each, name, tensor in self.members() if each.name in updated]
 
     def _length(self) -> int:
         lists = (p.name for p in self.operator.inputs if p.is_list and p.name in self.tensors)

@@ -26,8 +26,8 @@ class Device(ABC):
         self.library = Library(path)
 
     def dense(self, tensor: torch.Tensor) -> torch.Tensor:
-        """`tensor` itself if its memory is row-major, and otherwise a copy."""
-        return tensor.contiguous()
+        """Gives `tensor` itself if its memory holds its values in row-major order, or a copy."""
+        return tensor.contiguous().resolve_neg()
 
     @abstractmethod
     def run(
@@ -48,7 +48,7 @@ class Npu(Device):
     def dense(self, tensor: torch.Tensor) -> torch.Tensor:
         if self._torch_npu.get_npu_format(tensor) not in _ROW_MAJOR_FORMATS:
             tensor = self._torch_npu.npu_format_cast(tensor, _ND)
-        return tensor.contiguous()
+        return super().dense(tensor)
 
     def run(
         self,

@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 import torch
 
 from bcast.backend.torch.runtime import abi
-from bcast.backend.torch.runtime.abi import OperatorError
 from bcast.backend.torch.runtime.call import Call
 from bcast.backend.torch.runtime.devices import Device
+from bcast.backend.torch.runtime.updates import check_updates
 
 Addresses = Mapping[int, int | None]
 
 
 def run(call: Call, device: Device) -> object:
-    _check_overlap(call)
+    check_updates(call)
     operator, shapes = call.operator, _infer_shapes(call, device)
     inputs = {
         name: [device.dense(tensor.to(call.device)) for tensor in members]
@@ -63,31 +63,3 @@ def _pointer(members: Sequence[torch.Tensor] | None, is_list: bool, addresses: A
         return None
     described = [abi.describe(tensor, addresses.get(id(tensor))) for tensor in members]
     return ctypes.byref(abi.tensor_list(described) if is_list else described[0])
-
-
-def _check_overlap(call: Call) -> None:
-    """The library may be given copies, and so cannot tell.
-
-    As in PyTorch, only an overlap that is certain is refused. Any other is harmless to the inputs,
-    since a tensor with gaps is copied before the launch.
-    """
-    spans = []
-    for declared, name, tensor in call.members():
-        if tensor.numel() and tensor.device == call.device:
-            is_written = declared.name in call.updated.values()
-            steps = zip(tensor.shape, tensor.stride(), strict=True)
-            if is_written and any(extent > 1 and stride == 0 for extent, stride in steps):
-                cause = f"'{name}' is updated in place, but its elements share memory"
-                raise OperatorError(cause, "BCAST_OVERLAP")
-            size = tensor.nbytes if tensor.is_contiguous() else tensor.element_size()
-            spans.append((tensor.data_ptr(), tensor.data_ptr() + size, name, is_written))
-
-    # Of the spans so far, and of the written ones: the end and the name of the one that ends last.
-    last = last_written = (0, "")
-    for start, end, name, is_written in sorted(spans):
-        other_end, other = last if is_written else last_written
-        if start < other_end:
-            cause = f"'{other}' and '{name}' overlap, and one is updated in place"
-            raise OperatorError(cause, "BCAST_OVERLAP")
-        last = max(last, (end, name))
-        last_written = max(last_written, (end, name)) if is_written else last_written

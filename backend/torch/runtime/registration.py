@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from bcast.backend.torch.runtime import eager, fake
+from bcast.backend.torch.runtime import autograd, eager, fake
 from bcast.backend.torch.runtime.call import Call
 from bcast.backend.torch.runtime.description import Operator
 from bcast.backend.torch.runtime.devices import Devices
@@ -14,21 +14,35 @@ def register(package: str, *operators: Operator) -> Any:
     """Returns `torch.ops.<package>`."""
     devices = Devices(package)
     for operator in operators:
-        _define(f"{package}::{operator.name}", operator.schema, operator, False, devices)
+        _define(package, operator, operator.schema, False, devices)
         if (schema := operator.in_place_schema) is not None:
-            _define(f"{package}::{operator.name}_", schema, operator, True, devices)
+            _define(package, operator, schema, True, devices)
     return getattr(torch.ops, package)
 
 
-def _define(name: str, schema: str, operator: Operator, in_place: bool, devices: Devices) -> None:
+def _define(
+    package: str, operator: Operator, schema: str, in_place: bool, devices: Devices
+) -> None:
+    name = f"{package}::{operator.name}{'_' * in_place}"
     names = [*(p.name for p in operator.inputs), *(p.name for p in operator.attributes)]
 
+    def bind(*args: object, **kwargs: object) -> Call:
+        return Call(operator, in_place, dict(zip(names, args, strict=False), **kwargs))
+
     def run(*args: object, **kwargs: object) -> object:
-        call = Call(operator, in_place, dict(zip(names, args, strict=False), **kwargs))
+        call = bind(*args, **kwargs)
         return eager.run(call, devices[call.device.type])
 
     def run_fake(*args: object, **kwargs: object) -> object:
-        return fake.run(Call(operator, in_place, dict(zip(names, args, strict=False), **kwargs)))
+        return fake.run(bind(*args, **kwargs))
 
     mutated = [p.in_place_of for p in operator.outputs if in_place and p.in_place_of]
-    torch.library.custom_op(name, run, mutates_args=mutated, schema=schema).register_fake(run_fake)
+    definition = torch.library.custom_op(name, run, mutates_args=mutated, schema=schema)
+    definition.register_fake(run_fake)
+    # Kernels in the definition's own library are replaced with it if the package is imported anew.
+    library, overload = definition._lib, definition._opoverload
+    functional = getattr(getattr(torch.ops, package), operator.name).default
+    autograd.register(library, overload, functional, bind)
+    # PyTorch's fallback for lazily negated tensors fails on one that is updated. `Device.dense`
+    # resolves them in its place.
+    library.impl(overload, torch.library.fallthrough_kernel, "Negative")

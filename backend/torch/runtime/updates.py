@@ -1,0 +1,121 @@
+"""Checks that the tensors of a call can be updated in place.
+
+The library may be given dense copies of them, and so cannot tell whether they overlap.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import torch
+
+from bcast.backend.torch.runtime.abi import OperatorError
+from bcast.backend.torch.runtime.call import Call
+
+
+class _Layout(NamedTuple):
+    """Where the elements of a tensor lie, in bytes."""
+
+    start: int
+    element_size: int
+    axes: tuple[tuple[int, int], ...]
+    """The stride and the extent of each axis that is longer than 1, by rising stride."""
+    name: str
+
+    @classmethod
+    def of(cls, name: str, tensor: torch.Tensor) -> "_Layout":
+        size = tensor.element_size()
+        axes = zip(tensor.stride(), tensor.shape, strict=True)
+        in_bytes = sorted((stride * size, extent) for stride, extent in axes if extent > 1)
+        return cls(tensor.data_ptr(), size, tuple(in_bytes), name)
+
+    @property
+    def end(self) -> int:
+        return self.start + self.element_size + sum(stride * (n - 1) for stride, n in self.axes)
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether each axis steps over all the axes before it, so that no two elements meet."""
+        return all(
+            self.start + stride >= self._replace(axes=self.axes[:position]).end
+            for position, (stride, _) in enumerate(self.axes)
+        )
+
+    def addresses(self) -> torch.Tensor:
+        found = torch.tensor([self.start], device="cpu")
+        for stride, extent in self.axes:
+            found = (found[:, None] + stride * torch.arange(extent, device="cpu")).flatten()
+        return found
+
+
+def check_updates(call: Call) -> None:
+    for name, tensor in call.updated_members():
+        if tensor.is_inference() and not torch.is_inference_mode_enabled():
+            raise RuntimeError(
+                f"'{name}' is an inference tensor, and can be updated only in inference mode"
+            )
+    _check_dense_overlap(call)
+    layouts = [_Layout.of(name, t) for name, t in call.updated_members() if t.numel()]
+    for group in _interleaved(layouts):
+        if len(group) > 1 or not group[0].is_nested:
+            _check_disjoint(tuple(p._replace(start=p.start - group[0].start) for p in group))
+
+
+def _check_dense_overlap(call: Call) -> None:
+    """Refuses an updated tensor that certainly overlaps another argument, as PyTorch does.
+
+    Any other overlap with an input is harmless, since a tensor with gaps is copied before the
+    launch.
+    """
+    spans = []
+    for declared, name, tensor in call.members():
+        if tensor.numel() and tensor.device == call.device:
+            is_written = declared.name in call.updated.values()
+            size = tensor.nbytes if tensor.is_contiguous() else tensor.element_size()
+            spans.append((tensor.data_ptr(), tensor.data_ptr() + size, name, is_written))
+
+    # Of the spans so far, and of the written ones: the end and the name of the one that ends last.
+    last = last_written = (0, "")
+    for start, end, name, is_written in sorted(spans):
+        other_end, other = last if is_written else last_written
+        if start < other_end:
+            raise _overlap(other, name)
+        last = max(last, (end, name))
+        last_written = max(last_written, (end, name)) if is_written else last_written
+
+
+def _interleaved(layouts: list[_Layout]) -> Iterator[list[_Layout]]:
+    """Groups the layouts whose ranges of addresses meet."""
+    group: list[_Layout] = []
+    end = 0
+    for layout in sorted(layouts):
+        if group and layout.start >= end:
+            yield group
+            group = []
+        group.append(layout)
+        end = max(end, layout.end)
+    if group:
+        yield group
+
+
+# This sorts the address of every element, and an optimizer passes the same layouts at each step.
+@lru_cache(maxsize=1024)
+def _check_disjoint(layouts: tuple[_Layout, ...]) -> None:
+    for layout in layouts:
+        # An expanded tensor may have far more elements than memory could list.
+        if any(stride == 0 for stride, _ in layout.axes):
+            raise _overlap(layout.name, layout.name)
+    addresses = [layout.addresses() for layout in layouts]
+    starts, order = torch.cat(addresses).sort(stable=True)
+    owners = torch.cat([torch.full_like(each, n) for n, each in enumerate(addresses)])[order]
+    sizes = starts.new_tensor([layout.element_size for layout in layouts])[owners]
+    if len(clashes := (starts.diff() < sizes[:-1]).nonzero()):
+        first = int(clashes[0])
+        raise _overlap(*(layouts[n].name for n in owners[first : first + 2].tolist()))
+
+
+def _overlap(first: str, second: str) -> OperatorError:
+    cause = f"'{first}' and '{second}' overlap, and one is updated in place"
+    if first == second:
+        cause = f"'{first}' is updated in place, but its elements share memory"
+    return OperatorError(cause, "BCAST_OVERLAP")
