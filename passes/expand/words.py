@@ -7,6 +7,8 @@ goes through an f32, where a product with a power of two shifts it exactly.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
@@ -16,7 +18,8 @@ from bcast.passes.expand.floats import SIGN_BIT
 
 _LOW_31 = 2**31 - 1
 _LOW_16 = 2**16 - 1
-_EXACT_IN_F32 = 2**24
+_PIECE_BITS = 24
+_EXACT_IN_F32 = 2**_PIECE_BITS
 
 
 class Words(NamedTuple):
@@ -27,7 +30,7 @@ class Words(NamedTuple):
     def of(x: Lanes) -> Words:
         builder = x.builder
         if x.constant is not None:
-            low, high = (int(x.constant) - SIGN_BIT) % 2**32 + SIGN_BIT, int(x.constant) >> 32
+            low, high = low_word(int(x.constant)), int(x.constant) >> 32
             return Words(builder.constant(low, I32), builder.constant(high, I32))
         if (small := _small(x)) is not None:
             return Words(small, small >> 31)
@@ -46,6 +49,26 @@ class Words(NamedTuple):
         for part, lanes in ("low", self.low), ("high", self.high), ("joined", x):
             x.builder.known[part, x.value] = lanes.value
         return x
+
+
+def low_word(number: int) -> int:
+    """Returns the low 32 bits of a number, read as signed."""
+    return (number - SIGN_BIT) % 2**32 + SIGN_BIT
+
+
+def needs_words(x: Lanes) -> bool:
+    """Tells whether this is an i64, on a chip that computes with its two words."""
+    return x.element is I64 and x.builder.has("saturate", I64, I32)
+
+
+def shifted_down(x: Lanes, count: int) -> Lanes:
+    """Returns `x >> count`. Moving its pieces is quicker than splitting and joining its words."""
+    if _is_in_words(x) or _small(x) is not None:
+        return x >> count
+    starts = range(count, 64, _PIECE_BITS)
+    masks = [*((_EXACT_IN_F32 - 1) << start for start in starts[:-1]), -1 << starts[-1]]
+    pieces = (((x & _mask(x, mask)).cast(F32) * 2.0**-count).cast(I64) for mask in masks)
+    return reduce(or_, pieces)
 
 
 def _mask(beside: Lanes, bits: int) -> Lanes:

@@ -43,33 +43,47 @@ def unsigned_less(a: Term, b: Term) -> Term:
 
 
 def divide(a: Term, b: Term) -> Term:
-    """Toward zero."""
-    return (a - a.apply("fmod", b)).apply("floor_div", b)
+    """Rounds toward zero. `floor_div` and `mod` of the same operands share one division."""
+    floor = a.apply("floor_div", b)
+    return floor + ((floor < 0) & a.apply("mod", b).cast(BOOL)).cast(a.element)
 
 
 def ceil_divide(a: Term, b: Term) -> Term:
     return a.apply("floor_div", b) + a.apply("mod", b).cast(BOOL).cast(a.element)
 
 
-def divide_unsigned(a: Term, b: Term) -> Term:
-    if a.element is not I64:
-        return wrapped(as_unsigned(a).apply("floor_div", as_unsigned(b)), a.element)
+def _divided_unsigned(a: Term, b: Term) -> tuple[Term, Term]:
+    """Returns the quotient and the remainder, which are both 0 for a divisor of 0."""
+    if a.element not in (I32, I64):
+        x, y = as_unsigned(a), as_unsigned(b)
+        return wrapped(x.apply("floor_div", y), a.element), wrapped(x.apply("mod", y), a.element)
+    if b.constant is not None and b.constant > 1 and int(b.constant).bit_count() == 1:
+        count = a.like(int(b.constant).bit_length() - 1)
+        return shift_right_unsigned(a, count), a & (int(b.constant) - 1)
     # Half of `a` is positive, and twice its quotient falls short by one at most.
     estimate = (halved(a).apply("floor_div", b) * 2).where(b >= 0, 0)
-    return estimate.where(unsigned_less(a - estimate * b, b), estimate + 1)
+    left, is_defined = a - estimate * b, b.cast(BOOL)
+    is_short = ~unsigned_less(left, b) & is_defined
+    remainder = (left - b).where(is_short, left).where(is_defined, 0)
+    return (estimate + 1).where(is_short, estimate), remainder
+
+
+def divide_unsigned(a: Term, b: Term) -> Term:
+    return _divided_unsigned(a, b)[0]
 
 
 def remainder_unsigned(a: Term, b: Term) -> Term:
-    return a ^ a if a.element is BOOL else a - divide_unsigned(a, b) * b
+    return _divided_unsigned(a, b)[1]
 
 
 def ceil_divide_unsigned(a: Term, b: Term) -> Term:
-    return divide_unsigned(a, b) + remainder_unsigned(a, b).cast(BOOL).cast(a.element)
+    quotient, remainder = _divided_unsigned(a, b)
+    return quotient + remainder.cast(BOOL).cast(a.element)
 
 
 def halved(x: Term) -> Term:
-    """Of an unsigned `i64`."""
-    return x.apply("shr", 1) & I64.values[-1]
+    """Reads `x` as unsigned."""
+    return x.apply("shr", 1) & x.element.values[-1]
 
 
 def shift_right_unsigned(x: Term, count: Term) -> Term:

@@ -54,14 +54,6 @@ def test_the_manuals_table_is_true():
                 assert found == listed, (target, expression)
 
 
-def test_a_refusal_names_the_operation_the_type_and_a_way_out():
-    with pytest.raises(InputError) as refusal:
-        compile(source_of("i64", ["a + a // b"]), target="ascend910b")
-    place, _, caret, fix = str(refusal.value).splitlines()
-    assert place.startswith("<source>:5:12: error: ascend910b cannot compute 'floor_div' on i64")
-    assert caret.strip() == "^" and "i32" in fix and "f32" in fix
-
-
 def _floor_div(a, b):
     return a // b if b else 0
 
@@ -93,6 +85,7 @@ def test_integers_are_exact(dtype):
     drawn = rng.integers(-(2**63), 2**63, (2, 501)) >> rng.integers(64 - bits, 64, (2, 501))
     pairs = np.reshape(np.meshgrid(EDGES, EDGES), (2, -1))
     a, b = np.concatenate([pairs, drawn], axis=1).astype(DTYPES[dtype])
+    # test_division.py divides i64.
     wanted = [each for each in EXPECTED if dtype != "i64" or not re.search("//|%", each)]
     kernel = compile(source_of(dtype, wanted, a.size), target="ascend910b", cores=1)
     outputs = kernel.run({"a": a, "b": b, "s": a[5]})

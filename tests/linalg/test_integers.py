@@ -6,7 +6,7 @@ from math import ceil, floor, trunc
 
 import numpy as np
 import pytest
-from programs import DTYPES, apply, assert_same, pairs, run, tensor
+from programs import DTYPES, apply, assert_same, formula, pairs, run, tensor
 
 SIGNED = {
     **{"addi": operator.add, "subi": operator.sub, "muli": operator.mul},
@@ -41,8 +41,8 @@ def stored(numbers, bits):
     return np.array([signed(n, bits) for n in numbers]).astype(DTYPES[f"i{bits}"])
 
 
-def check(table, read, a, b, bits):
-    results = apply({f"arith.{name} %a, %b : $A": f"i{bits}" for name in table}, a, b)
+def check(table, read, a, b, bits, **options):
+    results = apply({f"arith.{name} %a, %b : $A": f"i{bits}" for name in table}, a, b, **options)
     for (name, function), result in zip(table.items(), results, strict=True):
         exact = [function(read(x, bits), read(y, bits)) for x, y in zip(a, b, strict=True)]
         assert_same(result, stored(exact, bits), name)
@@ -53,6 +53,28 @@ def check(table, read, a, b, bits):
 def test_arithmetic(table, read, bits):
     a, b = pairs(edges(bits), f"i{bits}")
     check(table, read, a[b != 0], b[b != 0], bits)
+
+
+@pytest.mark.parametrize("bits", WIDTHS)
+@pytest.mark.parametrize(("table", "read"), [(SIGNED, signed), (UNSIGNED, unsigned)])
+def test_division_on_the_910b(table, read, bits):
+    def or_zero(function):
+        return lambda a, b: function(a, b) if b else 0
+
+    divisions = {name: or_zero(f) for name, f in table.items() if "div" in name or "rem" in name}
+    check(divisions, read, *pairs(edges(bits), f"i{bits}"), bits, target="ascend910b")
+
+
+@pytest.mark.parametrize(("bits", "divisor"), [(32, 8), (32, -3), (64, 2**40), (64, 7), (8, -128)])
+def test_unsigned_division_by_a_constant(bits, divisor):
+    a = stored(edges(bits), bits)
+    body = f"""%n = arith.constant dense<{divisor}> : $T
+    %q = arith.divui %a, %n : $T
+    %m = arith.remui %a, %n : $T
+    %r = arith.xori %q, %m : $T"""
+    (result,) = run(formula(body, a), a, target="ascend910b")
+    exact = [operator.xor(*divmod(unsigned(x, bits), unsigned(divisor, bits))) for x in a]
+    assert_same(result, stored(exact, bits))
 
 
 @pytest.mark.parametrize("bits", WIDTHS)
