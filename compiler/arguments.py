@@ -11,7 +11,7 @@ from typing import Any
 from xdsl.passes import ModulePass
 
 from bcast.dialects.elements import INPUT_ELEMENTS
-from bcast.dialects.shapes import Shape
+from bcast.dialects.shapes import ShapePattern
 from bcast.support.errors import UsageError, suggest
 from bcast.support.source import Source
 
@@ -56,15 +56,15 @@ def types_of(given: object) -> dict[str, str]:
     return {variable: _TYPE_NAMES.get(name, name) for variable, name in names.items()}
 
 
-def shapes_of(given: object) -> dict[str, Shape]:
+def shapes_of(given: object) -> dict[str, ShapePattern]:
     return {name: _shape(name, extents) for name, extents in by_name(given, "shapes").items()}
 
 
-def _shape(name: str, extents: Any) -> Shape:
+def _shape(name: str, extents: Any) -> ShapePattern:
     try:
-        return tuple(map(operator.index, extents))
+        return tuple("?" if n is None or n == "?" else operator.index(n) for n in extents)
     except TypeError:
-        cause = f"the shape of '{name}' must be a sequence of integers, not {extents!r}"
+        cause = f"the shape of '{name}' must be a sequence of integers and Nones, not {extents!r}"
         raise UsageError(cause) from None
 
 

@@ -23,7 +23,7 @@ from bcast.compiler.pipeline import Pipeline, run_steps, steps_of
 from bcast.compiler.presets import DEFAULT_PRESET
 from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.registry import full_context
-from bcast.dialects.shapes import is_static
+from bcast.dialects.shapes import is_ranked, is_static
 from bcast.dialects.signature import Signature
 from bcast.dialects.verification import verify
 from bcast.frontend.specialize import bind_shapes
@@ -39,7 +39,7 @@ def compile(
     target: str | PathLike[str] | None = None,
     preset: str = DEFAULT_PRESET,
     dtype: object = None,
-    shapes: Mapping[str, Sequence[int]] | None = None,
+    shapes: Mapping[str, Sequence[int | str | None]] | None = None,
     attrs: Mapping[str, float | str] | None = None,
     absent: Collection[str] = (),
     dynamic: bool = False,
@@ -84,5 +84,11 @@ def compile(
 
 
 def _known_shapes(entry: FuncOp, given: Shapes, attrs: Mapping[str, float]) -> Shapes:
+    """The inputs' shapes that are static, or that are given in part."""
     inputs = bind_shapes(entry, given, attrs).given_inputs
-    return {tensor.name: tensor.shape for tensor in inputs if is_static(tensor.shape)}
+    is_known = is_static if all(map(is_static, given.values())) else is_ranked
+    return {
+        tensor.name: tuple(n if isinstance(n, int) else "?" for n in tensor.shape)
+        for tensor in inputs
+        if is_known(tensor.shape)
+    }

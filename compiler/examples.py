@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping
 
 from bcast.dialects.binding import with_shapes
 from bcast.dialects.sample_shapes import with_sample_shapes
-from bcast.dialects.shapes import Shape, is_static
+from bcast.dialects.shapes import ShapePattern, is_static
 from bcast.dialects.signature import Signature
 from bcast.support.errors import UsageError, suggest
 
-Shapes = dict[str, Shape]
+Shapes = dict[str, ShapePattern]
 
 _FURTHER_MEMBERS = ((5, 77), (3, 0))
 """The last extents of a list's members after the first, where the caller gives none."""
@@ -33,7 +33,7 @@ def split_by_member(signature: Signature, given: Shapes) -> tuple[Shapes, list[S
 
 
 def example_call(
-    signature: Signature, shapes: Mapping[str, Shape], absent: Collection[str]
+    signature: Signature, shapes: Mapping[str, ShapePattern], absent: Collection[str]
 ) -> Signature:
     """An optional input with no shape is absent too, once the required ones have theirs."""
     inputs = signature.given_inputs

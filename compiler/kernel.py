@@ -26,7 +26,7 @@ from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.binding import with_shapes
 from bcast.dialects.host_calls import callees
 from bcast.dialects.records import target_of
-from bcast.dialects.shapes import Shape
+from bcast.dialects.shapes import ShapePattern
 from bcast.dialects.signature import Signature
 from bcast.support.errors import UsageError, suggest
 from bcast.support.progress import Progress, silent
@@ -47,10 +47,10 @@ class Kernel:
         self,
         module: ModuleOp,
         formula: FuncOp | None,
-        shapes: Mapping[str, Shape],
+        shapes: Mapping[str, ShapePattern],
         attrs: Mapping[str, float | str] = {},
         absent: Collection[str] = (),
-        further_members: Sequence[Mapping[str, Shape]] = (),
+        further_members: Sequence[Mapping[str, ShapePattern]] = (),
     ):
         self.module = module
         """The final IR."""

@@ -13,7 +13,7 @@ from bcast.dialects.foreign.calls import callee, is_private
 from bcast.dialects.foreign.refusals import require_values
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import VARIANT_OF
-from bcast.dialects.shapes import Shape
+from bcast.dialects.shapes import ShapePattern
 from bcast.frontend.specialize import bind_shapes, specialize
 from bcast.passes.base import tensor_functions
 from bcast.passes.import_linalg import import_linalg
@@ -110,7 +110,7 @@ def symbols_in(holder: Operation) -> Iterator[str]:
                 pending += each.data.values()
 
 
-def fix_shapes(operator: FuncOp, shapes: Mapping[str, Shape]) -> None:
+def fix_shapes(operator: FuncOp, shapes: Mapping[str, ShapePattern]) -> None:
     """What is already lowered stays as it is, if it takes these shapes."""
     if operator.function_type.outputs.data:
         if shapes:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from bcast.dialects import shapes
 from bcast.dialects.product import EXTENT_LIMIT
 from bcast.dialects.product_frame import product_frame
-from bcast.dialects.shapes import Shape, ShapePattern, show
+from bcast.dialects.shapes import ShapePattern, show
 from bcast.dialects.signature import Input, Output, Parameter, Signature
 from bcast.dialects.views import Along, Index, Remote, View, ViewError
 from bcast.support.errors import InputError, UsageError, suggest
@@ -22,20 +22,19 @@ class ShapeError(InputError):
 
 def with_shapes(
     signature: Signature,
-    given: Mapping[str, Shape],
+    given: Mapping[str, ShapePattern],
     attrs: Mapping[str, object] = {},
     absent: Collection[str] = (),
 ) -> Signature:
     """`given` holds shapes of inputs, of `*S` variables, or of named extents.
 
-    Of `attrs`, only the axes of views matter. An `absent` input becomes a scalar.
+    An extent that is given as "?" stays as it is declared. Of `attrs`, only the axes of views
+    matter. An `absent` input becomes a scalar.
     """
     signature = _without(signature, absent) if absent else signature
     variables = _Variables(signature, given)
     inputs = {
-        p.name: p
-        if p.scalar or p.view
-        else replace(p, shape=given[p.name] if p.name in given else variables.substitute(p.shape))
+        p.name: p if p.scalar or p.view else replace(p, shape=variables.shape_of(p))
         for p in signature.inputs
     }
     try:
@@ -136,13 +135,14 @@ def _is_variable(extent: int | str) -> bool:
 
 
 class _Variables:
-    def __init__(self, signature: Signature, given: Mapping[str, Shape]):
-        self._bound: dict[int | str, tuple[Shape, str]] = {}
+    def __init__(self, signature: Signature, given: Mapping[str, ShapePattern]):
+        self._bound: dict[int | str, tuple[ShapePattern, str]] = {}
+        self._given = given
         inputs = {tensor.name: tensor for tensor in signature.given_inputs}
         extents = (extent for tensor in signature.inputs for extent in tensor.shape)
         named = {str(extent).lstrip("*"): extent for extent in extents if _is_variable(extent)}
         for name, shape in given.items():
-            if any(not 0 <= extent <= LARGEST_EXTENT for extent in shape):
+            if any(isinstance(n, int) and not 0 <= n <= LARGEST_EXTENT for n in shape):
                 raise UsageError(f"the shape of '{name}' has an extent below 0 or above 2^62")
             if name in inputs:
                 self._match(inputs[name], shape)
@@ -154,34 +154,39 @@ class _Variables:
             else:
                 self._bind(named[name], shape, name)
 
-    def substitute(self, pattern: ShapePattern) -> ShapePattern:
-        parts = (self._bound[each][0] if each in self._bound else (each,) for each in pattern)
-        return tuple(extent for part in parts for extent in part)
+    def shape_of(self, tensor: Input) -> ShapePattern:
+        parts = (self._bound[each][0] if each in self._bound else (each,) for each in tensor.shape)
+        declared = tuple(extent for part in parts for extent in part)
+        if (given := self._given.get(tensor.name)) is None:
+            return declared
+        spelled = shapes.trailing(declared)
+        return _refined(("?",) * (len(given) - len(spelled)) + spelled, given)
 
-    def _match(self, tensor: Input, shape: Shape) -> None:
+    def _match(self, tensor: Input, shape: ShapePattern) -> None:
         if tensor.scalar:
-            if set(shape) - {1}:
+            if set(shape) - {1, "?"}:
                 raise ShapeError(tensor.name, f"'{tensor.name}' is a scalar, not {show(shape)}")
             return
         spelled = shapes.trailing(tensor.shape)
         leading = len(shape) - len(spelled)
-        pairs = list(zip(spelled, shape[leading:], strict=False))
-        if (
-            leading < 0
-            or (leading > 0 and shapes.is_ranked(tensor.shape))
-            or any(isinstance(declared, int) and declared != extent for declared, extent in pairs)
-        ):
+        if not shapes.may_be_equal(tensor.shape, shape):
             cause = f"'{tensor.name}' is declared {show(tensor.shape)}, but is given {show(shape)}"
             raise ShapeError(tensor.name, cause)
         if not shapes.is_ranked(tensor.shape):
             self._bind(tensor.shape[0], shape[:leading], tensor.name)
-        for declared, extent in pairs:
+        for declared, extent in zip(spelled, shape[leading:], strict=True):
             self._bind(declared, (extent,), tensor.name)
 
-    def _bind(self, variable: int | str, value: Shape, by: str) -> None:
-        if _is_variable(variable):
-            first, first_by = self._bound.setdefault(variable, (value, by))
-            if first != value:
-                here, there = f"{show(value)} in '{by}'", f"{show(first)} in '{first_by}'"
-                fix = shapes.FOR_ANY_EXTENT if variable == "None" else None
-                raise ShapeError(by, f"'{variable}' is {there}, but {here}", fix)
+    def _bind(self, variable: int | str, value: ShapePattern, by: str) -> None:
+        is_one_extent = not str(variable).startswith("*")
+        if not _is_variable(variable) or (is_one_extent and value == ("?",)):
+            return
+        first, first_by = self._bound.get(variable, (value, by))
+        if not shapes.may_be_equal(first, value):
+            here, there = f"{show(value)} in '{by}'", f"{show(first)} in '{first_by}'"
+            raise ShapeError(by, f"'{variable}' is {there}, but {here}")
+        self._bound[variable] = _refined(first, value), first_by
+
+
+def _refined(known: ShapePattern, given: ShapePattern) -> ShapePattern:
+    return tuple(old if new == "?" else new for old, new in zip(known, given, strict=True))

@@ -15,7 +15,6 @@ from xdsl.dialects.builtin import DYNAMIC_INDEX, TensorType, UnrankedTensorType,
 from xdsl.ir import Attribute
 
 MAX_RANK = 8
-FOR_ANY_EXTENT = "write ? for any extent"
 
 Shape: TypeAlias = tuple[int, ...]
 ShapePattern: TypeAlias = tuple[int | str, ...]

@@ -2,7 +2,6 @@
 
 import re
 
-from bcast.dialects.shapes import FOR_ANY_EXTENT
 from bcast.support.errors import suggest
 from bcast.support.lookalikes import ascii_fix
 
@@ -28,7 +27,7 @@ _FIXES = {
     rf"\sif\s((?!else).)*{_HERE}\s*($|[;}})])": "write a if condition else b",
     rf"{_START}{_HERE}/[/*]": "a comment starts with #",
     rf"^\s*{_HERE}[-+*/&|]|[-+*/&|]\s*{_HERE}\s*$": "bracket an expression that spans lines",
-    rf":\s*\w+\[[^]]*{_HERE}-1": FOR_ANY_EXTENT,
+    rf":\s*\w+\[[^]]*{_HERE}-1": "write ? for any extent",
     rf":\s*\w+(\s*{_HERE}[(<]|\[[^]]*{_HERE}x)": "write a shape as in f32[4, 8]",
     rf"{_START}inputs?\s+{_HERE}": "did you mean 'in'?",
     rf"{_START}attr\s+\w+\s*{_HERE}=": "give its type, as in 'attr a : float = 0.5'",

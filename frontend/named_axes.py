@@ -46,9 +46,7 @@ def _on_two_axes(
     cause = f"'{extent.text}' lies on two axes: {both}."
     cause += " Broadcasting aligns shapes at their last axis"
     (_, shorter), (farther, _) = sorted((first, second))
-    if extent.text == "None":
-        fix = shapes.FOR_ANY_EXTENT
-    elif first.owner == second.owner:
+    if first.owner == second.owner:
         fix = "give each axis a name of its own"
     elif shorter not in signature.input_named:
         fix = f"give '{second.owner}' the product's order of axes"

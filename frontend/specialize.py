@@ -14,7 +14,7 @@ from bcast.dialects.elements import element_type
 from bcast.dialects.locations import error_at
 from bcast.dialects.matmul import MatmulOp
 from bcast.dialects.parameters import DEFAULT, INPLACE, SHAPE, VIEWED
-from bcast.dialects.shapes import Shape
+from bcast.dialects.shapes import ShapePattern
 from bcast.dialects.signature import Input, Output, Signature
 from bcast.dialects.view_attributes import VIEW
 
@@ -22,7 +22,7 @@ _REWRITTEN = (SHAPE, DEFAULT, VIEW, VIEWED)
 
 
 def bind_shapes(
-    func: FuncOp, given: Mapping[str, Shape], attrs: Mapping[str, object] = {}
+    func: FuncOp, given: Mapping[str, ShapePattern], attrs: Mapping[str, object] = {}
 ) -> Signature:
     """`func`'s signature at those shapes. An error points at the input's declaration."""
     signature = Signature.of(func)
@@ -33,7 +33,7 @@ def bind_shapes(
         raise error_at(arguments.get(error.culprit, func), error.cause, error.fix) from None
 
 
-def specialize(func: FuncOp, given: Mapping[str, Shape]) -> None:
+def specialize(func: FuncOp, given: Mapping[str, ShapePattern]) -> None:
     bound = bind_shapes(func, given)
     if bound != Signature.of(func):
         retype(func, bound)

@@ -99,7 +99,8 @@ class TreeBuilder(Transformer[Token, Any]):
     def extent(self, *tokens: Token) -> syntax.Name | syntax.Number:
         if tokens[0].type == "NUMBER":
             return _number(tokens[0])
-        return syntax.Name("".join(tokens), tokens[0].start_pos or 0)
+        text = "".join(tokens)
+        return syntax.Name("?" if text == "None" else text, tokens[0].start_pos or 0)
 
     def range(self, *ends: syntax.Expression) -> tuple[syntax.Expression, ...]:
         return ends

@@ -47,7 +47,7 @@ def add_source_options(parser: ArgumentParser) -> None:
         action=ValuePerName,
         default={},
         type=_shape,
-        help="the shape of an input or of a shape variable; NAME= is rank 0",
+        help="the shape of an input or of a shape variable; ? or None is open, NAME= is rank 0",
     )
 
 
@@ -119,12 +119,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def _shape(text: str) -> tuple[str, tuple[int, ...]]:
+def _shape(text: str) -> tuple[str, tuple[int | str, ...]]:
     name, equals, listed = text.partition("=")
     extents = [extent.strip() for extent in listed.strip("[]() ").split(",") if extent.strip()]
-    if not (name and equals and all(extent.isdecimal() for extent in extents)):
+    if not (name and equals and all(n.isdecimal() or n in ("?", "None") for n in extents)):
         raise ArgumentTypeError(f"expected NAME=2,3 or, for rank 0, NAME= but found '{text}'")
-    return name, tuple(map(int, extents))
+    return name, tuple(int(n) if n.isdecimal() else "?" for n in extents)
 
 
 def _attribute(text: str) -> tuple[str, str]:

@@ -143,7 +143,7 @@ def test_another_spelling_gives_the_same_ir(pasted, plain):
         ("a, y = np.split(x, 2)", "would take axis 0"),
         ("in w : f32[4x4]", "f32[4, 8]"),
         ("in w : f32(4, 4)", "f32[4, 8]"),
-        ("in w : f32[None, None]; y = x", "write ? for any extent"),
+        ("in w : f32[-1, 4]; y = x", "write ? for any extent"),
         ("input w : f32[4]", "did you mean 'in'?"),
     ],
 )
