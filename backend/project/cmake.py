@@ -33,13 +33,20 @@ cmake_minimum_required(VERSION 3.16)
 option(BCAST_CPU "Build for this computer's CPU, against the model in cpu/" OFF)
 
 if(BCAST_CPU)
-    set(CMAKE_BUILD_TYPE Debug CACHE STRING "The build type")
+    set(default_build_type RelWithDebInfo)
     project(@name LANGUAGES CXX)
 else()
+    set(default_build_type Release)
     # Not a cached option: the kernels are right for this architecture alone.
     set(CMAKE_ASC_ARCHITECTURES "@arch")
     find_package(ASC REQUIRED)
     project(@name LANGUAGES ASC CXX)
+endif()
+
+# With no build type, nothing is optimised. A parent project's choice stands, even if it is none.
+if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR AND NOT CMAKE_BUILD_TYPE
+   AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE ${default_build_type} CACHE STRING "The build type" FORCE)
 endif()
 
 set(CMAKE_CXX_STANDARD 17)
