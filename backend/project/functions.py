@@ -131,7 +131,8 @@ class BodyPrinter:
             case ub.CoreCountOp():
                 cores = scalars.bind(op.result)
                 out.line(f"int64_t {cores} = 0;")
-                out.line(f"BCAST_TRY(bcast::CoreCount({_CORE_COUNTS[op.kind]}, &{cores}));")
+                kind = _CORE_COUNTS[op.kind]
+                out.line(f"BCAST_TRY(bcast::CoreCount({kind}, stream, &{cores}));")
             case ub.FrameQuery():
                 scalars.declare(op.results[0], Expression(self._frame_query(op)))
             case _ if isinstance(op, ring.HOST_OPS):
@@ -162,7 +163,9 @@ class BodyPrinter:
         if entry.generic is not None:
             arguments.append("is_bf16")
         arguments += self.texts(op.arguments[a.index] for a in printed_arguments(op.kernel))
+        self.out.line("bcast::SetAsideEarlierError();")
         self.out.call(entry.launcher, *arguments)
+        self.out.line(f'BCAST_TRY(bcast::CheckQueued("{entry.name}"));')
 
     def _frame_query(self, op: ub.FrameQuery) -> str:
         of = op.results[0].type

@@ -35,7 +35,7 @@ def test_a_failure_at_each_acl_call(kernel, tmp_path, monkeypatch):
     ended, sequence = run()
     assert ended.returncode == 0
     assert sequence[:2] == ["aclInit", "aclrtSetDevice"]
-    assert len(set(sequence)) == 12
+    assert len(set(sequence)) == 14
     for number, call in enumerate(sequence):
         monkeypatch.setenv("BCAST_CPU_FAIL_CALL", str(number + 1))
         ended, calls = run()

@@ -76,6 +76,10 @@ const char* bcast_status_message(bcast_status status);
 /* The details of this thread's latest failure: which tensor, or which ACL call and its code. */
 const char* bcast_last_error(void);
 
+/* To see whether its own kernel is refused, a launch takes any error that the thread has left unread
+ * out of aclrtGetLastError. This gives the latest such code, or 0, and forgets it. */
+int32_t bcast_take_earlier_acl_error(void);
+
 #ifdef __cplusplus
 }
 #endif

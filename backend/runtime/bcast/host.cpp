@@ -57,11 +57,6 @@ bool Overlap(const bcast_tensor& a, const bcast_tensor& b)
     return StartOf(a) <= StartOf(b) ? StartOf(b) - StartOf(a) < ByteSize(a) : StartOf(a) - StartOf(b) < ByteSize(b);
 }
 
-bcast_status CheckAcl(const char* call, aclError code)
-{
-    return code == ACL_SUCCESS ? BCAST_OK : Fail(BCAST_ACL_FAILED, "%s failed with code %d", call, code);
-}
-
 int64_t ElementCount(const bcast_shape& shape)
 {
     // Unsigned, because extents beside a 0 may be of any size.
@@ -115,17 +110,6 @@ bcast_status CheckTensors(Span<Input> inputs, Span<Output> outputs, const bcast_
     }
     for (const Output& output : outputs) {
         BCAST_TRY(CheckOverlap(output, inputs, outputs));
-    }
-    return BCAST_OK;
-}
-
-bcast_status CoreCount(aclrtDevAttr kind, int64_t* cores)
-{
-    int32_t device = 0;
-    BCAST_TRY(CheckAcl("aclrtGetDevice", aclrtGetDevice(&device)));
-    BCAST_TRY(CheckAcl("aclrtGetDeviceInfo", aclrtGetDeviceInfo(static_cast<uint32_t>(device), kind, cores)));
-    if (*cores < 1) {
-        return Fail(BCAST_ACL_FAILED, "aclrtGetDeviceInfo reported %lld cores", static_cast<long long>(*cores));
     }
     return BCAST_OK;
 }

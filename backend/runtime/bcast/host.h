@@ -1,10 +1,10 @@
-// What the host code of every operator needs: checks on a call, and the device's core count.
+// What the host code of every operator needs: checks on a call, and the headers for the rest.
 #pragma once
 
 #include <algorithm>
 
-#include "acl/acl.h"
 #include "dtypes.h"
+#include "enqueue.h"
 #include "frame.h"
 #include "lists.h"
 #include "product_frame.h"
@@ -31,11 +31,6 @@ bcast_status ChooseMode(const char* name, const char* given, std::initializer_li
 void* DataOf(Span<Input> inputs, const Input& input);
 
 int64_t ElementCount(const bcast_shape& shape);
-
-bcast_status CheckAcl(const char* call, aclError code);
-
-// Asks the calling thread's device, which must already be set.
-bcast_status CoreCount(aclrtDevAttr kind, int64_t* cores);
 
 // Of tensors whose types and shapes are valid.
 size_t ByteSize(const bcast_tensor& tensor);

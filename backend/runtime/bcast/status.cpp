@@ -20,7 +20,7 @@ StatusText TextOf(bcast_status status)
         case BCAST_BAD_DTYPE: return {"BCAST_BAD_DTYPE", "a tensor has a type that the operator does not take"};
         case BCAST_BAD_SHAPE: return {"BCAST_BAD_SHAPE", "a tensor has a shape that the operator does not take"};
         case BCAST_OVERLAP: return {"BCAST_OVERLAP", "an output overlaps another tensor"};
-        case BCAST_ACL_FAILED: return {"BCAST_ACL_FAILED", "a call to the ACL runtime failed"};
+        case BCAST_ACL_FAILED: return {"BCAST_ACL_FAILED", "the ACL runtime failed a call, or cannot launch the kernel"};
         case BCAST_BAD_ATTRIBUTE: return {"BCAST_BAD_ATTRIBUTE", "a mode is unknown, or an axis is out of range"};
         case BCAST_HCCL_FAILED: return {"BCAST_HCCL_FAILED", "a call to HCCL failed"};
         case BCAST_BAD_RING: return {"BCAST_BAD_RING", "the ring or its workspace does not fit this call"};

@@ -146,7 +146,8 @@ bcast_status WorkspaceSize(const Needs& needs, size_t* bytes)
         return Fail(BCAST_NULL_POINTER, "the place for the size is null");
     }
     int64_t cores = 0;
-    BCAST_TRY(CoreCount(ACL_DEV_ATTR_VECTOR_CORE_NUM, &cores));
+    // A resource limit may be lifted after the ring is connected.
+    BCAST_TRY(DeviceCoreCount(ACL_DEV_ATTR_VECTOR_CORE_NUM, &cores));
     *bytes = StagingStart(needs) + static_cast<size_t>(cores) * needs.stagingBytes;
     return BCAST_OK;
 }

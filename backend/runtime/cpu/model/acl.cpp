@@ -2,6 +2,7 @@
 #include "../acl/acl.h"
 
 #include <memory>
+#include <utility>
 
 #include "device.h"
 
@@ -24,30 +25,66 @@ constexpr const char* kUnknownDevice = "names a device whose number is not the r
 
 HostCall AclCall(const char* name, Stage needed) { return HostCall(kAcl, name, needed); }
 
+// The stream whose limits the thread has been told to use, if any.
+thread_local const Stream* streamOfLimits = nullptr;
+
+// The real runtime would let such a launch take the cores of other streams.
+bool ExceedsLimit(const Device& device, const Stream* stream, const Launch& launch)
+{
+    const auto exceeds = [&](aclrtDevResLimitType type, int64_t cores) {
+        return cores > device.LimitOf(stream, type) || cores > device.LimitOf(streamOfLimits, type);
+    };
+    const KernelKind kind = launch.name.kind;
+    const int64_t vectorCores = kind == kCubeKernel ? 0 : kind == kMixedKernel ? 2 * launch.blocks : launch.blocks;
+    return exceeds(ACL_RT_DEV_RES_VECTOR_CORE, vectorCores) ||
+           exceeds(ACL_RT_DEV_RES_CUBE_CORE, kind == kVectorKernel ? 0 : launch.blocks);
+}
+
+bool IsValid(const Device& device, const Stream* stream, const Launch& launch)
+{
+    const KernelKind kind = launch.name.kind;
+    if (device.stage != Stage::kDeviceSet || stream == nullptr) {
+        Fault("bad launch", "the kernel is launched with no device set, or on a stream that does not exist");
+    } else if (launch.blocks < 1 || launch.blocks > device.CoresFor(kind)) {
+        Fault("bad launch", "the kernel is launched on %u cores, and the device has %lld", launch.blocks,
+              device.CoresFor(kind));
+    } else if (!device.wasAskedFor[kind]) {
+        Fault("bad launch", "a %s kernel is launched, but the host never asked for %s", kKinds[kind].name,
+              kKinds[kind].attribute);
+    } else if (ExceedsLimit(device, stream, launch)) {
+        Fault("bad launch", "the kernel is launched on %u cores, which is more than a resource limit allows",
+              launch.blocks);
+    } else {
+        return true;
+    }
+    return false;
+}
+
+HostCall CallOnStream(const char* name, const Stream* stream)
+{
+    return AclCall(name, Stage::kDeviceSet).Require(stream != nullptr, kUnknownStream);
+}
+
+constexpr const char* kLimitTooHigh = "is given more cores than the device has";
+
 }  // namespace
 
+// As on a card, only the thread's last error tells of a refusal. The stream goes on without the kernel.
 void Enqueue(void* handle, const Launch* launch)
 {
     Device& device = Device::Own();
     std::shared_ptr<const Launch> owned(launch);
     Stream* stream = device.Find(handle);
-    const int64_t faults = FaultCount();
-    const KernelKind kind = launch->name.kind;
-    if (device.stage != Stage::kDeviceSet || stream == nullptr) {
-        Fault("bad launch", "the kernel is launched with no device set, or on a stream that does not exist");
-    } else if (launch->blocks < 1 || launch->blocks > device.CoresFor(kind)) {
-        Fault("bad launch", "the kernel is launched on %u cores, and the device has %lld", launch->blocks,
-              device.CoresFor(kind));
-    } else if (!device.wasAskedFor[kind]) {
-        Fault("bad launch", "a %s kernel is launched, but the host never asked for %s", kKinds[kind].name,
-              kKinds[kind].attribute);
+    if (++device.launches == device.failingLaunch) {
+        lastError = kAcl.injected;
+    } else if (!IsValid(device, stream, *launch)) {
+        lastError = kAcl.refused;
     } else {
-        stream->push_back([owned] {
+        stream->work.push_back([owned] {
             owned->Run();
             return true;
         });
     }
-    device.hasFaulted |= FaultCount() != faults;
 }
 
 // With C linkage, these are the functions that acl.h declares, whatever the namespace.
@@ -112,6 +149,69 @@ aclError aclrtGetDeviceInfo(uint32_t deviceId, aclrtDevAttr attr, int64_t* value
         });
 }
 
+aclError aclrtSetDeviceResLimit(int32_t deviceId, aclrtDevResLimitType type, uint32_t value)
+{
+    Device& device = Device::Own();
+    return AclCall("aclrtSetDeviceResLimit", Stage::kDeviceSet)
+        .Require(static_cast<int>(deviceId) == runningRank, kUnknownDevice)
+        .Require(value <= device.AllOf(type), kLimitTooHigh)
+        .Do([&] { device.limits[type] = value; });
+}
+
+aclError aclrtResetDeviceResLimit(int32_t deviceId)
+{
+    return AclCall("aclrtResetDeviceResLimit", Stage::kDeviceSet)
+        .Require(static_cast<int>(deviceId) == runningRank, kUnknownDevice)
+        .Do([&] { Device::Own().limits.clear(); });
+}
+
+aclError aclrtSetStreamResLimit(aclrtStream handle, aclrtDevResLimitType type, uint32_t value)
+{
+    Stream* stream = Device::Own().Find(handle);
+    return CallOnStream("aclrtSetStreamResLimit", stream)
+        .Require(value <= Device::Own().AllOf(type), kLimitTooHigh)
+        .Do([&] { stream->limits[type] = value; });
+}
+
+aclError aclrtResetStreamResLimit(aclrtStream handle)
+{
+    Stream* stream = Device::Own().Find(handle);
+    return CallOnStream("aclrtResetStreamResLimit", stream).Do([&] { stream->limits.clear(); });
+}
+
+aclError aclrtGetStreamResLimit(aclrtStream handle, aclrtDevResLimitType type, uint32_t* value)
+{
+    const Stream* stream = Device::Own().Find(handle);
+    return CallOnStream("aclrtGetStreamResLimit", stream)
+        .Require(value != nullptr, kNullPointer)
+        .Do([&] { *value = Device::Own().LimitOf(stream, type); });
+}
+
+aclError aclrtUseStreamResInCurrentThread(aclrtStream handle)
+{
+    const Stream* stream = Device::Own().Find(handle);
+    return CallOnStream("aclrtUseStreamResInCurrentThread", stream).Do([&] { streamOfLimits = stream; });
+}
+
+aclError aclrtUnuseStreamResInCurrentThread(aclrtStream handle)
+{
+    const Stream* stream = Device::Own().Find(handle);
+    return CallOnStream("aclrtUnuseStreamResInCurrentThread", stream).Do([&] {
+        streamOfLimits = streamOfLimits == stream ? nullptr : streamOfLimits;
+    });
+}
+
+aclError aclrtGetResInCurrentThread(aclrtDevResLimitType type, uint32_t* value)
+{
+    return AclCall("aclrtGetResInCurrentThread", Stage::kDeviceSet)
+        .Require(value != nullptr, kNullPointer)
+        .Do([&] { *value = Device::Own().LimitOf(streamOfLimits, type); });
+}
+
+aclError aclrtPeekAtLastError(aclrtLastErrLevel) { return lastError; }
+
+aclError aclrtGetLastError(aclrtLastErrLevel) { return std::exchange(lastError, ACL_SUCCESS); }
+
 aclError aclrtCreateStream(aclrtStream* stream)
 {
     Device& device = Device::Own();
@@ -125,29 +225,27 @@ aclError aclrtSynchronizeStream(aclrtStream handle)
     Device& device = Device::Own();
     Stream* stream = device.Find(handle);
     const int64_t faults = FaultCount();
-    const aclError code = AclCall("aclrtSynchronizeStream", Stage::kDeviceSet)
-        .Require(stream != nullptr, kUnknownStream)
-        .Do([&] {
-            for (const auto& work : *stream) {
-                device.hasFaulted |= !work();
-            }
-        });
+    bool hasFaulted = false;
+    const aclError code = CallOnStream("aclrtSynchronizeStream", stream).Do([&] {
+        for (const auto& work : stream->work) {
+            hasFaulted |= !work();
+        }
+    });
     if (stream != nullptr) {
-        stream->clear();
+        stream->work.clear();
     }
     // With a trace, the checker reports a kernel's faults, beside those that only it can find.
-    const bool hasFaulted = device.hasFaulted || (FaultCount() != faults && !IsTracing());
-    device.hasFaulted = false;
-    return code == ACL_SUCCESS && hasFaulted ? ACL_ERROR_INTERNAL_ERROR : code;
+    hasFaulted |= FaultCount() != faults && !IsTracing();
+    return code == ACL_SUCCESS && hasFaulted ? lastError = ACL_ERROR_INTERNAL_ERROR : code;
 }
 
 aclError aclrtDestroyStream(aclrtStream handle)
 {
     Device& device = Device::Own();
     const Stream* stream = handle == nullptr ? nullptr : device.Find(handle);
-    return AclCall("aclrtDestroyStream", Stage::kDeviceSet)
-        .Require(stream != nullptr, kUnknownStream)
-        .Require(stream == nullptr || stream->empty(), "comes before aclrtSynchronizeStream")
+    return CallOnStream("aclrtDestroyStream", stream)
+        .Require(stream == nullptr || stream->work.empty(), "comes before aclrtSynchronizeStream")
+        .Require(stream != streamOfLimits, "comes before aclrtUnuseStreamResInCurrentThread")
         .Release([&] { device.streams.remove_if([&](const Stream& each) { return &each == stream; }); });
 }
 
@@ -158,7 +256,7 @@ aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy)
         .Require(size != 0, "is asked for no bytes")
         .Do([&] { *devPtr = AllocateGm(size); });
     if (code != ACL_SUCCESS || *devPtr == nullptr) {
-        return code != ACL_SUCCESS ? code : ACL_ERROR_BAD_ALLOC;
+        return code != ACL_SUCCESS ? code : lastError = ACL_ERROR_BAD_ALLOC;
     }
     Record("allocation %zu", size);
     return ACL_SUCCESS;

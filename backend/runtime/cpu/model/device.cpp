@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include <algorithm>
 #include <map>
 
 namespace bcast_cpu {
@@ -52,11 +53,28 @@ Stream* Device::Find(void* handle)
 
 bool Device::IsBusy() const
 {
-    bool isBusy = !defaultStream.empty();
+    bool isBusy = !defaultStream.work.empty();
     for (const Stream& stream : streams) {
-        isBusy |= !stream.empty();
+        isBusy |= !stream.work.empty();
     }
     return isBusy;
+}
+
+uint32_t Device::LimitOf(const Stream* stream, aclrtDevResLimitType type) const
+{
+    if (stream != nullptr && stream->limits.count(type) != 0) {
+        return stream->limits.at(type);
+    }
+    if (limits.count(type) != 0) {
+        return limits.at(type);
+    }
+    return AllOf(type);
+}
+
+// A device that reports one vector core still has a whole AI core.
+uint32_t Device::AllOf(aclrtDevResLimitType type) const
+{
+    return static_cast<uint32_t>(type == ACL_RT_DEV_RES_CUBE_CORE ? CoresFor(kCubeKernel) : std::max(vectorCores, 2LL));
 }
 
 HostCall::HostCall(const Library& library, const char* name, Stage needed) : library_(library), name_(name)

@@ -2,13 +2,16 @@
 //
 // BCAST_CPU_CORES is the number of vector cores that a device reports.
 // BCAST_CPU_FAIL_CALL=N makes the Nth such call of rank BCAST_CPU_FAIL_RANK fail, counting from 1.
+// BCAST_CPU_FAIL_LAUNCH=N has the runtime refuse that rank's Nth launch.
 #pragma once
 
 #include <functional>
 #include <list>
+#include <map>
 #include <set>
 #include <vector>
 
+#include "../acl/acl.h"
 #include "launch.h"
 
 namespace bcast_cpu {
@@ -19,8 +22,13 @@ long long Setting(const char* name, long long otherwise);
 // The setting of that name, for the running rank. Only one rank is made to fail.
 long long FailureSetting(const char* name);
 
-// Each piece of work says whether it succeeded.
-using Stream = std::vector<std::function<bool()>>;
+// The most cores that may be taken, of each type that has a limit.
+using Limits = std::map<aclrtDevResLimitType, uint32_t>;
+
+struct Stream {
+    std::vector<std::function<bool()>> work;  // each piece says whether it succeeded
+    Limits limits;
+};
 
 enum class Stage { kFresh, kInitialised, kDeviceSet, kFinalised };
 
@@ -38,13 +46,19 @@ struct Device {
     // An AI core has one Cube core and two vector cores.
     long long CoresFor(KernelKind kind) const { return kind == kVectorKernel || vectorCores == 1 ? vectorCores : vectorCores / 2; }
 
+    // The stream's limit, or else the process's, or else all that there is. `stream` may be null.
+    uint32_t LimitOf(const Stream* stream, aclrtDevResLimitType type) const;
+    uint32_t AllOf(aclrtDevResLimitType type) const;
+
     const int rank = runningRank;
     const long long vectorCores = Setting("BCAST_CPU_CORES", kVectorCores);
     const long long failingCall = FailureSetting("BCAST_CPU_FAIL_CALL");
+    const long long failingLaunch = FailureSetting("BCAST_CPU_FAIL_LAUNCH");
     long long calls = 0;
+    long long launches = 0;
+    Limits limits;  // of the process
     Stage stage = Stage::kFresh;
     bool wasAskedFor[kKernelKinds] = {};
-    bool hasFaulted = false;  // in a way that the next synchronisation reports
     Stream defaultStream;
     std::list<Stream> streams;
     int communicators = 0;
@@ -59,6 +73,9 @@ struct Library {
     int injected;
 };
 
+// What aclrtGetLastError gives. Each failure of a call or a launch sets it, and no success clears it.
+inline thread_local aclError lastError = ACL_SUCCESS;
+
 // One call to a library. The first of its requirements that is not met refuses it.
 class HostCall {
 public:
@@ -71,7 +88,7 @@ public:
     template <typename Effect>
     int Do(Effect effect)
     {
-        return isInjected_ ? library_.injected : Release(effect);
+        return isInjected_ ? Failed(library_.injected) : Release(effect);
     }
 
     // An injected failure still releases, so whatever leaks afterwards is the caller's doing.
@@ -81,10 +98,12 @@ public:
         if (!isRefused_) {
             effect();
         }
-        return isRefused_ ? library_.refused : isInjected_ ? library_.injected : 0;
+        return isRefused_ ? Failed(library_.refused) : isInjected_ ? Failed(library_.injected) : 0;
     }
 
 private:
+    static int Failed(int code) { return lastError = code; }
+
     const Library& library_;
     const char* name_;
     bool isInjected_;

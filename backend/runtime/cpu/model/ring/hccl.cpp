@@ -270,7 +270,7 @@ HcclResult HcclBarrier(HcclComm handle, aclrtStream streamHandle)
     Communicator* comm = Own(handle);
     Stream* stream = Device::Own().Find(streamHandle);
     return Outcome(HcclCall("HcclBarrier", comm).Require(stream != nullptr, kUnknownStream).Do([&] {
-        stream->push_back([comm] {
+        stream->work.push_back([comm] {
             const int64_t reached = ++comm->barriers;
             return AwaitAll(comm->world, [&](const Communicator* each) { return each->barriers >= reached; });
         });
