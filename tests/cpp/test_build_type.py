@@ -21,7 +21,8 @@ STAND_IN_FOR_CANN = {
         set(CMAKE_ASC_COMPILER_ENV_VAR ASC)
         set(CMAKE_ASC_COMPILER ${CMAKE_COMMAND})
         file(WRITE ${CMAKE_PLATFORM_INFO_DIR}/CMakeASCCompiler.cmake
-            "set(CMAKE_ASC_COMPILER ${CMAKE_COMMAND})\\nset(CMAKE_ASC_SOURCE_FILE_EXTENSIONS asc)")""",
+            "set(CMAKE_ASC_COMPILER ${CMAKE_COMMAND})\\n"
+            "set(CMAKE_ASC_SOURCE_FILE_EXTENSIONS asc)")""",
     "CMakeTestASCCompiler.cmake": "set(CMAKE_ASC_COMPILER_WORKS 1)",
     "CMakeASCInformation.cmake": """
         foreach(rule COMPILE_OBJECT LINK_EXECUTABLE CREATE_STATIC_LIBRARY)
