@@ -11,6 +11,7 @@ from xdsl.ir import Operation
 from bcast.dialects import ub
 from bcast.dialects.foreign.calls import callee, is_private
 from bcast.dialects.foreign.refusals import require_values
+from bcast.dialects.foreign.verbatim import Verbatim
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import VARIANT_OF
 from bcast.dialects.shapes import ShapePattern
@@ -31,7 +32,11 @@ def is_mlir(source: Source) -> bool:
 
 
 def load_module(
-    ctx: Context, source: Source, op: str | None, dtypes: Mapping[str, str]
+    ctx: Context,
+    source: Source,
+    op: str | None,
+    dtypes: Mapping[str, str],
+    verbatim: Verbatim | None = None,
 ) -> ModuleOp:
     if not is_mlir(source):
         from bcast.frontend.lowering import lower_source
@@ -39,7 +44,7 @@ def load_module(
         return lower_source(source, op, dtypes)
     from bcast.frontend.mlir import parse_mlir
 
-    return parse_mlir(ctx, source)
+    return parse_mlir(ctx, source, verbatim)
 
 
 def operators(module: ModuleOp) -> list[FuncOp]:

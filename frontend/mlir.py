@@ -2,19 +2,17 @@
 
 import re
 import struct
-from contextlib import suppress
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import FileLineColLoc, ModuleOp
 from xdsl.ir import Operation
-from xdsl.parser import ParserState
 from xdsl.utils.exceptions import DiagnosticException, ParseError
-from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
+from bcast.dialects.foreign.keeping import KeepingParser
 from bcast.dialects.foreign.names import VENDOR_DIALECTS, dialect_of
 from bcast.dialects.foreign.ops import ForeignOp, foreign_op
-from bcast.dialects.foreign.parser import ForeignParser
 from bcast.dialects.foreign.refusals import refusal
+from bcast.dialects.foreign.verbatim import Verbatim
 from bcast.dialects.locations import location_attr
 from bcast.dialects.verification import verify
 from bcast.frontend.mlir_fixes import fix_for
@@ -29,6 +27,7 @@ _REJECTIONS = (
     OverflowError,
     AssertionError,
     IndexError,
+    NotImplementedError,
     struct.error,
 )
 
@@ -42,22 +41,9 @@ _OTHER_COMPILERS = (
 )
 
 
-class _Utf8Lexer(MLIRLexer):
-    """xDSL prints a string that is not ASCII with escapes, and would read that back as bytes."""
-
-    def lex(self) -> MLIRToken:
-        token = super().lex()
-        if token.kind is MLIRTokenKind.BYTES_LIT:
-            with suppress(UnicodeDecodeError):
-                StringLiteral.from_span(token.span).bytes_contents.decode()
-                return MLIRToken(MLIRTokenKind.STRING_LIT, token.span)
-        return token
-
-
-class _LocatingParser(ForeignParser):
-    def __init__(self, ctx: Context, source: Source):
-        super().__init__(ctx, source.text, source.name)
-        self._parser_state = ParserState(_Utf8Lexer(self.lexer.input))
+class _LocatingParser(KeepingParser):
+    def __init__(self, ctx: Context, source: Source, verbatim: Verbatim):
+        super().__init__(ctx, source.text, source.name, verbatim)
         self.source = source
 
     def parse_module(self, allow_implicit_module: bool = True) -> ModuleOp:
@@ -83,25 +69,33 @@ class _LocatingParser(ForeignParser):
                 raise refusal(name, start) from None
             if isinstance(error, ParseError):
                 raise
-            raise InputError(str(error) or "malformed operation", start) from None
+            raise InputError(str(error) or _unexplained(error), start) from None
         # Another compiler's `loc` is in a file of its own, and the error is about this text.
         is_foreign = is_refused or isinstance(op, ForeignOp) or dialect_of(name) == "tensor"
         if is_foreign or not isinstance(op.location, FileLineColLoc):
-            op.location = location_attr(start)
+            written, op.location = op.location, location_attr(start)
+            self.verbatim.replace(written, op.location)
         return op
 
 
-def parse_mlir(ctx: Context, source: Source) -> ModuleOp:
+def _unexplained(error: Exception) -> str:
+    if isinstance(error, NotImplementedError):
+        return "xDSL cannot hold a value of this type"
+    return "malformed operation"
+
+
+def parse_mlir(ctx: Context, source: Source, verbatim: Verbatim | None = None) -> ModuleOp:
+    """What the IR cannot hold goes into `verbatim`, for a caller that will print the module."""
     source.require_decoded("//")
     check_text(source)
     try:
-        module = _LocatingParser(ctx, source).parse_module()
+        module = _LocatingParser(ctx, source, verbatim or Verbatim()).parse_module()
     except ParseError as error:
         raise InputError(
             error.msg, source.location(error.span.start), fix_for(error, ctx)
         ) from None
     except _REJECTIONS as error:
-        raise source.error(0, str(error)) from None
+        raise source.error(0, str(error) or _unexplained(error)) from None
     except RecursionError:
         raise source.error(0, "the IR is nested too deeply") from None
     verify(module)

@@ -5,7 +5,7 @@ Every run of it in the environment imports this, so this holds names, and import
 
 from dataclasses import dataclass
 from functools import partial
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -15,6 +15,10 @@ from xdsl.utils.frontend import Frontend
 from xdsl.utils.target import Target
 
 from bcast.dialects.registry import DIALECTS, register
+
+if TYPE_CHECKING:
+    from bcast.dialects.foreign.verbatim import Verbatim
+    from bcast.support.source import Source
 
 _PASS_NAMES = (
     "bcast-canonicalize-shapes",
@@ -56,13 +60,15 @@ class BcastFrontend(Frontend):
 
     def parse(self, ctx: Context, input: IO[bytes], input_name: str) -> ModuleOp:
         from bcast.compiler.loading import isolate_operator, load_module
+        from bcast.dialects.foreign.verbatim import Verbatim
         from bcast.support.source import Source
 
         register(ctx)
         source = Source.from_stream(input_name, input)
         with source.quoted_in_errors():
             dtypes = self._types_by_variable()
-            module = load_module(ctx, source, self.op, dtypes)
+            module = load_module(ctx, source, self.op, dtypes, verbatim := Verbatim())
+            _share_resources(verbatim, source)
             if self.op is not None:
                 isolate_operator(module, self.op)
         return module
@@ -75,6 +81,20 @@ class BcastFrontend(Frontend):
             if (first := given.setdefault(each.rpartition("=")[0], each)) != each:
                 raise given_twice("dtype", first, each)
         return {variable: each.rpartition("=")[2] for variable, each in given.items()}
+
+
+def _share_resources(verbatim: "Verbatim", source: "Source") -> None:
+    """`xdsl-opt` prints the module, and looks for the data of its constants in xDSL's table."""
+    from bcast.dialects.foreign.constants import shared_resources
+    from bcast.dialects.foreign.verbatim import BUILTIN_RESOURCES
+
+    for (section, group), entries in verbatim.resources.items():
+        if (section, group) != BUILTIN_RESOURCES:
+            cause = f"xdsl-opt would drop the {section} of '{group}'"
+            raise source.error(source.text.index(verbatim.metadata[0]), cause, "use bcast-opt")
+        for key, blob in entries.items():
+            shared_resources().declare_resource(key)
+            shared_resources().parse_resource(key, blob)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,26 @@
 """Constants that hold one number, whether they are scalars or tensors."""
 
-from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, TensorType
+from xdsl.dialect_interfaces.op_asm import OpAsmDialectInterface
+from xdsl.dialects.builtin import (
+    Builtin,
+    BytesAttr,
+    DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
+    StringAttr,
+    TensorType,
+    VectorType,
+)
 from xdsl.ir import Attribute, BuiltinAttribute, Operation, ParametrizedAttribute, SSAValue
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.utils.exceptions import ParseError
 
-from bcast.dialects.elements import constant_value
+from bcast.dialects.elements import constant_value, find_element
 from bcast.dialects.foreign.names import op_name
+
+_ALIGNMENT_BYTES = 4
+"""A resource's blob starts with the alignment of its data."""
 
 
 @irdl_attr_definition
@@ -25,7 +37,7 @@ class SplatAttr(ParametrizedAttribute, BuiltinAttribute):
 
     @staticmethod
     def read(literal: str, of: Attribute, parser: Parser, start: int) -> "SplatAttr":
-        if not isinstance(of, TensorType):
+        if not isinstance(of, TensorType | VectorType):
             parser.raise_error(f"expected a constant of a tensor type, found {of}", start)
         try:
             element = Parser(parser.ctx, f"{literal} : {of.element_type}").parse_attribute()
@@ -37,6 +49,30 @@ class SplatAttr(ParametrizedAttribute, BuiltinAttribute):
         printer.print_string(f"dense<{str(self.element).partition(' : ')[0]}> : {self.type}")
 
 
+@irdl_attr_definition
+class ResourceAttr(ParametrizedAttribute, BuiltinAttribute):
+    """`dense_resource<key> : tensor<...>`, with its blob.
+
+    xDSL keeps all blobs in one table for the process, where the keys of two files would clash.
+    """
+
+    name = "resource"
+
+    reference: DenseResourceAttr
+    blob: StringAttr
+    """In hexadecimal, or empty if the file has none."""
+
+    def print_builtin(self, printer: Printer) -> None:
+        printer.print_attribute(self.reference)
+
+
+def shared_resources() -> OpAsmDialectInterface:
+    """Returns the table in which xDSL's own parser and printer keep the blobs."""
+    interface = Builtin.get_interface(OpAsmDialectInterface)
+    assert interface is not None
+    return interface
+
+
 def constant_of(value: SSAValue) -> float | None:
     """The one number that every element is, if `value` comes from an `arith.constant`."""
     op = value.owner
@@ -45,9 +81,37 @@ def constant_of(value: SSAValue) -> float | None:
     stored = op.get_attr_or_prop("value")
     if isinstance(stored, SplatAttr):
         return constant_value(stored.element)
-    if isinstance(stored, DenseIntOrFPElementsAttr) and (count := len(stored)):
+    if (table := elements_of(op)) is not None and (count := len(table)):
         # By their bytes, since 0 equals -0, and a NaN nothing.
-        data = stored.data.data
+        data = table.data.data
         is_splat = data == data[: len(data) // count] * count
-        return constant_value(next(stored.iter_attrs())) if is_splat else None
+        return constant_value(next(table.iter_attrs())) if is_splat else None
     return None if stored is None else constant_value(stored)
+
+
+def resource_of(constant: Operation) -> ResourceAttr | None:
+    stored = constant.get_attr_or_prop("value")
+    if isinstance(stored, DenseResourceAttr):
+        # A host has parsed or built this module.
+        blob = shared_resources().lookup(stored.resource_handle.data)
+        return ResourceAttr(stored, StringAttr(blob or ""))
+    return stored if isinstance(stored, ResourceAttr) else None
+
+
+def elements_of(constant: Operation) -> DenseIntOrFPElementsAttr | None:
+    """Returns None for a resource whose data is missing, or does not fit its type."""
+    if (resource := resource_of(constant)) is None:
+        stored = constant.get_attr_or_prop("value")
+        return stored if isinstance(stored, DenseIntOrFPElementsAttr) else None
+    of = resource.reference.type
+    if not isinstance(of, TensorType) or (element := find_element(of)) is None:
+        return None
+    try:
+        data = bytes.fromhex(resource.blob.data.removeprefix("0x"))[_ALIGNMENT_BYTES:]
+    except ValueError:
+        return None
+    count = len(data) // element.bytes
+    # As in a dense attribute, one element stands for all.
+    if len(data) % element.bytes or count not in (1, of.element_count()):
+        return None
+    return DenseIntOrFPElementsAttr(TensorType(of.element_type, [count]), BytesAttr(data))

@@ -33,9 +33,12 @@ MATMULS = (
 
 VENDOR_DIALECTS = ("annotation", "hfusion", "symbol")
 
+SYNONYMS = {"util.func": "func.func", "util.return": "func.return", "util.call": "func.call"}
+"""IREE's own functions."""
+
 
 def op_name(op: Operation) -> str:
-    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+    return op.op_name.data if isinstance(op, UnregisteredOp) else SYNONYMS.get(op.name, op.name)
 
 
 def producer(value: SSAValue, *names: str) -> Operation | None:

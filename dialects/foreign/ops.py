@@ -6,14 +6,19 @@ from typing import Self
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import (
+    DYNAMIC_INDEX,
     ArrayAttr,
     DenseArrayBase,
     DenseIntOrFPElementsAttr,
+    DenseResourceAttr,
     DictionaryAttr,
+    FloatAttr,
     IndexType,
     IntegerAttr,
     StringAttr,
+    SymbolRefAttr,
     TensorType,
+    UnitAttr,
     UnregisteredAttr,
     i1,
     i32,
@@ -41,7 +46,9 @@ _PAIRS = (
     "math.sincos",
 )
 _ROUNDINGS = ("to_nearest_even", "downward", "upward", "toward_zero", "to_nearest_away")
+_FLAGS = {"exact": "isExact", "nneg": "nonNeg"}
 _AXIS_LISTS = {"linalg.broadcast": "dimensions", "linalg.transpose": "permutation"}
+_CONSTANTS = SplatAttr, DenseIntOrFPElementsAttr, DenseResourceAttr, FloatAttr, IntegerAttr
 
 
 class ForeignOp(Operation):
@@ -75,9 +82,12 @@ class _Arithmetic(ForeignOp):
                     arith.FastMathFlagsAttr.parse_parameter(parser)
                 )
             elif word == "overflow":
-                # It only permits other results, so the exact one serves.
-                parser.parse_comma_separated_list(parser.Delimiter.ANGLE, parser.parse_identifier)
-            elif word not in ("exact", "nneg"):
+                properties["overflowFlags"] = arith.IntegerOverflowAttr.new(
+                    arith.IntegerOverflowAttr.parse_parameter(parser)
+                )
+            elif word in _FLAGS:
+                properties[_FLAGS[word]] = UnitAttr()
+            else:
                 parser.raise_error(f"unknown flag '{word}'", start)
         attributes = parser.parse_optional_attr_dict()
         types = _type_list(parser)
@@ -103,8 +113,8 @@ class _Constant(ForeignOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         attributes, value = parser.parse_optional_attr_dict(), parser.parse_attribute()
-        if not isinstance(value, SplatAttr | DenseIntOrFPElementsAttr):
-            parser.raise_error("expected a dense constant")
+        if not isinstance(value, _CONSTANTS):
+            parser.raise_error("expected a number, or a dense constant")
         return cls.create(
             result_types=[value.type], properties={"value": value}, attributes=attributes
         )
@@ -117,7 +127,15 @@ class _Empty(ForeignOp):
     def parse(cls, parser: Parser) -> Self:
         extents = parser.parse_comma_separated_list(parser.Delimiter.PAREN, lambda: _index(parser))
         attributes = parser.parse_optional_attr_dict()
-        return cls.create(operands=extents, result_types=_type_list(parser), attributes=attributes)
+        properties: dict[str, Attribute] = {}
+        if cls.name == "bufferization.alloc_tensor":
+            properties[SEGMENTS] = DenseArrayBase.from_list(i32, [len(extents), 0, 0])
+        return cls.create(
+            operands=extents,
+            result_types=_type_list(parser),
+            properties=properties,
+            attributes=attributes,
+        )
 
 
 class _Index(ForeignOp):
@@ -139,20 +157,22 @@ class _Reshape(ForeignOp):
     def parse(cls, parser: Parser) -> Self:
         source = parser.parse_unresolved_operand()
         properties = {"reassociation": parser.parse_attribute()}
-        extents: list[SSAValue | None] = []
+        extents: list[SSAValue | int] = []
         if parser.parse_optional_keyword("output_shape"):
             extents = parser.parse_comma_separated_list(
                 parser.Delimiter.SQUARE,
-                lambda: _index(parser) if parser.parse_optional_integer() is None else None,
+                lambda: _index(parser) if (n := parser.parse_optional_integer()) is None else n,
             )
         attributes = parser.parse_optional_attr_dict()
         operand = parser.resolve_operand(source, _type_list(parser)[0])
         parser.parse_keyword("into")
         result = parser.parse_type()
         if cls.name == "tensor.expand_shape" and isinstance(result, TensorType):
-            properties["static_output_shape"] = DenseArrayBase.from_list(i64, result.get_shape())
+            static = [n if isinstance(n, int) else DYNAMIC_INDEX for n in extents]
+            shape = static or result.get_shape()
+            properties["static_output_shape"] = DenseArrayBase.from_list(i64, shape)
         return cls.create(
-            operands=[operand, *(extent for extent in extents if extent is not None)],
+            operands=[operand, *(extent for extent in extents if not isinstance(extent, int))],
             result_types=[result],
             properties=properties,
             attributes=attributes,
@@ -174,8 +194,8 @@ class _Named(ForeignOp):
                 properties[key] = parser.parse_attribute()
         attributes = parser.parse_optional_attr_dict()
         ins, outs = _clause(parser, "ins"), _clause(parser, "outs")
-        if not outs:
-            parser.raise_error("expected 'ins(...) outs(...)'")
+        if len(outs) != 1:
+            parser.raise_error("expected 'ins(...) outs(...)', with one operand in 'outs'")
         if (key := _AXIS_LISTS.get(cls.name, "")) and parser.parse_keyword(key):
             parser.parse_punctuation("=")
             axes = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer)
@@ -305,7 +325,7 @@ class _Symbol(ForeignOp):
         attributes: dict[str, Attribute] = {}
         bound: list[UnresolvedOperand] = []
         if (name := parser.parse_optional_symbol_name()) is not None:
-            attributes["symbol_name"] = name
+            attributes["symbol_name"] = SymbolRefAttr(name)
         else:
             bound.append(parser.parse_unresolved_operand())
             parser.parse_punctuation(",")
@@ -313,7 +333,8 @@ class _Symbol(ForeignOp):
             parser.Delimiter.SQUARE, lambda: _index(parser)
         )
         if parser.parse_optional_punctuation(","):
-            attributes["shape_expressions"] = parser.parse_attribute()
+            key = "shape_expressions" if name is None else "int_expressions"
+            attributes[key] = parser.parse_attribute()
         attributes |= parser.parse_optional_attr_dict()
         types = _type_list(parser)
         return cls.create(
@@ -347,6 +368,29 @@ def foreign_op(name: str, is_generic: bool) -> type[ForeignOp] | None:
     if dialect_of(name) in ("arith", "math"):
         return _define(name, _Arithmetic)
     return _define(name, ForeignOp) if is_generic and dialect_of(name) in VENDOR_DIALECTS else None
+
+
+@cache
+def synonym(name: str, base: type[Operation]) -> type[Operation]:
+    """Returns a class that passes take for `base`, and that is printed under its own name."""
+
+    def parse(cls: type[Operation], parser: Parser) -> Operation:
+        read = base.parse(parser)
+        op = cls.create(
+            operands=read.operands,
+            result_types=read.result_types,
+            properties=read.properties,
+            attributes=read.attributes,
+            regions=[read.detach_region(region) for region in read.regions],
+        )
+        read.erase()
+        return op
+
+    return type(name, (base,), {"name": name, "parse": classmethod(parse)})
+
+
+def is_declaration(op: Operation) -> bool:
+    return "function_type" in op.properties and not any(region.blocks for region in op.regions)
 
 
 @cache

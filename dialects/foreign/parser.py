@@ -10,22 +10,21 @@ from xdsl.parser import AttrParser, Parser
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from bcast.dialects.foreign.constants import SplatAttr
-from bcast.dialects.foreign.names import dialect_of
-from bcast.dialects.foreign.ops import foreign_op
+from bcast.dialects.foreign.names import SYNONYMS, dialect_of
+from bcast.dialects.foreign.ops import foreign_op, synonym
 from bcast.dialects.shapes import is_tensor
+from bcast.support.numbers import ceil_div
 
 _VALUE_NAME = re.compile(r"%([\w$.-]+)")
-_DENSE_CONSTANT = re.compile(r"\s*(\(\)\s*<?\{\s*value\s*=|\{[^}]*\})?\s*dense\b")
+_DENSE_CONSTANT = re.compile(r"\s*(\(\)\s*<?\{\s*value\s*=|\{[^}]*\})?\s*(dense|#)")
 _SPLAT = re.compile(r"<\s*([\w.+-]+)\s*>")
+_HEX_STRING = re.compile(r'<\s*"0x([0-9a-fA-F]+)"\s*>')
 _PLAIN_LOCATION = re.compile(r'"(\\.|[^"\\])*"\s*:\s*\d+\s*:\s*\d+\s*\)')
 _MOST_STORED = 4096
 """xDSL stores each element of a splat."""
 
 _OWN_ATTRIBUTES = ("arith", "bcast", "builtin", "cube", "comm", "pipe", "ub")
 """Those of any other dialect are kept as text."""
-
-_SYNONYMS = {"util.func": "func.func", "util.return": "func.return", "util.call": "func.call"}
-"""IREE's own functions."""
 
 
 class _Bits(Parser._TensorLiteralElement):
@@ -48,7 +47,8 @@ class ForeignParser(Parser):
     def _get_op_by_name(self, name: str) -> type[Operation]:
         if dialect_of(name) == "arith" and not self._needs_foreign_arith(name):
             return super()._get_op_by_name(name)
-        name = _SYNONYMS.get(name, name)
+        if name in SYNONYMS:
+            return synonym(name, super()._get_op_by_name(SYNONYMS[name]))
         return foreign_op(name, self.is_generic) or super()._get_op_by_name(name)
 
     def _needs_foreign_arith(self, name: str) -> bool:
@@ -78,7 +78,7 @@ class ForeignParser(Parser):
     def _parse_builtin_dense_attr(self) -> Attribute:  # type: ignore[override]
         splat = _SPLAT.match(self.lexer.input.content, self.pos)
         if splat is None:
-            return super()._parse_builtin_dense_attr()
+            return self._parse_packed_bools() or super()._parse_builtin_dense_attr()
         start = self.pos
         self._resume_from(splat.end())
         self.parse_punctuation(":")
@@ -88,6 +88,21 @@ class ForeignParser(Parser):
             return SplatAttr.read(splat[1], of, self, start)
         self._resume_from(start)
         return super()._parse_builtin_dense_attr()
+
+    def _parse_packed_bools(self) -> Attribute | None:
+        """In a hexadecimal string, MLIR packs eight `i1` into a byte. xDSL reads one from each."""
+        start = self.pos
+        if (digits := _HEX_STRING.match(self.lexer.input.content, start)) is None:
+            return None
+        self._resume_from(digits.end())
+        of = self.parse_type() if self.parse_optional_punctuation(":") else None
+        if isinstance(of, builtin.TensorType) and of.element_type == builtin.i1:
+            count, data = of.element_count(), bytes.fromhex(digits[1])
+            if len(data) == ceil_div(count, 8):
+                bits = [data[n // 8] >> n % 8 & 1 for n in range(count)]
+                return builtin.DenseIntOrFPElementsAttr.from_list(of, bits)
+        self._resume_from(start)
+        return None
 
     def _parse_tensor_literal_element(self) -> Parser._TensorLiteralElement:
         element = super()._parse_tensor_literal_element()

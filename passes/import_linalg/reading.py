@@ -8,7 +8,7 @@ from xdsl.ir.affine import AffineConstantExpr, AffineDimExpr
 
 from bcast.dialects import bcast, shapes
 from bcast.dialects.elements import element_type
-from bcast.dialects.foreign.constants import constant_of
+from bcast.dialects.foreign.constants import constant_of, elements_of, resource_of
 from bcast.dialects.foreign.names import NAMED_OPS, dialect_of, enum_case, op_name, producer
 from bcast.dialects.foreign.refusals import (
     ELEMENT_WISE,
@@ -107,6 +107,10 @@ def _constant(op: Operation) -> Nest:
     def compute(emitter: Emitter, _: Sequence[Term]) -> list[Term]:
         element = emitter.element(op.results[0].type)
         if (number := constant_of(op.results[0])) is None:
+            if (resource := resource_of(op)) is not None and elements_of(op) is None:
+                key, of = resource.reference.resource_handle.data, op.results[0].type
+                cause = f"needs the resource '{key}' to hold the data of a {of}"
+                raise op_error(op, cause, "print the module with its resources, none elided")
             raise op_error(op, "holds a table of values, not one", "pass the table as an input")
         return [emitter.constant(number, element)]
 

@@ -1,21 +1,22 @@
 """What `bcast-opt` does: parse, run passes, print."""
 
-import io
 import re
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
-from xdsl.printer import Printer
 
 from bcast.compiler.hosting import print_compiled
 from bcast.compiler.loading import fix_shapes, is_mlir, isolate_operator, load_module
 from bcast.compiler.pipeline import PASSES, Pipeline, run_steps
+from bcast.dialects.foreign.printer import print_module
+from bcast.dialects.foreign.verbatim import Verbatim
 from bcast.dialects.registry import full_context
 from bcast.dialects.verification import verify
 from bcast.support.errors import BcastError, InputError, UsageError
@@ -116,21 +117,29 @@ def _split(source: Source) -> Iterator[Source]:
 
 def _process(source: Source, passes: list[ModulePass], args: Namespace) -> str:
     ctx = full_context(args.allow_unregistered_dialect)
-    module = load_module(ctx, source, args.op, args.dtype)
+    verbatim = Verbatim()
+    module = load_module(ctx, source, args.op, args.dtype, verbatim)
+    show = partial(
+        print_module,
+        verbatim=verbatim,
+        generic=args.print_op_generic,
+        debuginfo=args.print_debuginfo,
+    )
+    checkpoint = partial(_Checkpoint, show=show if args.print_ir_after_all else None)
     if args.op is not None or args.shape:
         fix_shapes(isolate_operator(module, args.op), args.shape)
     for each in passes:
         if not isinstance(each, Pipeline):
-            run_steps([each, _Checkpoint(each.name, args)], ctx, module)
+            run_steps([each, checkpoint(each.name)], ctx, module)
             continue
-        after = {step.name: [_Checkpoint(step.name, args)] for step in each.passes()}
+        after = {step.name: [checkpoint(step.name)] for step in each.passes()}
         for name, error in each.run(ctx, module, after=after).items():
             # Only MLIR can hold what was never meant for us.
             if not is_mlir(source):
                 raise error
             place = "" if error.location is None else f"{error.location}: "
             print(f"{place}warning: @{name} is left as it was: {error.cause}", file=sys.stderr)
-    return print_compiled(module) if args.format == "ascendc" else _print_ir(module, args)
+    return print_compiled(module) if args.format == "ascendc" else show(module)
 
 
 @dataclass(frozen=True)
@@ -140,16 +149,9 @@ class _Checkpoint(ModulePass):
     name = "bcast-opt-checkpoint"
 
     follows: str
-    args: Namespace
+    show: Callable[[ModuleOp], str] | None
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         verify(op)
-        if self.args.print_ir_after_all:
-            print(f"// IR after {self.follows}\n{_print_ir(op, self.args)}", file=sys.stderr)
-
-
-def _print_ir(module: ModuleOp, args: Namespace) -> str:
-    stream = io.StringIO()
-    generic, debuginfo = args.print_op_generic, args.print_debuginfo
-    Printer(stream, print_generic_format=generic, print_debuginfo=debuginfo).print_op(module)
-    return stream.getvalue() + "\n"
+        if self.show is not None:
+            print(f"// IR after {self.follows}\n{self.show(op)}", file=sys.stderr)
