@@ -5,9 +5,7 @@ from dataclasses import replace
 from bcast.dialects.primitives import PRIMITIVES
 from bcast.frontend import syntax
 from bcast.frontend.shorthands import SHORTHANDS
-from bcast.frontend.unknown_calls import means_another, refusal
 from bcast.support.source import Source
-from bcast.support.tables import counted
 
 _SPELLED_OUT = {
     "+": "add",
@@ -50,21 +48,11 @@ _BOUNDS = {"min": 1, "a_min": 1, "max": 2, "a_max": 2}
 
 
 def resolve_call(call: syntax.Apply, source: Source) -> syntax.Apply:
-    """The call by the function's own name, or as its operator, with all its arguments in order."""
-    module, _, written = call.operator.rpartition(".")
+    """Gives a call that passed `check_calls` by the function's own name, or as its operator."""
+    written = call.operator.rpartition(".")[2]
     name, operands = ALIASES.get(written, written), call.operands
-    if name not in ARITIES or means_another(module, written):
-        raise source.error(call.at, *refusal(call, ARITIES))
     if name == "clamp":
         name, operands = _clamp(call, source)
-    elif call.keywords:
-        keyword, cause = call.keywords[0].name, f"'{call.operator}' takes no argument by name"
-        spare = f"it has no '{keyword.text}': write out what that does, if anything"
-        fix = "give them in order" if len(operands) < ARITIES[name] else spare
-        raise source.error(keyword.at, cause, fix)
-    if len(operands) != (arity := ARITIES[name]):
-        cause = f"'{call.operator}' takes {counted(arity, 'argument')}, not {len(operands)}"
-        raise source.error(call.at, cause)
     if name in _OPERATORS:
         return syntax.Apply(_OPERATORS[name], operands, call.at, bracketed=True)
     return replace(call, operator=name, operands=operands, keywords=())
@@ -79,8 +67,10 @@ def _clamp(call: syntax.Apply, source: Source) -> tuple[str, tuple[syntax.Expres
             raise source.error(keyword.name.at, cause)
         given[position] = keyword.value
     kept = {n: each for n, each in sorted(given.items()) if not _is_none(each)}
-    one_sided: dict[tuple[int, ...], str] = {(0, 1): "maximum", (0, 2): "minimum"}
-    return one_sided.get(tuple(kept), "clamp"), tuple(kept.values())
+    names: dict[tuple[int, ...], str] = {(0, 1): "maximum", (0, 2): "minimum", (0, 1, 2): "clamp"}
+    if tuple(kept) not in names:
+        raise source.error(call.at, f"'{call.operator}' takes a value, and one or two bounds")
+    return names[tuple(kept)], tuple(kept.values())
 
 
 def _is_none(node: syntax.Expression) -> bool:

@@ -18,6 +18,8 @@ from bcast.frontend import syntax
 from bcast.frontend.declarations import Declarations
 from bcast.frontend.matmul import Matmul, is_matmul
 from bcast.frontend.named_axes import check_named_axes
+from bcast.frontend.unknown_calls import check_calls
+from bcast.frontend.unsupported import FOR_SLICES
 from bcast.support.limits import DEEPEST_VIEW, MOST_OPERANDS
 
 _AXIS_KEYWORDS = ("axis", "dim")
@@ -47,12 +49,17 @@ class Derived:
         self._taken = {*declarations.declared_at, *(name.text for name in assigned)}
         self._read: set[str] = set()
         self._nesting, self._depths = 0, Counter[str]()
-        self.matmul = Matmul(declarations, self.inputs, self._taken)
+        tensors = set(self.inputs)
+        self.matmul = Matmul(declarations, self.inputs, self._taken, tensors)
         for statement in statements:
+            check_calls(statement.value, tensors, declarations.source)
             if isinstance(statement, syntax.Unpacking):
                 self._split(statement)
+                tensors.update(name.text for name in statement.names)
             else:
                 self._assign(statement)
+                if syntax.names_in(statement.value) & tensors:
+                    tensors.add(statement.name.text)
         self.signature = self._signature(op, declared)
 
     def _assign(self, assignment: syntax.Assignment) -> None:
@@ -84,7 +91,9 @@ class Derived:
             )
         if call.operator == "torch.split":
             cause = "'torch.split' takes the size of a part, and not their number"
-            raise self.error(call.at, cause, f"write torch.chunk(x, {len(names)}, ...)")
+            raise self.error(
+                call.at, cause, f"if the parts are equal, write torch.chunk(x, {len(names)}, ...)"
+            )
         (source, parts), axis = self._arguments(call, 2, _SPLIT_FORM)
         if (
             not isinstance(parts, syntax.Number)
@@ -92,7 +101,7 @@ class Derived:
             or len(names) > MOST_PARTS
         ):
             cause = f"the number of parts is a literal, at most {MOST_PARTS}, and each gets a name"
-            raise self.error(parts.at, cause, f"for these names, write {len(names)}")
+            raise self.error(parts.at, cause, f"for {len(names)} equal parts, write {len(names)}")
         viewed = self._source(source, "split")
         for part, name in enumerate(names):
             is_output = name.text in self._outputs
@@ -143,7 +152,7 @@ class Derived:
             items.append("None" if text.endswith(".newaxis") else text)
             if not Index.are_items(items):
                 cause = "an index holds only ':', 'None' and one '...'"
-                raise self.error(item.at, cause, "for equal pieces of an axis, use split")
+                raise self.error(item.at, cause, FOR_SLICES)
         return tuple(items)
 
     def _arguments(
@@ -174,7 +183,7 @@ class Derived:
         if isinstance(node, syntax.Name) and what != "size":
             self.matmul.refuse_if_matmul_only(node)
         if not (isinstance(node, syntax.Name) and node.text in self.inputs):
-            fix = "apply it to the inputs, and compute on the results"
+            fix = "if the inputs have one shape, apply it to each, and compute on the results"
             raise self.error(node.at, f"{what} takes an input, or a view of one", fix)
         if self.inputs[node.text].scalar and what not in ("size", "remote"):
             raise self.error(node.at, f"'{node.text}' is a scalar, and has no axes")

@@ -1,17 +1,15 @@
 """Reads `a @ b`, with `.mT` and `mx(a, sa)` on its factors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 
 from bcast.dialects.elements import MATMUL_ONLY
 from bcast.dialects.product import Factor, Product, ProductError
 from bcast.dialects.signature import Input
 from bcast.frontend import syntax
 from bcast.frontend.declarations import Declarations
-from bcast.frontend.habits import FOR_MATMULS
 from bcast.support.errors import InputError, suggest
 
 _MX_FORM = "write mx(a, sa) @ mx(b, sb).mT"
-_FUNCTIONS = "matmul", "mm", "bmm", "dot", "addmm", "baddbmm", "linear", "einsum"
 
 
 def is_matmul(node: syntax.Expression) -> bool:
@@ -27,13 +25,23 @@ def _is_mx(node: syntax.Expression) -> bool:
 
 
 class Matmul:
-    """An op's one matmul, wherever it is written. `inputs` grows as views are named."""
+    """An op's one matmul, wherever it is written.
 
-    def __init__(self, declarations: Declarations, inputs: Mapping[str, Input], assigned: set[str]):
+    `inputs` grows as views are named, and `tensors` as values that depend on inputs are.
+    """
+
+    def __init__(
+        self,
+        declarations: Declarations,
+        inputs: Mapping[str, Input],
+        assigned: set[str],
+        tensors: Set[str],
+    ):
         self.product: Product | None = None
         self.nodes: list[syntax.Apply] = []
         self._declarations, self._inputs, self._assigned = declarations, inputs, assigned
         self._error, self._attrs = declarations.error, declarations.signature.attrs
+        self._tensors = tensors
         self._scales_at: dict[str, int] = {}
 
     def note(self, node: syntax.Expression) -> None:
@@ -47,8 +55,6 @@ class Matmul:
             raise self._error(node.at, "'mx' stands only as a factor of '@'", _MX_FORM)
         elif isinstance(node, syntax.Apply) and is_matmul(node):
             self._multiply(node)
-        elif isinstance(node, syntax.Apply) and node.operator.rpartition(".")[2] in _FUNCTIONS:
-            raise self._error(node.at, f"unknown function '{node.operator}'", FOR_MATMULS)
 
     def refuse_if_matmul_only(self, name: syntax.Name) -> None:
         if (tensor := self._inputs.get(name.text)) and tensor.element.name in MATMUL_ONLY:
@@ -90,6 +96,14 @@ class Matmul:
         self._scales_at.setdefault(scale, node.operands[1].at)
         return Factor(data, scale, transposed)
 
+    def _scales(self, node: syntax.Apply) -> bool:
+        """Whether `node` only scales a factor by a number, which commutes with the product."""
+        scalars = {name for name, tensor in self._inputs.items() if tensor.scalar}
+        has_axes = [
+            bool(syntax.names_in(each) & (self._tensors - scalars)) for each in node.operands
+        ]
+        return sum(has_axes) == 1 and (node.operator != "/" or has_axes[0])
+
     def _input(self, node: syntax.Expression) -> str:
         if isinstance(node, syntax.Name) and node.text in self._inputs:
             return node.text
@@ -111,7 +125,9 @@ class Matmul:
                 what, fix = "on another rank", "move the data in an op of its own"
             case syntax.Apply(operator=syntax.TRANSPOSITION | "mx"):
                 raise self._error(node.at, "'mx' takes inputs as they are stored", _MX_FORM)
-            case syntax.Apply(operator="*" | "/" | "-" as sign, bracketed=False):
+            case syntax.Apply(operator="*" | "/" | "-" as sign, bracketed=False) if self._scales(
+                node
+            ):
                 fix = f"apply '{sign}' to the product, in brackets, as in 2 * (a @ b)"
         cause = f"a matmul takes inputs as the caller passes them, and this is {what}"
         raise self._error(node.at, cause, fix)

@@ -6,7 +6,7 @@ from xdsl.context import Context
 from xdsl.utils.exceptions import ParseError
 
 from bcast.dialects.foreign.refusals import similar_op
-from bcast.support.errors import suggest
+from bcast.support.errors import suggest, suggest_slip
 from bcast.support.lookalikes import ascii_fix
 
 _UNKNOWN = re.compile(r"(Operation )?'?([\w.]+)'? is not registered")
@@ -27,6 +27,6 @@ def fix_for(error: ParseError, ctx: Context) -> str | None:
             return similar_op(unknown[2], (op.name for op in ctx.loaded_ops))
         return suggest(unknown[2], (a.name for a in (*ctx.loaded_types, *ctx.loaded_attrs)), 0)
     if "type" in error.msg and (word := _TYPE.match(ahead.lstrip())) and word[1] not in _TYPES:
-        bare = re.sub(r"^(?:float|fp)(?=\d)", "f", word[1])
-        return suggest(_TYPES_ELSEWHERE.get(bare, bare), _TYPES, 0)
+        bare = re.sub(r"^(?:(f)loat|(f)p|(i)nt|(u)int)(?=\d)", r"\1\2\3\4", word[1])
+        return suggest_slip(_TYPES_ELSEWHERE.get(bare, bare), _TYPES)
     return None

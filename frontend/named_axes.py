@@ -45,13 +45,14 @@ def _on_two_axes(
     both = " and ".join(f"axis -{from_right} of '{owner}'" for from_right, owner in (first, second))
     cause = f"'{extent.text}' lies on two axes: {both}."
     cause += " Broadcasting aligns shapes at their last axis"
-    (_, shorter), (farther, _) = sorted((first, second))
+    (nearer, shorter), (farther, _) = sorted((first, second))
     if first.owner == second.owner:
         fix = "give each axis a name of its own"
     elif shorter not in signature.input_named:
         fix = f"give '{second.owner}' the product's order of axes"
     else:
-        padded = shapes.show([extent.text, *[1] * (farther - 1)])
-        along = f"along({shorter}, axis=-{farther})"
-        fix = f"pad '{shorter}' with trailing 1s, as in {padded}, or write {along}"
+        padded = (*signature.input_named[shorter].shape, *[1] * (farther - nearer))
+        fix = f"pad '{shorter}' with trailing 1s, as in {shapes.show(padded)}"
+        if shapes.is_ranked(padded):
+            fix += f", or write along({shorter}, axis=-{len(padded)})"
     return source.error(extent.at, cause, fix)

@@ -13,10 +13,12 @@ _ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "div", "//": "floor_div"
 _BINARY = _ARITHMETIC | _COMPARISONS | _BITWISE | {"**": "pow", "<<": "shl", ">>": "shr"}
 _UNARY = {"-": "neg", "~": "not"}
 
+# On integers, `&`, `|` and `~` work on each bit, and so differ from these words.
 FOR_TENSORS = {
     syntax.CONDITIONAL: "write where(condition, a, b)",
-    **dict.fromkeys(("and", "or"), "write & or |, and bracket each comparison"),
-    "not": "write ~, and bracket a comparison",
+    "and": "write logical_and(a, b), or on bools a & b with each comparison in brackets",
+    "or": "write logical_or(a, b), or on bools a | b with each comparison in brackets",
+    "not": "write logical_not(a), or on a bool ~a with a comparison in brackets",
 }
 """Python's words that work on the host alone, each with what tensors take instead."""
 
@@ -71,7 +73,8 @@ def pitfall(node: syntax.Apply) -> tuple[str, str] | None:
             if is_comparison(inner):
                 chain.append(inner)
     if len(chain) > 1:
-        return "comparisons of tensors cannot be chained", "write (a < x) & (x < b)"
+        last, first = (link.operator for link in chain[:2])
+        return "comparisons of tensors cannot be chained", f"write (a {first} x) & (x {last} b)"
     return None
 
 

@@ -1,5 +1,6 @@
 """The syntax tree of a `.bcast` file. Every `at` is an offset into the source text."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -41,6 +42,21 @@ class Apply:
 
 
 Expression: TypeAlias = Name | Number | Text | Apply
+
+
+def walk(root: Expression) -> Iterator[tuple[Expression, Apply | None]]:
+    """Gives `root` and each node below it, with its parent. A node comes before its operands."""
+    pending: list[tuple[Expression, Apply | None]] = [(root, None)]
+    while pending:
+        node, parent = pending.pop()
+        yield node, parent
+        if isinstance(node, Apply):
+            below = (*node.operands, *(each.value for each in node.keywords))
+            pending += ((each, node) for each in reversed(below))
+
+
+def names_in(root: Expression) -> set[str]:
+    return {node.text for node, _ in walk(root) if isinstance(node, Name)}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The types that an op names, with a choice made for each of its type variables."""
 
+import re
 from collections.abc import Mapping
 
 from bcast.dialects.elements import ELEMENTS, INPUT_ELEMENTS, MATMUL_ONLY, Element
@@ -11,10 +12,17 @@ _OTHER_NAMES = {
     name: each.name for each in INPUT_ELEMENTS.values() for name in (each.numpy, each.cpp)
 } | {"fp32": "f32", "fp16": "f16", "uint8_t": "u8"}
 del _OTHER_NAMES["float"]
-# Each has several meanings, or one that we lack.
-_NEAREST_TYPES = dict.fromkeys(("float", "double", "f64", "fp64", "float64"), "f32")
-_NEAREST_TYPES |= dict.fromkeys(("fp8", "f8", "f8e4m3"), "f8e4m3fn")
-_NEAREST_TYPES |= dict.fromkeys(("fp4", "f4", "f4e2m1", "float4_e2m1fn_x2"), "f4e2m1fn")
+# These have several meanings, or one that we lack. The closest name would be another type.
+_FIXES = {
+    "float": "write f32",
+    "int": "write i32 or i64",
+    "fp?8": "write f8e4m3fn or f8e5m2",
+    "f8e4m3": "write f8e4m3fn",
+    "fp?4|f4e2m1|float4_e2m1fn_x2": "write f4e2m1fn",
+    "double|(fp?|float)64": "write f32 if its precision will do: there is no 64-bit float",
+    r"u(i|int)?(16|32|64)(_t)?": "u8 is the only unsigned type: choose one that holds your values",
+    r"complex\d*|\w*fnuz|(i|u|u?int)4": f"it is not supported: choose from {', '.join(ELEMENTS)}",
+}
 
 
 class Types:
@@ -66,8 +74,7 @@ class Types:
         if name.text not in variables and _our_name(name.text) not in INPUT_ELEMENTS:
             bare, known = name.text.rpartition(".")[2], [*variables, *INPUT_ELEMENTS]
             fix = suggest(bare, [*known, *_OTHER_NAMES], 0) or f"choose from {', '.join(known)}"
-            if bare in _NEAREST_TYPES:
-                fix = f"write {_NEAREST_TYPES[bare]}"
+            fix = next((each for form, each in _FIXES.items() if re.fullmatch(form, bare)), fix)
             raise self._source.error(name.at, f"unknown type '{name.text}'", fix)
 
 

@@ -1,12 +1,14 @@
 """The one exception family, and how an error is shown."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Iterable
 from typing import ClassVar, NamedTuple
 
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]")
 _LONGEST_COMPARED = 200
+_SHORTEST_MISSPELT = 6
 
 
 class Location(NamedTuple):
@@ -92,3 +94,21 @@ def suggest(wrong: str, known: Iterable[str], most_listed: int = 16) -> str | No
         close.sort(key=lambda name: sorted(name) != sorted(wrong.casefold()))
         return f"did you mean '{by_folded[close[0]]}'?"
     return f"choose from {', '.join(names)}" if 0 < len(names) <= most_listed else None
+
+
+def suggest_slip(wrong: str, known: Iterable[str]) -> str | None:
+    """Like `suggest`, for names of operations, where one that is merely close is another operation.
+
+    It allows for case, for two letters that changed places and for a doubled one. Only a long name
+    may have a letter more, less or other.
+    """
+    wrong = wrong[:_LONGEST_COMPARED].casefold()
+    cuts = [(wrong[:n], wrong[n:]) for n in range(len(wrong) + 1)]
+    slips = {wrong, *(head + tail[1::-1] + tail[2:] for head, tail in cuts)}
+    slips |= {head + tail[1:] for head, tail in cuts if tail and head.endswith(tail[0])}
+    if len(wrong.rpartition(".")[2]) >= _SHORTEST_MISSPELT:
+        letters = ["", *string.ascii_lowercase]
+        slips |= {head + letter + tail for head, tail in cuts for letter in letters}
+        changed = [(head, tail[1:]) for head, tail in cuts if tail[:1].isalpha()]
+        slips |= {head + letter + rest for head, rest in changed for letter in letters}
+    return next((f"did you mean '{name}'?" for name in known if name.casefold() in slips), None)

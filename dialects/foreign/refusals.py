@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 from xdsl.dialects.builtin import MemRefType, ModuleOp, UnrankedMemRefType
 
 from bcast.dialects.foreign.names import MATMULS, NAMED_OPS, op_name
 from bcast.dialects.locations import error_at
-from bcast.support.errors import InputError, Location
+from bcast.support.errors import InputError, Location, suggest_slip
 
 ELEMENT_WISE = "each output element must depend on one element of each input"
 REDUCE_ELSEWHERE = "reduce in another kernel, and pass its result as an input"
@@ -61,7 +60,10 @@ _REASONS: dict[str, tuple[str, str]] = {
         f"computes with an element's position, but {ELEMENT_WISE}",
         "pass the positions as an input",
     ),
-    r"(scf|cf)\..*": ("is control flow, which a formula cannot hold", "use arith.select"),
+    r"(scf|cf)\..*": (
+        "is control flow, which a formula cannot hold",
+        "to choose between two values, use arith.select",
+    ),
     r"(memref|bufferization)\..*": (
         "works on memory, but a formula works on tensors",
         _WHOLE_TENSORS,
@@ -92,6 +94,4 @@ def similar_op(name: str, others: Iterable[str] = ()) -> str | None:
 
     upstream = (op.name for each in (arith.Arith, func.Func, math.Math) for op in each.operations)
     known = sorted({*upstream, *NAMED_OPS, *MATMULS, *_STRUCTURAL, *others})
-    # The dialect's name alone would make any two of its ops look alike.
-    close = get_close_matches(name, known, n=1, cutoff=0.85)
-    return f"did you mean '{close[0]}'?" if close and name not in known else None
+    return None if name in known else suggest_slip(name, known)

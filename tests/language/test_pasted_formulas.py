@@ -131,15 +131,44 @@ def test_another_spelling_gives_the_same_ir(pasted, plain):
         ("y = F.gelu(x)", "write it out: 0.5 * x * (1 + erf("),
         ("y = torch.tahn(x)", "did you mean 'tanh'?"),
         ("y = torch.erfinv(x)", "write it out, from"),
-        ("y = torch.equal(x, x)", "write a == b"),
+        ("y = torch.equal(x, x)", "reductions are not supported"),
         ("y = np.float16(x)", "cast(x, f16)"),
         ("y = x.half()", "cast(x, f16)"),
         ("y = cast(x, 'f16')", "leave out the quotes"),
         ("y = x.mean()", "not element-wise"),
         ("y = x * self.weight", "leave out 'self.'"),
         ("y = x + np.finfo(np.float32).eps", "write the number"),
-        ("y = torch.sigmoid(input=x)", "without its name"),
-        ("y = np.round(x, decimals=2)", "it has no 'decimals'"),
+        ("y = torch.sigmoid(input=x)", "write sigmoid(x)"),
+        ("y = np.exp(x, where=x > 0)", "it has no 'where'"),
+        ("y = torch.pow(exponent=x, input=2)", "write pow(2, x)"),
+        ("y = np.exp(x, out=x)", "write exp(x); that updates nothing"),
+        ("y = F.silu(x, inplace=True)", "x * sigmoid(x); that updates nothing"),
+        ("y = F.elu(x, scale=2)", "it has no 'scale'"),
+        ("y = F.gelu(x, approximate='sigmoid')", "write it out, from"),
+        ("y = torch.einsum('i,i->i', x, x)", "write it out, from"),
+        ("y = float('-inf')", "write -inf"),
+        ("y = torch.tensor(0.1, dtype=torch.float16)", "write cast(0.1, torch.float16)"),
+        ("y = x.where(x > 0, 1)", "is where(condition, x, y)"),
+        ("y = x.max(x)", "as torch.max(x, ...)"),
+        ("y = x.equal(x)", "as torch.equal(x, ...)"),
+        ("a, y = x.split(2)", "as torch.split(x, ...)"),
+        ("y = x / x.size(0)", "name the extent"),
+        ("y = 0 <= x < 1", "write (a <= x) & (x < b)"),
+        ("y = x && x", "write logical_and(a, b)"),
+        ("y = not x", "write logical_not(a)"),
+        ("y *= x + 1", "y_new = y * (...)"),
+        ("y = x * 2j", "complex numbers are not supported"),
+        ('attr m : "a" | "b"; y = x if m not in ("a", "b") else 0', 'mode != "a" and'),
+        ("in w : uint16[4]", "u8 is the only unsigned type"),
+        ("in w : float8_e4m3fnuz[4]", "not supported"),
+        (
+            "in a : f32[N, C]; in b : f32[N, C, 2, 2]; y = a",
+            "[N, C, 1, 1], or write along(a, axis=-4)",
+        ),
+        ("in a : f32[3, C]; in b : f32[3, C, 2]; y = a", "[3, C, 1], or write along(a, axis=-3)"),
+        ("in a, b : f16[4, 4]; y = a * b @ b", "compute it in an op of its own"),
+        ("in a, b : f16[4, 4]; y = 2 / a @ b", "compute it in an op of its own"),
+        ("in a, b : f16[4, 4]; y = a / 2 @ b", "apply '/' to the product"),
         ("a, y = np.split(x, 2)", "would take axis 0"),
         ("in w : f32[4x4]", "f32[4, 8]"),
         ("in w : f32(4, 4)", "f32[4, 8]"),
@@ -151,3 +180,28 @@ def test_a_fix_keeps_what_was_meant(line, fix):
     with pytest.raises(InputError) as caught:
         compile(f"op f {{\nin x : f32[4]\nout y : f32\n{line}\n}}")
     assert fix in caught.value.fix
+
+
+NOT_SUPPORTED = {
+    "reductions": """
+        max(x, axis=-1); min(x, dim=0); max(x); max(x, -1, keepdims=True); max(x, -1, True);
+        maximum(x, axis=-1); np.max(x, -1); np.min(x, n); np.max(x); np.max(axis=-1, a=x);
+        torch.max(x, 1); torch.min(x, n); torch.max(x, last); torch.max(x, dim=-1)[0];
+        torch.max(x, 1).values; max(x, axis=(0, 1)); x.max(1); x.min(-1); x.max(); x.max(dim=n);
+        x.max(n, True); (x + 1).max(axis=0); np.maximum.reduce(x); np.linalg.norm(x); x.std(0);
+        np.sum(x, axis=(0, 1)); F.log_softmax(x, -1); torch.logsumexp(x, 0); np.nanmax(x, 0);
+        torch.argmax(x, 1); F.silu(x - torch.amax(x, -1))""",
+    "slices": "x[:, 0]; x[..., ::2]; x[1:]; x[:, :n]; x[x > 0]; x.narrow(0, 0, 2)",
+    "concat and stack": "torch.cat([x, x], dim=-1); np.stack((x, x)); concat(x, x)",
+    "reshapes and other rearrangements": "x.view(-1); reshape(x, 16); x.T; x.transpose(0, 1)",
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "pasted"),
+    [(kind, each.strip()) for kind, listed in NOT_SUPPORTED.items() for each in listed.split(";")],
+)
+def test_what_is_not_element_wise_is_not_steered_to_what_is(kind, pasted):
+    with pytest.raises(InputError) as caught:
+        compile(formula("attr n : int", "last = n - 1", f"y = {pasted}", x=[4, 4]))
+    assert f"{kind} are not supported" in caught.value.fix
