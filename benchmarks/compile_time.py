@@ -36,10 +36,9 @@ PEER_OPTIONS = """--target=Ascend950PR_9599 --block-dim=48 --enable-hfusion-comp
     --enable-tuning-mode --enable-auto-multi-buffer --mlir-disable-threading""".split()  # noqa: SIM905
 
 
-def command_seconds(command: list[str | Path], folder: Path, cache: Path) -> float:
-    environment = os.environ | {"BCAST_CACHE_DIR": str(cache)}
+def command_seconds(command: list[str | Path], folder: Path) -> float:
     silent = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(command, cwd=folder, env=environment, **silent) as process:
+    with subprocess.Popen(command, cwd=folder, **silent) as process:
         _, status, usage = os.wait4(process.pid, 0)
     # Without CANN, the peer fails at its last step, which builds the binary.
     if status and Path(command[0]).parent == SCRIPTS:
@@ -50,11 +49,10 @@ def command_seconds(command: list[str | Path], folder: Path, cache: Path) -> flo
 def time_adam(scratch: Path, repeats: int) -> None:
     (empty := scratch / "empty.mlir").write_text("builtin.module {}\n")
     ours = [SCRIPTS / "bcast", "compile", "-o", "project"]
-    as_mlir, first_run = EXAMPLES / "mlir" / "adam_f32.mlir", "The same, with an empty cache"
+    as_mlir = EXAMPLES / "mlir" / "adam_f32.mlir"
     commands = {
         BASELINE: [SCRIPTS / "xdsl-opt", empty],
         "`bcast compile examples/adam.bcast`": [*ours, ADAM],
-        first_run: [*ours, ADAM],
         "`bcast compile examples/mlir/adam_f32.mlir`": [*ours, as_mlir],
     }
     if peer := shutil.which("bishengir-compile"):
@@ -62,8 +60,7 @@ def time_adam(scratch: Path, repeats: int) -> None:
     seconds = {name: [] for name in commands}
     for _, (name, command) in product(range(1 + repeats), commands.items()):
         folder = Path(tempfile.mkdtemp(dir=scratch))
-        cache = folder if name == first_run else scratch
-        seconds[name].append(command_seconds(command, folder, cache))
+        seconds[name].append(command_seconds(command, folder))
     print("| Command | Seconds | Against `xdsl-opt` |\n|---|---|---|")
     for name, (_, *warm) in seconds.items():
         ratios = [ours / theirs for ours, theirs in zip(warm, seconds[BASELINE][1:], strict=True)]

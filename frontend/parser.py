@@ -9,7 +9,6 @@ from lark import Lark, UnexpectedInput, UnexpectedToken
 
 from bcast.frontend import syntax
 from bcast.frontend.habits import fix_for
-from bcast.frontend.parse_tables import cached_parser
 from bcast.frontend.size import check_size, too_deep
 from bcast.frontend.tree_builder import TreeBuilder
 from bcast.support.errors import InputError
@@ -35,7 +34,7 @@ def parse(source: Source) -> list[syntax.Op]:
 @cache
 def _grammar() -> Lark:
     text = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    return cached_parser(text, TreeBuilder())
+    return Lark(text, parser="lalr", transformer=TreeBuilder())
 
 
 def _join_bracketed_lines(source: Source) -> str:

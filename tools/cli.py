@@ -13,9 +13,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: Sequence[str] | None) -> None:
     # Here, so that Ctrl-C during an import ends quietly too.
-    from bcast.tools.startup import cached_dataclass_methods
+    from bcast.tools.commands.main import dispatch
 
-    with cached_dataclass_methods():
-        from bcast.tools.commands.main import dispatch
-
-        dispatch(argv)
+    dispatch(argv)

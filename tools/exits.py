@@ -2,22 +2,28 @@
 
 import io
 import os
+import signal
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TextIO
 
 from bcast.support.errors import BcastError
 from bcast.support.file_roles import distinct_files
 
-_INTERRUPTED = 130
+_SIGNALLED = 128
+"""A shell adds the signal's number to this."""
+
+
+class _Terminated(BaseException):
+    """What `KeyboardInterrupt` is to Ctrl-C. Its argument is the signal."""
 
 
 def exit_status(command: Callable[[], int | None]) -> int:
     try:
         _replace_closed_streams()
         _allow_any_name_in_output()
-        with distinct_files():
+        with _unwinding_on_signals(), distinct_files():
             status = _status_of(command)
         sys.stdout.flush()
         return status
@@ -25,7 +31,9 @@ def exit_status(command: Callable[[], int | None]) -> int:
         _tell(error)
         return error.exit_status
     except KeyboardInterrupt:
-        return _INTERRUPTED
+        return _SIGNALLED + signal.SIGINT
+    except _Terminated as ended:
+        return _SIGNALLED + int(ended.args[0])
     except MemoryError:
         _tell("error: out of memory")
     except OSError as error:
@@ -40,6 +48,22 @@ def exit_status(command: Callable[[], int | None]) -> int:
         _flush_or_discard(sys.stdout)
         _flush_or_discard(sys.stderr)
     return 1
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """By default these end Python on the spot, and leave drafts and scratch folders behind."""
+
+    def unwind(number: int, _: object) -> None:
+        raise _Terminated(number)
+
+    with ExitStack() as restore:
+        for number in (each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")):
+            # nohup ignores SIGHUP, and only the main thread may set a handler.
+            if signal.getsignal(number) == signal.SIG_DFL:
+                with suppress(ValueError):
+                    restore.callback(signal.signal, number, signal.signal(number, unwind))
+        yield
 
 
 def _status_of(command: Callable[[], int | None]) -> int:

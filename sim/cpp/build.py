@@ -1,26 +1,67 @@
-"""Builds a project's sample program with the system's compiler, and caches it by content.
+"""Builds a project's sample program with the system's compiler, and caches it by content."""
 
-A product is made in a scratch folder and renamed into the cache, so no run sees half of one.
-"""
-
+import atexit
 import hashlib
+import logging
 import os
 import shlex
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 from bcast.backend.project.cmake import CPU_FLAGS, is_for_rings
-from bcast.support.cache import cache_folder
+from bcast.sim.cpp.cache import Cache, user_cache
 from bcast.support.errors import InputError
+from bcast.support.workspace import workspace
 
 _UNIT_SUFFIXES = (".asc", ".cpp")
 SOURCE_SUFFIXES = (*_UNIT_SUFFIXES, ".h", ".hpp", ".inc")
 _MOST_LINES_SHOWN = 30
-_MOST_PRODUCTS_KEPT = 1000
+
+
+class _Step:
+    """One call of the compiler, on `sources` or on the products of earlier steps."""
+
+    def __init__(
+        self,
+        compiler: Sequence[str],
+        defaults: list[str],
+        inputs: list[str],
+        sources: Mapping[str, str],
+        objects: Sequence["_Step"] = (),
+    ):
+        # CXXFLAGS comes after `defaults`, and so overrides them.
+        flags = ["-std=c++17", *defaults, *_words("CXXFLAGS"), *CPU_FLAGS, "-Icpu"]
+        self._objects = {f"{each.key}.o": each for each in objects}
+        self._command = [*compiler, *flags, *inputs, *self._objects]
+        self._files = {n: text.encode(errors="surrogateescape") for n, text in sources.items()}
+        installed = Path(compiler[0]).stat()
+        digest = hashlib.sha256(
+            ascii((installed.st_size, installed.st_mtime_ns, self._command)).encode()
+        )
+        for name, content in sorted(self._files.items()):
+            digest.update(ascii((name, len(content))).encode() + content)
+        self.key: str = digest.hexdigest()
+
+    def product(self, builds: Cache) -> Path:
+        return builds.find(self.key) or builds.keep(self.key, self._run(builds))
+
+    def _run(self, builds: Cache) -> bytes:
+        objects = {name: each.product(builds).read_bytes() for name, each in self._objects.items()}
+        with workspace() as scratch:
+            for name, content in (self._files | objects).items():
+                (scratch.folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (scratch.folder / name).write_bytes(content)
+            command, product = [*self._command, "-o", "product"], scratch.folder / "product"
+            with scratch.running(command, dict(os.environ), stderr=subprocess.PIPE) as compiler:
+                _, errors = compiler.communicate()
+            if compiler.returncode != 0 or not product.is_file():
+                heading = f"{command[0]} could not build the project:"
+                raise InputError("\n  ".join([heading, *excerpt(errors)]))
+            return product.read_bytes()
 
 
 def build(sources: Mapping[str, str]) -> Path:
@@ -36,16 +77,19 @@ def build(sources: Mapping[str, str]) -> Path:
     headers = {name: text for name, text in sources.items() if not name.endswith(_UNIT_SUFFIXES)}
     for unit in sorted(name for name in sources.keys() - headers if "/" not in name):
         seen = headers | {unit: sources[unit]}
-        objects.append(_cached(compiler, ["-O1"], ["-c", "-xc++", unit], seen))
-    return _cached(compiler, [], list(map(str, objects)), {})
+        objects.append(_Step(compiler, ["-O1"], ["-c", "-xc++", unit], seen))
+    try:
+        return _Step(compiler, [], [], {}, objects).product(_builds())
+    except OSError as error:
+        raise InputError(f"cannot build the project: {error}") from None
 
 
 def _compile_together(
     compiler: Sequence[str], level: str, names: Iterable[str], sources: Mapping[str, str]
-) -> Path:
+) -> _Step:
     """As one unit, which reads the standard headers once."""
     unit = "".join(f'#include "{name}"\n' for name in sorted(names) if name.endswith(".cpp"))
-    return _cached(compiler, [level], ["-c", "all.cpp"], {**sources, "all.cpp": unit})
+    return _Step(compiler, [level], ["-c", "all.cpp"], {**sources, "all.cpp": unit})
 
 
 def excerpt(output: bytes) -> list[str]:
@@ -72,66 +116,16 @@ def _compiler() -> list[str]:
     return [str(Path(path).absolute()), *options]
 
 
-def _cache_folder() -> Path:
-    folder = cache_folder("cpp")
+def _builds() -> Cache:
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        os.utime(folder)
-    except OSError as error:
-        cause = f"cannot keep builds in {folder}: {error.strerror}"
-        raise InputError(cause, fix="set BCAST_CACHE_DIR to a folder that you can write") from None
-    return folder
+        return user_cache()
+    except InputError as error:
+        return _cache_of_this_process(error.cause)
 
 
-def _cached(
-    compiler: Sequence[str], defaults: list[str], inputs: list[str], sources: Mapping[str, str]
-) -> Path:
-    """The product of one command. CXXFLAGS comes after `defaults`, and so overrides them."""
-    command = [
-        *compiler,
-        "-std=c++17",
-        *defaults,
-        *_words("CXXFLAGS"),
-        *CPU_FLAGS,
-        "-Icpu",
-        *inputs,
-    ]
-    installed = Path(compiler[0]).stat()
-    key = hashlib.sha256(ascii((installed.st_size, installed.st_mtime_ns, command)).encode())
-    files = {name: text.encode(errors="surrogateescape") for name, text in sorted(sources.items())}
-    for name, content in files.items():
-        key.update(ascii((name, len(content))).encode() + content)
-    product = _cache_folder() / f"{key.hexdigest()}.out"
-    with suppress(FileNotFoundError):
-        os.utime(product)
-        return product
-    try:
-        _compile(command, files, product)
-    except OSError as error:
-        raise InputError(f"cannot build in {product.parent}: {error.strerror}") from None
-    _forget_oldest(product.parent)
-    return product
-
-
-def _compile(command: list[str], files: Mapping[str, bytes], product: Path) -> None:
-    with tempfile.TemporaryDirectory(prefix="building-", dir=product.parent) as scratch:
-        for name, content in files.items():
-            Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(scratch, name).write_bytes(content)
-        ended = subprocess.run(
-            [*command, "-o", "product"], cwd=scratch, stdin=subprocess.DEVNULL, capture_output=True
-        )
-        if ended.returncode != 0 or not Path(scratch, "product").is_file():
-            heading = f"{command[0]} could not build the project:"
-            raise InputError("\n  ".join([heading, *excerpt(ended.stderr)]))
-        Path(scratch, "product").replace(product)
-
-
-def _forget_oldest(cache: Path) -> None:
-    """Using a product touches it, so those that other runs are about to use are the newest."""
-    if len(products := list(cache.glob("*.out"))) > _MOST_PRODUCTS_KEPT:
-        # Another run may be removing the same ones.
-        with suppress(FileNotFoundError):
-            products.sort(key=lambda product: product.stat().st_mtime_ns)
-            for product in products[: len(products) // 2]:
-                product.unlink()
+@cache
+def _cache_of_this_process(reason: str) -> Cache:
+    fix = "fix: set BCAST_CACHE_DIR to a folder that only you can write"
+    logging.getLogger("bcast").warning("warning: builds are not kept: %s\n%s", reason, fix)
+    atexit.register((until_exit := ExitStack()).close)
+    return Cache(until_exit.enter_context(workspace()).folder)

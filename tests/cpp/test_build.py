@@ -1,12 +1,12 @@
 """Finding the compiler, and the cache of builds."""
 
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from bcast.compiler import InputError
+from bcast.sim.cpp import cache
 from bcast.sim.cpp.build import build
 
 
@@ -52,9 +52,33 @@ def test_concurrent_builds(compilations, tmp_path):
 
 
 def test_the_cache_forgets_its_oldest_builds(compilations, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys.modules[build.__module__], "_MOST_PRODUCTS_KEPT", 6)
+    monkeypatch.setattr(cache, "_MOST_ENTRIES", 6)
     assert [status_of(program(status)) for status in range(5)] == list(range(5))
     assert len(list((tmp_path / "cache/cpp").iterdir())) <= 6
+
+
+DAMAGE = {
+    "cut short": lambda entry: entry.write_bytes(entry.read_bytes()[:100]),
+    "one byte longer": lambda entry: entry.write_bytes(entry.read_bytes() + b"0"),
+    "not executable": lambda entry: entry.chmod(0o600),
+    "writable by others": lambda entry: entry.chmod(0o777),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+def test_damaged_builds_are_made_again(damage, compilations, tmp_path):
+    build(program(5))
+    for entry in (tmp_path / "cache/cpp").iterdir():
+        damage(entry)
+    assert (status_of(program(5)), status_of(program(5)), compilations()) == (5, 5, 6)
+
+
+def test_a_cache_that_others_can_write_is_not_used(compilations, tmp_path, caplog):
+    kept = build(program(5))
+    kept.parent.chmod(0o777)
+    assert tmp_path not in build(program(5)).parents
+    assert (status_of(program(5)), compilations()) == (5, 6)
+    assert caplog.text.count(f"builds are not kept: other users can write {kept.parent}") == 1
 
 
 def test_no_compiler(monkeypatch, tmp_path):

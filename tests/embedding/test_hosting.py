@@ -1,6 +1,5 @@
 """In a host's module, the pipeline lowers each operator whole, or leaves it exactly as it was."""
 
-import os
 import runpy
 import subprocess
 import sys
@@ -244,9 +243,8 @@ assert together == list(map(results, cases))
 """
 
 
-def test_threads_get_the_same_results_as_alone(tmp_path):
+def test_threads_get_the_same_results_as_alone():
     """In a new process, so that they also race for each lazy import and each cache."""
     command = [sys.executable, "-c", THREADS, EXAMPLES]
-    cold = os.environ | {"BCAST_CACHE_DIR": str(tmp_path)}
-    done = subprocess.run(command, env=cold, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

@@ -15,7 +15,6 @@ from bcast.support.errors import UsageError, suggest
 from bcast.support.folders import write_folder
 from bcast.support.source import Source
 from bcast.tools.options import add_compile_options, compile_file
-from bcast.tools.startup import deferred_assembly_formats
 
 if TYPE_CHECKING:
     from bcast.compiler import Kernel
@@ -47,7 +46,6 @@ def configure(parser: ArgumentParser) -> None:
     add_compile_options(parser)
 
 
-@deferred_assembly_formats()
 def run(args: Namespace) -> None:
     from bcast.compiler.library import compile_all_types, library_files
 

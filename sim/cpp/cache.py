@@ -1,0 +1,100 @@
+"""Keeps the `cpp` engine's object files and programs between runs.
+
+They are run as code, so a folder or an entry is used only if no other user could
+have written it. An entry's name ends in the digest of its content, which shows any damage.
+"""
+
+import hashlib
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from bcast.support.errors import InputError
+from bcast.support.files import replacing
+
+_MOST_ENTRIES = 1000
+_OWNER_ONLY = 0o700
+_WRITABLE_BY_OTHERS = stat.S_IWGRP | stat.S_IWOTH
+
+
+class Cache:
+    """Entries by key, in a private folder that concurrent runs may share."""
+
+    def __init__(self, folder: Path):
+        self._folder = folder
+
+    def find(self, key: str) -> Path | None:
+        """An entry that is damaged or not private is removed, so that it is made again."""
+        for entry in self._folder.glob(f"{key}.*"):
+            with suppress(OSError):
+                if _is_private_file(entry.lstat()) and entry.name == _name(key, entry.read_bytes()):
+                    os.utime(entry)
+                    return entry
+                entry.unlink()
+        return None
+
+    def keep(self, key: str, content: bytes) -> Path:
+        """The entry appears whole or not at all, and can be executed."""
+        self._forget_oldest()
+        entry = self._folder / _name(key, content)
+        with replacing(entry) as stream:
+            os.fchmod(stream.fileno(), _OWNER_ONLY)
+            stream.write(content)
+        return entry
+
+    def _forget_oldest(self) -> None:
+        """Finding an entry touches it, so those that other runs are about to use are the newest."""
+        # Another run may be removing the same ones.
+        with suppress(OSError):
+            if len(entries := list(self._folder.glob("[!.]*.*"))) >= _MOST_ENTRIES:
+                entries.sort(key=lambda entry: entry.stat().st_mtime_ns)
+                for entry in entries[: len(entries) // 2]:
+                    entry.unlink()
+
+
+def user_cache() -> Cache:
+    """An `InputError` says why the user has none."""
+    try:
+        # Links are followed once, here, so that the folders that are checked are those in use.
+        folder = (_root() / "cpp").resolve()
+        for each in (*reversed(folder.parents), folder):
+            each.mkdir(_OWNER_ONLY, exist_ok=True)
+            if not _is_private_folder(each.lstat(), holds_entries=each == folder):
+                raise InputError(f"other users can write {each}")
+        # This fails where entries could not be written.
+        os.utime(folder)
+    except OSError as error:
+        raise InputError(f"cannot write {error.filename}: {error.strerror}") from None
+    except RuntimeError as error:
+        # There is no home folder, or links form a loop.
+        raise InputError(str(error)) from None
+    return Cache(folder)
+
+
+def _root() -> Path:
+    if chosen := os.environ.get("BCAST_CACHE_DIR"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "bcast")
+
+
+def _is_private_folder(status: os.stat_result, holds_entries: bool) -> bool:
+    """Whoever can write a folder further up could swap the cache for another."""
+    if holds_entries:
+        return _is_private(status)
+    # In a sticky folder, such as /tmp, only its owner can rename what is ours.
+    is_guarded = status.st_mode & stat.S_ISVTX or not status.st_mode & _WRITABLE_BY_OTHERS
+    return status.st_uid in (0, os.geteuid()) and bool(is_guarded)
+
+
+def _is_private_file(status: os.stat_result) -> bool:
+    is_usable = stat.S_ISREG(status.st_mode) and status.st_mode & _OWNER_ONLY == _OWNER_ONLY
+    return is_usable and _is_private(status)
+
+
+def _is_private(status: os.stat_result) -> bool:
+    return status.st_uid == os.geteuid() and not status.st_mode & _WRITABLE_BY_OTHERS
+
+
+def _name(key: str, content: bytes) -> str:
+    return f"{key}.{hashlib.sha256(key.encode() + content).hexdigest()}"
