@@ -55,7 +55,7 @@ class ExpressionLowering:
                 values.append(self._look_up(node))
             elif isinstance(node, syntax.Text):
                 is_special = node.value.lstrip("+-") in ("inf", "nan")
-                advice = "write inf or nan" if is_special else 'write mode == "choice"'
+                advice = f"write {node.value}" if is_special else 'write mode == "choice"'
                 raise self.values.error(
                     node.at, "a string can only be compared with a mode", advice
                 )
@@ -203,7 +203,7 @@ class ExpressionLowering:
         if element.kind in primitive.accepts:
             return element
         if primitive.name == "div":
-            cause, fix = "'/' on two integers", "write a // b, or cast(a, f32) / b"
+            cause, fix = "'/' on two integers", "write cast(a, f32) / b, or a // b to round down"
         elif primitive.accepts is Kind.FLOAT:
             return F64 if on_host else F32
         elif on_host and element is BOOL:
