@@ -10,8 +10,8 @@ __aicore__ inline void CopyBlocks(const LocalTensor<T>& dst, const LocalTensor<T
     int64_t rows, int64_t columns, int64_t pitch, uint16_t down, uint16_t across)
 {
     constexpr int64_t block = BLOCK_BYTES / sizeof(T), lanes = 8 * block;
-    // A call runs down short rows, and along long ones.
-    const bool downwards = rows * lanes > columns + lanes;
+    // A call runs down short rows, if their pitch fits the 12 bits of a repeat stride.
+    const bool downwards = rows * lanes > columns + lanes && pitch / block < 4096;
     const uint16_t dstStep = downwards ? pitch / block : 8, srcStep = downwards ? down : 8 * across;
     for (int64_t row = 0; row < rows; row += downwards ? 255 : 1) {
         for (int64_t column = 0; column < columns;) {
@@ -169,7 +169,12 @@ __aicore__ inline void GatherBox(const LocalTensor<T>& dst, const LocalTensor<T>
     VECTOR_BARRIER
     Cast(offsets.template ReinterpretCast<int32_t>(), offsets, RoundMode::CAST_RINT, count);
     VECTOR_BARRIER
-    Gather(dst, src, offsets.template ReinterpretCast<uint32_t>(), 0, count);
+    // Gather keeps its number of repeats in 8 bits, even where it takes a count.
+    constexpr int32_t most = 255 * LANES;
+    const auto places = offsets.template ReinterpretCast<uint32_t>();
+    for (int32_t done = 0; done < count; done += most) {
+        Gather(dst[done], src, places[done], 0, count - done < most ? count - done : most);
+    }
 }"""
 
 _CASES = {

@@ -31,6 +31,8 @@ from bcast.targets.model import Pipe
 
 _NDDMA_STRIDES = range(2**40)
 MOST_ROWS = 4095
+MOST_NDDMA_ELEMENTS = 2**20 - 1
+"""The most that an axis of a transfer may count, or step in UB."""
 
 
 class Rows(NamedTuple):
@@ -223,6 +225,9 @@ class NdDmaOp(_Load):
         if pitch is not None and pitch < inner:
             raise VerifyException(f"its rows of {inner} elements overlap")
         verify_count(inner, self.tile, math.prod(outer), pitch)
+        fields = [inner, *outer, *([(pitch or 1) * math.prod(outer[1:])] if outer else [])]
+        if max(fields) > MOST_NDDMA_ELEMENTS:
+            raise VerifyException(f"a size or UB stride of {max(fields)} does not fit 20 bits")
 
 
 @irdl_op_definition

@@ -116,7 +116,7 @@ class _Cutter:
         build, length = self.build, self.length
         flat = self._flat_within(build.max(self.limit // padded.sparsity, 1).named("flat_limit"))
         row, rows = self._rows(self.row_multiple)
-        rows = build.min(build.min(rows, self.outer[-1]), ub.MOST_ROWS).named("height")
+        rows = build.min(rows, self.outer[-1]).named("height")
         is_aligned = build.compare(length % self.row_multiple, "eq", 0)
         if_unaligned = max(_SHORTEST_PADDED_ROW, padded.shortest_unaligned)
         shortest = build.select(is_aligned, _SHORTEST_PADDED_ROW, if_unaligned).named("shortest")
@@ -157,7 +157,8 @@ class _Cutter:
         longest = limit if self.plan.in_registers else build.min(limit, piece * 2)
         fits = build.compare(length, "sle", longest)
         row = build.select(fits, length, build.min(even, length)).named("row")
-        most = (build.index(capacity) // row.round_up(unit)).named("most_rows")
+        most = build.min(build.index(capacity) // row.round_up(unit), ub.MOST_ROWS)
+        most.named("most_rows")
         return row, build.min((limit // row).named("wanted_rows"), most).named("rows")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from bcast.dialects import ub
-from bcast.dialects.shapes import Shape
+from bcast.dialects.shapes import Shape, show
 from bcast.dialects.ub.boxes import is_plain_box
 from bcast.sim.arrays import Array
 from bcast.sim.engine.boxes import offset_of, span_of
@@ -20,6 +20,9 @@ from bcast.sim.engine.memory import Patch, Tensor, Tile, UnifiedBuffers
 from bcast.sim.trace import Access
 from bcast.support.numbers import round_up
 from bcast.targets.model import Pipe
+
+_NDDMA_COUNT_BITS, _NDDMA_STRIDE_BITS = 20, 40
+"""The first is for each axis's size and its stride in UB, and the second for its stride in GM."""
 
 
 class _Copy(NamedTuple):
@@ -76,6 +79,10 @@ class Transfers:
         width, patch = tile.dtype.itemsize, Patch(sizes[-1], math.prod(sizes[:-1]), pitch)
         if patch.rows > 1 and pitch < patch.columns:
             device.report("bad field", f"{what} has rows that overlap in UB")
+        in_ub = pitch * math.prod(sizes[1:-1]) if len(sizes) > 1 else 1
+        if max(*sizes, in_ub) >> _NDDMA_COUNT_BITS or max(strides) >> _NDDMA_STRIDE_BITS:
+            fields = f"sizes {show(sizes)} and strides {show(strides)}, with a pitch of {pitch}"
+            device.report("bad field", f"{what} has {fields}, which a transfer cannot take")
         reach = span_of(sizes, strides)
         reads, elements = _in_gm(source, offset, Patch(reach), tile.dtype, is_write=False)
         tile = tile._replace(address=tile.address + at * width)

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from plans import with_plan
-from projects import assert_engines_agree, edited, failure_of
+from projects import assert_engines_agree, edited, failure_of, run_program
 from samples import project_files
+
+from bcast.compiler import compile
 
 ADD = "op add { in a, b : f32[*]; out y : f32; y = a + b }"
 
@@ -55,10 +57,40 @@ def test_every_printed_barrier_is_needed(layout, b, tmp_path):
         assert "A PipeBarrier<PIPE_V> is missing" in message
 
 
-def test_rows_too_long_for_the_stride_field_on_a_chip_with_more_ub(tmp_path):
+@pytest.fixture
+def roomy(tmp_path):
     sizes = "physical_ub_bytes = 1048576\nub_bytes = 1000000"
     (target := tmp_path / "roomy.toml").write_text(f'extends = "ascend910b"\n{sizes}')
-    kernel = with_plan("flat", ADD, shapes={"a": (9, 4099), "b": (9, 1)}, cores=1, target=target)
+    return target
+
+
+def test_a_gather_of_more_than_255_repeats_is_split(tmp_path):
+    options = {"target": "ascend910b", "preset": "paradigm", "ub_bytes": 196608, "cores": 1}
+    kernel = compile(ADD, shapes={"a": (1024, 4, 8), "b": (4, 1)}, **options)
+    assert kernel.report["tile_elems"] == 16384
+    assert_engines_agree(kernel)
+    in_one_call = edited(kernel, "add.asc", r"most = 255 \* 64", "most = INT32_MAX / 2")
+    assert "count = 16384, outside 1 to 16383" in failure_of(kernel, in_one_call, tmp_path)
+
+
+def test_a_long_gather_in_a_kernel_for_any_shape(roomy):
+    shapes = {"a": (3000, 4, 8), "b": (4, 1)}
+    kernel = compile(ADD, shapes=shapes, target=roomy, preset="paradigm", cores=1, dynamic=True)
+    assert kernel.report["tile_elems"] > 2 * 16384
+    assert_engines_agree(kernel)
+
+
+def test_a_short_last_piece_of_rows_too_far_apart_for_the_stride_field(roomy):
+    kernel = with_plan("rows", ADD, shapes={"a": (2, 64), "b": (64,)}, cores=1, target=roomy)
+    tile = "LocalTensor<float>(TPosition::VECCALC, {}, 40000)"
+    call = f"bcast::RepeatRow({tile.format(8192)}, {tile.format(4096)}, 2, 8, 32768, false);"
+    files = edited(kernel, "add.asc", r"InitSocState\(\);", rf"\g<0> {call}")
+    ended = run_program(files)
+    assert ended.returncode == 0, ended.stderr
+
+
+def test_rows_too_long_for_the_stride_field_on_a_chip_with_more_ub(roomy):
+    kernel = with_plan("flat", ADD, shapes={"a": (9, 4099), "b": (9, 1)}, cores=1, target=roomy)
     assert "PackColumn(" in kernel.ascendc and kernel.report["tiles"] == 1
     assert_engines_agree(kernel)
 

@@ -115,7 +115,11 @@ void CopyRepeats(Call call, Address dst, Address src, int64_t width, uint64_t la
 void GatherElements(Call call, Address dst, Address src, Address offsets, int64_t width, int64_t count)
 {
     const Work work("V", call.name, call.line);
-    if (!work.InRange("count", count, 1, INT32_MAX) || !AreApart(work, dst, src) || !AreApart(work, dst, offsets) ||
+    // The vendor's code makes one call for the whole repeats and one for the rest. It counts the
+    // repeats in 16 bits on a chip with registers, and else in 8.
+    const int64_t inRepeat = kBlocksInARepeat * kBlockBytes / width;
+    const int64_t most = BCAST_CPU_HAS_REGISTERS ? UINT16_MAX * inRepeat : (kMostRepeats + 1) * inRepeat - 1;
+    if (!work.InRange("count", count, 1, most) || !AreApart(work, dst, src) || !AreApart(work, dst, offsets) ||
         !work.Reads(offsets, count * sizeof(uint32_t), kBlockBytes)) {
         return;
     }
