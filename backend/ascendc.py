@@ -17,7 +17,7 @@ from bcast.backend.writer import Writer
 from bcast.dialects import cube, ub
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
-from bcast.dialects.readiness import require_finished
+from bcast.dialects.readiness import require_finished, require_ordered
 from bcast.dialects.records import Extent, target_of
 from bcast.dialects.shapes import is_tensor, show
 from bcast.support.tables import counted
@@ -74,6 +74,7 @@ class _VectorFunctions:
 
     def require(self, op: ub.VectorFunctionOp, entry: Entry, number: int) -> str:
         """Print it unless the file has it already, and return the name to call it by."""
+        require_ordered(op)
         target, draft = target_of(entry.kernel), Writer()
         VectorFunctionPrinter(draft, op, target).print("")
         if (text := entry.respell(draft.text())) in self._by_text:

@@ -188,6 +188,10 @@ class VectorFunctionPrinter:
                 self._load(op, mask)
             elif isinstance(op, ub.StoreOp):
                 self._store(op)
+            elif isinstance(op, ub.MemoryBarrierOp):
+                self.out.line(
+                    "Reg::LocalMemBar<Reg::MemType::VEC_LOAD, Reg::MemType::VEC_STORE>();"
+                )
             elif isinstance(op, PrimitiveOp) and self.instructions[op].name:
                 self._instruction(op, self.instructions[op], mask)
 

@@ -52,6 +52,10 @@ class PipeWork(IRDLOperation, ABC):
         """The tiles read here whose memory `written` may take."""
         return ()
 
+    def sources_of(self, written: SSAValue) -> Sequence[SSAValue]:
+        """The tiles read here on which `written` depends. Overwriting another costs a barrier."""
+        return self.reads()
+
     def must_overwrite(self, written: SSAValue) -> SSAValue | None:
         """The tile read here whose memory `written` has to take."""
         return None

@@ -4,7 +4,9 @@ from xdsl.dialects.func import FuncOp
 
 from bcast.dialects import comm, pipe, ub
 from bcast.dialects.locations import error_at
+from bcast.dialects.names import describe
 from bcast.dialects.ub.launch import require_one_block
+from bcast.dialects.ub.ordering import accesses_after_a_store, stores_needing_a_barrier
 
 
 def require_finished(kernel: FuncOp) -> None:
@@ -25,3 +27,13 @@ def require_finished(kernel: FuncOp) -> None:
         raise error_at(
             op, f"this {lacks} yet", f"run {remedy}, or bcast-pipeline for all that is left"
         )
+
+
+def require_ordered(function: ub.VectorFunctionOp) -> None:
+    """Only the printer asks this. The engines judge the order themselves, by address."""
+    if (access := next(accesses_after_a_store(function), None)) is not None:
+        cause = f"this access to '{describe(access.tile)}' may overtake a store to the same buffer"
+        raise error_at(access, cause, "load before any store, and store to each buffer once")
+    if (store := next(stores_needing_a_barrier(function), None)) is not None:
+        cause = f"this store of '{describe(store.tile)}' may overtake a load from the same buffer"
+        raise error_at(store, cause, "run pipe-insert-sync or bcast-pipeline, to add a barrier")

@@ -171,6 +171,16 @@ class Formula:
         """What one element of each value takes of UB."""
         return [1 if is_mask(v) else 8 * element_of(v.type).bytes for v in self.values]
 
+    @cached_property
+    def may_bypass(self) -> list[int]:
+        """The inputs that may be read past the L2 cache: all but those that an output replaces.
+
+        Stores go through the cache, and not every chip says what a load past it does to a line
+        that an earlier tile's store has left dirty.
+        """
+        replaced = set(map(self.signature.aliased_input, self.signature.outputs))
+        return [value for value, load in self.loads.items() if load.tensor not in replaced]
+
     def name(self, value: int) -> str:
         if value in self.loads:
             return self.loads[value].tensor.name
@@ -217,7 +227,22 @@ class Formula:
             return Node(reads, writes if scratch in idle else (*writes, scratch))
         if isinstance(step, PrimitiveOp) and step.overwritten is not None:
             return Node(reads, writes, tied=self._number_of(step.inputs[step.overwritten], step))
-        return Node(reads, writes, overwritable=reads if in_place else ())
+        if not in_place:
+            return Node(reads, writes)
+        return Node(reads, writes, overwritable=reads, sources=self._sources.get(step, {}))
+
+    @cached_property
+    def _sources(self) -> dict[StepOp, dict[int, frozenset[int]]]:
+        """In each step that has several results, the operands from which each is computed."""
+        found = {}
+        for step in (each for each in self.steps if len(each.results) > 1):
+            sources = {v: frozenset([self._number_of(v, step)]) for v in tensor_operands(step)}
+            for op in primitives_of(step):
+                parts = (sources.get(value, ()) for value in op.inputs)
+                sources[op.result] = frozenset().union(*parts)
+            results = zip(step.results, yielded_by(step), strict=True)
+            found[step] = {self.number[result]: sources[value] for result, value in results}
+        return found
 
     def reorder(self, order: Sequence[int]) -> None:
         """Move the steps into `order`, behind everything that they use."""

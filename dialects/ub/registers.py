@@ -56,6 +56,17 @@ def is_spent(op: PrimitiveOp, position: int) -> bool:
     return not readers
 
 
+def computed_from(register: SSAValue) -> set[SSAValue]:
+    """`register`, and every register that reaches it through a chain of instructions."""
+    found, pending = {register}, [register]
+    while pending:
+        if isinstance(op := pending.pop().owner, PrimitiveOp):
+            new = {value for value in op.inputs if not is_scalar(value.type)} - found
+            found |= new
+            pending += new
+    return found
+
+
 def _is_bitcast(op: Operation | Block) -> bool:
     return isinstance(op, PrimitiveOp) and op.primitive.name == "bitcast"
 
@@ -138,6 +149,14 @@ class VectorFunctionOp(PipeWork):
             stored |= op is store
         return same_width(written, (tile for tile, safe in is_safe.items() if safe))
 
+    def sources_of(self, written: SSAValue) -> Sequence[SSAValue]:
+        accesses = self.accesses
+        store = next(op for op in accesses if isinstance(op, StoreOp) and op.tile is written)
+        used = computed_from(store.register)
+        loads = [op for op in accesses if not isinstance(op, StoreOp)]
+        unused = {op.tile for op in loads if op.register not in used}
+        return [op.tile for op in loads if op.tile not in unused]
+
     def cost(self, model: CostModel) -> Cost:
         def section(loop: Operation, times: int) -> Section:
             ops = list(loop.regions[0].ops)
@@ -168,7 +187,7 @@ class VectorFunctionOp(PipeWork):
                 if isinstance(op, PrimitiveOp):
                     self.instruction(op, target)
             elif op not in (self.rows, self.sweep) and not isinstance(
-                op, StoreOp | arith.ConstantOp
+                op, StoreOp | MemoryBarrierOp | arith.ConstantOp
             ):
                 raise VerifyException(f"a vector function cannot hold {op.name}")
         for op in self.accesses:
@@ -209,7 +228,10 @@ class ForRowsOp(_Loop):
 
 @irdl_op_definition
 class ForLanesOp(_Loop):
-    """Sweeps the first `count` elements of a row, a register at a time, masking the tail."""
+    """Sweeps the first `count` elements of a row, a register at a time, masking the tail.
+
+    Its trips, like the rows around it, may run in any order. None may store what another accesses.
+    """
 
     name = "ub.for_lanes"
 
@@ -297,6 +319,20 @@ class StoreOp(IRDLOperation):
 
     def __init__(self, register: SSAValue, tile: SSAValue, pitch: SSAValue | None = None):
         super().__init__(operands=[register, tile, pitch])
+
+
+@irdl_op_definition
+class MemoryBarrierOp(IRDLOperation):
+    """Finishes a vector function's earlier loads before its later stores.
+
+    Without it, a store waits only for the loads from which its register is computed.
+    """
+
+    name = "ub.memory_barrier"
+
+    traits = traits_def(HasAncestor(VectorFunctionOp))
+
+    assembly_format = "attr-dict"
 
 
 RegisterAccess = LoadOp | LoadSplatOp | StoreOp

@@ -107,7 +107,14 @@ class LoopFlow:
             for read in set(op.reads()).difference(op.may_overwrite(written))
             if read in self.number and self._width(read) == self._width(written)
         }
-        return Node(reads, writes, tuple(n for n in reads if self.tiles[n].tile not in refused))
+        overwritable = tuple(n for n in reads if self.tiles[n].tile not in refused)
+        sources = {
+            self.number[written]: frozenset(
+                self.number[tile] for tile in op.sources_of(written) if tile in self.number
+            )
+            for written in op.writes()
+        }
+        return Node(reads, writes, overwritable, sources=sources)
 
     def _width(self, tile: SSAValue) -> int:
         return self._widths[self.number[tile]]

@@ -31,7 +31,7 @@ class FunctionBuilder:
         for ops, block in zip(levels, (self.once, self.per_row, self.per_lanes), strict=True):
             for op in ops:
                 self._instruction(op, block)
-        # Storing last lets any result take the buffer of any input.
+        # Storing last lets a result take the buffer of an input, with one barrier at most.
         registers = [self._register(value, self.per_lanes) for value in sweep.chain.results]
         for register, output in zip(registers, outputs, strict=True):
             register.name_hint = register.name_hint or output.tile.name_hint

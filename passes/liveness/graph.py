@@ -33,6 +33,12 @@ class Node(NamedTuple):
     """The values whose buffers its results may take, if it is their last reader."""
     tied: int | None = None
     """The value whose buffer its result must take."""
+    sources: Mapping[int, frozenset[int]] = {}
+    """For a result that depends on only some of `reads`, those. To overwrite another, it needs a
+    memory barrier."""
+
+    def depends_on(self, result: int, operand: int) -> bool:
+        return operand in self.sources.get(result, self.reads)
 
 
 class Step(NamedTuple):

@@ -19,6 +19,16 @@ _LEAN: _Difference = "traffic", "lean"
 
 
 def best(trials: Sequence[Trial]) -> Trial:
+    """No source gives the cost of a memory barrier, so a plan that needs one must win clearly."""
+    chosen = _best_by_estimate(trials)
+    if chosen.needs_memory_barrier and (rest := [t for t in trials if not t.needs_memory_barrier]):
+        rival = _best_by_estimate(rest)
+        if rival.microseconds <= chosen.microseconds * _AS_GOOD_AS_THE_FASTEST:
+            return rival
+    return chosen
+
+
+def _best_by_estimate(trials: Sequence[Trial]) -> Trial:
     """Of those about as fast as the fastest: lean traffic, tiles that overlap, few flags, least UB.
 
     None is taken that is slower than the first. A plan for an open frame is simply the fastest,

@@ -4,7 +4,7 @@ from functools import cache
 
 from bcast.dialects.pipe import Hazard
 from bcast.dialects.records import Plan
-from bcast.passes.liveness.buffers import assign_buffers, buffer_count
+from bcast.passes.liveness.buffers import assign_buffers, buffer_count, needs_memory_barrier
 from bcast.passes.liveness.flow import Action, Kind, flow
 from bcast.passes.plan.tile_costs import Tiles
 from bcast.passes.sync.barriers import count_levels
@@ -30,6 +30,7 @@ class Dataflow:
         )
         self.actions = flow(graph)
         self.buffer_of = assign_buffers(graph, self.actions, plan.share, plan.levelled)
+        self.needs_memory_barrier = needs_memory_barrier(graph, self.buffer_of)
         self.storages = [Storage(buffer, True) for buffer in range(buffer_count(self.buffer_of))]
         for value in tiles.kept & self.buffer_of.keys():
             self.storages[self.buffer_of[value]] = Storage(self.buffer_of[value], False)

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from bcast.dialects.records import Plan
+from bcast.dialects.ub.copies import MOST_NDDMA_ELEMENTS
 from bcast.passes.formula import is_fused_instruction
 from bcast.passes.plan.candidates import flat_tiling, orders, row_tilings, tile_sizes
 from bcast.passes.plan.sketch import Sketch, Sketcher
@@ -35,6 +36,10 @@ class Trial(NamedTuple):
     @property
     def microseconds(self) -> float:
         return _geometric_mean([each.microseconds for each in self.sketches])
+
+    @property
+    def needs_memory_barrier(self) -> bool:
+        return any(each.dataflow.needs_memory_barrier for each in self.sketches)
 
 
 def _geometric_mean(values: list[float]) -> float:
@@ -139,7 +144,7 @@ class Trials:
         # No buffer is rounded up at a multiple of this many elements.
         step = target.register_bytes * 8 // min([8, *self.formula.element_bits])
         size = self.sketcher.ub_bytes * step // self.sketcher.probe(plan, step).ub_bytes
-        size = round_down(size, target.lanes)
+        size = round_down(min(size, MOST_NDDMA_ELEMENTS), target.lanes)
         while size % step and self.sketcher.probe(plan, size).ub_bytes > self.sketcher.ub_bytes:
             size -= target.lanes
         return max(size, target.lanes)

@@ -11,6 +11,7 @@ from xdsl.ir import SSAValue
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.names import describe
+from bcast.sim.engine.access_order import AccessOrder, Footprint
 from bcast.sim.engine.device import Device
 from bcast.sim.engine.interpreter import Action
 from bcast.sim.engine.lockstep import Effect
@@ -89,6 +90,7 @@ class VectorUnit:
         )
         constants = {v: (values[v], None) for v in read if isinstance(v.owner, ConstantOp)}
         scalars = [v for v in read if v not in constants and not op.is_ancestor(v.owner)]
+        order = AccessOrder(op, device.target)
         rows_value, count_value = None if op.rows is None else op.rows.count, op.sweep.count
         layout = [rows_value, count_value]
         for access in op.accesses:
@@ -98,14 +100,17 @@ class VectorUnit:
             rows, count = 1 if rows_value is None else values[rows_value], values[count_value]
             if device.is_empty(what, rows, count):
                 return None
-            steps, accesses = [], []
+            steps, accesses, footprints = [], [], []
             for each in program:
                 if isinstance(each, _Step):
                     steps.append(each)
                 elif placed := self._place(each, what, rows, count):
-                    step, access = placed
+                    step, access, footprint = placed
                     steps.append(step)
                     accesses.append(access)
+                    footprints.append(footprint)
+            for problem in order.races(footprints, rows, count):
+                device.report("race", f"in {what}, {problem}")
             return Work(Pipe.V, what, accesses), _running(steps, constants, scalars)
 
         return self._issuing(plan, [each for each in layout if each is not None], scalars)
@@ -126,7 +131,7 @@ class VectorUnit:
 
     def _place(
         self, op: ub.RegisterAccess, what: str, rows: int, count: int
-    ) -> tuple[_Step, Access] | None:
+    ) -> tuple[_Step, Access, Footprint] | None:
         device, tile = self.device, self.values[op.tile]
         pitch = 0 if op.pitch is None else self.values[op.pitch]
         patch = Patch(count, rows, pitch) if pitch else Patch(count)
@@ -135,7 +140,7 @@ class VectorUnit:
                 device.report("overlap", f"{what} stores rows of {tile.name} over each other")
                 return None
             store = _Step(lambda ubs, lanes: ubs.write(tile, patch, *lanes), [op.register], None)
-            return store, device.in_ub(tile, patch, is_write=True)
+            return store, device.in_ub(tile, patch, is_write=True), Footprint(op, tile, patch)
 
         width, lanes, places = tile.dtype.itemsize, device.target.lanes, None
         if isinstance(op, ub.LoadSplatOp):
@@ -146,7 +151,8 @@ class VectorUnit:
                 patch, places = patch._replace(columns=lanes), np.arange(count) % lanes
             access = device.in_ub(tile, patch, is_write=False)
             access = access._replace(overread=-patch.columns % lanes * width)
-        return _Step(partial(_load, tile, patch, places), [], op.register), access
+        load = _Step(partial(_load, tile, patch, places), [], op.register)
+        return load, access, Footprint(op, tile, patch)
 
 
 def _repeats(op: ub.RegisterAccess) -> SSAValue | None:

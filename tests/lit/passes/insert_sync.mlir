@@ -150,3 +150,36 @@ func.func @f(%in: !ub.gm<f32>, %out: !ub.gm<f32>, %n: index) attributes {ub.kern
   }
   func.return
 }
+
+// -----
+
+// %p depends on the load that it overwrites. %q and %r do not, and one barrier serves both.
+// CHECK-LABEL: func.func @stores_over_loads
+// CHECK:         bcast.neg
+// CHECK-NEXT:    ub.store %{{.*}}, %p
+// CHECK-NEXT:    ub.memory_barrier
+// CHECK-NEXT:    ub.store %{{.*}}, %q
+// CHECK-NEXT:    ub.store %{{.*}}, %r
+func.func @stores_over_loads(%n: index) attributes {ub.kernel} {
+  %b0 = ub.buffer 256 bytes
+  %b1 = ub.buffer 256 bytes
+  %b2 = ub.buffer 256 bytes
+  %x = ub.tile in %b0 : !ub.tile<64xf32>
+  %y = ub.tile in %b1 : !ub.tile<64xf32>
+  %z = ub.tile in %b2 : !ub.tile<64xf32>
+  %p = ub.tile in %b0 : !ub.tile<64xf32>
+  %q = ub.tile in %b1 : !ub.tile<64xf32>
+  %r = ub.tile in %b2 : !ub.tile<64xf32>
+  ub.vector_function {
+    ub.for_lanes %n {
+      %0 = ub.load %x : !ub.tile<64xf32> -> vector<64xf32>
+      %1 = ub.load %y : !ub.tile<64xf32> -> vector<64xf32>
+      %2 = ub.load %z : !ub.tile<64xf32> -> vector<64xf32>
+      %3 = bcast.neg %0 : vector<64xf32>
+      ub.store %3, %p : vector<64xf32> -> !ub.tile<64xf32>
+      ub.store %2, %q : vector<64xf32> -> !ub.tile<64xf32>
+      ub.store %1, %r : vector<64xf32> -> !ub.tile<64xf32>
+    }
+  }
+  func.return
+}

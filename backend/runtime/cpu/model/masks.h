@@ -1,6 +1,7 @@
 // Masks, which choose a register's lanes and hold the results of comparisons.
 #pragma once
 
+#include "access_order.h"
 #include "numerics.h"
 
 namespace AscendC::Reg {
@@ -8,6 +9,7 @@ namespace AscendC::Reg {
 // A bit for each byte of a register. A lane of `width` bytes follows the bit of its first.
 struct MaskReg {
     bcast_cpu::Value<bool> bits[bcast_cpu::kRegisterBytes];
+    bcast_cpu::Lineage lineage = bcast_cpu::kFromScalars;
 
     // The bytes up to the end of the last enabled lane.
     int Reach(int width) const
@@ -44,6 +46,7 @@ void MapMasks(const AscendC::Reg::MaskReg& mask, AscendC::Reg::MaskReg& dst, con
     for (int i = 0; i < kRegisterBytes; ++i) {
         dst.bits[i] = Masked(mask.bits[i], lane::Apply<function>(sources.bits[i]...));
     }
+    dst.lineage = ComputedFrom(mask, sources...);
 }
 
 }  // namespace bcast_cpu
@@ -87,6 +90,7 @@ inline void Select(MaskReg& dst, MaskReg& ifSet, MaskReg& ifClear, MaskReg& choi
     for (int i = 0; i < bcast_cpu::kRegisterBytes; ++i) {
         dst.bits[i] = bcast_cpu::Chosen(choice.bits[i], ifSet.bits[i], ifClear.bits[i]);
     }
+    dst.lineage = bcast_cpu::ComputedFrom(choice, ifSet, ifClear);
 }
 
 }  // namespace AscendC::Reg

@@ -41,6 +41,7 @@ void MapRegisters(const AscendC::Reg::MaskReg& mask, R& dst, const Sources&... s
 {
     ForLanes<function, R>(mask, [&](int i, auto result) { dst.Set(i, result); }, sources...);
     dst.origin = kComputed;
+    dst.lineage = ComputedFrom(mask, sources...);
 }
 
 template <AscendC::CMPMODE mode, typename R, typename Source>
@@ -52,6 +53,7 @@ void CompareLanes(const AscendC::Reg::MaskReg& mask, AscendC::Reg::MaskReg& dst,
         }
     };
     ForLanes<lane::Compare<mode, typename R::Element>, R>(mask, put, a, b);
+    dst.lineage = ComputedFrom(mask, a, b);
 }
 
 }  // namespace bcast_cpu
@@ -161,6 +163,7 @@ void Cast(RegTensor<To, m>& dst, RegTensor<From, n>& src, MaskReg& mask, bcast_c
         const auto converted = bcast_cpu::lane::Apply<convert>(src.template Get<From>(byte / fromWidth));
         result.Set(byte / toWidth, bcast_cpu::Masked(mask.bits[byte], converted));
     }
+    result.lineage = bcast_cpu::ComputedFrom(mask, src);
     dst = result;
 }
 
@@ -185,6 +188,7 @@ void Select(RegTensor<T, n>& dst, RegTensor<T, n>& ifSet, RegTensor<T, n>& ifCle
         dst.Set(i, bcast_cpu::Chosen(bit, ifSet.template Get<T>(i), ifClear.template Get<T>(i)));
     }
     dst.origin = bcast_cpu::NoteBlend(ifSet.origin, ifClear.origin);
+    dst.lineage = bcast_cpu::ComputedFrom(choice, ifSet, ifClear);
 }
 
 }  // namespace AscendC::Reg

@@ -24,6 +24,7 @@ public:
     }
 
     Origin origin = kComputed;
+    Lineage lineage = kFromScalars;
 
 private:
     // Room for a pair.
@@ -68,7 +69,9 @@ void LoadAlign(RegTensor<T, n>& dst, T* src, bcast_cpu::Line line = __builtin_LI
     for (int i = 0; i < lanes; i += step < 0 ? 1 : step) {
         dst.Set(i, element(step < 0 ? 0 : i / step));
     }
-    dst.origin = step < 0 ? bcast_cpu::NoteBroadcast(start, size, line) : bcast_cpu::NoteLoad(start, count * size, line);
+    dst.lineage = bcast_cpu::NewLineage({});
+    dst.origin = step < 0 ? bcast_cpu::NoteBroadcast(start, size, dst.lineage, line)
+                          : bcast_cpu::NoteLoad(start, count * size, dst.lineage, line);
 }
 
 template <typename T, StoreDist dist = StoreDist::DIST_NORM, RegTrait n>
@@ -79,7 +82,7 @@ void StoreAlign(T* dst, RegTensor<T, n>& src, MaskReg& mask, bcast_cpu::Line lin
     const bcast_cpu::Address start = bcast_cpu::InUb(dst);
     const int count = mask.Reach(width) / width;
     bcast_cpu::NoteUse(src.origin, count * width);
-    bcast_cpu::NoteStore(start, count * sizeof(T), line);
+    bcast_cpu::NoteStore(start, count * sizeof(T), bcast_cpu::ComputedFrom(src, mask), line);
     if (start.Holds(count * sizeof(T))) {
         for (int i = 0; i < count; ++i) {
             if (const bcast_cpu::Value<bool> bit = mask.bits[i * width]; bit.value) {
@@ -87,6 +90,15 @@ void StoreAlign(T* dst, RegTensor<T, n>& src, MaskReg& mask, bcast_cpu::Line lin
             }
         }
     }
+}
+
+enum class MemType { VEC_LOAD, VEC_STORE };
+
+template <MemType earlier, MemType later>
+void LocalMemBar()
+{
+    static_assert(earlier == MemType::VEC_STORE || later == MemType::VEC_STORE, "no barrier orders two loads");
+    bcast_cpu::NoteBarrier(earlier == MemType::VEC_STORE, later == MemType::VEC_STORE);
 }
 
 }  // namespace AscendC::Reg

@@ -7,16 +7,8 @@
 namespace bcast_cpu {
 namespace {
 
-struct RegisterAccess {
-    bool isStore;
-    Line line;
-    int64_t start;
-    int64_t needed;   // bytes, from `start`
-    int64_t fetched;  // as many, or more
-    int64_t alignment = kBlockBytes;
-};
-
 std::vector<RegisterAccess> registerAccesses;
+BarrierCounts barriers;
 
 // What an Origin numbers: one load, or a blend of two other origins.
 struct OriginNode {
@@ -64,17 +56,19 @@ void BeginVectorFunction()
 {
     registerAccesses.clear();
     origins.clear();
+    barriers = {};
+    ForgetLineages();
 }
 
-Origin NoteLoad(Address start, int64_t bytes, Line line)
+Origin NoteLoad(Address start, int64_t bytes, Lineage lineage, Line line)
 {
-    registerAccesses.push_back({false, line, start.offset, 0, bytes});
+    registerAccesses.push_back({false, line, start.offset, 0, bytes, lineage, barriers});
     return NewOrigin({registerAccesses.size() - 1, false, {}, 0});
 }
 
-Origin NoteBroadcast(Address start, int64_t bytes, Line line)
+Origin NoteBroadcast(Address start, int64_t bytes, Lineage lineage, Line line)
 {
-    registerAccesses.push_back({false, line, start.offset, bytes, bytes, bytes});
+    registerAccesses.push_back({false, line, start.offset, bytes, bytes, lineage, barriers, bytes});
     return kComputed;
 }
 
@@ -96,16 +90,19 @@ void NoteUse(Origin origin, int reach)
     }
 }
 
-void NoteStore(Address start, int64_t bytes, Line line)
+void NoteStore(Address start, int64_t bytes, Lineage lineage, Line line)
 {
     if (bytes != 0) {
-        registerAccesses.push_back({true, line, start.offset, bytes, bytes});
+        registerAccesses.push_back({true, line, start.offset, bytes, bytes, lineage, barriers});
     }
 }
+
+void NoteBarrier(bool isAfterStores, bool isBeforeStores) { ++barriers.between[isAfterStores][isBeforeStores]; }
 
 void EndVectorFunction(Line line)
 {
     const Work work("V", "asc_vf_call", line);
+    CheckOrder(registerAccesses);
     for (const RegisterAccess& range : Joined(registerAccesses)) {
         if (range.isStore) {
             work.Writes(InUb(range.start), range.needed, kBlockBytes);

@@ -1,6 +1,7 @@
 // A vector function is one piece of work, whose accesses are gathered while it runs.
 #pragma once
 
+#include "access_order.h"
 #include "core.h"
 
 namespace bcast_cpu {
@@ -10,11 +11,12 @@ namespace bcast_cpu {
 using Origin = int;
 inline constexpr Origin kComputed = -1;
 
-Origin NoteLoad(Address start, int64_t bytes, Line line);
-Origin NoteBroadcast(Address start, int64_t bytes, Line line);
+Origin NoteLoad(Address start, int64_t bytes, Lineage lineage, Line line);
+Origin NoteBroadcast(Address start, int64_t bytes, Lineage lineage, Line line);
 Origin NoteBlend(Origin a, Origin b);
 void NoteUse(Origin origin, int reach);  // in bytes of the mask
-void NoteStore(Address start, int64_t bytes, Line line);
+void NoteStore(Address start, int64_t bytes, Lineage lineage, Line line);
+void NoteBarrier(bool isAfterStores, bool isBeforeStores);
 
 void BeginVectorFunction();
 void EndVectorFunction(Line line);

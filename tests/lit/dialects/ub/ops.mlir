@@ -42,6 +42,7 @@ func.func @copies(%gm: !ub.gm<f32>, %x: !ub.tile<64xf32>, %at: index, %n: index)
 // CHECK-NEXT:      ub.for_lanes %n {
 // CHECK-NEXT:        %in = ub.load %x : !ub.tile<64xf32> -> vector<64xf32>
 // CHECK-NEXT:        %out = bcast.div %all, %in : vector<64xf32>
+// CHECK-NEXT:        ub.memory_barrier
 // CHECK-NEXT:        ub.store %out, %y : vector<64xf32> -> !ub.tile<64xf32>
 // CHECK-NEXT:      }
 // CHECK-NEXT:    }
@@ -53,6 +54,7 @@ func.func @vector_work(%x: !ub.tile<64xf32>, %y: !ub.tile<64xf32>, %k: f32, %n: 
     ub.for_lanes %n {
       %in = ub.load %x : !ub.tile<64xf32> -> vector<64xf32>
       %out = bcast.div %all, %in : vector<64xf32>
+      ub.memory_barrier
       ub.store %out, %y : vector<64xf32> -> !ub.tile<64xf32>
     }
   }

@@ -1,0 +1,87 @@
+#include "access_order.h"
+
+#include <inttypes.h>
+
+#include <algorithm>
+#include <map>
+
+namespace bcast_cpu {
+namespace {
+
+// A pair of registers.
+constexpr int64_t kLongestAccess = 2 * kRegisterBytes;
+
+struct Instruction {
+    size_t firstOperand, endOperand;  // in `allOperands`
+};
+
+std::vector<Instruction> instructions;
+std::vector<Lineage> allOperands;
+
+// An operand has a lower number than its user, so one pass downwards finds all that `result` needs.
+bool IsComputedFrom(Lineage result, Lineage load)
+{
+    std::vector<bool> isNeeded(result - load + 1);
+    isNeeded.back() = true;
+    for (Lineage at = result; at > load; --at) {
+        for (size_t i = instructions[at].firstOperand; isNeeded[at - load] && i < instructions[at].endOperand; ++i) {
+            if (const Lineage operand = allOperands[i]; load <= operand && operand < at) {
+                isNeeded[operand - load] = true;
+            }
+        }
+    }
+    return isNeeded.front();
+}
+
+bool IsOrdered(const RegisterAccess& first, const RegisterAccess& second)
+{
+    const auto barriers = [&](const RegisterAccess& at) { return at.barriers.between[first.isStore][second.isStore]; };
+    return barriers(second) > barriers(first) || (!first.isStore && IsComputedFrom(second.lineage, first.lineage));
+}
+
+void Report(const RegisterAccess& first, const RegisterAccess& second)
+{
+    const auto name = [](const RegisterAccess& access) { return access.isStore ? "StoreAlign" : "LoadAlign"; };
+    const auto kind = [](const RegisterAccess& access) { return access.isStore ? "VEC_STORE" : "VEC_LOAD"; };
+    Call{name(second), second.line}.Fail(
+        "race", "may overtake %s at %s:%d, on byte %" PRId64 " of UB. A LocalMemBar<%s, %s> is missing", name(first),
+        runningCore.file, first.line, std::max(first.start, second.start), kind(first), kind(second));
+}
+
+}  // namespace
+
+Lineage NewLineage(std::initializer_list<Lineage> operands)
+{
+    instructions.push_back({allOperands.size(), allOperands.size() + operands.size()});
+    allOperands.insert(allOperands.end(), operands);
+    return static_cast<Lineage>(instructions.size() - 1);
+}
+
+void ForgetLineages()
+{
+    instructions.clear();
+    allOperands.clear();
+}
+
+void CheckOrder(const std::vector<RegisterAccess>& accesses)
+{
+    std::multimap<int64_t, const RegisterAccess*> stores;
+    for (const RegisterAccess& access : accesses) {
+        if (access.isStore) {
+            stores.emplace(access.start, &access);
+        }
+    }
+    for (const RegisterAccess& access : accesses) {
+        const auto end = stores.lower_bound(access.start + access.needed);
+        for (auto at = stores.lower_bound(access.start - kLongestAccess); at != end; ++at) {
+            const RegisterAccess* store = at->second;
+            const auto [first, second] = std::minmax({store, &access});
+            const bool overlap = access.needed > 0 && access.start < store->start + store->needed;
+            if (overlap && first != second && !IsOrdered(*first, *second)) {
+                return Report(*first, *second);
+            }
+        }
+    }
+}
+
+}  // namespace bcast_cpu

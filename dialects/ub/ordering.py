@@ -1,0 +1,51 @@
+"""Finds the loads and stores of a vector function that the chip may run in the wrong order.
+
+Inside a vector function, accesses to UB issue out of order. A store waits for an earlier load only
+if the stored register is computed from the loaded one, or if a `ub.memory_barrier` parts them.
+"""
+
+from collections.abc import Iterator
+
+from xdsl.ir import SSAValue
+
+from bcast.dialects.ub.registers import (
+    LoadOp,
+    LoadSplatOp,
+    MemoryBarrierOp,
+    RegisterAccess,
+    StoreOp,
+    VectorFunctionOp,
+    computed_from,
+)
+from bcast.dialects.ub.storage import tile_of
+
+
+def stores_needing_a_barrier(function: VectorFunctionOp) -> Iterator[StoreOp]:
+    """The barrier in front of each counts as present for the stores that follow."""
+    loaded: dict[SSAValue, set[SSAValue]] = {}
+    for op in function.walk():
+        if isinstance(op, MemoryBarrierOp):
+            loaded.clear()
+        elif isinstance(op, LoadOp | LoadSplatOp):
+            loaded.setdefault(_memory(op), set()).add(op.register)
+        elif isinstance(op, StoreOp) and loaded.get(_memory(op), set()) - computed_from(
+            op.register
+        ):
+            yield op
+            loaded.clear()
+
+
+def accesses_after_a_store(function: VectorFunctionOp) -> Iterator[RegisterAccess]:
+    """Those to a buffer that the function has already stored to. Nothing orders them."""
+    stored: set[SSAValue] = set()
+    for op in function.accesses:
+        if _memory(op) in stored:
+            yield op
+        elif isinstance(op, StoreOp):
+            stored.add(_memory(op))
+
+
+def _memory(op: RegisterAccess) -> SSAValue:
+    """All versions of a buffer count as one, since the slot is known only at run time."""
+    tile = tile_of(op.tile)
+    return op.tile if tile is None else tile.buffer or tile.tile
