@@ -125,8 +125,8 @@ class DynamicVariant(ElementwiseVariant):
     ) -> None:
         if self.plan.bypass:
             build = build.only_if(data["overflows_cache"])
-            for value, load in self.formula.loads.items():
-                if not load.is_broadcast:
+            for value in self.formula.may_bypass:
+                if not (load := self.formula.loads[value]).is_broadcast:
                     flag = self.datum(value, "is_broadcast", data)
                     where = build if flag is None else build.only_if(build.negation(flag))
                     where.insert(ub.BypassCacheOp(tensors[load.tensor.name]))

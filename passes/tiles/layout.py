@@ -26,7 +26,7 @@ class Layout:
         self.extent, streamed = launch_extent(
             tiling, inputs, formula.scalar_inputs, sum(widths), plan.bypass, target
         )
-        self.bypassing = [value for value, load in formula.loads.items() if load.tensor in streamed]
+        self.bypassing = [v for v in formula.may_bypass if formula.loads[v].tensor in streamed]
 
     def _input(self, formula: Formula, value: int, plan: Plan) -> Arrival:
         load, is_free = formula.loads[value], value not in formula.inputs_needed_whole
@@ -85,7 +85,10 @@ def launch_extent(
     may_bypass: bool,
     target: Target,
 ) -> tuple[Extent, set[Input]]:
-    """Also gives the inputs that bypass the cache."""
+    """Also gives the inputs that take no room of their own in the cache.
+
+    Those bypass it, or share their lines with the output that replaces them.
+    """
     elements = math.prod(tiling.frame)
     extent = Extent(tiling.frame, tiling.tile, tiling.tiles, 0, 0, groups=tiling.groups)
     if not elements:

@@ -89,6 +89,15 @@ def test_inputs_bypass_a_cache_that_they_would_overflow(rows, bypasses):
     assert re.findall(r"(\w+)_gm.SetL2CacheHint", text) == ["a", "b"] * bypasses
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(("replaced", "bypassing"), [("a", {"b"}), ("ab", set())])
+def test_an_input_that_an_output_replaces_goes_through_the_cache(replaced, bypassing, dynamic):
+    outputs = "; ".join(f"out new_{each} : f32 inplace {each}" for each in replaced)
+    body = "; ".join(f"new_{each} = a * b + {each}" for each in replaced)
+    kernel = compile(f"op f {{ in a, b : f32[8192, 8192]; {outputs}; {body} }}", dynamic=dynamic)
+    assert set(re.findall(r"(\w+)_gm.SetL2CacheHint", kernel.ascendc)) == bypassing
+
+
 def test_explain_says_what_binds_and_what_lost():
     kernel = compile(EXAMPLES / "adam.bcast")
     assert kernel.report["bound_by"] == "memory"
