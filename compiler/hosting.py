@@ -12,13 +12,21 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from bcast.backend.ascendc import print_ascendc, print_entries
+from bcast.backend.ascendc import print_entries
 from bcast.backend.launch import Entry
-from bcast.compiler.loading import needed_by, operators, symbol_of, symbols_in
+from bcast.compiler.loading import needed_by, operators
 from bcast.dialects import ub
-from bcast.dialects.foreign.calls import callee, is_private
+from bcast.dialects.foreign.calls import callee, erase_unused, is_private
 from bcast.dialects.locations import error_at
-from bcast.dialects.records import VARIANT_OF
+from bcast.dialects.records import VARIANT_OF, chip_of
+from bcast.dialects.symbols import (
+    function_names,
+    members,
+    module_of,
+    nested_modules,
+    symbol_of,
+    symbols_in,
+)
 from bcast.dialects.verification import verify
 from bcast.passes.base import kernel_functions, tensor_functions
 from bcast.support.errors import BcastError
@@ -38,34 +46,47 @@ class _Unit:
     lowered: list[Operation] = field(default_factory=list)
 
     @property
-    def name(self) -> str:
-        return self.own[0].sym_name.data
+    def operator(self) -> FuncOp:
+        return self.own[0]
 
 
 def lower_each(
-    module: ModuleOp, settings: ModuleOp, lower: Callable[[ModuleOp, int, int], None]
+    module: ModuleOp,
+    settings: Mapping[ModuleOp, ModuleOp],
+    lower: Callable[[ModuleOp, int, int], None],
 ) -> dict[str, BcastError]:
-    """Returns why each function that stays does. `module` takes the attributes of `settings`.
+    """Returns why each function that stays does.
 
+    `module`, and any nested one that is a key of `settings`, takes the attributes of its value.
     `lower` takes an operator's own module, its number, and the number of operators.
     """
-    units, skipped = _units(module), dict[str, BcastError]()
-    taken = {symbol_of(op) for op in module.ops}
+    units, names, failed = _units(module), function_names(module), dict[FuncOp, BcastError]()
+    holders = dict.fromkeys(module_of(unit.operator) for unit in units)
+    taken = {holder: {symbol_of(op) for op in holder.ops} for holder in holders}
     for number, unit in enumerate(units):
         try:
-            alone = _copy(unit, module, settings)
+            alone = _copy(unit, settings)
             lower(alone, number, len(units))
             verify(alone)
             borrowed = {symbol_of(each) for each in unit.helpers}
             unit.lowered = [op for op in alone.ops if symbol_of(op) not in borrowed]
-            _claim_names(unit, taken)
+            _claim_names(unit, taken[module_of(unit.operator)])
         except BcastError as error:
-            if len(units) == 1 and len(module.ops) == len(unit.own) + len(unit.helpers):
+            if len(units) == 1 and set(members(module)) == {*unit.own, *unit.helpers}:
                 raise
-            skipped[unit.name] = error
-    done = [unit for unit in units if unit.name not in skipped]
-    _keep_what_is_called(module, done, skipped)
+            failed[unit.operator] = error
+    for holder in holders:
+        done = [u for u in units if u.operator.parent_op() is holder and u.operator not in failed]
+        _keep_what_is_called(holder, done, failed)
+        _replace(holder, done)
+    for holder, stand_in in settings.items():
+        holder.attributes |= stand_in.attributes
+    skipped = {names[func]: error for func, error in failed.items()}
+    _record(skipped, module)
+    return skipped
 
+
+def _replace(module: ModuleOp, done: list[_Unit]) -> None:
     for unit in done:
         for op in unit.lowered:
             op.detach()
@@ -73,22 +94,35 @@ def lower_each(
         Rewriter.insert_op(unit.lowered, InsertPoint.before(last))
         for func in unit.own:
             Rewriter.erase_op(func)
-    _erase_unused({each for unit in done for each in unit.helpers if is_private(each)}, module)
-    module.attributes |= settings.attributes
-    _record(skipped, module)
-    return skipped
+    erase_unused({each for unit in done for each in unit.helpers if is_private(each)}, module)
 
 
 def print_compiled(module: ModuleOp) -> str:
     """The kernels as AscendC. A formula may stand beside them only if it was skipped."""
-    skipped = module.attributes.get(SKIPPED)
-    if not isinstance(skipped, DictionaryAttr) or any(
-        symbol_of(func) not in skipped.data for func in _formulas(module)
-    ):
-        return print_ascendc(module)
+    skipped = set[FuncOp]()
+    for holder in module, *nested_modules(module):
+        if isinstance(causes := holder.attributes.get(SKIPPED), DictionaryAttr):
+            skipped |= {f for f, name in function_names(holder).items() if name in causes.data}
+    for func in _formulas(module) if skipped else tensor_functions(module):
+        if func not in skipped:
+            raise error_at(func, "this function is still a formula", "run bcast-pipeline first")
     if not (kernels := ub.kernels(module)):
-        raise error_at(module, "every function was skipped, so there is no kernel to print")
+        if skipped:
+            raise error_at(module, "every function was skipped, so there is no kernel to print")
+        raise error_at(module, "the module has no kernel to print")
+    _require_one_program(kernels)
     return print_entries(list(map(Entry, kernels)))
+
+
+def _require_one_program(kernels: list[FuncOp]) -> None:
+    """Those of different modules may have one name, or different chips."""
+    first_called: dict[str, FuncOp] = {}
+    for kernel in kernels:
+        name, fix = kernel.sym_name.data, "take one operator at a time with --op"
+        if first_called.setdefault(name, kernel) is not kernel:
+            raise error_at(kernel, f"two modules have a kernel called @{name}", fix)
+        if chip_of(kernel) != chip_of(kernels[0]):
+            raise error_at(kernel, f"@{name} is for another chip than the first kernel", fix)
 
 
 def _formulas(module: ModuleOp) -> list[FuncOp]:
@@ -117,13 +151,16 @@ def _units(module: ModuleOp) -> list[_Unit]:
     return [*(unit for unit in units if unit.own[0] not in owned), *begun]
 
 
-def _copy(unit: _Unit, module: ModuleOp, settings: ModuleOp) -> ModuleOp:
+def _copy(unit: _Unit, settings: Mapping[ModuleOp, ModuleOp]) -> ModuleOp:
+    module = around = module_of(unit.operator)
+    while around not in settings:
+        around = module_of(around)
     copies = {func: func.clone() for func in (*unit.own, *unit.helpers)}
     for helper in unit.helpers:
         # So that it goes once it is inlined, and is not lowered too.
         copies[helper].sym_visibility = StringAttr("private")
     ordered = sorted(copies, key=module.body.block.get_operation_index)
-    alone = ModuleOp([copies[func] for func in ordered], dict(settings.attributes))
+    alone = ModuleOp([copies[func] for func in ordered], dict(settings[around].attributes))
     alone.location = module.location
     return alone
 
@@ -131,13 +168,13 @@ def _copy(unit: _Unit, module: ModuleOp, settings: ModuleOp) -> ModuleOp:
 def _claim_names(unit: _Unit, taken: set[str | None]) -> None:
     new = {symbol_of(op) for op in unit.lowered} - {None, *map(symbol_of, unit.own)}
     if clashes := sorted(map(str, new & taken)):
-        cause = f"lowering @{unit.name} needs the name @{clashes[0]}, which is taken"
+        cause = f"lowering @{symbol_of(unit.operator)} needs the name @{clashes[0]}, which is taken"
         raise error_at(unit.own[0], cause, "rename one of them")
     taken |= new
 
 
 def _keep_what_is_called(
-    module: ModuleOp, done: list[_Unit], skipped: dict[str, BcastError]
+    module: ModuleOp, done: list[_Unit], failed: dict[FuncOp, BcastError]
 ) -> None:
     """A lowered operator takes its outputs as arguments, which would break a call that stays."""
     formulas = {unit.own[0]: unit for unit in done if unit.own[0].function_type.outputs.data}
@@ -150,9 +187,9 @@ def _keep_what_is_called(
         for call, called in _calls_in(holder):
             if (unit := formulas.pop(called, None)) is not None:
                 done.remove(unit)
-                cause = f"@{unit.name} is called on tensors by code that is not compiled"
+                cause = f"@{symbol_of(called)} is called on tensors by code that is not compiled"
                 fix = "refer to it from an op of your own, or take it with compile(module, op=...)"
-                skipped[unit.name] = error_at(call, cause, fix)
+                failed[called] = error_at(call, cause, fix)
             if called not in staying:
                 staying.append(called)
 
@@ -161,18 +198,9 @@ def _calls_in(holder: Operation) -> Iterator[tuple[Operation, FuncOp]]:
     return ((op, called) for op in holder.walk() if (called := callee(op)) is not None)
 
 
-def _erase_unused(helpers: set[FuncOp], module: ModuleOp) -> None:
-    while helpers:
-        named = set(symbols_in(module))
-        if not (unused := {each for each in helpers if symbol_of(each) not in named}):
-            return
-        helpers -= unused
-        for each in unused:
-            Rewriter.erase_op(each)
-
-
 def _record(skipped: Mapping[str, BcastError], module: ModuleOp) -> None:
-    module.attributes.pop(SKIPPED, None)
+    for each in module, *nested_modules(module):
+        each.attributes.pop(SKIPPED, None)
     if skipped:
         causes = {name: StringAttr(error.cause) for name, error in skipped.items()}
         module.attributes[SKIPPED] = DictionaryAttr(causes)

@@ -8,7 +8,7 @@ from itertools import product
 from bcast.backend.project import Project
 from bcast.backend.variants import Variant
 from bcast.compiler.kernel import Kernel, report_files
-from bcast.compiler.loading import is_mlir, isolate_operator, load_module, operators
+from bcast.compiler.loading import is_mlir, load_module, named_operators, operators
 from bcast.dialects.registry import full_context
 from bcast.frontend.parser import parse
 from bcast.support.errors import BcastError, InputError
@@ -36,10 +36,7 @@ def declared_operators(source: Source) -> dict[str, TypeVariables]:
                 for op in ops
             }
         module = load_module(full_context(), source, None, {})
-        # With no operator at all, isolating one says so.
-        return {
-            op.sym_name.data: {} for op in operators(module) or [isolate_operator(module, None)]
-        }
+        return {name: {} for name in named_operators(module)}
 
 
 def compile_all_types(

@@ -1,20 +1,21 @@
 """Reads a source in either language, and picks the operator to compile."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation
 
 from bcast.dialects import ub
 from bcast.dialects.foreign.calls import callee, is_private
 from bcast.dialects.foreign.refusals import require_values
 from bcast.dialects.foreign.verbatim import Verbatim
 from bcast.dialects.locations import error_at
-from bcast.dialects.records import VARIANT_OF
+from bcast.dialects.records import TARGET, VARIANT_OF
+from bcast.dialects.records.target import target_holder
 from bcast.dialects.shapes import ShapePattern
+from bcast.dialects.symbols import function_names, members, module_of, symbols_in
 from bcast.frontend.specialize import bind_shapes, specialize
 from bcast.passes.base import tensor_functions
 from bcast.passes.import_linalg import import_linalg
@@ -57,7 +58,7 @@ def operators(module: ModuleOp) -> list[FuncOp]:
     ]
     return [
         op
-        for op in module.ops
+        for op in members(module)
         if isinstance(op, FuncOp)
         and (
             op in formulas
@@ -66,24 +67,39 @@ def operators(module: ModuleOp) -> list[FuncOp]:
     ]
 
 
-def isolate_operator(module: ModuleOp, name: str | None) -> FuncOp:
-    """Erase everything but the operator called `name`, or the only one, and what it calls."""
-    by_name = {func.sym_name.data: func for func in operators(module)}
-    if not by_name:
+def named_operators(module: ModuleOp) -> dict[str, FuncOp]:
+    """Returns the operators by the names that `--op` takes. There must be one at least."""
+    if not (found := operators(module)):
         require_values(module)
         raise error_at(
             module, "the module has no function on tensors, and none that launches a kernel"
         )
+    names = function_names(module)
+    return {names[func]: func for func in found}
+
+
+def choose_operator(module: ModuleOp, name: str | None) -> FuncOp:
+    """Returns the operator called `name`, or the only one."""
+    by_name = named_operators(module)
     if name is None and len(by_name) > 1:
         raise UsageError(f"there are several ops: {', '.join(by_name)}", fix="choose one with --op")
     if name is not None and name not in by_name:
         raise UsageError(f"there is no op '{name}'", fix=suggest(name, by_name))
-    chosen = by_name[name or next(iter(by_name))]
+    return by_name[name or next(iter(by_name))]
 
+
+def isolate_operator(module: ModuleOp, name: str | None) -> FuncOp:
+    """Leaves in `module` only the chosen operator and what it calls, outside any nested module."""
+    chosen = choose_operator(module, name)
+    if (holder := target_holder(chosen)) is not None:
+        module.attributes[TARGET] = holder.attributes[TARGET]
     needed = needed_by(chosen)
+    kept = [op for op in module_of(chosen).ops if op in needed]
+    for op in kept:
+        op.detach()
     for op in list(module.ops):
-        if op not in needed:
-            module.body.block.erase_op(op, safe_erase=False)
+        module.body.block.erase_op(op, safe_erase=False)
+    module.body.block.add_ops(kept)
     return chosen
 
 
@@ -95,24 +111,6 @@ def needed_by(func: FuncOp) -> list[FuncOp]:
     for each in needed:
         needed += [others.pop(name) for name in symbols_in(each) if name in others]
     return needed
-
-
-def symbol_of(op: Operation) -> str | None:
-    name = op.get_attr_or_prop("sym_name")
-    return name.data if isinstance(name, StringAttr) else None
-
-
-def symbols_in(holder: Operation) -> Iterator[str]:
-    """The names that it, and the ops in it, refer to."""
-    for op in holder.walk():
-        pending = [*op.properties.values(), *op.attributes.values()]
-        for each in pending:
-            if isinstance(each, SymbolRefAttr):
-                yield each.root_reference.data
-            elif isinstance(each, ArrayAttr):
-                pending += each.data
-            elif isinstance(each, DictionaryAttr):
-                pending += each.data.values()
 
 
 def fix_shapes(operator: FuncOp, shapes: Mapping[str, ShapePattern]) -> None:

@@ -13,6 +13,8 @@ from bcast.compiler.hosting import lower_each
 from bcast.compiler.presets import DEFAULT_PRESET, PRESETS
 from bcast.dialects import ub
 from bcast.dialects.locations import error_at
+from bcast.dialects.records import TARGET
+from bcast.dialects.records.target import target_holder
 from bcast.passes.assign_addresses import AssignAddresses
 from bcast.passes.assign_buffers import AssignBuffers
 from bcast.passes.canonicalize_shapes import CanonicalizeShapes
@@ -26,7 +28,7 @@ from bcast.passes.remote import StageTransfers
 from bcast.passes.remote.merge_drains import MergeDrains
 from bcast.passes.schedule.expand import ExpandSchedule
 from bcast.passes.schedule.modulo import ModuloSchedule
-from bcast.passes.set_target import SetTarget
+from bcast.passes.set_target import SetTarget, modules_with_targets
 from bcast.passes.share import Share
 from bcast.passes.simplify import Simplify
 from bcast.passes.split_variants import SplitVariants
@@ -73,10 +75,7 @@ class Pipeline(ModulePass):
         require_instance(ctx, Context, "ctx")
         require_instance(module, ModuleOp, "module")
         steps, progress = steps_of(self, after), callback_of(progress, "progress")
-        # All operators share the target, so the kernels that are there already must suit it.
-        settings = ModuleOp([each.clone() for each in ub.kernels(module)], dict(module.attributes))
-        settings.location = module.location
-        self._set_target().apply(ctx, settings)
+        settings = {each: self._settings(ctx, each) for each in modules_with_targets(module)}
 
         def lower(alone: ModuleOp, number: int, count: int) -> None:
             run_steps(steps, ctx, alone, lambda name, done: progress(name, (number + done) / count))
@@ -125,6 +124,17 @@ class Pipeline(ModulePass):
         yield LowerEvents()
         # Last, because versions change the sizes.
         yield AssignAddresses()
+
+    def _settings(self, ctx: Context, module: ModuleOp) -> ModuleOp:
+        """Returns a stand-in with the module's attributes, and with the target set."""
+        holder = target_holder(module)
+        inherited = {} if holder is None else {TARGET: holder.attributes[TARGET]}
+        # All its operators share the target, so the kernels that are there already must suit it.
+        kernels = [each.clone() for each in ub.kernels(module) if target_holder(each) is holder]
+        settings = ModuleOp(kernels, module.attributes | inherited)
+        settings.location = module.location
+        self._set_target().apply(ctx, settings)
+        return settings
 
     def _set_target(self) -> SetTarget:
         counts = count_of(self.ub_bytes, "ub_bytes"), count_of(self.cores, "cores")

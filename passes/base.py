@@ -13,14 +13,15 @@ from bcast.dialects import pipe, ub
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import Peak, Plan
 from bcast.dialects.shapes import is_tensor
+from bcast.dialects.symbols import members
 from bcast.dialects.ub.launch import require_one_block
 
 
 def tensor_functions(module: ModuleOp) -> list[FuncOp]:
-    """The functions that are still formulas on tensors."""
+    """The functions that are still formulas on tensors, in nested modules too."""
     return [
         op
-        for op in module.ops
+        for op in members(module)
         if isinstance(op, FuncOp)
         and op.body.blocks
         and any(map(is_tensor, op.function_type.outputs))
@@ -34,14 +35,14 @@ def has_counted_buffers(func: FuncOp) -> bool:
 
 def kernel_functions(module: ModuleOp) -> Iterator[FuncOp]:
     """The functions that are marked as kernels, or that hold a `pipe` loop."""
-    for op in module.ops:
+    for op in members(module):
         loops = (nested for nested in op.walk() if isinstance(nested, pipe.ForOp))
         if isinstance(op, FuncOp):
             if ub.is_kernel(op) or any(loops):
                 yield op
         elif stray := next(loops, None):
-            cause = "this loop is not in a function of the outermost module"
-            raise error_at(stray, cause, "wrap it in a func.func there")
+            cause = "this loop is not in a function of a module"
+            raise error_at(stray, cause, "wrap it in a func.func")
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from xdsl.passes import ModulePass
 from bcast.dialects import ub
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import TARGET, chip_of, set_target, target_settings
+from bcast.dialects.symbols import nested_modules
 from bcast.passes.base import tensor_functions
 from bcast.passes.capabilities import require_cube, require_links
 from bcast.targets.load import load_target, with_settings
@@ -28,6 +29,13 @@ class SetTarget(ModulePass):
     """How many vector cores to plan for."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for module in modules_with_targets(op):
+            self._set(module)
+        for func in tensor_functions(op):
+            require_cube(func)
+            require_links(func)
+
+    def _set(self, op: ModuleOp) -> None:
         before = chip_of(op)
         chip = before if self.target is None else load_target(self.target)
         if TARGET in op.attributes and ub.kernels(op) and not chip.runs_kernels_of(before):
@@ -38,6 +46,8 @@ class SetTarget(ModulePass):
         # This refuses a bad setting before the module is changed.
         with_settings(chip, **settings)
         set_target(op, chip, settings)
-        for func in tensor_functions(op):
-            require_cube(func)
-            require_links(func)
+
+
+def modules_with_targets(root: ModuleOp) -> list[ModuleOp]:
+    """A nested module shares the target around it, unless it names its own."""
+    return [root, *(each for each in nested_modules(root) if TARGET in each.attributes)]

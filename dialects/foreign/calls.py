@@ -8,6 +8,7 @@ from xdsl.traits import SymbolTable
 
 from bcast.dialects.foreign.names import op_name
 from bcast.dialects.locations import error_at
+from bcast.dialects.symbols import symbols_in
 from bcast.support.limits import DEEPEST_BRACKET, MOST_OPS
 
 
@@ -43,10 +44,17 @@ def inline_calls(func: FuncOp) -> None:
             pending += [(op, (*callers, called)) for each in added for op in each.walk()]
             inlined.add(called)
     module = func.parent_op()
-    while module is not None and (
-        unused := set(filter(is_private, inlined)).difference(map(callee, module.walk()))
-    ):
-        inlined -= unused
+    if module is not None:
+        erase_unused(set(filter(is_private, inlined)), module)
+
+
+def erase_unused(functions: set[FuncOp], module: Operation) -> None:
+    """Erases those of the functions that nothing in the module names."""
+    while functions:
+        named = set(symbols_in(module))
+        if not (unused := {each for each in functions if each.sym_name.data not in named}):
+            return
+        functions = functions - unused
         for each in unused:
             Rewriter.erase_op(each)
 

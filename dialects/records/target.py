@@ -42,11 +42,16 @@ def set_target(module: ModuleOp, chip: Target, settings: dict[str, Any]) -> None
     module.attributes[TARGET] = encode(heading | settings)
 
 
-def _targets_around(op: Operation) -> tuple[Target, Target]:
+def target_holder(op: Operation) -> Operation | None:
+    """Returns `op`, or the nearest op around it, if that names a target."""
     holder: Operation | None = op
     while holder is not None and TARGET not in holder.attributes:
         holder = holder.parent_op()
-    if holder is None:
+    return holder
+
+
+def _targets_around(op: Operation) -> tuple[Target, Target]:
+    if (holder := target_holder(op)) is None:
         return built_in(DEFAULT_TARGET), built_in(DEFAULT_TARGET)
     if not isinstance(stored := holder.attributes[TARGET], DictionaryAttr):
         raise error_at(holder, f"'{TARGET}' must be a dictionary")

@@ -30,6 +30,7 @@ from xdsl.utils.exceptions import VerifyException
 from bcast.dialects.elements import element_type
 from bcast.dialects.locations import error_at
 from bcast.dialects.shapes import is_tensor
+from bcast.dialects.symbols import members
 
 KERNEL = "ub.kernel"
 """The unit attribute that marks a `func.func` as device code."""
@@ -96,7 +97,7 @@ def is_kernel(op: Operation) -> bool:
 
 
 def kernels(root: Operation) -> list[FuncOp]:
-    return [op for op in root.regions[0].ops if isinstance(op, FuncOp) and is_kernel(op)]
+    return [op for op in members(root) if isinstance(op, FuncOp) and is_kernel(op)]
 
 
 class _IndexQuery(IRDLOperation):

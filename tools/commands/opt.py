@@ -13,7 +13,13 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from bcast.compiler.hosting import print_compiled
-from bcast.compiler.loading import fix_shapes, is_mlir, isolate_operator, load_module
+from bcast.compiler.loading import (
+    choose_operator,
+    fix_shapes,
+    is_mlir,
+    isolate_operator,
+    load_module,
+)
 from bcast.compiler.pipeline import PASSES, Pipeline, run_steps
 from bcast.dialects.foreign.printer import print_module
 from bcast.dialects.foreign.verbatim import Verbatim
@@ -126,8 +132,10 @@ def _process(source: Source, passes: list[ModulePass], args: Namespace) -> str:
         debuginfo=args.print_debuginfo,
     )
     checkpoint = partial(_Checkpoint, show=show if args.print_ir_after_all else None)
+    if args.op is not None:
+        isolate_operator(module, args.op)
     if args.op is not None or args.shape:
-        fix_shapes(isolate_operator(module, args.op), args.shape)
+        fix_shapes(choose_operator(module, None), args.shape)
     for each in passes:
         if not isinstance(each, Pipeline):
             run_steps([each, checkpoint(each.name)], ctx, module)
