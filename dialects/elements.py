@@ -72,6 +72,9 @@ F64 = Element("f64", builtin.f64, Kind.FLOAT, 8, "double", "float64")
 ELEMENTS = {element.name: element for element in (F32, F16, BF16, I64, I32, I16, I8, U8, BOOL)}
 """The types that a tensor may have, by their names in the language."""
 
+SUPPORTED_TYPES = f"tensors may hold {', '.join(str(each.type) for each in ELEMENTS.values())}"
+"""The fix for any other type, in MLIR's names."""
+
 F8E4M3 = Element("f8e4m3fn", builtin.f8E4M3FN, Kind.FLOAT, 1, "fp8_e4m3fn_t", "float8_e4m3fn")
 F8E5M2 = Element("f8e5m2", builtin.f8E5M2, Kind.FLOAT, 1, "fp8_e5m2_t", "float8_e5m2")
 F4E2M1 = Element("f4e2m1fn", builtin.f4E2M1FN, Kind.FLOAT, 1, "fp4x2_e2m1_t", "float4_e2m1fn", 2)

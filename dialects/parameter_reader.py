@@ -10,10 +10,10 @@ from xdsl.ir import Attribute
 from bcast.dialects import shapes
 from bcast.dialects.bcast import is_scalar
 from bcast.dialects.elements import (
-    ELEMENTS,
     I64,
     INPUT_ELEMENTS,
     MATMUL_ONLY,
+    SUPPORTED_TYPES,
     Kind,
     constant_value,
     find_element,
@@ -76,8 +76,7 @@ class _Entries:
         is_data = shapes.is_tensor(of) or isinstance(of, GmType)
         is_number = is_scalar(of) and element not in MATMUL_ONLY.values()
         if element is None or not (element.name in INPUT_ELEMENTS if is_data else is_number):
-            fix = f"tensors may hold {', '.join(ELEMENTS)}"
-            raise error_at(func, f"'{self.name}' has the unsupported type {of}", fix)
+            raise error_at(func, f"'{self.name}' has the unsupported type {of}", SUPPORTED_TYPES)
         self.element = element
 
     def argument(self) -> Parameter:

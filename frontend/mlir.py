@@ -10,8 +10,9 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 from bcast.dialects.foreign.keeping import KeepingParser
 from bcast.dialects.foreign.names import VENDOR_DIALECTS, dialect_of
-from bcast.dialects.foreign.ops import ForeignOp, foreign_op
+from bcast.dialects.foreign.ops import foreign_op
 from bcast.dialects.foreign.refusals import refusal
+from bcast.dialects.foreign.syntax import ForeignOp
 from bcast.dialects.foreign.verbatim import Verbatim
 from bcast.dialects.locations import location_attr
 from bcast.dialects.verification import verify

@@ -12,7 +12,14 @@ from bcast.support.lookalikes import ascii_fix
 _UNKNOWN = re.compile(r"(Operation )?'?([\w.]+)'? is not registered")
 _TYPE = re.compile(r"(?:[\d?]*x)*+([A-Za-z]\w*)")
 _TYPES = ("f16", "bf16", "f32", "f64", "i1", "i8", "i16", "i32", "i64", "ui8", "index", "tensor")
-_TYPES_ELSEWHERE = {"half": "f16", "float": "f32", "bfloat16": "bf16", "bool": "i1", "u8": "ui8"}
+_TYPES_ELSEWHERE = {
+    "half": "f16",
+    "float": "f32",
+    "bfloat16": "bf16",
+    "double": "f64",
+    "bool": "i1",
+    "u8": "ui8",
+}
 _REACH = 200
 
 

@@ -37,8 +37,12 @@ SYNONYMS = {"util.func": "func.func", "util.return": "func.return", "util.call":
 """IREE's own functions."""
 
 
+def written_name(op: Operation) -> str:
+    return op.op_name.data if isinstance(op, UnregisteredOp) else op.name
+
+
 def op_name(op: Operation) -> str:
-    return op.op_name.data if isinstance(op, UnregisteredOp) else SYNONYMS.get(op.name, op.name)
+    return SYNONYMS.get(op.name) or written_name(op)
 
 
 def producer(value: SSAValue, *names: str) -> Operation | None:

@@ -13,13 +13,11 @@ from xdsl.dialects.builtin import (
     DenseResourceAttr,
     DictionaryAttr,
     FloatAttr,
-    IndexType,
     IntegerAttr,
     StringAttr,
     SymbolRefAttr,
     TensorType,
     UnitAttr,
-    UnregisteredAttr,
     i1,
     i32,
     i64,
@@ -33,6 +31,17 @@ from xdsl.traits import IsTerminator
 from bcast.dialects.elements import element_type
 from bcast.dialects.foreign.constants import SplatAttr
 from bcast.dialects.foreign.names import MATMULS, NAMED_OPS, VENDOR_DIALECTS, dialect_of
+from bcast.dialects.foreign.shape import SHAPE_SYNTAX
+from bcast.dialects.foreign.syntax import (
+    ForeignOp,
+    parse_arrow_types,
+    parse_clause,
+    parse_colon_types,
+    parse_index,
+    parse_operands,
+    parse_typed_operands,
+    unregistered_class,
+)
 
 SEGMENTS = "operandSegmentSizes"
 
@@ -51,12 +60,6 @@ _AXIS_LISTS = {"linalg.broadcast": "dimensions", "linalg.transpose": "permutatio
 _CONSTANTS = SplatAttr, DenseIntOrFPElementsAttr, DenseResourceAttr, FloatAttr, IntegerAttr
 
 
-class ForeignOp(Operation):
-    """An op that can be written in generic syntax only."""
-
-    traits = traits_def()
-
-
 class _Arithmetic(ForeignOp):
     """%z = arith.cmpf olt, %x, %y fastmath<fast> : tensor<8xf32>"""
 
@@ -69,11 +72,11 @@ class _Arithmetic(ForeignOp):
                 parser.raise_error(f"expected one of {', '.join(predicates)}", start)
             properties["predicate"] = IntegerAttr(predicates.index(predicate), i64)
             parser.parse_punctuation(",")
-        operands = _operand_list(parser)
+        operands = parse_operands(parser)
         if cls.name == "math.clampf":
             parser.parse_keyword("to")
             with parser.in_square_brackets():
-                operands += _operand_list(parser)
+                operands += parse_operands(parser)
         while (word := parser.parse_optional_identifier()) is not None:
             if word in _ROUNDINGS:
                 properties["roundingmode"] = IntegerAttr(_ROUNDINGS.index(word), i32)
@@ -90,7 +93,7 @@ class _Arithmetic(ForeignOp):
             else:
                 parser.raise_error(f"unknown flag '{word}'", start)
         attributes = parser.parse_optional_attr_dict()
-        types = _type_list(parser)
+        types = parse_colon_types(parser)
         result = types[0 if cls.name == "math.fpowi" else -1]
         if parser.parse_optional_keyword("to") or parser.parse_optional_punctuation("->"):
             result = parser.parse_type()
@@ -125,14 +128,16 @@ class _Empty(ForeignOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        extents = parser.parse_comma_separated_list(parser.Delimiter.PAREN, lambda: _index(parser))
+        extents = parser.parse_comma_separated_list(
+            parser.Delimiter.PAREN, lambda: parse_index(parser)
+        )
         attributes = parser.parse_optional_attr_dict()
         properties: dict[str, Attribute] = {}
         if cls.name == "bufferization.alloc_tensor":
             properties[SEGMENTS] = DenseArrayBase.from_list(i32, [len(extents), 0, 0])
         return cls.create(
             operands=extents,
-            result_types=_type_list(parser),
+            result_types=parse_colon_types(parser),
             properties=properties,
             attributes=attributes,
         )
@@ -146,7 +151,7 @@ class _Index(ForeignOp):
         properties = {"dim": IntegerAttr(parser.parse_integer(), i64)}
         attributes = parser.parse_optional_attr_dict()
         return cls.create(
-            result_types=_type_list(parser), properties=properties, attributes=attributes
+            result_types=parse_colon_types(parser), properties=properties, attributes=attributes
         )
 
 
@@ -161,10 +166,12 @@ class _Reshape(ForeignOp):
         if parser.parse_optional_keyword("output_shape"):
             extents = parser.parse_comma_separated_list(
                 parser.Delimiter.SQUARE,
-                lambda: _index(parser) if (n := parser.parse_optional_integer()) is None else n,
+                lambda: (
+                    parse_index(parser) if (n := parser.parse_optional_integer()) is None else n
+                ),
             )
         attributes = parser.parse_optional_attr_dict()
-        operand = parser.resolve_operand(source, _type_list(parser)[0])
+        operand = parser.resolve_operand(source, parse_colon_types(parser)[0])
         parser.parse_keyword("into")
         result = parser.parse_type()
         if cls.name == "tensor.expand_shape" and isinstance(result, TensorType):
@@ -193,7 +200,7 @@ class _Named(ForeignOp):
                 parser.parse_punctuation("=")
                 properties[key] = parser.parse_attribute()
         attributes = parser.parse_optional_attr_dict()
-        ins, outs = _clause(parser, "ins"), _clause(parser, "outs")
+        ins, outs = parse_clause(parser, "ins"), parse_clause(parser, "outs")
         if len(outs) != 1:
             parser.raise_error("expected 'ins(...) outs(...)', with one operand in 'outs'")
         if (key := _AXIS_LISTS.get(cls.name, "")) and parser.parse_keyword(key):
@@ -203,7 +210,7 @@ class _Named(ForeignOp):
         attributes |= parser.parse_optional_attr_dict()
         return cls.create(
             operands=[*ins, *outs],
-            result_types=_tensor_types(outs) if key else _arrow_types(parser),
+            result_types=_tensor_types(outs) if key else parse_arrow_types(parser),
             properties=properties,
             attributes=attributes,
         )
@@ -239,7 +246,7 @@ class _Generic(ForeignOp):
         properties = dict(traits.data)
         if isinstance(iterators := properties.get("iterator_types"), ArrayAttr):
             properties["iterator_types"] = ArrayAttr(map(_iterator_type, iterators))
-        ins, outs = _clause(parser, "ins"), _clause(parser, "outs")
+        ins, outs = parse_clause(parser, "ins"), parse_clause(parser, "outs")
         properties[SEGMENTS] = DenseArrayBase.from_list(i32, [len(ins), len(outs)])
         attributes: dict[str, Attribute] = {}
         if parser.parse_optional_keyword("attrs"):
@@ -248,7 +255,7 @@ class _Generic(ForeignOp):
         body = parser.parse_region()
         return cls.create(
             operands=[*ins, *outs],
-            result_types=_arrow_types(parser),
+            result_types=parse_arrow_types(parser),
             properties=properties,
             attributes=attributes,
             regions=[body],
@@ -267,7 +274,7 @@ class _Map(ForeignOp):
         if parser.parse_optional_punctuation("{"):
             payload = parser.parse_identifier(), parser.parse_optional_attr_dict()
             parser.parse_punctuation("}")
-        ins, outs = _clause(parser, "ins"), _clause(parser, "outs")
+        ins, outs = parse_clause(parser, "ins"), parse_clause(parser, "outs")
         if len(outs) != 1:
             parser.raise_error("expected one operand in 'outs'")
         attributes = parser.parse_optional_attr_dict()
@@ -279,7 +286,7 @@ class _Map(ForeignOp):
             )
         else:
             block = Block(arg_types=[element_type(value.type) for value in ins])
-            applied = _define(payload[0], ForeignOp).create(
+            applied = generic_op(payload[0]).create(
                 operands=block.args,
                 result_types=[element_type(outs[0].type)],
                 attributes=payload[1],
@@ -302,7 +309,7 @@ class _Yield(ForeignOp):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        return cls.create(operands=_typed_operands(parser))
+        return cls.create(operands=parse_typed_operands(parser))
 
 
 class _Mark(ForeignOp):
@@ -311,7 +318,7 @@ class _Mark(ForeignOp):
     @classmethod
     def parse(cls, parser: Parser) -> Self:
         marked, attributes = parser.parse_unresolved_operand(), parser.parse_optional_attr_dict()
-        operand = parser.resolve_operand(marked, _type_list(parser)[0])
+        operand = parser.resolve_operand(marked, parse_colon_types(parser)[0])
         return cls.create(operands=[operand], attributes=attributes)
 
 
@@ -330,13 +337,13 @@ class _Symbol(ForeignOp):
             bound.append(parser.parse_unresolved_operand())
             parser.parse_punctuation(",")
         symbols = parser.parse_optional_comma_separated_list(
-            parser.Delimiter.SQUARE, lambda: _index(parser)
+            parser.Delimiter.SQUARE, lambda: parse_index(parser)
         )
         if parser.parse_optional_punctuation(","):
             key = "shape_expressions" if name is None else "int_expressions"
             attributes[key] = parser.parse_attribute()
         attributes |= parser.parse_optional_attr_dict()
-        types = _type_list(parser)
+        types = parse_colon_types(parser)
         return cls.create(
             operands=[*(parser.resolve_operand(x, types[0]) for x in bound), *(symbols or ())],
             result_types=[] if name is None else types,
@@ -352,6 +359,7 @@ _SYNTAX: dict[str, type[ForeignOp]] = {
     **{f"hfusion.{name}": _Arithmetic for name in ("signbit", "mulext", "mulextui")},
     **dict.fromkeys(("tensor.empty", "bufferization.alloc_tensor"), _Empty),
     **dict.fromkeys(("tensor.bitcast", "util.optimization_barrier"), _Arithmetic),
+    **SHAPE_SYNTAX,
     "arith.constant": _Constant,
     "linalg.index": _Index,
     "linalg.generic": _Generic,
@@ -367,7 +375,12 @@ def foreign_op(name: str, is_generic: bool) -> type[ForeignOp] | None:
         return _define(name, _SYNTAX[name])
     if dialect_of(name) in ("arith", "math"):
         return _define(name, _Arithmetic)
-    return _define(name, ForeignOp) if is_generic and dialect_of(name) in VENDOR_DIALECTS else None
+    is_known = dialect_of(name) in (*VENDOR_DIALECTS, "shape")
+    return generic_op(name) if is_generic and is_known else None
+
+
+def generic_op(name: str) -> type[ForeignOp]:
+    return _define(name, ForeignOp)
 
 
 @cache
@@ -398,40 +411,6 @@ def _define(name: str, syntax: type[ForeignOp]) -> type[ForeignOp]:
     return type(name, (syntax,), {"name": name})
 
 
-def _index(parser: Parser) -> SSAValue:
-    return parser.resolve_operand(parser.parse_unresolved_operand(), IndexType())
-
-
-def _operand_list(parser: Parser) -> list[UnresolvedOperand]:
-    return parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_unresolved_operand)
-
-
-def _type_list(parser: Parser) -> list[Attribute]:
-    parser.parse_punctuation(":")
-    return parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
-
-
-def _typed_operands(parser: Parser) -> Sequence[SSAValue]:
-    start = parser.pos
-    return parser.resolve_operands(_operand_list(parser), _type_list(parser), start)
-
-
-def _clause(parser: Parser, keyword: str) -> Sequence[SSAValue]:
-    if not parser.parse_optional_keyword(keyword):
-        return ()
-    with parser.in_parens():
-        return _typed_operands(parser)
-
-
-def _arrow_types(parser: Parser) -> list[Attribute]:
-    if not parser.parse_optional_punctuation("->"):
-        return []
-    listed = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
-    if listed is None:
-        listed = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
-    return list(listed)
-
-
 def _tensor_types(values: Sequence[SSAValue]) -> list[Attribute]:
     return [value.type for value in values if isinstance(value.type, TensorType)]
 
@@ -450,4 +429,4 @@ def _iterator_type(written: Attribute) -> Attribute:
 
 
 def _enum(kind: str, case: str) -> Attribute:
-    return UnregisteredAttr.with_name_and_type(kind, False)(kind, False, False, case)
+    return unregistered_class(kind, False)(kind, False, False, case)

@@ -12,6 +12,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 from bcast.dialects.foreign.constants import SplatAttr
 from bcast.dialects.foreign.names import SYNONYMS, dialect_of
 from bcast.dialects.foreign.ops import foreign_op, synonym
+from bcast.dialects.foreign.syntax import unregistered_class
 from bcast.dialects.shapes import is_tensor
 from bcast.support.numbers import ceil_div
 
@@ -73,6 +74,8 @@ class ForeignParser(Parser):
             )
         finally:
             self.ctx = own
+        if isinstance(attribute, builtin.UnregisteredAttr):
+            return unregistered_class(attribute.attr_name.data, is_type).new(attribute.parameters)
         return attribute
 
     def _parse_builtin_dense_attr(self) -> Attribute:  # type: ignore[override]

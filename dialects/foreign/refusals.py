@@ -18,9 +18,10 @@ _STRUCTURAL = (
     *(f"tensor.{name}" for name in ("empty", "dim", "cast", "collapse_shape", "expand_shape")),
 )
 _WHOLE_TENSORS = "give bcast a function that takes and returns whole tensors: it does the tiling"
+_CONTROL_FLOW = "is control flow, which a formula cannot hold"
 _TOSA_TO_LINALG = "tosa-to-linalg-named,tosa-to-linalg,tosa-to-arith,tosa-to-tensor"
 
-_REASONS: dict[str, tuple[str, str]] = {
+_REASONS: dict[str, tuple[str, str | None]] = {
     r"tosa\..*": (
         "is a tosa op, and bcast reads linalg",
         f"lower it to linalg first: mlir-opt --pass-pipeline="
@@ -60,10 +61,15 @@ _REASONS: dict[str, tuple[str, str]] = {
         f"computes with an element's position, but {ELEMENT_WISE}",
         "pass the positions as an input",
     ),
-    r"(scf|cf)\..*": (
-        "is control flow, which a formula cannot hold",
-        "to choose between two values, use arith.select",
+    r"scf\.(if|index_switch)|cf\.(cond_br|switch)": (
+        _CONTROL_FLOW,
+        "if the branches have no side effects, compute them all and use arith.select",
     ),
+    r"(scf|affine)\.(for|forall|parallel|while)": (
+        _CONTROL_FLOW,
+        "unroll the loop, or run it in the caller; a loop over elements is a linalg.generic",
+    ),
+    r"(scf|cf)\..*": (_CONTROL_FLOW, None),
     r"(memref|bufferization)\..*": (
         "works on memory, but a formula works on tensors",
         _WHOLE_TENSORS,
@@ -94,4 +100,7 @@ def similar_op(name: str, others: Iterable[str] = ()) -> str | None:
 
     upstream = (op.name for each in (arith.Arith, func.Func, math.Math) for op in each.operations)
     known = sorted({*upstream, *NAMED_OPS, *MATMULS, *_STRUCTURAL, *others})
-    return None if name in known else suggest_slip(name, known)
+    if name in known:
+        return None
+    in_math = f"math.{name.partition('.')[2]}"
+    return f"did you mean '{in_math}'?" if in_math in known else suggest_slip(name, known)

@@ -20,6 +20,10 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.signature import Input, Signature
 from bcast.passes.import_linalg.nests import Nest, op_error
 
+_UNIT_AXIS = "if that extent is always 1, make it static; otherwise slice the input before the call"
+_STRETCH = "drop the axis of extent 1 with tensor.collapse_shape, and then use linalg.broadcast"
+_FROM_AN_INPUT = "if an input has that extent, take it with tensor.dim; otherwise make it static"
+
 
 class _InputAxis(NamedTuple):
     argument: int
@@ -88,7 +92,7 @@ class _Alignment:
                 along[loop].append(axis)
         if any(self._extent(axis) != 1 for axis in along.pop(None, [])):
             cause = "has the index 0 on an axis whose extent is not known to be 1"
-            raise op_error(op, cause, "give that axis the static extent 1")
+            raise op_error(op, cause, _UNIT_AXIS)
 
         joined = {loop: self._join(op, axes) for loop, axes in along.items()} | {None: _Axis(1)}
         for result, loops in zip(op.results, nest.results, strict=True):
@@ -116,7 +120,7 @@ class _Alignment:
         extents = sorted({n for axis in axes if (n := self._extent(axis)) is not None})
         if len(extents) > 1:
             cause = f"has the extents {extents[0]} and {extents[1]} on one axis"
-            raise op_error(op, cause, "stretch an axis with linalg.broadcast")
+            raise op_error(op, cause, _STRETCH if 1 in extents else None)
         sized = frozenset(each for axis in axes for each in axis.sized)
         if extents:
             self.known |= dict.fromkeys(sized - self.elastic, extents[0])
@@ -174,7 +178,7 @@ class _Alignment:
             for position, axis in enumerate(axes):
                 if self._extent(axis) is None and not axis.sized:
                     cause = f"no input gives the extent of axis {position} of '{output.name}'"
-                    raise error_at(returned, cause, "take it with tensor.dim, or make it static")
+                    raise error_at(returned, cause, _FROM_AN_INPUT)
         if len(results[0]) > shapes.MAX_RANK:
             cause = f"the rank is {len(results[0])}, and at most {shapes.MAX_RANK} is supported"
             raise error_at(returned, cause)

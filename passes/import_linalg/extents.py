@@ -14,7 +14,7 @@ from bcast.dialects.foreign.constants import constant_of
 from bcast.dialects.foreign.names import op_name, producer
 from bcast.passes.import_linalg.nests import Access, identity, operands_of, rank_of
 
-_INDEX_CASTS = "arith.index_cast", "arith.index_castui"
+INDEX_CASTS = "arith.index_cast", "arith.index_castui"
 
 
 class _Dim(NamedTuple):
@@ -53,7 +53,7 @@ def _largest_of(extent: SSAValue) -> list[_Dim]:
 
 def _sources(extent: SSAValue) -> Sequence[SSAValue]:
     """The values that must be extents for this to be one."""
-    if cast := producer(extent, *_INDEX_CASTS):
+    if cast := producer(extent, *INDEX_CASTS):
         return operands_of(cast, 1, 1)
     if larger := producer(extent, "arith.maxui", "arith.maxsi"):
         return operands_of(larger, 2, 2)
@@ -79,7 +79,7 @@ def _dims_of(extent: SSAValue, of_sources: Sequence[list[_Dim]]) -> list[_Dim]:
 
 
 def _uncast(index: SSAValue) -> SSAValue:
-    while cast := producer(index, *_INDEX_CASTS):
+    while cast := producer(index, *INDEX_CASTS):
         index = operands_of(cast, 1, 1)[0]
     return index
 

@@ -71,7 +71,8 @@ def _reshape(op: Operation) -> Nest:
     before, after = (shapes.pattern_of(value.type) for value in (source, op.results[0]))
     kept = [n for n in before if n != 1]
     is_slice = op_name(op).startswith(("tensor.extract", "tensor.insert"))
-    if kept != [n for n in after if n != 1] or not _keeps_extents(op, kept.count("?")):
+    is_same = kept == [n for n in after if n != 1] and _keeps_extents(op, kept.count("?"))
+    if not is_same or _skips_or_reverses(op):
         if is_slice:
             raise refusal(op_name(op), location_of(op))
         raise op_error(
@@ -86,6 +87,16 @@ def _reshape(op: Operation) -> Nest:
         return tuple(None if extent == 1 else next(loops) for extent in extents)
 
     return Nest(op, [Access(source, numbered(before))], [numbered(after)], unchanged)
+
+
+def _skips_or_reverses(op: Operation) -> bool:
+    """A slice with a stride of 0 or -1 may have the shape of its source."""
+    sizes, strides = (op.get_attr_or_prop(f"static_{key}") for key in ("sizes", "strides"))
+    if not (isinstance(sizes, DenseArrayBase) and isinstance(strides, DenseArrayBase)):
+        return False
+    return any(
+        1 not in pair for pair in zip(sizes.iter_values(), strides.iter_values(), strict=False)
+    )
 
 
 def _keeps_extents(op: Operation, dynamic_axes: int) -> bool:

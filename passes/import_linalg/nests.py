@@ -8,7 +8,7 @@ from xdsl.ir import Operation, SSAValue
 
 from bcast.dialects import shapes
 from bcast.dialects.elements import element_type
-from bcast.dialects.foreign.names import op_name
+from bcast.dialects.foreign.names import written_name
 from bcast.dialects.locations import error_at
 from bcast.passes.import_linalg.terms import Emitter, Term
 from bcast.support.errors import InputError
@@ -52,7 +52,7 @@ class Nest:
 
 
 def op_error(op: Operation, cause: str, fix: str | None = None) -> InputError:
-    return error_at(op, f"'{op_name(op)}' {cause}", fix)
+    return error_at(op, f"'{written_name(op)}' {cause}", fix)
 
 
 def operands_of(op: Operation, least: int, most: int | None = None) -> Sequence[SSAValue]:

@@ -28,9 +28,11 @@ from bcast.dialects.locations import error_at
 from bcast.dialects.records import NO_CONTRACTION
 from bcast.dialects.signature import Attr, Input, Signature
 from bcast.passes.import_linalg.alignment import aligned_signature
+from bcast.passes.import_linalg.assertions import require_no_assertion_on_data
 from bcast.passes.import_linalg.nests import Nest
 from bcast.passes.import_linalg.product import imported_product
 from bcast.passes.import_linalg.reading import computed, read_block
+from bcast.passes.import_linalg.shape_ops import lower_shape_ops, retype_index_arguments
 from bcast.passes.import_linalg.terms import Emitter, Term
 
 
@@ -39,6 +41,9 @@ def rewrite(func: FuncOp) -> None:
     if len(func.body.blocks) != 1 or returned is None:
         raise error_at(func, "the function has branches, which a formula cannot hold")
     inline_calls(func)
+    lower_shape_ops(func)
+    require_no_assertion_on_data(func)
+    retype_index_arguments(func)
     block = func.body.block
     product = imported_product(func)
     nests = read_block(block, [product.nest()] if product else [])
@@ -79,8 +84,8 @@ def rewrite(func: FuncOp) -> None:
 
 
 def _may_contract(op: Operation) -> bool:
-    """MLIR rounds a product before it is added, unless both ops have the flag."""
-    if op_name(op) in ("arith.addf", "arith.mulf"):
+    """MLIR rounds a product before it is added or subtracted, unless both ops have the flag."""
+    if op_name(op) in ("arith.addf", "arith.subf", "arith.mulf"):
         flags = op.get_attr_or_prop("fastmath")
         return isinstance(flags, FastMathFlagsAttr) and FastMathFlag.ALLOW_CONTRACT in flags.data
     return op_name(op) == "linalg.fill" or op_name(op) not in NAMED_OPS

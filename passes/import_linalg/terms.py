@@ -17,11 +17,12 @@ from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.constants import constant_ops, literal
 from bcast.dialects.elements import (
     BF16,
-    ELEMENTS,
     F16,
     F32,
     F64,
+    I32,
     I64,
+    SUPPORTED_TYPES,
     Element,
     Kind,
     constant_attr,
@@ -29,7 +30,7 @@ from bcast.dialects.elements import (
     element_type,
     find_element,
 )
-from bcast.dialects.foreign.names import op_name
+from bcast.dialects.foreign.names import written_name
 from bcast.dialects.locations import error_at
 from bcast.support.errors import InputError
 
@@ -51,16 +52,19 @@ class Emitter:
     constants: dict[Attribute, SSAValue] = field(default_factory=dict)
 
     def error(self, cause: str, fix: str | None = None) -> InputError:
-        return error_at(self.origin, f"'{op_name(self.origin)}' {cause}", fix)
+        return error_at(self.origin, f"'{written_name(self.origin)}' {cause}", fix)
 
     def needs_f64(self) -> InputError:
-        return self.error("computes in f64, which the device lacks", "use f32, or integers")
+        return self.error(
+            "computes in f64, which the device lacks",
+            "use f32 if its precision will do, or compute this before the call",
+        )
 
     def element(self, of: Attribute) -> Element:
         element = find_element(of)
         if element is None:
             cause = f"has the unsupported element type {element_type(of)}"
-            raise self.error(cause, f"tensors may hold {', '.join(ELEMENTS)}")
+            raise self.error(cause, SUPPORTED_TYPES)
         return element
 
     def emit(self, op: _OperationT) -> _OperationT:
@@ -128,7 +132,8 @@ class Term:
         if self.constant is not None and (number := _converted(self.constant, to)) is not None:
             return emitter.constant(number, to)
         if self.element is F64 and to.kind is Kind.FLOAT:
-            return Term(emitter, emitter.emit(arith.TruncFOp(self.value, F32.type)).result).cast(to)
+            nearest = Term(emitter, emitter.emit(arith.TruncFOp(self.value, F32.type)).result)
+            return nearest if to is F32 else self._rounded_to_odd(nearest).cast(to)
         if to is F64 and self.element is I64 and is_scalar(self.value.type):
             return Term(
                 emitter, emitter.emit(PrimitiveOp.get("cast", [self.value], to.type)).result
@@ -136,6 +141,13 @@ class Term:
         if F64 in (self.element, to):
             raise emitter.needs_f64()
         return emitter.apply("cast", self, to=to)
+
+    def _rounded_to_odd(self, nearest: Term) -> Term:
+        """Returns the f32 from which this f64 reaches a narrower type as if in one rounding."""
+        widened = PrimitiveOp.get("cast", [nearest.value], F64.type)
+        back = Term(self.emitter, self.emitter.emit(widened).result)
+        bits = nearest.bitcast(I32) - (abs(self) < abs(back)).cast(I32)
+        return (bits | self.apply("ne", back).cast(I32)).bitcast(F32)
 
     def bitcast(self, to: Element) -> Term:
         if F64 in (self.element, to):

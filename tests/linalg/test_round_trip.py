@@ -141,6 +141,11 @@ def test_ops(source, kept, flags):
     assert printed(once) == once
 
 
+def test_a_value_may_have_a_type_of_another_dialect():
+    source = '%h = "t.open"() : () -> !t.file<1>\n"t.close"(%h) : (!t.file<1>) -> ()'
+    assert '"t.close"(%h) : (!t.file<1>)' in printed(source)
+
+
 def test_locations():
     source = f"""#first = loc("a.py":1:2)
     func.func @f(%a: {T} loc("x"(#first))) {{

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from programs import DTYPES, apply, assert_same, formula, run
 
+from bcast.compiler import compile
+
 PRESETS = ["tuned", "paradigm"]
 # Its square is 1 + 2^-11 + 2^-24, whose last term f32 rounds away.
 ABOVE_ONE = np.float32([1 + 2**-12])
@@ -80,3 +82,55 @@ def test_an_f64_constant_is_rounded_once(element, number, expected):
     body = f"""%c = arith.constant {number:.17e} : f64
                %r = linalg.fill ins(%c : f64) outs(%a : $T) -> $T"""
     assert_same(run(formula(body, a), a)[0], [expected] * 2)
+
+
+def test_a_difference_without_the_flag_is_not_contracted():
+    a = np.float32([1 + 2**-12, 3])
+    body = """%p = arith.mulf %a, %a fastmath<contract> : $T
+    %one = arith.constant dense<1.0> : $T
+    %r = arith.subf %p, %one : $T"""
+    assert_same(run(formula(body, a), a)[0], a * a - 1)
+
+
+@pytest.mark.parametrize("target", ["ascend950", "ascend910b"])
+@pytest.mark.parametrize(("element", "unit"), [("f16", 2.0**-10), ("bf16", 2.0**-7)])
+def test_an_f64_argument_is_rounded_once(element, unit, target):
+    of = f"tensor<2x{element}>"
+    source = f"""func.func @f(%x: {of}, %s: f64) -> {of} {{
+      %narrow = arith.truncf %s : f64 to {element}
+      %wide = tensor.splat %narrow : {of}
+      %y = arith.mulf %x, %wide : {of}
+      return %y : {of}
+    }}"""
+    kernel, x = compile(source, target=target), np.array([1, -1], DTYPES[element])
+    # In f32, the first three are all the tie between 1 and the next number.
+    tie = 1 + unit / 2
+    cases = {tie + 2**-40: 1 + unit, tie: 1, 2**-40 - tie: -1, 1e300: np.inf, np.nan: np.nan}
+    for given, rounded in cases.items():
+        assert_same(kernel.run({"arg0": x}, {"arg1": given})["result0"], [rounded, -rounded])
+
+
+@pytest.mark.parametrize("target", ["ascend950", "ascend910b"])
+@pytest.mark.parametrize("element", ["f16", "bf16"])
+def test_narrowing_rounds_even_between_ops_that_may_contract(element, target):
+    a = np.float32([1.001, 1000.3, -3.14159])
+    body = f"""%narrow = arith.truncf %a : $T to tensor<3x{element}>
+    %square = arith.mulf %narrow, %narrow fastmath<contract> : tensor<3x{element}>
+    %wide = arith.extf %square : tensor<3x{element}> to $T
+    %r = arith.addf %wide, %a fastmath<contract> : $T"""
+    narrow = a.astype(DTYPES[element])
+    with np.errstate(over="ignore"):
+        expected = (narrow * narrow).astype(np.float32) + a
+    assert_same(run(formula(body, a), a, target=target)[0], expected)
+
+
+@pytest.mark.parametrize("target", ["ascend950", "ascend910b"])
+@pytest.mark.parametrize("element", ["f16", "bf16"])
+def test_a_comparison_sees_rounded_operands(element, target):
+    a = np.array([0.1, 0.3, 1], DTYPES[element])
+    body = """%tenth = arith.constant dense<0.1> : $T
+    %three = arith.constant dense<3.0> : $T
+    %left = arith.mulf %a, %three : $T
+    %right = arith.mulf %tenth, %three : $T
+    %r = arith.cmpf oeq, %left, %right : $T"""
+    assert_same(run(formula(body, a, result="i1"), a, target=target)[0], [True, False, False])

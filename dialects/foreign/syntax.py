@@ -1,0 +1,74 @@
+"""The base of foreign ops, and the pieces of syntax that many of them share."""
+
+from collections.abc import Sequence
+from functools import cache
+
+from xdsl.dialects.builtin import IndexType, UnregisteredAttr
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.irdl import traits_def
+from xdsl.parser import Parser, UnresolvedOperand
+
+
+class ForeignOp(Operation):
+    """An op that can be written in generic syntax only."""
+
+    traits = traits_def()
+
+
+@cache
+def unregistered_class(name: str, is_type: bool) -> type[UnregisteredAttr]:
+    """Attributes are equal only if their class is the same, and xDSL makes a new one each time."""
+    return UnregisteredAttr.with_name_and_type(name, is_type)
+
+
+def parse_index(parser: Parser) -> SSAValue:
+    return parser.resolve_operand(parser.parse_unresolved_operand(), IndexType())
+
+
+def parse_operands(parser: Parser) -> list[UnresolvedOperand]:
+    return parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_unresolved_operand)
+
+
+def parse_colon_types(parser: Parser) -> list[Attribute]:
+    parser.parse_punctuation(":")
+    return parse_types(parser)
+
+
+def parse_types(parser: Parser) -> list[Attribute]:
+    return parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+
+
+def parse_defined_operands(parser: Parser) -> list[SSAValue]:
+    """Reads operands that are already defined, and a comma after the last."""
+    operands = []
+    while (operand := parser.parse_optional_unresolved_operand()) is not None:
+        defined = parser.ssa_values.get(operand.operand_name, ())
+        if operand.index >= len(defined):
+            parser.raise_error(
+                f"%{operand.operand_name} is used before its definition", operand.span
+            )
+        operands.append(defined[operand.index])
+        if not parser.parse_optional_punctuation(","):
+            break
+    return operands
+
+
+def parse_typed_operands(parser: Parser) -> Sequence[SSAValue]:
+    start = parser.pos
+    return parser.resolve_operands(parse_operands(parser), parse_colon_types(parser), start)
+
+
+def parse_clause(parser: Parser, keyword: str) -> Sequence[SSAValue]:
+    if not parser.parse_optional_keyword(keyword):
+        return ()
+    with parser.in_parens():
+        return parse_typed_operands(parser)
+
+
+def parse_arrow_types(parser: Parser) -> list[Attribute]:
+    if not parser.parse_optional_punctuation("->"):
+        return []
+    listed = parser.parse_optional_comma_separated_list(parser.Delimiter.PAREN, parser.parse_type)
+    if listed is None:
+        listed = parser.parse_comma_separated_list(parser.Delimiter.NONE, parser.parse_type)
+    return list(listed)

@@ -1,0 +1,25 @@
+"""Refuses assertions on the data. Those on extents are dropped, since the host checks extents."""
+
+from xdsl.dialects.builtin import IndexType, i64
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import SSAValue
+
+from bcast.dialects.foreign.names import op_name
+from bcast.passes.import_linalg.nests import op_error
+
+_ASSERTIONS = "cf.assert", "shape.cstr_require"
+_MEASURING = "tensor.dim", "tensor.rank", "shape.shape_of", "shape.dim"
+
+
+def require_no_assertion_on_data(func: FuncOp) -> None:
+    # Front ends pass extents as integers of these types.
+    data: set[SSAValue] = {each for each in func.args if each.type not in (IndexType(), i64)}
+    for op in func.body.walk():
+        name, reads_data = op_name(op), not data.isdisjoint(op.operands)
+        if name in _ASSERTIONS and reads_data:
+            cause = "tests the data, but a kernel has no way to fail"
+            raise op_error(op, cause, "make this test before the call, and remove it here")
+        blocks = [block for region in op.regions for block in region.blocks]
+        data.update(argument for block in blocks for argument in block.args)
+        if name not in _MEASURING and (reads_data or blocks):
+            data.update(op.results)

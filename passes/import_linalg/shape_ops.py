@@ -1,0 +1,186 @@
+"""Rewrites the ways in which front ends size a result into `tensor.dim` and `arith` on indices.
+
+    %shape = shape.shape_of %x : tensor<?xf32> -> tensor<1xindex>
+    %n = tensor.extract %shape[%c0] : tensor<1xindex>      ->      %n = tensor.dim %x, %c0
+
+The ops on shapes are left without uses, and the import drops them.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import zip_longest
+
+from xdsl.builder import Builder
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import (
+    ArrayAttr,
+    DenseIntOrFPElementsAttr,
+    DictionaryAttr,
+    IndexType,
+    IntegerAttr,
+    TensorType,
+    i64,
+)
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from bcast.dialects import shapes
+from bcast.dialects.elements import Kind, find_element
+from bcast.dialects.foreign.constants import constant_of
+from bcast.dialects.foreign.names import op_name
+from bcast.dialects.foreign.ops import generic_op
+from bcast.dialects.parameters import DEFAULT
+from bcast.passes.import_linalg.extents import INDEX_CASTS
+from bcast.passes.import_linalg.nests import op_error
+
+_SAME_EXTENTS = (
+    *("shape.any", "shape.meet", "shape.to_extent_tensor", "shape.from_extent_tensor"),
+    *("shape.value_as_shape", "tensor.cast", *INDEX_CASTS),
+)
+_LISTS_OF_EXTENTS = "tensor.from_elements", "shape.from_extents"
+_INDEX = IndexType()
+
+
+def lower_shape_ops(func: FuncOp) -> None:
+    for op in list(func.walk()):
+        if op_name(op) == "shape.assuming":
+            _inline_region(op)
+    known: dict[SSAValue, list[SSAValue]] = {}
+    for op in list(func.walk()):
+        if len(op.results) != 1 or not _may_hold_extents(op.results[0].type):
+            continue
+        result, reader = op.results[0], _ExtentReader(op, known)
+        if (extents := reader.read()) is None:
+            continue
+        known[result] = extents
+        if shapes.is_tensor(result.type) or len(extents) != 1:
+            continue
+        if extents[0].type == result.type:
+            result.replace_all_uses_with(extents[0])
+        elif _INDEX in (extents[0].type, result.type) and _is_integer(result.type):
+            result.replace_all_uses_with(reader.emit("arith.index_cast", extents, result.type))
+
+
+def _inline_region(assuming: Operation) -> None:
+    """It only says that shapes agree, which the host checks by itself."""
+    blocks = [block for region in assuming.regions for block in region.blocks]
+    end = blocks[0].last_op if len(blocks) == 1 and not blocks[0].args else None
+    if end is None or end.operand_types != assuming.result_types:
+        raise op_error(assuming, "needs a body of one block, which yields a value for each result")
+    yielded = list(end.operands)
+    Rewriter.erase_op(end)
+    Rewriter.inline_block(blocks[0], InsertPoint.before(assuming))
+    Rewriter.replace_op(assuming, [], yielded)
+
+
+def _is_integer(of: Attribute) -> bool:
+    return of == _INDEX or ((element := find_element(of)) is not None and element.kind is Kind.INT)
+
+
+def _may_hold_extents(of: Attribute) -> bool:
+    if isinstance(of, TensorType):
+        return of.get_num_dims() == 1 and _is_integer(of.element_type)
+    return _is_integer(of) or str(of) in ("!shape.shape", "!shape.size")
+
+
+class _ExtentReader:
+    """Finds the extents that an op's result holds. A single extent is a list of one."""
+
+    def __init__(self, op: Operation, known: dict[SSAValue, list[SSAValue]]):
+        self.op, self.known, self.builder = op, known, Builder(InsertPoint.before(op))
+
+    def read(self) -> list[SSAValue] | None:
+        name, operands = op_name(self.op), self.op.operands
+        if name in ("shape.const_shape", "arith.constant"):
+            return self._constants()
+        if name == "shape.const_size":
+            size = self.op.get_attr_or_prop("value")
+            return [self._index(size.value.data)] if isinstance(size, IntegerAttr) else None
+        if not operands:
+            return None
+        if name == "shape.shape_of":
+            return self._extents_of(operands[0])
+        if name in _LISTS_OF_EXTENTS:
+            return [self._scalar(each) for each in operands]
+        if name in ("shape.index_to_size", "shape.size_to_index"):
+            return [self._scalar(operands[0])]
+        if name in _SAME_EXTENTS:
+            return self.known.get(operands[0]) if not _is_number(operands[0]) else None
+        if name == "shape.broadcast" and all(each in self.known for each in operands):
+            columns = zip_longest(*(reversed(self.known[each]) for each in operands))
+            return [self._largest([n for n in each if n is not None]) for each in columns][::-1]
+        if name in ("tensor.extract", "shape.get_extent", "shape.dim") and len(operands) == 2:
+            source, axis = operands[0], constant_of(self._scalar(operands[1]))
+            extents = self._extents_of(source) if name == "shape.dim" else self.known.get(source)
+            if extents is not None and axis is not None and 0 <= axis < len(extents):
+                return [extents[int(axis)]]
+        return None
+
+    def _scalar(self, value: SSAValue) -> SSAValue:
+        """Returns the index that a `!shape.size` stands for."""
+        return self.known[value][0] if len(self.known.get(value, ())) == 1 else value
+
+    def _constants(self) -> list[SSAValue] | None:
+        key = "shape" if op_name(self.op) == "shape.const_shape" else "value"
+        stored = self.op.get_attr_or_prop(key)
+        of = self.op.results[0].type
+        if isinstance(stored, DenseIntOrFPElementsAttr) and stored.get_element_type() == _INDEX:
+            return [self._index(int(n)) for n in stored.get_values()[: shapes.MAX_RANK + 1]]
+        number = constant_of(self.op.results[0])
+        if not isinstance(of, TensorType) or of.element_type != _INDEX or number is None:
+            return None
+        return [self._index(int(number))] * min(of.element_count(), shapes.MAX_RANK + 1)
+
+    def _extents_of(self, tensor: SSAValue) -> list[SSAValue] | None:
+        if not isinstance(tensor.type, TensorType):
+            return None
+        return [
+            self._index(n)
+            if isinstance(n, int)
+            else self.emit("tensor.dim", [tensor, self._index(axis)])
+            for axis, n in enumerate(shapes.pattern_of(tensor.type))
+        ]
+
+    def _largest(self, extents: Sequence[SSAValue]) -> SSAValue:
+        """Of extents that broadcast, so that a constant other than 1 is the answer."""
+        longer = [n for n in extents if constant_of(n) != 1] or extents
+        if constants := [n for n in longer if constant_of(n) is not None]:
+            return constants[0]
+        return reduce(lambda a, b: self.emit("arith.maxui", [a, b]), longer)
+
+    def _index(self, number: int) -> SSAValue:
+        return self.builder.insert(arith.ConstantOp(IntegerAttr(number, _INDEX))).result
+
+    def emit(self, name: str, operands: Sequence[SSAValue], of: Attribute = _INDEX) -> SSAValue:
+        op = generic_op(name).create(
+            operands=operands, result_types=[of], location=self.op.location
+        )
+        return self.builder.insert(op).results[0]
+
+
+def _is_number(value: SSAValue) -> bool:
+    return not shapes.is_tensor(value.type) and _is_integer(value.type)
+
+
+def retype_index_arguments(func: FuncOp) -> None:
+    """Makes each an i64 attribute. One that only gives extents need not be passed."""
+    entries = list(func.arg_attrs or [DictionaryAttr({})] * len(func.args))
+    for old in [each for each in func.args if each.type == _INDEX]:
+        users = [use.operation for use in old.uses]
+        argument = Rewriter.replace_value_with_new_type(old, i64)
+        casts = [op for op in users if op_name(op) in INDEX_CASTS and len(op.results) == 1]
+        for cast in casts:
+            of = cast.results[0].type
+            if of == i64:
+                Rewriter.replace_op(cast, [], [argument])
+            else:
+                narrowed = generic_op("arith.trunci").create(
+                    operands=[argument], result_types=[of], location=cast.location
+                )
+                Rewriter.replace_op(cast, narrowed)
+        if not casts and old.index < len(entries):
+            default = {DEFAULT: IntegerAttr(0, i64)}
+            entries[old.index] = DictionaryAttr(default | dict(entries[old.index].data))
+        func.arg_attrs = ArrayAttr(entries)
+        func.update_function_type()
