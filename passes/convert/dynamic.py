@@ -69,7 +69,7 @@ class DynamicVariant(ElementwiseVariant):
             if value in strides:
                 set_name(strides[value], f"{name}_strides")
                 data[f"{name}_strides"] = strides[value]
-        if self.plan.bypass:
+        if self.plan.bypass and self.formula.may_bypass:
             data["overflows_cache"] = self._overflows(math.prod(sizes[1:], start=sizes[0]), data)
         data.pop("walked", None)
         return data
@@ -123,7 +123,7 @@ class DynamicVariant(ElementwiseVariant):
     def bypass_cache(
         self, build: IndexBuilder, tensors: Mapping[str, SSAValue], data: Mapping[str, SSAValue]
     ) -> None:
-        if self.plan.bypass:
+        if "overflows_cache" in data:
             build = build.only_if(data["overflows_cache"])
             for value in self.formula.may_bypass:
                 if not (load := self.formula.loads[value]).is_broadcast:
