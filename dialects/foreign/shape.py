@@ -56,7 +56,8 @@ class _Shape(ForeignOp):
     def parse(cls, parser: Parser) -> Self:
         mnemonic, properties = cls.name.removeprefix("shape."), dict[str, Attribute]()
         operands = parse_defined_operands(parser)
-        attributes = parser.parse_optional_attr_dict()
+        # What follows the operand of `assuming` in braces is its region.
+        attributes = {} if mnemonic == "assuming" else parser.parse_optional_attr_dict()
         if mnemonic == "const_shape":
             extents = parser.parse_comma_separated_list(
                 parser.Delimiter.SQUARE, parser.parse_integer
@@ -69,7 +70,11 @@ class _Shape(ForeignOp):
             properties["passing"] = IntegerAttr(parser.parse_boolean(), i1)
         elif mnemonic == "cstr_require":
             properties["msg"] = StringAttr(parser.parse_str_literal())
-        attributes |= parser.parse_optional_attr_dict()
+        elif mnemonic == "meet" and parser.parse_optional_keyword("error"):
+            parser.parse_punctuation("=")
+            properties["error"] = StringAttr(parser.parse_str_literal())
+        if mnemonic != "assuming":
+            attributes |= parser.parse_optional_attr_dict()
         types = parse_types(parser) if parser.parse_optional_punctuation(":") else []
         results = parse_arrow_types(parser)
         regions = [parser.parse_region()] if mnemonic == "assuming" else []

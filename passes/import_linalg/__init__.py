@@ -19,7 +19,7 @@ from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import IndexType, ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation
 
@@ -47,7 +47,8 @@ class ImportLinalg(FormulaPass):
 def import_linalg(func: FuncOp) -> bool:
     """False if the function has no foreign op, or is no formula: it then stays as it is."""
     require_one_block(func)
-    if not func.function_type.outputs.data or all(map(_is_native, func.body.ops)):
+    is_native = all(map(_is_native, func.body.ops)) and IndexType() not in func.function_type.inputs
+    if not func.function_type.outputs.data or is_native:
         return False
     from bcast.passes.import_linalg.patterns import rewrite
 

@@ -75,6 +75,9 @@ def _reshape(op: Operation) -> Nest:
     if not is_same or _skips_or_reverses(op):
         if is_slice:
             raise refusal(op_name(op), location_of(op))
+        if kept == [n for n in after if n != 1]:
+            cause = f"may change the dynamic extents of {shapes.show(before)}"
+            raise op_error(op, cause, "if it keeps them, write tensor.cast or tensor.expand_shape")
         raise op_error(
             op,
             f"turns {shapes.show(before)} into {shapes.show(after)}, "

@@ -1,6 +1,6 @@
 """Rewrites a function, in order, once its inputs have their aligned shapes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from xdsl.builder import Builder
@@ -43,7 +43,7 @@ def rewrite(func: FuncOp) -> None:
     inline_calls(func)
     lower_shape_ops(func)
     require_no_assertion_on_data(func)
-    retype_index_arguments(func)
+    indices = retype_index_arguments(func)
     block = func.body.block
     product = imported_product(func)
     nests = read_block(block, [product.nest()] if product else [])
@@ -51,6 +51,8 @@ def rewrite(func: FuncOp) -> None:
     read = {*returned.operands, *(value for nest in live for value in nest.reads)}
     signature = aligned_signature(func, nests, product.factors - read if product else ())
     signature = _with_c_scalars(product.with_factors(signature) if product else signature)
+    unread = set(indices) - read
+    signature = _with_defaults(signature, [each.index for each in block.args if each in unread])
 
     if not all(_may_contract(op) for op in func.walk()):
         func.attributes[NO_CONTRACTION] = UnitAttr()
@@ -96,6 +98,15 @@ def _with_c_scalars(signature: Signature) -> Signature:
     parameters = (
         replace(p, element=F32) if isinstance(p, Attr) and p.element in (F16, BF16) else p
         for p in signature.parameters
+    )
+    return replace(signature, parameters=tuple(parameters))
+
+
+def _with_defaults(signature: Signature, unread: Collection[int]) -> Signature:
+    """An index that only gives extents need not be passed."""
+    parameters = (
+        replace(p, default=0) if n in unread and isinstance(p, Attr) and p.default is None else p
+        for n, p in enumerate(signature.parameters)
     )
     return replace(signature, parameters=tuple(parameters))
 

@@ -12,15 +12,7 @@ from itertools import zip_longest
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import (
-    ArrayAttr,
-    DenseIntOrFPElementsAttr,
-    DictionaryAttr,
-    IndexType,
-    IntegerAttr,
-    TensorType,
-    i64,
-)
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, IndexType, IntegerAttr, TensorType, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
@@ -30,7 +22,6 @@ from bcast.dialects.elements import Kind, find_element
 from bcast.dialects.foreign.constants import constant_of
 from bcast.dialects.foreign.names import op_name
 from bcast.dialects.foreign.ops import generic_op
-from bcast.dialects.parameters import DEFAULT
 from bcast.passes.import_linalg.extents import INDEX_CASTS
 from bcast.passes.import_linalg.nests import op_error
 
@@ -65,12 +56,15 @@ def lower_shape_ops(func: FuncOp) -> None:
 def _inline_region(assuming: Operation) -> None:
     """It only says that shapes agree, which the host checks by itself."""
     blocks = [block for region in assuming.regions for block in region.blocks]
-    end = blocks[0].last_op if len(blocks) == 1 and not blocks[0].args else None
-    if end is None or end.operand_types != assuming.result_types:
+    ends = [op for block in blocks for op in block.ops if op_name(op) == "shape.assuming_yield"]
+    yielded = [value for end in ends for value in end.operands]
+    is_plain = len(blocks) <= 1 and not any(block.args for block in blocks)
+    if not is_plain or tuple(value.type for value in yielded) != tuple(assuming.result_types):
         raise op_error(assuming, "needs a body of one block, which yields a value for each result")
-    yielded = list(end.operands)
-    Rewriter.erase_op(end)
-    Rewriter.inline_block(blocks[0], InsertPoint.before(assuming))
+    for end in ends:
+        Rewriter.erase_op(end)
+    for block in blocks:
+        Rewriter.inline_block(block, InsertPoint.before(assuming))
     Rewriter.replace_op(assuming, [], yielded)
 
 
@@ -163,24 +157,20 @@ def _is_number(value: SSAValue) -> bool:
     return not shapes.is_tensor(value.type) and _is_integer(value.type)
 
 
-def retype_index_arguments(func: FuncOp) -> None:
-    """Makes each an i64 attribute. One that only gives extents need not be passed."""
-    entries = list(func.arg_attrs or [DictionaryAttr({})] * len(func.args))
-    for old in [each for each in func.args if each.type == _INDEX]:
-        users = [use.operation for use in old.uses]
-        argument = Rewriter.replace_value_with_new_type(old, i64)
-        casts = [op for op in users if op_name(op) in INDEX_CASTS and len(op.results) == 1]
-        for cast in casts:
-            of = cast.results[0].type
-            if of == i64:
+def retype_index_arguments(func: FuncOp) -> list[SSAValue]:
+    """Makes each an i64, and returns them."""
+    indices = [each for each in func.args if each.type == _INDEX]
+    arguments = [Rewriter.replace_value_with_new_type(each, i64) for each in indices]
+    func.update_function_type()
+    for argument in arguments:
+        for cast in [use.operation for use in argument.uses]:
+            if op_name(cast) not in INDEX_CASTS or len(cast.results) != 1:
+                continue
+            if cast.results[0].type == i64:
                 Rewriter.replace_op(cast, [], [argument])
             else:
                 narrowed = generic_op("arith.trunci").create(
-                    operands=[argument], result_types=[of], location=cast.location
+                    operands=[argument], result_types=cast.result_types, location=cast.location
                 )
                 Rewriter.replace_op(cast, narrowed)
-        if not casts and old.index < len(entries):
-            default = {DEFAULT: IntegerAttr(0, i64)}
-            entries[old.index] = DictionaryAttr(default | dict(entries[old.index].data))
-        func.arg_attrs = ArrayAttr(entries)
-        func.update_function_type()
+    return arguments

@@ -44,7 +44,9 @@ ROWS = {
         %true = shape.const_witness true
         %all = shape.assuming_all %same, %required, %true
         %count = shape.num_elements %s : tensor<2xindex> -> index
-        %any = shape.any %s, %s : tensor<2xindex>, tensor<2xindex> -> tensor<2xindex>
+        shape.assuming %all {{ }}
+        %met = shape.meet %s, %s, error="no" : tensor<2xindex>, tensor<2xindex> -> tensor<2xindex>
+        %any = shape.any %met, %s : tensor<2xindex>, tensor<2xindex> -> tensor<2xindex>
         %both = shape.broadcast %none, %row, %any, %ones
           : tensor<0xindex>, tensor<2xindex>, tensor<2xindex>, tensor<2xindex> -> tensor<2xindex>
         %n = tensor.extract %both[%c0] : tensor<2xindex>""",
@@ -74,7 +76,9 @@ def test_stablehlo_assumes_that_shapes_broadcast():
 
 
 SIZED = f"""func.func @sized(%n: index, %x: {T}) -> {T} {{
-  %e = tensor.empty(%n) : {T}
+  %i = arith.index_cast %n : index to i64
+  %m = arith.index_cast %i : i64 to index
+  %e = tensor.empty(%m) : {T}
   %y = linalg.abs ins(%x : {T}) outs(%e : {T}) -> {T}
   return %y : {T}
 }}"""
