@@ -20,13 +20,14 @@ from bcast.dialects.names import describe
 from bcast.dialects.readiness import require_finished, require_ordered
 from bcast.dialects.records import Extent, target_of
 from bcast.dialects.shapes import is_tensor, show
+from bcast.dialects.symbols import members
 from bcast.support.tables import counted
 
 _TEMPLATE = "template <typename T>"
 
 
 def print_ascendc(module: ModuleOp) -> str:
-    for op in module.ops:
+    for op in members(module):
         if isinstance(op, FuncOp) and any(map(is_tensor, op.function_type.outputs)):
             raise error_at(op, "this function is still a formula", "run bcast-pipeline first")
     if not (kernels := ub.kernels(module)):

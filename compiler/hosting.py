@@ -12,7 +12,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from bcast.backend.ascendc import print_entries
+from bcast.backend.ascendc import print_ascendc, print_entries
 from bcast.backend.launch import Entry
 from bcast.compiler.loading import needed_by, operators
 from bcast.dialects import ub
@@ -103,14 +103,11 @@ def print_compiled(module: ModuleOp) -> str:
     for holder in module, *nested_modules(module):
         if isinstance(causes := holder.attributes.get(SKIPPED), DictionaryAttr):
             skipped |= {f for f, name in function_names(holder).items() if name in causes.data}
-    for func in _formulas(module) if skipped else tensor_functions(module):
-        if func not in skipped:
-            raise error_at(func, "this function is still a formula", "run bcast-pipeline first")
-    if not (kernels := ub.kernels(module)):
-        if skipped:
-            raise error_at(module, "every function was skipped, so there is no kernel to print")
-        raise error_at(module, "the module has no kernel to print")
-    _require_one_program(kernels)
+    _require_one_program(kernels := ub.kernels(module))
+    if not skipped or not skipped.issuperset(_formulas(module)):
+        return print_ascendc(module)
+    if not kernels:
+        raise error_at(module, "every function was skipped, so there is no kernel to print")
     return print_entries(list(map(Entry, kernels)))
 
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
-from typing import Literal, get_args, get_origin
+from typing import Literal, NamedTuple, get_args, get_origin
 
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.transforms import get_all_passes
 from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
@@ -29,26 +30,47 @@ def pass_names() -> list[str]:
     return [*PASSES, *get_all_passes()]
 
 
-def parse_passes(text: str) -> list[ModulePass]:
-    return [make_pass(name, options) for name, options in _flatten(text.strip())]
+class Anchored(NamedTuple):
+    """A pass, and how many `builtin.module(...)` it stands in, beyond the outermost."""
+
+    module_pass: ModulePass
+    nesting: int = 0
+
+    def modules(self, root: ModuleOp) -> list[ModuleOp]:
+        """Returns the modules at that depth, or the deepest ones if the IR is less deep."""
+        level = [root]
+        for _ in range(self.nesting):
+            level = [op for each in level for op in each.ops if isinstance(op, ModuleOp)] or level
+        return level
 
 
-def _flatten(text: str) -> Iterator[tuple[str, str]]:
-    """Every pass finds its own functions in the module, so anchors only have to balance."""
-    depth = position = 0
+def parse_passes(text: str) -> list[Anchored]:
+    return [
+        Anchored(make_pass(name, options), nesting)
+        for name, options, nesting in _flatten(text.strip())
+    ]
+
+
+def _flatten(text: str) -> Iterator[tuple[str, str, int]]:
+    """Every pass finds its own functions in a module, so the other anchors only have to balance."""
+    anchors, position = list[str](), 0
     while position < len(text):
-        if (token := _TOKEN.match(text, position)) is None or (token["close"] and not depth):
+        if (token := _TOKEN.match(text, position)) is None or (token["close"] and not anchors):
             cause = f"cannot read the pass pipeline from '{text[position:]}'"
             raise UsageError(cause, fix=ascii_fix(text[position:]))
         if token["anchor"] not in (None, *_ANCHORS):
             raise UsageError(
                 f"unknown anchor '{token['anchor']}'", fix=suggest(token["anchor"], _ANCHORS)
             )
-        depth += bool(token["anchor"]) - bool(token["close"])
+        if token["anchor"]:
+            anchors.append(token["anchor"])
+        elif token["close"]:
+            anchors.pop()
         position = token.end()
         if token["name"]:
-            yield token["name"], (token["options"] or "{}")[1:-1].strip()
-    if depth:
+            nesting = max(anchors.count("builtin.module") - 1, 0)
+            yield token["name"], (token["options"] or "{}")[1:-1].strip(), nesting
+    if anchors:
         raise UsageError("the pass pipeline lacks a closing ')'")
 
 

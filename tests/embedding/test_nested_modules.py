@@ -60,6 +60,12 @@ def test_bcast_opt_keeps_the_modules(pipeline):
     assert result(lowered) == (X + X).tolist()
 
 
+def test_a_nested_pipeline_leaves_the_outer_functions():
+    source = module(function("outer"), module(function("inner")))
+    lowered = bcast_opt("-p", "builtin.module(builtin.module(bcast-pipeline))", stdin=source).text
+    assert "@inner.kernel" in lowered and "@outer.kernel" not in lowered
+
+
 def test_a_name_that_two_modules_use_is_qualified():
     with pytest.raises(UsageError, match="there are several ops: a::f, 1::f"):
         compile(TWINS)

@@ -32,7 +32,7 @@ from bcast.tools.argument_parser import OutputFile
 from bcast.tools.diagnostics import mismatches
 from bcast.tools.mlir_flags import MlirStyleParser
 from bcast.tools.options import add_source_options, add_version_option
-from bcast.tools.pass_pipeline import make_pass, parse_passes
+from bcast.tools.pass_pipeline import Anchored, make_pass, parse_passes
 
 _SPLIT_MARKER = re.compile(r"^(?://|#) -----[^\S\n]*$", re.MULTILINE)
 
@@ -104,9 +104,9 @@ def run(args: Namespace) -> int:
     return 1 if failures else 0
 
 
-def _passes(args: Namespace) -> list[ModulePass]:
+def _passes(args: Namespace) -> list[Anchored]:
     if args.pass_pipeline is None:
-        return [make_pass(name, options) for name, options in args.pass_flags]
+        return [Anchored(make_pass(name, options)) for name, options in args.pass_flags]
     if args.pass_flags:
         cause = f"--pass-pipeline cannot be combined with the flag --{args.pass_flags[0][0]}"
         raise UsageError(cause, fix="give all the passes in the pipeline, or all as flags")
@@ -121,7 +121,7 @@ def _split(source: Source) -> Iterator[Source]:
         first_line += part.count("\n")
 
 
-def _process(source: Source, passes: list[ModulePass], args: Namespace) -> str:
+def _process(source: Source, passes: list[Anchored], args: Namespace) -> str:
     ctx = full_context(args.allow_unregistered_dialect)
     verbatim = Verbatim()
     module = load_module(ctx, source, args.op, args.dtype, verbatim)
@@ -136,12 +136,13 @@ def _process(source: Source, passes: list[ModulePass], args: Namespace) -> str:
         isolate_operator(module, args.op)
     if args.op is not None or args.shape:
         fix_shapes(choose_operator(module, None), args.shape)
-    for each in passes:
+    runs = ((step.module_pass, holder) for step in passes for holder in step.modules(module))
+    for each, holder in runs:
         if not isinstance(each, Pipeline):
-            run_steps([each, checkpoint(each.name)], ctx, module)
+            run_steps([each, checkpoint(each.name)], ctx, holder)
             continue
         after = {step.name: [checkpoint(step.name)] for step in each.passes()}
-        for name, error in each.run(ctx, module, after=after).items():
+        for name, error in each.run(ctx, holder, after=after).items():
             # Only MLIR can hold what was never meant for us.
             if not is_mlir(source):
                 raise error
