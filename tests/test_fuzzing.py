@@ -47,7 +47,7 @@ def test_ir_that_once_crashed(edit, cause):
     [
         ("// a " * 200 + "\n$", "expected 'op'"),
         ("module attributes {a = 1 : i99999999999} {}", "no integer type is this wide"),
-        ("module attributes {a = dense<1> : vector<99999999999xi8>} {}", "of a tensor type"),
+        ("module attributes {a = dense<1> : memref<99999999999xi8>} {}", "of a tensor type"),
         (f"// expected-error @+{'9' * 5000} {{{{a}}}}", "cannot check this"),
     ],
     ids=["comments", "width", "splat", "line"],

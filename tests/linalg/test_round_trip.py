@@ -78,7 +78,7 @@ def test_xdsl_opt_keeps_the_data_or_refuses():
         "dense<[0.0, -0.0]> : tensor<2xf32>",
         "dense<[0x7F800001, 0xFFC00002]> : tensor<2xf32>",
         'dense<"0x0100807F0000C0FF"> : tensor<2xf32>',
-        "dense<0xFF800001> : vector<8000xf32>",
+        "dense<0xFF800001> : vector<99999999999xf32>",
         "dense<[(1.0, 0.0), (1.0, -0.0)]> : tensor<2xcomplex<f32>>",
         'dense<"0x0501"> : tensor<9xi1>',
         'dense_resource<"a b"> : tensor<1xi8>',
