@@ -75,12 +75,12 @@ def print_call(op: ub.VectorFunctionOp, name: str, scalars: ScalarPrinter, targe
     scalars.out.call(f"asc_vf_call<{name}>", *arguments)
 
 
-def _register_type(element: Element) -> str:
+def _register_type(element: Element, cpp: str | None = None) -> str:
+    """`cpp` is another type of the element's size."""
     if element is BOOL:
         return "Reg::MaskReg"
-    if element.bytes == 8:
-        return f"Reg::RegTensor<{element.cpp}, Reg::RegTraitNumTwo>"
-    return f"Reg::RegTensor<{element.cpp}>"
+    pair = ", Reg::RegTraitNumTwo" if element.bytes == 8 else ""
+    return f"Reg::RegTensor<{cpp or element.cpp}{pair}>"
 
 
 class VectorFunctionPrinter:
@@ -234,6 +234,9 @@ class VectorFunctionPrinter:
         if row.overwrites is not None and (held := operands.pop(row.overwrites)) != result:
             fill = "Duplicate" if row.operands[row.overwrites] == "s" else "Move"
             self.out.line(f"Reg::{fill}({result}, {held});")
+        if row.view is not None:
+            viewed = f"({_register_type(op.element, row.view)}&)"
+            result, operands[0] = viewed + result, viewed + operands[0]
         if row.writes is not None:
             result = f"(Reg::RegTensor<{row.writes}>&){result}"
         if row.computes == "where":

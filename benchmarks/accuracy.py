@@ -50,8 +50,8 @@ def main() -> int:
     parser.add_argument("--target", default="ascend950")
     options = parser.parse_args()
 
-    print("| Formula | Error, ulp | Issue cycles | Subnormals taken as 0 |")
-    print("|---|---|---|---|")
+    print("| Formula | Error, ulp | Issue cycles |")
+    print("|---|---|---|")
     errors = []
     for case in cases.ALL:
         if options.texts and not any(text in case.formula for text in options.texts):
@@ -61,7 +61,6 @@ def main() -> int:
             f"`{case.formula}`",
             f"{errors[-1]:.2f}",
             str(cases.issue_cycles(case.formula, target=options.target)),
-            ", ".join(case.flushes.split()),
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
     return int(max(errors, default=0) > PROMISED_ULP)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import nullcontext
 from os import PathLike
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
@@ -22,6 +22,8 @@ from bcast.compiler.loading import fix_shapes, isolate_operator, load_module
 from bcast.compiler.pipeline import Pipeline, run_steps, steps_of
 from bcast.compiler.presets import DEFAULT_PRESET
 from bcast.dialects.attribute_values import attribute_values
+from bcast.dialects.migrations import migrate
+from bcast.dialects.records import FLUSH_SUBNORMALS
 from bcast.dialects.registry import full_context
 from bcast.dialects.shapes import is_ranked, is_static
 from bcast.dialects.signature import Signature
@@ -47,6 +49,7 @@ def compile(
     cores: int | None = None,
     max_buffers: int | None = None,
     early_stores: bool | None = None,
+    flush_subnormals: bool = False,
     after: Mapping[str, Sequence[ModulePass]] | None = None,
     progress: Progress = silent,
 ) -> Kernel:
@@ -64,6 +67,7 @@ def compile(
         if text is None:
             assert isinstance(source, ModuleOp)
             module = source.clone()
+            migrate(module)
             verify(module)
         else:
             module = load_module(ctx, text, op, dtypes)
@@ -77,6 +81,9 @@ def compile(
         first, *further = [_known_shapes(entry, shared | each, values) for each in members or [{}]]
         if not dynamic:
             fix_shapes(entry, shared)
+        if flush_subnormals:
+            # On the function rather than on the pipeline, so that the reference sees it too.
+            entry.attributes[FLUSH_SUBNORMALS] = UnitAttr()
         formula = entry.clone() if entry.function_type.outputs.data else None
         run_steps(steps, ctx, module, callback_of(progress, "progress"))
         verify(module)

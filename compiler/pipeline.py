@@ -55,6 +55,7 @@ class Pipeline(ModulePass):
     cores: int | None = None
     max_buffers: int | None = None
     early_stores: bool | None = None
+    flush_subnormals: bool = False
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         self.run(ctx, op)
@@ -99,7 +100,7 @@ class Pipeline(ModulePass):
         if preset.simplify:
             yield Simplify()
         # After simplifying, which leaves less to expand, and before fusion sizes the chains.
-        yield Expand(compounds=preset.simplify)
+        yield Expand(preset.simplify, self.flush_subnormals)
         # After expanding, so that a widening or a whole function can come before a broadcast.
         yield Spread(hoist=preset.simplify)
         # A multiply-add takes three operands at once, which a cap on buffers may not allow.

@@ -121,6 +121,12 @@ def constant_attr(value: float, element: Element) -> builtin.FloatAttr | builtin
     return builtin.FloatAttr(float(value), element.type)
 
 
+def nearest(number: float, element: Element) -> float:
+    """The value of a float type that the number rounds to, with ties to even."""
+    assert isinstance(element.type, builtin.AnyFloat)
+    return builtin.FloatAttr(number, element.type).value.data
+
+
 def constant_value(attribute: Attribute) -> float | None:
     """The number in a float, integer or bool attribute."""
     if isinstance(attribute, builtin.IntegerAttr) and attribute.type == builtin.i1:

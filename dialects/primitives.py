@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any, TypeAlias
 
-from bcast.dialects.elements import Kind
+from bcast.dialects.elements import BF16, F16, Element, Kind
 
 Pattern: TypeAlias = int | tuple[str, *tuple["Pattern", ...]]
 """A tree of primitives, `(name, operand, ...)`, whose leaves number the operands."""
@@ -87,6 +87,16 @@ def _whole(name: str, rounding: str) -> Primitive:
     return Primitive(f"whole_{name}", 1, Kind.FLOAT, lambda np, x: getattr(np, rounding)(x) + 0)
 
 
+def _round_to(element: Element) -> Primitive:
+    """A cast to a 16-bit float and back. The host holds no value of such a type."""
+
+    def meaning(np: Any, x: Any) -> Any:
+        return np.asarray(x).astype(element.numpy).astype(np.result_type(x))
+
+    name = f"round_to_{element.name}"
+    return Primitive(name, 1, Kind.FLOAT, meaning, f"bcast::{name}({{}})")
+
+
 def _relu(np: Any, x: Any) -> Any:
     return np.where(x <= 0, np.zeros_like(x), x)
 
@@ -152,12 +162,17 @@ _FUNCTIONS = (
     Primitive("fma", 3, Kind.FLOAT, lambda np, a, b, c: a * b + c, "std::fma({}, {}, {})"),
     _libm("copysign", "copysign", arity=2),
     *map(_test, ("isnan", "isinf", "isfinite")),
-    *(_libm(name, name) for name in ("sqrt", "exp", "exp2", "expm1", "log", "log2", "log1p")),
+    *(_libm(name, name) for name in ("sqrt", "exp", "exp2", "expm1")),
+    *(_libm(name, name) for name in ("log", "log2", "log10", "log1p")),
+    _function("softplus", 1, Kind.FLOAT, lambda np, x: np.logaddexp(x, 0), "bcast::softplus({})"),
+    _function("logaddexp", 2, Kind.FLOAT, "logaddexp", "bcast::logaddexp({}, {})"),
+    _libm("hypot", "hypot", arity=2),
     _function("rsqrt", 1, Kind.FLOAT, lambda np, x: 1 / np.sqrt(x), "1 / std::sqrt({})"),
     _function("pow", 2, _NUMBER, _power, "std::pow({}, {})"),
     _function("sigmoid", 1, Kind.FLOAT, _sigmoid, "1 / (1 + std::exp(-{}))"),
-    *(_libm(name, name) for name in ("tanh", "sin", "cos", "tan")),
+    *(_libm(name, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")),
     *(_libm(name, f"arc{name[1:]}") for name in ("asin", "acos", "atan")),
+    *(_libm(name, f"arc{name[1:]}") for name in ("asinh", "acosh", "atanh")),
     _libm("atan2", "arctan2", arity=2),
     _libm("erf", _from_math(math.erf)),
     _libm("erfc", _from_math(math.erfc)),
@@ -169,6 +184,8 @@ _CHANGES_OF_TYPE = (
     Primitive("bitcast", 1, _ANY, "asarray", typing=Typing.CONVERSION),
     Primitive("splat", 1, _ANY, "asarray"),
     Primitive("spread", 1, _ANY, "asarray"),
+    _round_to(F16),
+    _round_to(BF16),
 )
 
 # What the hardware has, for passes to use. Each is defined only where the hardware is.

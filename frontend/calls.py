@@ -28,7 +28,8 @@ _SPELLED_OUT = {
 _OPERATORS = {name: symbol for symbol, names in _SPELLED_OUT.items() for name in names.split()}
 
 ARITIES = {name: each.arity for name, each in PRIMITIVES.items() if each.is_function}
-ARITIES |= {"cast": 2} | {name: len(each.parameters) for name, each in SHORTHANDS.items()}
+ARITIES |= {"cast": 2, "full_like": 2}
+ARITIES |= {name: len(each.parameters) for name, each in SHORTHANDS.items()}
 ARITIES |= dict.fromkeys(_OPERATORS, 2) | dict.fromkeys(("neg", "negative", "bitwise_not"), 1)
 
 ALIASES = {

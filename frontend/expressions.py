@@ -1,18 +1,29 @@
 """Lowers expressions to `bcast` ops, giving each primitive operands of one type."""
 
 import math
+from copy import copy
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import BlockArgument, OpResult, SSAValue
 
 from bcast.dialects.bcast import PrimitiveOp
-from bcast.dialects.elements import BOOL, F32, F64, I64, ON_HOST, Element, Kind, constant_attr
+from bcast.dialects.elements import (
+    BOOL,
+    F32,
+    F64,
+    I64,
+    ON_HOST,
+    Element,
+    Kind,
+    constant_attr,
+    element_of,
+)
 from bcast.dialects.names import name_of, set_name
 from bcast.dialects.primitives import PRIMITIVES, Primitive, Typing
 from bcast.dialects.records import PICKED
 from bcast.dialects.signature import Signature
-from bcast.frontend import operators, syntax
+from bcast.frontend import comparisons, operators, syntax
 from bcast.frontend.calls import resolve_call
 from bcast.frontend.declarations import Declarations
 from bcast.frontend.promotion import common_type
@@ -41,6 +52,7 @@ class ExpressionLowering:
         self.derived: dict[syntax.Apply, SSAValue] = {}
         """The arguments that stand for views and sizes, and the product."""
         self._assigned_later = assigned_later
+        self._sixteen_bits = comparisons.SixteenBitValues(values)
         self._modes = {attr.name: attr.choices for attr in signature.attrs if attr.choices}
 
     def lower(self, root: syntax.Expression) -> Value:
@@ -141,6 +153,8 @@ class ExpressionLowering:
         assert name is not None
         if name == "cast":
             return self._cast(operands[0], node.operands[1])
+        if name == "full_like":
+            return self._full_like(operands[0], operands[1], node.at)
         if name in SHORTHANDS:
             return self._write_out(SHORTHANDS[name], operands, node.at)
         if (folded := operators.fold_integers(name, operands)) is not None:
@@ -155,10 +169,14 @@ class ExpressionLowering:
             name, operands = "mul", [operands[0]] * 2
         if name in _BOUNDING:
             operands = [self._saturated(value, element, node.at) for value in operands]
+        if operators.is_comparison(node) and not on_host:
+            name, operands = comparisons.with_literal_in_range(name, operands, element)
+            operands = self._sixteen_bits.rounded_alike(operands, node.at)
 
         inputs = [self._truth(value, node.at) for value in conditions]
         inputs += [self.values.convert(v, element, node.at) for v in operands[len(conditions) :]]
         result = self.values.emit(PrimitiveOp.get(name, inputs), node.at).result
+        self._sixteen_bits.record(name, operands[len(conditions) :], result)
         if on_host:
             set_name(result, _derived_name(name, operands))
         if operators.is_comparison(node) and any(_may_not_fit(v, element) for v in operands):
@@ -169,10 +187,8 @@ class ExpressionLowering:
         return self._apply(syntax.Apply(name, (), at, is_call=True), operands)
 
     def _write_out(self, shorthand: Shorthand, operands: list[Value], at: int) -> Value:
-        if shorthand.on_floats:
-            operands = [self.values.convert(v, F32 if is_tensor(v) else F64, at) for v in operands]
-        inner = ExpressionLowering(self.values, self.declarations, self.signature, set())
-        inner.scope.update(zip(shorthand.parameters, operands, strict=True))
+        inner = copy(self)
+        inner.scope = dict(zip(shorthand.parameters, operands, strict=True))
         for assignment in shorthand.assignments(at):
             result = inner.scope[assignment.name.text] = inner.lower(assignment.value)
         return result
@@ -228,12 +244,25 @@ class ExpressionLowering:
             raise self.values.error(type_name.at, "expected a type", fix)
         element, at = self.declarations.types.element(type_name), type_name.at
         if is_tensor(value):
-            return self.values.convert(value, element, at)
+            return self.values.cast(value, element, at)
         if element is BOOL:
             return self._truth(value, at)
         if element is F32:
             return self.values.convert(self.values.convert(value, F32, at), F64, at)
         return self.values.filled(value, element, self.signature.output_shape, at)
+
+    def _full_like(self, model: Value, value: Value, at: int) -> Value:
+        """As in NumPy, the value is cast to the type of the model."""
+        if isinstance(model, SSAValue) and is_tensor(model):
+            element = self._sixteen_bits.type_of(model) or element_of(model.type)
+        elif is_tensor(value) or kind_of(value).value <= kind_of(model).value:
+            return self.values.convert(value, common_type([model], not is_tensor(value)), at)
+        else:
+            element = common_type([model], on_host=False)
+        if is_tensor(value):
+            return self.values.cast(value, element, at)
+        scalar = self._truth(value, at) if element is BOOL else value
+        return self.values.filled(scalar, element, self.signature.output_shape, at)
 
 
 def _may_not_fit(value: Value, element: Element) -> bool:

@@ -10,11 +10,11 @@ from typing import TypeAlias, TypeVar
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation, OpResult, SSAValue
 
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.constants import constant_ops
-from bcast.dialects.elements import F32, F64, Element, Kind, element_of
+from bcast.dialects.elements import BF16, F16, F32, F64, Element, Kind, element_of, nearest
 from bcast.dialects.locations import location_attr
 from bcast.dialects.names import name_of, set_name
 from bcast.dialects.shapes import ShapePattern, tensor_type
@@ -50,19 +50,41 @@ class ValueBuilder:
         key = value if isinstance(value, SSAValue) else repr(value.value), to
         if key not in self._converted:
             if isinstance(value, syntax.Number):
-                ops = [
-                    self.emit(op, value.at) for op in constant_ops(self._in_range(value, to), to)
-                ]
+                ops = [self.emit(op, value.at) for op in constant_ops(self.in_range(value, to), to)]
                 self._converted[key] = ops[-1].results[0]
             else:
                 self._converted[key] = self._cast(value, to, at)
         return self._converted[key]
 
     def filled(self, scalar: Value, to: Element, shape: ShapePattern, at: int) -> SSAValue:
-        """A tensor of one value. A float is converted on the device, as any other result is."""
+        """A tensor of one value. A float becomes an integer on the device, which saturates."""
         passed = F32 if Kind.FLOAT in kind_of(scalar) | to.kind else to
-        inputs, of = [self.convert(scalar, passed, at)], tensor_type(shape, passed.type)
-        return self.convert(self.emit(PrimitiveOp.get("splat", inputs, of), at).result, to, at)
+        value = self.rounded(scalar, to, at) if to in (F16, BF16) else scalar
+        inputs, of = [self.convert(value, passed, at)], tensor_type(shape, passed.type)
+        splat = self.emit(PrimitiveOp.get("splat", inputs, of), at).result
+        tensor = self.convert(splat, to, at)
+        if to in (F16, BF16):
+            # The scalar is rounded already, so arithmetic need not narrow and widen it again.
+            self._converted[tensor, F32] = splat
+        return tensor
+
+    def cast(self, tensor: Value, to: Element, at: int) -> SSAValue:
+        """An explicit cast. It stays even from f32 to f32, where it forbids contraction."""
+        if isinstance(tensor, OpResult) and element_of(tensor.type) is to is F32:
+            return self._cast(tensor, F32, at)
+        return self.convert(tensor, to, at)
+
+    def rounded(self, value: Value, to: Element, at: int) -> SSAValue:
+        """The nearest value of a 16-bit float type, held in an f32."""
+        if is_tensor(value):
+            return self.convert(self.convert(value, to, at), F32, at)
+        if isinstance(value, syntax.Number):
+            ops = constant_ops(nearest(self.in_range(value, F32), to), F32)
+            return [self.emit(op, value.at) for op in ops][-1].results[0]
+        wide = self.convert(value, F32, at)
+        result = self.emit(PrimitiveOp.get(f"round_to_{to.name}", [wide]), at).result
+        set_name(result, (name := name_of(value)) and f"{name}_{to.name}")
+        return result
 
     def _cast(self, value: SSAValue, to: Element, at: int) -> SSAValue:
         is_rounding = element_of(value.type) is F64 and to is F32
@@ -76,7 +98,7 @@ class ValueBuilder:
             set_name(result, name if is_scalar(value.type) else f"{name}_{to.name}")
         return result
 
-    def _in_range(self, literal: syntax.Number, of: Element) -> float:
+    def in_range(self, literal: syntax.Number, of: Element) -> float:
         if of.kind is not Kind.FLOAT:
             if int(literal.value) in of.values:
                 return literal.value

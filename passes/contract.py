@@ -5,6 +5,7 @@
 
 A difference contracts too, if a scalar can take its sign. These stay apart:
 
+- a product that the formula rounds with a cast;
 - a product that is used again, or that may leave the loop while the sum cannot;
 - a sum whose operands are all needed again, since a multiply-add overwrites one;
 - whatever a comparison or a rounding depends on, where the last bit could change the answer;
@@ -22,7 +23,6 @@ from xdsl.dialects import arith
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import Rewriter
-from xdsl.transforms.dead_code_elimination import region_dce
 
 from bcast.dialects.bcast import FusedOp, PrimitiveOp, is_scalar
 from bcast.dialects.constants import literal
@@ -30,6 +30,7 @@ from bcast.dialects.elements import F32, constant_attr, element_of
 from bcast.dialects.names import name_of, set_name
 from bcast.dialects.records import NO_CONTRACTION, OPEN_FRAME, target_of
 from bcast.passes.base import FormulaPass, has_counted_buffers
+from bcast.passes.dead_code import erase_dead_ops
 from bcast.passes.formula import Formula, StepOp, tensor_operands
 from bcast.passes.literals import merge_constants
 from bcast.targets.model import Level
@@ -76,7 +77,7 @@ class Contract(FormulaPass):
             if form := next((each for each in _forms(op) if saves_a_cycle(op, each)), None):
                 new = _rewrite(op, form, negatives)
                 varies[new], last_user[new] = varies[op.result], last_user.get(op.result, op)
-        region_dce(func.body)
+        erase_dead_ops(func)
         merge_constants(func)
 
 
@@ -89,7 +90,7 @@ def _forms(op: PrimitiveOp) -> Iterator[_MulAdd]:
         product = term.owner
         if not (isinstance(product, PrimitiveOp) and product.primitive.name == "mul"):
             continue
-        if is_scalar(term.type) or not term.has_one_use():
+        if is_scalar(term.type) or not term.has_one_use() or NO_CONTRACTION in product.attributes:
             continue
         operands = [*product.inputs, addend]
         if op.primitive.name == "add":
@@ -138,12 +139,14 @@ def _move_signs(func: FuncOp) -> None:
             each.location = op.location
         new[-1].results[0].name_hint, op.result.name_hint = op.result.name_hint, None
         Rewriter.replace_op(op, new)
-    region_dce(func.body)
+    erase_dead_ops(func)
 
 
 def _factors(op: object) -> tuple[SSAValue, SSAValue] | None:
     """The tensor and the scalar, if it is their product."""
-    if isinstance(op, PrimitiveOp) and op.primitive.name == "mul":
+    if not isinstance(op, PrimitiveOp) or NO_CONTRACTION in op.attributes:
+        return None
+    if op.primitive.name == "mul":
         for tensor, scalar in op.inputs, op.inputs[::-1]:
             if is_scalar(scalar.type) and not is_scalar(tensor.type):
                 return tensor, scalar

@@ -23,7 +23,7 @@ _FUNCTIONS: dict[str, Callable[..., float]] = {
     "neg": operator.neg,
     "abs": abs,
     "cast": float,
-    **{name: getattr(math, name) for name in ("sqrt", "pow", "exp", "log", "log2")},
+    **{name: getattr(math, name) for name in ("sqrt", "pow", "exp", "log", "log2", "log10")},
 }
 
 

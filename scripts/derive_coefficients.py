@@ -21,6 +21,7 @@ _PRECISION = 320
 LIMITS = {
     "EXPM1_LIMIT": 0.40625,
     "TANH_LIMIT": 0.55078125,
+    "SINH_LIMIT": 1.0,
     "ERF_LIMIT": 1.0,
     "ERFC_LIMIT": 10.125,
     "ANGLE_LIMIT": 1.0,
@@ -101,6 +102,16 @@ FITS = (
         factor=_cube,
         variable=_square,
     ),
+    Fit(
+        "LOG1P",
+        "log1p(x) = x + x^2 P(x)",
+        terms=9,
+        interval=(0, 1),
+        exact=mp.log1p,
+        base=lambda x: x,
+        factor=_square,
+    ),
+    _odd("sinh", 3, LIMITS["SINH_LIMIT"], mp.sinh),
     _odd("tanh", 4, LIMITS["TANH_LIMIT"], mp.tanh),
     Fit(
         "ERF",

@@ -132,7 +132,7 @@ class Reference:
         if op.primitive.name == "bitcast":
             return lambda operand: self._as_computed(convert(operand, of).view(dtype_of(to)), to)
         # The reference is there to be more precise than f32. Any other type is part of the meaning.
-        if to is F32 and of is not F64 and of.kind is Kind.FLOAT:
+        if to is F32 and of is not F64 and of.kind is Kind.FLOAT and op.primitive.name != "cast":
             return evaluate
         return lambda *operands: self._as_computed(evaluate(*operands), to)
 

@@ -62,11 +62,16 @@ class Instruction:
     overwrites: int | None = None
     issue: int = 1
     ulp: int = 0
+    subnormals: str = "kept"
     mode: str | None = None
     view: str | None = None
     granule: int = 1
     reserves: int = 0
     roundings: int = 1
+
+    @property
+    def flushes_subnormals(self) -> bool:
+        return self.subnormals == "flushed"
 
     def after_copy(self) -> "Instruction":
         """With the cycle that it takes to copy the overwritten operand into the destination."""

@@ -19,6 +19,8 @@ _COUNTS = (int, int | None)
 _NARROWING = ("name", "computes", "operands", "types", *keys.ROW_FIELDS)
 """The order in which a row's fields are matched, so that an error blames the least telling."""
 _MOST_FIELDS_QUOTED = 2
+_FORMAT_1_SPELLINGS = {name: f"whole_{name}" for name in ("floor", "ceil", "trunc", "round")}
+"""A stored file may name a rounding instruction by the function that it is used for."""
 
 
 def changed_rows(
@@ -93,6 +95,8 @@ def _picked(
         wanted: list[Any] = [member.as_a(int if keys.ROW_FIELDS.get(key) in _COUNTS else str)]
         if key == "types":
             wanted = wanted[0].replace(",", " ").split() or wanted
+        elif key == "computes":
+            wanted = [_FORMAT_1_SPELLINGS.get(wanted[0], wanted[0])]
         for value in wanted:
             if value not in present:
                 fields = " and ".join([*so_far, f"{key} = {spelled(value)}"])

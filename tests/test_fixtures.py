@@ -92,6 +92,22 @@ def test_saved_ir(op, stage):
     assert_gives(kernel, *op())
 
 
+@pytest.mark.parametrize("engine", ["sim", "cpp"])
+@pytest.mark.parametrize("stage", ["fused", "final"])
+def test_saved_ir_that_rounds_keeps_the_sign_of_zero(stage, engine):
+    x = np.resize(np.float32([-0.0, -0.2, 2.5, -7, 6]), 200)
+    outputs = compile(FIXTURES / f"rounding.{stage}.mlir").run({"x": x}, engine=engine)
+    expected = {"down": np.floor(x), "nearest": np.rint(x * 2) / 2, "up": np.ceil(x)}
+    for name, values in (expected | {"bits": np.int32(x) << 29}).items():
+        assert outputs[name].tobytes() == values.tobytes(), name
+
+
+def test_a_target_whose_rows_name_the_rounding_functions():
+    rows = load_target(str(FIXTURES / "rounding.toml")).instructions
+    issues = {each.computes: each.issue for each in rows if each.name == "Truncate"}
+    assert issues == {"whole_floor": 7, "whole_trunc": 2, "whole_round": 2}
+
+
 def test_scheduling_problems():
     results = json.loads(bcast("schedule", FIXTURES / "problems.json", "--json").text)
     # Two versions fit, and share a recurrence of 60 cycles. The exclusion takes 5 + 7.

@@ -35,7 +35,7 @@ def loop_cycles(kernel):
         ("a * b + t", 1),
         ("a - s * b", 1),
         ("((a * 0.1 + 0.2) * a + 0.3) * a + 0.4", 4),
-        ("(a + b) ** (1 / 2) / 4", 6),
+        ("(a + b) ** (1 / 2) / 4", 11),
     ],
 )
 def test_cycles_in_the_loop(formula, cycles):

@@ -88,6 +88,11 @@ def add_compile_options(parser: ArgumentParser) -> None:
         default=None,
         help="store each output as soon as it is computed, under either preset",
     )
+    parser.add_argument(
+        "--flush-subnormals",
+        action="store_true",
+        help="let division, sqrt, exp and log take subnormals for 0, which is faster on the 950",
+    )
 
 
 def compile_file(source: Path | Source, args: Namespace) -> Kernel:
@@ -109,6 +114,7 @@ def compile_file(source: Path | Source, args: Namespace) -> Kernel:
             cores=args.cores,
             max_buffers=args.max_buffers,
             early_stores=args.early_stores,
+            flush_subnormals=args.flush_subnormals,
             progress=progress,
         )
 

@@ -106,6 +106,7 @@ inline constexpr int kBlockBytes = {chip.block_bytes};
 inline constexpr int kRegisterBytes = {chip.register_bytes};
 inline constexpr int kCopyGapBits = {chip.copy_gap_bits};
 using CopyGap = {gap};
+inline constexpr bool kFlushesSubnormals = {flushes:d};  // in Div, Sqrt, Exp and Ln
 
 inline constexpr int kL1Bytes = {memories[L1]};
 inline constexpr int kL0ABytes = {memories[L0A]};
@@ -171,6 +172,7 @@ def print_chip_header(chip: Target, target: Target) -> str:
         usable=usable,
         memories=Counter(target.memories),
         gap=gap_type(target),
+        flushes=any(row.flushes_subnormals for row in chip.instructions),
         roundings=max((row.roundings for row in rows), default=1),
         granule=max(comparing, default=1),
         scratch=max((row.reserves for row in rows), default=0),

@@ -7,6 +7,7 @@ from bcast.dialects.records.target import TARGET, chip_of, set_target, target_of
 
 __all__ = [
     "EXPANDED",
+    "FLUSH_SUBNORMALS",
     "NO_CONTRACTION",
     "OPEN_FRAME",
     "PICKED",
@@ -33,4 +34,7 @@ VARIANT_OF = "bcast.variant_of"
 EXPANDED = "bcast.expanded"
 """On a function whose ops are each one tensor-level instruction, and must stay as they are."""
 NO_CONTRACTION = "bcast.no_contraction"
-"""On a function in which every product is rounded before it is added."""
+"""On a product that is rounded before it is added, or on a function in which every product is."""
+FLUSH_SUBNORMALS = "bcast.flush_subnormals"
+"""On a division, sqrt, exp or log that may take subnormal operands and results for 0, or on a
+function in which all of them may."""

@@ -18,29 +18,32 @@ from xdsl.dialects.builtin import StringAttr, UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.transforms.dead_code_elimination import region_dce
 
 from bcast.dialects.bcast import FusedOp, PrimitiveOp, YieldOp, is_scalar
-from bcast.dialects.elements import Kind, element_of
+from bcast.dialects.elements import F32, Kind, element_of
 from bcast.dialects.primitives import Typing
-from bcast.dialects.records import EXPANDED, NO_CONTRACTION, target_of
+from bcast.dialects.records import EXPANDED, FLUSH_SUBNORMALS, NO_CONTRACTION, target_of
 from bcast.passes.base import FormulaPass, has_counted_buffers
 from bcast.passes.canonicalize_shapes import enter_frame
+from bcast.passes.dead_code import erase_dead_ops
 from bcast.passes.expand import (
     conversions,
     error_functions,
     exponentials,
+    hyperbolic,
     integers,
     inverse_trigonometry,
     logarithms,
     logic,
     powers,
     remainders,
+    subnormals,
     substitutes,
     trigonometry,
 )
-from bcast.passes.expand.builder import Builder, Lanes
+from bcast.passes.expand.builder import Builder, Lanes, Shared
 from bcast.passes.expand.compounds import Compound, compounds_among
+from bcast.passes.expand.magnitudes import MagnitudeAnalysis
 from bcast.passes.expand.quotients import exact_quotient
 from bcast.passes.expand.tiles import TileBuilder, prepare_stores
 from bcast.passes.formula import aliased, is_spread
@@ -53,6 +56,7 @@ __all__ = [
     "error_functions",
     "expand_additions",
     "exponentials",
+    "hyperbolic",
     "integers",
     "inverse_trigonometry",
     "logarithms",
@@ -72,11 +76,15 @@ class Expand(FormulaPass):
 
     compounds: bool = True
     """Expand a few nests, such as `1 + tanh(x)`, as one function."""
+    flush_subnormals: bool = False
+    """Let instructions take subnormals for 0, which spares the scaling that keeps them."""
 
     def run(self, func: FuncOp) -> None:
         enter_frame(func)
         if has_counted_buffers(func) or EXPANDED in func.attributes:
             return
+        if self.flush_subnormals:
+            func.attributes[FLUSH_SUBNORMALS] = UnitAttr()
         ops = _expandable(func)
         # A compound drops the roundings between its functions, as a contraction does.
         may_join = self.compounds and NO_CONTRACTION not in func.attributes
@@ -96,18 +104,19 @@ def _expand(
 ) -> None:
     target = target_of(func)
     compound_of = {op: compound for compound in compounds for op in compound.ops}
-    known: dict[object, SSAValue] = {}
+    primitives = (op for op in func.walk() if isinstance(op, PrimitiveOp))
+    shared = Shared(target, MagnitudeAnalysis(primitives), FLUSH_SUBNORMALS in func.attributes)
     kind_of_builder = Builder if target.register_chains else TileBuilder
     for op in ops:
-        builder = kind_of_builder(op, target, known)
+        builder = kind_of_builder(op, shared)
         if (compound := compound_of.get(op)) is None:
             _replace(op, _computed(op, builder, op.result in decisive), op.primitive.name)
         elif op is compound.ops[0]:
             _replace(op, compound.expand(Lanes(builder, compound.argument)), compound.name)
     if not target.register_chains:
-        prepare_stores(func, target, known)
+        prepare_stores(func, shared)
         func.attributes[EXPANDED] = UnitAttr()
-    region_dce(func.body)
+    erase_dead_ops(func)
     merge_constants(func)
 
 
@@ -121,7 +130,8 @@ def _may_expand(op: PrimitiveOp) -> bool:
         # An expansion has chosen its own divisions.
         return False
     is_settled = op.overwrites is not None or op.primitive.fuses or is_spread(op)
-    return not (is_scalar(op.result.type) or is_settled)
+    is_marked = FLUSH_SUBNORMALS in op.attributes or NO_CONTRACTION in op.attributes
+    return not (is_scalar(op.result.type) or is_settled or is_marked)
 
 
 def _rounded_to_integers(ops: list[PrimitiveOp]) -> set[SSAValue]:
@@ -136,11 +146,22 @@ def _rounded_to_integers(ops: list[PrimitiveOp]) -> set[SSAValue]:
 
 def _computed(op: PrimitiveOp, builder: Builder, is_decisive: bool) -> Lanes:
     inputs = [Lanes(builder, value) for value in op.inputs]
-    if op.primitive.name == "div" and is_decisive:
+    name = op.primitive.name
+    if name == "div" and is_decisive:
         # One ulp too few in 6 / 3 would be a whole unit in its floor.
         return exact_quotient(*inputs)
+    if name in subnormals.REPAIRS:
+        return subnormals.REPAIRS[name](*(each.cast(F32) for each in inputs)).cast(op.element)
+    if name == "cast" and op.element is element_of(op.result.type):
+        _keep_rounded(op.inputs[0])
     to = element_of(op.result.type) if op.primitive.typing is Typing.CONVERSION else None
     return builder.apply(op.primitive.name, *inputs, to=to)
+
+
+def _keep_rounded(value: SSAValue) -> None:
+    """A cast from f32 to f32 takes no instruction, but a product before it must not contract."""
+    if isinstance(op := value.owner, PrimitiveOp) and op.primitive.name == "mul":
+        op.attributes[NO_CONTRACTION] = UnitAttr()
 
 
 def _replace(op: PrimitiveOp, lanes: Lanes, name: str) -> None:
@@ -159,7 +180,13 @@ def _replace(op: PrimitiveOp, lanes: Lanes, name: str) -> None:
         fused.expands, fused.location = StringAttr(name), op.location
         new, result = [fused], fused.results[0]
         result.name_hint = op.result.name_hint
-    elif not builder.target.register_chains:
+    else:
+        # Outside an expansion's chain, only this mark tells that subnormals have been seen to.
+        for each in builder.chain:
+            if builder.must_repair(each.primitive.name) and each.element is F32:
+                each.attributes[FLUSH_SUBNORMALS] = UnitAttr()
+    builder.shared.magnitudes.replace(op.result, result)
+    if not builder.target.register_chains:
         # Each op gets a tile, and only the last should be called by the result's name.
         Rewriter.insert_op(new, InsertPoint.before(op))
         tile, new = aliased(result), []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias, TypeVar
 
 from xdsl.ir import Operation, SSAValue
@@ -14,6 +14,7 @@ from bcast.dialects.constants import constant_ops, literal
 from bcast.dialects.elements import BOOL, F32, I32, I64, Element, Kind, constant_attr, element_of
 from bcast.dialects.locations import error_at
 from bcast.dialects.primitives import PRIMITIVES, Typing
+from bcast.passes.expand.magnitudes import MagnitudeAnalysis, Magnitudes
 from bcast.support.errors import InputError
 from bcast.targets.model import Level, Target
 
@@ -47,7 +48,11 @@ def _operator(primitive: str, reflected: bool = False) -> Callable[[Lanes, Opera
 
 @dataclass(frozen=True, eq=False)
 class Lanes:
-    """A tensor or a scalar in an expansion. Python's operators and `apply` build primitives."""
+    """A tensor or a scalar in an expansion. Python's operators and `apply` build primitives.
+
+    `/`, sqrt, exp and log are the bare instructions, which may flush subnormals. Where those
+    matter, an expansion calls the functions in `subnormals` instead.
+    """
 
     builder: Builder
     value: SSAValue
@@ -60,6 +65,10 @@ class Lanes:
     def constant(self) -> float | None:
         """Its value, if that is known at compile time."""
         return literal(self.value)
+
+    @property
+    def magnitudes(self) -> Magnitudes:
+        return self.builder.shared.magnitudes.of(self.value)
 
     def operands_of(self, primitive: str) -> list[Lanes] | None:
         """If it is the result of that primitive."""
@@ -118,19 +127,45 @@ class Lanes:
         raise TypeError("lanes have no one truth value: use select")
 
 
-class Builder:
-    """Collects the ops that replace `origin`. A function's expansions share what is `known`."""
+@dataclass(frozen=True)
+class Shared:
+    """What the expansions of one function have in common."""
 
-    def __init__(self, origin: PrimitiveOp, target: Target, known: dict[object, SSAValue]):
-        self.origin, self.target, self.known = origin, target, known
+    target: Target
+    magnitudes: MagnitudeAnalysis
+    may_flush: bool
+    """Whether the function lets instructions take subnormals for 0."""
+    known: dict[object, SSAValue] = field(default_factory=dict)
+    """Constants and other values that are computed already."""
+
+
+class Builder:
+    """Collects the ops that replace `origin`."""
+
+    def __init__(self, origin: PrimitiveOp, shared: Shared):
+        self.origin, self.shared = origin, shared
+        self.target, self.known = shared.target, shared.known
         self.scalar_ops: list[Operation] = []
         self.chain: list[PrimitiveOp] = []
         self._unfinished: list[object] = []
-        self.level = Level.REGISTER if target.register_chains else Level.TENSOR
+        self.level = Level.REGISTER if self.target.register_chains else Level.TENSOR
 
     def has(self, primitive: str, of: Element, to: Element | None = None) -> bool:
         """Whether it takes no expansion."""
         return bool(self.target.rows(self.level, primitive, of.name, to.name if to else None))
+
+    def flushes(self, primitive: str) -> bool:
+        """Whether its instruction on f32 takes subnormal operands and results for 0."""
+        rows = self.target.rows(self.level, primitive, F32.name)
+        return any(row.flushes_subnormals for row in rows)
+
+    def must_repair(self, primitive: str) -> bool:
+        return self.flushes(primitive) and not self.shared.may_flush
+
+    @property
+    def negligible(self) -> float:
+        """Below this magnitude, the result of `origin` may as well be 0."""
+        return self.shared.magnitudes.negligible(self.origin.result)
 
     @property
     def has_fma(self) -> bool:

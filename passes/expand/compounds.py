@@ -16,6 +16,7 @@ from bcast.passes.expand.exponentials import one_plus_tanh, tanh_of_softplus
 _COMPOUNDS: dict[str, Callable[[Lanes], Lanes]] = {
     "1+ erf": one_plus_erf,
     "1+ tanh": one_plus_tanh,
+    "tanh softplus": tanh_of_softplus,
     "tanh log1p exp": tanh_of_softplus,
     "tanh log 1+ exp": tanh_of_softplus,
 }

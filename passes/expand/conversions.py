@@ -43,6 +43,10 @@ def _cast(x: Lanes, to: Element) -> Lanes:
     raise builder.refusal("instruction for that")
 
 
+expansion("round_to_f16", Kind.FLOAT)(lambda x: x.cast(F16).cast(F32))
+expansion("round_to_bf16", Kind.FLOAT)(lambda x: x.cast(BF16).cast(F32))
+
+
 def carrier(builder: Builder, of: Element) -> Element | None:
     """The float through which a narrow integer goes, if it has no cast to i32. It is exact."""
     if of.kind is not Kind.INT or of.bytes >= 4 or builder.has("cast", of, I32):

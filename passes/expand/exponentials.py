@@ -3,16 +3,17 @@
 import math
 
 from bcast.dialects.bcast import PrimitiveOp, YieldOp
-from bcast.dialects.elements import I32, Kind
+from bcast.dialects.elements import F32, I32, Kind
 from bcast.passes.expand import coefficients
 from bcast.passes.expand.builder import Lanes, expansion
-from bcast.passes.expand.floats import corrected, flip_sign, polynomial, scaled, sign_bit
+from bcast.passes.expand.floats import Pair, corrected, flip_sign, polynomial, scaled, sign_bit
+from bcast.passes.expand.subnormals import with_exponential_tail
 
 _OUT_OF_RANGE = 200.0
 """2 to this power overflows, and its reciprocal rounds to 0."""
 
 _SATURATED = 20.0
-"""From here on, tanh(log1p(exp(x))) rounds to 1."""
+"""From here on, sigmoid(x) and tanh(log1p(exp(x))) round to 1."""
 
 
 def exp2_parts(high: Lanes, low: Lanes | None = None) -> tuple[Lanes, Lanes]:
@@ -20,16 +21,28 @@ def exp2_parts(high: Lanes, low: Lanes | None = None) -> tuple[Lanes, Lanes]:
 
     The Exp instruction would spend up to half of a function's error budget on its own.
     """
+    whole, fraction = _whole_and_fraction(high, low)
+    return fraction * polynomial(fraction, coefficients.EXP2), whole
+
+
+def _whole_and_fraction(high: Lanes, low: Lanes | None) -> tuple[Lanes, Lanes]:
     whole = high.whole("round")
-    fraction = high - whole if low is None else high - whole + low
-    return fraction * polynomial(fraction, coefficients.EXP2), whole.cast(I32)
+    return whole.cast(I32), high - whole if low is None else high - whole + low
 
 
 @expansion("exp2", Kind.FLOAT)
 def exp2(high: Lanes, low: Lanes | None = None) -> Lanes:
     """2^(high + low). Where `high` is out of range, `low` may be anything."""
-    excess, exponent = exp2_parts(high, low)
-    in_range = scaled(excess + 1, exponent)
+    whole, fraction = _whole_and_fraction(high, low)
+    slope, *higher = coefficients.EXP2
+    if low is None:
+        power = fraction * polynomial(fraction, coefficients.EXP2) + 1
+    else:
+        # The two leading terms are summed exactly, so that a power such as 7 ** 3 is exact.
+        one, factor = high.builder.lanes((1.0, slope), F32)
+        leading, lost = Pair.mul_add(fraction, factor, one)
+        power = leading + (fraction * fraction).mul_add(polynomial(fraction, higher), lost)
+    in_range = scaled(power, whole)
     return (high > _OUT_OF_RANGE).select(math.inf, (high < -_OUT_OF_RANGE).select(0, in_range))
 
 
@@ -42,8 +55,17 @@ def _expm1(x: Lanes) -> Lanes:
 
 @expansion("sigmoid", Kind.FLOAT)
 def _sigmoid(x: Lanes) -> Lanes:
-    if not _may_cancel(x.builder.origin):
-        return 1 / ((-x).apply("exp") + 1)
+    form = _careful_sigmoid if _may_cancel(x.builder.origin) else _quick_sigmoid
+    return with_exponential_tail(form, x, x.builder.negligible)
+
+
+def _quick_sigmoid(x: Lanes) -> Lanes:
+    # 1 / (1 + exp(-x)) would overflow to a result of 0 where the true one is subnormal.
+    growth = x.apply("minimum", _SATURATED).apply("exp")
+    return growth / (growth + 1)
+
+
+def _careful_sigmoid(x: Lanes) -> Lanes:
     # The tail is sigmoid(-|x|). Nothing overflows, and 1 - sigmoid(x) keeps what digits it can.
     decay = (-abs(x)).apply("exp")
     rough = decay / (-1 - decay)
@@ -76,7 +98,31 @@ def one_plus_tanh(x: Lanes) -> Lanes:
     return 2 / ((x * -2).apply("exp") + 1)
 
 
+@expansion("softplus", Kind.FLOAT)
+def _softplus(x: Lanes) -> Lanes:
+    return with_exponential_tail(
+        lambda x: x.apply("relu") + _log1p_exp(-abs(x)), x, x.builder.negligible
+    )
+
+
+@expansion("logaddexp", Kind.FLOAT)
+def _logaddexp(a: Lanes, b: Lanes) -> Lanes:
+    # The difference of two equal infinities would be NaN.
+    distance = a.equals(b).select(0, abs(a - b))
+    return a.apply("maximum", b) + with_exponential_tail(_log1p_exp, -distance, 0)
+
+
+def _log1p_exp(x: Lanes) -> Lanes:
+    """For x <= 0. Ln and Exp together would leave no room in the error budget."""
+    decay = x.apply("exp")
+    return corrected(decay, decay, coefficients.LOG1P)
+
+
 def tanh_of_softplus(x: Lanes) -> Lanes:
+    return with_exponential_tail(_tanh_of_softplus, x, x.builder.negligible)
+
+
+def _tanh_of_softplus(x: Lanes) -> Lanes:
     # With u = 1 + exp(x), tanh(log(u)) = (u^2 - 1) / (u^2 + 1) = odds / (1 + odds).
     growth = x.apply("minimum", _SATURATED).apply("exp")
     odds = (growth * 0.5).mul_add(growth, growth)

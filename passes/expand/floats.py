@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 from bcast.dialects.elements import F32, I32, Kind
 from bcast.passes.expand.builder import Lanes, Operand, expansion
-from bcast.passes.expand.magnitudes import is_f16
+from bcast.passes.expand.magnitudes import SMALLEST_NORMAL, is_f16
 
 FRACTION_BITS = 23
 EXPONENT_BIAS = 127
-SMALLEST_NORMAL = 2.0**-126
 SIGN_BIT = -(2**31)
 _HALF_BITS = 12
 

@@ -6,6 +6,7 @@ from bcast.dialects.elements import I32, Kind
 from bcast.passes.expand import coefficients
 from bcast.passes.expand.builder import Lanes, expansion
 from bcast.passes.expand.floats import FRACTION_BITS, Pair, corrected, flip_sign, sign_bit
+from bcast.passes.expand.subnormals import quotient
 
 
 def _turned(angle: Lanes, quarters: Lanes) -> Lanes:
@@ -59,9 +60,11 @@ def _atan2(y: Lanes, x: Lanes) -> Lanes:
     rise, run = abs(y), abs(x)
     is_steep = rise > run
     shorter, longer = is_steep.select(run, rise), is_steep.select(rise, run)
-    # Div would take subnormal sides for 0.
-    scale = (longer < 2.0**100).select(2.0**FRACTION_BITS, 1.0)
-    slope = (shorter * scale) / (longer * scale)
+    if x.builder.flushes("div") and not x.builder.must_repair("div"):
+        # Even where a subnormal angle may be lost, two subnormal sides must not give 0 / 0.
+        scale = (longer < 2.0**100).select(2.0**FRACTION_BITS, 1.0)
+        shorter, longer = shorter * scale, longer * scale
+    slope = quotient(shorter, longer)
     # Two zeros lie on the axis, and two infinities on the diagonal.
     slope = rise.equals(run).select(rise.equals(0).select(0.0, 1.0), slope)
     angle = _arctangent(slope)

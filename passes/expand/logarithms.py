@@ -30,6 +30,15 @@ def _log2(x: Lanes) -> Lanes:
     return logarithm.mul_add(LOG2_E, exponent.cast(F32))
 
 
+@expansion("log10", Kind.FLOAT)
+def _log10(x: Lanes) -> Lanes:
+    # Rounding only once makes the logarithm of a power of ten exact.
+    binary = precise_log2(abs(x))
+    high, low = binary.times(Pair.constant(math.log10(2), x))
+    logarithm = binary.high.apply("isfinite").select(high + low, binary.high)
+    return (x < 0).select(math.nan, logarithm)
+
+
 def _missed(s: Lanes, offset: Lanes) -> Lanes:
     """offset - s (offset + 2), exactly."""
     if s.builder.has_fma:

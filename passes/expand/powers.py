@@ -9,11 +9,12 @@ from bcast.passes.expand.exponentials import exp2
 from bcast.passes.expand.floats import SIGN_BIT, Pair, flip_sign, sign_bit
 from bcast.passes.expand.integers import multiplied
 from bcast.passes.expand.logarithms import precise_log2
+from bcast.passes.expand.subnormals import quotient, square_root
 
 
 @expansion("rsqrt", Kind.FLOAT)
 def _rsqrt(x: Lanes) -> Lanes:
-    return 1 / x.apply("sqrt")
+    return 1 / square_root(x)
 
 
 def _radicand(x: Lanes) -> Lanes:
@@ -23,17 +24,17 @@ def _radicand(x: Lanes) -> Lanes:
 
 def _three_halves(x: Lanes) -> Lanes:
     radicand = _radicand(x)
-    return radicand * radicand.apply("sqrt")
+    return radicand * square_root(radicand)
 
 
 # Each rounding adds to the error, so longer products take the general way.
 _BY_EXPONENT: dict[float | None, Callable[[Lanes], Lanes]] = {
-    -2: lambda x: 1 / x / x,
-    -1: lambda x: 1 / x,
+    -2: lambda x: quotient(1 / x, x, x.builder.negligible),
+    -1: lambda x: quotient(x.builder.constant(1, F32), x, x.builder.negligible),
     -0.5: lambda x: _rsqrt(_radicand(x)),
     0: lambda x: x.builder.constant(1, F32),
     # NumPy takes a constant exponent of 0.5 for a square root too, at -0 and -inf as well.
-    0.5: lambda x: x.apply("sqrt"),
+    0.5: square_root,
     1: lambda x: x,
     1.5: _three_halves,
     2: lambda x: multiplied(x, 2),

@@ -4,8 +4,9 @@ from bcast.dialects.elements import F32, Kind
 from bcast.passes.expand.builder import Lanes, expansion
 from bcast.passes.expand.floats import residual
 from bcast.passes.expand.magnitudes import is_f16
+from bcast.passes.expand.subnormals import quotient
 
-_SMALL, _LIFT = 2.0**-70, 2.0**50
+_SMALL, _LIFT = 2.0**-75, 2.0**50
 """Scaled by the second, an operand below the first leaves a remainder that is not subnormal."""
 
 
@@ -27,7 +28,7 @@ def _div_exact(x: Lanes, y: Lanes) -> Lanes:
     # Halving the others keeps the product in the remainder from overflowing.
     scale = (abs(x).apply("minimum", abs(y)) < _SMALL).select(_LIFT, 0.5)
     x, y = x * scale, y * scale
-    rough = x / y
+    rough = quotient(x, y)
     remainder = residual(-rough, y, x)
     # A little more than the remainder's share is sure to reach the other, if that is nearer.
     other = (remainder / y) * 1.25 + rough

@@ -26,13 +26,13 @@ class _Modulus:
 
     def reduce(self, n: Lanes) -> Lanes:
         """To within about half the modulus of 0, from up to 2^12 times the modulus."""
-        return (n * self._reciprocal).apply("round").mul_add(self._negated, n)
+        return (n * self._reciprocal).whole("round").mul_add(self._negated, n)
 
     def multiply(self, a: Lanes, b: Lanes) -> Lanes:
         high, low = Pair.product(a, b)
         # So large a quotient may be off by more than 1, and what it leaves may need 25 bits.
         # An even quotient leaves an even number, which does fit.
-        even = (high * self._reciprocal * 0.5).apply("round") * 2
+        even = (high * self._reciprocal * 0.5).whole("round") * 2
         return self.reduce(self.reduce(even.mul_add(self._negated, high)) + low)
 
 

@@ -12,11 +12,10 @@ from bcast.dialects.elements import BOOL, F16, F32, I16, I32, I64, U8, Element, 
 from bcast.dialects.names import name_of, set_name
 from bcast.dialects.primitives import PRIMITIVES
 from bcast.dialects.ub import operand_kinds
-from bcast.passes.expand.builder import Builder, Lanes, Operand, element_among, first_number
+from bcast.passes.expand.builder import Builder, Lanes, Operand, Shared, element_among, first_number
 from bcast.passes.expand.conversions import carrier
 from bcast.passes.expand.words import ON_WORDS, on_words
 from bcast.passes.formula import aliased, is_mask
-from bcast.targets.model import Target
 
 _INTEGERS = {1: U8, 2: I16, 4: I32, 8: I64}
 _ONLY_PICKING = ("splat", "where", "maximum", "minimum", "eq", "lt", "le", "gt", "ge")
@@ -164,7 +163,7 @@ class TileBuilder(Builder):
         return Lanes(self, self.known[key])
 
 
-def prepare_stores(func: FuncOp, target: Target, known: dict[object, SSAValue]) -> None:
+def prepare_stores(func: FuncOp, shared: Shared) -> None:
     """Gives each output a tile of its own type: bytes for a mask, and a copy for another's tile."""
     returned = func.get_return_op()
     assert returned is not None
@@ -175,7 +174,7 @@ def prepare_stores(func: FuncOp, target: Target, known: dict[object, SSAValue]) 
         value = view.source if isinstance(view, ViewOp) and is_result else output
         if not isinstance(op := value.owner, PrimitiveOp):
             continue
-        builder, tile = TileBuilder(op, target, known), aliased(value)
+        builder, tile = TileBuilder(op, shared), aliased(value)
         x = Lanes(builder, value)
         if is_mask(value):
             new = x.cast(U8).bitcast(BOOL)

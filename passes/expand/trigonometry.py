@@ -17,7 +17,6 @@ from bcast.passes.expand.floats import (
     residual,
     sign_bit,
 )
-from bcast.passes.expand.magnitudes import largest_finite
 
 _LEADING_ONE = 1 << FRACTION_BITS
 _WORD_BITS = 31
@@ -63,7 +62,7 @@ def _turns(size: Lanes) -> tuple[Lanes, Lanes]:
 def _reduce(x: Lanes) -> tuple[Lanes, Lanes]:
     """|x| as an angle in [-1, 1], and an i32 of quarter turns that is right modulo 4."""
     size = abs(x)
-    is_moderate = largest_finite(x.value) <= _MODERATE
+    is_moderate = x.magnitudes.most <= _MODERATE
     return _reduce_moderate(size) if is_moderate else _reduce_any(size)
 
 

@@ -26,8 +26,8 @@ class FusedInstructions:
 
     def matching(self, ops: Sequence[PrimitiveOp]) -> Iterator[Selection]:
         """The instructions that compute the last of `ops` through exactly the others."""
-        func = ops[-1].parent_op() if ops else None
-        may_contract = func is None or NO_CONTRACTION not in func.attributes
+        holders = (holder for op in ops for holder in (op, op.parent_op()) if holder is not None)
+        may_contract = not any(NO_CONTRACTION in each.attributes for each in holders)
         for instruction, pattern in self.patterns:
             contracts = instruction.computes.startswith("mul_add") and instruction.roundings == 1
             if contracts and not may_contract:

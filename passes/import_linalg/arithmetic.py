@@ -1,6 +1,5 @@
 """What each op of `arith` and `math` computes, on scalars and on tensors alike."""
 
-import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -111,9 +110,9 @@ COMPARISONS = {
 }
 
 _SAME_NAME = (
-    *("acos", "asin", "atan", "atan2", "ceil", "copysign", "cos", "erf", "erfc", "exp", "exp2"),
-    *("expm1", "floor", "isfinite", "isinf", "isnan", "log", "log1p", "log2", "rsqrt", "sin"),
-    *("sqrt", "tan", "tanh", "trunc"),
+    *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "ceil", "copysign", "cos"),
+    *("cosh", "erf", "erfc", "exp", "exp2", "expm1", "floor", "isfinite", "isinf", "isnan", "log"),
+    *("log10", "log1p", "log2", "rsqrt", "sin", "sinh", "sqrt", "tan", "tanh", "trunc"),
 )
 
 FUNCTIONS: dict[str, Function] = {
@@ -158,12 +157,6 @@ FUNCTIONS: dict[str, Function] = {
     "math.ctpop": Function((Kind.INT,), integers.count_ones),
     "math.ctlz": Function((Kind.INT,), integers.count_leading_zeros),
     "math.cttz": Function((Kind.INT,), lambda x: integers.count_ones(~x & x - 1)),
-    "math.log10": _composed(lambda x: x.apply("log") * math.log10(math.e)),
-    "math.sinh": _composed(floats.sinh),
-    "math.cosh": _composed(floats.cosh),
-    "math.asinh": _composed(floats.asinh),
-    "math.acosh": _composed(floats.acosh),
-    "math.atanh": _composed(floats.atanh),
     "math.cbrt": _composed(floats.cbrt),
 }
 

@@ -17,7 +17,6 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.pattern_rewriter import PatternRewriteWalker
 from xdsl.rewriter import InsertPoint
-from xdsl.transforms.dead_code_elimination import region_dce
 
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.elements import BOOL, F32, I32, I64, U8, Element, constant_attr, element_of
@@ -25,6 +24,7 @@ from bcast.dialects.names import set_name
 from bcast.dialects.records import target_of
 from bcast.passes.base import FormulaPass, has_counted_buffers
 from bcast.passes.canonicalize_shapes import enter_frame
+from bcast.passes.dead_code import erase_dead_ops
 from bcast.passes.expand import expand_additions
 from bcast.passes.formula import Formula, aliased, is_alias
 from bcast.passes.simplify import ReadAsScalar
@@ -48,7 +48,7 @@ class Spread(FormulaPass):
         frontier = Frontier(Formula(func), target, self.hoist)
         has_casts = not all(map(frontier.can_spread, frontier.values))
         _rewrite(frontier)
-        region_dce(func.body)
+        erase_dead_ops(func)
         if has_casts:
             expand_additions(func)
 

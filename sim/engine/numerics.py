@@ -22,14 +22,19 @@ def execute(instruction: Instruction, operands: list[Any]) -> Any:
     if instruction.to is not None:
         return _converted(primitive.name, operands[0], ELEMENTS[instruction.to])
     if instruction.ulp:
-        exact = primitive.evaluate(np, *(_flushed(each).astype(np.float64) for each in operands))
-        return _flushed(_within_one_ulp(exact))
+        seen = _flushed if instruction.flushes_subnormals else np.asarray
+        exact = primitive.evaluate(np, *(seen(each).astype(np.float64) for each in operands))
+        return seen(_within_one_ulp(exact))
     if primitive.name.startswith("mul_add") and instruction.roundings == 1:
         result = _fused_multiply_add(*operands)
         return PRIMITIVES["relu"].evaluate(np, result) if primitive.name != "mul_add" else result
     if primitive.name in ("quotient", "shift_left", "shift_right"):
-        is_undefined = _is_undefined(primitive.name, *operands)
-        return np.where(is_undefined, _GARBAGE, primitive.evaluate(np, *operands))
+        result = primitive.evaluate(np, *operands)
+        if primitive.name == "shift_left" and instruction.view is None:
+            # Unless the call takes it as unsigned, the operand's sign bit stays where it is.
+            limits = np.iinfo(result.dtype)
+            result = result & limits.max | operands[0] & limits.min
+        return np.where(_is_undefined(primitive.name, *operands), _GARBAGE, result)
     if primitive.name in ("maximum", "minimum") and operands[0].dtype.kind == "f":
         a, b = operands
         # NumPy may give either zero. The chip takes -0 as the lesser.

@@ -59,7 +59,7 @@ def each_alone(expressions):
     """With no chains, and inputs of its own, each becomes one tensor-level instruction."""
     apart = [re.sub(r"\b[abc]\b", rf"\g<0>{n}", each) for n, each in enumerate(expressions)]
     source = with_target(source_of("f32", [("f32", each) for each in apart]), max_chain_ops=1)
-    return compile(source, cores=2, preset="paradigm")
+    return compile(source, cores=2, preset="paradigm", flush_subnormals=True)
 
 
 @pytest.fixture(scope="module")

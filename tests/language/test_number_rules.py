@@ -142,3 +142,61 @@ def test_shifts_and_powers_beyond_their_usual_range(dtype):
     x, n = np.array([[5, -5, 1, -1, -1], [-1, 64, -3, -3, -2]], dtype)
     found = run("out l, r, p : i64; l = x << n; r = x >> n; p = x ** minimum(n, 0)", x=x, n=n)
     assert found == {"l": [0] * 5, "r": [0, -1, 0, -1, -1], "p": [0, 1, 1, -1, 1]}
+
+
+@on_both_chips
+def test_a_constant_like_a_tensor_has_its_type():
+    body = """out zero, tenth, half : f32; out wrapped, whole, wide : i64; out truth : bool
+        zero = zeros_like(x) - k; tenth = full_like(h, 0.1); half = ones_like(x) / (k + k)
+        wrapped = zeros_like(k) - 1; whole = full_like(k, 2.7); truth = ~zeros_like(x > 0)
+        wide = ones_like(n) << 40"""
+    inputs = {"x": np.float32([1]), "h": np.float16([1]), "k": np.uint8([1]), "n": np.int64([0])}
+    assert {name: values[0] for name, values in run(body, **inputs).items()} == {
+        "zero": -1,
+        "tenth": float(np.float16(0.1)),
+        "half": 0.5,
+        "wrapped": 255,
+        "whole": 2,
+        "wide": 2**40,
+        "truth": True,
+    }
+
+
+@pytest.mark.parametrize("preset", ["tuned", "paradigm"])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "cast(x * s, f32) + n",
+        "n + cast(cast(1e10 * x, f32), f32)",
+        "relu(cast(x * s, f32) + n)",
+        "-n - cast(x * 1e10, f32)",
+        "cast(x * one, f32) + n",
+    ],
+)
+@on_both_chips
+def test_a_cast_to_f32_keeps_a_product_from_contracting(formula, preset, monkeypatch):
+    monkeypatch.setitem(_options, "preset", preset)
+    x, s = np.float32([2.5354648, 1.1881537]), np.float32([1e10, 1e10])
+    assert run(f"out y : f32; y = {formula}", x=x, s=s, one=s[:1], n=-(x * s)) == {"y": [0, 0]}
+
+
+@pytest.mark.parametrize("preset", ["tuned", "paradigm"])
+@pytest.mark.parametrize("formula", ["tanh(x + z) ** 0", "1 ** erf(sin(x) * tanh(z))"])
+@on_both_chips
+def test_an_operand_that_cannot_matter_is_dropped(formula, preset, monkeypatch):
+    monkeypatch.setitem(_options, "preset", preset)
+    x = np.float32([NAN, 2])
+    assert run(f"out y : f32; y = {formula}", x=x, z=x) == {"y": [1, 1]}
+
+
+@pytest.mark.parametrize("engine", ["sim", "cpp"])
+@on_both_chips
+def test_rounding_keeps_the_sign_of_zero_and_a_left_shift_reaches_the_sign_bit(engine):
+    x, k = np.float32([-0.0, -0.3, 0.3, -1.5]), np.int32([1, -1, 6, -6])
+    body = """out a, b, c, d : f32; out e, f : i32; out g : i64
+        a = floor(x); b = ceil(x); c = trunc(x); d = round(x)
+        e = k << 30; f = k << (k & 31); g = cast(k, i64) << 62"""
+    found = kernel_of(body, x=x, k=k).run({"x": x, "k": k}, engine=engine)
+    whole = [np.floor(x), np.ceil(x), np.trunc(x), np.rint(x)]
+    expected = [*whole, k << 30, k << (k & 31), np.int64(k) << 62]
+    assert [y.tobytes() for y in found.values()] == [y.tobytes() for y in expected]

@@ -18,7 +18,8 @@ from bcast.sim.engine import numerics
 TINY = float(np.finfo(np.float32).tiny)
 HUGE = float(np.finfo(np.float32).max)
 
-_SPECIAL = [0, 1e-45, 1e-40, TINY, 1e-20, 0.25, 0.5, 1, 1.5, 2, 3, 4, 2**24 - 1, 2**24, 1e30, HUGE]
+_SPECIAL = [0, 1e-45, 1e-40, TINY - 2.0**-149, TINY, 1e-20]
+_SPECIAL += [0.25, 0.5, 1, 1.5, 2, 3, 4, 2**24 - 1, 2**24, 1e30, HUGE]
 SPECIAL = np.float32([math.nan, *(s * v for v in [*_SPECIAL, math.inf] for s in (1.0, -1.0))])
 
 
@@ -81,16 +82,13 @@ class Case(NamedTuple):
     formula: str
     reference: Callable
     draw: Callable
-    flushes: str = ""
-    """Whether subnormal "arguments", "results" or both count as 0."""
     least: float = TINY
     """Below this result, an ulp gets no smaller."""
 
 
 def _power_of(exponent):
     exponent = float(np.float32(exponent))
-    flushes = "arguments results" if exponent in (-2, -1, -0.5, 0.5, 1.5) else ""
-    return Case(f"x ** {exponent:g}", lambda x: np.power(x, exponent), _around(10), flushes)
+    return Case(f"x ** {exponent:g}", lambda x: np.power(x, exponent), _around(10))
 
 
 def _to_the_x(base):
@@ -105,28 +103,37 @@ def _of_f16(name):
 
 
 def _sigmoid(x):
-    return 1 / (1 + np.exp(-x))
+    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
 
 
 _STEPS = np.log(2.0 ** np.arange(1, 26))
 """Where an exponential passes a power of two, and its ulp doubles."""
 
 HARDWARE = [
-    Case("x / y", np.divide, _pairs, "arguments results"),
-    Case("sqrt(x)", np.sqrt, _around(4), "arguments"),
-    Case("exp(x)", np.exp, _around(104), "results"),
-    Case("log(x)", np.log, _around(4), "arguments"),
+    Case("x / y", np.divide, _pairs),
+    Case("sqrt(x)", np.sqrt, _around(4)),
+    Case("exp(x)", np.exp, _around(104, 87.33)),
+    Case("log(x)", np.log, _around(4)),
 ]
 
 FUNCTIONS = [
-    Case("rsqrt(x)", lambda x: 1 / np.sqrt(x), _around(4), "arguments"),
-    Case("sigmoid(x)", _sigmoid, _around(18, *_STEPS, 87), "results"),
+    Case("rsqrt(x)", lambda x: 1 / np.sqrt(x), _around(4)),
+    Case("sigmoid(x)", _sigmoid, _around(18, *_STEPS, 87)),
     Case("tanh(x)", np.tanh, _around(10, 0.55)),
     Case("erf(x)", np.vectorize(math.erf), _around(6)),
     Case("erfc(x)", np.vectorize(math.erfc), _around(11, 0.25)),
     Case("exp2(x)", np.exp2, _around(160, 128, 150)),
     Case("expm1(x)", np.expm1, _around(20, 0.406, 88.7)),
     Case("log2(x)", np.log2, _around(4, 0.707, 1.414)),
+    Case("log10(x)", np.log10, _around(4, 0.1, 10)),
+    Case("softplus(x)", lambda x: np.logaddexp(x, 0), _around(104, *_STEPS, 87)),
+    Case("logaddexp(x, y)", np.logaddexp, _pairs, least=0.5),
+    Case("hypot(x, y)", np.hypot, _pairs),
+    Case("sinh(x)", np.sinh, _around(10, *_STEPS, 88, 89.4)),
+    Case("cosh(x)", np.cosh, _around(10, *_STEPS, 88, 89.4)),
+    Case("asinh(x)", np.arcsinh, _around(4, 2**32)),
+    Case("acosh(x)", np.arccosh, _around(4, 2**32)),
+    Case("atanh(x)", np.arctanh, _around(1)),
     Case("log1p(x)", np.log1p, _around(4, 2**-24)),
     Case("sin(x)", np.sin, _angles),
     Case("cos(x)", np.cos, _angles),
@@ -134,7 +141,7 @@ FUNCTIONS = [
     Case("asin(x)", np.arcsin, _around(1, 0.5625)),
     Case("acos(x)", np.arccos, _around(1, 0.5625)),
     Case("atan(x)", np.arctan, _around(4)),
-    Case("atan2(x, y)", np.arctan2, _pairs, "results"),
+    Case("atan2(x, y)", np.arctan2, _pairs),
     Case("x ** y", np.power, _power_arguments),
 ]
 
@@ -142,16 +149,17 @@ _ERFC = np.vectorize(math.erfc)
 
 # Formulas whose functions are expanded together, or otherwise than when they stand alone.
 IN_CONTEXT = [
-    Case("1 + tanh(x)", lambda x: 2 * _sigmoid(2 * x), _around(9, *_STEPS / 2, 43), "results"),
-    Case("1 + erf(x)", lambda x: _ERFC(-x), _around(6), "results", least=0.5),
+    Case(
+        "1 + tanh(x)", lambda x: 2 * _sigmoid(2 * x), _around(9, *_STEPS / 2, 43), least=2.0**-100
+    ),
+    Case("1 + erf(x)", lambda x: _ERFC(-x), _around(6), least=0.5),
     Case(
         "tanh(log1p(exp(x)))",
         lambda x: np.tanh(np.log1p(np.exp(x))),
         _around(20, *_STEPS, 87),
-        "results",
     ),
     # abs changes nothing here, but it is no product, so this is the form for cancellation.
-    Case("abs(sigmoid(x))", _sigmoid, _around(18, *_STEPS, 87), "results"),
+    Case("abs(sigmoid(x))", _sigmoid, _around(18, *_STEPS, 87)),
     *(_of_f16(name) for name in ("sin", "cos", "tan")),
 ]
 
@@ -185,10 +193,10 @@ def names_in(formula):
 
 
 @cache
-def kernel_for(formula, count, dtype="f32", preset="tuned", target="ascend950"):
+def kernel_for(formula, count, dtype="f32", **options):
     inputs = ", ".join(names_in(formula))
     source = f"op f {{\n in {inputs} : {dtype}[{count}]\n out z : {dtype}\n z = {formula}\n}}"
-    return compile(source, preset=preset, target=target)
+    return compile(source, **options)
 
 
 def run(formula, arguments, **options):
@@ -226,10 +234,7 @@ def arguments_for(case, count, seed=0):
     """Every combination of special values, and then seeded draws."""
     drawn = case.draw(np.random.default_rng(seed), count)
     special = np.meshgrid(*[SPECIAL] * len(drawn))
-    arguments = [np.concatenate([a.ravel(), b]) for a, b in zip(special, drawn, strict=True)]
-    if "arguments" in case.flushes:
-        return [np.where(np.abs(x) < TINY, np.copysign(0, x), x) for x in arguments]
-    return arguments
+    return [np.concatenate([a.ravel(), b]) for a, b in zip(special, drawn, strict=True)]
 
 
 def reference(case, arguments):
@@ -239,18 +244,16 @@ def reference(case, arguments):
 
 def errors_of(case, arguments, **options):
     actual = run(case.formula, arguments, **options)
-    return ulp_errors(actual, reference(case, arguments), case.flushes, case.least)
+    return ulp_errors(actual, reference(case, arguments), case.least)
 
 
-def ulp_errors(actual, exact, flushes="", least=TINY):
+def ulp_errors(actual, exact, least=TINY):
     """In units of the f32 spacing at `exact`. Infinite for a wrong NaN, infinity or sign."""
     with np.errstate(all="ignore"):
         # Overflow is rounding to 2^128.
         found, wanted = (np.clip(v, -(2.0**128), 2.0**128) for v in (actual.astype("f8"), exact))
         spacing = np.ldexp(1.0, np.frexp(np.clip(np.abs(wanted), least, HUGE))[1] - 24)
         errors = np.abs(found - wanted) / spacing
-    if "results" in flushes:
-        errors[(actual == 0) & (np.abs(exact) < TINY)] = 0
     must_be_exact = (exact == 0) | np.isinf(exact)
     errors[(np.signbit(actual) != np.signbit(exact)) | (must_be_exact & (actual != exact))] = np.inf
     is_nan = np.isnan(actual), np.isnan(exact)

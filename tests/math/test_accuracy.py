@@ -6,9 +6,9 @@ import pytest
 from math_cases import (
     EXACT,
     FUNCTIONS,
+    HARDWARE,
     IN_CONTEXT,
     POWERS,
-    TINY,
     arguments_for,
     erring_either_way,
     errors_of,
@@ -34,7 +34,7 @@ def assert_within(limit, errors, arguments):
     assert errors[worst] <= limit, f"at {[float(x[worst]) for x in arguments]}"
 
 
-@each(FUNCTIONS + IN_CONTEXT + POWERS)
+@each(HARDWARE + FUNCTIONS + IN_CONTEXT + POWERS)
 def test_f32_is_within_the_bound_whichever_way_the_chip_errs(case):
     arguments = arguments_for(case, SAMPLES)
     assert_within(MOST_ULP, errors_of(case, arguments), arguments)
@@ -74,20 +74,17 @@ def test_a_16_bit_result_is_the_f32_one_rounded(case, dtype, preset):
     rng = np.random.default_rng(0)
     every_value = np.arange(2**16, dtype=np.uint16).view(numpy_type)
     with np.errstate(all="ignore"):
-        every_value = every_value[~(np.abs(every_value.astype(np.float32)) < TINY)]
         arguments = [rng.permutation(every_value) for _ in names_in(case.formula)]
         actual = run(case.formula, arguments, dtype=dtype, preset=preset).astype(np.float64)
         exact = reference(case, arguments)
         ends = [(exact * (1 + side * 2.0**-21)).astype(numpy_type).astype("f8") for side in (-1, 1)]
         is_right = (actual == ends[0]) | (actual == ends[1]) | (np.isnan(actual) & np.isnan(exact))
-        if "results" in case.flushes:
-            is_right |= (actual == 0) & (np.abs(exact) < TINY)
     assert is_right.all(), f"at {[float(x[is_right.argmin()]) for x in arguments]}"
 
 
 @pytest.mark.parametrize("name", ["sin", "cos", "tan"])
 def test_the_short_reduction_holds_near_every_quarter_turn_in_its_range(name, monkeypatch):
-    monkeypatch.setattr(trigonometry, "largest_finite", lambda value: 0)
+    monkeypatch.setattr(trigonometry, "_reduce_any", trigonometry._reduce_moderate)
     multiples = np.arange(1, trigonometry._MODERATE / (np.pi / 2)) * (np.pi / 2)
     hardest = multiples[np.argsort(np.abs(np.float32(multiples) - multiples))[:SAMPLES]]
     # Halfway between two, the count of quarter turns may round the wrong way.

@@ -1,5 +1,7 @@
 """The math functions as operators use them: on scalars, in long chains, and under cancellation."""
 
+import re
+
 import numpy as np
 import pytest
 from math_cases import EXACT, FUNCTIONS, SPECIAL, issue_cycles, names_in, reference, ulp_errors
@@ -13,7 +15,7 @@ BINARY = [case for case in FUNCTIONS + EXACT[:3] if len(names_in(case.formula)) 
 @pytest.mark.parametrize("case", BINARY, ids=lambda case: case.formula)
 def test_either_operand_may_be_an_attribute_or_one_element(case, preset):
     def formula(x, y):
-        return case.formula.replace("x", x).replace("y", y)
+        return re.sub(r"\b[xy]\b", lambda name: {"x": x, "y": y}[name[0]], case.formula)
 
     source = f"""op f {{
       in t : f32[{SPECIAL.size}]; in s : scalar f32; attr a : float
@@ -26,7 +28,7 @@ def test_either_operand_may_be_an_attribute_or_one_element(case, preset):
         outputs = kernel.run({"t": SPECIAL, "s": value}, {"a": float(value)})
         filled = np.full_like(SPECIAL, value)
         for name, arguments in [("first", [filled, SPECIAL]), ("second", [SPECIAL, filled])]:
-            errors = ulp_errors(outputs[name], reference(case, arguments), case.flushes)
+            errors = ulp_errors(outputs[name], reference(case, arguments), case.least)
             assert errors.max() <= 4, (name, value, SPECIAL[errors.argmax()])
 
 

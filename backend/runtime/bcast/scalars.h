@@ -4,6 +4,8 @@
 #include <cmath>
 #include <type_traits>
 
+#include "narrow_floats.h"
+
 namespace bcast {
 
 template <typename T>
@@ -44,6 +46,20 @@ T maximum(T a, U b) { return a > b || a != a ? a : b; }
 
 template <typename T, typename U>
 T minimum(T a, U b) { return a < b || a != a ? a : b; }
+
+inline float round_to_f16(float x) { return static_cast<float>(Half(x)); }
+inline float round_to_bf16(float x) { return static_cast<float>(BFloat16(x)); }
+
+// The first case keeps two equal infinities from giving NaN.
+template <typename T>
+T logaddexp(T a, T b)
+{
+    const T distance = a == b ? T{0} : std::fabs(a - b);
+    return maximum(a, b) + std::log1p(std::exp(-distance));
+}
+
+template <typename T>
+T softplus(T x) { return logaddexp(x, T{0}); }
 
 // A count outside the type's width shifts every bit out.
 template <typename T, typename U>

@@ -7,14 +7,48 @@
 // CHECK-LABEL: func.func @one_chain
 // CHECK:         arith.constant 1.0
 // CHECK:         bcast.fused {{.*}}expands = "sigmoid"
-// CHECK-NEXT:      bcast.neg
+// CHECK-NEXT:      bcast.minimum
 // CHECK-NEXT:      bcast.exp
 // CHECK-NEXT:      bcast.add
 // CHECK-NEXT:      %[[Y:.*]] = bcast.div
 // CHECK-NEXT:      bcast.yield %[[Y]]
-func.func @one_chain(%x: tensor<8xf32>) -> tensor<8xf32> {
+func.func @one_chain(%x: tensor<8xf32>) -> tensor<8xf32> attributes {bcast.flush_subnormals} {
   %0 = bcast.sigmoid %x : tensor<8xf32>
   func.return %0 : tensor<8xf32>
+}
+
+// -----
+
+// The 950's Sqrt flushes subnormals, so its operand is scaled. A root is never subnormal, so Ln
+// needs no scaling, and is marked for a second run to leave it so.
+// CHECK-LABEL: func.func @subnormals
+// CHECK:         %[[ROOT:.*]] = bcast.fused {{.*}}expands = "sqrt"
+// CHECK-NEXT:      bcast.lt
+// CHECK-NEXT:      bcast.where
+// CHECK-NEXT:      bcast.mul
+// CHECK-NEXT:      bcast.sqrt
+// CHECK-NEXT:      bcast.where
+// CHECK-NEXT:      bcast.mul
+// CHECK-NEXT:      bcast.yield
+// CHECK-NEXT:    }
+// CHECK-NEXT:    bcast.log %[[ROOT]] {bcast.flush_subnormals}
+func.func @subnormals(%x: tensor<8xf32>) -> tensor<8xf32> {
+  %0 = bcast.sqrt %x : tensor<8xf32>
+  %1 = bcast.log %0 : tensor<8xf32>
+  func.return %1 : tensor<8xf32>
+}
+
+// -----
+
+// A cast from f32 to f32 takes no instruction, and leaves its mark on the product.
+// CHECK-LABEL: func.func @rounded_product
+// CHECK:         %[[PRODUCT:.*]] = bcast.mul {{.*}} {bcast.no_contraction}
+// CHECK-NEXT:    bcast.add %[[PRODUCT]]
+func.func @rounded_product(%x: tensor<8xf32>) -> tensor<8xf32> {
+  %0 = bcast.mul %x, %x : tensor<8xf32>
+  %1 = bcast.cast %0 : tensor<8xf32>
+  %2 = bcast.add %1, %x : tensor<8xf32>
+  func.return %2 : tensor<8xf32>
 }
 
 // -----
@@ -24,7 +58,8 @@ func.func @one_chain(%x: tensor<8xf32>) -> tensor<8xf32> {
 // CHECK:         bcast.fused {{.*}}expands = "sigmoid"
 // CHECK:           bcast.where
 // CHECK-NEXT:      bcast.yield
-func.func @cancelling(%x: tensor<8xf32>, %y: tensor<8xf32>) -> tensor<8xf32> {
+func.func @cancelling(%x: tensor<8xf32>, %y: tensor<8xf32>) -> tensor<8xf32>
+    attributes {bcast.flush_subnormals} {
   %0 = bcast.sigmoid %x : tensor<8xf32>
   %1 = bcast.sub %0, %y : tensor<8xf32>
   func.return %1 : tensor<8xf32>
@@ -84,9 +119,9 @@ func.func @no_contraction(%x: tensor<8xf32>) -> tensor<8xf32> attributes {bcast.
 // Must stay as it is: the chip has the instruction.
 // CHECK-LABEL: func.func @has_an_instruction
 // CHECK-NOT:     bcast.fused
-// CHECK:         bcast.exp
+// CHECK:         bcast.relu
 func.func @has_an_instruction(%x: tensor<8xf32>) -> tensor<8xf32> {
-  %0 = bcast.exp %x : tensor<8xf32>
+  %0 = bcast.relu %x : tensor<8xf32>
   func.return %0 : tensor<8xf32>
 }
 

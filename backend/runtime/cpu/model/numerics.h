@@ -43,8 +43,8 @@ inline constexpr T kLeast = std::is_signed_v<T> ? static_cast<T>(uint64_t{1} << 
 template <typename T>
 inline constexpr T kMost = static_cast<T>(~kLeast<T>);
 
-// Div, Sqrt, Exp and Ln take subnormals as zero, and give zero for them.
-inline double Flushed(float x) { return __builtin_fabsf(x) < __FLT_MIN__ ? x * 0.0f : x; }
+// On some chips, Div, Sqrt, Exp and Ln take subnormals as zero, and give zero for them.
+inline double Flushed(float x) { return kFlushesSubnormals && __builtin_fabsf(x) < __FLT_MIN__ ? x * 0.0f : x; }
 
 // They are also only within 1 ulp. Of the two floats around `exact`, this is the even one.
 inline float Approximate(double exact)
@@ -80,8 +80,14 @@ template <typename T> T Xor(T a, T b) { return a ^ b; }
 template <typename T> T Not(T x) { return x ^ static_cast<T>(-1); }
 
 template <typename T> bool IsShift(T count) { return static_cast<uint64_t>(count) < 8 * sizeof(T); }
-template <typename T> T ShiftLeft(T x, T count) { return IsShift(count) ? Wrapping<T>(x) << count : kUnspecified; }
 template <typename T> T ShiftRight(T x, T count) { return IsShift(count) ? x >> count : kUnspecified; }
+
+// On a signed type, the sign bit stays where it is.
+template <typename T>
+T ShiftLeft(T x, T count)
+{
+    return IsShift(count) ? (Wrapping<T>(x) << count & kMost<T>) | (x & kLeast<T>) : kUnspecified;
+}
 
 template <typename T> T Sqrt(T x) { return Approximate(__builtin_sqrt(Flushed(x))); }
 template <typename T> T Exp(T x) { return Approximate(__builtin_exp(Flushed(x))); }
@@ -109,15 +115,17 @@ bool Compare(T a, T b)
     return results[static_cast<int>(mode)];
 }
 
+// A result of zero loses its sign.
 template <AscendC::RoundMode mode>
 float Whole(float x)
 {
     using AscendC::RoundMode;
     static_assert(mode != RoundMode::UNKNOWN, "rounding to a whole number needs a mode");
-    return mode == RoundMode::CAST_FLOOR   ? __builtin_floorf(x)
-           : mode == RoundMode::CAST_CEIL  ? __builtin_ceilf(x)
-           : mode == RoundMode::CAST_TRUNC ? __builtin_truncf(x)
-                                           : __builtin_nearbyintf(x);
+    const float whole = mode == RoundMode::CAST_FLOOR   ? __builtin_floorf(x)
+                        : mode == RoundMode::CAST_CEIL  ? __builtin_ceilf(x)
+                        : mode == RoundMode::CAST_TRUNC ? __builtin_truncf(x)
+                                                        : __builtin_nearbyintf(x);
+    return whole + 0.0f;
 }
 
 template <typename To, typename From, AscendC::RoundMode mode, bool saturates>

@@ -21,7 +21,7 @@ To CastElement(From x)
     } else if constexpr (std::is_integral_v<To>) {
         return lane::Cast<To, From, mode, true>(x);
     } else if constexpr (std::is_same_v<To, From>) {
-        return lane::Whole<mode>(x) + 0.0f;  // a zero loses its sign
+        return lane::Whole<mode>(x);
     } else {
         const float wide = static_cast<float>(x);
         if (std::is_same_v<To, float> || !runningCore.saturatesFloats) {

@@ -81,13 +81,6 @@ using Ordered = std::conditional_t<std::is_integral_v<T>, T, float>;
 template <typename T> T MaxOf(T a, T b) { return lane::Max(Ordered<T>(a), Ordered<T>(b)); }
 template <typename T> T MinOf(T a, T b) { return lane::Min(Ordered<T>(a), Ordered<T>(b)); }
 
-// On a signed type, the sign bit stays where it is.
-template <typename T>
-T ShiftLeftKeepingSign(T x, T count)
-{
-    return (lane::ShiftLeft(x, count) & lane::kMost<T>) | (x & lane::kLeast<T>);
-}
-
 }  // namespace bcast_cpu
 
 // `parameters` stand between `dst` and `count`. The rest are the operands of the lane function.
@@ -141,7 +134,7 @@ BCAST_TENSOR_OP(Axpy, BCAST_FLOAT, BCAST_WITH_SCALAR, lane::MulAdd, a, b, dst)
 BCAST_TENSOR_OP(MulAddDst, BCAST_FLOAT, BCAST_BINARY, lane::MulAdd, a, b, dst)
 BCAST_TENSOR_OP(FusedMulAdd, BCAST_FLOAT, BCAST_BINARY, lane::MulAdd, a, dst, b)
 BCAST_TENSOR_OP(MulAddRelu, BCAST_FLOAT, BCAST_BINARY, lane::MulAddRelu, a, dst, b)
-BCAST_TENSOR_OP(ShiftLeft, BCAST_INTEGERS, BCAST_WITH_SCALAR, ShiftLeftKeepingSign, a, b)
+BCAST_TENSOR_OP(ShiftLeft, BCAST_INTEGERS, BCAST_WITH_SCALAR, lane::ShiftLeft, a, b)
 BCAST_TENSOR_OP(ShiftRight, BCAST_INTEGERS, BCAST_WITH_SCALAR, lane::ShiftRight, a, b)
 BCAST_BIT_OP(And, BCAST_BINARY, a, b)
 BCAST_BIT_OP(Or, BCAST_BINARY, a, b)
