@@ -162,7 +162,7 @@ _FUNCTIONS = (
     Primitive("fma", 3, Kind.FLOAT, lambda np, a, b, c: a * b + c, "std::fma({}, {}, {})"),
     _libm("copysign", "copysign", arity=2),
     *map(_test, ("isnan", "isinf", "isfinite")),
-    *(_libm(name, name) for name in ("sqrt", "exp", "exp2", "expm1")),
+    *(_libm(name, name) for name in ("sqrt", "cbrt", "exp", "exp2", "expm1")),
     *(_libm(name, name) for name in ("log", "log2", "log10", "log1p")),
     _function("softplus", 1, Kind.FLOAT, lambda np, x: np.logaddexp(x, 0), "bcast::softplus({})"),
     _function("logaddexp", 2, Kind.FLOAT, "logaddexp", "bcast::logaddexp({}, {})"),

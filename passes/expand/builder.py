@@ -13,6 +13,7 @@ from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.constants import constant_ops, literal
 from bcast.dialects.elements import BOOL, F32, I32, I64, Element, Kind, constant_attr, element_of
 from bcast.dialects.locations import error_at
+from bcast.dialects.names import set_name
 from bcast.dialects.primitives import PRIMITIVES, Typing
 from bcast.passes.expand.magnitudes import MagnitudeAnalysis, Magnitudes
 from bcast.support.errors import InputError
@@ -69,6 +70,11 @@ class Lanes:
     @property
     def magnitudes(self) -> Magnitudes:
         return self.builder.shared.magnitudes.of(self.value)
+
+    def named(self, name: str) -> Lanes:
+        """For the reader of the printed kernel."""
+        set_name(self.value, name)
+        return self
 
     def operands_of(self, primitive: str) -> list[Lanes] | None:
         """If it is the result of that primitive."""

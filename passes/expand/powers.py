@@ -17,6 +17,11 @@ def _rsqrt(x: Lanes) -> Lanes:
     return 1 / square_root(x)
 
 
+@expansion("cbrt", Kind.FLOAT)
+def _cbrt(x: Lanes) -> Lanes:
+    return flip_sign(exp2(*precise_log2(abs(x)).times(Pair.constant(1 / 3, x))), sign_bit(x))
+
+
 def _radicand(x: Lanes) -> Lanes:
     """Unlike a square root, a fractional power takes -0 for 0 and -inf for inf."""
     return x.equals(-math.inf).select(math.inf, x + 0.0)

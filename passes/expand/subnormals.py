@@ -4,7 +4,7 @@ Each scales its operands into the normal range, and its result back. The scaling
 wherever the range analysis shows that it cannot matter.
 
 The 950's own precise modes are such sequences too, in AscendC's headers. They are not used: their
-division takes several times as many instructions, and they miss the largest subnormal.
+division is several times as long, and their Sqrt and Ln miss the largest subnormal.
 """
 
 import math
@@ -27,7 +27,7 @@ _EXP_UNDERFLOWS = -87.33
 _EXP_SHIFT = 32.0
 """Adding it to an argument below that is exact."""
 
-_Factors = Callable[[float, float], Lanes]
+_Factors = Callable[[float, float, str], Lanes]
 
 
 def quotient(a: Lanes, b: Lanes, negligible: float = 0) -> Lanes:
@@ -43,7 +43,7 @@ def quotient(a: Lanes, b: Lanes, negligible: float = 0) -> Lanes:
 
     restoring: Lanes | float | None = None
     if bottom.may_be_subnormal or (scales_dividend and bottom.least < 2 * _SMALL_DIVISOR):
-        restoring = _below(_size(b), _SMALL_DIVISOR)(_SCALE, 1.0)
+        restoring = _below(_size(b), _SMALL_DIVISOR)(_SCALE, 1.0, "scale")
         b = b * restoring
     if scales_dividend:
         least_divisor = min(max(bottom.least, _SMALL_DIVISOR), 1)
@@ -59,21 +59,23 @@ def _scaled_dividend(a: Lanes, in_every_lane: bool) -> tuple[Lanes, Lanes | floa
         scaled = a * _SCALE if a.constant is None else a.builder.constant(a.constant * _SCALE, F32)
         return scaled, 1 / _SCALE
     factors = _below(_size(a), _SMALL_DIVIDEND)
-    return a * factors(_SCALE, 1.0), factors(1 / _SCALE, 1.0)
+    return a * factors(_SCALE, 1.0, "scale"), factors(1 / _SCALE, 1.0, "unscale")
 
 
 def square_root(x: Lanes) -> Lanes:
     if not (x.builder.must_repair("sqrt") and x.magnitudes.may_be_subnormal):
         return x.apply("sqrt")
     factors = _below(x, SMALLEST_NORMAL)
-    return (x * factors(_SCALE, 1.0)).apply("sqrt") * factors(_SCALE**-0.5, 1.0)
+    return (x * factors(_SCALE, 1.0, "scale")).apply("sqrt") * factors(_SCALE**-0.5, 1.0, "unscale")
 
 
 def logarithm(x: Lanes) -> Lanes:
     if not (x.builder.must_repair("log") and x.magnitudes.may_be_subnormal):
         return x.apply("log")
     factors = _below(x, SMALLEST_NORMAL)
-    return (x * factors(_SCALE, 1.0)).apply("log") + factors(-math.log(_SCALE), 0.0)
+    return (x * factors(_SCALE, 1.0, "scale")).apply("log") + factors(
+        -math.log(_SCALE), 0.0, "unscale"
+    )
 
 
 def exponential(x: Lanes, negligible: float = 0) -> Lanes:
@@ -88,7 +90,8 @@ def with_exponential_tail(function: Callable[[Lanes], Lanes], x: Lanes, negligib
     if not (may_be_lost and may_underflow and negligible < 2 * SMALLEST_NORMAL):
         return function(x)
     factors = _below(x, _EXP_UNDERFLOWS)
-    return function(x + factors(_EXP_SHIFT, 0.0)) * factors(math.exp(-_EXP_SHIFT), 1.0)
+    shifted = x + factors(_EXP_SHIFT, 0.0, "shift")
+    return function(shifted) * factors(math.exp(-_EXP_SHIFT), 1.0, "unscale")
 
 
 REPAIRS: dict[str, Callable[..., Lanes]] = {
@@ -105,10 +108,10 @@ def _size(x: Lanes) -> Lanes:
 
 
 def _below(x: Lanes, limit: float) -> _Factors:
-    """Chooses between two constants in each lane: the first where x is below the limit."""
+    """Chooses the first of two constants where x is below the limit, and names the choice."""
     if x.builder.has("lt", F32) and x.builder.has("where", F32):
-        return (x < limit).select
+        is_small = (x < limit).named("is_small")
+        return lambda small, other, name: is_small.select(small, other).named(name)
     # Without masks, the least distance below the limit is magnified until it passes 1.
-    is_above = (1 - (limit - x).apply("relu") * 2.0**75 * 2.0**75).apply("relu")
-    is_below = 1 - is_above
-    return lambda if_below, otherwise: is_below * if_below + is_above * otherwise
+    is_large = (1 - (limit - x).apply("relu") * 2.0**75 * 2.0**75).apply("relu")
+    return lambda small, other, name: ((1 - is_large) * small + is_large * other).named(name)

@@ -110,9 +110,9 @@ COMPARISONS = {
 }
 
 _SAME_NAME = (
-    *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "ceil", "copysign", "cos"),
-    *("cosh", "erf", "erfc", "exp", "exp2", "expm1", "floor", "isfinite", "isinf", "isnan", "log"),
-    *("log10", "log1p", "log2", "rsqrt", "sin", "sinh", "sqrt", "tan", "tanh", "trunc"),
+    *("acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "cbrt", "ceil", "copysign"),
+    *("cos", "cosh", "erf", "erfc", "exp", "exp2", "expm1", "floor", "isfinite", "isinf", "isnan"),
+    *("log", "log10", "log1p", "log2", "rsqrt", "sin", "sinh", "sqrt", "tan", "tanh", "trunc"),
 )
 
 FUNCTIONS: dict[str, Function] = {
@@ -157,7 +157,6 @@ FUNCTIONS: dict[str, Function] = {
     "math.ctpop": Function((Kind.INT,), integers.count_ones),
     "math.ctlz": Function((Kind.INT,), integers.count_leading_zeros),
     "math.cttz": Function((Kind.INT,), lambda x: integers.count_ones(~x & x - 1)),
-    "math.cbrt": _composed(floats.cbrt),
 }
 
 _OVERLOADED = {"hfusion.hypot": [_composed(floats.hypot, arity) for arity in (2, 3)]}

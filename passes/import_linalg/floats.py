@@ -36,11 +36,5 @@ def is_normal(x: Term) -> Term:
     return (abs(x) >= least) & x.apply("isfinite")
 
 
-def cbrt(x: Term) -> Term:
-    guess = (abs(x).apply("log") * (1 / 3)).apply("exp").apply("copysign", x)
-    refined = guess + (x / (guess * guess) - guess) * (1 / 3)
-    return refined.where(x.apply("isfinite") & x.apply("ne", 0), x)
-
-
 def hypot(*sides: Term) -> Term:
     return reduce(lambda length, side: length.apply("hypot", side), sides)

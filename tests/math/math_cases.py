@@ -118,6 +118,7 @@ HARDWARE = [
 
 FUNCTIONS = [
     Case("rsqrt(x)", lambda x: 1 / np.sqrt(x), _around(4)),
+    Case("cbrt(x)", np.cbrt, _around(8)),
     Case("sigmoid(x)", _sigmoid, _around(18, *_STEPS, 87)),
     Case("tanh(x)", np.tanh, _around(10, 0.55)),
     Case("erf(x)", np.vectorize(math.erf), _around(6)),

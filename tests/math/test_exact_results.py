@@ -36,6 +36,7 @@ CASES = {
     "hypot(x, y)": right_triangles(),
     "hypot(x, 0)": [-ANY, ANY],
     "sqrt(x)": [WHOLE**2 * 2.0**-148, WHOLE * 2.0**-74],
+    "cbrt(x)": [np.arange(-255, 256) ** 3, np.arange(-255, 256)],
     "rsqrt(x)": [4.0 ** np.arange(-74, 64), 0.5 ** np.arange(-74, 64)],
     "x / y": [WHOLE * 7 * 2.0**-149, np.full(WHOLE.size, 7), WHOLE * 2.0**-149],
     "logaddexp(x, -inf)": [ANY, ANY],
