@@ -19,10 +19,11 @@ from bcast.dialects.signature import Signature
 from bcast.sim.call import Call
 from bcast.sim.cpp import run_cpp
 from bcast.sim.cpp.ring import run_cpp_ring
+from bcast.sim.data import ordinary_inputs
 from bcast.sim.engine import run_sim
 from bcast.sim.engine.ring import run_sim_ring
 from bcast.sim.execution import Execution
-from bcast.sim.inputs import bind_arguments, seeded_inputs
+from bcast.sim.inputs import bind_arguments
 from bcast.sim.lists import joined, members_of
 from bcast.sim.ranks import inputs_by_rank, judge_ring, stacked
 from bcast.sim.verdict import Verdict, judge
@@ -143,8 +144,8 @@ class Run:
         return closed_examples([*self.examples], attribute_values(self._signature, self.attrs))
 
     def _seeded_members(self, seed: int) -> list[dict[str, Any]]:
-        closed = self._closed_examples
-        drawn = [seeded_inputs(each, seed + number) for number, each in enumerate(closed)]
+        closed, attrs = self._closed_examples, attribute_values(self._signature, self.attrs)
+        drawn = [ordinary_inputs(c, self.formula, attrs, seed + n) for n, c in enumerate(closed)]
         lists = {tensor.name for tensor in closed[0].inputs if tensor.is_list}
         shared = {name: array for name, array in drawn[0].items() if name not in lists}
         return [each | shared for each in drawn]

@@ -10,7 +10,7 @@ import numpy as np
 from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.elements import BF16, E8M0, MATMUL_ONLY, Element, Kind
 from bcast.dialects.matmul_types import SCALE_GROUP, USUAL_RANGES, scales_between
-from bcast.dialects.shapes import is_static, show
+from bcast.dialects.shapes import Shape, is_static, show
 from bcast.dialects.signature import Input, Signature
 from bcast.sim.arrays import Array
 from bcast.sim.blocks import BLOCK_ELEMENTS
@@ -26,26 +26,38 @@ _TRAVEL_AS_F32 = BF16, *MATMUL_ONLY.values()
 
 
 def seeded_inputs(signature: Signature, seed: int = 0) -> dict[str, Array]:
-    """Uniform in each input's range, both ends included. A scale is so in its exponent."""
+    """Uniform in each input's range, whatever the formula. `bcast.sim.data` builds on it."""
     _require_room(signature)
     random = np.random.default_rng(seed)
     arrays = {}
     for tensor in (each for each in signature.given_inputs if not each.is_absent):
         assert is_static(tensor.shape)
-        element = tensor.element
-        low, high = tensor.range or USUAL_RANGES.get(element) or _DEFAULT_RANGE[element.kind]
-        array = arrays[tensor.name] = np.empty(tensor.shape, dtype_of(element))
-        if element is E8M0:
-            array[...] = random.choice(scales_between(low, high), array.shape)
-        elif element.kind is Kind.FLOAT:
-            if element.name in MATMUL_ONLY:
-                largest = float(ml_dtypes.finfo(array.dtype).max)
-                low, high = np.clip((low, high), -largest, largest)
-            _fill_uniformly(array.reshape(-1), low, high, random)
-        else:
-            ends = max(math.ceil(low), element.values[0]), min(math.floor(high), element.values[-1])
-            array[...] = random.integers(*ends, array.shape, array.dtype, endpoint=True)
+        arrays[tensor.name] = uniform(tensor.element, range_of(tensor), tensor.shape, random)
     return arrays
+
+
+def range_of(tensor: Input) -> tuple[float, float]:
+    """That of its ordinary values."""
+    element = tensor.element
+    return tensor.range or USUAL_RANGES.get(element) or _DEFAULT_RANGE[element.kind]
+
+
+def uniform(
+    element: Element, ends: tuple[float, float], shape: Shape, random: np.random.Generator
+) -> Array:
+    """Both ends are included. A scale is uniform in its exponent."""
+    (low, high), array = ends, np.empty(shape, dtype_of(element))
+    if element is E8M0:
+        array[...] = random.choice(scales_between(low, high), shape)
+    elif element.kind is Kind.FLOAT:
+        if element.name in MATMUL_ONLY:
+            largest = float(ml_dtypes.finfo(array.dtype).max)
+            low, high = np.clip((low, high), -largest, largest)
+        _fill_uniformly(array.reshape(-1), low, high, random)
+    else:
+        whole = max(math.ceil(low), element.values[0]), min(math.floor(high), element.values[-1])
+        array[...] = random.integers(*whole, shape, array.dtype, endpoint=True)
+    return array
 
 
 def _fill_uniformly(array: Array, low: float, high: float, random: np.random.Generator) -> None:
@@ -71,14 +83,18 @@ def bind_arguments(
     arguments |= {
         p.name: _as_input(p, inputs[p.name]) for p in signature.given_inputs if p.name in inputs
     }
-    for attr in signature.given_attrs:
-        if attr.name not in arguments:
-            fix = _attribute_fix(attr.name)
-            raise UsageError(f"the attribute '{attr.name}' has no default", fix=fix)
+    require_attributes(signature, arguments)
     call = Call.of(signature, arguments)
     _require_room(call.signature)
     _check_spare_scales(call)
     return arguments
+
+
+def require_attributes(signature: Signature, values: Mapping[str, Any]) -> None:
+    for attr in signature.given_attrs:
+        if attr.name not in values:
+            fix = _attribute_fix(attr.name)
+            raise UsageError(f"the attribute '{attr.name}' has no default", fix=fix)
 
 
 def _require_room(bound: Signature) -> None:

@@ -1,6 +1,5 @@
-"""A call's matmul in f64, and how far from that a right kernel's sums may be."""
+"""The sums of a call's matmul: exact, as a CPU gives them in f32, and the size of their terms."""
 
-import math
 from functools import cached_property
 
 import numpy as np
@@ -11,36 +10,39 @@ from bcast.dialects.product import Factor
 from bcast.sim.arrays import Array
 from bcast.sim.call import Call
 
-_F32 = np.finfo(np.float32)
-_DEVIATIONS = 8
-"""The roundings of a long sum partly cancel, so that their total grows as the root of K."""
 
-
-class ExactProduct:
+class Sums:
     def __init__(self, call: Call):
         assert call.signature.product is not None
         self._call, self._product = call, call.signature.product
+        self.terms = int(call.signature.depth)
+        self.are_rounded = self._product.element.kind is Kind.FLOAT
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def exact(self) -> Array:
+        """In f64. Sums of i8 products are exact in that, and then wrap in i32."""
+        sums: Array = np.matmul(*self._factors)
+        return sums if self.are_rounded else sums.astype(np.int64).astype(np.int32)
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def plain(self) -> Array:
+        if not self.are_rounded:
+            return self.exact
+        sums: Array = np.matmul(*(each.astype(np.float32) for each in self._factors))
+        return sums
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def magnitudes(self) -> Array:
+        """For each element, the sum of the absolute values of its terms."""
+        sums: Array = np.matmul(*map(np.abs, self._factors))
+        return sums
 
     @property
-    def is_rounded(self) -> bool:
-        return self._product.element.kind is Kind.FLOAT
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def values(self) -> Array:
-        """Sums of i8 products are exact in f64, and then wrap in i32."""
-        sums: Array = np.matmul(*map(self._matrices, self._product.factors))
-        return sums if self.is_rounded else sums.astype(np.int64).astype(np.int32)
-
-    @cached_property
-    @np.errstate(all="ignore")
-    def uncertainty(self) -> Array:
-        """For each element, the error of adding its K terms in f32, in any order."""
-        depth = int(self._call.signature.depth)
-        error: Array = np.matmul(*(np.abs(self._matrices(f)) for f in self._product.factors))
-        error *= min(depth, _DEVIATIONS * math.sqrt(depth)) * float(_F32.eps)
-        error += depth * float(_F32.smallest_normal)
-        return np.nan_to_num(error, copy=False, posinf=0)
+    def _factors(self) -> list[Array]:
+        return [self._matrices(factor) for factor in self._product.factors]
 
     def _matrices(self, factor: Factor) -> Array:
         stored: Array = self._call.values[factor.tensor].astype(np.float64)

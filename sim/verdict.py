@@ -1,27 +1,28 @@
-"""Judges one execution: its hazards by the checker, its numbers by the reference."""
+"""Judges one execution: its hazards by the checker, and its numbers by their bounds."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from xdsl.dialects.func import FuncOp
 
-from bcast.dialects.signature import Signature
-from bcast.sim.acceptance import Worst, comparison_for, forgiven
+from bcast.sim.acceptance import Acceptance, rule_for
 from bcast.sim.arrays import Array
 from bcast.sim.blocks import Block
-from bcast.sim.call import Call
+from bcast.sim.bounds import Bounds, Interval
 from bcast.sim.checker import check
+from bcast.sim.comparison import Comparison, Miss, hold
 from bcast.sim.execution import Execution
-from bcast.sim.products import ExactProduct
+from bcast.sim.graph import Graph
+from bcast.sim.lost_digits import lost_digits
 from bcast.sim.reference import Reference
 from bcast.sim.trace import Finding
 from bcast.support.errors import CheckError
 from bcast.support.progress import Progress, silent, tracked
 
-_TOLERATED_NON_FINITE = 0.01
+_TOLERATED_UNCOMPARED = 0.01
 _MOST_ENGINE_FINDINGS = 5
 
 
@@ -30,8 +31,9 @@ class Verdict:
     execution: Execution
     findings: list[Finding]
     matches: dict[str, str]
-    """How close each output is that the acceptance rule passes."""
     warnings: list[str]
+    comparisons: dict[str, Comparison] = field(default_factory=dict)
+    """By the name of the output."""
 
     def require_pass(self) -> None:
         if self.findings:
@@ -44,10 +46,29 @@ def judge(
     formula: FuncOp | None,
     arguments: Mapping[str, Any],
     progress: Progress = silent,
+    *,
+    is_telling: bool = False,
 ) -> Verdict:
+    """Data that `is_telling` was drawn to be extreme, so it is held to the bounds alone.
+
+    The vendor's rule and the warnings describe how a formula fares on ordinary data.
+    """
     hazards = hazards_of(execution, progress)
-    verdict = compare(execution, formula, arguments, progress)
+    verdict = compare(execution, formula, arguments, progress, is_telling=is_telling)
     return replace(verdict, findings=[*hazards, *verdict.findings])
+
+
+def nothing_compared(comparisons: Mapping[str, Comparison]) -> list[Finding]:
+    """The outputs that no launch has checked. `comparisons` are summed over all the launches."""
+    return [
+        Finding(
+            "nothing compared",
+            f"every element of '{name}' is NaN or unbounded, so any kernel would pass; "
+            "check the formula, or guide the data with range(lo, hi) on the inputs",
+        )
+        for name, comparison in comparisons.items()
+        if comparison.is_vacuous
+    ]
 
 
 def hazards_of(
@@ -61,62 +82,93 @@ def hazards_of(
 
 
 def compare(
-    execution: Execution, formula: FuncOp | None, arguments: Mapping[str, Any], progress: Progress
+    execution: Execution,
+    formula: FuncOp | None,
+    arguments: Mapping[str, Any],
+    progress: Progress,
+    *,
+    is_telling: bool = False,
 ) -> Verdict:
     """On the numbers alone, of those outputs that `execution` has."""
     if formula is None:
         warning = "the input is already lowered, so there is no formula to compare the results with"
         return Verdict(execution, [], {}, [warning])
 
-    outputs = execution.outputs
-    exact, plain = Reference(formula, arguments), Reference(formula, arguments, "float32")
+    graph, outputs = Graph(formula, arguments), execution.outputs
+    target = execution.trace.target
+    comparisons, findings = _held_to_bounds(outputs, graph, Bounds(graph, target), progress)
+    if is_telling:
+        return Verdict(execution, findings, {}, [], comparisons)
+
+    for name, acceptance in _held_to_the_vendors_rule(outputs, graph, progress).items():
+        comparisons[name] = replace(comparisons[name], acceptance=acceptance)
+    warnings = [
+        f"{1 - each.compared / each.elements:.0%} of '{name}' is NaN or unbounded, "
+        "which weakens the comparison"
+        for name, each in comparisons.items()
+        if each.compared < (1 - _TOLERATED_UNCOMPARED) * each.elements
+    ]
+    warnings += lost_digits(graph, target, outputs)
+    matches = {name: str(each) for name, each in comparisons.items()}
+    return Verdict(execution, findings, matches, warnings, comparisons)
+
+
+def _held_to_bounds(
+    outputs: Mapping[str, Array], graph: Graph, bounds: Bounds, progress: Progress
+) -> tuple[dict[str, Comparison], list[Finding]]:
+    comparisons = dict.fromkeys(outputs, Comparison())
+    misses: dict[str, list[Miss]] = {}
+    for block in tracked(graph.blocks, "comparing with the reference", progress):
+        intervals = bounds.evaluate(block)
+        for name, output in outputs.items():
+            comparison, miss = hold(block.of(output), intervals[name])
+            if miss is not None:
+                position = comparisons[name].elements + miss.position
+                misses.setdefault(name, []).append(replace(miss, position=position))
+            comparisons[name] += comparison
+    findings = []
+    for name, found in misses.items():
+        worst = _describe(max(found, key=lambda miss: miss.excess), outputs[name], graph)
+        findings.append(Finding("wrong result", f"in '{name}', {worst}; {comparisons[name]}"))
+    return comparisons, findings
+
+
+def _held_to_the_vendors_rule(
+    outputs: Mapping[str, Array], graph: Graph, progress: Progress
+) -> dict[str, Acceptance]:
+    exact, plain = Reference(graph), Reference(graph, np.float32)
 
     def plain_block(name: str, block: Block) -> Array:
         return plain.evaluate(block)[name]
 
     def plain_run(name: str) -> Iterator[tuple[Array, Array]]:
-        for block in tracked(exact.blocks, f"comparing {name} with plain f32", progress):
+        for block in tracked(graph.blocks, f"comparing {name} with plain f32", progress):
             yield plain_block(name, block), exact.evaluate(block)[name]
 
-    comparisons = {name: comparison_for(array.dtype) for name, array in outputs.items()}
-    has_sums = exact.product is not None and exact.product.is_rounded
-    for block in tracked(exact.blocks, "comparing with the reference", progress):
-        extremes = [exact.evaluate(block, error) for error in (-1, 1) if has_sums]
+    rules = {name: rule_for(array.dtype) for name, array in outputs.items()}
+    for block in tracked(graph.blocks, "applying the vendor's rule", progress):
         golden = exact.evaluate(block)
         for name, output in outputs.items():
-            actual, expected = block.of(output), golden[name]
-            if extremes:
-                actual = forgiven(actual, expected, (each[name] for each in extremes))
-            comparisons[name].add(actual, expected, partial(plain_block, name, block))
-
-    findings, matches, warnings = [], {}, []
-    allowance = "beyond the rounding of the sums, " if has_sums else ""
-    for name, comparison in comparisons.items():
-        if (fault := comparison.fault(plain_run(name))) is None:
-            matches[name] = allowance + comparison.summary()
-        else:
-            assert comparison.worst is not None
-            call = Call.of(Signature.of(formula), arguments)
-            worst = _describe(comparison.worst, outputs[name], call)
-            findings.append(Finding("wrong result", f"in '{name}', {worst}; {fault}"))
-        if comparison.non_finite > _TOLERATED_NON_FINITE * comparison.size:
-            warnings.append(
-                f"{comparison.non_finite / comparison.size:.0%} of the reference for '{name}' is "
-                "not finite, which weakens the comparison; a range(lo, hi) on the inputs guides "
-                "seeded data"
-            )
-    return Verdict(execution, findings, matches, warnings)
+            rules[name].add(block.of(output), golden[name], partial(plain_block, name, block))
+    return {name: rule.result(plain_run(name)) for name, rule in rules.items()}
 
 
-def _describe(worst: Worst, output: Array, call: Call) -> str:
-    index = np.unravel_index(worst.position, output.shape)
-    signature, values = call
+def _describe(miss: Miss, output: Array, graph: Graph) -> str:
+    index = np.unravel_index(miss.position, output.shape)
+    signature, values = graph.call
     inputs = []
-    if signature.product is not None:
-        exact = np.broadcast_to(ExactProduct(call).values, output.shape)[index]
+    if graph.sums is not None:
+        exact = np.broadcast_to(graph.sums.exact, output.shape)[index]
         inputs.append(f"{signature.product} = {exact:.9g}")
     for tensor in (each for each in signature.inputs if not each.is_viewed):
         aligned = values[tensor.name].reshape(tensor.align(values[tensor.name].shape))
         inputs.append(f"{tensor.name} = {np.broadcast_to(aligned, output.shape)[index]!s}")
-    found = f"element {list(map(int, index))} is {output[index]!s}, and should be {worst.golden!s}"
+    allowed = _in_words(miss.bound.map(lambda end: end.astype(output.dtype)))
+    found = f"element {list(map(int, index))} is {output[index]!s}, and should be {allowed}"
     return f"{found} ({', '.join(inputs)})" if inputs else found
+
+
+def _in_words(bound: Interval) -> str:
+    low, high = str(bound.low), str(bound.high)
+    numbers = low if low == high else f"between {low} and {high}"
+    return f"{numbers}, or nan" if bound.may_be_nan else numbers

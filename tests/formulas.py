@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bcast.dialects.primitives import PRIMITIVES, Typing
+
 _BINARY = ["({} + {})", "({} - {})", "({} * {})", "({} / (relu({}) + 1.5))"]
 _UNARY = ["(-{})", "({} ** 2)", "relu({})", "sqrt(relu({}) + 0.25)", "exp(-relu({}))"]
 _FUSABLE = ["({} * {} + {})", "relu({} * {} + {})", "relu({} + {})", "relu({} - {})"]
@@ -83,3 +85,78 @@ def random_case(seed, most_statements=7, most_inputs=6):
     }
     source = "op f {\n" + "\n".join([*declarations, *statements]) + "\n}\n"
     return Case(source, statements, outputs, shapes, options)
+
+
+_FUNCTIONS = [
+    name
+    for name, each in PRIMITIVES.items()
+    if each.is_function and each.arity <= 2 and each.typing is Typing.SAME
+]
+_NUMBERS = [1, 2, 3, 0.5, 0.1, -1, -0.7, 6, 127, 1000, 1e-5, "alpha", "1 - alpha"]
+
+# X and Y are floats, I and J integers, and N is a number.
+_ARITHMETIC = [
+    *(f"X {operator} {other}" for operator in "+-*/" for other in "YYN"),
+    *("X * Y + X", "N * X + Y", "X - N * Y", "N - X * Y", "X * X", "-X", "N / X", "X % N"),
+    *("X // N", "X % Y", "X // Y", "X ** N", "X ** -2", "X ** 1.5", "N ** X"),
+]
+_CALLS = [
+    *(f"{name}(X)" if PRIMITIVES[name].arity == 1 else f"{name}(X, Y)" for name in _FUNCTIONS),
+    *("1 + tanh(X)", "1 + erf(X)", "tanh(log(1 + exp(X)))", "X * tanh(softplus(X))"),
+]
+_CHOICES = [
+    *("where(X > Y, X, N * Y)", "where(X == 0, 0, Y / X)", "where(X <= N, Y, X)", "(X >= Y) * X"),
+    *("clamp(X, -N, N)", "minimum(relu(X), N)", "where(isnan(X) | isinf(Y), N, X)"),
+    *("where((X < N) & (X != Y), X, -Y)", "where(signbit(X), Y, N)"),
+]
+_CANCELLATIONS = [
+    *("sqrt(X * X + 1) - 1", "(X + N) - N", "X * X - Y * Y", "sqrt(X * X - Y * Y)", "exp(X) - 1"),
+    *("1 - cos(X)", "X - tanh(X)", "log(1 + X)", "1 - sigmoid(X)", "X / Y * Y - X", "1 - erf(X)"),
+    *("(X + Y) * (X - Y) - X * X", "X * Y - cast(X * Y, f32)", "X - round(X / N) * N"),
+]
+_QUANTISATIONS = [
+    *("cast(round(127 * X), i8)", "cast(round(32767 * X), i16)", "cast(X * 1e6, i32)"),
+    *("cast(clamp(round(X / Y) + 3, 0, 255), u8)", "cast(floor(X / N + 0.5), i32)", "cast(X, i64)"),
+]
+_ROUNDINGS = ["cast(X, f16)", "cast(X, bf16)", "round(X * N) / N", "floor(X * N + Y)"]
+_ON_INTEGERS = [
+    *("I + J", "I - J", "I * J", "I // J", "I % 7", "I >> 2", "I << 3", "I & 15", "I ^ J", "-I"),
+    *("abs(I)", "maximum(I, J)", "cast(I, i8)", "where(I > J, I, 1)"),
+]
+
+
+def random_numerics(seed, most_statements=6):
+    """The source and the options of an operator that is hard to judge, in a few simple shapes.
+
+    It has any of the math functions, with thresholds, cancellation and quantisation among them.
+    """
+    rng = random.Random(seed)
+    of = rng.choice(["f32", "f32", "f32", "f16", "bf16"])
+    shapes = ["[24, 100]", *rng.choices(["[24, 100]", "[24, 100]", "[100]", "[24, 1]", "[]"], k=2)]
+    floats = [f"x{n}" for n in range(rng.randint(1, 3))]
+    lines = [f"in {name} : {of}{shape}" for name, shape in zip(floats, shapes, strict=False)]
+    lines.append("attr alpha : float = 0.75")
+    integers = []
+
+    def filled(template):
+        for letters, names in ("XY", floats), ("IJ", integers), ("N", _NUMBERS):
+            for letter in letters if names else "":
+                recent = names if letter in "YJN" else names[-2:]
+                template = template.replace(letter, f"({rng.choice(recent)})")
+        return template
+
+    for number in range(rng.randint(1, most_statements)):
+        kinds = [_ARITHMETIC, _CALLS, _CHOICES, _CANCELLATIONS, _ROUNDINGS, _QUANTISATIONS]
+        kinds += [_ON_INTEGERS, ["I * 0.1", "(I - 3) * X"]] if integers else []
+        (kind,) = rng.choices(kinds, [5, 5, 2, 3, 1, 3, 5, 3][: len(kinds)])
+        lines.append(f"v{number} = {filled(rng.choice(kind))}")
+        (integers if kind in (_QUANTISATIONS, _ON_INTEGERS) else floats).append(f"v{number}")
+    lines += [f"out y : {of}", f"y = {floats[-1]}"]
+    if integers:
+        lines += ["out q : i32", f"q = {integers[-1]}"]
+    options = {
+        "target": rng.choice(["ascend950", "ascend950", "ascend910b"]),
+        "preset": rng.choice(["tuned", "tuned", "paradigm"]),
+        "cores": 2,
+    }
+    return "op f {\n  " + "\n  ".join(lines) + "\n}\n", options

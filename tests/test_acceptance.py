@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from bcast.sim.acceptance import comparison_for
+from bcast.sim.acceptance import rule_for
 from bcast.sim.blocks import blocks_of
 
 BF16 = ml_dtypes.bfloat16
@@ -18,14 +18,14 @@ LIMITS = {
 def compared(actual, reference, plain=None, dtype=np.float32):
     actual, reference = np.array(actual, dtype), np.array(reference)
     plain = reference if plain is None else np.array(plain)
-    comparison, blocks = comparison_for(actual.dtype), blocks_of(actual.shape, 64)
+    rule, blocks = rule_for(actual.dtype), blocks_of(actual.shape, 64)
     for block in blocks:
-        comparison.add(block.of(actual), block.of(reference), lambda b=block: b.of(plain))
-    return comparison, comparison.fault((b.of(plain), b.of(reference)) for b in blocks)
+        rule.add(block.of(actual), block.of(reference), lambda b=block: b.of(plain))
+    return rule.result((b.of(plain), b.of(reference)) for b in blocks)
 
 
 def passes(*args, **kwargs):
-    return compared(*args, **kwargs)[1] is None
+    return compared(*args, **kwargs).passes
 
 
 def as_written(actual, golden, plain, dtype):
@@ -89,24 +89,19 @@ def test_nan_and_infinity():
 
 
 def test_the_golden_value_is_rounded_to_the_outputs_type():
-    comparison, _ = compared([1, 2048], [1.0004, 2049], dtype=np.float16)
-    assert comparison.summary() == "relative error: mean 0.0e+00, max 0.0e+00"
+    assert compared([1, 2048], [1.0004, 2049], dtype=np.float16).max_error == 0
 
 
-def test_an_integer_equals_the_f64_or_the_plain_result():
-    assert compared([1, 2], [1, 2], dtype=np.int8)[0].summary() == "every element is equal"
-    assert "but for 1 of 2" in compared([1, 3], [1, 2], [1, 3], np.int8)[0].summary()
-    assert compared([1, 4], [1, 2], [1, 3], np.int8)[1] == "1 of 2 elements differ"
+def test_an_integer_equals_the_f64_result():
+    assert passes([1, 2], [1, 2], dtype=np.int8)
+    assert compared([1, 3], [1, 2], [1, 3], np.int8).fault.startswith("1 of 2 elements differ")
     assert not passes([2**62], [2**62 + 1], dtype=np.int64)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.int32])
-def test_the_worst_element_is_the_furthest_off(dtype):
-    golden = np.full((10, 30), 100, dtype)
-    actual = golden.copy()
-    actual[0, 3], actual[7, 11], actual[9, 0] = 110, 150, 120
-    worst = compared(actual, golden, dtype=dtype)[0].worst
-    assert (worst.position, worst.golden) == (221, 100)
+def test_the_figures_of_two_launches_add_up():
+    both = compared([1.5], [1.0]) + compared([1, 1, 1], [1.0] * 3)
+    assert (both.passes, both.elements) == (False, 4)
+    assert (both.mean_error, both.max_error) == pytest.approx((0.125, 0.5))
 
 
 @pytest.mark.parametrize("shape", [(), (0, 3), (64,), (65,), (3, 200), (50, 3), (2, 3, 1, 5, 21)])

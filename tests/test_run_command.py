@@ -54,7 +54,7 @@ def test_byte_order_and_fortran_order_do_not_matter(run, dtype, code):
     outcome, outputs = run("--dtype", dtype, x=x, s=np.array([[2]], f">{code}"))
     assert outputs["y"].dtype == np.dtype(code) and np.array_equal(outputs["y"], 2 * X)
     assert outputs["m"].dtype == bool and np.array_equal(outputs["m"], X > 2)
-    assert "m matches the reference (every element is equal)" in outcome.out
+    assert "m matches the reference (all 6 elements are within their bounds;" in outcome.out
 
 
 @pytest.mark.parametrize(
@@ -135,12 +135,12 @@ def test_a_wrong_result_shows_its_worst_element(run, monkeypatch):
     outcome, _ = run(x=X, s=2.0)
     assert outcome.status == 3
     assert "in 'y', element [1, 1] is 16.0, and should be 8.0 (x = 4.0, s = 2.0)" in outcome.err
-    assert "3 of 6 elements of ordinary size are too far off" in outcome.err
+    assert "3 of 6 elements are outside their bounds" in outcome.err
 
 
-def test_a_reference_that_is_not_finite_gets_a_warning(run):
-    outcome, _ = run("--dtype", "f16", x=X.astype(np.float16), s=20000.0)
-    assert "33% of the reference for 'y' is not finite" in outcome.err
+def test_an_output_that_is_partly_nan_gets_a_warning(run):
+    outcome, _ = run(x=np.where(X < 2, np.nan, X), s=2.0)
+    assert "33% of 'y' is NaN or unbounded" in outcome.err
 
 
 def test_only_a_long_run_shows_progress(run, monkeypatch):

@@ -11,6 +11,7 @@ from bcast.frontend.specialize import specialize
 from bcast.passes.canonicalize_shapes import enter_frame
 from bcast.sim.conversions import dtype_of, memory_bytes
 from bcast.sim.execution import Execution
+from bcast.sim.graph import Graph
 from bcast.sim.inputs import bind_arguments, seeded_inputs
 from bcast.sim.reference import Reference
 from bcast.sim.trace import Trace
@@ -25,9 +26,9 @@ MX = """op f {{
 
 
 def reference_of(func, arrays):
-    reference = Reference(func, bind_arguments(Signature.of(func), arrays, {}))
-    (block,) = reference.blocks
-    return reference.evaluate(block)["y"]
+    graph = Graph(func, bind_arguments(Signature.of(func), arrays, {}))
+    (block,) = graph.blocks
+    return Reference(graph).evaluate(block)["y"]
 
 
 @pytest.mark.parametrize("product", ["a @ b", "a.mT @ b.mT"])

@@ -8,7 +8,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from bcast.sim.acceptance import comparison_for
+from bcast.sim.acceptance import rule_for
 
 # This folder would pass for `torch` itself.
 pytest.importorskip("torch.library")
@@ -96,10 +96,10 @@ def fault(found, golden, plain):
     """By the acceptance rule, where PyTorch gives both the f64 result and the plain one."""
     assert (found.shape, found.dtype) == (plain.shape, plain.dtype)
     found, golden, plain = map(array, (found, golden, plain))
-    comparison = comparison_for(found.dtype)
+    rule = rule_for(found.dtype)
     if found.size:
-        comparison.add(found, golden, lambda: plain)
-    return comparison.fault([(plain, golden)])
+        rule.add(found, golden, lambda: plain)
+    return rule.fault([(plain, golden)])
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)

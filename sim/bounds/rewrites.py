@@ -1,0 +1,121 @@
+"""The rewrites that the manual allows the compiler, where they change how a value is rounded.
+
+This reads the manual's rules a second time, and shares nothing with the passes. It may allow a
+rewrite that the compiler does not make, which only widens a bound by that rewrite's error.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from bcast.dialects.elements import F32, F64, Kind
+from bcast.dialects.primitives import PRIMITIVES
+from bcast.dialects.records import NO_CONTRACTION
+from bcast.sim.graph import Graph, Node, ancestry
+
+COMPOUNDS: dict[str, Callable[[Any], Any]] = {
+    "1 + tanh": lambda x: 2 / (1 + np.exp(-2 * x)),
+    "1 + erf": lambda x: 1 + PRIMITIVES["erf"].evaluate(np, x),
+    "tanh(softplus)": lambda x: np.tanh(np.logaddexp(x, 0)),
+}
+"""The meaning of each, in f64. All three increase."""
+
+_SPELLINGS = {
+    ("1 +", "tanh"): "1 + tanh",
+    ("1 +", "erf"): "1 + erf",
+    ("tanh", "softplus"): "tanh(softplus)",
+    ("tanh", "log1p", "exp"): "tanh(softplus)",
+    ("tanh", "log", "1 +", "exp"): "tanh(softplus)",
+}
+"""Outermost function first."""
+
+_TO_WHOLE_NUMBERS = ("floor", "ceil", "trunc", "round")
+
+
+def contraction(node: Node) -> Node | None:
+    """`node` as a "contracted" sum, if it takes a product that need not be rounded first.
+
+    Each such term becomes a "product" in f64, which may or may not have been rounded to f32.
+    """
+    if node.name not in ("add", "sub") or node.element is not F32 or node.is_marked(NO_CONTRACTION):
+        return None
+    terms = tuple(_product(each) or each for each in node.operands)
+    return None if terms == node.operands else Node(f"contracted {node.name}", F32, terms, node.op)
+
+
+def compounds(node: Node) -> Iterator[Node]:
+    """`node` as one function of its innermost argument, where it may be computed as such."""
+    for functions, compound in _SPELLINGS.items():
+        argument = _argument(node, functions)
+        if argument is not None and node.element is F32 and not node.is_marked(NO_CONTRACTION):
+            yield Node(compound, F32, (argument,), node.op)
+
+
+def exact_divisions(graph: Graph) -> set[Node]:
+    """Those from which a whole number is computed, so that they must be correctly rounded."""
+    if graph.frame is not None:
+        # In IR that was saved midway, the divisions may have been chosen already.
+        return set()
+    roundings = (
+        node
+        for node in ancestry(graph.outputs.values())
+        if node.name in _TO_WHOLE_NUMBERS or (node.name == "cast" and node.element.kind is Kind.INT)
+    )
+    return {node for node in ancestry(roundings) if node.name == "div"}
+
+
+def _product(term: Node) -> Node | None:
+    inner, sign = _unwrapped(term)
+    if not (factors := _factors(inner)) or inner.is_marked(NO_CONTRACTION):
+        return None
+    product = Node("product", F64, factors)
+    return product if sign > 0 else Node("neg", F64, (product,))
+
+
+def _factors(node: Node) -> tuple[Node, ...]:
+    """If the compiler may compute it as one product."""
+    if node.name == "mul":
+        return node.operands
+    if node.name == "pow" and node.operands[1].value == 2:
+        return node.operands[0], node.operands[0]
+    if node.name == "div" and (divisor := node.operands[1].value) is not None:
+        fraction, exponent = math.frexp(divisor)
+        if abs(fraction) == 0.5 and exponent > -126:
+            return node.operands[0], Node("constant", F32, value=1 / divisor)
+    return ()
+
+
+def _unwrapped(node: Node) -> tuple[Node, int]:
+    """A node and a sign that give the same value, without the ops that the compiler may drop."""
+    sign = 1
+    while True:
+        match node.name, node.operands:
+            case "neg", (inner,):
+                sign = -sign
+            case "pow", (inner, unit) if unit.value == 1:
+                pass
+            case ("mul" | "div", (inner, unit)) if unit.value in (1, -1):
+                sign *= 1 if unit.value == 1 else -1
+            case "mul", (unit, inner) if unit.value in (1, -1):
+                sign *= 1 if unit.value == 1 else -1
+            case _:
+                return node, sign
+        node = inner
+
+
+def _argument(node: Node, functions: tuple[str, ...]) -> Node | None:
+    """The x for which `node` is those functions of x."""
+    if not functions:
+        return node
+    outermost = functions[0]
+    if outermost == "1 +" and node.name == "add":
+        a, b = node.operands
+        inner = b if a.value == 1 else a if b.value == 1 else None
+    else:
+        inner = node.operands[0] if node.name == outermost else None
+    if inner is None or len(functions) == 1:
+        return inner
+    unwrapped, sign = _unwrapped(inner)
+    return _argument(unwrapped, functions[1:]) if sign > 0 else None

@@ -1,0 +1,162 @@
+"""Plants telling values among the ordinary ones of inputs that have one shape.
+
+Those inputs can be set together at any of their elements, whatever the broadcast. The other inputs
+keep their values, and a threshold is searched with the values that they have at that place.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bcast.sim.arrays import Array
+from bcast.sim.data.thresholds import Rows, Search, Threshold
+from bcast.sim.data.values import Values
+from bcast.sim.graph import Graph, Node
+
+_OFFSETS = np.array(
+    [0, -1e-9, 1e-9, 1 / 2, -1 / 2, *(s / n for n in (1024, 32, 4, 1 / 2) for s in (1, -1))]
+)
+"""From a threshold, in binades, but at least a step: on it, next to it, and well to each side."""
+_ESSENTIAL_OFFSETS = 5
+_MOST_SPECIAL = 1024
+_MIXTURES = 1 << 13
+_MOST_MIXED = 1 << 16
+_SHARE_OF_A_BROADCAST = 4
+"""One in so many of its elements may be changed, since each is seen by many of the output's."""
+
+
+class Patch(NamedTuple):
+    """New values for some elements, by flat index, of inputs that have one shape."""
+
+    elements: Array
+    rows: Rows
+
+    def part(self, which: Array) -> "Patch":
+        return Patch(self.elements[which], {node: a[which] for node, a in self.rows.items()})
+
+    def apply(self, graph: Graph) -> "Patch":
+        """Writes to the arrays of the call, and gives the patch that undoes it."""
+        before = {node: graph.inputs[node].flat[self.elements] for node in self.rows}
+        for node, values in self.rows.items():
+            graph.inputs[node].flat[self.elements] = values
+        return Patch(self.elements, before)
+
+
+class Planter:
+    def __init__(self, graph: Graph, group: Mapping[Node, Values], random: np.random.Generator):
+        self._graph, self._group, self._random = graph, group, random
+        self._shape = graph.inputs[next(iter(group))].shape
+        size = math.prod(self._shape)
+        self._is_broadcast = size < graph.size
+        self._room = size // _SHARE_OF_A_BROADCAST if self._is_broadcast else size
+        self._elements = _spread(size, min(self._room or size, _MOST_MIXED), random)
+        self._taken = 0
+
+    def plant(self, thresholds: Sequence[Threshold]) -> list[Patch]:
+        """Plants what there is room for, and gives a patch for each further set that is needed."""
+        first = self._take(len(thresholds) * _ESSENTIAL_OFFSETS)
+        special = self._special_values()
+        further = self._take(len(thresholds) * (len(_OFFSETS) - _ESSENTIAL_OFFSETS))
+        around, is_essential = self._around(thresholds, np.concatenate([first, further]))
+        essential, optional = [around.part(is_essential)], [around.part(~is_essential)]
+        (optional if self._is_broadcast else essential).append(special)
+
+        patch = _joined([*essential, *optional])
+        turns = _turns(patch.elements) + (self._room == 0)
+        last = turns[: sum(each.elements.size for each in essential)].max(initial=0)
+        if self._room:
+            self._mixtures(around).apply(self._graph)
+        patch.part(turns == 0).apply(self._graph)
+        return [patch.part(turns == turn) for turn in range(1, last + 1)]
+
+    def _take(self, count: int) -> Array:
+        """The next elements. They come round again if the inputs are small."""
+        self._taken += count
+        return self._elements.take(np.arange(self._taken - count, self._taken), mode="wrap")
+
+    def _ordinary(self, elements: Array) -> Rows:
+        return {node: self._graph.inputs[node].flat[elements] for node in self._group}
+
+    def _special_values(self) -> Patch:
+        """Each special value of each input, beside ordinary values of the others."""
+        cases = [(n, node) for node, each in self._group.items() for n in range(each.special.size)]
+        cases = sorted(cases, key=lambda case: case[0])[:_MOST_SPECIAL]
+        elements = self._take(len(cases))
+        rows = self._ordinary(elements)
+        for row, (number, node) in enumerate(cases):
+            rows[node][row] = self._group[node].special[number]
+        return Patch(elements, rows)
+
+    def _around(self, thresholds: Sequence[Threshold], elements: Array) -> tuple[Patch, Array]:
+        """Values at each offset from each threshold that is reached, and which are essential."""
+        if not thresholds:
+            return Patch(elements, self._ordinary(elements)), np.zeros(0, bool)
+        elements = elements.reshape(-1, len(thresholds)).T
+        start = self._graph.leaves_at(self._places_of(elements))
+        search = Search(self._graph, thresholds, self._group, self._random)
+        is_found, ordinals, directions = search.crossings(start)
+        numbers = is_found.cumsum(axis=1) - 1
+        rows = {}
+        for node, values in self._group.items():
+            steps = np.sign(_OFFSETS) * np.ceil(np.abs(_OFFSETS) * values.binade)
+            moved = ordinals[node] + directions[node] * steps.astype(np.int64)[numbers]
+            rows[node] = values.at(moved).T
+        patch = Patch(elements.T, rows).part(is_found.T)
+        return patch, numbers.T[is_found.T] < _ESSENTIAL_OFFSETS
+
+    def _places_of(self, elements: Array) -> Array:
+        """For each, the flat index of one of the output's elements that read it."""
+        shape = self._graph.shape
+        own = (1,) * (len(shape) - len(self._shape)) + self._shape
+        indices = [
+            index if extent > 1 else self._random.integers(0, whole, elements.shape)
+            for index, extent, whole in zip(
+                np.unravel_index(elements, (1, *own))[1:], own, shape, strict=True
+            )
+        ]
+        return np.asarray(np.ravel_multi_index((0 * elements, *indices), (1, *shape)))
+
+    def _mixtures(self, around: Patch) -> Patch:
+        """Values of every kind in every combination, all over the inputs.
+
+        They reach what no single threshold does: two conditions at once, infinity less infinity,
+        the cases inside a function's expansion, and the code for each tile.
+        """
+        random, count = self._random, min(self._elements.size, _MIXTURES)
+        rows = self._ordinary(self._elements[:count])
+        chance = random.choice([1 / len(rows), 1 / 2, 1], count)
+        kinds = random.choice(3, count, p=[0.5, 0.25, 0.25])
+        for node, values in self._group.items():
+            pools = values.scattered(random, (count,)), values.special, around.rows[node]
+            is_changed = random.random(count) < chance
+            for kind, pool in enumerate(pools):
+                chosen = is_changed & ((kinds == kind) if kind else True)
+                if pool.size:
+                    rows[node][chosen] = random.choice(pool, np.count_nonzero(chosen))
+        return Patch(
+            self._elements, {n: np.resize(a, self._elements.size) for n, a in rows.items()}
+        )
+
+
+def _spread(size: int, count: int, random: np.random.Generator) -> Array:
+    """So many different indices below `size`, in random order, one from each equal stretch."""
+    edges = np.arange(count + 1) * size // count
+    return random.permutation(random.integers(edges[:-1], edges[1:]))
+
+
+def _joined(patches: Sequence[Patch]) -> Patch:
+    rows = {node: np.concatenate([each.rows[node] for each in patches]) for node in patches[0].rows}
+    return Patch(np.concatenate([each.elements for each in patches]), rows)
+
+
+def _turns(elements: Array) -> Array:
+    """For each, how many earlier ones are the same element."""
+    counts = Counter[int]()
+    turns = []
+    for element in elements.tolist():
+        turns.append(counts[element])
+        counts[element] += 1
+    return np.array(turns, int)

@@ -1,0 +1,197 @@
+"""The thresholds of a formula, and a search for inputs that lie on them.
+
+A threshold is where a value meets a level at which the formula changes its course, as `3 * x + b`
+meets 6 in `minimum(3 * x + b, 6)`. The search needs no algebra: it finds two sets of inputs that
+lie on different sides, and bisects between them with the formula in plain f32.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+import ml_dtypes
+import numpy as np
+
+from bcast.dialects.elements import BOOL, F32, F64, Kind
+from bcast.sim.arrays import Array
+from bcast.sim.bounds.images import CRITICAL_POINTS
+from bcast.sim.conversions import dtype_of
+from bcast.sim.data.values import Values
+from bcast.sim.graph import Graph, Node, ancestry
+from bcast.sim.reference import Reference
+
+Rows: TypeAlias = dict[Node, Array]
+"""For each input, its values at some elements of the output. All the arrays have one shape."""
+
+_BETWEEN_OPERANDS = ("lt", "le", "gt", "ge", "eq", "ne", "maximum", "minimum", "mod", "fmod")
+_LEVELS: dict[str, Sequence[Sequence[float]]] = {
+    **CRITICAL_POINTS,
+    **dict.fromkeys(("mul", "hypot", "cosh", "isinf", "isfinite", "cast"), ()),
+    **dict.fromkeys(("relu", "sign"), ((0,),)),
+    **dict.fromkeys(("div", "div_exact", "floor_div", "mod", "fmod"), ((), (0,))),
+    **dict.fromkeys(("floor", "ceil", "trunc"), ((-1, 1),)),
+    **dict.fromkeys(("exp", "expm1"), ((88.72,),)),
+    "exp2": ((128,),),
+    "round": ((-0.5, 1.5, 2.5),),
+    "pow": ((0,), ()),
+}
+"""For each operand, where the result jumps, turns, overflows or ends, and the inputs can tell."""
+
+_TRIES = 24
+_ROUNDS = 3
+_MOST_EVALUATIONS = 1 << 17
+"""Thresholds times nodes. Only a formula of several hundred ops has more."""
+
+
+class Threshold(NamedTuple):
+    value: Node
+    level: Node
+    inputs: frozenset[Node]
+    """Those on which the two depend."""
+
+
+def thresholds_of(graph: Graph, random: np.random.Generator) -> list[Threshold]:
+    """All of them, or a random choice where they are too many to search."""
+    if graph.has_views:
+        return []
+    nodes = ancestry(graph.outputs.values())
+    inputs: dict[Node, frozenset[Node]] = {}
+    found: dict[object, Threshold] = {}
+    for node in nodes:
+        own = {node} if node in graph.inputs else set()
+        inputs[node] = frozenset(own.union(*(inputs[each] for each in node.operands)))
+        for value, level in _meetings(node):
+            key = value, level if level.value is None else float(level.value)
+            if value.element is not BOOL and (reads := inputs[value].union(inputs.get(level, ()))):
+                found.setdefault(key, Threshold(value, level, reads))
+    thresholds, most = [*found.values()], max(1, _MOST_EVALUATIONS // len(nodes))
+    if len(thresholds) <= most:
+        return thresholds
+    return [thresholds[n] for n in random.choice(len(thresholds), most, replace=False)]
+
+
+def _meetings(node: Node) -> Iterator[tuple[Node, Node]]:
+    """Pairs of a value and a level."""
+    if node.name in (*_BETWEEN_OPERANDS, "clamp"):
+        yield from ((node.operands[0], other) for other in node.operands[1:])
+    for operand, levels in zip(node.operands, _levels(node), strict=False):
+        yield from ((operand, Node("constant", F64, value=np.array(each))) for each in levels)
+
+
+def _levels(node: Node) -> Sequence[Sequence[float]]:
+    to = node.element
+    if node.name in ("shl", "shr"):
+        return (), (0, to.bits)
+    if node.name != "cast":
+        return _LEVELS.get(node.name, ())
+    of = node.operands[0].element
+    if to.kind is Kind.FLOAT:
+        largest = float(ml_dtypes.finfo(dtype_of(to)).max)
+        return () if to is F32 else ((-largest, largest),)
+    if to is BOOL:
+        return ((0,),)
+    ends = float(to.values[0]), float(to.values[-1])
+    return ((*ends, -1, 1),) if of.kind is Kind.FLOAT else (ends,)
+
+
+class Crossings(NamedTuple):
+    """What a search has found. Its arrays have a row for each threshold, as its start had."""
+
+    is_found: Array
+    ordinals: Rows
+    """Of the inputs that may move: the first values that are on the threshold or past it."""
+    directions: Rows
+    """1 or -1, the way in which each of them has moved to get there, or 0."""
+
+
+class Search:
+    """Moves the inputs that are `movable`, and keeps the others."""
+
+    def __init__(
+        self,
+        graph: Graph,
+        thresholds: Sequence[Threshold],
+        movable: Mapping[Node, Values],
+        random: np.random.Generator,
+    ):
+        self._thresholds, self._movable, self._random = thresholds, movable, random
+        wanted = {node: None for each in thresholds for node in (each.value, each.level)}
+        self._formula = Reference(graph, np.float32, wanted)
+
+    def crossings(self, start: Rows) -> Crossings:
+        """`start` has a row of starting points for each threshold, and each gets its own search."""
+        side = self._sides(start)
+        near = {node: values.ordinals(start[node]) for node, values in self._movable.items()}
+        result = Crossings(np.zeros(side.shape, bool), near, {n: 0 * k for n, k in near.items()})
+        tries = self._random_tries(near)
+        # A narrow window, as in `abs(x - 100) < 1`, is reached from a threshold inside it.
+        for _ in range(_ROUNDS):
+            far, is_across = self._first_across(start, side, tries)
+            if not (is_new := is_across & ~result.is_found).any():
+                break
+            far = {node: np.where(is_new, far[node], near[node]) for node in near}
+            edge = self._bisect(start, side, near, far)
+            ways = {n: (far[n] > near[n]).astype(int) - (far[n] < near[n]) for n in near}
+            result = Crossings(
+                result.is_found | is_new,
+                {node: np.where(is_new, edge[node], result.ordinals[node]) for node in near},
+                {node: ways[node] + result.directions[node] for node in near},
+            )
+            if result.is_found.any(axis=1).all():
+                break
+            picks = self._random.choice(np.flatnonzero(result.is_found), (*side.shape, _TRIES))
+            tries = {node: each.flat[picks] for node, each in result.ordinals.items()}
+        return result
+
+    def _random_tries(self, near: Rows) -> Rows:
+        """The first tries move one input, which keeps the others ordinary. The last move all."""
+        shape = (*next(iter(near.values())).shape, _TRIES)
+        is_read = np.array([[node in each.inputs for each in self._thresholds] for node in near])
+        counts, numbers = is_read.sum(axis=0), is_read.cumsum(axis=0) - 1
+        chosen = self._random.integers(0, counts[:, None, None], shape)
+        moves_all = np.arange(_TRIES) >= _TRIES * 2 // 3
+        tries = {}
+        for (node, values), reads, number in zip(
+            self._movable.items(), is_read, numbers, strict=True
+        ):
+            moves = reads[:, None, None] & (moves_all | (chosen == number[:, None, None]))
+            others = values.ordinals(values.scattered(self._random, (shape[1], _TRIES)))
+            others[:, 3::4] = self._random.choice(values.limits, others[:, 3::4].shape)
+            tries[node] = np.where(moves, others, near[node][..., None])
+        return tries
+
+    def _first_across(self, start: Rows, side: Array, tries: Rows) -> tuple[Rows, Array]:
+        shape = (*side.shape, _TRIES)
+        held = {node: np.broadcast_to(each[..., None], shape) for node, each in start.items()}
+        is_across = np.abs(self._sides(held | self._at(tries)) - side[..., None]) > 0
+        first = is_across.argmax(axis=-1)[..., None]
+        far = {node: np.take_along_axis(each, first, -1)[..., 0] for node, each in tries.items()}
+        return far, is_across.any(axis=-1)
+
+    def _bisect(self, start: Rows, side: Array, near: Rows, far: Rows) -> Rows:
+        """Halves the distance in all inputs at once, until only neighbours are left."""
+        longest = max(np.abs(far[node] * 1.0 - near[node]).max() for node in near)
+        for _ in range(int(longest).bit_length() + 1):
+            middle = {node: _middle(near[node], far[node]) for node in near}
+            is_near = self._sides(start | self._at(middle)) == side
+            near = {node: np.where(is_near, middle[node], near[node]) for node in near}
+            far = {node: np.where(is_near, far[node], middle[node]) for node in near}
+        return far
+
+    def _at(self, ordinals: Rows) -> Rows:
+        return {node: self._movable[node].at(each) for node, each in ordinals.items()}
+
+    @np.errstate(all="ignore")
+    def _sides(self, rows: Rows) -> Array:
+        """The sign of each value's distance from its level, or NaN."""
+        values = self._formula.at(rows)
+        distances = np.empty(next(iter(rows.values())).shape)
+        for row, threshold in enumerate(self._thresholds):
+            a, b = (values[n] if n.value is not None else values[n][row] for n in threshold[:2])
+            np.subtract(a, b, out=distances[row], dtype=np.float64)
+        return np.sign(distances)
+
+
+def _middle(a: Array, b: Array) -> Array:
+    """The sum of two i64 could overflow."""
+    middle: Array = (a & b) + ((a ^ b) >> 1)
+    return middle

@@ -1,0 +1,229 @@
+"""The formula of one call as a graph of values, for the reference, the bounds and the test data."""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import TensorType
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+
+from bcast.dialects import bcast
+from bcast.dialects.elements import Element, constant_value, element_of
+from bcast.dialects.locations import error_at
+from bcast.dialects.matmul import MatmulOp
+from bcast.dialects.product_frame import product_frame
+from bcast.dialects.records import OPEN_FRAME, Frame
+from bcast.dialects.signature import Input, Parameter, Signature
+from bcast.sim.arrays import Array
+from bcast.sim.blocks import Block, blocks_of
+from bcast.sim.call import Call
+from bcast.sim.meanings import carried, is_device_float, meaning
+from bcast.sim.products import Sums
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    """That of a primitive, or "constant", "input", "matmul" or "view"."""
+    element: Element
+    operands: tuple["Node", ...] = ()
+    op: Operation | None = None
+    value: Array | None = None
+    """In plain f32 arithmetic, if it depends on no tensor."""
+    move: Callable[[Array], Array] | None = None
+    """How a view rearranges its operand."""
+
+    def meaning(self, precision: type[np.floating[Any]]) -> Callable[..., Any]:
+        """Its value as a function of those of its operands, with floats carried in `precision`."""
+        if self.move is not None:
+            return self.move
+        if not self.operands:
+            return partial(carried, self.value, self.element, precision)
+        return meaning(self.name, self.operands[-1].element, self.element, precision)
+
+    def is_marked(self, attribute: str) -> bool:
+        """Whether its op has that attribute, or the function around its op."""
+        op = self.op
+        while op is not None and attribute not in op.attributes:
+            op = op.parent_op()
+        return op is not None
+
+
+class Graph:
+    """What the host computes is folded into constants, and each mode has only its own arm."""
+
+    def __init__(self, func: FuncOp, arguments: Mapping[str, Any]):
+        self.call = Call.of(Signature.of(func), arguments)
+        self.shape = self.call.output_shape
+        self.size = math.prod(self.shape)
+        self.frame = Frame.of(func)
+        self.inputs: dict[Node, Array] = {}
+        """The array of each input, in a shape that broadcasts to the output's."""
+        self.tensors: dict[Node, Input] = {}
+        """For each input, the tensor that the caller passes, which it is or is a view of."""
+        self.matmul: Node | None = None
+        self.sums = None if self.call.signature.product is None else Sums(self.call)
+        self.has_views = False
+        """Whether some element of an operand is read at another place in the result."""
+
+        if (returned := func.get_return_op()) is None:
+            raise error_at(func, "the function does not return")
+        parameters = zip(func.args, self.call.signature.parameters, strict=False)
+        nodes: dict[SSAValue, Node] = {value: self._argument(p) for value, p in parameters}
+        for op in func.body.walk(region_first=True):
+            if isinstance(op, bcast.FusedOp):
+                nodes.update(zip(op.results, map(nodes.__getitem__, op.yielded), strict=True))
+            elif op is not returned and not isinstance(op, bcast.YieldOp):
+                nodes[op.results[0]] = self._node(op, tuple(nodes[v] for v in op.operands))
+        results = zip(self.call.signature.outputs, returned.operands, strict=True)
+        self.outputs = {output.name: nodes[value] for output, value in results}
+
+    @property
+    def blocks(self) -> list[Block]:
+        """The parts of the output that can be evaluated one at a time."""
+        is_whole = self.has_views and self.size > 0
+        return [Block.whole(self.shape)] if is_whole else blocks_of(self.shape)
+
+    def leaves_at(self, places: Array) -> dict[Node, Array]:
+        """The inputs and the matmul's exact sums at some elements of the output, by flat index."""
+        leaves = dict(self.inputs)
+        if self.matmul is not None and self.sums is not None:
+            leaves[self.matmul] = self.sums.exact
+        return {node: np.broadcast_to(a, self.shape).flat[places] for node, a in leaves.items()}
+
+    def _argument(self, parameter: Parameter) -> Node:
+        array = np.asarray(self.call.values[parameter.name])
+        if not isinstance(parameter, Input) or parameter.is_absent:
+            return _constant(array, parameter.element)
+        node = Node("input", parameter.element)
+        if not parameter.is_viewed:
+            shape = () if array.size == 1 else parameter.align(array.shape)
+            self.inputs[node] = array.reshape(shape)
+            self.tensors[node] = self.call.signature.root(parameter)
+        return node
+
+    def _node(self, op: Operation, operands: tuple[Node, ...]) -> Node:
+        match op:
+            case bcast.BroadcastOp() | bcast.ExtractOp() | bcast.ViewOp(strides=None):
+                return operands[0]
+            case bcast.PrimitiveOp():
+                return _primitive(op.primitive.name, operands, op)
+            case arith.TruncFOp():
+                return _primitive("cast", operands, op)
+            case arith.ConstantOp() if (number := constant_value(op.value)) is not None:
+                return _constant(number, element_of(op.result.type))
+            case bcast.ViewOp():
+                return self._view(operands[0], partial(_strided, op))
+            case MatmulOp():
+                self.matmul = Node("matmul", element_of(op.result.type), op=op)
+                is_framed = self.frame not in (None, Frame(OPEN_FRAME))
+                return self._view(self.matmul, self._in_frame) if is_framed else self.matmul
+        raise error_at(op, f"the reference cannot evaluate '{op.name}'")
+
+    def _view(self, source: Node, move: Callable[[Array], Array]) -> Node:
+        self.has_views = True
+        return Node("view", source.element, (source,), move=move)
+
+    def _in_frame(self, sums: Array) -> Array:
+        frame = product_frame(self.call.signature)
+        assert frame is not None
+        dense = np.ascontiguousarray(np.broadcast_to(sums, self.shape))
+        steps = [n * dense.itemsize for n in frame.strides[self.call.signature.outputs[0].name]]
+        return np.lib.stride_tricks.as_strided(dense, frame.extents, steps)
+
+
+def _constant(number: Any, element: Element) -> Node:
+    return Node("constant", element, value=carried(number, element, np.float32).reshape(()))
+
+
+@np.errstate(all="ignore")
+def _primitive(name: str, operands: tuple[Node, ...], op: Operation) -> Node:
+    if name in ("splat", "spread"):
+        return operands[0]
+    if name == "where" and operands[0].name == "constant":
+        return operands[1 if operands[0].value else 2]
+    if name.endswith("_relu"):
+        return _primitive("relu", (_primitive(name.removesuffix("_relu"), operands, op),), op)
+    node = Node(name, element_of(op.results[0].type), operands, op)
+    if all(each.value is not None for each in operands):
+        node.value = node.meaning(np.float32)(*(each.value for each in operands))
+        is_exact = name == "cast" or not is_device_float(node.element)
+        if is_exact and all(each.name == "constant" for each in operands):
+            return _constant(node.value, node.element)
+    return node
+
+
+def _strided(op: bcast.ViewOp, source: Array) -> Array:
+    assert isinstance(op.source.type, TensorType) and isinstance(op.result.type, TensorType)
+    assert op.strides is not None
+    if op.is_of_derived_input and source.size > 1:
+        frame, steps = op.result.type.get_shape(), op.strides.get_values()
+        own = [n if step else 1 for n, step in zip(frame, steps, strict=True)]
+        return np.broadcast_to(source.reshape(own), frame)
+    if source.size == 1:
+        return np.broadcast_to(source.reshape(()), op.result.type.get_shape())
+    dense = np.ascontiguousarray(np.broadcast_to(source, op.source.type.get_shape()))
+    strides = [stride * dense.itemsize for stride in op.strides.get_values()]
+    return np.lib.stride_tricks.as_strided(dense, op.result.type.get_shape(), strides)
+
+
+def ancestry(
+    roots: Iterable[Node], operands: Callable[[Node], Sequence[Node]] = lambda node: node.operands
+) -> list[Node]:
+    """`roots` and all that they are computed from, each after its operands."""
+    order: list[Node] = []
+    seen: set[Node] = set()
+    # A formula may be thousands of ops deep, which is too much for recursion.
+    pending = [(node, False) for node in reversed([*roots])]
+    while pending:
+        node, is_ready = pending.pop()
+        if is_ready:
+            order.append(node)
+        elif node not in seen:
+            seen.add(node)
+            pending += [(node, True), *((each, False) for each in reversed(operands(node)))]
+    return order
+
+
+_Value = TypeVar("_Value")
+
+
+class Rule(NamedTuple):
+    """How an evaluator gets the value of a node from those of other nodes."""
+
+    compute: Callable[..., Any]
+    operands: Sequence[Node]
+
+
+class Evaluator(Generic[_Value]):
+    """Computes the `wanted` nodes from the inputs and the matmul, and frees the rest on the way."""
+
+    def __init__(self, wanted: Collection[Node], rule_for: Callable[[Node], Rule]):
+        self._rules: dict[Node, Rule] = {}
+
+        def operands(node: Node) -> Sequence[Node]:
+            if node.name in ("input", "matmul"):
+                return ()
+            self._rules[node] = rule_for(node)
+            return self._rules[node].operands
+
+        self._order = [node for node in ancestry(wanted, operands) if node in self._rules]
+        last_users = {each: node for node in self._order for each in self._rules[node].operands}
+        self._dying: dict[Node, list[Node]] = {node: [] for node in self._order}
+        for node in last_users.keys() - set(wanted):
+            self._dying[last_users[node]].append(node)
+
+    @np.errstate(all="ignore")
+    def __call__(self, given: Mapping[Node, _Value]) -> dict[Node, _Value]:
+        values = dict(given)
+        for node in self._order:
+            compute, operands = self._rules[node]
+            values[node] = compute(*[values[each] for each in operands])
+            for each in self._dying[node]:
+                del values[each]
+        return values

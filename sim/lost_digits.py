@@ -1,0 +1,85 @@
+"""Finds where a formula, as it is written, loses most of its digits in any right kernel."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+import ml_dtypes
+import numpy as np
+
+from bcast.dialects.elements import F32, Element, Kind
+from bcast.dialects.locations import location_of
+from bcast.sim.arrays import Array
+from bcast.sim.bounds import Bounds, Interval, exactly
+from bcast.sim.conversions import dtype_of
+from bcast.sim.graph import Graph, Node, ancestry
+from bcast.sim.reference import Reference
+from bcast.targets.model import Target
+
+_SAMPLE = 4096
+_TOLERATED_SHARE = 0.01
+"""Any sum of terms with either sign cancels by chance in a few elements."""
+_MOST_TRACED = 128
+_ROUNDING = float(np.finfo(np.float32).eps)
+_NOUNS = {"add": "sum", "sub": "difference", "mul": "product", "div": "quotient", "pow": "power"}
+
+
+def lost_digits(graph: Graph, target: Target, outputs: Collection[str]) -> Iterator[str]:
+    """A warning for each of `outputs` in which a right kernel may get half the digits wrong."""
+    if graph.has_views or graph.size == 0:
+        return
+    # A matmul's sums count as exact here: the formula cannot write them in a better way.
+    is_small, random = graph.size <= _SAMPLE, np.random.default_rng(0)
+    places = np.arange(graph.size) if is_small else random.integers(0, graph.size, _SAMPLE)
+    sample = graph.leaves_at(places)
+    nodes = {name: graph.outputs[name] for name in outputs}
+    errors = _relative_errors(graph, target, nodes.values(), sample)
+    for name, node in nodes.items():
+        is_lost = errors[node] > 2 ** (-_digits(node.element) / 2)
+        if (share := is_lost.mean()) > _TOLERATED_SHARE:
+            traced = np.flatnonzero(is_lost)[:_MOST_TRACED]
+            culprit = _culprit(graph, target, node, {n: a[traced] for n, a in sample.items()})
+            place = culprit.op and location_of(culprit.op)
+            what = _NOUNS.get(culprit.name, culprit.name)
+            text = (
+                f"this {what} loses most of the digits of '{name}', in {share:.0%} of its elements"
+            )
+            yield f"{place}: {text}" if place else text
+
+
+@np.errstate(all="ignore")
+def _relative_errors(
+    graph: Graph, target: Target, nodes: Collection[Node], sample: Mapping[Node, Array]
+) -> dict[Node, Array]:
+    leaves = {node: exactly(node, values) for node, values in sample.items()}
+    bounds = Bounds(graph, target, nodes).at(leaves)
+    exact = Reference(graph, wanted=nodes).at({node: each.low for node, each in leaves.items()})
+    return {node: _relative_error(bounds[node], exact[node], node.element) for node in nodes}
+
+
+def _relative_error(bound: Interval, exact: Array, element: Element) -> Array:
+    """The most that `bound` allows. It is 0 where `element` cannot hold the exact value."""
+    low, high, exact = (each.astype(np.float64) for each in (bound.low, bound.high, exact))
+    error = np.maximum(np.abs(high - exact), np.abs(exact - low))
+    if element.kind is not Kind.FLOAT:
+        # A rounding that could go either way is no loss of digits.
+        return np.asarray(np.maximum(error - 1, 0) / np.maximum(np.abs(exact), 1))
+    limits = ml_dtypes.finfo(dtype_of(element))
+    error /= np.maximum(np.abs(exact), float(limits.smallest_normal))
+    return np.where(np.abs(exact) <= float(limits.max), np.nan_to_num(error, nan=1), 0)
+
+
+def _digits(element: Element) -> int:
+    """Binary ones. An integer that is uncertain has come from an f32."""
+    return int(ml_dtypes.finfo(dtype_of(element if element.kind is Kind.FLOAT else F32)).nmant) + 1
+
+
+def _culprit(graph: Graph, target: Target, output: Node, sample: Mapping[Node, Array]) -> Node:
+    """The op that magnifies the relative error of its operands most."""
+    nodes = ancestry([output])
+    errors = _relative_errors(graph, target, nodes, sample)
+    lost = {node: np.log2(errors[node].clip(_ROUNDING, 1)) for node in nodes}
+
+    def magnification(node: Node) -> float:
+        inherited = np.max(np.broadcast_arrays(*(lost[each] for each in node.operands)), axis=0)
+        return float(np.mean(lost[node] - inherited))
+
+    return max((node for node in nodes if node.operands), key=magnification)
