@@ -18,6 +18,7 @@ _FIELDS: dict[type[Operation], str] = {
     comm.RankOp: "rank",
     comm.WorldSizeOp: "worldSize",
     comm.LaunchNumberOp: "launchNumber",
+    comm.DigestOp: "digest",
 }
 _METHODS: dict[type[Operation], str] = {
     comm.ReadOp: "ReadNbi",
@@ -61,6 +62,8 @@ class CommPrinter:
             case comm.StoreWordOp():
                 write = f"WriteGmByPassDCache<{element_of(op.words.type).cpp}>"
                 self.out.call(write, self._word(op.words, op.offset), text(op.value))
+            case comm.PromiseOp():
+                pass  # It concerns only the host.
             case comm.SyncAllOp():
                 self.out.line("SyncAll<true>();", "a Drain speaks only for its own core")
             case _ if type(op) in _FIELDS:
@@ -96,6 +99,8 @@ class CommPrinter:
         pieces[-1] += ")"
         if isinstance(op, comm.PeerStatusOp):
             pieces[-1] += " != 0"
+        elif isinstance(op, comm.MatchOp):
+            pieces[-1] += f" != {self.scalars.text(op.digest, Binds.SUM)}"
         if _is_checked_at_once(op):
             assert isinstance(op.next_op, comm.CheckOp)
             self._check(op.next_op, pieces)
@@ -117,7 +122,7 @@ class CommPrinter:
             return f"{name}.Init", [text(op.scratch), str(capacity_of(op.scratch))]
         if isinstance(op, comm.AwaitOp):
             return "bcast::Await", [text(op.ring), self._word(op.words, op.offset), text(op.value)]
-        if isinstance(op, comm.PeerStatusOp):
+        if isinstance(op, comm.PeerStatusOp | comm.MatchOp):
             return "ReadGmByPassDCache", [self._word(op.words, op.offset)]
         assert isinstance(op, comm.Call)
         method = f"{text(op.hcomm)}.{_METHODS[type(op)]}"

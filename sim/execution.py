@@ -1,7 +1,9 @@
 """What the engines have in common: the result of a call."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from bcast.sim.arrays import Array
 from bcast.sim.trace import Finding, Trace
@@ -19,3 +21,13 @@ class Execution:
     """On a ring, where outputs have a leading axis of ranks: each host's `comm.Failure`, or 0."""
     calls: Sequence[int] = ()
     """How many calls of Hcomm each rank has made."""
+
+
+def stack_ranks(outputs: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+    """With a leading axis of ranks. Where their shapes differ, its elements are the arrays."""
+
+    def stack(arrays: Sequence[Array]) -> Array:
+        is_ragged = len({each.shape for each in arrays}) > 1
+        return np.fromiter(arrays, object) if is_ragged else np.stack(arrays)
+
+    return {name: stack([each[name] for each in outputs]) for name in outputs[0]}

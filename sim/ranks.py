@@ -30,6 +30,8 @@ _FAILED = {
     Failure.DRAIN: "a Drain failed",
     Failure.TIMEOUT: "a wait for a peer timed out",
     Failure.PEER: "a peer failed",
+    Failure.MISMATCH: "a peer was called with other shapes or attributes",
+    Failure.REFUSED: "a launch was refused",
 }
 
 

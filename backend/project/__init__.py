@@ -43,10 +43,11 @@ class Project:
                     raise UsageError(cause, fix="rename one")
             samples[interface] = self.own_file(interface, "main.cpp")
             printed = variants[0].ascendc if len(variants) == 1 else None
+            kernels = printed or print_entries([*dict.fromkeys(entries.values())])
             files |= {
-                interface.kernel_file: printed or print_entries([*dict.fromkeys(entries.values())]),
+                interface.kernel_file: kernels,
                 interface.header_file: print_header(interface),
-                interface.host_file: print_host(interface, variants, entries),
+                interface.host_file: print_host(interface, variants, entries, kernels),
                 samples[interface]: print_sample(interface),
             }
         if len(self.operators) > 1:
@@ -81,5 +82,5 @@ def _file_stems(stems: Sequence[str]) -> list[str]:
 
 @cache
 def _runtime_files() -> dict[str, str]:
-    paths = sorted(path for path in _RUNTIME.rglob("*") if path.suffix in (".h", ".cpp"))
+    paths = sorted(path for path in _RUNTIME.rglob("*") if path.suffix in (".h", ".cpp", ".asc"))
     return {p.relative_to(_RUNTIME).as_posix(): p.read_text(encoding="utf-8") for p in paths}

@@ -137,10 +137,12 @@ def print_cmake(
     if _takes_reserved_ub(target) and not any(each.reserves for each in target.instructions):
         flags += _FREE_RESERVED_UB
     units = [path for path in runtime if path.endswith(".cpp") and path not in _FOR_SAMPLES]
+    kernels = [each.kernel_file for each in samples]
+    kernels += (path for path in runtime if path.endswith(".asc"))
     next_line = "\n" + " " * 8
     return _CMAKE.substitute(
         name=name,
-        kernels=" ".join(each.kernel_file for each in samples),
+        kernels=" ".join(kernels),
         hosts=" ".join(each.host_file for each in samples),
         programs=" ".join(programs),
         samples="\n".join(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from bcast.backend.launch import launched_kernels
 from bcast.backend.variants import Variant
 from bcast.dialects import comm
+from bcast.dialects.elements import I64
 from bcast.dialects.locations import error_at
 from bcast.dialects.records import target_of
 from bcast.dialects.signature import Input, Parameter, Signature
@@ -19,6 +20,8 @@ class Connection(NamedTuple):
     staging_bytes: int
     shared: tuple[str, ...]
     """The caller's tensors that peers touch, in the order of the parameters."""
+    promises: tuple[comm.Promise, ...]
+    """In the order in which the host keeps them if it refuses a launch."""
 
     @staticmethod
     def of(variants: Sequence[Variant]) -> "Connection | None":
@@ -31,6 +34,13 @@ class Connection(NamedTuple):
         protocols = {op.protocol for op in ops if isinstance(op, comm.InitOp)}
         if len(protocols) > 1:
             raise error_at(host, "an op's channels have one protocol, and its kernels use two")
+        promises = dict.fromkeys(promise for each in needs.values() for promise in each.promises)
+        if promises and comm.Protocol.ROCE in protocols:
+            raise error_at(host, "a comm.promise is kept with a notify, which roce lacks")
+        word_bytes = max(each.word_bytes for each in needs.values())
+        last = max((max(each.word + 1, each.after or 0) for each in promises), default=-1)
+        if I64.size(last + 1) > word_bytes:
+            raise error_at(host, f"a comm.promise uses word {last}, which comm.words does not have")
         if signature.has_lists:
             raise error_at(host, "an op with lists cannot reach another rank")
         touched = {
@@ -42,9 +52,10 @@ class Connection(NamedTuple):
             tuple(sorted({peer for each in needs.values() for peer in each.peers})),
             next(iter(protocols), comm.Protocol.UBC_CTP),
             target_of(host).peer_channels,
-            max(each.word_bytes for each in needs.values()),
+            word_bytes,
             max(each.staging_bytes for each in needs.values()),
             tuple(p.name for p in signature.parameters if p.name in touched),
+            tuple(sorted(promises, key=lambda promise: promise.after is not None)),
         )
 
 

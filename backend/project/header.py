@@ -39,8 +39,9 @@ def print_header(interface: Interface) -> str:
     )
     if interface.connection is not None:
         out.comment(
-            "All ranks launch alike. The connected tensors must start where they did, and may be "
-            "smaller. After synchronising, bcast_ring_status says whether the outputs are sound."
+            "All ranks give the same shapes, types and attributes. The connected tensors must "
+            "start where they did, and may be smaller. After synchronising, bcast_ring_status "
+            "says whether the ranks agreed, and whether the outputs are sound."
         )
     interface.declare_launch(out, ";")
     out.lines("\n#ifdef __cplusplus\n}\n#endif\n\n#endif")

@@ -36,8 +36,9 @@ _LOCALS = (
 
 
 def print_host(
-    interface: Interface, variants: Sequence[Variant], entries: Mapping[FuncOp, Entry]
+    interface: Interface, variants: Sequence[Variant], entries: Mapping[FuncOp, Entry], kernels: str
 ) -> str:
+    """`kernels` is the text of the `.asc` file."""
     out, symbols = Writer(), Symbols(interface, entries)
     out.comment(f"In {interface.kernel_file}.")
     for entry in dict.fromkeys(entries.values()):
@@ -65,6 +66,9 @@ def print_host(
     # It takes longer to compile than all the rest of this file.
     if re.search(r"\b(std|bcast)::[a-z]\w*\(", body):
         top.line('#include "bcast/scalars.h"')
+    if interface.connection is not None:
+        top.gap()
+        ring.print_build(top, kernels, body)
     return f"{top.text()}\n{body}"
 
 
@@ -91,6 +95,8 @@ def _print_launch(
         if argument.first_use is not None
     }
     unused = {attr.name for attr in signature.attrs if not attr.choices} - used
+    if interface.connection is not None:
+        unused = set()  # The ranks compare them all.
     if signature.has_lists:
         lists.declare_member_launch(out, interface, unused)
     else:
@@ -98,17 +104,17 @@ def _print_launch(
     with out.block():
         connection = interface.connection
         if connection is not None:
-            out.line("BCAST_TRY(bcast::BeginLaunch(kNeeds, ring));")
+            ring.print_begin(out)
         _print_checks(out, interface)
         if connection is not None:
-            ring.print_places_check(out, interface, connection)
+            ring.print_checks(out, interface, connection)
         if signature.has_lists:
             with out.block("if (!queue)"):
                 out.line("return BCAST_OK;")
         _print_derived(out, interface, variants, used)
         out.gap()
         _print_dispatch(out, interface, variants, symbols)
-        out.line(f"return {'BCAST_OK' if connection is None else 'bcast::EndLaunch(ring)'};")
+        out.line(f"return {'BCAST_OK' if connection is None else 'launch.End()'};")
 
 
 def _print_dispatch(

@@ -1,5 +1,7 @@
 """Prints what an operator on a ring adds to its host code: its needs, and how it connects."""
 
+import hashlib
+
 from xdsl.ir import BlockArgument, Operation
 
 from bcast.backend.identifiers import string_literal
@@ -10,9 +12,7 @@ from bcast.backend.scalars import ScalarPrinter
 from bcast.backend.writer import Writer
 from bcast.dialects import comm
 
-LOCALS = ("ring", "shared", "kNeeds", "kPeers")
-
-HOST_OPS = comm.RingOp, comm.ChannelCountOp, comm.WordsOp, comm.FailureOp, comm.RemoteOp
+LOCALS = ("ring", "shared", "launch", "kNeeds", "kPeers", "kPromises", "kBuild")
 
 _QUERIES: dict[type[Operation], str] = {
     comm.RingOp: "bcast::ForKernel(ring)",
@@ -21,15 +21,30 @@ _QUERIES: dict[type[Operation], str] = {
     comm.FailureOp: "bcast::FailureOf(ring)",
 }
 
+HOST_OPS: tuple[type[Operation], ...] = *_QUERIES, comm.RemoteOp
+
+
+def print_build(out: Writer, *sources: str) -> None:
+    """Tells this operator from another of its name, whose signals and tensors may lie elsewhere."""
+    digest = hashlib.sha256("".join(sources).encode(errors="surrogateescape")).hexdigest()
+    out.comment("A hash of this operator's code, which all ranks must share.")
+    out.line(f"static constexpr uint64_t kBuild = 0x{digest[:16]};")
+
 
 def print_set_up(out: Writer, interface: Interface, connection: Connection) -> None:
     if connection.peers:
         peers = list(map(_peer, connection.peers))
         out.listing("static constexpr bcast::Peer kPeers[] = {", peers, "};")
+    if connection.promises:
+        with out.block("static constexpr bcast::Promise kPromises[] =", ";"):
+            for peer, word, after in connection.promises:
+                out.line(f"{{{_peer(peer)}, {word}{'' if after is None else f', {after}'}}},")
     protocol = connection.protocol.name.title().replace("_", "")
     with out.block("static constexpr bcast::Needs kNeeds =", ";"):
         out.line(f"{string_literal(interface.signature.name)},")
+        out.line("kBuild,")
         out.line("kPeers," if connection.peers else "{},")
+        out.line("kPromises," if connection.promises else "{},")
         out.line(f"bcast::Protocol::k{protocol},")
         out.line(f"{connection.most_channels},", "channels to each peer, at most")
         out.line(f"{connection.word_bytes},", "bytes of words")
@@ -47,10 +62,19 @@ def print_set_up(out: Writer, interface: Interface, connection: Connection) -> N
         )
 
 
-def print_places_check(out: Writer, interface: Interface, connection: Connection) -> None:
-    shared, inputs = _shared_table(out, interface, connection), interface.signature.inputs
-    tables = f"{shared}, {'inputs' if inputs else '{}'}, outputs"
-    out.line(f"BCAST_TRY(bcast::CheckPlaces(ring, {tables}));")
+def print_begin(out: Writer) -> None:
+    out.line("bcast::RingLaunch launch(ring, stream);")
+    out.line("BCAST_TRY(launch.Begin(kNeeds));")
+
+
+def print_checks(out: Writer, interface: Interface, connection: Connection) -> None:
+    """Those that follow the checks of any operator, and the digest for the peers' own."""
+    signature, shared = interface.signature, _shared_table(out, interface, connection)
+    tables = "inputs" if signature.inputs else "{}", "outputs"
+    out.line(f"BCAST_TRY(bcast::CheckPlaces(ring, {shared}, {', '.join(tables)}));")
+    out.call("launch.HashTensors", *tables)
+    for attr in signature.given_attrs:
+        out.call("launch.Hash", interface.names[attr.name] + ("_index" if attr.choices else ""))
 
 
 def spell(op: Operation, scalars: ScalarPrinter, interface: Interface) -> str:

@@ -15,13 +15,23 @@ from bcast.dialects.comm.ring import (
     PENDING,
     ChannelOp,
     CheckOp,
+    DigestOp,
     Failure,
     Fallible,
     LaunchNumberOp,
     RankOp,
     WorldSizeOp,
 )
-from bcast.dialects.comm.signals import AwaitOp, LoadWordOp, PeerStatusOp, StoreWordOp, SyncAllOp
+from bcast.dialects.comm.signals import (
+    AwaitOp,
+    LoadWordOp,
+    MatchOp,
+    PeerStatusOp,
+    Promise,
+    PromiseOp,
+    StoreWordOp,
+    SyncAllOp,
+)
 from bcast.dialects.comm.transfers import (
     SCRATCH_BYTES,
     Call,
@@ -59,6 +69,7 @@ __all__ = [
     "CheckOp",
     "CommitOp",
     "CompareSwapOp",
+    "DigestOp",
     "DrainOp",
     "Failure",
     "FailureOp",
@@ -68,10 +79,13 @@ __all__ = [
     "InitOp",
     "LaunchNumberOp",
     "LoadWordOp",
+    "MatchOp",
     "Needs",
     "Peer",
     "PeerStatusOp",
     "Post",
+    "Promise",
+    "PromiseOp",
     "Protocol",
     "RankOp",
     "ReadOp",
@@ -95,9 +109,9 @@ COMM = Dialect(
     "comm",
     [
         *(RingOp, ChannelCountOp, WordsOp, FailureOp, RemoteOp),
-        *(RankOp, WorldSizeOp, LaunchNumberOp, ChannelOp, CheckOp, StagedOp),
+        *(RankOp, WorldSizeOp, LaunchNumberOp, DigestOp, ChannelOp, CheckOp, StagedOp),
         *(InitOp, ReadOp, WriteOp, WriteNotifyOp, FetchAddOp, CompareSwapOp, CommitOp, DrainOp),
-        *(AwaitOp, PeerStatusOp, LoadWordOp, StoreWordOp, SyncAllOp),
+        *(AwaitOp, PeerStatusOp, MatchOp, PromiseOp, LoadWordOp, StoreWordOp, SyncAllOp),
     ],
     [RingType, HcommType, ChannelType, StatusType, RemoteType, StageType],
 )

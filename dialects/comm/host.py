@@ -20,6 +20,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from bcast.dialects import ub
 from bcast.dialects.comm.ring import ChannelOp, require_hcomm
+from bcast.dialects.comm.signals import Promise, PromiseOp
 from bcast.dialects.comm.types import PEER, NamesPeer, Peer, RemoteType, RingType, StageType
 from bcast.dialects.elements import element_of, element_type
 from bcast.dialects.ub.launch import function_of
@@ -143,6 +144,7 @@ class Needs(NamedTuple):
     word_bytes: int
     staging_bytes: int
     """For each core."""
+    promises: tuple[Promise, ...]
 
     @staticmethod
     def of(host: FuncOp) -> "Needs | None":
@@ -151,7 +153,8 @@ class Needs(NamedTuple):
         if not any(isinstance(op, _OnHost) for op in ops):
             return None
         kernels = [op.kernel for op in ops if isinstance(op, ub.LaunchOp)]
-        ops += (op for kernel in kernels for op in kernel.walk() if isinstance(op, ChannelOp))
+        in_kernels = (op for kernel in kernels for op in kernel.walk())
+        ops += (op for op in in_kernels if isinstance(op, ChannelOp | PromiseOp))
         touched = (op.tensor for op in ops if isinstance(op, RemoteOp))
         words = (op for op in ops if isinstance(op, WordsOp))
         return Needs(
@@ -159,6 +162,7 @@ class Needs(NamedTuple):
             tuple(sorted({each.index for each in touched if isinstance(each, BlockArgument)})),
             max((element_of(op.words.type).size(op.count.value.data) for op in words), default=0),
             max(map(staging_bytes, kernels), default=0),
+            tuple(dict.fromkeys(op.promise for op in ops if isinstance(op, PromiseOp))),
         )
 
     def neighbours(self, rank: int, world_size: int) -> list[int]:

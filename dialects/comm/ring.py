@@ -32,6 +32,9 @@ class Failure(IntEnum):
     DRAIN = auto()
     TIMEOUT = auto()
     PEER = auto()
+    MISMATCH = auto()
+    REFUSED = auto()
+    """The host refused a launch. No kernel of the operator sets this."""
 
 
 def require_hcomm(op: Operation) -> None:
@@ -70,6 +73,13 @@ class LaunchNumberOp(_RingQuery):
     """From 1. As a signal, it tells this launch from the one before."""
 
     name = "comm.launch_number"
+
+
+@irdl_op_definition
+class DigestOp(_RingQuery):
+    """The host's hash of this call: the op, its attributes, and each tensor's type and shape."""
+
+    name = "comm.digest"
 
 
 @irdl_op_definition

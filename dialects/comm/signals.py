@@ -1,14 +1,15 @@
 """Single words in GM, past the data cache, by which ranks tell each other how far they are."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
-from xdsl.dialects.builtin import IndexType, i32, i64
+from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, i32, i64
 from xdsl.ir import SSAValue
-from xdsl.irdl import eq, irdl_op_definition, operand_def, result_def
+from xdsl.irdl import eq, irdl_op_definition, operand_def, opt_prop_def, prop_def, result_def
+from xdsl.utils.exceptions import VerifyException
 
 from bcast.dialects.comm.ring import Failure, Fallible, ScalarWork
-from bcast.dialects.comm.types import RingType, StatusType
+from bcast.dialects.comm.types import PEER, NamesPeer, Peer, RingType, StatusType
 from bcast.dialects.ub.storage import GmType
 
 _WORDS = eq(GmType(i64)) | eq(GmType(i32))
@@ -59,6 +60,72 @@ class PeerStatusOp(Fallible):
 
 
 @irdl_op_definition
+class MatchOp(Fallible):
+    """Fails unless a word, to which a peer has copied its `comm.digest`, equals this rank's own.
+
+    %s = comm.match %signals[%i] with %digest
+    """
+
+    name = "comm.match"
+
+    FAILURE: ClassVar = Failure.MISMATCH
+
+    words = operand_def(GmType(i64))
+    offset = operand_def(IndexType())
+    digest = operand_def(IndexType())
+    status = result_def(StatusType())
+
+    assembly_format = "$words `[` $offset `]` `with` $digest attr-dict"
+
+    def __init__(self, words: SSAValue, offset: SSAValue, digest: SSAValue):
+        super().__init__(operands=[words, offset, digest], result_types=[StatusType()])
+
+    def reads(self) -> Sequence[SSAValue]:
+        return (self.words,)
+
+
+class Promise(NamedTuple):
+    peer: Peer
+    word: int
+    after: int | None
+
+
+@irdl_op_definition
+class PromiseOp(ScalarWork, NamesPeer):
+    """Declares that a peer waits in every launch for this kernel to signal one of its `comm.words`.
+
+        comm.promise 3 offset 1 after 0
+
+    If the host refuses a launch, it sends each such signal itself, with a failure in the word
+    behind it, so that no peer waits for a kernel that never comes. It first sends those that have
+    no `after`. Each of the others waits until that word on this rank has the launch's number.
+    """
+
+    name = "comm.promise"
+
+    word = prop_def(IntegerAttr[I64])
+    after = opt_prop_def(IntegerAttr[I64])
+
+    assembly_format = f"$word {PEER} (`after` $after^)? attr-dict"
+
+    def __init__(self, promise: Promise):
+        numbers = {"word": promise.word, "after": promise.after}
+        own = {key: IntegerAttr(n, i64) for key, n in numbers.items() if n is not None}
+        super().__init__(properties={**self.properties_for(promise.peer), **own})
+
+    @property
+    def promise(self) -> Promise:
+        after = None if self.after is None else self.after.value.data
+        return Promise(self.peer, self.word.value.data, after)
+
+    def verify_(self) -> None:
+        ScalarWork.verify_(self)
+        NamesPeer.verify_(self)
+        if min(self.promise.word, self.promise.after or 0) < 0:
+            raise VerifyException("words are numbered from 0")
+
+
+@irdl_op_definition
 class LoadWordOp(ScalarWork):
     """Reads one word of local GM, past the data cache."""
 
@@ -88,6 +155,9 @@ class StoreWordOp(ScalarWork):
     offset = operand_def(IndexType())
 
     assembly_format = "$value `to` $words `[` $offset `]` attr-dict `:` type($words)"
+
+    def __init__(self, value: SSAValue, words: SSAValue, offset: SSAValue):
+        super().__init__(operands=[value, words, offset])
 
     def writes(self) -> Sequence[SSAValue]:
         return (self.words,)

@@ -93,8 +93,9 @@ class Links:
             self._known[key] = op.channel
         return self._known[key]
 
-    def checked(self, build: IndexBuilder, call: comm.Fallible) -> None:
-        build.insert(comm.CheckOp(build.insert(call).results[-1], self.ring))
+    def checked(self, build: IndexBuilder, call: comm.Fallible) -> SSAValue:
+        """Whether `call` succeeded."""
+        return build.insert(comm.CheckOp(build.insert(call).results[-1], self.ring)).ok
 
     def tile(self, of: OnChipType, name: str, kept: SSAValue | None = None) -> SSAValue:
         """With a buffer of its own, declared beside the others."""

@@ -88,7 +88,9 @@ def _compile_together(
     compiler: Sequence[str], level: str, names: Iterable[str], sources: Mapping[str, str]
 ) -> _Step:
     """As one unit, which reads the standard headers once."""
-    unit = "".join(f'#include "{name}"\n' for name in sorted(names) if name.endswith(".cpp"))
+    unit = "".join(
+        f'#include "{name}"\n' for name in sorted(names) if name.endswith(_UNIT_SUFFIXES)
+    )
     return _Step(compiler, [level], ["-c", "all.cpp"], {**sources, "all.cpp": unit})
 
 

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from xdsl.dialects.func import FuncOp
 
 from bcast.dialects.records import target_of
@@ -14,7 +13,7 @@ from bcast.sim import trace
 from bcast.sim.cpp.build import build
 from bcast.sim.cpp.records import Recording, read_faults
 from bcast.sim.cpp.sample import Ending, SampleCall, run_sample
-from bcast.sim.execution import Execution
+from bcast.sim.execution import Execution, stack_ranks
 from bcast.sim.trace import UB, Access, Channel, CoreId, Finding, Trace, on_rank
 from bcast.sim.world import World
 
@@ -36,7 +35,7 @@ def run_cpp_ring(
     if world.injected is not None:
         settings |= {"FAIL_RANK": world.injected.rank, "FAIL_TRANSFER": world.injected.call + 1}
     # A second launch in place would start from the first one's results.
-    launches = 1 if calls[0].is_in_place else world.launches
+    launches = 1 if any(call.is_in_place for call in calls) else world.launches
     options = ["--world-size", str(world.size), "--launches", str(launches), "--root-info", "root"]
     by_suffix = {f".{rank}": call for rank, call in enumerate(calls)}
     ending = run_sample(build(sources), by_suffix, settings, options)
@@ -47,22 +46,22 @@ def run_cpp_ring(
     ]
 
     recording, ranks = _RingRecording(ending.records, calls), range(world.size)
-    sizes = {on_rank(name, rank): size for rank in ranks for name, size in calls[0].sizes.items()}
+    sizes = {on_rank(name, rank): n for rank in ranks for name, n in calls[rank].sizes.items()}
     recorded = Trace(
         target_of(host),
         [*recording.cores.values()],
         recording.regions(host),
         sizes | recording.allocations,
-        [on_rank(name, rank) for rank in ranks for name in calls[0].written],
+        [on_rank(name, rank) for rank in ranks for name in calls[rank].written],
         [*recording.cores],
-        {on_rank(name, rank): rank for rank in ranks for name in calls[0].sizes},
+        {on_rank(name, rank): rank for rank in ranks for name in calls[rank].sizes},
         recording.landings,
     )
     findings = read_faults(ending.records)
     if world.injected is None:
         findings += recording.timeouts
-    stacked = {name: np.stack([each[name] for each in outputs]) for name in outputs[0]}
-    return Execution(stacked, recorded, findings, failures, [recording.calls[r] for r in ranks])
+    hcomm_calls = [recording.calls[rank] for rank in ranks]
+    return Execution(stack_ranks(outputs), recorded, findings, failures, hcomm_calls)
 
 
 def _failures(ending: Ending, size: int) -> list[int]:

@@ -68,7 +68,7 @@ MISTAKES = {
     "a peer's memory taken for the own": (
         r"(?<=failure_gm\.SetGlobalBuffer\()\w+",
         "signals_on_next_ptr",
-        "bad pointer: .* uses memory of rank 1 as if it were its own",
+        r"bad pointer: .* uses memory of rank \d as if it were its own",
     ),
 }
 

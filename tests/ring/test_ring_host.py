@@ -109,17 +109,17 @@ def test_launching_again_and_connecting_again():
     assert faults == ""
 
 
-def test_the_peers_of_a_refused_launch_time_out():
+def test_the_peers_of_a_refused_launch_are_told():
     lines, faults = story("refused")
-    late = "status: BCAST_TIMEOUT on rank {}, a peer's signal did not come in time (failure 8)"
+    told = "status: BCAST_PEER_FAILED on rank {}, a peer reported a failure (failure 9)"
     assert sorted(line for line in lines if not line.endswith("700 right")) == [
         "0 launch: BCAST_OK",
-        "0 " + late.format(0),
+        "0 " + told.format(0),
         "1 again: BCAST_BAD_RING an earlier launch was refused, so the ranks may be out of step: "
         "connect again",
         "1 launch: BCAST_BAD_RING 'passed' does not start where it did when the ring was connected",
         "2 launch: BCAST_OK",
-        "2 " + late.format(2),
+        "2 " + told.format(2),
     ]
     assert faults == ""
 

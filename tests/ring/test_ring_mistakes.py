@@ -83,7 +83,9 @@ def test_a_signal_after_one_drain_with_no_sync_all(name):
 
 @pytest.mark.parametrize("name", [READER, WRITER])
 def test_no_wait_for_the_peer(name):
-    assert has(edited(name, leave_out, comm.AwaitOp), "too early:", "maybe before launch 1")
+    assert has(edited(name, leave_out, comm.AwaitOp), "failure:", "called with other shapes")
+    found = edited(name, leave_out, comm.AwaitOp | comm.MatchOp)
+    assert has(found, "too early:", "maybe before launch 1")
 
 
 def test_a_signal_that_the_last_launch_left():

@@ -64,7 +64,8 @@ enum {
     BCAST_BAD_RING = 9,
     BCAST_TRANSFER_FAILED = 10,
     BCAST_TIMEOUT = 11,
-    BCAST_PEER_FAILED = 12
+    BCAST_PEER_FAILED = 12,
+    BCAST_RANKS_DIFFER = 13
 };
 
 /* Such as "BCAST_OVERLAP". Neither this nor the next two ever returns null. */

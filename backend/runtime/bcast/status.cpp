@@ -26,7 +26,8 @@ StatusText TextOf(bcast_status status)
         case BCAST_BAD_RING: return {"BCAST_BAD_RING", "the ring or its workspace does not fit this call"};
         case BCAST_TRANSFER_FAILED: return {"BCAST_TRANSFER_FAILED", "a kernel's transfer to or from a peer failed"};
         case BCAST_TIMEOUT: return {"BCAST_TIMEOUT", "a kernel gave up waiting for a peer"};
-        case BCAST_PEER_FAILED: return {"BCAST_PEER_FAILED", "a peer's kernel failed, so this rank's outputs may be wrong"};
+        case BCAST_PEER_FAILED: return {"BCAST_PEER_FAILED", "a peer failed, so this rank's outputs may be wrong"};
+        case BCAST_RANKS_DIFFER: return {"BCAST_RANKS_DIFFER", "a peer launched with other shapes, types or attributes"};
         default: return {"unknown", "no operator returns this status"};
     }
 }

@@ -15,7 +15,7 @@ from bcast.sim.engine.host import bad_launch
 from bcast.sim.engine.ring.core import RingCore, Seat
 from bcast.sim.engine.ring.links import Links
 from bcast.sim.engine.ring.rank import Rank
-from bcast.sim.execution import Execution
+from bcast.sim.execution import Execution, stack_ranks
 from bcast.sim.tasks import Task, take_turns
 from bcast.sim.trace import Trace, buffer_regions
 from bcast.sim.world import World
@@ -33,25 +33,22 @@ def run_sim_ring(
     needs, signature, target = comm.Needs.of(host), Signature.of(host), target_of(host)
     assert needs is not None
     ranks = [Rank(n, Call.of(signature, each), needs) for n, each in enumerate(arguments)]
-    launches = [rank.host_launch(host, ranks, cores) for rank in ranks]
-    if faults := bad_launch(first := launches[0], cores):
-        return Execution({}, Trace(target, [], [], {}, []), faults)
-    assert first is not None
-    if ub.core_kind(kernel := first.op.kernel) is not ub.CoreKind.VECTOR:
-        raise error_at(kernel, "only a kernel for vector cores can run on a ring")
-
-    links = Links(world, target.peer_channels)
-    core = RingCore(kernel, links, ranks, first.cores)
-    seats = [
-        Seat(rank, block, launch.arguments)
-        for rank, launch in zip(ranks, launches, strict=True)
-        if launch is not None
-        for block in range(launch.cores)
-    ]
+    links, seats = Links(world, target.peer_channels), list[Seat]()
+    # Ranks that are called differently may launch different kernels, on different numbers of cores.
+    players: dict[FuncOp, RingCore] = {}
+    for rank in ranks:
+        if faults := bad_launch(launch := rank.host_launch(host, ranks, cores), cores):
+            return Execution({}, Trace(target, [], [], {}, []), faults)
+        assert launch is not None
+        if ub.core_kind(kernel := launch.op.kernel) is not ub.CoreKind.VECTOR:
+            raise error_at(kernel, "only a kernel for vector cores can run on a ring")
+        if kernel not in players:
+            players[kernel] = RingCore(kernel, links, ranks)
+        seats += (Seat(rank, block, launch) for block in range(launch.cores))
     ticks = iter(tracked(seats, "simulating", progress))
 
     def play(seat: Seat) -> Task:
-        yield from core.play(seat)
+        yield from players[seat.launch.op.kernel].play(seat)
         next(ticks)
 
     with np.errstate(all="ignore"):
@@ -60,17 +57,18 @@ def run_sim_ring(
     trace = Trace(
         target,
         [seat.events for seat in seats],
-        buffer_regions(kernel),
+        buffer_regions(next(iter(players))),
         {tensor.name: tensor.data.size for rank in ranks for tensor in rank.allocations},
         [name for rank in ranks for name in rank.written],
         [seat.id for seat in seats],
         {tensor.name: rank.number for rank in ranks for tensor in rank.tensors},
         links.landings,
     )
+    findings = [finding for core in players.values() for finding in core.device.findings]
     return Execution(
-        {p.name: np.stack([rank.outputs[p.name] for rank in ranks]) for p in signature.outputs},
+        stack_ranks([rank.outputs for rank in ranks]),
         trace,
-        [*core.device.findings, *(seat.if_stuck for seat in seats if seat.if_stuck)],
+        [*findings, *(seat.if_stuck for seat in seats if seat.if_stuck)],
         [rank.failure.value for rank in ranks],
         links.calls,
     )

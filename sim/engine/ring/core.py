@@ -1,4 +1,4 @@
-"""Runs a kernel's `comm` ops. One interpreter plays every core of every rank, in turn."""
+"""Runs a kernel's `comm` ops. One interpreter plays all the cores that run it, in turn."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +17,7 @@ from bcast.dialects.names import describe
 from bcast.sim import trace
 from bcast.sim.conversions import dtype_of
 from bcast.sim.engine.core import Core
+from bcast.sim.engine.host import Launch
 from bcast.sim.engine.interpreter import Action
 from bcast.sim.engine.lockstep import Lockstep
 from bcast.sim.engine.resumable import Resumable
@@ -29,7 +30,7 @@ from bcast.targets.model import Pipe
 
 _MOST_SPINS = 5000
 
-_OnWord = comm.AwaitOp | comm.PeerStatusOp | comm.LoadWordOp | comm.StoreWordOp
+_OnWord = comm.AwaitOp | comm.PeerStatusOp | comm.MatchOp | comm.LoadWordOp | comm.StoreWordOp
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Seat:
 
     rank: Rank
     block: int
-    arguments: Sequence[Any]
+    launch: Launch
     events: list[Event] = field(default_factory=list)
     syncs: int = 0
     if_stuck: Finding | None = None
@@ -54,8 +55,8 @@ class RingCore(Core):
 
     _seat: Seat
 
-    def __init__(self, kernel: FuncOp, links: Links, ranks: Sequence[Rank], cores: int):
-        self._kernel, self._links, self._cores = kernel, links, cores
+    def __init__(self, kernel: FuncOp, links: Links, ranks: Sequence[Rank]):
+        self._kernel, self._links = kernel, links
         super().__init__(kernel, [None] * len(kernel.args))
         self._hcomm = Hcomm(self.device, self.values, links, ranks)
 
@@ -71,7 +72,7 @@ class RingCore(Core):
     def _launch(self, seat: Seat) -> Task:
         ub = Lockstep(self.device.target.physical_ub_bytes, most_cores=1)
         ub.start([seat.block])
-        own: dict[Any, Any] = dict(zip(self._kernel.args, seat.arguments, strict=True))
+        own: dict[Any, Any] = dict(zip(self._kernel.args, seat.launch.arguments, strict=True))
         body, seat.syncs = self._body(), 0
         while True:
             self._seat = seat
@@ -86,7 +87,7 @@ class RingCore(Core):
 
     def _meet(self, seat: Seat, place: Hashable) -> Task:
         seat.rank.arrivals[place] += 1
-        yield lambda: seat.rank.arrivals[place] == self._cores
+        yield lambda: seat.rank.arrivals[place] == seat.launch.cores
 
     def is_wait(self, op: Operation) -> bool:
         return isinstance(op, comm.AwaitOp | comm.SyncAllOp | scf.WhileOp)
@@ -109,6 +110,8 @@ class RingCore(Core):
                 return self.computing(op, lambda _: self._links.world.size)
             case comm.LaunchNumberOp():
                 return self.computing(op, lambda ring: ring.launch_number)
+            case comm.DigestOp():
+                return self.computing(op, lambda ring: ring.digest)
             case comm.ChannelOp():
                 peer, size = op.peer, self._links.world.size
                 return self.computing(
@@ -126,6 +129,8 @@ class RingCore(Core):
                 return self._fallible(op, lambda: self._hcomm.drain(op))
             case comm.PeerStatusOp():
                 return self._fallible(op, lambda: self._load(op) == 0)
+            case comm.MatchOp():
+                return self._fallible(op, lambda: self._load(op) == self.values[op.digest])
             case comm.CheckOp():
                 failure = op.call.FAILURE
                 return self.computing(op, lambda is_ok, ring: self._check(is_ok, ring, failure))
@@ -133,7 +138,7 @@ class RingCore(Core):
                 return self.computing(op, lambda *_: self._load(op))
             case comm.StoreWordOp():
                 return lambda: self._store(op)
-            case scf.ConditionOp():
+            case scf.ConditionOp() | comm.PromiseOp():
                 return None
         return super().prepare(op)
 

@@ -1,8 +1,9 @@
 """One rank's GM, and what its host gives a kernel."""
 
+import hashlib
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -79,6 +80,16 @@ class Rank:
 
     def _workspace(self, name: str, size: int) -> Tensor:
         return Tensor(on_rank(name, self.number), np.zeros(size, np.uint8))
+
+    @cached_property
+    def digest(self) -> int:
+        """The ranks of a run share the op and its types. Only equality matters to a kernel."""
+        signature, values = self._call.signature, self._call.values
+        shapes = [None if p.is_absent else np.shape(values[p.name]) for p in signature.given_inputs]
+        attrs = [values[p.name] for p in signature.given_attrs]
+        return int.from_bytes(
+            hashlib.sha256(repr((shapes, attrs)).encode()).digest()[:8], signed=True
+        )
 
     def _give(self, ranks: Sequence["Rank"], op: Operation) -> Any:
         match op:

@@ -19,7 +19,8 @@ typedef struct bcast_ring bcast_ring;
 bcast_status bcast_ring_set_timeout(bcast_ring* ring, uint32_t milliseconds);
 
 /* Whether all launches so far succeeded on this rank. Synchronise their stream first.
- * A failure is final: close the ring on every rank, and connect again. */
+ * A failure is final, and reaches the peers with their next launch.
+ * Close the ring on every rank, and connect again. */
 bcast_status bcast_ring_status(const bcast_ring* ring);
 
 /* Frees the ring, even if it fails. Synchronise first. HCCL cannot take a registration back, so the

@@ -32,8 +32,9 @@ bool Reaches(const Needs& needs, int64_t from, int64_t to, int64_t worldSize)
 // A communicator takes each tag once, so a rising serial number follows this. Ranks need not agree on it.
 std::string TagStem(const Needs& needs, size_t region)
 {
-    constexpr size_t longestName = 200;
-    return "bcast/" + std::string(needs.op).substr(0, longestName) + "/" + std::to_string(region) + "/";
+    constexpr size_t longestName = 180;
+    return "bcast/" + std::string(needs.op).substr(0, longestName) + "/" + std::to_string(needs.build) + "/" +
+           std::to_string(region) + "/";
 }
 
 bcast_status Register(HcclComm comm, const Needs& needs, const std::vector<Region>& regions,
@@ -120,7 +121,8 @@ bcast_status Locate(HcclComm comm, const Needs& needs, const std::vector<Region>
         const size_t number = there->starts.size();
         const CommMem* theirs = region.bytes == 0 ? nullptr : Newest(TagStem(needs, number), memories, tags, count);
         if (region.bytes != 0 && theirs == nullptr) {
-            return Fail(BCAST_BAD_RING, "rank %u has not connected '%s' for %s", peer, region.name, needs.op);
+            return Fail(BCAST_BAD_RING, "rank %u has not connected '%s' for this build of %s", peer, region.name,
+                        needs.op);
         }
         // Region 0 is the workspace, whose size follows a card's own cores.
         if (theirs != nullptr && number != 0 && theirs->size != region.bytes) {

@@ -23,9 +23,18 @@ struct Peer {
 
 enum class Protocol { kUbcCtp, kRoce };
 
+// A signal that a peer waits for in every launch. The word behind it takes the sender's failure.
+struct Promise {
+    Peer peer;
+    int64_t word;
+    int64_t after = -1;  // the word on this rank that must be signalled first, if any
+};
+
 struct Needs {
     const char* op;
+    uint64_t build;  // a hash of its code
     Span<Peer> peers;
+    Span<Promise> promises;
     Protocol protocol;
     uint32_t mostChannels;  // to each peer
     size_t wordBytes;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "channels.h"
+#include "withdraw.h"
 
 struct bcast_ring {
     ~bcast_ring() { static_cast<void>(FreeTable()); }
@@ -28,6 +29,7 @@ namespace {
 
 constexpr size_t kCacheLineBytes = 512;
 constexpr int64_t kCyclesPerMillisecond = 1000000;  // of GetSystemCycle
+constexpr int64_t kRefused = 11;                     // the last of the kernels' bcast::Failure
 
 // The workspace has the words, the failure word, and then each core's staging.
 size_t StagingStart(const Needs& needs)
@@ -111,6 +113,22 @@ void* OnPeer(const bcast_ring& ring, Peer peer, size_t region, void* here)
     return offset < ring.regions[region].bytes ? there->second.starts[region] + offset : nullptr;
 }
 
+// Keeps the promises of a launch that is refused. The caller gets the status of that refusal, so these
+// launches are not checked. If they are refused too, the peers' waits end when their time is up.
+void Withdraw(const bcast_ring& ring, aclrtStream stream)
+{
+    const Ring& own = ring.forKernel;
+    for (const Promise& promise : ring.needs->promises) {
+        const auto there = ring.around.neighbours.find(promise.peer.SeenFrom(own.rank, own.worldSize));
+        if (there != ring.around.neighbours.end()) {
+            const uint64_t signal = AddressOf(there->second.starts[0]) + promise.word * sizeof(int64_t);
+            const uint64_t awaited = promise.after < 0 ? 0 : AddressOf(WordsOf(&ring)) + promise.after * sizeof(int64_t);
+            EnqueueWithdrawal(stream, {there->second.channels[0], signal, own.failure, kRefused, awaited,
+                                       own.launchNumber, own.timeoutCycles});
+        }
+    }
+}
+
 bcast_status NoRing() { return Fail(BCAST_NULL_POINTER, "the ring is null"); }
 
 // `failure` is a kernel's bcast::Failure.
@@ -129,7 +147,10 @@ bcast_status StatusOf(int64_t failure, uint32_t rank)
         {BCAST_TRANSFER_FAILED, "Drain failed"},
         {BCAST_TIMEOUT, "a peer's signal did not come in time"},
         {BCAST_PEER_FAILED, "a peer reported a failure"},
+        {BCAST_RANKS_DIFFER, "a peer launched with other shapes, types, attributes or optional inputs"},
+        {BCAST_BAD_RING, "a launch was refused"},
     };
+    static_assert(std::size(meanings) == kRefused);
     if (failure < 0 || failure > static_cast<int64_t>(std::size(meanings))) {
         return Fail(BCAST_BAD_RING, "on rank %u, something has overwritten the workspace", rank);
     }
@@ -179,27 +200,65 @@ bcast_status Connect(const Needs& needs, void* comm, Span<Shared> shared, void* 
     return BCAST_OK;
 }
 
-bcast_status BeginLaunch(const Needs& needs, bcast_ring* ring)
+bcast_status RingLaunch::Begin(const Needs& needs)
 {
-    if (ring == nullptr) {
+    if (ring_ == nullptr) {
         return NoRing();
     }
-    if (ring->needs != &needs) {
-        return Fail(BCAST_BAD_RING, "the ring was connected for %s, not for %s", ring->needs->op, needs.op);
+    if (ring_->needs != &needs) {
+        return Fail(BCAST_BAD_RING, "the ring was connected for %s, not for %s", ring_->needs->op, needs.op);
     }
-    if (ring->isOutOfStep) {
+    if (ring_->isOutOfStep) {
         return Fail(BCAST_BAD_RING, "an earlier launch was refused, so the ranks may be out of step: connect again");
     }
-    ring->isOutOfStep = ring->around.worldSize > 1;
-    ring->forKernel.launchNumber = ring->launches + 1;
+    isUnderWay_ = true;
+    ring_->forKernel.launchNumber = ring_->launches + 1;
+    ring_->forKernel.digest = static_cast<int64_t>(needs.build);
     return BCAST_OK;
 }
 
-bcast_status EndLaunch(bcast_ring* ring)
+bcast_status RingLaunch::End()
 {
-    ring->isOutOfStep = false;
-    ++ring->launches;
+    isUnderWay_ = false;
+    ++ring_->launches;
     return BCAST_OK;
+}
+
+RingLaunch::~RingLaunch()
+{
+    if (isUnderWay_ && ring_->around.worldSize > 1) {
+        ring_->isOutOfStep = true;
+        Withdraw(*ring_, stream_);
+    }
+}
+
+void RingLaunch::HashTensors(Span<Input> inputs, Span<Output> outputs)
+{
+    for (const Input& input : inputs) {
+        HashTensor(input.given);
+    }
+    for (const Output& output : outputs) {
+        HashTensor(output.given);
+    }
+}
+
+void RingLaunch::HashTensor(const bcast_tensor* tensor)
+{
+    // No type is 0. A view is null too, and follows from its source and the attributes.
+    Hash(tensor == nullptr ? 0 : tensor->dtype);
+    if (tensor != nullptr) {
+        Hash(tensor->shape.rank);
+        HashBytes(tensor->shape.extents, tensor->shape.rank * sizeof(int64_t));
+    }
+}
+
+void RingLaunch::HashBytes(const void* bytes, size_t count)
+{
+    constexpr uint64_t prime = 0x100000001b3;  // of FNV-1a
+    int64_t& digest = ring_->forKernel.digest;
+    for (size_t i = 0; i < count; ++i) {
+        digest = static_cast<int64_t>(static_cast<uint64_t>(digest ^ static_cast<const unsigned char*>(bytes)[i]) * prime);
+    }
 }
 
 bcast_status CheckPlaces(const bcast_ring* ring, Span<Shared> shared, Span<Input> inputs, Span<Output> outputs)
@@ -254,7 +313,7 @@ bcast_status bcast_ring_status(const bcast_ring* ring)
     const aclError code =
         aclrtMemcpy(&failure, sizeof failure, bcast::FailureOf(ring), sizeof failure, ACL_MEMCPY_DEVICE_TO_HOST);
     BCAST_TRY(bcast::CheckAcl("aclrtMemcpy", code));
-    return bcast::StatusOf(failure, ring->around.rank);
+    return bcast::StatusOf(failure == 0 && ring->isOutOfStep ? bcast::kRefused : failure, ring->around.rank);
 }
 
 bcast_status bcast_ring_close(bcast_ring* ring)

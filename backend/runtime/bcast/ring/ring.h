@@ -11,6 +11,7 @@ namespace bcast {
 struct Ring {
     int64_t rank, worldSize, launchNumber, channelCount;
     int64_t timeoutCycles;
+    int64_t digest;     // equal on two ranks that launch alike
     uint64_t channels;  // in GM: a handle for each rank and each number
     uint64_t failure;   // in GM: the first Failure, or 0
     uint64_t staging;   // in GM: a part for each core
@@ -27,9 +28,33 @@ bcast_status WorkspaceSize(const Needs& needs, size_t* bytes);
 bcast_status Connect(const Needs& needs, void* comm, Span<Shared> shared, void* workspace, size_t workspaceBytes,
                      bcast_ring** ring);
 
-// Unless EndLaunch follows, the ring refuses all later launches: they would meet the peers' earlier ones.
-bcast_status BeginLaunch(const Needs& needs, bcast_ring* ring);
-bcast_status EndLaunch(bcast_ring* ring);
+// One call of <op>_launch. If it begins and does not end, the launch was refused. The peers are then
+// told so, and the ring refuses all later launches, which would meet the peers' earlier ones.
+class RingLaunch {
+public:
+    RingLaunch(bcast_ring* ring, aclrtStream stream) : ring_(ring), stream_(stream) {}
+    RingLaunch(const RingLaunch&) = delete;
+    ~RingLaunch();
+
+    bcast_status Begin(const Needs& needs);
+    bcast_status End();
+
+    // These add to the ring's digest. The tensors must have passed CheckTensors.
+    void HashTensors(Span<Input> inputs, Span<Output> outputs);
+    template <typename Number>
+    void Hash(Number number)
+    {
+        HashBytes(&number, sizeof number);
+    }
+
+private:
+    void HashBytes(const void* bytes, size_t count);
+    void HashTensor(const bcast_tensor* tensor);
+
+    bcast_ring* const ring_;
+    const aclrtStream stream_;
+    bool isUnderWay_ = false;
+};
 
 // For tensors that CheckTensors has passed: they lie where peers look for them, and clear of the workspace.
 bcast_status CheckPlaces(const bcast_ring* ring, Span<Shared> shared, Span<Input> inputs, Span<Output> outputs);

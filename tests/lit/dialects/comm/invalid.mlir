@@ -206,3 +206,11 @@ builtin.module attributes {bcast.target = {name = "ascend910b"}} {
     func.return
   }
 }
+
+// -----
+
+func.func @f() {
+  // expected-error @+1 {{words are numbered from 0}}
+  comm.promise 3 offset 1 after -1
+  func.return
+}

@@ -54,6 +54,14 @@ func.func @f(%ring: !comm.ring, %x: !ub.gm<f32>, %there: !comm.remote<f32>, %wor
   // CPP: ReadGmByPassDCache(words_gm.GetPhyAddr(0)) != 0
   %s8 = comm.peer_status %words[%c0]
   %ok8 = comm.check %s8 in %ring
+  // CHECK: comm.promise 0 rank 2 after 4
+  comm.promise 0 rank 2 after 4
+  // CHECK: comm.digest %ring
+  %digest = comm.digest %ring
+  // CHECK: comm.match %words[%c8] with %digest
+  // CPP: ReadGmByPassDCache(words_gm.GetPhyAddr(8)) != ring.digest
+  %s9 = comm.match %words[%c8] with %digest
+  %ok9 = comm.check %s9 in %ring
   // CHECK: comm.sync_all
   // CPP: SyncAll<true>();
   comm.sync_all
