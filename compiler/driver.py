@@ -22,7 +22,7 @@ from bcast.compiler.loading import fix_shapes, isolate_operator, load_module
 from bcast.compiler.pipeline import Pipeline, run_steps, steps_of
 from bcast.compiler.presets import DEFAULT_PRESET
 from bcast.dialects.attribute_values import attribute_values
-from bcast.dialects.migrations import migrate
+from bcast.dialects.migrations import migrate_and_verify
 from bcast.dialects.records import FLUSH_SUBNORMALS
 from bcast.dialects.registry import full_context
 from bcast.dialects.shapes import is_ranked, is_static
@@ -67,8 +67,7 @@ def compile(
         if text is None:
             assert isinstance(source, ModuleOp)
             module = source.clone()
-            migrate(module)
-            verify(module)
+            migrate_and_verify(module)
         else:
             module = load_module(ctx, text, op, dtypes)
         entry = isolate_operator(module, op)

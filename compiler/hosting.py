@@ -18,7 +18,7 @@ from bcast.compiler.loading import needed_by, operators
 from bcast.dialects import ub
 from bcast.dialects.foreign.calls import callee, erase_unused, is_private
 from bcast.dialects.locations import error_at
-from bcast.dialects.migrations import migrate
+from bcast.dialects.migrations import migrate_and_verify
 from bcast.dialects.records import VARIANT_OF, chip_of
 from bcast.dialects.symbols import (
     function_names,
@@ -160,7 +160,7 @@ def _copy(unit: _Unit, settings: Mapping[ModuleOp, ModuleOp]) -> ModuleOp:
     ordered = sorted(copies, key=module.body.block.get_operation_index)
     alone = ModuleOp([copies[func] for func in ordered], dict(settings[around].attributes))
     alone.location = module.location
-    migrate(alone)
+    migrate_and_verify(alone)
     return alone
 
 

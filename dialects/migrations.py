@@ -1,22 +1,31 @@
-"""Rewrites what stored IR of format version 1 may hold, and no verifier or pass takes."""
+"""Brings stored IR of format version 1 up to date as it is loaded."""
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import ModuleOp, VectorType
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from bcast.dialects import pipe
 from bcast.dialects.bcast import FusedOp, PrimitiveOp, YieldOp, is_scalar
 from bcast.dialects.elements import F32, I32, Element, constant_attr, find_element
 from bcast.dialects.records import Peak, Plan, target_of
+from bcast.dialects.ub.ordering import insert_memory_barriers
+from bcast.dialects.verification import verify
 
 _ROUNDINGS = ("bcast.floor", "bcast.ceil", "bcast.trunc", "bcast.round")
 
 
-def migrate(module: ModuleOp) -> None:
-    """It runs before verification, and so leaves alone whatever is malformed."""
+def migrate_and_verify(module: ModuleOp) -> None:
+    # The verifier would refuse these, so they go first, and whatever is malformed is left to it.
     for op in list(module.walk()):
         if isinstance(op, PrimitiveOp) and op.name in _ROUNDINGS and _stands_for_truncate(op):
             _restore_sign_of_zero(op)
+    verify(module)
+    for func in (op for op in module.walk() if isinstance(op, FuncOp)):
+        # Such a kernel is past `pipe-insert-sync`, which adds the barriers.
+        if any(isinstance(op, pipe.ForOp) and op.progress is not None for op in func.walk()):
+            insert_memory_barriers(func)
 
 
 def _stands_for_truncate(op: PrimitiveOp) -> bool:

@@ -15,8 +15,7 @@ from bcast.dialects.foreign.refusals import refusal
 from bcast.dialects.foreign.syntax import ForeignOp
 from bcast.dialects.foreign.verbatim import Verbatim
 from bcast.dialects.locations import location_attr
-from bcast.dialects.migrations import migrate
-from bcast.dialects.verification import verify
+from bcast.dialects.migrations import migrate_and_verify
 from bcast.frontend.mlir_fixes import fix_for
 from bcast.frontend.mlir_text import check_text
 from bcast.support.errors import InputError
@@ -100,6 +99,5 @@ def parse_mlir(ctx: Context, source: Source, verbatim: Verbatim | None = None) -
         raise source.error(0, str(error) or _unexplained(error)) from None
     except RecursionError:
         raise source.error(0, "the IR is nested too deeply") from None
-    migrate(module)
-    verify(module)
+    migrate_and_verify(module)
     return module

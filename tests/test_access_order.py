@@ -4,11 +4,11 @@ import random
 import re
 
 import pytest
-from edited_ir import assert_located
 from invoke import bcast, bcast_opt
 from samples import EXAMPLES, formula
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from bcast.backend.ascendc import print_ascendc
 from bcast.compiler import BcastError, CheckError, compile
 from bcast.dialects import ub
 from bcast.passes.index_builder import IndexBuilder
@@ -64,7 +64,7 @@ def test_saved_ir_that_lacks_a_barrier_gets_one(tmp_path):
     (path := tmp_path / "saved.mlir").write_text(stored_over_an_unrelated_input())
     assert compile(path).ascendc.count(BARRIER) == 1
     assert bcast("run", path).status == 0
-    assert_located(bcast_opt(path, "-t", "ascendc"), "may overtake a load from the same buffer")
+    assert bcast_opt(path, "-t", "ascendc").text.count(BARRIER) == 1
 
 
 def test_sim_finds_a_store_over_an_unrelated_input():
@@ -72,6 +72,8 @@ def test_sim_finds_a_store_over_an_unrelated_input():
     (barrier,) = find(kernel, ub.MemoryBarrierOp)
     Rewriter.erase_op(barrier)
     assert "the store of yb may overtake the load of b" in races(kernel)
+    with pytest.raises(BcastError, match="may overtake a load from the same buffer"):
+        print_ascendc(kernel.module)
 
 
 @pytest.mark.parametrize("later", ["load", "store"])

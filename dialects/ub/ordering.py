@@ -6,7 +6,8 @@ if the stored register is computed from the loaded one, or if a `ub.memory_barri
 
 from collections.abc import Iterator
 
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from bcast.dialects.ub.registers import (
     LoadOp,
@@ -33,6 +34,14 @@ def stores_needing_a_barrier(function: VectorFunctionOp) -> Iterator[StoreOp]:
         ):
             yield op
             loaded.clear()
+
+
+def insert_memory_barriers(holder: Operation) -> None:
+    for function in (op for op in holder.walk() if isinstance(op, VectorFunctionOp)):
+        for store in list(stores_needing_a_barrier(function)):
+            barrier = MemoryBarrierOp()
+            barrier.location = store.location
+            Rewriter.insert_op(barrier, InsertPoint.before(store))
 
 
 def accesses_after_a_store(function: VectorFunctionOp) -> Iterator[RegisterAccess]:

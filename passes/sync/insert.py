@@ -17,7 +17,7 @@ from bcast.dialects.interfaces import PipeWork, work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import describe
 from bcast.dialects.records import target_of
-from bcast.dialects.ub.ordering import stores_needing_a_barrier
+from bcast.dialects.ub.ordering import insert_memory_barriers
 from bcast.passes.base import KernelPass
 from bcast.passes.loops.nests import pipelined_loops, root_of
 from bcast.passes.loops.work import conflicts_in, form_tasks, reuse_distance, storage_value, work_of
@@ -30,7 +30,7 @@ class InsertSync(KernelPass):
     name = "pipe-insert-sync"
 
     def run(self, kernel: FuncOp) -> None:
-        _insert_memory_barriers(kernel)
+        insert_memory_barriers(kernel)
         loops = pipelined_loops(kernel)
         if loops and all(loop.progress is not None for loop in loops):
             return
@@ -39,14 +39,6 @@ class InsertSync(KernelPass):
                 _insert_events(loop)
         _check_cores_meet_in_loops(kernel)
         _part_with_barriers(kernel.body.block, loops)
-
-
-def _insert_memory_barriers(kernel: FuncOp) -> None:
-    for function in (op for op in work_in(kernel) if isinstance(op, ub.VectorFunctionOp)):
-        for store in list(stores_needing_a_barrier(function)):
-            barrier = ub.MemoryBarrierOp()
-            barrier.location = store.location
-            Rewriter.insert_op(barrier, InsertPoint.before(store))
 
 
 def _insert_events(loop: pipe.ForOp) -> None:
