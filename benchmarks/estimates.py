@@ -13,7 +13,7 @@ import re
 import sys
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
@@ -28,6 +28,7 @@ from bcast.frontend.lowering import lower_source
 from bcast.support.source import Source
 from bcast.support.tables import table
 from bcast.targets.built_in import DEFAULT_TARGET
+from bcast.targets.load import load_target
 
 FURTHER = tomllib.loads(Path(__file__).with_name("further_operators.toml").read_text())
 LARGE = 1_000_000
@@ -41,6 +42,8 @@ class Case(NamedTuple):
     elements: int
     least_bytes: int
     static: Report
+    flushing: Report
+    """With --flush-subnormals, if the case is large and the target flushes. Otherwise `static`."""
     dynamic: Report | None = None
     paradigm: tuple[Report, Report] | None = None
     """Static and dynamic."""
@@ -60,6 +63,12 @@ class Case(NamedTuple):
             self.dynamic["estimate_us"] / self.static["estimate_us"] if self.dynamic else math.nan
         )
 
+    def time_over_flushing(self) -> float:
+        return self.static["estimate_us"] / self.flushing["estimate_us"]
+
+    def vector_over_flushing(self) -> float:
+        return self.static["vector_us"] / self.flushing["vector_us"]
+
     def traffic(self) -> float:
         return self.static["gm_bytes"] / self.least_bytes
 
@@ -77,18 +86,25 @@ def dynamic_kernel(source: str, dtype: str, preset: str, target: str) -> Kernel:
 
 def reports(
     source: str, dtype: str, target: str, shapes: dict[str, tuple[int, ...]], quick: bool
-) -> tuple[Report] | tuple[Report, Report, tuple[Report, Report]]:
+) -> tuple[Report, Report] | tuple[Report, Report, Report, tuple[Report, Report]]:
     """The last fields of a `Case`."""
-
-    def static(preset: str) -> Report:
-        return compile(source, target=target, dtype=dtype, preset=preset, shapes=shapes).report
+    static = partial(compile, source, target=target, dtype=dtype, shapes=shapes)
 
     def dynamic(preset: str) -> Report:
         return Kernel(dynamic_kernel(source, dtype, preset, target).module, None, shapes).report
 
+    tuned = flushing = static().report
+    is_large = math.prod(np.broadcast_shapes(*shapes.values())) >= LARGE
+    if is_large and any(row.flushes_subnormals for row in load_target(target).instructions):
+        flushing = static(flush_subnormals=True).report
     if quick:
-        return (static("tuned"),)
-    return static("tuned"), dynamic("tuned"), (static("paradigm"), dynamic("paradigm"))
+        return tuned, flushing
+    return (
+        tuned,
+        flushing,
+        dynamic("tuned"),
+        (static(preset="paradigm").report, dynamic("paradigm")),
+    )
 
 
 def cases_of(operator: str, target: str, quick: bool) -> Iterator[Case]:
@@ -132,6 +148,7 @@ def print_summary(cases: Sequence[Case]) -> None:
     by_vector = [case for case in large if case.is_vector_bound]
     by_memory = [case for case in large if not case.is_vector_bound]
     compared = [case for case in cases if case.dynamic]
+    repaired = [case for case in large if case.static["vector_us"] != case.flushing["vector_us"]]
     rows = [
         summary("estimate / the larger of bound and vector", large, Case.over_either_limit),
         summary("estimate / bound", large, Case.over_bound),
@@ -139,6 +156,8 @@ def print_summary(cases: Sequence[Case]) -> None:
         summary("  by vector issue, / the larger", by_vector, Case.over_either_limit),
         summary("dynamic / static", [c for c in large if c.dynamic], Case.dynamic_over_static),
         summary("gm_bytes / each byte once", large, Case.traffic),
+        summary("default / --flush-subnormals", large, Case.time_over_flushing),
+        summary("  vector_us, where it differs", repaired, Case.vector_over_flushing),
         summary("tuned / paradigm, static", compared, Case.static_over_paradigm),
         summary("tuned / paradigm, dynamic", compared, Case.dynamic_over_paradigm),
     ]
