@@ -113,7 +113,9 @@ class Analysis:
     @property
     def signals_us(self) -> float:
         """One core sends them one after another."""
-        signals = sum(isinstance(op, comm.WriteNotifyOp) for op in self.kernel.walk())
+        # Each counts once: a signal is sent again only to take it back, after a timeout.
+        notifies = (op for op in self.kernel.walk() if isinstance(op, comm.WriteNotifyOp))
+        signals = len({(op.remote, op.word) for op in notifies})
         return self.model.microseconds(signals * self.target.timing.link_latency)
 
     @property
