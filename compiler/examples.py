@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 
 from bcast.dialects.binding import with_shapes
 from bcast.dialects.sample_shapes import with_sample_shapes
-from bcast.dialects.shapes import ShapePattern, is_static
+from bcast.dialects.shapes import ShapePattern, is_ranked, is_static
 from bcast.dialects.signature import Signature
 from bcast.support.errors import UsageError, suggest
 
@@ -46,6 +46,16 @@ def example_call(
     absent = {*absent, *(left_open if left_open <= {*optional} else ())}
     given = {name: shape for name, shape in shapes.items() if name not in absent}
     return with_shapes(signature, given, absent=absent)
+
+
+def narrower_shapes(signature: Signature, shapes: Mapping[str, ShapePattern]) -> Shapes:
+    """Those of `shapes` that say more than the declaration does."""
+
+    def numbers(shape: ShapePattern) -> list[int | None] | None:
+        return [n if isinstance(n, int) else None for n in shape] if is_ranked(shape) else None
+
+    declared = signature.input_shapes
+    return {name: each for name, each in shapes.items() if numbers(each) != numbers(declared[name])}
 
 
 def closed_examples(examples: list[Signature], attrs: Mapping[str, float]) -> list[Signature]:

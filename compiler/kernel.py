@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from bcast.backend.ascendc import print_ascendc
 from bcast.backend.project import Project
 from bcast.backend.variants import Variant
 from bcast.compiler.arguments import by_name, callback_of, count_of
-from bcast.compiler.examples import example_call
+from bcast.compiler.examples import example_call, narrower_shapes
 from bcast.compiler.loading import operators
 from bcast.compiler.report.analysis import Analysis, has_report
 from bcast.compiler.report.explain import explain
@@ -28,11 +29,13 @@ from bcast.dialects.host_calls import callees
 from bcast.dialects.records import target_of
 from bcast.dialects.shapes import ShapePattern
 from bcast.dialects.signature import Signature
-from bcast.support.errors import UsageError, suggest
+from bcast.support.errors import CheckError, UsageError, suggest
 from bcast.support.progress import Progress, silent
 from bcast.targets.load import with_settings
 
 if TYPE_CHECKING:
+    from bcast.compiler.checking import Check
+    from bcast.compiler.running import Run, Sources
     from bcast.sim.arrays import Array
     from bcast.sim.verdict import Verdict
     from bcast.sim.world import Injected
@@ -64,6 +67,9 @@ class Kernel:
         self._examples = [
             example_call(self._signature, each, absent) for each in (shapes, *further_members)
         ]
+        self._absent, self._given_shapes = absent, narrower_shapes(self._signature, shapes)
+        self._settled: dict[bool, set[Hashable]] = defaultdict(set)
+        """For each engine, the paths whose loops have passed at every length."""
 
     @cached_property
     def report(self) -> Report:
@@ -96,11 +102,14 @@ class Kernel:
         *,
         cores: int | None = None,
         world_size: int | None = None,
+        case: Mapping[str, Any] | None = None,
         progress: Progress = silent,
         warn: Callable[[str], None] | None = None,
     ) -> dict[str, Array]:
         """Run on `inputs`, or on seeded data. A hazard or a wrong result is a `CheckError`.
 
+        Seeded data goes on to every path. Arrays go on to every length of their kernel's loops,
+        once for each way of broadcasting. `case`, which a failure gives, runs just that one.
         With `world_size`, so many ranks run it, and every array has a leading axis of that length.
         `warn` is given each warning that `bcast run` would print.
         """
@@ -108,13 +117,28 @@ class Kernel:
         attrs, cores = by_name(attrs, "attrs"), count_of(cores, "cores")
         progress, warn = callback_of(progress, "progress"), callback_of(warn, "warn")
         ranks = count_of(world_size, "world_size")
-        verdict = run_and_judge(
-            self, inputs, attrs, engine, cores, progress=progress, world_size=ranks
-        )
-        for warning in verdict.warnings:
+        if inputs is not None and case is not None:
+            raise UsageError("a case has seeded data, so it takes no 'inputs'")
+        outcome = check_kernel(
+            self,
+            inputs,
+            attrs,
+            self._sources_for(engine),
+            cores=cores,
+            world_size=ranks,
+            case=case,
+            progress=progress,
+        ).outcome
+        for warning in outcome.warnings:
             warn(warning)
-        verdict.require_pass()
-        return verdict.execution.outputs
+        if (failure := outcome.failure) is None:
+            return outcome.outputs
+        repeat = (
+            f"\nrepeat: run(engine={engine!r}, case={failure.case.as_json()})"
+            if failure.case
+            else ""
+        )
+        raise CheckError(failure.message() + repeat, fix=failure.fix)
 
     @cached_property
     def _analysis(self) -> Analysis:
@@ -122,6 +146,11 @@ class Kernel:
         example = with_shapes(self._examples[0], {}, values)
         kind = Analysis if example.product is None else MatmulAnalysis
         return kind(self._host, example, self._formula, values)
+
+    def _sources_for(self, engine: str, project: Path | None = None) -> Sources | None:
+        if (engine, project) == ("cpp", None):
+            return lambda: self._sources
+        return sources_for([Variant(self._host)], engine, project)
 
     @cached_property
     def _sources(self) -> dict[str, str]:
@@ -133,6 +162,54 @@ def report_files(kernel: Kernel) -> dict[str, str]:
         return {}
     report = json.dumps(kernel.report, indent=2) + "\n"
     return {"report.txt": kernel.explain(), "report.json": report}
+
+
+def sources_for(
+    variants: Sequence[Variant], engine: str, project: Path | None = None
+) -> Sources | None:
+    """What the cpp engine builds: `project`, or else what `bcast compile` would write."""
+    from bcast.sim.cpp import read_sources
+
+    if engine not in ENGINES:
+        raise UsageError(f"unknown engine '{engine}'", fix=suggest(engine, ENGINES))
+    if project is not None and engine != "cpp":
+        raise UsageError("only the cpp engine runs a project", fix="add --engine cpp")
+    if project is not None:
+        return cache(lambda: read_sources(project, variants[0].signature))
+    return cache(lambda: Project([variants]).sources()) if engine == "cpp" else None
+
+
+def check_kernel(
+    kernel: Kernel,
+    inputs: Mapping[str, Any] | None,
+    attrs: Mapping[str, float | str],
+    sources: Sources | None,
+    *,
+    cores: int | None = None,
+    world_size: int | None = None,
+    case: object = None,
+    progress: Progress = silent,
+    keeps_outputs: bool = True,
+) -> Check:
+    """All the checks of `bcast run`, in one choice of types. `case` is as JSON gives it."""
+    from bcast.compiler.checking import Check
+    from bcast.sim.coverage.drawing import Scope
+    from bcast.sim.coverage.settings import Setting, required_attributes
+
+    given = kernel._attrs | dict(attrs)
+    made_up = required_attributes(kernel._signature) if inputs is None else {}
+    run = _run_of(kernel, made_up | given, sources, cores, progress)
+    setting = Setting(tuple(kernel._absent), given)
+    check = Check(run, Scope(kernel._given_shapes, setting, run.cores, world_size))
+    if case is not None:
+        check.only(case)
+        return check
+    outcome = (
+        check.every_path() if inputs is None else check.given(inputs, kernel._settled[not sources])
+    )
+    if outcome.failure is None and (keeps_outputs or inputs is not None):
+        outcome.warnings[:0] = run.notes_on_outputs(inputs is None, world_size)
+    return check
 
 
 def run_and_judge(
@@ -147,22 +224,24 @@ def run_and_judge(
     world_size: int | None = None,
     injected: Injected | None = None,
 ) -> Verdict:
-    """With `project`, the cpp engine runs that folder's text in place of the kernel's own."""
+    """One call alone. With `project`, the cpp engine runs that folder's text."""
+    sources = kernel._sources_for(engine, project)
+    run = _run_of(kernel, kernel._attrs | dict(attrs), sources, cores, progress)
+    return run.judge(run.bind(inputs, seed, world_size), world_size, injected)
+
+
+def _run_of(
+    kernel: Kernel,
+    attrs: Mapping[str, float | str],
+    sources: Sources | None,
+    cores: int | None,
+    progress: Progress,
+) -> Run:
     # Compiling does not need NumPy, so it is imported only here.
     from bcast.compiler.running import Run
-    from bcast.sim.cpp import read_sources
 
-    def sources() -> dict[str, str]:
-        return kernel._sources if project is None else read_sources(project, kernel._signature)
-
-    if engine not in ENGINES:
-        raise UsageError(f"unknown engine '{engine}'", fix=suggest(engine, ENGINES))
-    if project is not None and engine != "cpp":
-        raise UsageError("only the cpp engine runs a project", fix="add --engine cpp")
     target = target_of(kernel.module)
     cores = target.cores if cores is None else with_settings(target, cores=cores).cores
-    attrs, cpp = kernel._attrs | dict(attrs), sources if engine == "cpp" else None
     # An empty list has no member that would check them.
     attribute_values(kernel._signature, attrs)
-    run = Run(kernel._host, kernel._formula, kernel._examples, attrs, cores, cpp, progress)
-    return run.verdict(inputs, seed, world_size, injected)
+    return Run(kernel._host, kernel._formula, kernel._examples, attrs, cores, sources, progress)

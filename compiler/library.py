@@ -4,12 +4,15 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 
 from bcast.backend.project import Project
+from bcast.backend.project.interface import Interface
 from bcast.backend.variants import Variant
 from bcast.compiler.kernel import Kernel, report_files
 from bcast.compiler.loading import is_mlir, load_module, named_operators, operators
 from bcast.dialects.registry import full_context
+from bcast.dialects.signature import Signature
 from bcast.frontend.parser import parse
 from bcast.support.errors import BcastError, InputError
 from bcast.support.limits import MOST_TYPE_CHOICES
@@ -21,7 +24,8 @@ TypeVariables = Mapping[str, Sequence[str]]
 
 @dataclass(frozen=True)
 class Operator:
-    default: Kernel
+    kernels: list[tuple[Mapping[str, str], Kernel]]
+    """Each with its type for the variables that were left open. The first has the defaults."""
     variants: list[Variant]
 
 
@@ -53,21 +57,27 @@ def compile_all_types(
     if (count := math.prod(len(set(variables[name])) for name in left_open)) > MOST_TYPE_CHOICES:
         cause = f"the type variables make {count:,} choices, and the limit is {MOST_TYPE_CHOICES:,}"
         raise InputError(cause, fix="fix some of them with --dtype")
-    kernels, variants = list[Kernel](), dict[object, Variant]()
+    kernels, variants = list[tuple[Mapping[str, str], Kernel]](), dict[object, Variant]()
     for types in product(*(dict.fromkeys(variables[name]) for name in left_open)):
         chosen = dict(zip(left_open, types, strict=True))
         try:
-            kernels.append(compile_one({**fixed, **chosen}))
+            kernel = compile_one({**fixed, **chosen})
         except BcastError as error:
             if kernels:
                 shown = ", ".join(f"{name}={of}" for name, of in chosen.items())
                 error.cause += f" (with {shown}; --dtype compiles fewer types)"
             raise
-        (host,) = operators(kernels[-1].module)
-        variant = Variant(host, types, kernels[-1].ascendc)
+        (host,) = operators(kernel.module)
+        variant = Variant(host, types, kernel.ascendc)
         # A call chooses by its tensors' types alone, so a variable that none has keeps its default.
-        variants.setdefault(tuple(p.element for p in variant.signature.parameters), variant)
-    return Operator(kernels[0], list(variants.values()))
+        elements = tuple(p.element for p in variant.signature.parameters)
+        if variants.setdefault(elements, variant) is variant:
+            kernels.append((chosen, kernel))
+    return Operator(kernels, list(variants.values()))
+
+
+def is_in_project(folder: Path, op: str) -> bool:
+    return (folder / Interface(Signature(op, ())).kernel_file).is_file()
 
 
 def library_files(
@@ -81,6 +91,7 @@ def library_files(
 
         files |= package_sources(project)
     for interface, operator in zip(project.operators, compiled, strict=True):
-        for file, text in report_files(operator.default).items():
+        _, default = operator.kernels[0]
+        for file, text in report_files(default).items():
             files[project.own_file(interface, file)] = text
     return files

@@ -17,6 +17,8 @@ from bcast.dialects.records import target_of
 from bcast.dialects.shapes import show
 from bcast.dialects.signature import Signature
 from bcast.sim.call import Call
+from bcast.sim.conversions import dtype_of
+from bcast.sim.coverage.cases import Case
 from bcast.sim.cpp import run_cpp
 from bcast.sim.cpp.ring import run_cpp_ring
 from bcast.sim.data import ordinary_inputs
@@ -38,6 +40,9 @@ _SEEDS_OF_A_RANK = 1 << 16
 
 _Calls = list[dict[str, Any]]
 """One rank's arguments: those of each member of its lists, or of its one call."""
+Ranks = list[_Calls]
+Sources = Callable[[], Mapping[str, str]]
+"""Gives the C++ of a project."""
 
 
 @dataclass(frozen=True)
@@ -47,68 +52,27 @@ class Run:
     examples: Sequence[Signature]
     attrs: Mapping[str, float | str]
     cores: int
-    sources: Callable[[], Mapping[str, str]] | None
-    """Gives the C++, if the engine is cpp."""
+    sources: Sources | None
+    """None if the engine is sim."""
     progress: Progress
+    is_for_hazards: bool = False
+    """Hazards do not depend on data, so such a run takes zeros and gives no outputs."""
 
     @cached_property
-    def _signature(self) -> Signature:
+    def signature(self) -> Signature:
         return Signature.of(self.host)
 
-    def verdict(
-        self,
-        inputs: Mapping[str, Any] | None,
-        seed: int,
-        world_size: int | None,
-        injected: Injected | None,
-    ) -> Verdict:
-        """Arrays have a leading axis of ranks if, and only if, there is a `world_size`."""
-        if world_size is not None and not 1 <= world_size <= MOST_SIMULATED_RANKS:
-            raise UsageError(f"a run has 1 to {MOST_SIMULATED_RANKS} ranks, not {world_size}")
-        ranks = self._bind_ranks(inputs, seed, world_size)
-        notes = self._notes_on_shapes() if inputs is None else []
-        if comm.Needs.of(self.host) is None:
-            verdicts = [self._judge_alone(calls) for calls in ranks]
-            verdict = verdicts[0] if world_size is None else stacked(verdicts)
-        else:
-            verdict = self._judge_ring(ranks, injected)
-            if world_size is None:
-                notes.append("on one rank, nothing is transferred; --world-size N gives more")
-                outputs = {name: each[0, ...] for name, each in verdict.execution.outputs.items()}
-                verdict = replace(verdict, execution=replace(verdict.execution, outputs=outputs))
-        return replace(verdict, warnings=[*notes, *verdict.warnings])
+    def bind(self, inputs: Mapping[str, Any] | None, seed: int, world_size: int | None) -> Ranks:
+        """Arrays have a leading axis of ranks if, and only if, there is a `world_size`.
 
-    def _judge_alone(self, calls: _Calls) -> Verdict:
-        verdicts = []
-        for arguments in calls:
-            if self.sources is None:
-                execution = run_sim(self.host, arguments, self.cores, self.progress)
-            else:
-                execution = run_cpp(self.host, self.sources(), arguments, self.cores)
-            verdicts.append(judge(execution, self.formula, arguments, self.progress))
-        return joined(verdicts, target_of(self.host)) if self._signature.has_lists else verdicts[0]
-
-    def _judge_ring(self, ranks: Sequence[_Calls], injected: Injected | None) -> Verdict:
-        if self._signature.has_lists:
-            raise InputError("an op with lists cannot run on a ring")
-        is_small = self._bytes(ranks[0]) * len(ranks) <= _MOST_BYTES_TWICE
-        arguments = [calls[0] for calls in ranks]
-        execution = self._run_ring(arguments, World(len(ranks), 2 if is_small else 1, injected))
-        return judge_ring(execution, self._signature, self.formula, arguments, self.progress)
-
-    def _run_ring(self, ranks: Sequence[Mapping[str, Any]], world: World) -> Execution:
-        if self.sources is None:
-            return run_sim_ring(self.host, ranks, self.cores, world, self.progress)
-        return run_cpp_ring(self.host, self.sources(), ranks, self.cores, world)
-
-    def _bind_ranks(
-        self, inputs: Mapping[str, Any] | None, seed: int, world_size: int | None
-    ) -> list[_Calls]:
-        """Nothing runs until every rank and member has passed."""
+        Nothing runs until every rank and member has passed.
+        """
         if world_size is None:
             return [self._bind(inputs, seed)]
+        if not 1 <= world_size <= MOST_SIMULATED_RANKS:
+            raise UsageError(f"a run has 1 to {MOST_SIMULATED_RANKS} ranks, not {world_size}")
         if inputs is not None:
-            given: Sequence[Any] = inputs_by_rank(self._signature, inputs, world_size)
+            given: Sequence[Any] = inputs_by_rank(self.signature, inputs, world_size)
         else:
             given = [None] * world_size
         ranks = [self._bind(given[0], seed)]
@@ -122,8 +86,77 @@ class Run:
                 _require_same_shapes(ranks[0], ranks[rank])
         return ranks
 
+    def judge(
+        self, ranks: Ranks, world_size: int | None, injected: Injected | None = None
+    ) -> Verdict:
+        if comm.Needs.of(self.host) is None:
+            verdicts = [self._judge_alone(calls) for calls in ranks]
+            return verdicts[0] if world_size is None else stacked(verdicts)
+        verdict = self._judge_ring(ranks, injected)
+        if world_size is not None:
+            return verdict
+        outputs = {name: each[0, ...] for name, each in verdict.execution.outputs.items()}
+        return replace(verdict, execution=replace(verdict.execution, outputs=outputs))
+
+    def cases_of(self, ranks: Ranks, world_size: int | None) -> list[Case]:
+        """One for each member, since all ranks have the same shapes."""
+        tensors = self.signature.given_inputs
+        return [
+            Case(
+                {
+                    p.name: np.shape(call[p.name])
+                    for p in tensors
+                    if p.name in call and not p.scalar
+                },
+                tuple(p.name for p in tensors if p.name not in call),
+                self.attrs,
+                self.cores,
+                world_size,
+            )
+            for call in ranks[0]
+        ]
+
+    def at(self, case: Case) -> "Run":
+        call = case.bind(self.signature)
+        return replace(self, examples=[call], attrs=case.attrs, cores=case.cores)
+
+    def notes_on_outputs(self, is_seeded: bool, world_size: int | None) -> list[str]:
+        """What a caller who keeps the outputs should know of them."""
+        notes = []
+        if is_seeded and any(map(is_open, self.examples)):
+            shown = ", ".join(show(each.output_shape) for each in self._closed_examples)
+            note = f"some shapes are open, so the data is drawn for {shown}"
+            notes.append(f"{note}; --shape or --inputs gives others")
+        if world_size is None and comm.Needs.of(self.host) is not None:
+            notes.append("on one rank, nothing is transferred; --world-size N gives more")
+        return notes
+
+    def _judge_alone(self, calls: _Calls) -> Verdict:
+        verdicts = []
+        for arguments in calls:
+            if self.sources is None:
+                needs_outputs = not self.is_for_hazards
+                execution = run_sim(self.host, arguments, self.cores, self.progress, needs_outputs)
+            else:
+                execution = run_cpp(self.host, self.sources(), arguments, self.cores)
+            verdicts.append(judge(execution, self.formula, arguments, self.progress))
+        return joined(verdicts, target_of(self.host)) if self.signature.has_lists else verdicts[0]
+
+    def _judge_ring(self, ranks: Sequence[_Calls], injected: Injected | None) -> Verdict:
+        if self.signature.has_lists:
+            raise InputError("an op with lists cannot run on a ring")
+        is_small = self._bytes(ranks[0]) * len(ranks) <= _MOST_BYTES_TWICE
+        arguments = [calls[0] for calls in ranks]
+        execution = self._run_ring(arguments, World(len(ranks), 2 if is_small else 1, injected))
+        return judge_ring(execution, self.signature, self.formula, arguments, self.progress)
+
+    def _run_ring(self, ranks: Sequence[Mapping[str, Any]], world: World) -> Execution:
+        if self.sources is None:
+            return run_sim_ring(self.host, ranks, self.cores, world, self.progress)
+        return run_cpp_ring(self.host, self.sources(), ranks, self.cores, world)
+
     def _bind(self, inputs: Mapping[str, Any] | None, seed: int) -> _Calls:
-        signature, calls = self._signature, []
+        signature, calls = self.signature, []
         if inputs is None:
             members = self._seeded_members(seed)
         else:
@@ -134,28 +167,28 @@ class Run:
         return calls
 
     def _bytes(self, calls: _Calls) -> int:
-        signature = self._signature
+        signature = self.signature
         width = sum(output.element.bytes for output in signature.outputs)
         given = sum(np.asarray(each).nbytes for call in calls for each in call.values())
         return given + width * sum(math.prod(Call.of(signature, c).output_shape) for c in calls)
 
     @cached_property
     def _closed_examples(self) -> list[Signature]:
-        return closed_examples([*self.examples], attribute_values(self._signature, self.attrs))
+        return closed_examples([*self.examples], attribute_values(self.signature, self.attrs))
 
     def _seeded_members(self, seed: int) -> list[dict[str, Any]]:
-        closed, attrs = self._closed_examples, attribute_values(self._signature, self.attrs)
+        closed, attrs = self._closed_examples, attribute_values(self.signature, self.attrs)
+        if self.is_for_hazards:
+            return [_zeros(each) for each in closed]
         drawn = [ordinary_inputs(c, self.formula, attrs, seed + n) for n, c in enumerate(closed)]
         lists = {tensor.name for tensor in closed[0].inputs if tensor.is_list}
         shared = {name: array for name, array in drawn[0].items() if name not in lists}
         return [each | shared for each in drawn]
 
-    def _notes_on_shapes(self) -> list[str]:
-        if not any(map(is_open, self.examples)):
-            return []
-        shown = ", ".join(show(each.output_shape) for each in self._closed_examples)
-        note = f"some shapes are open, so the data is drawn for {shown}"
-        return [f"{note}; --shape or --inputs gives others"]
+
+def _zeros(call: Signature) -> dict[str, Any]:
+    present = (p for p in call.given_inputs if not p.is_absent)
+    return {p.name: np.zeros([*map(int, p.shape)], dtype_of(p.element)) for p in present}
 
 
 @contextmanager

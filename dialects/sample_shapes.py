@@ -31,7 +31,7 @@ def with_sample_shapes(
 
 
 def sample_shapes(
-    signature: Signature, attrs: Mapping[str, object], last: Shape
+    signature: Signature, attrs: Mapping[str, object], last: Shape, depth: int = _SAMPLE_DEPTH
 ) -> dict[str, Shape]:
     """Closes what is open: to the extent that another input has there, or else to a sample.
 
@@ -40,10 +40,10 @@ def sample_shapes(
     """
     attrs = {attr.name: attr.default or 0 for attr in signature.attrs} | dict(attrs)
     twos = (2,) * shapes.MAX_RANK
-    tries = [(twos + last, _SAMPLE_DEPTH), (twos, 2)]
-    for samples, depth in tries if signature.product else tries[:1]:
+    tries = [(twos + last, depth), (twos, 2)]
+    for samples, k in tries if signature.product else tries[:1]:
         with suppress(ShapeError):
-            bound = _with_closed_factors(with_shapes(signature, {}, attrs), samples, depth, attrs)
+            bound = _with_closed_factors(with_shapes(signature, {}, attrs), samples, k, attrs)
             with_shapes(signature, guess := _guess(bound, samples), attrs)
             return guess
     return _guess(signature, (1,) * shapes.MAX_RANK, attrs)

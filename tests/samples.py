@@ -6,6 +6,7 @@ from pathlib import Path
 from invoke import bcast_opt
 
 from bcast.compiler import CheckError, compile
+from bcast.compiler.kernel import run_and_judge
 from bcast.compiler.library import compile_all_types, library_files
 
 REPOSITORY = Path(__file__).parent.parent
@@ -39,6 +40,13 @@ def with_target(source, **settings):
     entries = ", ".join(f"{key} = {value}" for key, value in settings.items())
     header = f"builtin.module attributes {{bcast.target = {{{entries}}}}}"
     return bcast_opt(stdin=source).text.replace("builtin.module", header, 1)
+
+
+def run_once(kernel, inputs=None, attrs=None, engine="sim", **options):
+    """The checked outputs of one launch. `Kernel.run` makes many, which most tests do not need."""
+    verdict = run_and_judge(kernel, inputs, attrs or {}, engine, **options)
+    verdict.require_pass()
+    return verdict.execution.outputs
 
 
 def failures(module, inputs=None, cores=1):

@@ -20,9 +20,16 @@ from bcast.support.progress import Progress, silent
 
 
 def run_sim(
-    host: FuncOp, arguments: Mapping[str, Any], cores: int, progress: Progress = silent
+    host: FuncOp,
+    arguments: Mapping[str, Any],
+    cores: int,
+    progress: Progress = silent,
+    needs_outputs: bool = True,
 ) -> Execution:
-    """Call `host` with so many vector cores, in place wherever the operator allows it."""
+    """Call `host` with so many vector cores, in place wherever the operator allows it.
+
+    It is quicker if the trace is all that is needed.
+    """
     call = Call.of(Signature.of(host), arguments)
     tensors = Tensors(call)
     outputs, sizes, written = tensors.outputs, tensors.sizes, tensors.written
@@ -31,18 +38,19 @@ def run_sim(
         return Execution(outputs, Trace(target_of(host), [], [], sizes, written), faults)
     assert launch is not None
     with np.errstate(all="ignore"):
-        records, findings = _run_kernel(launch, progress)
+        records, findings = _run_kernel(launch, progress, needs_outputs)
     regions = buffer_regions(launch.op.kernel)
     trace = Trace(target_of(host), [*records.values()], regions, sizes, written, [*records])
     return Execution(outputs, trace, findings)
 
 
 def _run_kernel(
-    launch: Launch, progress: Progress
+    launch: Launch, progress: Progress, needs_outputs: bool
 ) -> tuple[dict[CoreId, list[Event]], list[Finding]]:
     kernel, blocks = launch.op.kernel, range(launch.cores)
     if core_kind(kernel) is not CoreKind.VECTOR:
         return run_groups(kernel, launch.arguments, launch.cores, progress)
     core = Core(kernel, launch.arguments)
+    core.device.moves_data = needs_outputs
     records = dict(zip(map(CoreId, blocks), core.run(blocks, progress), strict=True))
     return records, core.device.findings

@@ -19,6 +19,8 @@ class Device:
         self.target, self.role = target, role
         self.findings: list[Finding] = []
         self.core = 0
+        self.moves_data = True
+        """If not, the trace is the same, but UB and the outputs stay as they were."""
         self.events: list[trace.Event] = []
         self._lockstep = Lockstep(target.physical_ub_bytes)
         self._plans: dict[Hashable, Any] = {}
@@ -47,7 +49,8 @@ class Device:
         self.events.append(trace.Work(on, what, accesses))
 
     def queue(self, effect: Effect, argument: Any) -> None:
-        self._lockstep.queues[self.core].append((effect, argument))
+        if self.moves_data:
+            self._lockstep.queues[self.core].append((effect, argument))
 
     def catch_up(self) -> None:
         """After this, UB and GM hold all that this core has written."""

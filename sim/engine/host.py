@@ -1,6 +1,7 @@
 """Runs an operator's host function, up to the launch of its kernel."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,14 +42,7 @@ def host_launch(
     ring: RingSetup = lambda _: None,
 ) -> Launch | None:
     """`call` is `host`'s signature at the call's shapes. Tensors are only passed on."""
-    machine = Host(cores, _frame_of(call), call.parameters, ring)
-    values = [
-        _typed(p, arguments[p.name]) if isinstance(p, Attr) else arguments[p.name]
-        for p in call.parameters
-    ]
-    with np.errstate(all="ignore"):
-        machine.call(host, values)
-    return machine.launch
+    return Host(cores, ring=ring).launch_of(host, call, arguments, cores)
 
 
 def _typed(attr: Attr, value: Any) -> Any:
@@ -109,12 +103,37 @@ class Host(Interpreter):
         self.cores, self.frame, self.parameters = cores, frame, parameters
         self.launch: Launch | None = None
         self._ring = ring
+        self._prepared: dict[Block, Action] = {}
+
+    def launch_of(
+        self, host: FuncOp, call: Signature, arguments: Mapping[str, Any], cores: int
+    ) -> Launch | None:
+        """As `host_launch`. A further call prepares nothing again."""
+        self.cores, self.frame, self.parameters = cores, _frame_of(call), call.parameters
+        self.launch = None
+        with np.errstate(all="ignore"):
+            values = [
+                _typed(p, arguments[p.name]) if isinstance(p, Attr) else arguments[p.name]
+                for p in call.parameters
+            ]
+            self.call(host, values)
+        return self.launch
 
     def call(self, func: FuncOp, arguments: Sequence[Any]) -> list[Any]:
         self.values.update(zip(func.args, arguments, strict=True))
         self.prepare_block(func.body.block)()
         returned = func.get_return_op()
         return [] if returned is None else [self.values[value] for value in returned.operands]
+
+    def prepare_block(self, block: Block) -> Action:
+        """It is prepared when it first runs, since a call takes one of many branches."""
+
+        def run() -> None:
+            if block not in self._prepared:
+                self._prepared[block] = Interpreter.prepare_block(self, block)
+            self._prepared[block]()
+
+        return run
 
     def prepare(self, op: Operation) -> Action | None:
         match op:
@@ -127,7 +146,7 @@ class Host(Interpreter):
             case comm.RingOp() | comm.WordsOp() | comm.FailureOp() | comm.RemoteOp():
                 return self.computing(op, lambda *_: self._ring(op))
             case CallOp():
-                return lambda: self._call(op)
+                return partial(self._call, op, called_by(op))
             case ub.LaunchOp():
                 return lambda: self._launch(op)
         return super().prepare(op)
@@ -151,8 +170,8 @@ class Host(Interpreter):
             return (0,) * missing + frame.factor_strides[op.side is ub.Side.RHS]
         return (0,) * missing + tuple(frame.strides[asked[0].name])
 
-    def _call(self, op: CallOp) -> None:
-        results = self.call(called_by(op), [self.values[value] for value in op.arguments])
+    def _call(self, op: CallOp, callee: FuncOp) -> None:
+        results = self.call(callee, [self.values[value] for value in op.arguments])
         self.values.update(zip(op.results, results, strict=True))
 
     def _launch(self, op: ub.LaunchOp) -> None:

@@ -5,7 +5,7 @@ each op up again every time, which would cost more than the tile's arithmetic.
 """
 
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -53,13 +53,19 @@ _COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt,
 """By `arith.cmpi`'s predicate number."""
 
 
-def _trips(loop: Operation, *bounds: int) -> range:
-    """`bounds` are as `range` takes them."""
+def trips_of(
+    loop: pipe.ForOp | scf.ForOp,
+    values: Mapping[SSAValue, Any],
+    most: int | None = MOST_SIMULATED_TRIPS,
+) -> range:
+    operands = (loop.trips,) if isinstance(loop, pipe.ForOp) else (loop.lb, loop.ub, loop.step)
+    bounds = [values[each] for each in operands]
     if min(bounds[2:], default=1) < 1:
         raise error_at(loop, f"this loop has a step of {bounds[2]}, so it would not end")
-    if (trips := range(*bounds))[MOST_SIMULATED_TRIPS:]:
+    trips = range(*bounds)
+    if most is not None and trips[most:]:
         cause = f"this loop runs to {trips.stop:,}"
-        raise error_at(loop, f"{cause}, and a run simulates at most {MOST_SIMULATED_TRIPS:,} trips")
+        raise error_at(loop, f"{cause}, and a run simulates at most {most:,} trips")
     return trips
 
 
@@ -86,6 +92,8 @@ class Interpreter:
         """What running `op` does, or None if there is nothing left to do at run time."""
         values = self.values
         match op:
+            case _ if type(op) in _PURE:
+                return self.computing(op, _PURE[type(op)])
             case arith.ConstantOp() if (number := constant_value(op.value)) is not None:
                 element = find_element(op.result.type)
                 values[op.result] = number if element is None else dtype_of(element).type(number)
@@ -117,8 +125,6 @@ class Interpreter:
                 return self.computing(op, operator.itemgetter(op.position.value.data))
             case scf.YieldOp() | ReturnOp():
                 pass
-            case _ if type(op) in _PURE:
-                return self.computing(op, _PURE[type(op)])
             case _:
                 raise error_at(op, f"the sim engine cannot run '{op.name}' here")
         return None
@@ -141,10 +147,9 @@ class Interpreter:
         """Yields whenever the loop's body is to run."""
         values, trip = self.values, op.body.block.args[0]
         counter = op.counter if isinstance(op, pipe.ForOp) else None
-        bounds = (op.trips,) if isinstance(op, pipe.ForOp) else (op.lb, op.ub, op.step)
 
         def run() -> Iterator[None]:
-            for number in _trips(op, *map(values.__getitem__, bounds)):
+            for number in trips_of(op, values):
                 values[trip] = number
                 yield
                 if counter is not None:
@@ -172,7 +177,7 @@ class Interpreter:
 
         def run() -> None:
             self._assign(carried, op.iter_args)
-            for trip in _trips(op, values[op.lb], values[op.ub], values[op.step]):
+            for trip in trips_of(op, values):
                 values[counter] = trip
                 body()
             self._assign(op.results, carried)

@@ -21,15 +21,17 @@ _IDLE = None, None
 
 
 class Lockstep:
-    def __init__(self, ub_bytes: int, most_cores: int = MOST_CORES):
-        self.planes = np.zeros((2, most_cores, ub_bytes), np.uint8)
-        self._data, self._defined = self.planes
+    def __init__(self, ub_bytes: int):
+        self.planes = np.zeros((2, 0, ub_bytes), np.uint8)
+        """The data and its marks, by core."""
         self.queues: dict[int, list[tuple[Effect, Any]]] = {}
 
     def start(self, cores: Sequence[int]) -> None:
-        # Until it has been used, it is zeros that take no memory.
-        if self.queues:
-            self._data[: len(cores)] = self._defined[: len(cores)] = 0
+        _, room, ub_bytes = self.planes.shape
+        if len(cores) > room:
+            self.planes = np.zeros((2, len(cores), ub_bytes), np.uint8)
+        else:
+            self.planes[:, : len(cores)] = 0
         self.queues = {core: [] for core in cores}
 
     def catch_up(self) -> None:
@@ -41,7 +43,7 @@ class Lockstep:
                 arguments = [argument for _, argument in alike]
                 some = slice(some.stop, some.stop + len(arguments))
                 if effect is not None:
-                    ubs = UnifiedBuffers(cores[some], self._data[some], self._defined[some])
+                    ubs = UnifiedBuffers(cores[some], *self.planes[:, some])
                     effect(ubs, arguments)
         for queue in self.queues.values():
             queue.clear()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from formulas import random_case
 from plans import compile_with_any_plan, random_operator, with_plan
-from samples import PRESETS, formula
+from samples import PRESETS, formula, run_once
 from signature_forms import random_signature
 
 from bcast.compiler import compile
@@ -38,7 +38,7 @@ def test_where_the_vendor_takes_133_us(dynamic):
 
 
 def test_that_case_is_right():
-    compile(ADD, shapes=dict(zip("ab", VENDOR_SLOW_CASE, strict=True)), **CHIP).run()
+    run_once(compile(ADD, shapes=dict(zip("ab", VENDOR_SLOW_CASE, strict=True)), **CHIP))
 
 
 @pytest.mark.parametrize("b", [(3,), (17,), (126,)])
@@ -76,7 +76,7 @@ def test_a_plan_is_right_and_moves_what_its_sketch_said(seed):
 @pytest.mark.parametrize("seed", [70, 72, 75, 78])
 def test_open_shapes(seed, preset):
     kernel = compile_with_any_plan(seed, dynamic=True, preset=preset, ub_bytes=65536, **CHIP)
-    kernel.run()
+    run_once(kernel)
     assert kernel.report["bound_us"] <= kernel.report["estimate_us"]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from samples import project_files
+from samples import project_files, run_once
 
 from bcast.compiler import CheckError
 from bcast.compiler.kernel import run_and_judge
@@ -39,7 +39,7 @@ PLACED = """func.func @placed(%x: tensor<?x?xf32> {bcast.name = "x", bcast.shape
 
 def assert_engines_agree(kernel, inputs=None, attrs=None, cores=None):
     """Each run also raises on a hazard, and on a mismatch with the reference."""
-    sim, cpp = (kernel.run(inputs, attrs, engine, cores=cores) for engine in ("sim", "cpp"))
+    sim, cpp = (run_once(kernel, inputs, attrs, each, cores=cores) for each in ("sim", "cpp"))
     assert_same(kernel, cpp, sim)
 
 

@@ -14,7 +14,7 @@ from projects import (
     edited,
     failure_of,
 )
-from samples import smaller_adam
+from samples import run_once, smaller_adam
 
 from bcast.compiler import compile
 from bcast.compiler.kernel import run_and_judge
@@ -36,7 +36,7 @@ def test_example_on_any_device_under_sanitizers(example, preset, monkeypatch):
         assert kernel.report["tiles"] > 2 * 64
     else:
         kernel = compile(example, preset=preset)
-    expected = kernel.run()
+    expected = run_once(kernel)
     for cores in {"tuned": (1, 7, 64), "paradigm": (1, 40)}[preset]:
         verdict = run_and_judge(kernel, None, {}, "cpp", cores)
         verdict.require_pass()

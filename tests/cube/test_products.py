@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from products import assert_exact, random_product, with_plan
-from samples import EXAMPLES
+from samples import EXAMPLES, run_once
 
 from bcast.compiler import compile
 
@@ -20,7 +20,8 @@ def test_a_sample_on_cpp(seed):
 
 @pytest.mark.parametrize("name", ["linear_relu", "mx_scores"])
 def test_an_example_passes_on_seeded_data(name):
-    assert all(each.any() for each in compile(EXAMPLES / "matmul" / f"{name}.bcast").run().values())
+    outputs = run_once(compile(EXAMPLES / "matmul" / f"{name}.bcast"))
+    assert all(each.any() for each in outputs.values())
 
 
 def integers(*shape):

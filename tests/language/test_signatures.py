@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pytest
 from invoke import bcast, bcast_opt
-from samples import EXAMPLES
+from samples import EXAMPLES, run_once
 from signature_forms import FORMS, random_signature
 
 from bcast.compiler import BcastError, compile
@@ -202,7 +202,7 @@ def test_an_empty_list_still_has_its_attributes_checked():
 )
 def test_seeded_data_fits_a_view_along_several_axes(shapes, expected):
     source = "op f { in x : f32[*]; in w : f32[?, ?]; out y : f32; y = x * along(w, axis=1) }"
-    assert compile(source, shapes=shapes).run()["y"].shape == expected
+    assert run_once(compile(source, shapes=shapes))["y"].shape == expected
 
 
 def test_made_up_shapes_that_do_not_fit_are_owned_up_to():

@@ -2,6 +2,7 @@
 
 import pytest
 from plans import compile_with_any_plan
+from samples import run_once
 
 from bcast.dialects import ub
 from bcast.dialects.records import Candidate
@@ -21,5 +22,5 @@ def test_a_plan_is_right_and_costs_what_its_sketch_said(seed):
 @pytest.mark.parametrize("seed", range(100, 112))
 def test_a_plan_for_open_shapes_is_right(seed):
     kernel = compile_with_any_plan(seed, dynamic=True)
-    kernel.run()
+    run_once(kernel)
     assert kernel.report["bound_us"] <= kernel.report["estimate_us"]

@@ -5,7 +5,7 @@ import random
 import pytest
 from invoke import bcast
 from resuming import CUSTOM, GENERIC, assert_resumes
-from samples import EXAMPLES
+from samples import EXAMPLES, run_once
 
 from bcast.compiler import InputError, compile
 from bcast.compiler.kernel import run_and_judge
@@ -102,7 +102,7 @@ def test_a_random_operator(seed):
     options = {"cores": draw.choice([1, 3]), "ub_bytes": 16384, "dynamic": draw.random() < 0.3}
     kernel = compile(source, shapes=shapes, preset=draw.choice(["tuned", "paradigm"]), **options)
     size = draw.choice([2, 3, 4])
-    assert kernel.run(world_size=size)["y"].shape == (size, *frame)
+    assert run_once(kernel, world_size=size)["y"].shape == (size, *frame)
 
 
 @pytest.mark.parametrize("call", range(7))

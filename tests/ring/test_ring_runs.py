@@ -121,7 +121,7 @@ def test_the_command(tmp_path):
     np.savez(given, partial=(partial := drawn(3, 50)), chunk=np.ones((3, 50), np.float32))
     files = "--inputs", given, "--outputs", results
     text = bcast("run", RING / "reduce_scatter_step.bcast", "--world-size", 3, *files).text
-    assert "on 1 of the device's cores, on 3 ranks\n" in text
+    assert " cores, on 3 ranks\n" in text
     assert text.count("matches the reference") == 3
     with np.load(results) as saved:
         np.testing.assert_array_equal(saved["passed"], of_rank(partial + 1, -1))

@@ -1,5 +1,7 @@
 """Reads the arguments of `bcast`, and hands them to a subcommand."""
 
+import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
 from bcast.tools.argument_parser import SuggestingParser
@@ -19,5 +21,6 @@ def dispatch(argv: Sequence[str] | None) -> None:
         command.configure(
             subparsers.add_parser(name, help=command.__doc__, description=command.__doc__)
         )
-    args = parser.parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    args = parser.parse_args(words, Namespace(words=words))
     _COMMANDS[args.command].run(args)

@@ -1,20 +1,37 @@
-"""Run an operator's kernel, check it for hazards, and compare it with the reference."""
+"""Run every path of each op's kernels, check for hazards, and compare with the reference."""
 
-import gc
+from __future__ import annotations
+
+import json
+import math
+import shlex
 import sys
-from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from bcast.support.errors import CheckError, UsageError
+from bcast.support.progress import Progress
 from bcast.tools.argument_parser import OutputFile
-from bcast.tools.options import add_compile_options, compile_file, positive
+from bcast.tools.operators import Declared, choose_operators
+from bcast.tools.options import add_compile_options, positive
 from bcast.tools.progress import progress_line
+
+if TYPE_CHECKING:
+    from bcast.compiler.checking import Failure
+    from bcast.compiler.verdicts import OperatorVerdict
+
+_SCHEMA_VERSION = 1
 
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("file", type=Path, help="a .bcast or .mlir file")
-    parser.add_argument("--inputs", metavar="IN.npz", type=Path, help="default: seeded data")
+    data = parser.add_mutually_exclusive_group()
+    data.add_argument("--inputs", metavar="IN.npz", type=Path, help="default: seeded data")
+    data.add_argument(
+        "--case", metavar="JSON", type=_json, help="run this case alone, as a verdict gives it"
+    )
     parser.add_argument("--outputs", metavar="OUT.npz", type=Path, action=OutputFile)
     parser.add_argument(
         "--engine",
@@ -34,48 +51,107 @@ def configure(parser: ArgumentParser) -> None:
         type=positive,
         help="run on a ring of N ranks; every array then has a leading axis of length N",
     )
+    parser.add_argument("--json", action="store_true", help="print the verdict as one JSON object")
     add_compile_options(parser)
 
 
-@contextmanager
-def _no_cycle_collection() -> Iterator[None]:
-    """A trace is many small objects and no cycle, which the collector would keep scanning."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-@_no_cycle_collection()
 def run(args: Namespace) -> None:
-    from bcast.compiler.kernel import run_and_judge
-    from bcast.support.tables import counted
     from bcast.tools.npz import load_arrays, save_arrays
 
     inputs = None if args.inputs is None else load_arrays(args.inputs)
-    kernel = compile_file(args.file, args)
+    verdicts = []
     with progress_line() as progress:
-        verdict = run_and_judge(
+        for declared in (operators := _operators(args)):
+            own = _about(declared.name, progress) if len(operators) > 1 else progress
+            verdicts.append(_check(declared, args, inputs, own))
+    outcomes = (each.outcome for verdict in verdicts for each in verdict.typed)
+    for warning in dict.fromkeys(warning for each in outcomes for warning in each.warnings):
+        print(f"warning: {warning}", file=sys.stderr)
+
+    failed = [each for each in verdicts if not each.has_passed]
+    if args.outputs is not None and not failed:
+        save_arrays(args.outputs, verdicts[0].typed[0].outcome.outputs)
+    if args.json:
+        summary = {"schema_version": _SCHEMA_VERSION, "engine": args.engine, "passed": not failed}
+        print(json.dumps(summary | {"ops": [each.as_json() for each in verdicts]}, indent=2))
+    elif passed := ["\n".join(each.lines()) for each in verdicts if each.has_passed]:
+        print("\n\n".join(passed))
+    if failed:
+        raise CheckError("\nerror: ".join("\n".join(each.failures()) for each in failed))
+
+
+def _json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ArgumentTypeError(f"expected a JSON object: {error}") from None
+
+
+def _operators(args: Namespace) -> list[Declared]:
+    from bcast.compiler.library import is_in_project
+
+    chosen = choose_operators([args.file], args.op)
+    if args.project is not None:
+        held = [each for each in chosen if is_in_project(args.project, each.name)]
+        if 0 < len(held) < len(chosen):
+            names = ", ".join(each.name for each in chosen if each not in held)
+            print(f"warning: not in the project, so not checked: {names}", file=sys.stderr)
+            chosen = held
+    if len(chosen) > 1 and any(each is not None for each in (args.inputs, args.outputs, args.case)):
+        names = ", ".join(each.name for each in chosen)
+        raise UsageError(f"there are several ops: {names}", fix="choose one with --op")
+    return chosen
+
+
+def _check(
+    declared: Declared, args: Namespace, inputs: Mapping[str, Any] | None, progress: Progress
+) -> OperatorVerdict:
+    from bcast.compiler.kernel import check_kernel, sources_for
+    from bcast.compiler.verdicts import OperatorVerdict, TypedVerdict
+
+    types_in_all = math.prod(len(set(choices)) for choices in declared.variables.values())
+    if inputs is not None or args.case is not None:
+        # One call has one type for each variable.
+        firsts = {name: choices[:1] for name, choices in declared.variables.items()}
+        declared = declared._replace(variables=firsts)
+    operator = declared.compile(args)
+    sources = sources_for(operator.variants, args.engine, args.project)
+    typed = []
+    for number, (types, kernel) in enumerate(operator.kernels):
+        subject = f"{' '.join(types.values())} ({number + 1} of {len(operator.kernels)})"
+        check = check_kernel(
             kernel,
             inputs,
-            dict(args.attr),
-            args.engine,
-            project=args.project,
-            progress=progress,
+            args.attr,
+            sources,
             world_size=args.world_size,
+            case=args.case,
+            progress=_about(subject, progress) if len(operator.kernels) > 1 else progress,
+            keeps_outputs=args.outputs is not None and number == 0,
         )
-    for warning in verdict.warnings:
-        print(f"warning: {warning}", file=sys.stderr)
-    verdict.require_pass()
-    if args.outputs is not None:
-        save_arrays(args.outputs, verdict.execution.outputs)
+        failure = check.outcome.failure
+        command = failure and _command(args, declared.name, types, failure)
+        typed.append(TypedVerdict(types, check.outcome, check.coverage(), command))
+    optional = [p for p in operator.variants[0].signature.given_inputs if p.default is not None]
+    return OperatorVerdict(declared.name, args.engine, typed, types_in_all, 2 ** len(optional))
 
-    cores = verdict.execution.trace.cores
-    events = sum(map(len, cores))
-    where = f"{len(cores) // (args.world_size or 1)} of the device's cores"
-    if args.world_size is not None:
-        where += f", on {counted(args.world_size, 'rank')}"
-    print(f"{args.engine}: no hazards in {events} events on {where}")
-    for name, closeness in verdict.matches.items():
-        print(f"{name} matches the reference ({closeness})")
+
+def _about(subject: str, progress: Progress) -> Progress:
+    return lambda stage, done: progress(f"{subject}: {stage}", done)
+
+
+def _command(args: Namespace, op: str, types: Mapping[str, str], failure: Failure) -> str:
+    """The user's own, narrowed to what failed. It keeps every option that shapes the kernel."""
+    dropped = ArgumentParser(add_help=False, allow_abbrev=False)
+    dropped.add_argument("--json", action="store_true")
+    for option in ("--op", "--outputs", *(("--inputs", "--case") if failure.case else ())):
+        dropped.add_argument(option)
+    command, *words = dropped.parse_known_args(args.words)[1]
+    added = ["--op", op]
+    for variable, of in types.items():
+        added += "--dtype", f"{variable}={of}"
+    if failure.case is not None:
+        added += "--case", json.dumps(failure.case.as_json(), separators=(",", ":"))
+    # After "--", no option would be read.
+    cut = words.index("--") if "--" in words else len(words)
+    return shlex.join(["bcast", command, *words[:cut], *added, *words[cut:]])

@@ -70,7 +70,7 @@ class RingCore(Core):
             yield from self._launch(seat)
 
     def _launch(self, seat: Seat) -> Task:
-        ub = Lockstep(self.device.target.physical_ub_bytes, most_cores=1)
+        ub = Lockstep(self.device.target.physical_ub_bytes)
         ub.start([seat.block])
         own: dict[Any, Any] = dict(zip(self._kernel.args, seat.launch.arguments, strict=True))
         body, seat.syncs = self._body(), 0

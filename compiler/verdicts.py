@@ -1,0 +1,139 @@
+"""The verdict on an operator in all its types, as `bcast run` prints it and as JSON."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from bcast.compiler.checking import Outcome
+from bcast.sim.coverage.goals import Kind
+from bcast.sim.coverage.report import Coverage, Gap, Reason, Tally
+from bcast.support.tables import counted
+
+_MOST_GAPS_NAMED = 3
+_WHY = {
+    Reason.NARROWED: "outside the given options or inputs",
+    Reason.TOO_LARGE: "needs larger tensors",
+    Reason.NOT_FOUND: "no call was found",
+}
+
+
+class TypedVerdict(NamedTuple):
+    types: Mapping[str, str]
+    """The type of each variable that the options left open."""
+    outcome: Outcome
+    coverage: Coverage
+    command: str | None
+    """The one that repeats its failure."""
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{variable}={of}" for variable, of in self.types.items())
+
+
+@dataclass(frozen=True)
+class OperatorVerdict:
+    name: str
+    engine: str
+    typed: Sequence[TypedVerdict]
+    types_in_all: int
+    absent_sets_in_all: int
+
+    @property
+    def has_passed(self) -> bool:
+        return all(each.outcome.failure is None for each in self.typed)
+
+    def lines(self) -> Iterator[str]:
+        """Of one that has passed."""
+        outcomes = [each.outcome for each in self.typed]
+        cases = [case for each in outcomes for case in each.cases]
+        where = _span([case.cores for case in cases], "core")
+        if any(case.world_size for case in cases):
+            where += f", on {_span([case.world_size or 1 for case in cases], 'rank')}"
+        events = sum(each.events for each in outcomes)
+        launches = f"{len(cases)} launch{'es' * (len(cases) != 1)} of {self.name} on {where}"
+        yield f"{self.engine}: no hazards in {events} events, from {launches}"
+        for name, closeness in outcomes[0].matches.items():
+            yield f"{name} matches the reference ({closeness})"
+        # With nothing to choose from, there is nothing to say.
+        shown = {k: t for k, t in self._tallies().items() if t.total > 1 or k == Kind.KERNEL}
+        figures = (f"{n} of {total} {kind.replace('_', ' ')}" for kind, (n, total) in shown.items())
+        yield f"covered: {', '.join(figures)}"
+        for reason, why in _WHY.items():
+            gaps = [
+                gap for each in self.typed for gap in each.coverage.gaps if gap.reason is reason
+            ]
+            if gaps:
+                yield f"not covered ({why}): {_listed(gaps)}"
+
+    def failures(self) -> Iterator[str]:
+        """The first in full. Those in other types most often have the same cause."""
+        first, *others = [each for each in self.typed if each.outcome.failure]
+        failure = first.outcome.failure
+        assert failure is not None
+        yield failure.message(f"{self.name} with {first.label}" if first.label else self.name)
+        if others:
+            yield f"  It also fails with {'; '.join(each.label for each in others)}."
+        if failure.fix is not None:
+            yield f"fix: {failure.fix}"
+        yield f"repeat: {first.command}"
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "op": self.name,
+            "passed": self.has_passed,
+            "covered": {kind: tally._asdict() for kind, tally in self._tallies().items()},
+            "types": [_typed_json(each) for each in self.typed],
+        }
+
+    def _tallies(self) -> dict[str, Tally]:
+        absent = {frozenset(case.absent) for each in self.typed for case in each.outcome.cases}
+        tallies = {
+            "types": Tally(len(self.typed), self.types_in_all),
+            "sets_of_absent_inputs": Tally(len(absent), self.absent_sets_in_all),
+        }
+        for kind in Kind:
+            covered, total = zip(*(each.coverage.tallies[kind] for each in self.typed), strict=True)
+            # All types have the same modes and world sizes, but kernels of their own.
+            is_shared = kind in (Kind.MODE, Kind.WORLD_SIZE)
+            tallies[kind] = (
+                Tally(min(covered), max(total)) if is_shared else Tally(sum(covered), sum(total))
+            )
+        return tallies
+
+
+def _span(numbers: Sequence[int], noun: str) -> str:
+    least, most = min(numbers), max(numbers)
+    return f"{least} to " * (least < most) + counted(most, noun)
+
+
+def _listed(gaps: Sequence[Gap]) -> str:
+    counts = Counter(gap.what for gap in gaps)
+    named = [
+        what if count == 1 else f"{what} ({count} times)"
+        for what, count in [*counts.items()][:_MOST_GAPS_NAMED]
+    ]
+    rest = sum([*counts.values()][_MOST_GAPS_NAMED:])
+    return "; ".join(named) + (f"; and {rest} more, which --json lists" if rest else "")
+
+
+def _typed_json(verdict: TypedVerdict) -> dict[str, Any]:
+    outcome, failure = verdict.outcome, None
+    if outcome.failure is not None:
+        findings, case, _ = outcome.failure
+        failure = {
+            "findings": [each._asdict() for each in findings],
+            "case": case and case.as_json(),
+            "command": verdict.command,
+        }
+    # After a failure, the cases that would have covered more have not run.
+    gaps = verdict.coverage.gaps if failure is None else []
+    return {
+        "dtype": dict(verdict.types),
+        "failure": failure,
+        "cases": [case.as_json() for case in outcome.cases],
+        "events": outcome.events,
+        "outputs": outcome.matches,
+        "not_covered": [gap._asdict() | {"case": gap.case and gap.case.as_json()} for gap in gaps],
+        "warnings": outcome.warnings,
+    }

@@ -1,0 +1,70 @@
+"""A case is a call of an operator without its data."""
+
+import math
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from bcast.dialects.attribute_values import attribute_values
+from bcast.dialects.binding import with_shapes
+from bcast.dialects.shapes import Shape, is_static, show
+from bcast.dialects.signature import Signature
+from bcast.support.tables import counted
+
+
+@dataclass(frozen=True)
+class Case:
+    shapes: Mapping[str, Shape]
+    """Of each input that is present, and is not a scalar."""
+    absent: tuple[str, ...]
+    attrs: Mapping[str, float | str]
+    cores: int
+    world_size: int | None = None
+
+    @property
+    def seed(self) -> int:
+        """Of its data, which is therefore the same when the case runs by itself."""
+        return zlib.crc32(repr([*self.shapes.values()]).encode())
+
+    def bind(self, declared: Signature) -> Signature:
+        """The signature at these shapes. It raises a `ShapeError` if the operator refuses them."""
+        return with_shapes(
+            declared, self.shapes, attribute_values(declared, self.attrs), self.absent
+        )
+
+    def scalars(self, call: Signature) -> dict[str, Any]:
+        """The host function's arguments, with None for each tensor."""
+        values = dict.fromkeys(p.name for p in call.parameters) | attribute_values(call, self.attrs)
+        for attr in call.attrs:
+            if attr.measure is not None:
+                shape = call.input_named[attr.measure.source].shape
+                assert is_static(shape)
+                values[attr.name] = attr.measure.of(shape)
+        return values
+
+    def as_json(self) -> dict[str, Any]:
+        entries = {
+            "shapes": {name: list(shape) for name, shape in self.shapes.items()},
+            "absent": list(self.absent),
+            # JSON has no infinity, and an attribute may be given as text.
+            "attrs": {
+                name: str(value) if isinstance(value, float) and not math.isfinite(value) else value
+                for name, value in self.attrs.items()
+            },
+            "cores": self.cores,
+            "world_size": self.world_size,
+        }
+        return {key: value for key, value in entries.items() if value}
+
+    def __str__(self) -> str:
+        by_shape: dict[Shape, list[str]] = {}
+        for name, shape in self.shapes.items():
+            by_shape.setdefault(shape, []).append(name)
+        parts = [f"{', '.join(names)} {show(shape)}" for shape, names in by_shape.items()]
+        parts += (f"no {name}" for name in self.absent)
+        parts += (f"{name}={value}" for name, value in self.attrs.items())
+        parts.append(counted(self.cores, "core"))
+        if self.world_size is not None:
+            parts.append(counted(self.world_size, "rank"))
+        return "; ".join(parts)

@@ -1,0 +1,271 @@
+"""Follows the control flow of a call through the host and its kernel, and touches no data.
+
+That is quick at any size, since it follows only a few cores and the ends of a long loop. So a call
+reaches at least what its dry run does. A branch that depends on data counts as not reached.
+"""
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import i1
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue
+
+from bcast.dialects import comm, cube, pipe, ub
+from bcast.dialects.binding import ShapeError
+from bcast.dialects.indices import constant_index
+from bcast.dialects.interfaces import PipeWork
+from bcast.dialects.shapes import is_static
+from bcast.dialects.signature import Signature
+from bcast.sim.coverage.cases import Case
+from bcast.sim.coverage.goals import Goal, Goals, Kind, Mode, choices_of, is_control
+from bcast.sim.coverage.loops import LoopOp
+from bcast.sim.engine.boxes import compute_box
+from bcast.sim.engine.host import Host, Launch, bad_launch
+from bcast.sim.engine.interpreter import Action, Interpreter, trips_of
+from bcast.support.errors import InputError, UsageError
+from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
+
+_TRIPS_AT_EACH_END = 3
+_COST_OF_A_LAUNCH = 25
+_ELEMENTS_FOR_A_TRIP = 10_000
+"""Costs are in trips: drawing, computing and comparing so many elements takes as long as one."""
+_ALIGNED = 32
+"""So many elements of any type fill whole blocks."""
+_MOST_REPEATS = 255
+
+
+@dataclass
+class Reach:
+    """What one call reaches."""
+
+    goals: set[Goal]
+    traits: set[Hashable]
+    """Finer distinctions that no verdict lists, such as an unaligned count or which bound of a
+    `min` holds. They tell apart the paths inside one op, which the printed C++ spells out."""
+    cost: float
+    """Roughly how long an engine takes, in trips of a loop."""
+    kernel: Goal | None = None
+    is_faulty: bool = False
+    """The host or the kernel could not go on, so an engine will find a fault."""
+
+
+class Candidate(NamedTuple):
+    case: Case
+    reach: Reach
+
+
+class DryRun:
+    def __init__(self, goals: Goals):
+        self._goals, self._signature = goals, goals.signature
+        self._host = _Host(goals)
+        self._kernels: dict[FuncOp, _Kernel] = {}
+
+    def tried(self, case: Case) -> Candidate | None:
+        """None if the operator refuses the case."""
+        try:
+            call = case.bind(self._signature)
+        except (ShapeError, UsageError):
+            return None
+        return Candidate(case, self._reach(case, call))
+
+    def _reach(self, case: Case, call: Signature) -> Reach:
+        ranks = case.world_size or 1
+        reach = Reach(set(), set(), _COST_OF_A_LAUNCH + ranks * _elements(call))
+        reach.goals.add(Goal(Kind.WORLD_SIZE, self._goals.host, ranks))
+        values = case.scalars(call)
+        for attr in self._signature.given_attrs:
+            reach.traits.add((attr.name, values[attr.name] == attr.default))
+            if choices := choices_of(attr):
+                mode = Mode(attr.name, choices[int(values[attr.name])])
+                reach.goals.add(Goal(Kind.MODE, self._goals.host, mode))
+        self._host.reach = reach
+        try:
+            launch = self._host.launch_of(self._goals.host, call, values, case.cores)
+            if launch is None or bad_launch(launch, case.cores):
+                reach.is_faulty = True
+            else:
+                self._follow(launch, ranks, reach)
+        except InputError:
+            reach.is_faulty = True
+        reach.goals = {goal for goal in reach.goals if goal in self._goals.all}
+        return reach
+
+    def _follow(self, launch: Launch, ranks: int, reach: Reach) -> None:
+        kernel = self._goals.kernels[launch.op]
+        reach.kernel = Goal(Kind.KERNEL, kernel)
+        reach.goals.add(reach.kernel)
+        if kernel not in self._kernels:
+            self._kernels[kernel] = _Kernel(self._goals, kernel, launch.arguments)
+        self._kernels[kernel].run(launch, ranks, reach)
+
+
+def _elements(call: Signature) -> float:
+    shapes = [*(p.shape for p in call.given_inputs), *(call.output_shape for _ in call.outputs)]
+    return sum(math.prod(shape) for shape in shapes if is_static(shape)) / _ELEMENTS_FOR_A_TRIP
+
+
+class _Observer(Interpreter):
+    """Adds to `reach` the way that each branch and comparison goes."""
+
+    goals: Goals
+    reach: Reach
+
+    def prepare(self, op: Operation) -> Action | None:
+        if (action := super().prepare(op)) is None:
+            return None
+        values, operands = self.values, tuple(op.operands)
+        arms = Goal(Kind.BRANCH, op, False), Goal(Kind.BRANCH, op, True)
+
+        def branch() -> None:
+            self.reach.goals.add(arms[bool(values[operands[0]])])
+            action()
+
+        def bound() -> None:
+            action()
+            self.reach.traits.add((id(op), values[operands[0]] < values[operands[1]]))
+
+        def condition() -> None:
+            action()
+            self.reach.traits.add((id(op), bool(values[op.results[0]])))
+
+        if arms[0] in self.goals.all:
+            return branch
+        if isinstance(op, arith.MinSIOp | arith.MaxSIOp):
+            return bound
+        return condition if op.result_types == (i1,) else action
+
+
+class _Host(_Observer, Host):
+    def __init__(self, goals: Goals):
+        # A ring's words and channels stand for themselves.
+        super().__init__(cores=1, ring=lambda op: op)
+        self.goals = goals
+
+
+class _Kernel(_Observer):
+    """Runs the ops that depend on no data. On a ring, it takes every transfer to succeed."""
+
+    def __init__(self, goals: Goals, kernel: FuncOp, arguments: Sequence[Any]):
+        super().__init__()
+        self.goals, self._kernel = goals, kernel
+        self.values.update(zip(kernel.args, arguments, strict=True))
+        self._known: set[SSAValue] = set(filter(is_control, kernel.args))
+        self._halves = 1
+        self._block = self._half = self._rank = 0
+        self._ranks = 1
+        self._weight = 1.0
+        """How many trips of the whole launch the current one stands for."""
+        self._body = self.prepare_block(kernel.body.block)
+
+    def run(self, launch: Launch, ranks: int, reach: Reach) -> None:
+        self.values.update(zip(self._kernel.args, launch.arguments, strict=True))
+        self.reach, self._ranks = reach, ranks
+        places = [*product({0, launch.cores - 1}, range(self._halves), {0, ranks - 1})]
+        for self._block, self._half, self._rank in places:
+            self._weight = launch.cores * ranks / len(places)
+            self._body()
+
+    def prepare(self, op: Operation) -> Action | None:
+        if (answer := self._answer(op)) is not None:
+            self._known.update(op.results)
+            return lambda: self.values.update({op.results[0]: answer()})
+        if isinstance(op, pipe.TaskOp):
+            return self.prepare_block(op.body.block)
+        if isinstance(op, PipeWork):
+            return self._work(op)
+        if not (self._known.issuperset(op.operands) and _is_control_flow(op)):
+            return None
+        blocks = [block for region in op.regions for block in region.blocks]
+        self._known.update(argument for block in blocks for argument in block.args)
+        if isinstance(op, ub.TileBoxOp | ub.FootprintOp):
+            action: Action | None = partial(compute_box, op, self.values)
+        else:
+            action = super().prepare(op)
+        ends = (block.last_op for block in blocks if isinstance(block.last_op, scf.YieldOp))
+        if not all(self._known.issuperset(end.operands) for end in ends):
+            return None
+        self._known.update(op.results)
+        return action
+
+    def _answer(self, op: Operation) -> Callable[[], int] | None:
+        """For an op that asks where the kernel runs, or whether all is well."""
+        match op:
+            case ub.CoreIndexOp():
+                return lambda: self._block
+            case cube.HalfOp():
+                self._halves = VECTOR_CORES_IN_A_GROUP
+                return lambda: self._half
+            case comm.RankOp():
+                return lambda: self._rank
+            case comm.WorldSizeOp():
+                return lambda: self._ranks
+            case comm.LaunchNumberOp() | comm.CheckOp():
+                return lambda: 1
+            case comm.LoadWordOp() if isinstance(self.values.get(op.words), comm.FailureOp):
+                return lambda: 0
+        return None
+
+    def _work(self, work: PipeWork) -> Action | None:
+        values = self.values
+        operands = [
+            value
+            for value in dict.fromkeys(value for op in work.walk() for value in op.operands)
+            if value in self._known and constant_index(value) is None
+        ]
+
+        def run() -> None:
+            sorts = tuple(_sort_of(values[each]) for each in operands)
+            # Each operand of this op, and all of them together for this kind of op.
+            self.reach.traits.update((id(work), *each) for each in enumerate(sorts))
+            self.reach.traits.add((work.name, sorts))
+
+        return run if operands else None
+
+    def trips(self, op: LoopOp) -> Callable[[], Iterator[None]]:
+        loop, values, trip = self.goals.loops[op], self.values, op.body.block.args[0]
+
+        def run() -> Iterator[None]:
+            trips = trips_of(op, values, most=None)
+            followed = _ends_of(trips, _TRIPS_AT_EACH_END + loop.skew)
+            before, outer = (values[loop.counter] if loop.counter else 0), self._weight
+            self.reach.cost += outer * len(trips)
+            self._weight *= len(trips) / max(1, len(followed))
+            for clamp in loop.clamps:
+                values.pop(clamp.size, None)
+            for values[trip] in followed:
+                if loop.counter:
+                    values[loop.counter] = before + trips.index(values[trip])
+                yield
+            self._weight, counted = outer, None
+            if loop.counter:
+                counted = values[loop.counter] = before + len(trips)
+            has_tail = any(
+                values[size] != values[full] for size, full in loop.clamps if size in values
+            )
+            lengths = loop.lengths_of(len(trips), counted, has_tail)
+            self.reach.goals.update(Goal(Kind.LOOP, op, length) for length in lengths)
+
+        return run
+
+
+def _is_control_flow(op: Operation) -> bool:
+    if isinstance(op, LoopOp | scf.IfOp | pipe.CounterOp):
+        return True
+    return bool(op.results) and all(map(is_control, op.results))
+
+
+def _ends_of(trips: range, count: int) -> Sequence[int]:
+    return trips if len(trips) <= 2 * count else [*trips[:count], *trips[-count:]]
+
+
+def _sort_of(value: int | tuple[int, ...]) -> Hashable:
+    """Values of one sort are likely to take the same path through an op."""
+    if isinstance(value, tuple):
+        return _sort_of(value[-1]), sum(each > 1 for each in value).bit_length()
+    return int(value) if value < 2 else (value % _ALIGNED == 0, value > _MOST_REPEATS)

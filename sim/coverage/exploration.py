@@ -1,0 +1,97 @@
+"""Looks for calls that reach the goals of one variant, as a coverage-guided fuzzer would.
+
+Most draws are small changes to one that has reached some goal more cheaply than any other.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+from xdsl.dialects.func import FuncOp
+
+from bcast.sim.coverage.cases import Case
+from bcast.sim.coverage.drawing import Draw, Drawer
+from bcast.sim.coverage.dry_run import Candidate
+from bcast.sim.coverage.goals import Goal, Goals
+from bcast.sim.coverage.loops import Trips
+from bcast.sim.coverage.settings import Variant
+
+_PATIENCE = 100
+_PATIENCE_WITH_GOALS_IN_SIGHT = 700
+_PATIENCE_AT_FIXED_SHAPES = 24
+"""It gives up after so many draws in a row that bring no progress."""
+_SHARE_OF_FRESH_DRAWS = 0.25
+_PROGRESS_IN_COST = 0.8
+
+
+class _Best(NamedTuple):
+    cost: float
+    draw: Draw
+
+
+class Exploration:
+    def __init__(self, goals: Goals, variant: Variant, drawer: Drawer, dearest: float):
+        self._goals, self._variant, self._drawer, self._dearest = goals, variant, drawer, dearest
+        self._best: dict[Goal | None, dict[Goal, _Best]] = {}
+        """By the kernel that it launches: the cheapest draw that reaches each goal."""
+        self._costs: dict[Goal, float] = {}
+        self._in_sight: dict[Goal | None, int] = {}
+
+    def run(self, tried: Callable[[Case], Candidate | None]) -> list[Candidate]:
+        pool, fruitless = list[Candidate](), 0
+        while fruitless < self._patience:
+            fruitless += 1
+            draw = self._next_draw()
+            if (candidate := tried(draw.case)) is not None:
+                pool.append(candidate)
+                if self._is_progress(draw, candidate):
+                    self._in_sight = {each: self._count_in_sight(each) for each in self._best}
+                    fruitless = 0
+        return pool
+
+    @property
+    def _patience(self) -> int:
+        if not self._drawer.is_open(self._variant.settings[0].absent):
+            return _PATIENCE_AT_FIXED_SHAPES
+        return _PATIENCE_WITH_GOALS_IN_SIGHT if any(self._in_sight.values()) else _PATIENCE
+
+    def _next_draw(self) -> Draw:
+        drawer, random = self._drawer, self._drawer.random
+        if not self._best or random.random() < _SHARE_OF_FRESH_DRAWS:
+            return drawer.fresh(self._variant.settings)
+        weights = [1 + 8 * bool(self._in_sight.get(kernel)) for kernel in self._best]
+        (family,) = random.choices([*self._best.values()], weights)
+        parents = [*{id(each): each for each in family.values()}.values()]
+        # A draw that is too dear may only need to shrink.
+        weights = [1 + 2 * (each.cost > self._dearest) for each in parents]
+        return drawer.near(random.choices(parents, weights)[0].draw)
+
+    def _is_progress(self, draw: Draw, candidate: Candidate) -> bool:
+        """Whether it reaches a new goal, or one that was too dear for much less."""
+        reach, is_progress = candidate.reach, False
+        if reach.kernel is None:
+            return False
+        family, best = self._best.setdefault(reach.kernel, {}), _Best(reach.cost, draw)
+        # In program order, since a set's would differ from run to run.
+        for goal in self._goals.in_order(reach.goals):
+            if goal not in family or reach.cost < family[goal].cost:
+                family[goal] = best
+            if (before := self._costs.get(goal, math.inf)) > self._dearest:
+                is_progress |= reach.cost < max(self._dearest, _PROGRESS_IN_COST * before)
+            self._costs[goal] = min(before, reach.cost)
+        return is_progress
+
+    def _count_in_sight(self, kernel: Goal | None) -> int:
+        """The goals that nothing has reached, though calls of `kernel` have come as far as them."""
+        reached = self._best[kernel]
+        functions: set[FuncOp] = {goal.function for goal in reached}
+        return sum(
+            goal not in self._costs
+            # Most loops have a trip in every call that reaches them.
+            and goal.outcome != Trips(0)
+            and (function is not self._goals.host or self._variant.block.is_ancestor(goal.op))
+            and ((outer := goal.prerequisite) is None or outer in reached)
+            and self._costs.get(outer or goal, 0) <= self._dearest
+            for function in functions
+            for goal in self._goals.within(function)
+        )

@@ -1,0 +1,127 @@
+"""The lengths at which a kernel's loop must run, read off its IR."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple, TypeAlias
+
+from xdsl.dialects import arith, scf
+from xdsl.ir import Operation, SSAValue
+
+from bcast.dialects import pipe, ub
+from bcast.dialects.indices import constant_index
+from bcast.dialects.interfaces import PipeWork
+
+LoopOp: TypeAlias = pipe.ForOp | scf.ForOp
+
+_LONGEST_PERIOD = 64
+"""No buffer has more versions. Without a limit, edited IR could ask for any number of lengths."""
+
+
+class Trips(NamedTuple):
+    """A loop runs so many trips. Its longest `number` also stands for all that are longer."""
+
+    number: int
+    has_tail: bool = False
+
+
+class LastSlot(NamedTuple):
+    """A loop ends on this trip of its period, on which the waits that follow it may depend."""
+
+    slot: int
+
+
+Length: TypeAlias = Trips | LastSlot
+
+
+class Clamp(NamedTuple):
+    """A size that is `full` on every trip but a tail."""
+
+    size: SSAValue
+    full: SSAValue
+
+
+class Loop:
+    def __init__(self, op: LoopOp):
+        own = [each for each in op.body.walk() if _loop_around(each) is op]
+        self.period = _period(own)
+        """After so many trips, every buffer version and flag id comes round again."""
+        stages = (pipe.int_of(each.stage) or 0 for each in own if isinstance(each, pipe.TaskOp))
+        self.skew = max(stages, default=0)
+        """The trips that only fill a software pipeline, and are not counted in a length."""
+        self.clamps = _clamps(op, own)
+        self.counter = op.counter if isinstance(op, pipe.ForOp) else None
+        self.longest = 2 * self.period + 1
+        """With so many trips, each version and id has been reused by a trip that is not last."""
+        most = pipe.int_of(op.max_trips) if isinstance(op, pipe.ForOp) else None
+        if most is not None and self.counter is None:
+            self.longest = max(1, min(self.longest, most - self.skew))
+
+    def lengths(self) -> list[Length]:
+        tails = (False, True) if self.clamps else (False,)
+        counts = dict.fromkeys((1, self.longest))
+        slots = range(min(self.period, self.longest) if self.period > 1 else 0)
+        return [
+            Trips(0),
+            *(Trips(n, tail) for n in counts for tail in tails),
+            *map(LastSlot, slots),
+        ]
+
+    def lengths_of(self, trips: int, counted: int | None, has_tail: bool) -> Iterator[Length]:
+        """What one entry covers. `counted` is its counter afterwards, which spans all entries."""
+        if (trips := trips - self.skew) <= 0:
+            yield Trips(0)
+            return
+        total = trips if counted is None else counted
+        if trips == 1:
+            yield Trips(1, has_tail)
+        if total >= self.longest:
+            yield Trips(self.longest, has_tail)
+        yield LastSlot((total - 1) % self.period)
+
+
+def _loop_around(op: Operation) -> Operation | None:
+    holder = op.parent_op()
+    return holder if holder is None or isinstance(holder, LoopOp) else _loop_around(holder)
+
+
+def _period(ops: list[Operation]) -> int:
+    selectors = [op.slot for op in ops if isinstance(op, ub.VersionOp)]
+    selectors += [op.id for op in ops if isinstance(op, pipe.FlagUse)]
+    within = set(ops)
+    sources = _sources(selectors, lambda op: op in within and not isinstance(op, arith.RemSIOp))
+    moduli = (constant_index(op.rhs) for op in sources if isinstance(op, arith.RemSIOp))
+    return min(math.lcm(*filter(None, moduli)), _LONGEST_PERIOD)
+
+
+def _clamps(loop: LoopOp, ops: list[Operation]) -> list[Clamp]:
+    """Those that give some work its size, alone or as a factor."""
+    sizes = [
+        operand
+        for work in loop.walk()
+        if isinstance(work, PipeWork)
+        for op in work.walk()
+        for operand in op.operands
+    ]
+    within, clamps = set(ops), []
+    for op in _sources(sizes, lambda op: isinstance(op, arith.MuliOp | arith.SelectOp)):
+        if op in within and isinstance(op, ub.TileBoxOp):
+            clamps.append(Clamp(op.sizes, op.shape))
+        elif op in within and isinstance(op, arith.MinSIOp):
+            bounds = [
+                each
+                for each in op.operands
+                if constant_index(each) is not None or not loop.is_ancestor(each.owner)
+            ]
+            if len(bounds) == 1:
+                clamps.append(Clamp(op.result, bounds[0]))
+    return clamps
+
+
+def _sources(values: Iterable[SSAValue], passes_on: Callable[[Operation], bool]) -> list[Operation]:
+    """The first ops behind `values` that do not just pass their operands on."""
+    visited, pending = dict[Operation, bool](), list(values)
+    while pending:
+        if isinstance(op := pending.pop().owner, Operation) and op not in visited:
+            visited[op] = passes_on(op)
+            pending += op.operands if visited[op] else ()
+    return [op for op, has_passed in visited.items() if not has_passed]

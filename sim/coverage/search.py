@@ -1,0 +1,121 @@
+"""Dry-runs many cases, and keeps a few cheap ones that reach all that any of them did."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+
+from bcast.sim.coverage.cases import Case
+from bcast.sim.coverage.drawing import Drawer, Scope
+from bcast.sim.coverage.dry_run import Candidate, DryRun, Reach
+from bcast.sim.coverage.exploration import Exploration
+from bcast.sim.coverage.goals import Goal, Goals, Kind
+from bcast.sim.coverage.loops import Trips
+from bcast.support.progress import Progress, silent, tracked
+
+_PATIENCE_FOR_LOOPS = 24
+_DEAREST = 3500
+"""No case may cost more than this, unless the caller's own does."""
+_DEAREST_FOR_TRAITS = 400
+_CASES_FOR_TRAITS = 4
+"""For each kernel, besides those that its goals need."""
+
+
+class Search:
+    def __init__(self, goals: Goals, scope: Scope, first: Sequence[Case]):
+        """`first` are the caller's own cases, which run in any event."""
+        self._goals, self._scope, self._dry_run = goals, scope, DryRun(goals)
+        self._drawer = Drawer(goals, scope)
+        self.first = [*self._tried(first)]
+        self.chosen: list[Candidate] = []
+        self.too_large: dict[Goal, Case] = {}
+        """For each goal that only a case too dear to run has reached, the cheapest such case."""
+        self._dearest = max([_DEAREST, *(1.5 * each.reach.cost for each in self.first)])
+
+    def cover_paths(self, progress: Progress = silent) -> None:
+        """Chooses cases for all the goals that lie within the scope."""
+        others = (other for case, _ in self.first for other in self._drawer.on_other_cores(case))
+        pool = [*self._tried(others)]
+        for variant in tracked(self._drawer.variants(), "choosing cases", progress):
+            exploration = Exploration(self._goals, variant, self._drawer, self._dearest)
+            pool += exploration.run(self._dry_run.tried)
+        self._choose_for_goals(pool, self._goals.all)
+        cheap = [each for each in pool if each.reach.cost <= _DEAREST_FOR_TRAITS]
+        for kernel in self._reached_kernels():
+            own = [each for each in cheap if kernel in each.reach.goals]
+            self.chosen += islice(self._greedy(own, partial(_traits_in, kernel)), _CASES_FOR_TRAITS)
+
+    def cover_loops(self) -> None:
+        """Chooses cases for the loops entered so far, at any shapes that serve."""
+        drawer = Drawer(self._goals, replace(self._scope, shapes={}))
+        pool, wanted = list[Candidate](), set[Goal]()
+        for case, reach in self._taken:
+            entered = {goal.op for goal in reach.goals if goal.kind is Kind.LOOP}
+            lengths = {goal for goal in self._goals.all if goal.op in entered}
+            if not lengths <= wanted:
+                wanted |= lengths
+                pool += self._lengthen(case, drawer, lengths - self._covered(_goals_of))
+        self._choose_for_goals(pool, wanted)
+
+    def _lengthen(self, case: Case, drawer: Drawer, missing: set[Goal]) -> list[Candidate]:
+        """This follows each call with the caller's arrays, so it stops as soon as it can."""
+        others: Iterable[Case] = drawer.on_other_cores(case)
+        pool: list[Candidate] = []
+        if drawer.is_open(case.absent):
+            others = drawer.resized(case)
+            pool += self._tried([drawer.emptied(case)])
+        # Only an empty tensor leaves a loop without a trip.
+        missing, fruitless = {goal for goal in missing if goal.outcome != Trips(0)}, 0
+        for other in others:
+            if not missing or (fruitless := fruitless + 1) > _PATIENCE_FOR_LOOPS:
+                break
+            for candidate in self._tried([other]):
+                pool.append(candidate)
+                if found := missing & self._within_means(candidate):
+                    missing, fruitless = missing - found, 0
+        return pool
+
+    def _tried(self, cases: Iterable[Case]) -> Iterator[Candidate]:
+        return filter(None, map(self._dry_run.tried, cases))
+
+    def _within_means(self, candidate: Candidate) -> set[Goal]:
+        return candidate.reach.goals if candidate.reach.cost <= self._dearest else set()
+
+    def _choose_for_goals(self, pool: list[Candidate], wanted: Set[Goal]) -> None:
+        pool = sorted(pool, key=lambda each: each.reach.cost)
+        affordable = [each for each in pool if each.reach.cost <= self._dearest]
+        self.chosen += islice((each for each in affordable if each.reach.is_faulty), 1)
+        self.chosen += self._greedy(affordable, lambda reach: reach.goals & wanted)
+        covered = self._covered(_goals_of)
+        for case, reach in pool[len(affordable) :]:
+            for goal in (reach.goals & wanted) - covered:
+                self.too_large.setdefault(goal, case)
+
+    def _greedy(
+        self, pool: list[Candidate], items_of: Callable[[Reach], Set[Hashable]]
+    ) -> Iterator[Candidate]:
+        """The usual rule for a weighted set cover: each adds the most for its cost."""
+        covered = self._covered(items_of)
+        gains = [(set(items_of(each.reach)) - covered, each) for each in pool]
+        while gains := [(items, each) for items, each in gains if items]:
+            taken, best = max(gains, key=lambda gain: len(gain[0]) / gain[1].reach.cost)
+            yield best
+            gains = [(items - taken, each) for items, each in gains]
+
+    @property
+    def _taken(self) -> list[Candidate]:
+        return [*self.first, *self.chosen]
+
+    def _covered(self, items_of: Callable[[Reach], Set[Hashable]]) -> set[Hashable]:
+        return {item for each in self._taken for item in items_of(each.reach)}
+
+    def _reached_kernels(self) -> list[Goal]:
+        return [*dict.fromkeys(reach.kernel for _, reach in self._taken if reach.kernel)]
+
+
+def _goals_of(reach: Reach) -> set[Goal]:
+    return reach.goals
+
+
+def _traits_in(kernel: Goal, reach: Reach) -> set[Hashable]:
+    return reach.traits if reach.kernel == kernel else set()

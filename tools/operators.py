@@ -1,0 +1,51 @@
+"""Finds the ops that a command's files and options name, and compiles each in its types."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from bcast.support.errors import UsageError, suggest
+from bcast.support.source import Source
+from bcast.tools.options import compile_file
+
+if TYPE_CHECKING:
+    from bcast.compiler import Kernel
+    from bcast.compiler.library import Operator, TypeVariables
+
+
+class Declared(NamedTuple):
+    name: str
+    source: Source
+    variables: TypeVariables
+
+    def compile(self, args: Namespace) -> Operator:
+        """In each type that `args` leaves open."""
+        from bcast.compiler.library import compile_all_types
+
+        def compile_one(dtypes: Mapping[str, str]) -> Kernel:
+            chosen = {"op": self.name, "dtype": dtypes}
+            return compile_file(self.source, Namespace(**vars(args) | chosen))
+
+        return compile_all_types(compile_one, self.variables, args.dtype)
+
+
+def choose_operators(files: Iterable[Path], op: str | None) -> list[Declared]:
+    """All of them, or the one called `op`. Each file is read once, because it may be a pipe."""
+    from bcast.compiler.library import declared_operators
+
+    found: dict[str, Declared] = {}
+    known: list[str] = []
+    for source in map(Source.from_file, dict.fromkeys(files)):
+        for name, variables in declared_operators(source).items():
+            known.append(name)
+            if name in found:
+                cause = f"{found[name].source.name} and {source.name} both have an op '{name}'"
+                raise UsageError(cause, fix="rename one, or compile them into two folders")
+            if op in (None, name):
+                found[name] = Declared(name, source, variables)
+    if not found:
+        raise UsageError(f"there is no op '{op}'", fix=suggest(str(op), known))
+    return list(found.values())
