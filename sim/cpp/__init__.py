@@ -1,6 +1,7 @@
 """The `cpp` engine: builds the printed project for this CPU, and runs its sample program."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from bcast.dialects.signature import Signature
 from bcast.sim.cpp.build import SOURCE_SUFFIXES, build
 from bcast.sim.cpp.records import Recording, read_faults
 from bcast.sim.cpp.sample import SampleCall, run_sample
+from bcast.sim.engine import run_sim
 from bcast.sim.execution import Execution
 from bcast.sim.trace import Trace
 from bcast.support.errors import InputError
@@ -46,7 +48,8 @@ def run_cpp(
 ) -> Execution:
     """Call `host` on a device with `cores` cores, in place wherever the operator allows it."""
     call = SampleCall(Signature.of(host), arguments)
-    ending = run_sample(build(sources), {"": call}, {"CORES": cores})
+    simulate = partial(run_sim, host, arguments, cores)
+    ending = run_sample(build(sources), {"": call}, {"CORES": cores}, simulate)
     if ending.status != 0:
         raise ending.as_error()
     recording = Recording(ending.records, call.allocations)

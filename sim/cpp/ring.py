@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from xdsl.dialects.func import FuncOp
@@ -13,6 +14,7 @@ from bcast.sim import trace
 from bcast.sim.cpp.build import build
 from bcast.sim.cpp.records import Recording, read_faults
 from bcast.sim.cpp.sample import Ending, SampleCall, run_sample
+from bcast.sim.engine.ring import run_sim_ring
 from bcast.sim.execution import Execution, stack_ranks
 from bcast.sim.trace import UB, Access, Channel, CoreId, Finding, Trace, on_rank
 from bcast.sim.world import World
@@ -38,7 +40,8 @@ def run_cpp_ring(
     launches = 1 if any(call.is_in_place for call in calls) else world.launches
     options = ["--world-size", str(world.size), "--launches", str(launches), "--root-info", "root"]
     by_suffix = {f".{rank}": call for rank, call in enumerate(calls)}
-    ending = run_sample(build(sources), by_suffix, settings, options)
+    simulate = partial(run_sim_ring, host, arguments, cores, world)
+    ending = run_sample(build(sources), by_suffix, settings, simulate, options)
     failures = _failures(ending, world.size)
     outputs = [
         call.outputs(None if failure else results)

@@ -4,8 +4,7 @@ import math
 import os
 import signal
 import subprocess
-import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +17,10 @@ from bcast.sim.call import Call
 from bcast.sim.conversions import dtype_of, memory_bytes
 from bcast.sim.cpp.build import excerpt
 from bcast.sim.cpp.records import read_faults
+from bcast.sim.cpp.watchdog import Watchdog
+from bcast.sim.execution import Execution
 from bcast.support.errors import CheckError
+from bcast.support.workspace import workspace
 
 
 class SampleCall:
@@ -91,28 +93,33 @@ def run_sample(
     program: Path,
     calls: Mapping[str, SampleCall],
     settings: Mapping[str, int],
+    simulate: Callable[[], Execution],
     options: Sequence[str] = (),
 ) -> Ending:
-    """`calls` go by the suffix of their files, and `settings` by what follows `BCAST_CPU_`."""
-    with tempfile.TemporaryDirectory(prefix="bcast-") as scratch:
-        trace = Path(scratch, "trace")
-        trace.touch()
+    """`calls` go by the suffix of their files, and `settings` by what follows `BCAST_CPU_`.
+
+    `simulate` makes the same calls on the `sim` engine, which tells how long they should run.
+    """
+    watchdog = Watchdog(simulate, sum(sum(call.sizes.values()) for call in calls.values()))
+    reading, writing = os.pipe()
+    with os.fdopen(reading, "rb"), os.fdopen(writing, "wb") as our_copy, workspace() as scratch:
         for suffix, call in calls.items():
-            with Path(scratch, f"inputs{suffix}").open("wb") as stream:
+            with (scratch.folder / f"inputs{suffix}").open("wb") as stream:
                 stream.writelines(operand.tobytes() for operand in call.operands())
-            Path(scratch, f"outputs{suffix}").touch()
+            (scratch.folder / f"outputs{suffix}").touch()
         # UBSan would otherwise report, and go on to succeed.
         environment = {"UBSAN_OPTIONS": "halt_on_error=1", **os.environ}
         environment |= {f"BCAST_CPU_{name}": str(value) for name, value in settings.items()}
-        ended = subprocess.run(
-            [program.absolute(), *options, "inputs", "outputs"],
-            cwd=scratch,
-            env=environment | {"BCAST_CPU_TRACE": trace.name},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-        results = [np.fromfile(Path(scratch, f"outputs{suffix}"), np.uint8) for suffix in calls]
-        return Ending(ended.returncode, ended.stderr, trace.read_text("utf-8", "replace"), results)
+        environment["BCAST_CPU_TRACE"] = f"/dev/fd/{writing}"
+        command = [str(program), *options, "inputs", "outputs"]
+        with scratch.running(
+            command, environment, stderr=subprocess.PIPE, pass_fds=[writing]
+        ) as process:
+            our_copy.close()
+            watchdog.watch(process, reading)
+        results = [np.fromfile(scratch.folder / f"outputs{suffix}", np.uint8) for suffix in calls]
+    records = watchdog.trace.decode(errors="replace")
+    return Ending(process.returncode, bytes(watchdog.errors), records, results)
 
 
 def _type_record(tensor: Input | Output) -> Array:

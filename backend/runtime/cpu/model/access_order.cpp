@@ -52,6 +52,7 @@ void Report(const RegisterAccess& first, const RegisterAccess& second)
 
 Lineage NewLineage(std::initializer_list<Lineage> operands)
 {
+    StopIfEndless(instructions.size());
     instructions.push_back({allOperands.size(), allOperands.size() + operands.size()});
     allOperands.insert(allOperands.end(), operands);
     return static_cast<Lineage>(instructions.size() - 1);

@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include <map>
 
@@ -12,6 +13,7 @@ namespace bcast_cpu {
 namespace {
 
 constexpr int64_t kMostFaultsShown = 20;
+constexpr size_t kMostRemembered = size_t{1} << 24;
 int64_t faultsOfAllRanks = 0;
 
 FILE* OpenTrace()
@@ -32,6 +34,16 @@ FILE* TraceFile()
     return file;
 }
 
+// bcast stops a program from which it hears nothing, so slow records must not wait in the buffer.
+void FlushEachSecond()
+{
+    static time_t flushed = 0;
+    if (const time_t now = time(nullptr); now != flushed) {
+        flushed = now;
+        fflush(TraceFile());
+    }
+}
+
 }  // namespace
 
 bool IsTracing() { return TraceFile() != nullptr; }
@@ -44,6 +56,7 @@ void Record(const char* format, ...)
         vfprintf(TraceFile(), format, arguments);
         va_end(arguments);
         fputc('\n', TraceFile());
+        FlushEachSecond();
     }
 }
 
@@ -61,6 +74,15 @@ void Fault(const char* kind, const char* format, ...)
     va_end(arguments);
     fputc('\n', file);
     fflush(file);
+}
+
+void StopIfEndless(size_t remembered)
+{
+    if (remembered > kMostRemembered) {
+        fprintf(stderr, "one call of a vector function ran over %zu instructions: look for a loop that does not end\n",
+                kMostRemembered);
+        _Exit(EXIT_FAILURE);
+    }
 }
 
 int64_t& FaultCount()

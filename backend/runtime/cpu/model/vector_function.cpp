@@ -92,6 +92,7 @@ void NoteUse(Origin origin, int reach)
 
 void NoteStore(Address start, int64_t bytes, Lineage lineage, Line line)
 {
+    StopIfEndless(registerAccesses.size());
     if (bytes != 0) {
         registerAccesses.push_back({true, line, start.offset, bytes, bytes, lineage, barriers});
     }
