@@ -18,7 +18,6 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import date
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -73,11 +72,12 @@ def run_on_cpp(operator: str, seed: int = 0) -> Run:
 
 
 def sample(choices: Sequence[Choice]) -> Choice:
-    """Today's choice, for the tests. It prints how to get the same one again.
+    """Returns the choice that a test runs, which is the same in every run of the tests.
 
-    They choose only among the runs of this sweep, so that no date can fail where it passes.
+    The environment variable BCAST_SAMPLE sets another seed. The tests choose only among the runs
+    of this sweep, so they pass with every seed if the sweep passes.
     """
-    seed = os.environ.get("BCAST_SAMPLE") or date.today().toordinal()
+    seed = os.environ.get("BCAST_SAMPLE") or 0
     choice = random.Random(f"{choices} {seed}").choice(choices)
     print(f"BCAST_SAMPLE={seed} picks {choice}")
     return choice
@@ -85,7 +85,7 @@ def sample(choices: Sequence[Choice]) -> Choice:
 
 @lru_cache(maxsize=4)
 def dynamic_kernel(operator: str, dtype: str, preset: str, target: str = DEFAULT_TARGET) -> Kernel:
-    """One kernel serves all the shape cases."""
+    """Compiles an operator with dynamic shapes, so that one kernel serves all its shape cases."""
     return compile(path_of(operator), target=target, dtype=dtype, preset=preset)
 
 

@@ -1,4 +1,4 @@
-"""The printed C++ of corpus operators, picked anew each day. BCAST_SAMPLE=N repeats a choice."""
+"""Runs the printed C++ of a fixed sample of the corpus. BCAST_SAMPLE=N picks another sample."""
 
 import pytest
 from corpus_sweep import CASES, check, run_on_cpp, sample

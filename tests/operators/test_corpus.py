@@ -1,4 +1,4 @@
-"""A sample of benchmarks/corpus_sweep.py that changes each day. BCAST_SAMPLE=N repeats one."""
+"""Runs a fixed sample of benchmarks/corpus_sweep.py. BCAST_SAMPLE=N picks another sample."""
 
 import pytest
 from corpus_sweep import CASES, CORPUS, check, runs_of, sample
