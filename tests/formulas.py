@@ -157,6 +157,7 @@ def random_numerics(seed, most_statements=6):
     options = {
         "target": rng.choice(["ascend950", "ascend950", "ascend910b"]),
         "preset": rng.choice(["tuned", "tuned", "paradigm"]),
+        "flush_subnormals": rng.random() < 0.15,
         "cores": 2,
     }
     return "op f {\n  " + "\n  ".join(lines) + "\n}\n", options

@@ -27,7 +27,7 @@ from bcast.sim.blocks import Block
 from bcast.sim.bounds import rounding
 from bcast.sim.bounds.images import image
 from bcast.sim.bounds.intervals import Interval, hull, select
-from bcast.sim.bounds.promises import INSTRUCTIONS, PROMISES, Promise
+from bcast.sim.bounds.promises import INSTRUCTIONS, PROMISES, Promise, nowhere
 from bcast.sim.bounds.rewrites import COMPOUNDS, compounds, contraction, exact_divisions
 from bcast.sim.graph import Evaluator, Graph, Node, Rule
 from bcast.sim.meanings import carried, is_device_float
@@ -95,11 +95,12 @@ class Bounds:
 
     def _promise(self, node: Node) -> Promise:
         """The manual's figures are for instructions within 1 ulp, and grow with their errors."""
+        promise = PROMISES[node.name]
         built_on = [node.name] if node.name in INSTRUCTIONS else INSTRUCTIONS
         worst = max(self._stated_ulp.get(name, 1) for name in built_on)
         if worst > 1:
-            return PROMISES[node.name]._replace(ulp=worst * PROMISES[node.name].ulp)
-        return Promise(0) if node in self._exact_divisions else PROMISES[node.name]
+            return promise._replace(ulp=worst * promise.ulp, exact_at=nowhere)
+        return promise._replace(ulp=0) if node in self._exact_divisions else promise
 
 
 def exactly(node: Node, values: Array) -> Interval:
@@ -120,25 +121,33 @@ def _rounded_once(node: Node, primitive: str, *operands: Interval) -> Interval:
 
 
 def _approximated(node: Node, promise: Promise, *operands: Interval) -> Interval:
-    flushes = node.is_marked(FLUSH_SUBNORMALS)
-    exact = _exact_results(
-        node.name, [*map(rounding.or_flushed, operands)] if flushes else operands
-    )
+    flushes = promise.may_flush and node.is_marked(FLUSH_SUBNORMALS)
+    if flushes:
+        operands = tuple(map(rounding.or_flushed, operands))
+    exact = _exact_results(node.name, operands)
     if promise.ulp == 0:
         result = exact.astype(np.float32)
-    elif promise.ulp == 1:
-        # In f64, a quotient or a root of f32 is an f32 only if it truly is. Another library's exp
-        # or log may fall on the other side of one.
-        result = rounding.faithful(
-            rounding.blurred(exact) if node.name in ("exp", "log") else exact
-        )
-    else:
+    elif promise.ulp > 1:
         result = rounding.within(exact, promise.ulp, promise.least)
-    if promise.is_exact is not None:
-        (argument,) = operands
-        is_exact = (exact.low == exact.high) & promise.is_exact(argument.low, exact.low)
-        result = select(is_exact, exact.astype(np.float32), result) if is_exact.any() else result
+    else:
+        # Another library's exp or log in f64 may fall on the other side of an f32.
+        is_transcendental = node.name in ("exp", "log")
+        result = rounding.faithful(rounding.blurred(exact) if is_transcendental else exact)
+    result = _keeping_exact(result, exact, promise, operands)
     return _in_type_of(node, rounding.or_flushed(result) if flushes else result)
+
+
+def _keeping_exact(
+    result: Interval, exact: Interval, promise: Promise, operands: Sequence[Interval]
+) -> Interval:
+    """`result`, but with no error where the operands are certain and the exact result is an f32."""
+    nearest = exact.astype(np.float32)
+    if not (is_exact := nearest.low == exact.high).any():
+        return result
+    for each in operands:
+        is_exact = is_exact & (each.low == each.high)
+    is_exact = is_exact & promise.exact_at([each.low for each in operands], exact.low)
+    return select(is_exact, nearest, result)
 
 
 def _exact_results(name: str, operands: Sequence[Interval]) -> Interval:

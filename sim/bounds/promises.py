@@ -3,8 +3,9 @@
 A primitive that is not listed is exact, or correctly rounded.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,46 +13,60 @@ from bcast.sim.arrays import Array
 
 SMALLEST_NORMAL = float(np.finfo(np.float32).smallest_normal)
 
+ExactAt: TypeAlias = Callable[[Sequence[Array], Array], Any]
+"""From the arguments and the result in f64, whether that result has no error of its own."""
+
+
+def _at_zero_or_infinity(arguments: Sequence[Array], _: Array) -> Any:
+    return reduce(np.logical_or, ((each == 0) | np.isinf(each) for each in arguments))
+
+
+def _at_whole_arguments(arguments: Sequence[Array], _: Array) -> Any:
+    return arguments[0] == np.floor(arguments[0])
+
+
+def _at_whole_results(_: Sequence[Array], result: Array) -> Any:
+    return result == np.floor(result)
+
+
+def _anywhere(_: Sequence[Array], __: Array) -> Any:
+    return True
+
+
+def nowhere(_: Sequence[Array], __: Array) -> Any:
+    return False
+
 
 class Promise(NamedTuple):
     ulp: int
-    """Counted from the exact result. 1 means one of the two f32 around it, or itself if it is one.
-
-    The result also has the sign of the exact one, and is 0 or infinite where that is.
-    """
+    """Counted from the exact result. 1 means either of the two f32 around it, and 0 the nearer."""
     least: float = SMALLEST_NORMAL
-    """Below this result an ulp gets no smaller, so the error is absolute."""
-    is_exact: Callable[[Array, Array], Array] | None = None
-    """From the argument and the exact result, where there is no error at all."""
-
-
-def _at_whole_arguments(argument: Array, _: Array) -> Array:
-    return np.asarray(argument == np.floor(argument))
-
-
-def _at_whole_results(_: Array, result: Array) -> Array:
-    return np.asarray(result == np.floor(result))
+    """Below this result an ulp gets no smaller. Otherwise the result has the exact one's sign."""
+    may_flush: bool = False
+    """Whether `flush_subnormals` lets it take subnormal operands and results for 0."""
+    exact_at: ExactAt = _at_zero_or_infinity
+    """A result that is an f32 comes out exactly. Elsewhere than here, it only seems one in f64."""
 
 
 INSTRUCTIONS = ("div", "sqrt", "exp", "log")
 """The approximate instructions, from which every other function is built."""
 
-_FUNCTIONS = (
-    *("rsqrt", "cbrt", "pow", "hypot", "expm1", "log1p", "sigmoid", "softplus", "erf", "erfc"),
-    *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
-    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
-)
+_FUNCTION = Promise(4)
+_FLUSHING = _FUNCTION._replace(may_flush=True)
 
 PROMISES = {
-    **dict.fromkeys(("div", "sqrt", "log", "fma"), Promise(1)),
-    "exp": Promise(1, is_exact=lambda argument, _: argument == 0),
-    **dict.fromkeys(_FUNCTIONS, Promise(4)),
-    "exp2": Promise(4, is_exact=_at_whole_arguments),
-    "log2": Promise(4, is_exact=_at_whole_results),
-    "log10": Promise(4, is_exact=_at_whole_results),
-    "logaddexp": Promise(4, least=0.5),
+    **dict.fromkeys(INSTRUCTIONS, Promise(1, may_flush=True)),
+    "fma": Promise(1),
+    **dict.fromkeys(("expm1", "log1p", "erf", "erfc"), _FUNCTION),
+    **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan"), _FUNCTION),
+    **dict.fromkeys(("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"), _FUNCTION),
+    **dict.fromkeys(("hypot", "cbrt"), _FUNCTION._replace(exact_at=_anywhere)),
+    **dict.fromkeys(("log2", "log10"), _FUNCTION._replace(exact_at=_at_whole_results)),
+    "exp2": _FUNCTION._replace(exact_at=_at_whole_arguments),
+    **dict.fromkeys(("sigmoid", "softplus", "atan2"), _FLUSHING),
+    **dict.fromkeys(("rsqrt", "pow"), _FLUSHING._replace(exact_at=_anywhere)),
+    "logaddexp": _FLUSHING._replace(least=0.5),
     # Compounds, which the compiler may expand as one function.
-    "1 + tanh": Promise(4),
-    "1 + erf": Promise(4, least=0.5),
-    "tanh(softplus)": Promise(4),
+    **dict.fromkeys(("1 + tanh", "tanh(softplus)"), _FLUSHING),
+    "1 + erf": _FLUSHING._replace(least=0.5),
 }
