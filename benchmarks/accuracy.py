@@ -15,7 +15,6 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests" / "math"))
 
 import math_cases as cases
 
-PROMISED_ULP = 4
 _BATCH = 500_000
 
 
@@ -52,18 +51,19 @@ def main() -> int:
 
     print("| Formula | Error, ulp | Issue cycles |")
     print("|---|---|---|")
-    errors = []
+    is_broken = False
     for case in cases.ALL:
         if options.texts and not any(text in case.formula for text in options.texts):
             continue
-        errors.append(worst_error(case, options.samples, options.target))
+        error = worst_error(case, options.samples, options.target)
+        is_broken |= error > case.promise.ulp
         cells = [
             f"`{case.formula}`",
-            f"{errors[-1]:.2f}",
+            f"{error:.2f}",
             str(cases.issue_cycles(case.formula, target=options.target)),
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
-    return int(max(errors, default=0) > PROMISED_ULP)
+    return int(is_broken)
 
 
 if __name__ == "__main__":

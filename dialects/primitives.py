@@ -115,7 +115,12 @@ def _power(np: Any, base: Any, exponent: Any) -> Any:
 
 
 def _from_math(function: Callable[[float], float]) -> Meaning:
-    return lambda np, x: np.vectorize(function, otypes=[np.result_type(x)])(x)
+    def meaning(np: Any, x: Any) -> Any:
+        # This takes half the time of `np.vectorize`.
+        results = np.fromiter(map(function, np.ravel(x).tolist()), np.result_type(x), np.size(x))
+        return results.reshape(np.shape(x))
+
+    return meaning
 
 
 _MUL_ADD: Pattern = ("add", ("mul", 0, 1), 2)

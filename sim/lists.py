@@ -61,7 +61,6 @@ def joined(verdicts: Sequence[Verdict], target: Target) -> Verdict:
     return Verdict(
         Execution(outputs, trace, []),
         findings=[f.within(f"in member {n}") for n, v in numbered for f in v.findings],
-        matches={f"{name}.{n}": match for n, v in numbered for name, match in v.matches.items()},
         comparisons={f"{name}.{n}": c for n, v in numbered for name, c in v.comparisons.items()},
         warnings=list(dict.fromkeys(warning for each in verdicts for warning in each.warnings)),
     )

@@ -11,6 +11,7 @@ from bcast.dialects.comm import Failure
 from bcast.dialects.signature import Signature
 from bcast.dialects.views import Remote
 from bcast.sim.call import Call
+from bcast.sim.comparison import Comparison
 from bcast.sim.execution import Execution
 from bcast.sim.trace import Finding, on_rank
 from bcast.sim.verdict import Verdict, compare, hazards_of
@@ -78,6 +79,8 @@ def judge_ring(
     formula: FuncOp | None,
     ranks: Sequence[Mapping[str, Any]],
     progress: Progress,
+    *,
+    is_telling: bool = False,
 ) -> Verdict:
     failures = [
         Finding("failure", f"the host of rank {rank} reads that {_FAILED[Failure(status)]}")
@@ -88,7 +91,7 @@ def judge_ring(
     if Failure.COMMIT in execution.failures:
         excused = {*excused, "uncommitted"}
     findings = [*hazards_of(execution, progress, excused), *failures]
-    wrong, matches, warnings = list[Finding](), dict[str, str](), list[str]()
+    wrong, comparisons, warnings = list[Finding](), dict[str, Comparison](), list[str]()
     offsets = {p.name: p.offset or 0 for p in signature.outputs if p.name in execution.outputs}
     for rank, arguments in enumerate(with_remote_inputs(signature, ranks) if offsets else ()):
         holders = {name: (rank + k) % len(ranks) for name, k in offsets.items()}
@@ -98,12 +101,13 @@ def judge_ring(
             for name, holder in holders.items()
             if not execution.failures[holder]
         }
-        verdict = compare(replace(execution, outputs=relied_on), formula, arguments, progress)
+        own = replace(execution, outputs=relied_on)
+        verdict = compare(own, formula, arguments, progress, is_telling=is_telling)
         wrong += (each.within(f"from rank {rank}") for each in verdict.findings)
-        matches |= {on_rank(name, holders[name]): m for name, m in verdict.matches.items()}
+        comparisons |= {on_rank(name, holders[name]): c for name, c in verdict.comparisons.items()}
         warnings += verdict.warnings
     findings += wrong[:_MOST_WRONG_RESULTS]
-    return Verdict(execution, findings, matches, list(dict.fromkeys(warnings)))
+    return Verdict(execution, findings, comparisons, list(dict.fromkeys(warnings)))
 
 
 def stacked(verdicts: Sequence[Verdict]) -> Verdict:
@@ -115,6 +119,6 @@ def stacked(verdicts: Sequence[Verdict]) -> Verdict:
     return Verdict(
         Execution(outputs, replace(executions[0].trace, cores=cores, ids=()), []),
         [each.within(f"from rank {rank}") for rank, v in numbered for each in v.findings],
-        {on_rank(name, rank): m for rank, v in numbered for name, m in v.matches.items()},
+        {on_rank(name, rank): c for rank, v in numbered for name, c in v.comparisons.items()},
         list(dict.fromkeys(warning for each in verdicts for warning in each.warnings)),
     )

@@ -1,7 +1,7 @@
 """Judges one execution: its hazards by the checker, and its numbers by their bounds."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -30,10 +30,13 @@ _MOST_ENGINE_FINDINGS = 5
 class Verdict:
     execution: Execution
     findings: list[Finding]
-    matches: dict[str, str]
-    warnings: list[str]
-    comparisons: dict[str, Comparison] = field(default_factory=dict)
+    comparisons: dict[str, Comparison]
     """By the name of the output."""
+    warnings: list[str]
+
+    @property
+    def matches(self) -> dict[str, str]:
+        return {name: str(each) for name, each in self.comparisons.items()}
 
     def require_pass(self) -> None:
         if self.findings:
@@ -98,7 +101,7 @@ def compare(
     target = execution.trace.target
     comparisons, findings = _held_to_bounds(outputs, graph, Bounds(graph, target), progress)
     if is_telling:
-        return Verdict(execution, findings, {}, [], comparisons)
+        return Verdict(execution, findings, comparisons, [])
 
     for name, acceptance in _held_to_the_vendors_rule(outputs, graph, progress).items():
         comparisons[name] = replace(comparisons[name], acceptance=acceptance)
@@ -109,8 +112,7 @@ def compare(
         if each.compared < (1 - _TOLERATED_UNCOMPARED) * each.elements
     ]
     warnings += lost_digits(graph, target, outputs)
-    matches = {name: str(each) for name, each in comparisons.items()}
-    return Verdict(execution, findings, matches, warnings, comparisons)
+    return Verdict(execution, findings, comparisons, warnings)
 
 
 def _held_to_bounds(

@@ -67,6 +67,7 @@ PROMISES = {
     **dict.fromkeys(("rsqrt", "pow"), _FLUSHING._replace(exact_at=_anywhere)),
     "logaddexp": _FLUSHING._replace(least=0.5),
     # Compounds, which the compiler may expand as one function.
-    **dict.fromkeys(("1 + tanh", "tanh(softplus)"), _FLUSHING),
+    "tanh(softplus)": _FLUSHING,
+    "1 + tanh": _FLUSHING._replace(least=2.0**-100),
     "1 + erf": _FLUSHING._replace(least=0.5),
 }

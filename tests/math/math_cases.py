@@ -13,6 +13,7 @@ from bcast.compiler import compile
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.records import target_of
+from bcast.sim.bounds.promises import PROMISES, Promise
 from bcast.sim.engine import numerics
 
 TINY = float(np.finfo(np.float32).tiny)
@@ -82,13 +83,17 @@ class Case(NamedTuple):
     formula: str
     reference: Callable
     draw: Callable
-    least: float = TINY
-    """Below this result, an ulp gets no smaller."""
+    function: str | None = None
+    """Whose promise it is held to, if that is not the first function that the formula calls."""
+
+    @property
+    def promise(self):
+        return PROMISES.get(self.function or self.formula.partition("(")[0], Promise(0))
 
 
 def _power_of(exponent):
     exponent = float(np.float32(exponent))
-    return Case(f"x ** {exponent:g}", lambda x: np.power(x, exponent), _around(10))
+    return Case(f"x ** {exponent:g}", lambda x: np.power(x, exponent), _around(10), "pow")
 
 
 def _to_the_x(base):
@@ -110,7 +115,7 @@ _STEPS = np.log(2.0 ** np.arange(1, 26))
 """Where an exponential passes a power of two, and its ulp doubles."""
 
 HARDWARE = [
-    Case("x / y", np.divide, _pairs),
+    Case("x / y", np.divide, _pairs, "div"),
     Case("sqrt(x)", np.sqrt, _around(4)),
     Case("exp(x)", np.exp, _around(104, 87.33)),
     Case("log(x)", np.log, _around(4)),
@@ -128,7 +133,7 @@ FUNCTIONS = [
     Case("log2(x)", np.log2, _around(4, 0.707, 1.414)),
     Case("log10(x)", np.log10, _around(4, 0.1, 10)),
     Case("softplus(x)", lambda x: np.logaddexp(x, 0), _around(104, *_STEPS, 87)),
-    Case("logaddexp(x, y)", np.logaddexp, _pairs, least=0.5),
+    Case("logaddexp(x, y)", np.logaddexp, _pairs),
     Case("hypot(x, y)", np.hypot, _pairs),
     Case("sinh(x)", np.sinh, _around(10, *_STEPS, 88, 89.4)),
     Case("cosh(x)", np.cosh, _around(10, *_STEPS, 88, 89.4)),
@@ -143,24 +148,23 @@ FUNCTIONS = [
     Case("acos(x)", np.arccos, _around(1, 0.5625)),
     Case("atan(x)", np.arctan, _around(4)),
     Case("atan2(x, y)", np.arctan2, _pairs),
-    Case("x ** y", np.power, _power_arguments),
+    Case("x ** y", np.power, _power_arguments, "pow"),
 ]
 
 _ERFC = np.vectorize(math.erfc)
 
 # Formulas whose functions are expanded together, or otherwise than when they stand alone.
 IN_CONTEXT = [
-    Case(
-        "1 + tanh(x)", lambda x: 2 * _sigmoid(2 * x), _around(9, *_STEPS / 2, 43), least=2.0**-100
-    ),
-    Case("1 + erf(x)", lambda x: _ERFC(-x), _around(6), least=0.5),
+    Case("1 + tanh(x)", lambda x: 2 * _sigmoid(2 * x), _around(9, *_STEPS / 2, 43), "1 + tanh"),
+    Case("1 + erf(x)", lambda x: _ERFC(-x), _around(6), "1 + erf"),
     Case(
         "tanh(log1p(exp(x)))",
         lambda x: np.tanh(np.log1p(np.exp(x))),
         _around(20, *_STEPS, 87),
+        "tanh(softplus)",
     ),
     # abs changes nothing here, but it is no product, so this is the form for cancellation.
-    Case("abs(sigmoid(x))", _sigmoid, _around(18, *_STEPS, 87)),
+    Case("abs(sigmoid(x))", _sigmoid, _around(18, *_STEPS, 87), "sigmoid"),
     *(_of_f16(name) for name in ("sin", "cos", "tan")),
 ]
 
@@ -245,7 +249,7 @@ def reference(case, arguments):
 
 def errors_of(case, arguments, **options):
     actual = run(case.formula, arguments, **options)
-    return ulp_errors(actual, reference(case, arguments), case.least)
+    return ulp_errors(actual, reference(case, arguments), case.promise.least)
 
 
 def ulp_errors(actual, exact, least=TINY):

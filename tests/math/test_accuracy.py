@@ -20,9 +20,9 @@ from math_cases import (
 )
 
 from bcast.passes.expand import trigonometry
+from bcast.sim.bounds.promises import PROMISES
 
 SAMPLES = 12000
-MOST_ULP = 4
 
 
 def each(cases):
@@ -37,9 +37,9 @@ def assert_within(limit, errors, arguments):
 @each(HARDWARE + FUNCTIONS + IN_CONTEXT + POWERS)
 def test_f32_is_within_the_bound_whichever_way_the_chip_errs(case):
     arguments = arguments_for(case, SAMPLES)
-    assert_within(MOST_ULP, errors_of(case, arguments), arguments)
+    assert_within(case.promise.ulp, errors_of(case, arguments), arguments)
     with erring_either_way():
-        assert_within(MOST_ULP, errors_of(case, arguments), arguments)
+        assert_within(case.promise.ulp, errors_of(case, arguments), arguments)
 
 
 @each(EXACT)
@@ -59,7 +59,7 @@ def test_the_bound_holds_with_two_roundings(case):
     arguments = arguments_for(case, SAMPLES // 2)
     with erring_either_way():
         errors = errors_of(case, arguments, target="ascend910b")
-    assert_within(0 if case in EXACT else MOST_ULP, errors, arguments)
+    assert_within(case.promise.ulp, errors, arguments)
 
 
 # An f16 argument is bounded, which some expansions use. A bf16 has the whole range of f32.
@@ -90,7 +90,8 @@ def test_the_short_reduction_holds_near_every_quarter_turn_in_its_range(name, mo
     # Halfway between two, the count of quarter turns may round the wrong way.
     x = np.float32([*hardest, *(multiples[-SAMPLES:] - np.pi / 4)])
     actual = kernel_for.__wrapped__(f"{name}(x)", x.size).run({"x": x})["z"]
-    assert_within(MOST_ULP, ulp_errors(actual, getattr(np, name)(x.astype(np.float64))), [x])
+    errors = ulp_errors(actual, getattr(np, name)(x.astype(np.float64)))
+    assert_within(PROMISES[name].ulp, errors, [x])
 
 
 def test_powers_of_two_are_exact():

@@ -7,6 +7,7 @@ import pytest
 from math_cases import EXACT, FUNCTIONS, SPECIAL, issue_cycles, names_in, reference, ulp_errors
 
 from bcast.compiler import compile
+from bcast.compiler.kernel import run_and_judge
 
 BINARY = [case for case in FUNCTIONS + EXACT[:3] if len(names_in(case.formula)) == 2]
 
@@ -28,8 +29,8 @@ def test_either_operand_may_be_an_attribute_or_one_element(case, preset):
         outputs = kernel.run({"t": SPECIAL, "s": value}, {"a": float(value)})
         filled = np.full_like(SPECIAL, value)
         for name, arguments in [("first", [filled, SPECIAL]), ("second", [SPECIAL, filled])]:
-            errors = ulp_errors(outputs[name], reference(case, arguments), case.least)
-            assert errors.max() <= 4, (name, value, SPECIAL[errors.argmax()])
+            errors = ulp_errors(outputs[name], reference(case, arguments), case.promise.least)
+            assert errors.max() <= case.promise.ulp, (name, value, SPECIAL[errors.argmax()])
 
 
 @pytest.mark.parametrize("preset", ["tuned", "paradigm"])
@@ -70,8 +71,8 @@ def test_powers_with_scalar_exponents_leave_masks_for_one_vector_function():
 )
 def test_cancellation_passes_the_acceptance_rule(formula, reach):
     source = f"op f {{ in x : f32[200000] range(-{reach}, {reach}); out y : f32; y = {formula} }}"
-    # A result that fails the rule raises.
-    assert np.isfinite(compile(source).run()["y"]).all()
+    verdict = run_and_judge(compile(source), None, {})
+    assert verdict.findings == [] and verdict.comparisons["y"].acceptance.fault is None
 
 
 @pytest.mark.parametrize(
