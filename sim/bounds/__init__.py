@@ -127,13 +127,11 @@ def _approximated(node: Node, promise: Promise, *operands: Interval) -> Interval
     exact = _exact_results(node.name, operands)
     if promise.ulp == 0:
         result = exact.astype(np.float32)
-    elif promise.ulp > 1:
-        result = rounding.within(exact, promise.ulp, promise.least)
+    elif promise.ulp == 1:
+        result = rounding.faithful(exact)
     else:
-        # Another library's exp or log in f64 may fall on the other side of an f32.
-        is_transcendental = node.name in ("exp", "log")
-        result = rounding.faithful(rounding.blurred(exact) if is_transcendental else exact)
-    result = _keeping_exact(result, exact, promise, operands)
+        result = rounding.within(exact, promise.ulp, promise.least)
+        result = _keeping_exact(result, exact, promise, operands)
     return _in_type_of(node, rounding.or_flushed(result) if flushes else result)
 
 

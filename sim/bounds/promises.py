@@ -55,7 +55,9 @@ _FUNCTION = Promise(4)
 _FLUSHING = _FUNCTION._replace(may_flush=True)
 
 PROMISES = {
-    **dict.fromkeys(INSTRUCTIONS, Promise(1, may_flush=True)),
+    **dict.fromkeys(("div", "sqrt"), Promise(1, may_flush=True)),
+    # The instructions are within 1 ulp too, but scaling for subnormals adds roundings to these.
+    **dict.fromkeys(("exp", "log"), Promise(2, may_flush=True)),
     "fma": Promise(1),
     **dict.fromkeys(("expm1", "log1p", "erf", "erfc"), _FUNCTION),
     **dict.fromkeys(("sin", "cos", "tan", "asin", "acos", "atan"), _FUNCTION),
