@@ -32,9 +32,8 @@ class Field:
         try:
             return Field(source, json.loads(source.text, object_pairs_hook=_Members))
         except json.JSONDecodeError as error:
-            if source.text.startswith(UNDECODED, error.pos) or "escape" in error.msg:
-                # In GBK, the second byte of a character may be a backslash.
-                source.require_decoded("//")
+            if (column := source.text.split("\n")[error.lineno - 1].find(UNDECODED)) >= 0:
+                raise undecoded(source.location(error.pos - error.colno + 1 + column)) from None
             is_cut = error.pos >= len(source.text.rstrip()) or error.msg.startswith("Unterminated")
             cause = "the JSON ends too early" if is_cut else "this is not valid JSON"
             detail = error.msg[0].lower() + error.msg[1:].removesuffix(" at")

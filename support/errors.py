@@ -1,4 +1,4 @@
-"""The one exception family, and how an error is shown."""
+"""Defines the exceptions that bcast raises, how they are printed, and the fixes they suggest."""
 
 import re
 import string
@@ -21,7 +21,7 @@ class Location(NamedTuple):
 
 
 class BcastError(Exception):
-    """Any failure that bcast reports: the cause and, where they are known, the place and a fix."""
+    """Every failure that bcast reports has a cause and, if they are known, a location and a fix."""
 
     exit_status: ClassVar[int] = 1
 
@@ -65,7 +65,7 @@ def _point_at(line: str, index: int, margin: int = 80) -> list[str]:
 
 
 def _blank(char: str) -> str:
-    """As wide as `char` is on a terminal."""
+    """Returns white space that is as wide as `char` on a terminal."""
     return char if char == "\t" else " " * (2 if unicodedata.east_asian_width(char) in "WF" else 1)
 
 
@@ -80,15 +80,12 @@ def given_twice(option: str, first: str, second: str) -> UsageError:
 
 
 def suggest(wrong: str, known: Iterable[str], most_listed: int = 16) -> str | None:
-    """The fix for a name that is not among `known`."""
+    """Returns a fix for a name that is not in `known`: the closest name, or a list of them all."""
     import difflib
 
     names = list(known)
     by_folded = {name.casefold(): name for name in reversed(names)}
     wrong = str(wrong)[:_LONGEST_COMPARED]
-    in_gbk = wrong.encode("gbk", "replace").decode(errors="replace")
-    if not wrong.isascii() and in_gbk in names and "?" not in in_gbk:
-        return f"it was read as '{in_gbk}', from a file in GBK: save that file as UTF-8"
     if close := difflib.get_close_matches(wrong.casefold(), by_folded):
         # Two letters that changed places are the likeliest slip.
         close.sort(key=lambda name: sorted(name) != sorted(wrong.casefold()))
@@ -97,10 +94,11 @@ def suggest(wrong: str, known: Iterable[str], most_listed: int = 16) -> str | No
 
 
 def suggest_slip(wrong: str, known: Iterable[str]) -> str | None:
-    """Like `suggest`, for names of operations, where one that is merely close is another operation.
+    """Suggests a name from `known` only if `wrong` is a typing error for it.
 
-    It allows for case, for two letters that changed places and for a doubled one. Only a long name
-    may have a letter more, less or other.
+    This is stricter than `suggest`, because an operation with a similar name is usually a different
+    operation. It allows for case, two swapped letters and a doubled letter. In a long name, it also
+    allows for one letter that is added, missing or replaced.
     """
     wrong = wrong[:_LONGEST_COMPARED].casefold()
     cuts = [(wrong[:n], wrong[n:]) for n in range(len(wrong) + 1)]

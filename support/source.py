@@ -1,6 +1,6 @@
-"""Reading the text that users give us, however their editor saved it."""
+"""Reads the text files that users give, and maps an offset in one to its line and column."""
 
-import codecs
+import json
 import re
 from array import array
 from bisect import bisect_right
@@ -17,27 +17,19 @@ from bcast.support.file_roles import declare_input
 from bcast.support.limits import DEEPEST_BRACKET, MOST_FILE_BYTES
 
 UNDECODED = "\N{REPLACEMENT CHARACTER}"
-"""Stands for bytes in another encoding, such as GBK. They do no harm in a comment."""
+"""This character replaces bytes that cannot be decoded. They are harmless in a comment."""
 
 _STRING = r""" "(?:\\.|[^"\\\n])*+"? | '[^'\n]*+'? """
-
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_ENCODING_BY_MARK = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 @dataclass(frozen=True)
 class Source:
-    """A named text whose lines end in a bare newline."""
+    """A source is a text with the name that errors show for it. Its lines end in a bare newline."""
 
     name: str
     text: str
     first_line: int = 1
-    """Its number in the file, of which this may be a part."""
+    """The text starts at this line of its file, since it may be only a part of the file."""
 
     @staticmethod
     def from_text(name: str, text: str) -> "Source":
@@ -45,12 +37,11 @@ class Source:
 
     @staticmethod
     def from_bytes(name: str, data: bytes) -> "Source":
-        marked = (encoding for mark, encoding in _ENCODING_BY_MARK.items() if data.startswith(mark))
-        encoding = next(marked, "utf-8")
-        source = Source.from_text(name, data.decode(encoding, "replace"))
+        """Decodes UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+        source = Source.from_text(name, data.decode(json.detect_encoding(data), "replace"))
         if (null := source.text.find("\0")) >= 0:
-            cause = "the file holds a NUL byte: it is binary, or UTF-16 with no byte order mark"
-            raise InputError(cause, source.location(null), "save it as UTF-8")
+            cause = "the file holds a NUL byte: it is binary, or in an unknown encoding"
+            raise source.error(null, cause, "save it as UTF-8")
         return source
 
     @staticmethod
@@ -74,7 +65,7 @@ class Source:
             raise _too_large(self.name, most_bytes, kind)
 
     def require_decoded(self, comment_mark: str) -> None:
-        """Which encoding a name or a string is in would be a guess."""
+        """Raises an error at the first bytes outside a comment that could not be decoded."""
         if UNDECODED not in self.text:
             return
         for piece in self._outside_comments(UNDECODED, comment_mark):
@@ -82,7 +73,7 @@ class Source:
                 raise undecoded(self.location(self.text.index(UNDECODED, piece.start())))
 
     def require_shallow(self, comment_mark: str) -> None:
-        """Python's readers of JSON and TOML recurse at each bracket."""
+        """Refuses deeply nested brackets, which would overflow the stack of a recursive parser."""
         depth = 0
         for piece in self._outside_comments(r"[][{}]", comment_mark):
             depth += (piece[0] in "[{") - (piece[0] in "]}")
@@ -91,7 +82,7 @@ class Source:
                 raise InputError(cause, self.location(piece.start()))
 
     def _outside_comments(self, pattern: str, comment_mark: str) -> Iterator[re.Match[str]]:
-        """Each string, and each match of `pattern` between them."""
+        """Yields each string outside a comment, and each match of `pattern` between them."""
         pieces = f"({re.escape(comment_mark)}.*) | {_STRING} | {pattern}"
         return (each for each in re.finditer(pieces, self.text, re.VERBOSE) if not each[1])
 
@@ -104,7 +95,7 @@ class Source:
         return InputError(cause, self.location(offset), fix)
 
     def quote(self, error: BcastError) -> None:
-        """Has the error show its line, if it lies in this text."""
+        """Attaches the offending line to `error`, if its location lies in this text."""
         if error.location is None or error.location.file != self.name:
             return
         if 0 <= (index := error.location.line - self.first_line) < len(self._line_starts):
@@ -125,6 +116,7 @@ class Source:
 
 
 def undecoded(where: Location) -> InputError:
+    """Returns the error for bytes at `where` that could not be decoded."""
     cause = "the file is not valid UTF-8: it may be in GBK, or in another local encoding"
     return InputError(cause, where, "save it as UTF-8; from GBK, use iconv -f gbk -t utf-8")
 

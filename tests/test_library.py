@@ -116,5 +116,5 @@ def test_a_pipeline_checks_its_arguments_as_compile_does():
 
 def test_a_name_in_gbk_that_is_valid_utf8_too(tmp_path):
     (path := tmp_path / "f.bcast").write_bytes(formula("y = 权", 权=[1]).encode("gbk"))
-    with pytest.raises(BcastError, match="from a file in GBK"):
+    with pytest.raises(BcastError, match="choose from Ȩ"):
         compile(path).run({"权": [1.0]})

@@ -26,6 +26,8 @@ WAYS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16-be": lambda text: f"\ufeff{text}".encode("utf-16-be"),
+    "utf-16 with no mark": lambda text: text.encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
     "tabs": lambda text: text.replace("  ", "\t").replace(" = ", "\t=\t").encode(),
     "no final newline": lambda text: text.rstrip().encode(),
     "gbk": lambda text: text.encode("gbk"),
@@ -59,6 +61,17 @@ def test_a_chinese_name_is_read_unless_its_encoding_is_a_guess(read, suffix):
     assert "梯度" in out or r"\E6\A2\AF\E5\BA\A6" in out
     status, _, err = read(suffix, text.encode("gbk"))
     assert status == 1 and "may be in GBK" in err and "iconv -f gbk" in err
+
+
+@pytest.mark.parametrize("comment", ["乗", "乗法"])
+def test_undecoded_bytes_that_break_the_syntax_of_json_are_named(read, comment):
+    err = read("json", SAMPLES["json"].replace("流水线", comment).encode("gbk")).err
+    assert ":2:15: error: the file is not valid UTF-8" in err
+
+
+def test_undecoded_bytes_are_not_blamed_for_a_syntax_error_on_another_line(read):
+    err = read("json", SAMPLES["json"].replace('"tasks":', '"tasks"').encode("gbk")).err
+    assert "this is not valid JSON" in err
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from bcast.compiler import InputError, compile
 TEXT = (EXAMPLES / "momentum.bcast").read_text()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"], ids=["lf", "crlf", "cr"])
 def test_encodings_and_line_ends(encoding, newline):
     mlir = bcast_opt(stdin=TEXT).text
@@ -21,9 +21,9 @@ def test_encodings_and_line_ends(encoding, newline):
     ("data", "start"),
     [
         (b"\nop caf\xe9 {\n", "<stdin>:2:7: error: the file is not valid UTF-8"),
-        (TEXT.encode("utf-16-le"), "<stdin>:1:2: error: the file holds a NUL byte"),
+        (b"\x7fELF\x02\x01\x01\0\0", "<stdin>:1:8: error: the file holds a NUL byte"),
     ],
-    ids=["latin-1", "utf-16 with no mark"],
+    ids=["latin-1", "binary"],
 )
 def test_an_encoding_that_would_be_a_guess_is_refused(data, start):
     status, _, err = bcast_opt(stdin=data)
