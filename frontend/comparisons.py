@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from xdsl.ir import SSAValue
 
-from bcast.dialects.elements import BF16, F16, F32, Element, Kind, element_of, nearest
+from bcast.dialects.bcast import PrimitiveOp
+from bcast.dialects.elements import BF16, BOOL, F16, F32, Element, Kind, element_of, nearest
 from bcast.dialects.primitives import PRIMITIVES
 from bcast.frontend import syntax
 from bcast.frontend.values import Value, ValueBuilder, is_tensor
@@ -45,6 +46,8 @@ class _SixteenBit(NamedTuple):
     element: Element
     is_exact: bool
     """False if it may have taken a scalar that the type does not hold."""
+    only_if: SSAValue | None = None
+    """A bool on the host, for a value that has this type in some modes and is an f32 in others."""
 
 
 class SixteenBitValues:
@@ -54,30 +57,66 @@ class SixteenBitValues:
         self._values = values
         self._widened: dict[SSAValue, _SixteenBit] = {}
 
-    def record(self, primitive: str, operands: Sequence[Value], result: SSAValue) -> None:
-        if primitive in _EXACT_IN_ANY_TYPE and (element := self._shared_type(operands)):
-            is_exact = all(self._fits(each, element) for each in operands)
-            self._widened[result] = _SixteenBit(element, is_exact)
+    def record(self, primitive: str, operands: Sequence[Value], result: SSAValue, at: int) -> None:
+        if primitive in _EXACT_IN_ANY_TYPE and (shared := self._shared(operands, at)):
+            self._widened[result] = shared
+
+    def record_choice(self, choice: PrimitiveOp, arms: Sequence[Value], at: int) -> None:
+        """In each mode, `a if condition else b` has the type of the arm that the mode picks."""
+        known = [self._known(arm) for arm in arms]
+        if not all(map(is_tensor, arms)) or all(each and each.only_if is None for each in known):
+            return
+        if len(elements := {each.element for each in known if each}) == 1:
+            conditions = [
+                (each and each.only_if) or syntax.Number(each is not None, at) for each in known
+            ]
+            inputs = (self._values.convert(each, BOOL, at) for each in conditions)
+            only_if = self._emit("where", [choice.inputs[0], *inputs], at)
+            is_exact = all(each.is_exact for each in known if each)
+            self._widened[choice.result] = _SixteenBit(elements.pop(), is_exact, only_if)
 
     def type_of(self, tensor: SSAValue) -> Element | None:
-        if (element := element_of(tensor.type)) in (F16, BF16):
-            return element
-        return self._widened[tensor].element if tensor in self._widened else None
+        """Its 16-bit type, if it has that in every mode."""
+        known = self._known(tensor)
+        return known.element if known and known.only_if is None else None
 
     def rounded_alike(self, operands: list[Value], at: int) -> list[Value]:
         """Rounds all operands to the 16-bit type that their tensors share, if there is one."""
-        if (element := self._shared_type(operands)) is None:
+        if (shared := self._shared(operands, at)) is None:
             return operands
-        rounded = self._values.rounded
-        return [v if self._fits(v, element) else rounded(v, element, at) for v in operands]
+        return [
+            each if self._fits(each, shared.element) else self._rounded(each, shared, at)
+            for each in operands
+        ]
 
-    def _shared_type(self, operands: Sequence[Value]) -> Element | None:
-        types = {self.type_of(v) for v in operands if isinstance(v, SSAValue) and is_tensor(v)}
-        return types.pop() if len(types) == 1 else None
+    def _rounded(self, value: Value, to: _SixteenBit, at: int) -> SSAValue:
+        rounded = self._values.rounded(value, to.element, at)
+        if to.only_if is None:
+            return rounded
+        return self._emit("where", [to.only_if, rounded, self._values.convert(value, F32, at)], at)
+
+    def _known(self, value: Value) -> _SixteenBit | None:
+        if not (isinstance(value, SSAValue) and is_tensor(value)):
+            return None
+        if (element := element_of(value.type)) in (F16, BF16):
+            return _SixteenBit(element, is_exact=True)
+        return self._widened.get(value)
+
+    def _shared(self, operands: Sequence[Value], at: int) -> _SixteenBit | None:
+        """What holds for any of the operands, if all their tensors have one 16-bit type."""
+        tensors = list(filter(is_tensor, operands))
+        known = list(filter(None, map(self._known, tensors)))
+        if len(known) < len(tensors) or len({each.element for each in known}) != 1:
+            return None
+        element, only_if = known[0].element, None
+        for condition in dict.fromkeys(each.only_if for each in known if each.only_if):
+            only_if = self._emit("and", [only_if, condition], at) if only_if else condition
+        return _SixteenBit(element, all(self._fits(each, element) for each in operands), only_if)
 
     def _fits(self, value: Value, element: Element) -> bool:
         if isinstance(value, syntax.Number):
             return nearest(self._values.in_range(value, F32), element) == value.value
-        if value in self._widened:
-            return self._widened[value].is_exact
-        return is_tensor(value)
+        return (known := self._known(value)) is not None and known.is_exact
+
+    def _emit(self, primitive: str, inputs: list[SSAValue], at: int) -> SSAValue:
+        return self._values.emit(PrimitiveOp.get(primitive, inputs), at).result

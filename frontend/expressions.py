@@ -134,7 +134,9 @@ class ExpressionLowering:
             return self._call(node.operator, [self._truth(v, node.at) for v in operands], node.at)
         result = self._call("where", operands, node.at)
         if isinstance(result, OpResult) and is_tensor(result):
+            assert isinstance(result.op, PrimitiveOp)
             result.op.attributes[PICKED] = UnitAttr()
+            self._sixteen_bits.record_choice(result.op, operands[1:], node.at)
         return result
 
     def _checked(self, node: syntax.Apply) -> syntax.Apply:
@@ -176,7 +178,7 @@ class ExpressionLowering:
         inputs = [self._truth(value, node.at) for value in conditions]
         inputs += [self.values.convert(v, element, node.at) for v in operands[len(conditions) :]]
         result = self.values.emit(PrimitiveOp.get(name, inputs), node.at).result
-        self._sixteen_bits.record(name, operands[len(conditions) :], result)
+        self._sixteen_bits.record(name, operands[len(conditions) :], result, node.at)
         if on_host:
             set_name(result, _derived_name(name, operands))
         if operators.is_comparison(node) and any(_may_not_fit(v, element) for v in operands):

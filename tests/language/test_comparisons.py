@@ -66,6 +66,24 @@ def test_a_value_that_is_only_passed_on_keeps_its_type(name, target):
     assert results(list(expected), x, target=target) == expected
 
 
+@pytest.mark.parametrize(("target", "engine"), [("ascend950", "sim"), ("ascend910b", "cpp")])
+def test_a_mode_compares_in_the_type_of_the_arm_that_it_picks(target, engine):
+    source = """op f {
+      in x : f16[1]; in wide : f32[1]; attr mode : int; attr a : float = 0.1
+      out direct, passed_on, nested, bounded : bool
+      picked = x if mode == 0 else wide
+      direct = picked == 0.1
+      passed_on = abs(-picked) == a
+      nested = (relu(x) if mode == 1 else picked) == 0.1
+      bounded = maximum(picked, 0.1) == x
+    }"""
+    kernel = compile(source, target=target)
+    x = np.float16([0.1])
+    for mode, expected in (0, [True] * 4), (1, [False, False, True, False]), (2, [False] * 4):
+        found = kernel.run({"x": x, "wide": np.float32(x)}, {"mode": mode}, engine=engine)
+        assert [y.item() for y in found.values()] == expected, mode
+
+
 def test_arithmetic_and_a_cast_compare_in_f32():
     formulas = ["cast(x, f32) < 0.1", "cast(abs(x), f32) < 0.1", "x + 2048 > 2048.05"]
     assert results(formulas, np.float16([0.1])) == {each: [True] for each in formulas}
