@@ -42,6 +42,20 @@ def with_literal_in_range(
     return "ge" if holds else "lt", [tensor, syntax.Number(element.values[0], other.at)]
 
 
+def with_bounds_in_range(primitive: str, operands: list[Value], element: Element) -> list[Value]:
+    """A literal bound that no value of an integer type can pass becomes the type's own bound."""
+    if element.kind is not Kind.INT:
+        return operands
+    bounded = list(operands)
+    for position, value in enumerate(operands):
+        if isinstance(value, syntax.Number):
+            if primitive == "maximum" or (primitive, position) == ("clamp", 1):
+                bounded[position] = syntax.Number(max(value.value, element.values[0]), value.at)
+            elif primitive == "minimum" or position == 2:
+                bounded[position] = syntax.Number(min(value.value, element.values[-1]), value.at)
+    return bounded
+
+
 class _SixteenBit(NamedTuple):
     element: Element
     is_exact: bool

@@ -171,6 +171,7 @@ class ExpressionLowering:
             name, operands = "mul", [operands[0]] * 2
         if name in _BOUNDING:
             operands = [self._saturated(value, element, node.at) for value in operands]
+            operands = comparisons.with_bounds_in_range(name, operands, element)
         if operators.is_comparison(node) and not on_host:
             name, operands = comparisons.with_literal_in_range(name, operands, element)
             operands = self._sixteen_bits.rounded_alike(operands, node.at)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from python_reading import DTYPES
 
-from bcast.compiler import UsageError, compile
+from bcast.compiler import InputError, UsageError, compile
 
 INF, NAN = math.inf, math.nan
 SHORT_NAMES = {np.dtype(dtype): name for name, dtype in DTYPES.items()}
@@ -200,3 +200,13 @@ def test_rounding_keeps_the_sign_of_zero_and_a_left_shift_reaches_the_sign_bit(e
     whole = [np.floor(x), np.ceil(x), np.trunc(x), np.rint(x)]
     expected = [*whole, k << 30, k << (k & 31), np.int64(k) << 62]
     assert [y.tobytes() for y in found.values()] == [y.tobytes() for y in expected]
+
+
+def test_a_literal_bound_beyond_an_integer_type_has_no_effect():
+    u = np.uint8([0, 100, 255])
+    body = """out a, b, c, d : u8
+        a = clamp(u, -128, 127); b = clamp(u, 1, 300); c = maximum(-1, u); d = clamp(u, max=256)"""
+    assert list(run(body, u=u).values()) == [[0, 100, 127], [1, 100, 255], *[u.tolist()] * 2]
+    for formula in "maximum(u, 256)", "minimum(u, -1)", "clamp(u, 256, 300)", "clamp(300, u, u)":
+        with pytest.raises(InputError, match="out of range for u8"):
+            kernel_of(f"out y : u8; y = {formula}", u=u)
