@@ -24,7 +24,7 @@ from xdsl.transforms.common_subexpression_elimination import cse
 from bcast.dialects.bcast import ExtractOp, PrimitiveOp, ViewOp, is_scalar
 from bcast.dialects.constants import literal
 from bcast.dialects.elements import F32, constant_attr, element_type
-from bcast.dialects.records import EXPANDED, target_of
+from bcast.dialects.records import EXPANDED, NO_CONTRACTION, target_of
 from bcast.dialects.shapes import pattern_of
 from bcast.dialects.signature import Signature
 from bcast.passes.base import FormulaPass, has_counted_buffers
@@ -77,7 +77,7 @@ class _FoldSplats(RewritePattern):
             return
         if not all(is_scalar(value.type) for value in inputs):
             new = [PrimitiveOp.get(op.primitive.name, inputs, op.result.type)]
-        elif op.rows(self.target, Level.SCALAR) and isinstance(op.parent_op(), FuncOp):
+        elif self._suits_the_scalar_unit(op, inputs):
             scalar = PrimitiveOp.get(op.primitive.name, inputs, element_type(op.result.type))
             scalar.result.name_hint = op.result.name_hint
             new = [scalar, PrimitiveOp.get("splat", [scalar.result], op.result.type)]
@@ -86,6 +86,14 @@ class _FoldSplats(RewritePattern):
         for each in new:
             each.location = op.location
         rewriter.replace(op, new)
+
+    def _suits_the_scalar_unit(self, op: PrimitiveOp, inputs: list[SSAValue]) -> bool:
+        func = op.parent_op()
+        if not (isinstance(func, FuncOp) and op.rows(self.target, Level.SCALAR)):
+            return False
+        # Scalar arithmetic is printed as plain C++, which the vendor's compiler may contract.
+        may_contract = op.primitive.name in ("add", "sub") and any(map(_is_product, inputs))
+        return not (may_contract and NO_CONTRACTION in func.attributes)
 
 
 class _ScaleExactly(RewritePattern):
@@ -111,3 +119,10 @@ class _ScaleExactly(RewritePattern):
 def _splatted(value: SSAValue) -> SSAValue | None:
     op = value.owner
     return op.inputs[0] if isinstance(op, PrimitiveOp) and op.primitive.name == "splat" else None
+
+
+def _is_product(value: SSAValue) -> bool:
+    """Whether it is one, of either sign."""
+    while isinstance(op := value.owner, PrimitiveOp) and op.primitive.name == "neg":
+        value = op.inputs[0]
+    return isinstance(op, PrimitiveOp) and op.primitive.name == "mul"

@@ -134,3 +134,14 @@ def test_a_comparison_sees_rounded_operands(element, target):
     %right = arith.mulf %tenth, %three : $T
     %r = arith.cmpf oeq, %left, %right : $T"""
     assert_same(run(formula(body, a, result="i1"), a, target=target)[0], [True, False, False])
+
+
+@pytest.mark.parametrize(("flag", "may_contract"), [("", False), ("fastmath<contract>", True)])
+def test_the_vendors_compiler_gets_no_scalar_product_to_contract(flag, may_contract):
+    """The CPU build turns contraction off, so only the printed text can show this."""
+    a = np.float32([1])
+    body = f"""%p = arith.mulf %a, %a {flag} : $T
+               %n = arith.negf %p {flag} : $T
+               %r = arith.addf %n, %b {flag} : $T"""
+    kernel = compile(formula(body, a, a))
+    assert ("Reg::Add(" not in kernel.ascendc) == may_contract
