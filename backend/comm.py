@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
+from bcast.backend.helpers import Helper, failure_name
 from bcast.backend.scalars import Binds, Expression, ScalarPrinter
 from bcast.dialects import comm, ub
 from bcast.dialects.elements import element_of
 from bcast.dialects.interfaces import work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.ub.storage import capacity_of
-
-INCLUDE = '#include "adv_api/hcomm/hcomm.h"'
 
 _FIELDS: dict[type[Operation], str] = {
     comm.RankOp: "rank",
@@ -29,14 +28,6 @@ _METHODS: dict[type[Operation], str] = {
     comm.CommitOp: "Commit",
     comm.DrainOp: "Drain",
 }
-
-
-def failure_name(failure: comm.Failure) -> str:
-    return f"k{failure.name.title()}"
-
-
-def is_on_ring(kernel: FuncOp) -> bool:
-    return any(isinstance(each.type, comm.RingType) for each in kernel.args)
 
 
 class CommPrinter:
@@ -90,6 +81,7 @@ class CommPrinter:
         rank = str(abs(peer.number))
         if peer.is_offset:
             rank = f"{ring}.rank {'-' if peer.number < 0 else '+'} {rank}"
+        self.out.uses.helpers.add(Helper.CHANNEL)
         declared = f"const ChannelHandle {self.scalars.bind(op.channel)}"
         self.out.call(f"{declared} = bcast::ChannelTo", ring, rank, self.scalars.text(op.number))
 
@@ -121,6 +113,7 @@ class CommPrinter:
             self.out.line(f"Hcomm<COMM_PROTOCOL_{op.protocol.name}> {name};")
             return f"{name}.Init", [text(op.scratch), str(capacity_of(op.scratch))]
         if isinstance(op, comm.AwaitOp):
+            self.out.uses.helpers.add(Helper.AWAIT)
             return "bcast::Await", [text(op.ring), self._word(op.words, op.offset), text(op.value)]
         if isinstance(op, comm.PeerStatusOp | comm.MatchOp):
             return "ReadGmByPassDCache", [self._word(op.words, op.offset)]

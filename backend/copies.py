@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from xdsl.ir import Operation, SSAValue
 
+from bcast.backend.helpers import Helper
 from bcast.backend.scalars import Binds, ScalarPrinter
 from bcast.dialects import ub
 from bcast.dialects.elements import element_of
@@ -45,6 +46,7 @@ class CopyPrinter:
     def load_box(self, op: ub.LoadBoxOp) -> None:
         box = op.corner, op.sizes, op.shape, op.strides
         operands = op.tile, op.source, *box, op.pitch, op.repeats
+        self.out.uses.helpers.add(Helper.LOAD_BOX)
         self.out.call("bcast::LoadBox", *map(self.scalars.text, operands))
 
     def copy_out(self, op: ub.CopyOutOp) -> None:
@@ -85,6 +87,7 @@ class CopyPrinter:
     def _extent(self, op: ub.CopyInOp | ub.CopyOutOp) -> str:
         element = element_of(op.tile.type).cpp
         if (rows := ub.rows_of(op)) is not None:
+            self.out.uses.helpers.add(Helper.ROWS)
             way = "in" if isinstance(op, ub.CopyInOp) else "out"
             fields = map(self.scalars.text, (rows.number, op.count, rows.stride, rows.pitch))
             call = f"bcast::Rows{way.title()}<{element}>({', '.join(fields)})"

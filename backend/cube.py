@@ -5,6 +5,7 @@ from contextlib import nullcontext
 
 from xdsl.ir import Operation
 
+from bcast.backend.helpers import Helper
 from bcast.backend.scalars import Binds, Expression, ScalarPrinter
 from bcast.backend.writer import Writer
 from bcast.dialects import cube
@@ -14,8 +15,6 @@ from bcast.dialects.cube.symbols import Number, Term, Variable, symbolic
 from bcast.dialects.elements import BF16, F16, element_of
 from bcast.dialects.names import name_of
 from bcast.dialects.ub import VersionOp, tile_of
-
-TO_UB = "constexpr FixpipeConfig TO_UB{CO2Layout::ROW_MAJOR, true};"
 
 _LONGEST_UNBROKEN = 80
 _NARROWING = {F16: "F322F16", BF16: "F322BF16"}
@@ -107,6 +106,7 @@ class CubePrinter:
             "FixpipeParamsArch3510<CO2Layout::ROW_MAJOR>", f"{stem}_rows", call.params
         )
         if call.to_ub:
+            self.out.uses.helpers.add(Helper.TO_UB)
             self.out.line(f"{name}.dualDstCtl = 1;", "half of the rows to each vector core")
         elif to in _NARROWING:
             self.out.line(f"{name}.quantPre = QuantMode_t::{_NARROWING[to]};")

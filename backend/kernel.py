@@ -5,8 +5,10 @@ from contextlib import nullcontext
 from copy import deepcopy
 
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
 
 from bcast.backend import modes
+from bcast.backend.helpers import Helper
 from bcast.backend.identifiers import Namer
 from bcast.backend.launch import POINTERS, pointer_name, printed_arguments
 from bcast.backend.program import ProgramPrinter
@@ -41,6 +43,7 @@ def print_kernel(
             variable = pointer_name(argument, scalars.namer)
         else:
             of, variable = cpp_type(argument.type), scalars.bind(argument)
+            _record_uses(out, argument.type)
         variables[argument.index] = variable
         parameters.append(f"{of} {variable}" if argument.first_use else f"{of} /* {variable} */")
     out.listing(f"__global__ {_qualifiers(kernel)} void {name}(", parameters, ")")
@@ -53,6 +56,15 @@ def print_kernel(
             with out.block(test) if len(programs) > 1 else nullcontext():
                 own = ScalarPrinter(out, deepcopy(scalars.namer))
                 ProgramPrinter(own, program, kind, functions).print(variables)
+
+
+def _record_uses(out: Writer, parameter_type: Attribute) -> None:
+    """Record the declarations that a kernel needs in order to take a parameter of this type."""
+    if isinstance(parameter_type, ub.AxesType):
+        out.uses.helpers.add(Helper.AXES)
+    elif isinstance(parameter_type, comm.RingType):
+        out.uses.helpers.add(Helper.RING)
+        out.uses.includes.add("adv_api/hcomm/hcomm.h")
 
 
 def _qualifiers(kernel: FuncOp) -> str:

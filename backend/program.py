@@ -11,6 +11,7 @@ from bcast.backend.comm import CommPrinter
 from bcast.backend.copies import CopyPrinter
 from bcast.backend.cube import CubePrinter, print_legend
 from bcast.backend.flags import print_flag
+from bcast.backend.helpers import Helper
 from bcast.backend.instructions import print_instruction
 from bcast.backend.modes import modes_for
 from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type, is_printed
@@ -104,8 +105,10 @@ class ProgramPrinter:
             case ub.VersionOp():
                 self.storage.version(op)
             case ub.TileBoxOp():
+                out.uses.helpers.add(Helper.TILE_BOX)
                 self._struct(op, "box", "bcast::TileBox")
             case ub.FootprintOp():
+                out.uses.helpers.add(Helper.FOOTPRINT)
                 self._struct(op, name_of(op.offset) or "part", "bcast::FootprintOf")
             case ub.CoreIndexOp():
                 scalars.declare(op.result, self._block_index())

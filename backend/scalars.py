@@ -13,6 +13,7 @@ from xdsl.dialects import arith
 from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, i1
 from xdsl.ir import Attribute, Operation, SSAValue, Use
 
+from bcast.backend.helpers import Helper
 from bcast.backend.identifiers import Namer
 from bcast.backend.writer import Writer
 from bcast.dialects import comm, ub
@@ -162,6 +163,7 @@ class ScalarPrinter:
         if isinstance(op, arith.XOrIOp) and op.result.type == i1 and constant_index(op.rhs):
             return Expression(f"!{self.text(op.lhs, Binds.ATOM)}")
         if isinstance(op, ub.AxesOp):
+            self.out.uses.helpers.add(Helper.AXES)
             indices = ", ".join(operands(Binds.CHOICE))
             return Expression(cpp_type(op.result.type) + "{{" + indices + "}}")
         if isinstance(op, ub.AxisOp):

@@ -4,13 +4,13 @@ Every value has 64 lanes of 32 bits. A narrower element takes the low bits of it
 a pair of registers, and a bool is a bit of a mask.
 """
 
-import re
-from collections.abc import Iterable
+from collections.abc import Container
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import VectorType, i1
 from xdsl.ir import Block, Operation, SSAValue
 
+from bcast.backend.helpers import Helper
 from bcast.backend.identifiers import Namer
 from bcast.backend.scalars import Binds, ScalarPrinter, cpp_type
 from bcast.backend.writer import Writer
@@ -49,19 +49,21 @@ def _captured_scalars(op: ub.VectorFunctionOp) -> list[SSAValue]:
     return [value for value in scalars if not isinstance(value.owner, arith.ConstantOp)]
 
 
-def print_constants(out: Writer, ops: Iterable[ub.VectorFunctionOp], target: Target) -> None:
-    """The template arguments that the functions name. GCC 12 fails on one local to a template."""
-    primitives = ((op, each) for op in ops for each in op.walk() if isinstance(each, PrimitiveOp))
-    templates = " ".join(op.instruction(each, target).template or "" for op, each in primitives)
+def print_constants(out: Writer, used: Container[str], target: Target) -> None:
+    """Define the `used` constants of the target, which instructions take as template arguments.
+
+    They are at file scope, because GCC 12 fails on one that is local to a function template.
+    """
     out.gap()
     for name, value in target.constants.items():
-        if name in re.findall(r"\w+", templates):
+        if name in used:
             struct, _, fields = value.removesuffix("}").partition("{")
             out.listing(f"static constexpr {struct} {name}{{", fields.split(", "), "};")
 
 
 def print_call(op: ub.VectorFunctionOp, name: str, scalars: ScalarPrinter, target: Target) -> None:
     """With an argument for each of `VectorFunctionPrinter`'s parameters."""
+    scalars.out.uses.helpers.add(Helper.UB_ADDRESS)
     arguments = [f"UbAddress({scalars.text(tile)})" for tile in captured_tiles(op)]
     arguments += map(scalars.text, _captured_scalars(op))
     for value in _captured_indices(op):
@@ -244,8 +246,17 @@ class VectorFunctionPrinter:
             operands = [*choices, condition]
         if _takes_mask(row):
             operands.append(mask)
-        template = "" if row.template is None else f"<{row.template.format(T=op.element.cpp)}>"
-        self.out.call(f"Reg::{row.name}{template}", result, *operands)
+        self.out.call(f"Reg::{row.name}{self._template_arguments(op, row)}", result, *operands)
+
+    def _template_arguments(self, op: PrimitiveOp, row: Instruction) -> str:
+        """Return the `<...>` of an instruction, and record the constants among its arguments."""
+        if row.template is None:
+            return ""
+        arguments = row.template.split(", ")
+        names = {argument.removeprefix("&") for argument in arguments}
+        self.out.uses.constants |= names & self.target.constants.keys()
+        types = {"{T}": op.element.cpp}
+        return f"<{', '.join(types.get(argument, argument) for argument in arguments)}>"
 
     def _scalar(self, value: SSAValue, row: Instruction) -> str:
         text = self.scalars.text(value)

@@ -1,16 +1,33 @@
 """Lays out C++ text."""
 
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from bcast.backend.identifiers import comment_text
 
-_INDENT = "    "
+LINE_WIDTH = 110
+INDENT = "    "
+
+
+@dataclass
+class Uses:
+    """Records what printed code refers to, so that the top of its file can provide just that."""
+
+    includes: set[str] = field(default_factory=set)
+    """The paths of the headers that it needs."""
+    helpers: set[str] = field(default_factory=set)
+    """The members of `helpers.Helper` that it calls."""
+    constants: set[str] = field(default_factory=set)
+    """The names of the target's constants that it passes as template arguments."""
 
 
 class Writer:
-    def __init__(self, width: int = 110):
+    """Collects lines of C++, indents them, and wraps lists and comments at `width` columns."""
+
+    def __init__(self, width: int = LINE_WIDTH):
+        self.uses = Uses()
         self._width = width
         self._lines: list[str] = []
         self._indent = ""
@@ -31,6 +48,10 @@ class Writer:
         for line in self._respell(text).splitlines():
             self._lines.append(self._indent + line if line else "")
 
+    def includes(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            self.line(f'#include "{path}"')
+
     def gap(self) -> None:
         """One blank line, unless a block has just opened."""
         if self._lines and self._lines[-1] and not self._lines[-1].endswith("{"):
@@ -48,7 +69,7 @@ class Writer:
             item += "," if position < len(items) - 1 else tail
             if position and len(line) + len(item) >= self._width:
                 self._lines.append(line)
-                line = self._indent + _INDENT + item
+                line = self._indent + INDENT + item
             else:
                 line += f" {item}" if position else item
         self._lines.append(line if items else line + tail)
@@ -70,9 +91,9 @@ class Writer:
             self._lines[-1] += f" {self._respell(head)} {{"
         else:
             self.line(f"{head} {{".lstrip())
-        self._indent += _INDENT
+        self._indent += INDENT
         yield
-        self._indent = self._indent.removesuffix(_INDENT)
+        self._indent = self._indent.removesuffix(INDENT)
         if not self._lines[-1]:
             self._lines.pop()
         self.line("}" + tail)

@@ -11,6 +11,7 @@ from samples import EXAMPLES, REPOSITORY
 
 PROJECT = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())
 LAYERS = list(PROJECT["tool"]["setuptools"]["package-dir"].values())
+TORCH_RUNTIME = "backend/torch/runtime"
 
 
 def imports_of(folder):
@@ -19,8 +20,10 @@ def imports_of(folder):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import):
                 names |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and node.level:
+                is_sibling = node.level == 1 and path.parent == REPOSITORY / TORCH_RUNTIME
+                assert is_sibling, f"{path} has a relative import"
             elif isinstance(node, ast.ImportFrom):
-                assert node.level == 0, f"{path} has a relative import"
                 names |= {f"{node.module}.{alias.name}" for alias in node.names}
     return names
 
@@ -45,6 +48,10 @@ def test_a_folder_imports_only_those_above_it(folder):
 def test_what_judges_a_kernel_shares_no_logic_with_the_passes():
     assert "dialects" in layers_used_by("sim")
     assert layers_used_by("sim").isdisjoint({"passes", "scheduling"})
+
+
+def test_the_modules_that_a_pytorch_package_copies_need_no_bcast():
+    assert layers_used_by(TORCH_RUNTIME) == set()
 
 
 def test_scheduling_knows_no_ir():

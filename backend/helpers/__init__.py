@@ -1,86 +1,102 @@
-"""The C++ functions that kernels share. A file holds only those that it calls."""
+"""Inlines the C++ helpers that kernels call into the `.asc` file.
 
-import re
-from collections.abc import Iterator, Sequence
+Each helper is a `.h` file in this folder. The printer records the ones that it uses, and only those
+and their dependencies are inlined, so an `.asc` file needs no header of ours.
+"""
 
-from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation
+from collections.abc import Iterable, Iterator
+from enum import StrEnum, auto
 
-from bcast.backend.comm import is_on_ring
-from bcast.backend.cube import TO_UB
-from bcast.backend.helpers import boxes, copies, ring, spreading
-from bcast.backend.spreading import spreading_function
+from bcast.backend.templates import fill_template
 from bcast.backend.writer import Writer
-from bcast.dialects import comm, cube, ub
-from bcast.dialects.records import target_of
+from bcast.dialects import comm, ub
 from bcast.targets.model import Pipe, Target
 
-_UB_ADDRESS = """\
-template <typename T>
-__aicore__ inline __ubuf__ T* UbAddress(const LocalTensor<T>& tensor)
-{
-    return reinterpret_cast<__ubuf__ T*>(tensor.GetPhyAddr());
-}"""
+
+class Helper(StrEnum):
+    """Each member names a file in this folder, and comes after the helpers that it depends on."""
+
+    ROWS = auto()
+    AXES = auto()
+    TILE_BOX = auto()
+    LOAD_BOX = auto()
+    FOOTPRINT = auto()
+    COPY_BLOCKS = auto()
+    REPEAT_ROW = auto()
+    FILL_BLOCKS = auto()
+    REPEAT_COLUMN = auto()
+    GATHER_BOX = auto()
+    PACK_ROW = auto()
+    PACK_COLUMN = auto()
+    REPEAT = auto()
+    RING = auto()
+    CHANNEL = auto()
+    AWAIT = auto()
+    TO_UB = auto()
+    UB_ADDRESS = auto()
+
+
+_DEPENDENCIES: dict[str, list[Helper]] = {
+    Helper.TILE_BOX: [Helper.AXES],
+    Helper.LOAD_BOX: [Helper.AXES, Helper.ROWS],
+    Helper.FOOTPRINT: [Helper.AXES],
+    Helper.REPEAT_ROW: [Helper.COPY_BLOCKS],
+    Helper.REPEAT_COLUMN: [Helper.COPY_BLOCKS, Helper.FILL_BLOCKS],
+    Helper.GATHER_BOX: [Helper.AXES],
+    Helper.PACK_ROW: [Helper.COPY_BLOCKS, Helper.GATHER_BOX],
+    Helper.PACK_COLUMN: [Helper.FILL_BLOCKS],
+    Helper.REPEAT: [Helper.REPEAT_ROW, Helper.REPEAT_COLUMN, Helper.PACK_ROW, Helper.PACK_COLUMN],
+    Helper.CHANNEL: [Helper.RING],
+    Helper.AWAIT: [Helper.RING],
+}
+_GLOBAL = Helper.TO_UB, Helper.UB_ADDRESS
+"""These helpers are defined in the global namespace, and all others in `namespace bcast`."""
+
+
+def print_helpers(out: Writer, used: Iterable[str], target: Target) -> None:
+    """Print the definitions of the `used` helpers and of all that they depend on."""
+    needed, values = set(_with_dependencies(used)), _placeholder_values(target)
+
+    def define(helper: Helper) -> None:
+        out.gap()
+        out.lines(fill_template(f"helpers/{helper}.h", **values))
+
+    if in_namespace := [each for each in Helper if each in needed and each not in _GLOBAL]:
+        out.gap()
+        out.lines("namespace bcast {\n\n")
+        for helper in in_namespace:
+            define(helper)
+        out.gap()
+        out.line("}  // namespace bcast")
+    for helper in _GLOBAL:
+        if helper in needed:
+            define(helper)
 
 
 def gap_type(target: Target) -> str:
-    """Of the strides in `DataCopyExtParams`."""
+    """Return the C++ type of the stride fields of `DataCopyExtParams`."""
     return "uint32_t" if target.copy_gap_bits <= 32 else "int64_t"
 
 
-def print_helpers(out: Writer, kernels: Sequence[FuncOp]) -> None:
-    ops = [op for kernel in kernels for op in kernel.walk()]
-    if definitions := dict.fromkeys(_needed(kernels, ops)):
-        text = "\n\n".join(["namespace bcast {", *definitions, "}  // namespace bcast"])
-        out.gap()
-        out.lines(_for_target(text, target_of(kernels[0])))
-    if _has(ops, cube.HandOverOp):
-        out.gap()
-        out.line(TO_UB)
-    if _has(ops, ub.VectorFunctionOp):
-        out.gap()
-        out.lines(_UB_ADDRESS)
+def failure_name(failure: comm.Failure) -> str:
+    """Return the name that `failure` has in the enum `bcast::Failure` of ring.h."""
+    return f"k{failure.name.title()}"
 
 
-def _needed(kernels: Sequence[FuncOp], ops: Sequence[Operation]) -> Iterator[str]:
-    """Each definition comes after those that it uses, and may come again."""
-    has_rows = any(isinstance(op, ub.CopyInOp | ub.CopyOutOp) and op.rows for op in ops)
-    if has_rows or _has(ops, ub.LoadBoxOp):
-        yield copies.ROWS
-    takes_axes = any(isinstance(v.type, ub.AxesType) for kernel in kernels for v in kernel.args)
-    if takes_axes or _has(ops, ub.AxesOp):
-        yield boxes.AXES
-    if _has(ops, ub.TileBoxOp):
-        yield boxes.TILE_BOX
-    if _has(ops, ub.LoadBoxOp):
-        yield copies.LOAD_BOX
-    for op in ops:
-        if isinstance(op, ub.Spreading):
-            yield from spreading.DEFINITIONS[spreading_function(op)]
-        elif isinstance(op, ub.FootprintOp):
-            yield boxes.FOOTPRINT
-    if any(map(is_on_ring, kernels)):
-        yield ring.ring_definition()
-    if _has(ops, comm.ChannelOp):
-        yield ring.CHANNEL
-    if _has(ops, comm.AwaitOp):
-        yield ring.AWAIT
+def _with_dependencies(helpers: Iterable[str]) -> Iterator[str]:
+    for helper in helpers:
+        yield helper
+        yield from _with_dependencies(_DEPENDENCIES.get(helper, ()))
 
 
-def _for_target(text: str, target: Target) -> str:
-    """Fills in the names in capitals that the definitions leave open."""
-    figures = {
-        "BLOCK_BYTES": target.block_bytes,
-        "MOST_ROWS": ub.MOST_ROWS,
-        "GAP_TYPE": gap_type(target),
-        "LANES": target.lanes,
-        "MAX_DIMS": target.transfer_max_dims,
+def _placeholder_values(target: Target) -> dict[str, str | int]:
+    first_failure, *other_failures = map(failure_name, comm.Failure)
+    return {
+        "block_bytes": target.block_bytes,
+        "most_rows": ub.MOST_ROWS,
+        "gap_type": gap_type(target),
+        "lanes": target.lanes,
+        "max_dims": target.transfer_max_dims,
+        "vector_barrier": "" if Pipe.V in target.in_order_pipes else "PipeBarrier<PIPE_V>();",
+        "failures": ", ".join([f"{first_failure} = 1", *other_failures]),
     }
-    for name, figure in figures.items():
-        text = text.replace(name, str(figure))
-    barrier = "" if Pipe.V in target.in_order_pipes else r"\1PipeBarrier<PIPE_V>();\n"
-    return re.sub(r"( +)VECTOR_BARRIER\n", barrier, text)
-
-
-def _has(ops: Sequence[Operation], kind: type[Operation]) -> bool:
-    return any(isinstance(op, kind) for op in ops)

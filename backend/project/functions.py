@@ -21,6 +21,7 @@ from bcast.dialects.elements import find_element
 from bcast.dialects.host_calls import called_by, callees
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import name_of
+from bcast.dialects.primitives import Primitive
 
 _FRAME_METHODS: dict[type[ub.FrameQuery], str] = {
     ub.FrameRankOp: "Rank",
@@ -88,12 +89,20 @@ def _print_callee(out: Writer, func: FuncOp, symbols: Symbols) -> None:
         out.listing("return {", body.texts(returned.operands) if returned else [], "};")
 
 
+def _is_library_call(primitive: Primitive) -> bool:
+    """Return whether `primitive` is declared as a call into `std::` or `bcast::`."""
+    return primitive.cpp is not None and "::" in primitive.cpp
+
+
 class _HostScalars(ScalarPrinter):
     def spell(self, op: Operation) -> Expression | None:
         if isinstance(op, arith.MinSIOp | arith.MaxSIOp):
             function = "min" if isinstance(op, arith.MinSIOp) else "max"
             operands = ", ".join(map(self.text, op.operands))
             return Expression(f"std::{function}<{cpp_type(op.result.type)}>({operands})")
+        if isinstance(op, PrimitiveOp) and _is_library_call(op.primitive):
+            # This header takes longer to compile than all the rest of the host code.
+            self.out.uses.includes.add("bcast/scalars.h")
         return super().spell(op)
 
     def declare(self, value: SSAValue, expression: Expression) -> None:

@@ -3,9 +3,9 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from string import Template
 
 from bcast.backend.project import Project
+from bcast.backend.templates import fill_template
 from bcast.backend.torch.runtime.description import Operator
 from bcast.backend.torch.schema import describe
 from bcast.support.errors import UsageError
@@ -27,10 +27,10 @@ def package_sources(project: Project) -> dict[str, str]:
         f"python/{name}/_operators.py": _print_operators(name, operators),
     }
     for path in sorted(_HERE.glob("runtime/*.py")):
-        text = path.read_text(encoding="utf-8").replace(f"{__name__}.runtime", f"{name}._runtime")
-        files[f"python/{name}/_runtime/{path.name}"] = text
+        # These modules import each other by relative names, so they work in any package.
+        files[f"python/{name}/_runtime/{path.name}"] = path.read_text(encoding="utf-8")
     for path in sorted(_HERE.glob("packaging/*.template")):
-        files[path.stem] = Template(path.read_text(encoding="utf-8")).substitute(name=name)
+        files[path.stem] = fill_template(path, name=name)
     return files
 
 

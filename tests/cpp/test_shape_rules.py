@@ -13,7 +13,7 @@ from projects import PLACED, SANITIZED
 from samples import project_files
 from xdsl.dialects.builtin import IndexType, i1
 
-from bcast.backend.helpers import print_helpers
+from bcast.backend.helpers import Helper, print_helpers
 from bcast.backend.launch import Entry, declare_launcher, launched_kernels
 from bcast.backend.writer import Writer
 from bcast.compiler import BcastError, compile
@@ -25,6 +25,7 @@ from bcast.dialects.signature import Signature
 from bcast.sim.cpp.build import build
 from bcast.sim.engine.boxes import tile_box
 from bcast.sim.engine.host import host_launch
+from bcast.targets.built_in import built_in
 
 CORES = 56
 
@@ -216,8 +217,7 @@ def test_a_kernel_finds_a_tile_past_32_bits(monkeypatch):
     extents, shape, grid = (2**17, 3, 2**15, 65), (1, 1, 1, 64), (2**17, 3, 2**15, 2)
     axes = ", ".join(f"{{{{{str(each)[1:-1]}}}}}" for each in (extents, shape, grid))
     helpers = Writer()
-    module = compile("op f { in a, b : f32[*]; out y : f32; y = a + b }").module
-    print_helpers(helpers, ub.kernels(module))
+    print_helpers(helpers, [Helper.TILE_BOX], built_in("ascend950"))
     main = f"""#include <stdio.h>
         #include "kernel_operator.h"
         using namespace AscendC;

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from bcast.backend.torch.runtime.description import PACKED_FP4, Attribute
+from .description import PACKED_FP4, Attribute
 
 MAX_RANK = 8
 

@@ -12,9 +12,9 @@ import torch
 from torch._subclasses.fake_tensor import is_fake
 from torch.autograd import forward_ad
 
-from bcast.backend.torch.runtime.abi import OperatorError
-from bcast.backend.torch.runtime.call import Call
-from bcast.backend.torch.runtime.updates import check_updates
+from .abi import OperatorError
+from .call import Call
+from .updates import check_updates
 
 # For `cpu`, `npu` and `meta` tensors. A kernel for one of these keys takes precedence over the one
 # for all devices, which stays in place to serve `torch.library.register_autograd`.

@@ -5,8 +5,8 @@ from typing import Any
 
 import torch
 
-from bcast.backend.torch.runtime.abi import OperatorError
-from bcast.backend.torch.runtime.description import Input, Operator, Output
+from .abi import OperatorError
+from .description import Input, Operator, Output
 
 
 class Call:

@@ -11,7 +11,7 @@ from ctypes import byref, c_size_t, c_void_p
 
 import torch
 
-from bcast.backend.torch.runtime.abi import Library
+from .abi import Library
 
 Launch = Callable[[Mapping[int, int | None], int | None], None]
 """Takes each tensor's address on the device, by the tensor's `id`, and the stream."""

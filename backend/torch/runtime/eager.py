@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import torch
 
-from bcast.backend.torch.runtime import abi
-from bcast.backend.torch.runtime.call import Call
-from bcast.backend.torch.runtime.devices import Device
-from bcast.backend.torch.runtime.updates import check_updates
+from . import abi
+from .call import Call
+from .devices import Device
+from .updates import check_updates
 
 Addresses = Mapping[int, int | None]
 

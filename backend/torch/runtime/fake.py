@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from bcast.backend.torch.runtime.abi import OperatorError, extents_of
-from bcast.backend.torch.runtime.call import Call
-from bcast.backend.torch.runtime.description import Factor, Input, View
+from .abi import OperatorError, extents_of
+from .call import Call
+from .description import Factor, Input, View
 
 Shape = tuple[Any, ...]
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import torch
 
-from bcast.backend.torch.runtime import autograd, eager, fake
-from bcast.backend.torch.runtime.call import Call
-from bcast.backend.torch.runtime.description import Operator
-from bcast.backend.torch.runtime.devices import Devices
+from . import autograd, eager, fake
+from .call import Call
+from .description import Operator
+from .devices import Devices
 
 
 def register(package: str, *operators: Operator) -> Any:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import torch
 
-from bcast.backend.torch.runtime.abi import OperatorError
-from bcast.backend.torch.runtime.call import Call
+from .abi import OperatorError
+from .call import Call
 
 
 class _Layout(NamedTuple):

@@ -1,30 +1,3 @@
-"""The C++ that loads and stores tiles of several rows."""
-
-ROWS = """\
-// A load of `rows` runs of `count` elements, `stride` apart in GM and `pitch` apart in UB.
-template <typename T>
-__aicore__ inline DataCopyExtParams RowsIn(
-    int64_t rows, int64_t count, int64_t stride, int64_t pitch)
-{
-    constexpr int64_t width = sizeof(T);
-    if (rows == 1 || (count == stride && count == pitch)) {
-        return {1, static_cast<uint32_t>(rows * count * width), 0, 0, 0};
-    }
-    // The gap between rows counts bytes in GM, and whole blocks in UB.
-    return {static_cast<uint16_t>(rows), static_cast<uint32_t>(count * width),
-        static_cast<GAP_TYPE>((stride - count) * width),
-        static_cast<GAP_TYPE>((pitch - count) * width / BLOCK_BYTES), 0};
-}
-
-template <typename T>
-__aicore__ inline DataCopyExtParams RowsOut(
-    int64_t rows, int64_t count, int64_t stride, int64_t pitch)
-{
-    const DataCopyExtParams in = RowsIn<T>(rows, count, stride, pitch);
-    return {in.blockCount, in.blockLen, in.dstStride, in.srcStride, 0};
-}"""
-
-LOAD_BOX = """\
 // Loads an input's part of a tile, in rows `pitch` apart. With a pitch of 0 there is one row, and a
 // row that repeats is one register's worth.
 template <typename T, int rank>
@@ -38,7 +11,7 @@ __aicore__ inline void LoadBox(const LocalTensor<T>& dst, const GlobalTensor<T>&
     for (int axis = 0; axis < rank; ++axis) {
         start += corner.at[axis] * strides.at[axis];
         if (axis < last ? pitch == 0 : repeats) {
-            sizes.at[axis] = axis < last ? 1 : LANES;
+            sizes.at[axis] = axis < last ? 1 : @lanes@;
         } else if (strides.at[axis] == 0) {
             sizes.at[axis] = shape.at[axis];  // a later tile may need more than this one
         }
@@ -51,13 +24,13 @@ __aicore__ inline void LoadBox(const LocalTensor<T>& dst, const GlobalTensor<T>&
         rows *= sizes.at[axis];
     }
     const bool adjoin = rows == 1 || (sizes.at[last] == stride && stride == pitch);
-    if (isPlain && (adjoin || (rows <= MOST_ROWS && pitch * sizeof(T) % BLOCK_BYTES == 0))) {
+    if (isPlain && (adjoin || (rows <= @most_rows@ && pitch * sizeof(T) % @block_bytes@ == 0))) {
         const DataCopyExtParams params = RowsIn<T>(rows, sizes.at[last], stride, pitch);
         return DataCopyPad(dst, src[start], params, DataCopyPadExtParams<T>{false, 0, 0, 0});
     }
 
     // One NDDMA transfer takes the inner axes, where stride 0 broadcasts. A loop takes the rest.
-    constexpr int dims = rank < MAX_DIMS ? rank : MAX_DIMS;
+    constexpr int dims = rank < @max_dims@ ? rank : @max_dims@;
     NdDmaLoopInfo<dims> loops{};
     int64_t span = 1, transfers = 1;
     for (int slot = 0, axis = last; axis >= 0; ++slot, --axis) {
@@ -78,4 +51,4 @@ __aicore__ inline void LoadBox(const LocalTensor<T>& dst, const GlobalTensor<T>&
         }
         DataCopy<T, dims>(dst[transfer * span], src[offset], {loops, 0});
     }
-}"""
+}

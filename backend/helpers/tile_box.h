@@ -1,13 +1,3 @@
-"""The C++ that finds where a tile lies in a frame of several axes."""
-
-AXES = """\
-// A value for each axis of the frame, outermost first. The host code has the same definition.
-template <int rank>
-struct Axes {
-    int64_t at[rank];
-};"""
-
-TILE_BOX = """\
 template <int rank>
 struct Box {
     Axes<rank> corner, sizes;
@@ -34,22 +24,4 @@ __aicore__ inline Box<rank> TileBox(int64_t tile, const Axes<rank>& extents,
     }
     box.columns = box.sizes.at[rank - 1];
     return box;
-}"""
-
-FOOTPRINT = """\
-struct Footprint {
-    int64_t offset, span;
-};
-
-// Where a box begins in a tensor of these strides, and how many elements it spans.
-template <int rank>
-__aicore__ inline Footprint FootprintOf(
-    const Axes<rank>& corner, const Axes<rank>& sizes, const Axes<rank>& strides)
-{
-    Footprint found{0, 1};
-    for (int axis = 0; axis < rank; ++axis) {
-        found.offset += corner.at[axis] * strides.at[axis];
-        found.span += (sizes.at[axis] - 1) * strides.at[axis];
-    }
-    return found;
-}"""
+}

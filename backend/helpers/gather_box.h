@@ -1,0 +1,55 @@
+// Counts from 0. Each step sets one more bit: by a mask in the first block, and then by doubling.
+__aicore__ inline void Count(const LocalTensor<float>& dst, int32_t count)
+{
+    Duplicate(dst, 0.0f, 8);
+    uint64_t lanesWithBit[][2] = {{0xAA, 0}, {0xCC, 0}, {0xF0, 0}};
+    for (int32_t bit = 0, done = 1; done < count; ++bit, done *= 2) {
+        @vector_barrier@
+        if (done < 8) {
+            Adds(dst, dst, static_cast<float>(done), lanesWithBit[bit], 1, {1, 1, 8, 8});
+        } else {
+            Adds(dst[done], dst, static_cast<float>(done), count < 2 * done ? count - done : done);
+        }
+    }
+}
+
+// Packs a box that lies in `src` by any strides. The offsets are sums of whole floats, and exact.
+template <typename T, int rank>
+__aicore__ inline void GatherBox(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+    const LocalTensor<T>& scratch, const Axes<rank>& sizes, const Axes<rank>& strides)
+{
+    const auto steps = dst.template ReinterpretCast<float>();
+    const auto offsets = scratch.template ReinterpretCast<float>();
+    int32_t count = 1;
+    for (int axis = 0; axis < rank; ++axis) {
+        count *= sizes.at[axis];
+    }
+    Count(steps, count);
+    Duplicate(offsets, 0.0f, count);
+    // `steps` counts along an axis and all outside it. A step takes back what the inner one added.
+    int32_t inner = 1, innerBytes = 0;
+    for (int axis = rank - 1; axis >= 0; --axis) {
+        if (sizes.at[axis] > 1) {
+            if (inner > 1) {
+                @vector_barrier@
+                Muls(steps, steps, 1.000001f / inner, count);  // never just below a whole number
+                @vector_barrier@
+                Cast(steps, steps, RoundMode::CAST_FLOOR, count);
+            }
+            const int32_t bytes = strides.at[axis] * sizeof(T);
+            @vector_barrier@
+            Axpy(offsets, steps, static_cast<float>(bytes - inner * innerBytes), count);
+            inner = sizes.at[axis];
+            innerBytes = bytes;
+        }
+    }
+    @vector_barrier@
+    Cast(offsets.template ReinterpretCast<int32_t>(), offsets, RoundMode::CAST_RINT, count);
+    @vector_barrier@
+    // Gather keeps its number of repeats in 8 bits, even where it takes a count.
+    constexpr int32_t most = 255 * @lanes@;
+    const auto places = offsets.template ReinterpretCast<uint32_t>();
+    for (int32_t done = 0; done < count; done += most) {
+        Gather(dst[done], src, places[done], 0, count - done < most ? count - done : most);
+    }
+}

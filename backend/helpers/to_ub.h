@@ -1,0 +1,1 @@
+constexpr FixpipeConfig TO_UB{CO2Layout::ROW_MAJOR, true};
