@@ -45,10 +45,10 @@ class Magnitudes:
         return not (self.may_be_zero or self.may_be_negative)
 
     def in_f32(self) -> "Magnitudes":
-        """After underflow, flushing or overflow."""
+        """After underflow, flushing or overflow. Both bounds stay finite and above zero."""
         return Magnitudes(
-            max(self.least, _SMALLEST),
-            min(self.most, _OVERFLOW),
+            min(max(self.least, _SMALLEST), _OVERFLOW),
+            min(max(self.most, _SMALLEST), _OVERFLOW),
             self.may_be_zero or self.may_be_subnormal,
             self.may_be_infinite or self.most > _OVERFLOW / 2,
             self.may_be_negative,

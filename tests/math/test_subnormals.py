@@ -77,3 +77,13 @@ def test_a_target_without_masks_keeps_them_too(tmp_path):
         source = f"op f {{ in {', '.join(inputs)} : f32[*]; out z : f32; z = {case.formula} }}"
         found = compile(source, target=target).run(inputs)["z"]
         assert ulp_errors(found, reference(case, arguments)).max() <= 2, case.formula
+
+
+def test_a_range_that_leaves_even_f64_does_not_stop_the_analysis():
+    def power(base):
+        return f"{'square(' * 12}{base}{')' * 12}"
+
+    tiny, huge = power("tanh(x) * 0.5"), power("maximum(x, 2)")
+    source = f"op f {{ in x : f32[2]; out y, z : f32; y = x / {tiny}; z = x / (1 / {huge}) }}"
+    found = compile(source).run({"x": np.float32([1, -2])})
+    assert found["y"].tolist() == found["z"].tolist() == [np.inf, -np.inf]
