@@ -22,6 +22,7 @@ _STARTS = 8
 _ENOUGH = 0.25
 """The share in which a value should be finite, if an output does not need it everywhere."""
 _WORTHWHILE = 0.02
+_FEWEST_VALUES = 4
 _MOST_SEARCHED = 16
 
 
@@ -114,4 +115,4 @@ def _within(ends: Range, limits: Range) -> Range:
 
 def _has_values(tensor: Input, ends: Range) -> bool:
     least, most = Values(replace(tensor, range=ends)).limits
-    return ends[0] < ends[1] and least < most
+    return ends[0] < ends[1] and most - least >= _FEWEST_VALUES

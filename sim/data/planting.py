@@ -68,7 +68,7 @@ class Planter:
         turns = _turns(patch.elements) + (self._room == 0)
         last = turns[: sum(each.elements.size for each in essential)].max(initial=0)
         if self._room:
-            self._mixtures(around).apply(self._graph)
+            self._mixtures(around.part(is_essential)).apply(self._graph)
         patch.part(turns == 0).apply(self._graph)
         return [patch.part(turns == turn) for turn in range(1, last + 1)]
 
@@ -130,7 +130,8 @@ class Planter:
         chance = random.choice([1 / len(rows), 1 / 2, 1], count)
         kinds = random.choice(3, count, p=[0.5, 0.25, 0.25])
         for node, values in self._group.items():
-            pools = values.scattered(random, (count,)), values.special, around.rows[node]
+            has_moved = around.rows[node] != self._graph.inputs[node].flat[around.elements]
+            pools = values.scattered(random, (count,)), values.special, around.rows[node][has_moved]
             is_changed = random.random(count) < chance
             for kind, pool in enumerate(pools):
                 chosen = is_changed & ((kinds == kind) if kind else True)

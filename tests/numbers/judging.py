@@ -1,0 +1,48 @@
+"""Bounds and verdicts of small formulas, without a kernel."""
+
+import numpy as np
+from xdsl.dialects.builtin import UnitAttr
+
+from bcast.compiler.loading import isolate_operator, load_module
+from bcast.dialects.registry import full_context
+from bcast.dialects.signature import Signature
+from bcast.sim.blocks import Block
+from bcast.sim.bounds import Bounds
+from bcast.sim.execution import Execution
+from bcast.sim.graph import Graph
+from bcast.sim.inputs import bind_arguments
+from bcast.sim.trace import Trace
+from bcast.sim.verdict import judge
+from bcast.support.source import Source
+from bcast.targets.built_in import built_in
+
+TARGET = built_in("ascend950")
+
+
+def formula_of(source, marks=()):
+    module = load_module(full_context(), Source.from_text("f.bcast", source), None, {})
+    func = isolate_operator(module, None)
+    func.attributes.update(dict.fromkeys(marks, UnitAttr()))
+    return func
+
+
+def call_of(expression, inputs, to="f32", marks=()):
+    """`y = expression`, on f32 inputs that are each a number or a list of numbers."""
+    func = formula_of(
+        f"op f {{ in {', '.join(inputs)} : f32[*]; out y : {to}\ny = {expression} }}", marks
+    )
+    arrays = {name: np.atleast_1d(np.float32(value)) for name, value in inputs.items()}
+    return func, bind_arguments(Signature.of(func), arrays, {})
+
+
+def bound_of(expression, to="f32", marks=(), target=TARGET, **inputs):
+    """The low end, the high end and whether NaN is allowed, for one element."""
+    graph = Graph(*call_of(expression, inputs, to, marks))
+    bound = Bounds(graph, target).evaluate(Block.whole(graph.shape))["y"]
+    return bound.low.item(), bound.high.item(), bound.allows_nan().item()
+
+
+def verdict_on(y, expression, to="f32", **inputs):
+    """On a kernel that has given the array `y`."""
+    execution = Execution({"y": y}, Trace(TARGET, [], [], {}, []), [])
+    return judge(execution, *call_of(expression, inputs, to))
