@@ -1,12 +1,12 @@
-"""A target as changes to another: applying a file's tables, and writing them for the IR."""
+"""Applies the tables of a target file to a base target, and computes such tables for the IR."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from bcast.support.documents.entry import Entry, spelled
 from bcast.targets import keys
 from bcast.targets.built_in import built_in
-from bcast.targets.entries import Entry, spelled
 from bcast.targets.model import Pipe, Target, Timing
 from bcast.targets.rows import changed_rows, row_changes
 
@@ -42,7 +42,7 @@ def changed(base: Target, members: Mapping[str, Entry]) -> Target:
 
 
 def as_changes(target: Target) -> dict[str, Any]:
-    """The table of a file that gives `target`, and needs only a built-in one."""
+    """Returns the table of a file that defines `target` by extending its built-in target."""
     base = built_in(target.architecture)
     timing: dict[str, dict[str, Any]] = {}
     for key, basis in target.timing.basis.items():
@@ -79,7 +79,7 @@ def _memories(entry: Entry, architecture: Target) -> Iterator[tuple[str, int]]:
 
 
 def _timing(entry: Entry, base: Timing, architecture: Target) -> Timing:
-    """A figure that is changed loses its basis. If the file names none, it is a guess."""
+    """Applies a `[timing]` table. A figure that is given with no basis counts as guessed."""
     figures, bases = dict[str, Any](), dict[str, str]()
     for name, member in entry.members().items():
         basis, group = (
@@ -97,7 +97,7 @@ def _timing(entry: Entry, base: Timing, architecture: Target) -> Timing:
 
 
 def _check_constants(entry: Entry, architecture: Target) -> None:
-    """They are C++ that the engines know, so a file may only repeat them."""
+    """Checks that a file only repeats the constants, since the engines model no other C++."""
     for name, text in entry.members().items():
         if name not in architecture.constants:
             raise keys.unknown_key(text, tuple(architecture.constants))
@@ -107,7 +107,7 @@ def _check_constants(entry: Entry, architecture: Target) -> None:
 
 
 def _check_splats(target: Target, entry: Entry, architecture: Target) -> None:
-    """The passes do without any other instruction, or refuse the op that needs it."""
+    """Checks that the splats remain. They are the only instructions that any kernel may need."""
     for row in architecture.instructions:
         if row.computes == "splat" and not target.rows(row.level, row.computes, row.type):
             cause = f"the {row.level} instructions lack {row.name} on {row.type}"

@@ -2,40 +2,25 @@
 
 import os
 import re
-import tomllib
 from dataclasses import replace
 from pathlib import Path
 
-from bcast.support.errors import InputError, Location, suggest
-from bcast.support.limits import DEEPEST_BRACKET, MOST_HANDWRITTEN_BYTES, MOST_TARGET_FILES
-from bcast.support.lookalikes import ascii_fix, quote_fix
+from bcast.support.documents.entry import Entry, spelled
+from bcast.support.documents.parsing import parse_toml
+from bcast.support.errors import InputError, suggest
+from bcast.support.limits import MOST_HANDWRITTEN_BYTES, MOST_TARGET_FILES
 from bcast.support.source import Source
 from bcast.targets import keys
 from bcast.targets.built_in import built_in, built_in_names
 from bcast.targets.changes import changed
-from bcast.targets.entries import Entry, spelled
+from bcast.targets.migrations import migrated_members
 from bcast.targets.model import Target
 
-# Reading one takes time and memory in the square of its length.
-_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:\\.|[^"\\\n])*+"|'[^'\n]*+')[ \t]*+\."""
-_LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}){{{DEEPEST_BRACKET}}}", re.MULTILINE)
-_LONGEST_LINE = 200
-_PLACE = re.compile(r" \(at (?:line (\d+), column (\d+)|end of document)\)$")
 _BREAKS_A_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-_SYNTAX_FIXES = {
-    r'^[^"#]*[^\S \t]': "replace the no-break space with a plain one",
-    r"^```": "remove the Markdown fence",
-    r"=\s*(?:True|False|TRUE|FALSE|yes|no|on|off)\b": "write true or false",
-    r"=\s*\d[\d_.]*\s*[A-Za-z*,]": "write a plain number, with no unit, comma or arithmetic",
-    r"=\s*(?!true|false)[A-Za-z./“”]": 'put text in plain quotes, as in "ascend950"',
-    r'=\s*"[^"]*\\': "write a path with forward slashes, or in 'single quotes'",
-    r"^\s*[\w-]+\s*:": "write key = value",
-    r"^\s*(?://|;)": "start a comment with #",
-}
 
 
 def is_path(text: str, folder: Path) -> bool:
-    """Of a text that is no built-in target's name."""
+    """Tells whether `text`, which is not the name of a built-in target, is meant as a path."""
     is_spelled_so = text.lower().endswith(".toml") or "/" in text or os.sep in text
     return "\0" not in text and (is_spelled_so or os.path.isfile(folder / text))  # noqa: PTH113
 
@@ -45,48 +30,22 @@ def read_target(path: Path) -> Target:
 
 
 def defined_target(name: str, definition: object) -> Target:
-    """From a table with no file around it, which can extend only a built-in target."""
+    """Builds a target from the table that the IR stores, which can extend only a built-in one."""
     return _target(Entry(definition, ("definition",)), name, ())
 
 
 def _read(path: Path, source: Source, extended_by: tuple[Path, ...]) -> Target:
     with source.quoted_in_errors():
         name = _BREAKS_A_LINE.sub("?", path.stem)
-        return _target(Entry(_parse(source), (), source), name, (*extended_by, path))
-
-
-def _parse(source: Source) -> dict[str, object]:
-    source.require_size(MOST_HANDWRITTEN_BYTES, "a target")
-    source.require_decoded("#")
-    source.require_shallow("#")
-    if long_key := _LONG_KEY.search(source.text):
-        cause = f"this key is nested more than {DEEPEST_BRACKET} deep"
-        raise source.error(long_key.start(), cause)
-    try:
-        return tomllib.loads(source.text)
-    except tomllib.TOMLDecodeError as error:
-        place = _PLACE.search(str(error))
-        where = source.location(len(source.text.rstrip()))
-        if place and place[1]:
-            where = Location(source.name, int(place[1]), int(place[2]))
-        detail, line = _PLACE.sub("", str(error)), source.text.split("\n")[where.line - 1]
-        if detail.startswith("Cannot overwrite"):
-            raise InputError("this key is already given", where, "keep one of the two") from None
-        start = line[:_LONGEST_LINE]
-        fix = next((fix for sign, fix in _SYNTAX_FIXES.items() if re.search(sign, start)), None)
-        fix = ascii_fix(line[where.column - 1 : where.column]) or fix or quote_fix(start)
-        cause = f"this is not valid TOML: {detail[0].lower()}{detail[1:]}"
-        raise InputError(cause, where, fix) from None
-    except (RecursionError, ValueError):
-        cause = "a value is nested too deeply, or has too many digits"
-        raise source.error(0, cause) from None
+        source.require_size(MOST_HANDWRITTEN_BYTES, "a target")
+        return _target(parse_toml(source), name, (*extended_by, path))
 
 
 def _target(table: Entry, name: str, files: tuple[Path, ...]) -> Target:
-    """`files` ends with the one that holds the table, after those that extend it."""
-    members = table.members()
+    """Builds a target from `table`. `files` lists those that extend it, and then its own file."""
+    members = migrated_members(table)
     version, own_name, extends = (members.pop(key, None) for key in keys.HEADING)
-    # First, since a newer file may be wrong in every other way.
+    # The version is checked first, since a newer file may be wrong in every other way.
     if version is not None:
         if version.as_a(int) > keys.FORMAT_VERSION:
             cause = f"this bcast reads targets up to format_version {keys.FORMAT_VERSION}"
@@ -101,7 +60,7 @@ def _target(table: Entry, name: str, files: tuple[Path, ...]) -> Target:
             raise own_name.expected("one line of text")
     if extends is not None:
         return changed(replace(_base(extends, files), name=name), members)
-    return _whole(table, members, name)
+    return _standalone(table, members, name)
 
 
 def _base(extends: Entry, files: tuple[Path, ...]) -> Target:
@@ -124,13 +83,13 @@ def _base(extends: Entry, files: tuple[Path, ...]) -> Target:
     return _read(path, source, files)
 
 
-def _whole(table: Entry, members: dict[str, Entry], name: str) -> Target:
-    """A file that extends none inherits no figure and no instruction."""
+def _standalone(table: Entry, members: dict[str, Entry], name: str) -> Target:
+    """Builds a target that extends no other, and so inherits no figure and no instruction."""
     by_arch = {built_in(each).npu_arch: built_in(each) for each in built_in_names()}
     if "npu_arch" not in members:
         choices = " or ".join(f'extends = "{each}"' for each in built_in_names())
         raise table.error("this target has neither extends nor npu_arch", f"start with {choices}")
-    architecture = by_arch[members["npu_arch"].one_of(by_arch, "npu_arch")]
+    architecture = by_arch[members["npu_arch"].one_of(by_arch, "architecture")]
     blank = replace(
         architecture,
         name=name,

@@ -1,4 +1,4 @@
-"""The keys of a target file, which are the fields of the model, and the values that each may take.
+"""Lists the keys of a target file, which are the model's fields, and checks their values.
 
 A field that is not named here gets the cautious rule: a size stays as its architecture has it, a
 predicate may only be switched off, and a timing figure may be any cost.
@@ -7,16 +7,16 @@ predicate may only be switched off, and a timing figure may be any cost.
 import dataclasses
 from typing import Any
 
+from bcast.support.documents.entry import Entry, spelled
 from bcast.support.errors import InputError, suggest
-from bcast.targets.entries import Entry, spelled
 from bcast.targets.model import Instruction, Level, Target, Timing
 
 FORMAT_VERSION = 1
 
 HEADING = ("format_version", "name", "extends")
-"""What a file says of itself."""
+"""These keys describe the file, and not the chip."""
 BASES = ("documented", "measured", "fitted", "estimated", "guessed")
-"""What a timing figure may rest on."""
+"""Each timing figure has one of these as its basis, which says how it was obtained."""
 
 
 def _fields(of: type, *left_out: str) -> dict[str, Any]:
@@ -59,7 +59,7 @@ _COUNTS = ("issue_width", "ub_ports", "wide_instructions")
 
 
 def setting(entry: Entry, architecture: Target) -> Any:
-    """The value of a size, a list of sizes or a predicate."""
+    """Returns the checked value of a size, a list of sizes or a predicate."""
     key, own = entry.key, getattr(architecture, entry.key)
     if isinstance(own, list):
         if [item.as_a(int) for item in entry.items()] != own:
@@ -77,7 +77,7 @@ def setting(entry: Entry, architecture: Target) -> Any:
 
 
 def figure(entry: Entry, architecture: Target) -> Any:
-    """The value of a timing figure."""
+    """Returns the checked value of a timing figure."""
     key = entry.key
     if key not in architecture.timing.basis:
         cause = f"{key} prices something that {architecture.npu_arch} does not have"
@@ -92,7 +92,7 @@ def figure(entry: Entry, architecture: Target) -> Any:
 
 
 def unknown_key(entry: Entry, known: tuple[str, ...]) -> InputError:
-    """Often a known one, which TOML has put under the last header before it."""
+    """Returns the error for a key that is not in `known`, which is often under the wrong header."""
     homes: dict[str, str] = {
         **dict.fromkeys(ROW_KEYS, "put it in a row of [instructions]"),
         **dict.fromkeys(map(str, Level), "put it under [instructions]"),

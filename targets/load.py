@@ -1,6 +1,6 @@
 """Finds a target by its name or its file, and applies the settings of one compilation.
 
-What checks users' input is imported only once there is some.
+The modules that check users' targets are imported on demand, so that bcast starts quickly.
 """
 
 from pathlib import Path
@@ -12,7 +12,7 @@ from bcast.targets.model import Target
 
 
 def load_target(chosen: str, /, **settings: Any) -> Target:
-    """`chosen` is a built-in name or a path. `settings` are keys of the file format."""
+    """Loads a target by its built-in name or its path. `settings` override keys of its file."""
     if chosen in built_in_names():
         return with_settings(built_in(chosen), **settings)
     from bcast.targets.files import is_path, read_target
@@ -24,7 +24,7 @@ def load_target(chosen: str, /, **settings: Any) -> Target:
 
 
 def stored_target(name: str, definition: object) -> Target:
-    """As IR has it: a built-in name alone, or any name with the table of a file. It reads none."""
+    """Loads the target that IR stores: a built-in name alone, or any name with its definition."""
     if definition is None:
         if name not in built_in_names():
             raise UsageError(f"unknown target {name!r}", fix=suggest(name, built_in_names()))
@@ -37,10 +37,11 @@ def stored_target(name: str, definition: object) -> Target:
 def with_settings(target: Target, /, **settings: Any) -> Target:
     if not settings:
         return target
+    from bcast.support.documents.entry import Entry
     from bcast.targets.changes import changed
-    from bcast.targets.entries import Entry
+    from bcast.targets.migrations import migrated_members
 
     try:
-        return changed(target, Entry(settings).members())
+        return changed(target, migrated_members(Entry(settings)))
     except InputError as error:
         raise UsageError(error.cause, fix=error.fix) from None

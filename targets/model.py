@@ -147,7 +147,6 @@ class Target:
     max_chain_ops: int
     max_fusion_growth: int
     cast_breaks_chain: bool
-    cast_in_place: bool
     compute_bytes: int
     has_cube: bool
     has_hcomm: bool

@@ -1,4 +1,4 @@
-"""The `[instructions]` of a user's target.
+"""Reads and writes the `[instructions]` table of a user's target.
 
 The engines model the instructions of the built-in targets and no others. So a row picks some of
 its architecture's, to keep them, price them or remove them, and none of its text is ever printed.
@@ -9,15 +9,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from bcast.support.documents.entry import Entry, spelled
 from bcast.support.errors import suggest
 from bcast.targets import keys
 from bcast.targets.built_in import is_integer
-from bcast.targets.entries import Entry, spelled
 from bcast.targets.model import Instruction, Level, Target
 
 _COUNTS = (int, int | None)
 _NARROWING = ("name", "computes", "operands", "types", *keys.ROW_FIELDS)
-"""The order in which a row's fields are matched, so that an error blames the least telling."""
+"""A row's fields are matched in this order, so that an error blames the least important one."""
 _MOST_FIELDS_QUOTED = 2
 _FORMAT_1_SPELLINGS = {name: f"whole_{name}" for name in ("floor", "ceil", "trunc", "round")}
 """A stored file may name a rounding instruction by the function that it is used for."""
@@ -26,7 +26,7 @@ _FORMAT_1_SPELLINGS = {name: f"whole_{name}" for name in ("floor", "ceil", "trun
 def changed_rows(
     inherited: Iterable[Instruction], entry: Entry, architecture: Target
 ) -> tuple[Instruction, ...]:
-    """In the architecture's order, which breaks ties between instructions."""
+    """Applies the rows in `entry`. The result keeps the architecture's order, which breaks ties."""
     issues = {_identity(each): each.issue for each in inherited}
     for level, rows in entry.members().items():
         if level not in list(Level):
@@ -43,7 +43,7 @@ def changed_rows(
 def row_changes(
     instructions: Iterable[Instruction], architecture: Target
 ) -> dict[str, list[dict[str, Any]]]:
-    """The rows that turn the architecture's table into this one."""
+    """Returns the rows that turn the architecture's table into this one."""
     issues = {_identity(each): each.issue for each in instructions}
     defaults = {field.name: field.default for field in dataclasses.fields(Instruction)}
     rows: dict[str, list[dict[str, Any]]] = {}
@@ -87,7 +87,7 @@ def _apply(
 def _picked(
     members: Mapping[str, Entry], known: Sequence[Instruction], npu_arch: str
 ) -> Sequence[Instruction]:
-    """Those that agree with every field that the row gives."""
+    """Returns the instructions that agree with every field that the row gives."""
     so_far: list[str] = []
     for key in sorted(members.keys() & {*keys.ROW_FIELDS, "types"}, key=_NARROWING.index):
         member, field = members[key], "type" if key == "types" else key

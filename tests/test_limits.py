@@ -105,7 +105,7 @@ def test_deep_ir(nested):
         ("a = " + "[" * 50_000, "this value is nested more than 80 deep"),
         ("a = " + "{a = " * 50_000, "this value is nested more than 80 deep"),
         ("a." * 50_000 + "a = 1", "this key is nested more than 80 deep"),
-        ("cores = " + "[" * 80 + "]" * 80, "cores must be a whole number"),
+        ("cores = " + "[" * 80 + "]" * 80, "cores must be an integer"),
         ("#" * (1 << 20), "over the limit of 1 MiB for a target"),
     ],
     ids=["lists", "tables", "key", "at the limit", "size"],

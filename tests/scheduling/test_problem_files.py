@@ -41,13 +41,13 @@ def test_other_spellings(schedule, content):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"dst": 3', '"dst": 4', "13:23: error: deps[2].dst must be from 0 to 3, not 4"),
-        ('"buffer": 0', '"buffer": -1', "deps[3].buffer must be from 0 to 0, not -1"),
+        ('"dst": 3', '"dst": 4', "13:23: error: deps[2].dst must be 0 to 3, not 4"),
+        ('"buffer": 0', '"buffer": -1', "deps[3].buffer must be 0, not -1"),
         ('"latency": 30, "ii"', '"latency": -30, "ii"', "7:33: error: tasks[2].latency must be"),
         ('"ii": 3', '"ii": "3"', 'tasks[1].ii must be an integer, not "3"'),
         ('"ii": 3', '"ii": 2.5', "tasks[1].ii must be an integer, not 2.5"),
         ('"ii": 3', '"ii": true', "tasks[1].ii must be an integer, not true"),
-        ('"ii": 3', '"ii": NaN', "tasks[1].ii must be an integer, not NaN"),
+        ('"ii": 3', '"ii": NaN', "tasks[1].ii must be an integer, not nan"),
         ('"ii": 3,', "", "tasks[1] lacks the field 'ii'"),
         ('"ii": 3', '"ii": 3, "ii": 4', "tasks[1].ii is given twice"),
         ('"Cube"', '"cube"', 'tasks[2].pipes[0] is the unknown pipe "cube"'),
@@ -59,7 +59,7 @@ def test_other_spellings(schedule, content):
         ('"buffer": 0', '"bufer": 0', "deps[3].bufer is not a known field"),
         ('"buffer": 0', '"buffer": 0, "distance": 1', "deps[3] has both"),
         ('"group": "L1"', '"group": "UB"', 'buffers[0].group is the unknown memory group "UB"'),
-        ('"max_versions": 2', '"max_versions": 0', "buffers[0].max_versions must be from 1"),
+        ('"max_versions": 2', '"max_versions": 0', "buffers[0].max_versions must be 1 to"),
         ('"name": "toy"', '"enable_offset": "no"', "enable_offset must be true or false"),
         (
             '"name": "toy"',

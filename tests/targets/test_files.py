@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from bcast.targets import keys
 from bcast.targets.built_in import FOLDER, built_in, built_in_names
 from bcast.targets.load import load_target
 from bcast.targets.model import Level
-from bcast.targets.positions import positions
 
 ADD = "op add { in a, b : f32[4096]; out y : f32; y = a + b }"
 ON_950, ON_910B = 'extends = "ascend950"\n', 'extends = "ascend910b"\n'
@@ -136,15 +134,15 @@ WRONG = {
     "»": 'start with extends = "ascend910b" or',
     "format_version = »2\nnovelty = 1": "upgrade bcast",
     "format_version = »0": "must be 1, not 0",
-    'npu_arch = »"dav-3510\\")\\nmessage(FATAL_ERROR"': "unknown npu_arch",
+    'npu_arch = »"dav-3510\\")\\nmessage(FATAL_ERROR"': "unknown architecture",
     '»npu_arch = "dav-3510"': "lacks the key cores",
     ON_950 + 'npu_arch = »"dav-2201"': "extend a target of the other architecture",
     ON_950 + 'name = »"a\\n#error"': "one line of text",
     ON_950 + "cores =»\xa08": "replace the no-break space",
     "»```toml\n" + ON_950: "remove the Markdown fence",
     ON_950 + "cores = »0": "must be 1 to 65535, not 0",
-    ON_950 + "cores = »true": "must be a whole number, not true",
-    ON_950 + "cores = »2.5": "must be a whole number, not 2.5",
+    ON_950 + "cores = »true": "must be an integer, not true",
+    ON_950 + "cores = »2.5": "must be an integer, not 2.5",
     ON_950 + 'cores = »"8"': "remove the quotes",
     ON_950 + "cores = »0x" + "f" * 5000: "not so large a number",
     ON_950 + "cores = 8\ncores = 9»": "already given",
@@ -154,6 +152,7 @@ WRONG = {
     ON_950 + "physical_ub_bytes = »262145": "a multiple of 256",
     ON_950 + "block_bytes = »64": "must be 32 on dav-3510",
     ON_950 + "event_ids = »8": "must be 1 to 6 on dav-3510",
+    ON_950 + "cast_in_place = »true": "remove this key",
     ON_950 + "register_chains = »0": "must be true or false",
     ON_950 + "register_chains = »False": "write true or false",
     ON_910B + "register_chains = »true": "cannot be true on dav-2201",
@@ -173,7 +172,7 @@ WRONG = {
     ON_950 + "timing.launch_us = »inf": "not inf",
     ON_950 + "timing.issue_width = »0": "must be 1 to",
     ON_950 + "timing.nddma_bytes_per_cycle = »[1, 2]": "must have 4 entries",
-    ON_950 + "timing.nddma_bytes_per_cycle = [1, 2, »0, 4]": "an entry of nddma_bytes_per_cycle",
+    ON_950 + "timing.nddma_bytes_per_cycle = [1, 2, »0, 4]": "timing.nddma_bytes_per_cycle[2] must",
     ON_950 + "[timing]\nlaunch_us = 3\nfitted.»launch_us = 4": "already given, as guessed",
     ON_950 + rows("register", 'name = »"Tanh", computes = "tanh"'): "no engine models",
     ON_950 + rows("register", 'name = »"Exp(); //", issue = 1'): "no engine models",
@@ -205,21 +204,26 @@ def test_a_file_that_extends_none_inherits_no_figure():
     assert error.source_line.startswith("[timing")
 
 
-def test_every_entry_is_found_in_any_spelling():
-    text = """a = '''x\n[b] = ''''  # c = 1, ]
-    "q.\\u0041" . 'r' = [ [1, 2], # ]
-      { s.t = "}\\"", u = 1979-05-27 07:32:00 }, ]
-    [[l]]
-    v = \"\"\"\\\"\"\" \"\"\"
-    [ l.m ]
-    w = -3
-    [[l]]
-    v = 4"""
-    assert tomllib.loads(text)["l"][1] == {"v": 4}
-    starts = {route: text[value : value + 2] for route, (_, value) in positions(text).items()}
-    assert starts["q.A", "r", 0, 1] == "2]" and starts["q.A", "r", 1, "u"] == "19"
-    assert starts["l", 0, "m", "w"] == "-3" and starts["l", 1, "v"] == "4"
-    assert ("b",) not in starts and ("c",) not in starts
+@pytest.mark.parametrize("name", built_in_names())
+def test_a_file_of_the_first_release_loses_cast_in_place(name):
+    stored = text_of(name).replace("compute_bytes =", "cast_in_place = false\ncompute_bytes =")
+    assert "cast_in_place" in stored
+    for text in stored, f'extends = "{name}"\ncast_in_place = false':
+        assert load_target(saved(text)) == replace(built_in(name), name="my")
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        'name = "ascend950", cast_in_place = false',
+        'name = "ascend950", definition = {extends = "ascend950", cast_in_place = false}',
+    ],
+    ids=["setting", "definition"],
+)
+def test_ir_of_the_first_release_loses_cast_in_place(stored):
+    heading = f"builtin.module attributes {{bcast.target = {{{stored}}}}}"
+    saved(bcast_opt("add.bcast").text.replace("builtin.module", heading, 1), "add.mlir")
+    assert compile(Path("add.mlir")).ascendc == compile(ADD).ascendc
 
 
 @pytest.mark.parametrize("text", [EVERY_KIND_OF_CHANGE, text_of("ascend910b")], ids=["950", "910b"])
