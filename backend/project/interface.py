@@ -7,6 +7,7 @@ from bcast.backend.project.connection import Connection
 from bcast.backend.scalars import cpp_type
 from bcast.backend.variants import Variant
 from bcast.backend.writer import Writer
+from bcast.dialects.binding import with_shapes
 from bcast.dialects.elements import BF16, F16, Element
 from bcast.dialects.locations import error_at
 from bcast.dialects.shapes import Shape
@@ -63,8 +64,12 @@ class Interface:
     def aliased_input(self, output: Output) -> Input | None:
         """The input whose memory the caller may pass for `output`, in some variant."""
         position = self.signature.outputs.index(output)
-        if any(each.aliased_input(each.outputs[position]) for each in self.signatures):
-            return self.signature.input_named[str(output.inplace)]
+        optional = {p.name for p in self.signature.given_inputs if p.default is not None}
+        for each in self.signatures if output.inplace is not None else ():
+            # The output may have its input's shape only while a larger input is absent.
+            for call in each, with_shapes(each, {}, absent=optional - {output.inplace}):
+                if call.aliased_input(call.outputs[position]):
+                    return self.signature.input_named[str(output.inplace)]
         return None
 
     def declare_infer_shape(self, out: Writer, tail: str, unused: Container[str] = ()) -> None:

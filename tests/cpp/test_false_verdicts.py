@@ -47,3 +47,10 @@ def test_a_wrong_instruction_in_every_kernel_but_the_first(tmp_path):
     outcome = run_edited("modes", edit, tmp_path)
     assert outcome.status == 3 and "modes with T=f32 failed its checks (" in outcome.err
     assert "wrong result" in outcome.err and "It also fails with T=f16." in outcome.err
+
+
+@pytest.mark.parametrize("options", [[], ["--absent", "w"]])
+def test_an_output_is_in_place_while_the_larger_input_is_absent(options, tmp_path):
+    (source := tmp_path / "ops.bcast").write_text(OPS)
+    outcome = bcast("run", source, "--op", "absent", "--engine", "cpp", *options)
+    assert "y matches the reference" in outcome.text
