@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from bcast.compiler.arguments import by_name, count_of, shapes_of
 from bcast.compiler.examples import example_call
-from bcast.compiler.running import Ranks, Run
+from bcast.compiler.running import Data, Ranks, Run
 from bcast.dialects.records import target_of
 from bcast.dialects.shapes import is_static
 from bcast.sim.arrays import Array
+from bcast.sim.comparison import Comparison
 from bcast.sim.coverage.cases import Case
 from bcast.sim.coverage.drawing import Scope
 from bcast.sim.coverage.dry_run import Candidate
@@ -22,14 +23,16 @@ from bcast.sim.coverage.report import Coverage, coverage_of
 from bcast.sim.coverage.search import Search
 from bcast.sim.engine.host import host_launch
 from bcast.sim.trace import Finding
-from bcast.sim.verdict import Verdict
+from bcast.sim.verdict import nothing_compared
 from bcast.support.errors import CheckError, InputError, UsageError, suggest
 from bcast.support.progress import silent, tracked
 from bcast.targets.load import with_settings
 
 _KEYS_OF_A_CASE = [each.name for each in fields(Case)]
 _MOST_ELEMENTS_COMPARED_AGAIN = 1 << 20
-"""Once a kernel's results have been compared, a case beyond this is checked for hazards alone."""
+"""A larger case is checked for hazards alone, unless it is the one that gets its kernel's data."""
+_MOST_TELLING_ELEMENTS = 1 << 22
+"""Over all the launches of that case. It gets one at least."""
 
 
 class Failure(NamedTuple):
@@ -50,11 +53,14 @@ class Outcome:
     failure: Failure | None = None
     outputs: dict[str, Array] = field(default_factory=dict)
     """Those of the caller's own call."""
-    matches: dict[str, str] = field(default_factory=dict)
+    comparisons: dict[str, Comparison] = field(default_factory=dict)
+    """Summed over all launches."""
     warnings: list[str] = field(default_factory=list)
     cases: list[Case] = field(default_factory=list)
-    """One for each launch."""
+    launches: int = 0
     events: int = 0
+    is_data_cut_short: bool = False
+    """Some telling values needed a launch of their own, at shapes too large for that."""
 
 
 class Check:
@@ -63,7 +69,7 @@ class Check:
         self.outcome = Outcome()
         self._search: Search | None = None
         self._covered: set[Goal] = set()
-        self._is_narrowed = scope.is_narrow
+        self._is_narrowed, self._has_inputs = scope.is_narrow, False
 
     def every_path(self) -> Outcome:
         """On seeded data, within the scope."""
@@ -73,7 +79,8 @@ class Check:
             search.cover_paths(self._run.progress)
             if self._scope.shapes:
                 search.cover_loops()
-            self._launch_all(search.chosen, compares=True)
+            self._launch_chosen(search, search.choose_for_data())
+        self._require_a_comparison()
         return self.outcome
 
     def given(self, inputs: Mapping[str, Any], settled: set[Hashable]) -> Outcome:
@@ -81,13 +88,13 @@ class Check:
 
         `settled` has the paths whose loops have passed before, and gains this one.
         """
-        self._is_narrowed = True
+        self._is_narrowed = self._has_inputs = True
         self._launch_own(self._run.bind(inputs, 0, self._scope.world_size))
         paths = set() if self.outcome.failure else set(map(self._path_of, self.outcome.cases))
         if paths - settled:
             search = self._begin_search()
             search.cover_loops()
-            self._launch_all(search.chosen, compares=False)
+            self._launch_chosen(search, for_data=None)
             settled |= paths if self.outcome.failure is None else set()
         return self.outcome
 
@@ -95,10 +102,9 @@ class Check:
         """One case, in the form that JSON gives it, as it ran among all the others."""
         self._is_narrowed = True
         case = self._read_case(given)
-        run = self._run.at(case)
-        ranks = run.bind(None, case.seed, case.world_size)
         self.outcome.cases.append(case)
-        self._launch(partial(run.judge, ranks, case.world_size), case)
+        self._launch_with_all_data(case)
+        self._require_a_comparison()
         self._begin_search()
         return self.outcome
 
@@ -139,30 +145,58 @@ class Check:
         return self._search
 
     def _launch_own(self, ranks: Ranks) -> None:
-        """Here an `InputError` is about what the caller gave, so it is not a failure."""
-        self.outcome.cases += self._run.cases_of(ranks, self._scope.world_size)
-        self._launch(partial(self._run.judge, ranks, self._scope.world_size), None)
+        cases = self._run.cases_of(ranks, self._scope.world_size)
+        self.outcome.cases += cases
+        self.outcome.launches += len(cases) - 1
+        self._launch(self._run, ranks, None)
 
-    def _launch_all(self, chosen: Iterable[Candidate], compares: bool) -> None:
-        """The cheapest come first, so that a failure is shown on a small case."""
-        ordered = sorted(chosen, key=lambda each: each.reach.cost)
-        for case, reach in tracked(ordered, "running further cases", self._run.progress):
-            is_repeat = reach.kernel in self._covered and self._is_large(case)
-            run = replace(self._run.at(case), progress=silent)
-            if is_repeat or not compares:
-                run = replace(run, formula=None, is_for_hazards=True)
-            ranks = run.bind(None, case.seed, case.world_size)
-            self.outcome.cases.append(case)
-            self._launch(partial(run.judge, ranks, case.world_size), case)
+    def _launch_chosen(self, search: Search, for_data: Sequence[Candidate] | None) -> None:
+        """Without cases `for_data`, it looks for hazards alone."""
+        own = [each for each in for_data or () if each in search.first]
+        # The cheapest come first, so that a failure is shown on a small case.
+        ordered = sorted([*own, *search.chosen], key=lambda each: each.reach.cost)
+        for each in tracked(ordered, "running further cases", self._run.progress):
+            case, is_large = each.case, self._size_of(each.case) > _MOST_ELEMENTS_COMPARED_AGAIN
+            if each not in own:
+                self.outcome.cases.append(case)
+            if for_data is not None and each in for_data:
+                self._launch_with_all_data(case, has_run=each in own)
+            else:
+                run = self._at(case, Data.NONE if for_data is None or is_large else Data.TELLING)
+                self._launch(run, next(run.draws(case.seed, case.world_size)), case)
             if self.outcome.failure is not None:
                 return
-            self._covered |= reach.goals
+            self._covered |= each.reach.goals
 
-    def _launch(self, launch: Callable[[], Verdict], case: Case | None) -> None:
+    def _launch_with_all_data(self, case: Case, has_run: bool = False) -> None:
+        if not has_run:
+            run = self._at(case, Data.ORDINARY)
+            self._launch(run, next(run.draws(case.seed, case.world_size)), case)
+        if self._run.formula is None:
+            return
+        run = self._at(case, Data.TELLING)
+        most = max(1, _MOST_TELLING_ELEMENTS // max(1, self._size_of(case)))
+        for number, ranks in enumerate(run.draws(case.seed, case.world_size)):
+            if self.outcome.failure is not None:
+                return
+            if number == most:
+                self.outcome.is_data_cut_short = True
+                return
+            self._launch(run, ranks, case)
+
+    def _at(self, case: Case, data: Data) -> Run:
+        """Only a large case takes long enough to tell of its own progress."""
+        run = self._run.at(case, data)
+        is_large = self._size_of(case) > _MOST_ELEMENTS_COMPARED_AGAIN
+        return run if is_large else replace(run, progress=silent)
+
+    def _launch(self, run: Run, ranks: Ranks, case: Case | None) -> None:
         outcome = self.outcome
+        outcome.launches += 1
         try:
-            verdict = launch()
+            verdict = run.judge(ranks, self._scope.world_size if case is None else case.world_size)
         except (CheckError, InputError) as error:
+            # In the caller's own call, this is about what the caller gave.
             if case is None and isinstance(error, InputError):
                 raise
             place = "" if error.location is None else f"at {error.location}, "
@@ -170,15 +204,28 @@ class Check:
             return
         if not outcome.outputs:
             outcome.outputs, outcome.warnings = verdict.execution.outputs, verdict.warnings
-        outcome.matches = verdict.matches | outcome.matches
+        for name, comparison in verdict.comparisons.items():
+            key = name if self._has_inputs else self._output_of(name)
+            outcome.comparisons[key] = outcome.comparisons.get(key, Comparison()) + comparison
         outcome.events += sum(map(len, verdict.execution.trace.cores))
         if verdict.findings:
             outcome.failure = Failure(verdict.findings, case)
 
-    def _is_large(self, case: Case) -> bool:
+    def _require_a_comparison(self) -> None:
+        findings = nothing_compared(self.outcome.comparisons)
+        if findings and self.outcome.failure is None:
+            self.outcome.failure = Failure(findings, None)
+
+    def _output_of(self, name: str) -> str:
+        """Without its member and its rank, which differ from case to case."""
+        return max(
+            (p.name for p in self._run.signature.outputs if name.startswith(p.name)), key=len
+        )
+
+    def _size_of(self, case: Case) -> int:
         shape = case.bind(self._run.signature).output_shape
         assert is_static(shape)
-        return math.prod(shape) > _MOST_ELEMENTS_COMPARED_AGAIN
+        return math.prod(shape) * (case.world_size or 1)
 
     def _path_of(self, case: Case) -> Hashable:
         """All that decides which cases its loops get: the kernel, and what is broadcast where."""

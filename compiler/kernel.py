@@ -198,7 +198,7 @@ def check_kernel(
 
     given = kernel._attrs | dict(attrs)
     made_up = required_attributes(kernel._signature) if inputs is None else {}
-    run = _run_of(kernel, made_up | given, sources, cores, progress)
+    run = run_of(kernel, made_up | given, sources, cores, progress)
     setting = Setting(tuple(kernel._absent), given)
     check = Check(run, Scope(kernel._given_shapes, setting, run.cores, world_size))
     if case is not None:
@@ -226,16 +226,16 @@ def run_and_judge(
 ) -> Verdict:
     """One call alone. With `project`, the cpp engine runs that folder's text."""
     sources = kernel._sources_for(engine, project)
-    run = _run_of(kernel, kernel._attrs | dict(attrs), sources, cores, progress)
+    run = run_of(kernel, kernel._attrs | dict(attrs), sources, cores, progress)
     return run.judge(run.bind(inputs, seed, world_size), world_size, injected)
 
 
-def _run_of(
+def run_of(
     kernel: Kernel,
     attrs: Mapping[str, float | str],
     sources: Sources | None,
     cores: int | None,
-    progress: Progress,
+    progress: Progress = silent,
 ) -> Run:
     # Compiling does not need NumPy, so it is imported only here.
     from bcast.compiler.running import Run

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
@@ -21,7 +22,7 @@ from bcast.sim.conversions import dtype_of
 from bcast.sim.coverage.cases import Case
 from bcast.sim.cpp import run_cpp
 from bcast.sim.cpp.ring import run_cpp_ring
-from bcast.sim.data import ordinary_inputs
+from bcast.sim.data import ordinary_inputs, telling_inputs
 from bcast.sim.engine import run_sim
 from bcast.sim.engine.ring import run_sim_ring
 from bcast.sim.execution import Execution
@@ -45,6 +46,16 @@ Sources = Callable[[], Mapping[str, str]]
 """Gives the C++ of a project."""
 
 
+class Data(Enum):
+    """What a run draws, and so how it is judged."""
+
+    ORDINARY = auto()
+    TELLING = auto()
+    """Thresholds, extremes and special values, which are held to their bounds alone."""
+    NONE = auto()
+    """Hazards do not depend on data, so a run for those alone takes zeros and gives no outputs."""
+
+
 @dataclass(frozen=True)
 class Run:
     host: FuncOp
@@ -55,8 +66,7 @@ class Run:
     sources: Sources | None
     """None if the engine is sim."""
     progress: Progress
-    is_for_hazards: bool = False
-    """Hazards do not depend on data, so such a run takes zeros and gives no outputs."""
+    data: Data = Data.ORDINARY
 
     @cached_property
     def signature(self) -> Signature:
@@ -100,25 +110,34 @@ class Run:
 
     def cases_of(self, ranks: Ranks, world_size: int | None) -> list[Case]:
         """One for each member, since all ranks have the same shapes."""
-        tensors = self.signature.given_inputs
-        return [
-            Case(
-                {
-                    p.name: np.shape(call[p.name])
-                    for p in tensors
-                    if p.name in call and not p.scalar
-                },
-                tuple(p.name for p in tensors if p.name not in call),
-                self.attrs,
-                self.cores,
-                world_size,
-            )
-            for call in ranks[0]
-        ]
+        tensors, cases = self.signature.given_inputs, []
+        for call in ranks[0]:
+            shaped = (p.name for p in tensors if p.name in call and not p.scalar)
+            shapes = {name: np.shape(call[name]) for name in shaped}
+            absent = tuple(p.name for p in tensors if p.name not in call)
+            cases.append(Case(shapes, absent, self.attrs, self.cores, world_size))
+        return cases
 
-    def at(self, case: Case) -> "Run":
-        call = case.bind(self.signature)
-        return replace(self, examples=[call], attrs=case.attrs, cores=case.cores)
+    def at(self, case: Case, data: Data) -> "Run":
+        return replace(
+            self,
+            formula=None if data is Data.NONE else self.formula,
+            examples=[case.bind(self.signature)],
+            attrs=case.attrs,
+            cores=case.cores,
+            data=data,
+        )
+
+    def draws(self, seed: int, world_size: int | None) -> Iterator[Ranks]:
+        """For a run `at` a case. Only telling data may take more than one launch."""
+        if self.data is not Data.TELLING:
+            yield self.bind(None, seed, world_size)
+            return
+        (call,), attrs = self.examples, attribute_values(self.signature, self.attrs)
+        seeds = (seed + rank * _SEEDS_OF_A_RANK for rank in range(world_size or 1))
+        sets = (telling_inputs(call, self.formula, attrs, each) for each in seeds)
+        for ranks in zip(*sets, strict=False):
+            yield [[bind_arguments(self.signature, arrays, self.attrs)] for arrays in ranks]
 
     def notes_on_outputs(self, is_seeded: bool, world_size: int | None) -> list[str]:
         """What a caller who keeps the outputs should know of them."""
@@ -131,15 +150,23 @@ class Run:
             notes.append("on one rank, nothing is transferred; --world-size N gives more")
         return notes
 
+    @property
+    def _is_telling(self) -> bool:
+        return self.data is Data.TELLING
+
     def _judge_alone(self, calls: _Calls) -> Verdict:
         verdicts = []
         for arguments in calls:
             if self.sources is None:
-                needs_outputs = not self.is_for_hazards
+                needs_outputs = self.data is not Data.NONE
                 execution = run_sim(self.host, arguments, self.cores, self.progress, needs_outputs)
             else:
                 execution = run_cpp(self.host, self.sources(), arguments, self.cores)
-            verdicts.append(judge(execution, self.formula, arguments, self.progress))
+            verdicts.append(
+                judge(
+                    execution, self.formula, arguments, self.progress, is_telling=self._is_telling
+                )
+            )
         return joined(verdicts, target_of(self.host)) if self.signature.has_lists else verdicts[0]
 
     def _judge_ring(self, ranks: Sequence[_Calls], injected: Injected | None) -> Verdict:
@@ -148,7 +175,14 @@ class Run:
         is_small = self._bytes(ranks[0]) * len(ranks) <= _MOST_BYTES_TWICE
         arguments = [calls[0] for calls in ranks]
         execution = self._run_ring(arguments, World(len(ranks), 2 if is_small else 1, injected))
-        return judge_ring(execution, self.signature, self.formula, arguments, self.progress)
+        return judge_ring(
+            execution,
+            self.signature,
+            self.formula,
+            arguments,
+            self.progress,
+            is_telling=self._is_telling,
+        )
 
     def _run_ring(self, ranks: Sequence[Mapping[str, Any]], world: World) -> Execution:
         if self.sources is None:
@@ -178,7 +212,7 @@ class Run:
 
     def _seeded_members(self, seed: int) -> list[dict[str, Any]]:
         closed, attrs = self._closed_examples, attribute_values(self.signature, self.attrs)
-        if self.is_for_hazards:
+        if self.data is Data.NONE:
             return [_zeros(each) for each in closed]
         drawn = [ordinary_inputs(c, self.formula, attrs, seed + n) for n, c in enumerate(closed)]
         lists = {tensor.name for tensor in closed[0].inputs if tensor.is_list}

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from bcast.compiler.checking import Outcome
+from bcast.sim.acceptance import Acceptance
+from bcast.sim.comparison import Comparison
 from bcast.sim.coverage.goals import Kind
 from bcast.sim.coverage.report import Coverage, Gap, Reason, Tally
 from bcast.support.tables import counted
@@ -51,10 +53,10 @@ class OperatorVerdict:
         if any(case.world_size for case in cases):
             where += f", on {_span([case.world_size or 1 for case in cases], 'rank')}"
         events = sum(each.events for each in outcomes)
-        launches = f"{len(cases)} launch{'es' * (len(cases) != 1)} of {self.name} on {where}"
+        count = sum(each.launches for each in outcomes)
+        launches = f"{count} launch{'es' * (count != 1)} of {self.name} on {where}"
         yield f"{self.engine}: no hazards in {events} events, from {launches}"
-        for name, closeness in outcomes[0].matches.items():
-            yield f"{name} matches the reference ({closeness})"
+        yield from map(self._comparison_of, outcomes[0].comparisons)
         # With nothing to choose from, there is nothing to say.
         shown = {k: t for k, t in self._tallies().items() if t.total > 1 or k == Kind.KERNEL}
         figures = (f"{n} of {total} {kind.replace('_', ' ')}" for kind, (n, total) in shown.items())
@@ -65,6 +67,8 @@ class OperatorVerdict:
             ]
             if gaps:
                 yield f"not covered ({why}): {_listed(gaps)}"
+        if any(each.is_data_cut_short for each in outcomes):
+            yield "not covered (needs smaller shapes): some telling values of the smallest inputs"
 
     def failures(self) -> Iterator[str]:
         """The first in full. Those in other types most often have the same cause."""
@@ -86,6 +90,18 @@ class OperatorVerdict:
             "types": [_typed_json(each) for each in self.typed],
         }
 
+    def _comparison_of(self, output: str) -> str:
+        """The vendor's rule has a threshold for each type, so its figures are those of one."""
+        by_label = {each.label: each.outcome.comparisons[output] for each in self.typed}
+        label = max(by_label, key=lambda each: _severity(by_label[each].acceptance))
+        total = sum(by_label.values(), Comparison())
+        total = replace(total, acceptance=by_label[label].acceptance)
+        if total.is_vacuous:
+            return f"{output} could not be compared: every element is NaN or unbounded"
+        is_one_of_several = len(by_label) > 1 and total.acceptance and total.acceptance.max_error
+        which = f" with {label}, the worst" if is_one_of_several else ""
+        return f"{output} matches the reference ({total}{which})"
+
     def _tallies(self) -> dict[str, Tally]:
         absent = {frozenset(case.absent) for each in self.typed for case in each.outcome.cases}
         tallies = {
@@ -100,6 +116,10 @@ class OperatorVerdict:
                 Tally(min(covered), max(total)) if is_shared else Tally(sum(covered), sum(total))
             )
         return tallies
+
+
+def _severity(acceptance: Acceptance | None) -> tuple[bool, float]:
+    return (False, 0) if acceptance is None else (not acceptance.passes, acceptance.mean_error)
 
 
 def _span(numbers: Sequence[int], noun: str) -> str:
@@ -132,8 +152,10 @@ def _typed_json(verdict: TypedVerdict) -> dict[str, Any]:
         "dtype": dict(verdict.types),
         "failure": failure,
         "cases": [case.as_json() for case in outcome.cases],
+        "launches": outcome.launches,
         "events": outcome.events,
-        "outputs": outcome.matches,
+        "outputs": {name: each.as_json() for name, each in outcome.comparisons.items()},
+        "data_cut_short": outcome.is_data_cut_short,
         "not_covered": [gap._asdict() | {"case": gap.case and gap.case.as_json()} for gap in gaps],
         "warnings": outcome.warnings,
     }

@@ -144,6 +144,12 @@ def test_each_op_of_a_file_gets_a_verdict(save, monkeypatch):
     assert bcast("run", path, "--outputs", path.with_suffix(".npz")).status == 2
 
 
+def test_a_run_that_compares_nothing_fails(save):
+    outcome = bcast("run", save("op f { in x : f32[?] range(-2, -1); out y : f32; y = log(x) }"))
+    assert outcome.status == 3 and "nothing compared: every element of 'y'" in outcome.err
+    assert repeated(outcome) == outcome
+
+
 def test_a_branch_that_needs_large_tensors_comes_with_a_case_for_it(save):
     path = save(OPEN)
     (op,) = verdict_of(path)["ops"]

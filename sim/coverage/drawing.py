@@ -88,6 +88,9 @@ class Drawer:
                 layout = self._layouts_without(case.absent).near(layout)
         return self._with(case, layout)
 
+    def smaller(self, draw: Draw) -> Draw:
+        return self._with(draw.case, self._layouts_without(draw.case.absent).smaller(draw.layout))
+
     def resized(self, case: Case) -> Iterator[Case]:
         """Without end: on few cores, with the same inputs broadcast on the same axes."""
         layouts = self._layouts_without(case.absent)

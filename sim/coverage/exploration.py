@@ -21,6 +21,7 @@ _PATIENCE_WITH_GOALS_IN_SIGHT = 700
 _PATIENCE_AT_FIXED_SHAPES = 24
 """It gives up after so many draws in a row that bring no progress."""
 _SHARE_OF_FRESH_DRAWS = 0.25
+_SHARE_OF_SHRINKING = 0.2
 _PROGRESS_IN_COST = 0.8
 
 
@@ -47,7 +48,9 @@ class Exploration:
                 if self._is_progress(draw, candidate):
                     self._in_sight = {each: self._count_in_sight(each) for each in self._best}
                     fruitless = 0
-        return pool
+        # An empty tensor is the usual way to a loop with no trip, so it is not left to chance.
+        emptied = (tried(self._drawer.emptied(each.case)) for each in pool[:1])
+        return [*pool, *filter(None, emptied)]
 
     @property
     def _patience(self) -> int:
@@ -62,9 +65,10 @@ class Exploration:
         weights = [1 + 8 * bool(self._in_sight.get(kernel)) for kernel in self._best]
         (family,) = random.choices([*self._best.values()], weights)
         parents = [*{id(each): each for each in family.values()}.values()]
-        # A draw that is too dear may only need to shrink.
-        weights = [1 + 2 * (each.cost > self._dearest) for each in parents]
-        return drawer.near(random.choices(parents, weights)[0].draw)
+        too_dear = [each for each in parents if each.cost > self._dearest]
+        if too_dear and random.random() < _SHARE_OF_SHRINKING:
+            return drawer.smaller(random.choice(too_dear).draw)
+        return drawer.near(random.choice(parents).draw)
 
     def _is_progress(self, draw: Draw, candidate: Candidate) -> bool:
         """Whether it reaches a new goal, or one that was too dear for much less."""

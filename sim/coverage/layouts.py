@@ -90,6 +90,14 @@ class Layouts:
     def resized(self, layout: Layout) -> Layout:
         return layout._replace(extents=self._extents(layout.rank, _SIZES_OF_SOME_TILES))
 
+    def smaller(self, layout: Layout) -> Layout:
+        random, extents = self._random, [*layout.extents]
+        for axis in self._open_axes(layout.rank):
+            if random.random() < 0.7:
+                shrunk = max(2, round(extents[axis] / 2 ** random.uniform(0, 9)))
+                extents[axis] = min(extents[axis], shrunk)
+        return layout._replace(extents=tuple(extents))
+
     def emptied(self, layout: Layout) -> Layout:
         axes = self._open_axes(layout.rank)
         extents = (0 if axis in axes else n for axis, n in enumerate(layout.extents))

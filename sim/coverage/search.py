@@ -1,5 +1,6 @@
 """Dry-runs many cases, and keeps a few cheap ones that reach all that any of them did."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,8 @@ _PATIENCE_FOR_LOOPS = 24
 _DEAREST = 3500
 """No case may cost more than this, unless the caller's own does."""
 _DEAREST_FOR_TRAITS = 400
+_ROOM_FOR_VALUES = 4096
+"""An input of so many elements holds all the values that are worth trying."""
 _CASES_FOR_TRAITS = 4
 """For each kernel, besides those that its goals need."""
 
@@ -30,6 +33,7 @@ class Search:
         self.chosen: list[Candidate] = []
         self.too_large: dict[Goal, Case] = {}
         """For each goal that only a case too dear to run has reached, the cheapest such case."""
+        self._cheap: list[Candidate] = []
         self._dearest = max([_DEAREST, *(1.5 * each.reach.cost for each in self.first)])
 
     def cover_paths(self, progress: Progress = silent) -> None:
@@ -40,10 +44,21 @@ class Search:
             exploration = Exploration(self._goals, variant, self._drawer, self._dearest)
             pool += exploration.run(self._dry_run.tried)
         self._choose_for_goals(pool, self._goals.all)
-        cheap = [each for each in pool if each.reach.cost <= _DEAREST_FOR_TRAITS]
+        self._cheap = [each for each in pool if each.reach.cost <= _DEAREST_FOR_TRAITS]
         for kernel in self._reached_kernels():
-            own = [each for each in cheap if kernel in each.reach.goals]
+            own = [each for each in self._cheap if kernel in each.reach.goals]
             self.chosen += islice(self._greedy(own, partial(_traits_in, kernel)), _CASES_FOR_TRAITS)
+
+    def choose_for_data(self) -> list[Candidate]:
+        """For each kernel and each mode, a case whose inputs have room for many values."""
+        picked: list[Candidate] = []
+        pool = [*self._taken, *self._cheap]
+        for goal in (each for each in self._goals.all if each.kind in (Kind.KERNEL, Kind.MODE)):
+            reaching = [each for each in pool if goal in each.reach.goals]
+            if reaching and not any(goal in each.reach.goals for each in picked):
+                picked.append(max(reaching, key=lambda each: (_room(each.case), -each.reach.cost)))
+        self.chosen += [each for each in picked if each not in self._taken]
+        return picked
 
     def cover_loops(self) -> None:
         """Chooses cases for the loops entered so far, at any shapes that serve."""
@@ -111,6 +126,10 @@ class Search:
 
     def _reached_kernels(self) -> list[Goal]:
         return [*dict.fromkeys(reach.kernel for _, reach in self._taken if reach.kernel)]
+
+
+def _room(case: Case) -> int:
+    return sum(min(math.prod(shape), _ROOM_FOR_VALUES) for shape in case.shapes.values())
 
 
 def _goals_of(reach: Reach) -> set[Goal]:
