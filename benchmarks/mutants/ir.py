@@ -1,0 +1,196 @@
+"""Small edits of the final IR: its kernels, its tiling functions and its host function."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, ModuleOp, StringAttr
+from xdsl.ir import Operation, SSAValue
+from xdsl.irdl import IRDLOperation
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from bcast.dialects import pipe, ub
+from bcast.dialects.bcast import PrimitiveOp
+from bcast.dialects.interfaces import PipeWork
+from bcast.dialects.names import describe
+from bcast.dialects.ub.launch import function_of
+
+_OFFSETS = {"offset", "at", "tile"}
+_COUNTS = {"count", "rows", "columns", "trips", "sizes", "pitch", "stride", "cores"}
+_NOT_COMMUTATIVE = {"sub", "div", "lt", "le", "gt", "ge", "where", "shift_left", "shift_right"}
+_OTHER_PRIMITIVE = {
+    **{"add": "sub", "sub": "add", "mul": "add", "div": "mul", "and": "or", "or": "and"},
+    **{"maximum": "minimum", "minimum": "maximum", "exp": "log", "log": "exp", "sqrt": "abs"},
+    **{"lt": "le", "le": "lt", "gt": "ge", "ge": "gt", "eq": "ne", "ne": "eq", "xor": "or"},
+    **{"abs": "relu", "relu": "abs", "neg": "abs", "floor": "ceil"},
+    **{"shift_left": "shift_right", "shift_right": "shift_left"},
+}
+_OTHER_ARITHMETIC: dict[type[Operation], Callable[[SSAValue, SSAValue], Operation]] = {
+    arith.AddiOp: arith.SubiOp,
+    arith.SubiOp: arith.AddiOp,
+    arith.MuliOp: arith.AddiOp,
+    arith.MinSIOp: arith.MaxSIOp,
+    arith.MaxSIOp: arith.MinSIOp,
+    arith.AndIOp: arith.OrIOp,
+    arith.OrIOp: arith.AndIOp,
+}
+
+_Change = Callable[[Operation], None]
+
+
+class IrEdit(NamedTuple):
+    kind: str
+    position: int
+    """Of the op, in a walk of the module."""
+    what: str
+    change: _Change
+
+    @property
+    def is_removal(self) -> bool:
+        return self.kind in ("flag", "barrier") and self.change in (_erase, _erase_with_users)
+
+    def applied(self, module: ModuleOp) -> ModuleOp:
+        copy = module.clone()
+        self.change([*copy.walk()][self.position])
+        return copy
+
+    def describe(self, module: ModuleOp) -> str:
+        op = [*module.walk()][self.position]
+        holder = function_of(op)
+        assert holder is not None
+        operands = ", ".join(map(_named, op.operands))
+        return f"@{holder.sym_name.data}: {self.what} in op {self.position}, {op.name}({operands})"
+
+
+def ir_edits(module: ModuleOp) -> Iterator[IrEdit]:
+    for position, op in enumerate(module.walk()):
+        for kind, what, change in (*_of_sync(op), *_of_operands(op), *_of_computation(op)):
+            yield IrEdit(kind, position, what, change)
+
+
+def _of_sync(op: Operation) -> Iterator[tuple[str, str, _Change]]:
+    if isinstance(op, pipe.FlagOp):
+        yield "flag", "removed with all its sets and waits", _erase_with_users
+    elif isinstance(op, pipe.FlagUse):
+        yield "flag", "removed", _erase
+        yield "flag", "id + 1", partial(_add, 1, 1)
+    elif "barrier" in op.name:
+        yield "barrier", "removed", _erase
+    elif isinstance(op, ub.VersionOp):
+        yield "slot", "slot 0", partial(_replace_by_constant, 1, IntegerAttr(0, IndexType()))
+        yield "slot", "slot + 1", partial(_add, 1, 1)
+    elif isinstance(op, arith.RemSIOp) and (op.result.name_hint or "").startswith("slot"):
+        yield from (("slot", f"modulus {n:+}", partial(_add, 1, n)) for n in (-1, 1))
+    elif isinstance(op, ub.BufferOp) and op.address is not None:
+        yield "offset", "address moved by 32", _move
+
+
+def _of_operands(op: Operation) -> Iterator[tuple[str, str, _Change]]:
+    for index, operand in enumerate(op.operands):
+        if isinstance(operand.owner, arith.ConstantOp) and not isinstance(op, pipe.FlagUse):
+            match operand.owner.value:
+                case IntegerAttr() as old if old.type.name != "integer_type" or old.value.data > 1:
+                    news: list[IntegerAttr | FloatAttr] = [
+                        IntegerAttr(old.value.data ^ 1, old.type)
+                    ]
+                case FloatAttr() as old:
+                    numbers = {old.value.data + 1, old.value.data * 1.1} - {old.value.data}
+                    news = [FloatAttr(each, old.type) for each in sorted(numbers)]
+                case _:
+                    news = []
+            for new in news:
+                what = f"{operand.owner.value} -> {new}"
+                yield "constant", what, partial(_replace_by_constant, index, new)
+        if operand.type == IndexType() and op.dialect_name() in ("ub", "pipe"):
+            roles = _roles(op, operand)
+            if roles & _OFFSETS:
+                yield "offset", f"operand {index} + 1", partial(_add, index, 1)
+            elif roles & _COUNTS:
+                yield from (
+                    ("count", f"operand {index} {n:+}", partial(_add, index, n)) for n in (-1, 1)
+                )
+
+
+def _of_computation(op: Operation) -> Iterator[tuple[str, str, _Change]]:
+    if isinstance(op, PrimitiveOp | ub.ComputeOp):
+        name = op.primitive.name if isinstance(op, PrimitiveOp) else op.primitive.data
+        if name in _NOT_COMMUTATIVE:
+            yield "operand order", f"last two of {name} swapped", partial(_swap, len(op.inputs) - 2)
+        if other := _OTHER_PRIMITIVE.get(name):
+            yield "instruction", f"{name} -> {other}", partial(_rename, other)
+    if isinstance(op, arith.SubiOp | arith.DivSIOp | arith.RemSIOp | arith.CmpiOp | arith.SelectOp):
+        yield "operand order", "last two swapped", partial(_swap, len(op.operands) - 2)
+    if type(op) in _OTHER_ARITHMETIC:
+        yield "instruction", "another operator", _other_arithmetic
+    if isinstance(op, PipeWork | ub.StoreOp) and not op.results:
+        yield "instruction", "left out", _erase
+
+
+def _roles(op: Operation, operand: SSAValue) -> set[str]:
+    """The names under which its definition knows the operand."""
+    assert isinstance(op, IRDLOperation)
+    named = {name: getattr(op, name) for name, _ in op.get_irdl_definition().operands}
+    return {
+        name
+        for name, held in named.items()
+        if held is operand or (isinstance(held, tuple) and operand in held)
+    }
+
+
+def _named(value: SSAValue) -> str:
+    owner = value.owner
+    if isinstance(owner, arith.ConstantOp):
+        return str(owner.value).partition(" ")[0]
+    return describe(value) if value.name_hint else "_"
+
+
+def _erase(op: Operation) -> None:
+    Rewriter.erase_op(op)
+
+
+def _erase_with_users(op: Operation) -> None:
+    for user in [use.operation for use in op.results[0].uses]:
+        Rewriter.erase_op(user)
+    Rewriter.erase_op(op)
+
+
+def _insert_before(op: Operation, *new: Operation) -> None:
+    """A vector function holds no index arithmetic, so that goes in front of it."""
+    holder: Operation | None = op
+    while holder is not None and not isinstance(holder, ub.VectorFunctionOp):
+        holder = holder.parent_op()
+    Rewriter.insert_op(new, InsertPoint.before(holder or op))
+
+
+def _add(index: int, amount: int, op: Operation) -> None:
+    constant = arith.ConstantOp(IntegerAttr(amount, IndexType()))
+    total = arith.AddiOp(op.operands[index], constant)
+    _insert_before(op, constant, total)
+    op.operands[index] = total.result
+
+
+def _replace_by_constant(index: int, value: IntegerAttr | FloatAttr, op: Operation) -> None:
+    _insert_before(op, constant := arith.ConstantOp(value))
+    op.operands[index] = constant.result
+
+
+def _move(op: Operation) -> None:
+    assert isinstance(op, ub.BufferOp) and op.address is not None
+    op.address = IntegerAttr(abs(op.address.value.data - 32), op.address.type)
+
+
+def _swap(index: int, op: Operation) -> None:
+    first, second = op.operands[index], op.operands[index + 1]
+    op.operands[index], op.operands[index + 1] = second, first
+
+
+def _rename(name: str, op: Operation) -> None:
+    if isinstance(op, ub.ComputeOp):
+        op.primitive = StringAttr(name)
+    else:
+        Rewriter.replace_op(op, PrimitiveOp.get(name, [*op.operands], op.results[0].type))
+
+
+def _other_arithmetic(op: Operation) -> None:
+    Rewriter.replace_op(op, _OTHER_ARITHMETIC[type(op)](*op.operands))

@@ -1,0 +1,199 @@
+"""Makes small mistakes in the corpus's kernels, and counts those that a plain run catches.
+
+    python benchmarks/mutation.py [--subjects N] [--seed N] [--form text ir] [--only NAME ...]
+
+Each subject is an operator on one chip, in one type and preset, with open or fixed shapes. It gets
+one mutant of each kind in each form: the printed C++, which runs on `cpp`, and the final IR, which
+runs on `sim` with its formula. A mutant that passes goes to `mutants/equivalence.py`.
+"""
+
+import argparse
+import math
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from enum import StrEnum
+from random import Random
+from typing import Any, NamedTuple
+
+from corpus_sweep import CASES, path_of, runs_of
+from mutants import KINDS
+from mutants.equivalence import difference
+from mutants.ir import ir_edits
+from mutants.text import text_edits
+
+from bcast.compiler import BcastError, InputError, Kernel, compile
+from bcast.compiler.kernel import check_kernel, run_of
+from bcast.compiler.running import Sources
+from bcast.dialects.signature import Signature
+from bcast.dialects.verification import verify
+from bcast.frontend.lowering import lower_source
+from bcast.sim.cpp.build import build
+from bcast.sim.verdict import Verdict
+from bcast.support.source import Source
+from bcast.support.tables import table
+
+FORMS = ("text", "ir")
+TARGETS = ("ascend950", "ascend910b")
+_MOST_TRIES = 6
+"""For a mutant that compiles, or whose IR verifies."""
+
+
+class Fate(StrEnum):
+    CAUGHT = "caught"
+    EQUIVALENT = "equivalent"
+    WITHIN_BOUNDS = "within bounds"
+    """Some result differs in its last bits, and is as accurate as the manual promises."""
+    SURVIVED = "survived"
+
+
+class Subject(NamedTuple):
+    operator: str
+    options: Mapping[str, Any]
+
+    def __str__(self) -> str:
+        return f"{self.operator} {dict(self.options)}"
+
+
+class Mutant(NamedTuple):
+    kind: str
+    is_removal: bool
+    description: str
+    kernel: Kernel
+    sources: Sources | None
+
+
+class Result(NamedTuple):
+    form: str
+    kind: str
+    is_removal: bool
+    fate: Fate
+    description: str
+
+
+def subjects(operators: Sequence[str], count: int, random: Random) -> Iterator[Subject]:
+    """They go round the operators, and the chips take turns."""
+    order = random.sample(operators, len(operators))
+    for number in range(count):
+        operator = order[number % len(order)]
+        run = random.choice([r for r in runs_of(operator) if math.prod(map(math.prod, r.shapes))])
+        target = TARGETS[(number + number // len(order)) % len(TARGETS)]
+        preset = random.choice(("tuned", "tuned", "paradigm"))
+        options: dict[str, Any] = {"target": target, "dtype": run.dtype, "preset": preset}
+        if not run.dynamic:
+            (formula,) = lower_source(Source.from_file(path_of(operator)), None, {}).ops
+            options["shapes"] = dict(
+                zip(Signature.of(formula).input_named, run.shapes, strict=True)
+            )
+        yield Subject(operator, options)
+
+
+def mutants_of(kernel: Kernel, form: str, kinds: Sequence[str], random: Random) -> Iterator[Mutant]:
+    edits = [*text_edits(kernel._sources)] if form == "text" else [*ir_edits(kernel.module)]
+    for kind in kinds:
+        own = [each for each in edits if each.kind == kind]
+        for edit in random.sample(own, min(len(own), _MOST_TRIES)):
+            try:
+                yield _in_text(kernel, edit) if form == "text" else _in_ir(kernel, edit)
+                break
+            except InputError:
+                continue
+
+
+def _in_text(kernel: Kernel, edit: Any) -> Mutant:
+    files = edit.applied(kernel._sources)
+    build(files)
+    return Mutant(edit.kind, edit.is_removal, edit.describe(kernel._sources), kernel, lambda: files)
+
+
+def _in_ir(kernel: Kernel, edit: Any) -> Mutant:
+    verify(module := edit.applied(kernel.module))
+    mutated = Kernel(module, kernel._formula, {})
+    return Mutant(edit.kind, edit.is_removal, edit.describe(kernel.module), mutated, None)
+
+
+def passes(kernel: Kernel, sources: Sources | None) -> bool:
+    """Whether a plain run does."""
+    try:
+        return check_kernel(kernel, None, {}, sources).outcome.failure is None
+    except BcastError:
+        return False
+
+
+def fate_of(mutant: Mutant, original: Kernel, operator: str) -> tuple[Fate, str]:
+    if not passes(mutant.kernel, mutant.sources):
+        return Fate.CAUGHT, ""
+
+    def launching(kernel: Kernel, sources: Sources | None) -> Any:
+        def launch(inputs: Mapping[str, Any], attrs: Mapping[str, Any], cores: int) -> Verdict:
+            run = run_of(kernel, attrs, sources, cores)
+            return run.judge(run.bind(inputs, 0, None), None)
+
+        return launch
+
+    listed = [*CASES[operator].get("vendor", ()), *CASES[operator].get("added", ())]
+    unedited = launching(original, mutant.sources and (lambda: original._sources))
+    found = difference(
+        unedited, launching(mutant.kernel, mutant.sources), original._signature, listed
+    )
+    if found is None:
+        return Fate.EQUIVALENT, ""
+    return Fate.SURVIVED if found.is_wrong else Fate.WITHIN_BOUNDS, f"; differs at {found.where}"
+
+
+def results_of(
+    subject: Subject, form: str, random: Random, kinds: Sequence[str] = KINDS
+) -> Iterator[Result]:
+    kernel = compile(path_of(subject.operator), **subject.options)
+    # Otherwise every mutant would count as caught.
+    assert passes(kernel, (lambda: kernel._sources) if form == "text" else None), subject
+    for mutant in mutants_of(kernel, form, kinds, random):
+        fate, where = fate_of(mutant, kernel, subject.operator)
+        description = f"{subject}: {mutant.description}{where}"
+        yield Result(form, mutant.kind, mutant.is_removal, fate, description)
+
+
+def summary(results: Sequence[Result]) -> Iterator[str]:
+    counts = Counter((each.kind, each.fate) for each in results)
+    totals = Counter(each.fate for each in results)
+    rows = [[kind, *(counts[kind, fate] for fate in Fate)] for kind in KINDS]
+    yield from table(["kind", *Fate], [*rows, ["all", *(totals[fate] for fate in Fate)]])
+    caught, wrong = totals[Fate.CAUGHT], totals[Fate.CAUGHT] + totals[Fate.SURVIVED]
+    differing = wrong + totals[Fate.WITHIN_BOUNDS]
+    yield f"caught {caught} of the {wrong} that are wrong ({caught / max(1, wrong):.1%})"
+    yield f"and of the {differing} that change any bit ({caught / max(1, differing):.1%})"
+    removals = Counter(each.fate for each in results if each.is_removal)
+    needed = removals[Fate.CAUGHT] + removals[Fate.SURVIVED]
+    yield f"caught {removals[Fate.CAUGHT]} of the {needed} removals of a needed flag or barrier"
+    for fate in (Fate.SURVIVED, Fate.WITHIN_BOUNDS):
+        for kind in KINDS:
+            own = (each for each in results if (each.fate, each.kind) == (fate, kind))
+            yield from (f"{fate}, {kind}: {each.description}" for each in own)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--subjects", type=int, default=len(CASES), metavar="N")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--form", nargs="+", choices=FORMS, default=FORMS)
+    parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="NAME")
+    args = parser.parse_args()
+    # Optimising a mutant takes longer than running it.
+    os.environ.setdefault("CXXFLAGS", "-O0")
+
+    results = []
+    for number, subject in enumerate(subjects(args.only, args.subjects, Random(args.seed))):
+        for form in args.form:
+            for result in results_of(subject, form, Random(f"{args.seed} {number} {form}")):
+                results.append(result)
+                print(
+                    f"{result.fate}, {form}, {result.kind}: {result.description}", file=sys.stderr
+                )
+    print("\n".join(summary(results)))
+    print(f"{args.subjects} subjects, seed {args.seed}, {sum(os.times()[:4]):.0f} s of CPU")
+    return any(each.fate is Fate.SURVIVED for each in results)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
