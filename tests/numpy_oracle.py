@@ -21,6 +21,8 @@ ELEMENTS = 600
 _PROMISED_ULP = 4
 _MOST_INEXACT_OPS = 5
 _STABLE = 2.0**-10
+_UNROUNDED = (1 - 2.0**-51, 1 + 2.0**-51)
+"""Factors for a contracted product. An addend too small for f64 may break its tie either way."""
 
 _SPECIAL = [0, 1e-45, 1e-41, 3e-39, 2.0**-126 - 2.0**-149, 2.0**-126, 2e-37, 1e-20, 6e-8, 0.1, 0.5]
 _SPECIAL += [1, 2, 3, 10, 87.5, 89, 100, 1000, 65504, 2**24, 1e20, 3e38, math.inf, math.nan]
@@ -138,7 +140,7 @@ def _choices(node):
     for each in node.walk():
         if each.template in ("({} + {})", "({} - {})"):
             products = (term for term in each.operands if term.template == "({} * {})")
-            choices |= dict.fromkeys(map(id, products), (0, "contracted"))
+            choices |= dict.fromkeys(map(id, products), (0, *_UNROUNDED))
     return choices
 
 
@@ -227,16 +229,20 @@ def _applied(node, operands):
             return operands[0] ** float(operands[1][0, 0])
         return _FUNCTIONS[node.template](*operands)
     relation = RELATIONS[node.template.split()[1]]
-    return np.float64(relation(*map(_rounded(_shared_type(node.operands)), operands)))
+    a, b = map(_rounded(_shared_type(node.operands)), operands)
+    # Two operands may be equal for an error that lies between those that are tried.
+    may_meet = (a.min(0) <= b.max(0)) & (b.min(0) <= a.max(0))
+    varies = (a.min(0) < a.max(0)) | (b.min(0) < b.max(0))
+    return np.ma.array(np.float64(relation(a, b)), mask=np.broadcast_to(may_meet & varies, a.shape))
 
 
 def _erring(exact, ways):
     """Rounds each row to f32, after moving it by the error that its way has."""
     ulp = np.ldexp(1.0, np.frexp(np.clip(np.abs(exact), 2.0**-126, 2.0**127))[1] - 24)
-    sides = np.array([0 if way == "contracted" else way for way in ways])[:, None]
-    moved = np.copysign(np.maximum(np.abs(exact) + sides * _PROMISED_ULP * ulp, 0), exact)
+    ways = np.array(ways)[:, None]
+    moved = np.copysign(np.maximum(np.abs(exact) + ways * _PROMISED_ULP * ulp, 0), exact)
     rounded = np.float32(np.where(exact == 0, exact, moved)).astype(np.float64)
-    return np.where(np.array([way == "contracted" for way in ways])[:, None], exact, rounded)
+    return np.where(np.isin(ways, _UNROUNDED), exact * ways, rounded)
 
 
 def _agree(rows):

@@ -62,7 +62,10 @@ def test_the_reference_is_current():
 
 def test_every_link_leads_somewhere():
     pages = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-    prose = {path: re.sub(r"(?s)```.*?```", "", path.read_text(encoding="utf-8")) for path in pages}
+    texts = {
+        path: path.read_text(encoding="utf-8") for path in [*pages, REPOSITORY / "CHANGELOG.md"]
+    }
+    prose = {path: re.sub(r"(?s)```.*?```", "", text) for path, text in texts.items()}
     broken = []
     for path, text in prose.items():
         for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
