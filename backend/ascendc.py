@@ -1,6 +1,5 @@
 """Prints a module's kernels as one `.asc` file."""
 
-import re
 import sys
 from collections.abc import Sequence
 
@@ -15,14 +14,11 @@ from bcast.backend.vector_function import VectorFunctionPrinter, captured_tiles,
 from bcast.backend.writer import Writer
 from bcast.dialects import cube, ub
 from bcast.dialects.locations import error_at
-from bcast.dialects.names import describe
 from bcast.dialects.readiness import require_finished, require_ordered
 from bcast.dialects.records import Extent, target_of
 from bcast.dialects.shapes import is_tensor, show
 from bcast.dialects.symbols import members
 from bcast.support.tables import counted
-
-_TEMPLATE = "template <typename T>"
 
 
 def print_ascendc(module: ModuleOp) -> str:
@@ -41,8 +37,7 @@ def print_entries(entries: Sequence[Entry]) -> str:
     body = Writer()
     functions = _VectorFunctions(body)
     for entry in entries:
-        with body.respelling(entry.respell):
-            _print_kernel(body, entry, functions)
+        _print_kernel(body, entry, functions)
         body.gap()
         print_launcher(body, entry)
 
@@ -58,10 +53,10 @@ def print_entries(entries: Sequence[Entry]) -> str:
     return f"{top.text()}\n{body.text()}"
 
 
-def kernel_text(kernel: FuncOp) -> str:
+def kernel_text(entry: Entry) -> str:
     """The kernel and its vector functions alone, with no line wrapped, to compare with another."""
     out = Writer(width=sys.maxsize)
-    _print_kernel(out, Entry(kernel), _VectorFunctions(out))
+    _print_kernel(out, entry, _VectorFunctions(out))
     return out.text()
 
 
@@ -75,21 +70,19 @@ class _VectorFunctions:
     def require(self, op: ub.VectorFunctionOp, entry: Entry, number: int) -> str:
         """Print it unless the file has it already, and return the name to call it by."""
         require_ordered(op)
-        target, draft = target_of(entry.kernel), Writer()
-        VectorFunctionPrinter(draft, op, target).print("")
-        if (text := entry.respell(draft.text())) in self._by_text:
+        target, spelling, draft = target_of(entry.kernel), entry.spelling, Writer()
+        VectorFunctionPrinter(draft, op, target, spelling).print("")
+        if (text := draft.text()) in self._by_text:
             return self._by_text[text]
 
         name = self._namer.name(kernel_stem(entry.kernel), f"vf{number}{entry.suffix}")
-        is_template = entry.generic is not None and re.search(r"\bT\b", text) is not None
-        results = ", ".join(map(describe, op.writes()))
-        operands = ", ".join(describe(t) for t in captured_tiles(op) if t not in op.writes())
+        results = ", ".join(map(spelling.describe, op.writes()))
+        inputs = (tile for tile in captured_tiles(op) if tile not in op.writes())
+        operands = ", ".join(map(spelling.describe, inputs))
         self._out.gap()
         self._out.comment(f"Computes {results} from {operands or 'scalars'}.")
-        if is_template:
-            self._out.line(_TEMPLATE)
-        VectorFunctionPrinter(self._out, op, target).print(name)
-        self._by_text[text] = f"{name}<T>" if is_template else name
+        VectorFunctionPrinter(self._out, op, target, spelling).print(name)
+        self._by_text[text] = f"{name}<T>" if spelling.is_generic_in(op) else name
         return self._by_text[text]
 
 
@@ -104,9 +97,7 @@ def _print_kernel(out: Writer, entry: Entry, functions: _VectorFunctions) -> Non
     out.gap()
     if (extent := Extent.of(kernel)) is not None:
         out.comment(f"{_tiles(extent)} {_shares(extent)}")
-    if entry.generic is not None:
-        out.line(_TEMPLATE)
-    print_kernel(out, entry.name, kernel, programs, names)
+    print_kernel(out, entry, programs, names)
 
 
 def _tiles(extent: Extent) -> str:

@@ -7,8 +7,8 @@ from xdsl.ir import Operation, SSAValue
 
 from bcast.backend.helpers import Helper, failure_name
 from bcast.backend.scalars import Binds, Expression, ScalarPrinter
+from bcast.backend.spelling import Spelling
 from bcast.dialects import comm, ub
-from bcast.dialects.elements import element_of
 from bcast.dialects.interfaces import work_in
 from bcast.dialects.locations import error_at
 from bcast.dialects.ub.storage import capacity_of
@@ -32,7 +32,8 @@ _METHODS: dict[type[Operation], str] = {
 
 class CommPrinter:
     def __init__(self, scalars: ScalarPrinter, kernel: FuncOp):
-        self.scalars, self.out, self.kernel = scalars, scalars.out, kernel
+        self.scalars, self.out, self.spelling = scalars, scalars.out, scalars.spelling
+        self.kernel = kernel
 
     def print(self, op: Operation) -> None:
         scalars, text = self.scalars, self.scalars.text
@@ -51,7 +52,7 @@ class CommPrinter:
                 unused = "" if op.value.first_use else "[[maybe_unused]] "
                 self.out.line(f"{unused}const int64_t {scalars.bind(op.value)} = {read};")
             case comm.StoreWordOp():
-                write = f"WriteGmByPassDCache<{element_of(op.words.type).cpp}>"
+                write = f"WriteGmByPassDCache<{self.spelling.element_of(op.words)}>"
                 self.out.call(write, self._word(op.words, op.offset), text(op.value))
             case comm.PromiseOp():
                 pass  # It concerns only the host.
@@ -69,7 +70,8 @@ class CommPrinter:
         ring = next((v for v in self.kernel.args if v.type == comm.RingType()), None)
         if ring is None:
             raise error_at(op, "a staging tile needs a kernel that takes a !comm.ring")
-        variable, element = self.scalars.bind_as(op.tile, "stage"), element_of(op.tile.type).cpp
+        variable = self.scalars.bind_as(op.tile, "stage")
+        element = self.spelling.element_of(op.tile)
         part = f"GetBlockIdx() * {comm.staging_bytes(self.kernel)}"
         start = f"{self.scalars.text(ring)}.staging + {part} + {self.scalars.text(op.home.buffer)}"
         self.out.line(f"GlobalTensor<{element}> {variable};")
@@ -121,7 +123,7 @@ class CommPrinter:
         method = f"{text(op.hcomm)}.{_METHODS[type(op)]}"
         if not isinstance(op, comm.Post):
             return method, [text(op.channel)]
-        return method + _template_arguments(op), [text(op.channel), *self._task(op)]
+        return method + _template_arguments(op, self.spelling), [text(op.channel), *self._task(op)]
 
     def _task(self, op: comm.Post) -> list[str]:
         """The arguments that follow the channel."""
@@ -132,7 +134,7 @@ class CommPrinter:
         if isinstance(op, comm.CompareSwapOp):
             return [remote, local, text(op.expected), text(op.replacement)]
         assert isinstance(op, comm.ReadOp | comm.WriteOp | comm.WriteNotifyOp)
-        size = f"{text(op.count, Binds.PRODUCT)} * sizeof({element_of(op.local.type).cpp})"
+        size = f"{text(op.count, Binds.PRODUCT)} * sizeof({self.spelling.element_of(op.local)})"
         if isinstance(op, comm.WriteNotifyOp):
             return [remote, local, size, self._at(op.remote, op.word), text(op.value)]
         return [local, remote, size] if isinstance(op, comm.ReadOp) else [remote, local, size]
@@ -151,10 +153,10 @@ class CommPrinter:
         return any(memory(op.source) is memory(freed) for op in loads)
 
 
-def _template_arguments(op: comm.Post) -> str:
+def _template_arguments(op: comm.Post, spelling: Spelling) -> str:
     arguments = []
     if isinstance(op, comm.FetchAddOp | comm.CompareSwapOp):
-        arguments.append(element_of(op.local.type).cpp)
+        arguments.append(spelling.element_of(op.local))
     if op.deferred is not None:
         arguments.append("false")  # whether the call commits
     return f"<{', '.join(arguments)}>" if arguments else ""

@@ -10,14 +10,12 @@ from xdsl.ir import Operation, SSAValue
 from bcast.backend.helpers import Helper
 from bcast.backend.scalars import Binds, ScalarPrinter
 from bcast.dialects import ub
-from bcast.dialects.elements import element_of
 from bcast.dialects.indices import constant_index
-from bcast.dialects.names import name_of
 
 
 class CopyPrinter:
     def __init__(self, scalars: ScalarPrinter):
-        self.scalars, self.out = scalars, scalars.out
+        self.scalars, self.out, self.spelling = scalars, scalars.out, scalars.spelling
         self._declared: ChainMap[Hashable, str] = ChainMap()
 
     @contextmanager
@@ -40,7 +38,7 @@ class CopyPrinter:
         self.out.call("DataCopyPad", tile, source, *self._load_parameters(op))
 
     def _load_parameters(self, op: ub.CopyInOp) -> list[str]:
-        padding = f"DataCopyPadExtParams<{element_of(op.tile.type).cpp}>"
+        padding = f"DataCopyPadExtParams<{self.spelling.element_of(op.tile)}>"
         return [self._extent(op), self._once("no_pad", padding, "{false, 0, 0, 0}")]
 
     def load_box(self, op: ub.LoadBoxOp) -> None:
@@ -63,7 +61,7 @@ class CopyPrinter:
             ["0"] * len(sizes),
             ["0"] * len(sizes),
         ]
-        loops = self.scalars.namer.name(name_of(op.source) or "source", "loops")
+        loops = self.scalars.namer.name(self.spelling.name_of(op.source) or "source", "loops")
         self.out.comment(
             "Innermost axis first: GM strides (0 broadcasts), UB strides, sizes, pads."
         )
@@ -71,7 +69,7 @@ class CopyPrinter:
         self.out.listing(head, [f"{{{', '.join(field)}}}" for field in fields], "};")
         tile = self.scalars.text(op.tile) if op.at is None else self._at(op.tile, op.at)
         operands = [tile, self._at(op.source, op.offset), f"{{{loops}, 0}}"]
-        self.out.call(f"DataCopy<{element_of(op.tile.type).cpp}, {len(sizes)}>", *operands)
+        self.out.call(f"DataCopy<{self.spelling.element_of(op.tile)}, {len(sizes)}>", *operands)
 
     def _at(self, tensor: SSAValue, offset: SSAValue) -> str:
         name = self.scalars.text(tensor)
@@ -85,7 +83,7 @@ class CopyPrinter:
         return f"static_cast<uint32_t>({product})"
 
     def _extent(self, op: ub.CopyInOp | ub.CopyOutOp) -> str:
-        element = element_of(op.tile.type).cpp
+        element = self.spelling.element_of(op.tile)
         if (rows := ub.rows_of(op)) is not None:
             self.out.uses.helpers.add(Helper.ROWS)
             way = "in" if isinstance(op, ub.CopyInOp) else "out"

@@ -13,7 +13,6 @@ from bcast.dialects.cube import calls
 from bcast.dialects.cube.calls import Call, Place
 from bcast.dialects.cube.symbols import Number, Term, Variable, symbolic
 from bcast.dialects.elements import BF16, F16, element_of
-from bcast.dialects.names import name_of
 from bcast.dialects.ub import VersionOp, tile_of
 
 _LONGEST_UNBROKEN = 80
@@ -62,7 +61,7 @@ def _needed_calls(op: cube.CubeWork) -> Iterator[Call]:
 
 class CubePrinter:
     def __init__(self, scalars: ScalarPrinter):
-        self.scalars, self.out = scalars, scalars.out
+        self.scalars, self.out, self.spelling = scalars, scalars.out, scalars.spelling
 
     def print(self, op: cube.CubeWork) -> None:
         for call in _needed_calls(op):
@@ -72,7 +71,7 @@ class CubePrinter:
                     fields = self._struct(struct, call.params)
                     self.out.call("DataCopy", to, self._place(call.src), *fields)
                 case calls.Fill():
-                    words = f"{to}.ReinterpretCast<uint16_t>()"
+                    words = self.spelling.reinterpret(to, call.dst.tensor, "uint16_t")
                     self.out.call("Fill", words, *self._struct(f"{struct}<uint16_t>", call.params))
                 case calls.LoadData():
                     self._load(call)
@@ -101,7 +100,7 @@ class CubePrinter:
 
     def _fixpipe(self, call: calls.Fixpipe) -> None:
         to, sums = element_of(call.dst.tensor.type), element_of(call.src.tensor.type)
-        stem = name_of(call.dst.tensor) or "result"
+        stem = self.spelling.name_of(call.dst.tensor) or "result"
         name = self._declare(
             "FixpipeParamsArch3510<CO2Layout::ROW_MAJOR>", f"{stem}_rows", call.params
         )
@@ -111,7 +110,7 @@ class CubePrinter:
         elif to in _NARROWING:
             self.out.line(f"{name}.quantPre = QuantMode_t::{_NARROWING[to]};")
         config = "TO_UB" if call.to_ub else "CFG_ROW_MAJOR"
-        function = f"Fixpipe<{to.cpp}, {sums.cpp}, {config}>"
+        function = f"Fixpipe<{self.spelling.element(to)}, {self.spelling.element(sums)}, {config}>"
         self.out.call(function, self._place(call.dst), self._place(call.src), name)
 
     def _declare(self, struct: str, stem: str, fields: Iterable[Number]) -> str:
@@ -134,7 +133,7 @@ class CubePrinter:
             tensor, offset = version.tile, symbolic(version.slot) * elements + offset
         text = self.scalars.text(tensor)
         if view is not None:
-            text += f".ReinterpretCast<{view.cpp}>()"
+            text = self.spelling.reinterpret(text, tensor, view.cpp)
         return text if offset == 0 else f"{text}[{self._number(offset).text}]"
 
     def _number(self, number: Number) -> Expression:

@@ -12,7 +12,8 @@ def print_flag(op: pipe.FlagUse, scalars: ScalarPrinter) -> None:
     flag, out, is_set = op.declaration, scalars.out, isinstance(op, pipe.SetOp)
     why = ""
     if not _is_around_loop(op):
-        why = "" if is_set else f"{flag.hazard.data} {flag.reason.data}"
+        reason = scalars.spelling.generalize(flag.reason.data)
+        why = "" if is_set else f"{flag.hazard.data} {reason}"
     elif _is_first_of_run(op):
         out.gap()
         out.comment(

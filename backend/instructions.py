@@ -5,7 +5,7 @@ from xdsl.ir import SSAValue
 
 from bcast.backend.scalars import Binds, ScalarPrinter, float_literal
 from bcast.dialects import ub
-from bcast.dialects.elements import BF16, BOOL, F16, F32, Element, constant_value, element_of
+from bcast.dialects.elements import BF16, BOOL, F16, F32, Element, constant_value
 from bcast.dialects.indices import constant_index
 from bcast.targets.model import Instruction, Target
 
@@ -17,26 +17,26 @@ def print_instruction(op: ub.ComputeOp, scalars: ScalarPrinter, target: Target) 
     operands = [(op.output, given), *zip(op.inputs, taken, strict=True)]
     if instruction.overwrites is not None:
         del operands[1 + instruction.overwrites]
-    arguments = [_operand(value, of, instruction.view or of.cpp, scalars) for value, of in operands]
+    arguments = [_operand(value, of, instruction.view, scalars) for value, of in operands]
     arguments += filter(None, [instruction.mode, _count(op, instruction, scalars)])
     scalars.out.call(instruction.name, *arguments)
 
 
-def _operand(value: SSAValue, of: Element, cpp: str, scalars: ScalarPrinter) -> str:
-    """`cpp` is the type that the call takes it as."""
-    text = scalars.text(value)
+def _operand(value: SSAValue, of: Element, view: str | None, scalars: ScalarPrinter) -> str:
+    """Return the argument for `value`, which the call takes as `view` if given, or else as `of`."""
+    spelling, text = scalars.spelling, scalars.text(value)
+    own_type = spelling.element(of)
+    wanted = view or own_type
     if isinstance(value.type, ub.TileType):
-        if (held := element_of(value.type)).cpp == cpp:
+        if spelling.element_of(value) == wanted:
             return text
-        # A kernel may be a template on these two types.
-        keyword = "template " if held in (F16, BF16) else ""
-        return f"{scalars.text(value, Binds.ATOM)}.{keyword}ReinterpretCast<{cpp}>()"
+        return spelling.reinterpret(scalars.text(value, Binds.ATOM), value, wanted)
     if not isinstance(value.owner, arith.ConstantOp):
-        return text if of.cpp == cpp else f"static_cast<{cpp}>({text})"
-    # A scalar must have the very type of the tensors, and C++ has literals of only a few.
+        return text if own_type == wanted else f"static_cast<{wanted}>({text})"
+    # A scalar must have exactly the type of the tensors, and C++ has literals of only a few types.
     if of in (F16, BF16) and (number := constant_value(value.owner.value)) is not None:
-        return f"{cpp}({float_literal(number, F32.type)})"
-    return text if of.bytes >= 4 and of.cpp == cpp else f"{cpp}({text})"
+        return f"{wanted}({float_literal(number, F32.type)})"
+    return text if of.bytes >= 4 and own_type == wanted else f"{wanted}({text})"
 
 
 def _count(op: ub.ComputeOp, instruction: Instruction, scalars: ScalarPrinter) -> str:

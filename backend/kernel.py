@@ -10,12 +10,12 @@ from xdsl.ir import Attribute
 from bcast.backend import modes
 from bcast.backend.helpers import Helper
 from bcast.backend.identifiers import Namer
-from bcast.backend.launch import POINTERS, pointer_name, printed_arguments
+from bcast.backend.launch import POINTERS, Entry, pointer_name, printed_arguments
 from bcast.backend.program import ProgramPrinter
-from bcast.backend.scalars import ScalarPrinter, cpp_type
+from bcast.backend.scalars import ScalarPrinter
+from bcast.backend.spelling import TEMPLATE_HEAD
 from bcast.backend.writer import Writer
 from bcast.dialects import comm, ub
-from bcast.dialects.elements import element_of
 from bcast.dialects.locations import error_at
 from bcast.dialects.ub import CoreKind
 from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
@@ -29,24 +29,26 @@ _QUALIFIERS = {
 
 def print_kernel(
     out: Writer,
-    name: str,
-    kernel: FuncOp,
+    entry: Entry,
     programs: Mapping[CoreKind, FuncOp],
     functions: dict[ub.VectorFunctionOp, str],
 ) -> None:
     """`functions` names the vector functions of `programs`."""
-    scalars = ScalarPrinter(out, Namer(*modes.LOCALS, "TO_UB", *functions.values()))
+    kernel, spelling = entry.kernel, entry.spelling
+    scalars = ScalarPrinter(out, Namer(*modes.LOCALS, "TO_UB", *functions.values()), spelling)
     parameters, variables = [], dict[int, str]()
     for argument in printed_arguments(kernel):
         if isinstance(argument.type, POINTERS):
-            of = f"__gm__ {element_of(argument.type).cpp}*"
-            variable = pointer_name(argument, scalars.namer)
+            of = f"__gm__ {spelling.element_of(argument)}*"
+            variable = pointer_name(argument, scalars)
         else:
-            of, variable = cpp_type(argument.type), scalars.bind(argument)
+            of, variable = scalars.type_of(argument), scalars.bind(argument)
             _record_uses(out, argument.type)
         variables[argument.index] = variable
         parameters.append(f"{of} {variable}" if argument.first_use else f"{of} /* {variable} */")
-    out.listing(f"__global__ {_qualifiers(kernel)} void {name}(", parameters, ")")
+    if entry.generic is not None:
+        out.line(TEMPLATE_HEAD)
+    out.listing(f"__global__ {_qualifiers(kernel)} void {entry.name}(", parameters, ")")
     with out.block():
         out.line("InitSocState();")
         for kind, program in programs.items():
@@ -54,7 +56,7 @@ def print_kernel(
             if len(programs) > 1:
                 out.gap()
             with out.block(test) if len(programs) > 1 else nullcontext():
-                own = ScalarPrinter(out, deepcopy(scalars.namer))
+                own = ScalarPrinter(out, deepcopy(scalars.namer), spelling)
                 ProgramPrinter(own, program, kind, functions).print(variables)
 
 

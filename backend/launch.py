@@ -1,6 +1,5 @@
 """Prints the function through which plain C++ launches a kernel, which only CANN can compile."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,10 +8,10 @@ from xdsl.ir import BlockArgument
 
 from bcast.backend.identifiers import Namer, identifier_stem
 from bcast.backend.scalars import ScalarPrinter, cpp_type
+from bcast.backend.spelling import Spelling
 from bcast.backend.writer import Writer
 from bcast.dialects import comm, ub
-from bcast.dialects.elements import BF16, F16, Element, element_of
-from bcast.dialects.names import name_of
+from bcast.dialects.elements import BF16, F16, Element
 from bcast.dialects.ub import CoreKind
 
 POINTERS = ub.GmType, comm.RemoteType
@@ -44,8 +43,8 @@ def kernel_name(kernel: FuncOp) -> str:
     return f"{kernel_stem(kernel)}_kernel"
 
 
-def pointer_name(argument: BlockArgument, namer: Namer) -> str:
-    return namer.name(name_of(argument) or f"arg{argument.index}", "ptr")
+def pointer_name(argument: BlockArgument, scalars: ScalarPrinter) -> str:
+    return scalars.namer.name(scalars.spelling.name_of(argument) or f"arg{argument.index}", "ptr")
 
 
 def printed_arguments(kernel: FuncOp) -> list[BlockArgument]:
@@ -70,11 +69,9 @@ class Entry:
     def launcher(self) -> str:
         return f"{self.name}_enqueue"
 
-    def respell(self, text: str) -> str:
-        """With `T` for the generic type, in the names of values too."""
-        if self.generic is None:
-            return text
-        return re.sub(rf"\b{self.generic.cpp}\b|(?<=_){self.generic.name}(?![^\W_])", "T", text)
+    @property
+    def spelling(self) -> Spelling:
+        return Spelling(self.generic)
 
 
 def declare_launcher(out: Writer, entry: Entry, tail: str) -> list[str]:
@@ -82,16 +79,15 @@ def declare_launcher(out: Writer, entry: Entry, tail: str) -> list[str]:
 
     Tensors are `void*`, because plain C++ lacks some of their element types.
     """
-    namer = Namer("blocks", "stream", "is_bf16")
-    scalars = ScalarPrinter(out, namer)
+    scalars = ScalarPrinter(out, Namer("blocks", "stream", "is_bf16"), entry.spelling)
     parameters, arguments = ["uint32_t blocks", "void* stream"], []
     if entry.generic is not None:
         parameters.append("bool is_bf16")
     for argument in printed_arguments(entry.kernel):
         if isinstance(argument.type, POINTERS):
-            name = pointer_name(argument, namer)
+            name = pointer_name(argument, scalars)
             parameters.append(f"void* {name}")
-            arguments.append(f"static_cast<{element_of(argument.type).cpp}*>({name})")
+            arguments.append(f"static_cast<{entry.spelling.element_of(argument)}*>({name})")
         else:
             arguments.append(scalars.bind(argument))
             parameters.append(f"{cpp_type(argument.type)} {arguments[-1]}")
@@ -108,6 +104,4 @@ def print_launcher(out: Writer, entry: Entry) -> None:
         for head, element in ("if (is_bf16)", BF16), ("else", F16):
             with out.block(head):
                 out.line(f"using T = {element.cpp};")
-                out.call(
-                    f"{macro}({entry.name}<T>, blocks, stream)", *map(entry.respell, arguments)
-                )
+                out.call(f"{macro}({entry.name}<T>, blocks, stream)", *arguments)

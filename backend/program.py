@@ -14,7 +14,7 @@ from bcast.backend.flags import print_flag
 from bcast.backend.helpers import Helper
 from bcast.backend.instructions import print_instruction
 from bcast.backend.modes import modes_for
-from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type, is_printed
+from bcast.backend.scalars import Binds, Expression, ScalarPrinter, is_printed
 from bcast.backend.spreading import print_spreading
 from bcast.backend.storage import StoragePrinter
 from bcast.backend.vector_function import print_call
@@ -22,7 +22,6 @@ from bcast.dialects import comm, cube, pipe, ub
 from bcast.dialects.elements import E8M0, F16, element_of
 from bcast.dialects.indices import constant_index
 from bcast.dialects.interfaces import PipeWork
-from bcast.dialects.names import name_of
 from bcast.dialects.records import target_of
 from bcast.dialects.ub import CoreKind
 from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
@@ -60,11 +59,12 @@ class ProgramPrinter:
         if not isinstance(argument.type, ub.GmType):
             self.scalars.expressions[argument] = Expression(variable)
             return
-        tensor, element, why = self.scalars.bind_as(argument, "gm"), element_of(argument.type), ""
-        if element is E8M0:
-            element, why = F16, "scales move in pairs"
-            variable = f"reinterpret_cast<__gm__ {element.cpp}*>({variable})"
-        self.out.line(f"GlobalTensor<{element.cpp}> {tensor};", why)
+        tensor = self.scalars.bind_as(argument, "gm")
+        element, why = self.scalars.spelling.element_of(argument), ""
+        if element_of(argument.type) is E8M0:
+            element, why = F16.cpp, "scales move in pairs"
+            variable = f"reinterpret_cast<__gm__ {element}*>({variable})"
+        self.out.line(f"GlobalTensor<{element}> {tensor};", why)
         self.out.line(f"{tensor}.SetGlobalBuffer({variable});")
 
     def _block(self, block: Block) -> None:
@@ -109,7 +109,8 @@ class ProgramPrinter:
                 self._struct(op, "box", "bcast::TileBox")
             case ub.FootprintOp():
                 out.uses.helpers.add(Helper.FOOTPRINT)
-                self._struct(op, name_of(op.offset) or "part", "bcast::FootprintOf")
+                stem = scalars.spelling.name_of(op.offset) or "part"
+                self._struct(op, stem, "bcast::FootprintOf")
             case ub.CoreIndexOp():
                 scalars.declare(op.result, self._block_index())
             case cube.HalfOp():
@@ -121,7 +122,7 @@ class ProgramPrinter:
             case cube.CubeWork():
                 CubePrinter(scalars).print(op)
             case ub.ReadScalarOp():
-                of, name = cpp_type(op.value.type), scalars.bind(op.value)
+                of, name = scalars.type_of(op.value), scalars.bind(op.value)
                 out.line(f"const {of} {name} = {scalars.text(op.source)}.GetValue(0);")
             case _ if op.dialect_name() == comm.COMM.name:
                 self.comm.print(op)

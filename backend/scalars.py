@@ -15,13 +15,13 @@ from xdsl.ir import Attribute, Operation, SSAValue, Use
 
 from bcast.backend.helpers import Helper
 from bcast.backend.identifiers import Namer
+from bcast.backend.spelling import PLAIN, Spelling
 from bcast.backend.writer import Writer
 from bcast.dialects import comm, ub
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import BOOL, F32, F64, I32, I64, Kind, element_of, find_element
 from bcast.dialects.indices import constant_index
 from bcast.dialects.locations import error_at
-from bcast.dialects.names import name_of
 from bcast.dialects.records import target_of
 from bcast.targets.model import Level
 
@@ -61,12 +61,14 @@ _F32_OVERFLOW = 2.0**128 - 2.0**103
 """The least magnitude that rounds to infinity."""
 
 
-def cpp_type(of: Attribute) -> str:
+def cpp_type(of: Attribute, spelling: Spelling = PLAIN) -> str:
     if isinstance(of, comm.RingType):
         return "bcast::Ring"
     if isinstance(of, ub.AxesType):
         return f"bcast::Axes<{of.rank.data}>"
-    return "int64_t" if of == IndexType() else "bool" if of == i1 else element_of(of).cpp
+    if of == IndexType():
+        return "int64_t"
+    return "bool" if of == i1 else spelling.element(element_of(of))
 
 
 def float_literal(value: float, of: Attribute) -> str:
@@ -86,8 +88,8 @@ def _shortest_f32(value: float) -> float:
 
 
 class ScalarPrinter:
-    def __init__(self, out: Writer, namer: Namer):
-        self.out, self.namer = out, namer
+    def __init__(self, out: Writer, namer: Namer, spelling: Spelling = PLAIN):
+        self.out, self.namer, self.spelling = out, namer, spelling
         self.expressions: dict[SSAValue, Expression] = {}
 
     def bind(self, value: SSAValue) -> str:
@@ -96,15 +98,19 @@ class ScalarPrinter:
             value.owner, PrimitiveOp | ub.ReadScalarOp
         )
         role = "val" if find_element(value.type) and not is_condition else ""
-        name = self.namer.name(name_of(value) or ("scalar" if role else "index"), role)
+        stem = self.spelling.name_of(value) or ("scalar" if role else "index")
+        name = self.namer.name(stem, role)
         self.expressions[value] = Expression(name)
         return name
 
     def bind_as(self, value: SSAValue, role: str) -> str:
         """Give a variable to what is not computed: a tensor, a buffer or a counter."""
-        name = self.namer.name(name_of(value) or "unnamed", role)
+        name = self.namer.name(self.spelling.name_of(value) or "unnamed", role)
         self.expressions[value] = Expression(name)
         return name
+
+    def type_of(self, value: SSAValue) -> str:
+        return cpp_type(value.type, self.spelling)
 
     def text(self, value: SSAValue, context: int = Binds.CHOICE) -> str:
         if isinstance(value.owner, arith.ConstantOp):
@@ -138,7 +144,7 @@ class ScalarPrinter:
             self.declare_variable(value, expression)
 
     def declare_variable(self, value: SSAValue, expression: Expression) -> None:
-        self.out.line(f"const {cpp_type(value.type)} {self.bind(value)} = {expression.text};")
+        self.out.line(f"const {self.type_of(value)} {self.bind(value)} = {expression.text};")
 
     def spell(self, op: Operation) -> Expression | None:
         def operands(context: int) -> list[str]:
@@ -165,19 +171,19 @@ class ScalarPrinter:
         if isinstance(op, ub.AxesOp):
             self.out.uses.helpers.add(Helper.AXES)
             indices = ", ".join(operands(Binds.CHOICE))
-            return Expression(cpp_type(op.result.type) + "{{" + indices + "}}")
+            return Expression(self.type_of(op.result) + "{{" + indices + "}}")
         if isinstance(op, ub.AxisOp):
             return Expression(f"{self.text(op.axes)}.at[{op.position.value.data}]")
         if isinstance(op, arith.SelectOp):
             return Expression("{} ? {} : {}".format(*operands(Binds.LOGIC)), Binds.CHOICE)
         if isinstance(op, arith.TruncFOp):
-            return Expression(f"static_cast<{cpp_type(op.result.type)}>({self.text(op.input)})")
+            return Expression(f"static_cast<{self.type_of(op.result)}>({self.text(op.input)})")
         if isinstance(op, PrimitiveOp) and op.primitive.name == "cast":
             return self._conversion(op)
-        if isinstance(op, PrimitiveOp) and (spelling := op.primitive.cpp) is not None:
-            if _PLAIN_CALL.fullmatch(spelling):
-                return Expression(spelling.format(*operands(Binds.CHOICE)))
-            return Expression(spelling.format(*operands(Binds.ATOM)), Binds.CHOICE)
+        if isinstance(op, PrimitiveOp) and (form := op.primitive.cpp) is not None:
+            if _PLAIN_CALL.fullmatch(form):
+                return Expression(form.format(*operands(Binds.CHOICE)))
+            return Expression(form.format(*operands(Binds.ATOM)), Binds.CHOICE)
         return None
 
     def _conversion(self, op: PrimitiveOp) -> Expression | None:
@@ -188,7 +194,8 @@ class ScalarPrinter:
         if op.element.kind is Kind.FLOAT and to not in (F32, F64):
             return None
         named = (row.name for row in op.rows(target_of(op), Level.SCALAR) if row.name)
-        return Expression(f"{next(named, f'static_cast<{to.cpp}>')}({self.text(source)})")
+        function = next(named, f"static_cast<{self.spelling.element(to)}>")
+        return Expression(f"{function}({self.text(source)})")
 
 
 def _is_tiny(expression: Expression) -> bool:

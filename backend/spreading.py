@@ -22,8 +22,9 @@ Those of a repeat are rows, columns, pitch, down and across. A gather has sizes 
 
 def print_spreading(op: ub.Spreading, scalars: ScalarPrinter) -> None:
     source, result, *scratch = map(scalars.text, op.tiles)
-    if element_of(op.tiles[0].type) is not (element := element_of(op.tiles[1].type)):
-        source += f".template ReinterpretCast<{element.cpp}>()"
+    if element_of(op.tiles[0].type) is not element_of(op.tiles[1].type):
+        to = scalars.spelling.element_of(op.tiles[1])
+        source = scalars.spelling.reinterpret(source, op.tiles[0], to)
     helper = _helper_for(op)
     function, layout_operands = _FUNCTIONS[helper]
     tiles = [result, source] if helper is Helper.REPEAT_ROW else [result, source, *scratch]

@@ -16,7 +16,7 @@ _POSITIONS = {"UB": "VECCALC", "L1": "A1", "L0A": "A2", "L0B": "B2", "L0C": "CO1
 
 class StoragePrinter:
     def __init__(self, scalars: ScalarPrinter):
-        self.scalars, self.out = scalars, scalars.out
+        self.scalars, self.out, self.spelling = scalars, scalars.out, scalars.spelling
         self._holder: dict[ub.BufferOp, ub.TileOp] = {}
         self._declared: dict[tuple[ub.BufferOp, str, str], Expression] = {}
 
@@ -25,7 +25,8 @@ class StoragePrinter:
         if not any(tile.tile.first_use for tile in op.tiles):
             return
         size = f"{op.copies} x {op.bytes} B" if op.copies > 1 else f"{op.bytes} B"
-        holds = ", then ".join(name for name, _ in groupby(describe(t.tile) for t in op.tiles))
+        names = (self.spelling.describe(each.tile) for each in op.tiles)
+        holds = ", then ".join(name for name, _ in groupby(names))
         if any(tile.is_always_kept for tile in op.tiles):
             holds += ", kept from the first trip"
         name = self.scalars.bind_as(op.buffer, "addr")
@@ -42,7 +43,7 @@ class StoragePrinter:
             elements = 8 * home.bytes * home.copies // element.bits
             fields = f"TPosition::{_POSITIONS[memory]}, {scalars.text(home.buffer)}, {elements}"
             name = scalars.bind_as(op.tile, memory.lower())
-            self.out.line(f"LocalTensor<{element.cpp}> {name}({fields});")
+            self.out.line(f"LocalTensor<{self.spelling.element(element)}> {name}({fields});")
             self._declared[key] = scalars.expressions[op.tile]
 
     def version(self, op: ub.VersionOp) -> None:
@@ -57,9 +58,10 @@ class StoragePrinter:
         for tile in (ub.tile_of(value) for work in work_in(op) for value in work.writes()):
             if tile is None:
                 continue
-            old, new = describe(self._holder.get(tile.home, tile).tile), describe(tile.tile)
+            old = self.spelling.describe(self._holder.get(tile.home, tile).tile)
+            new = self.spelling.describe(tile.tile)
             self._holder[tile.home] = tile
             if old != new:
-                changes.append(f"{describe(tile.home.buffer)}: {old} -> {new}")
+                changes.append(f"{self.spelling.describe(tile.home.buffer)}: {old} -> {new}")
         if changes:
             self.out.comment("; ".join(changes))

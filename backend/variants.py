@@ -1,6 +1,5 @@
 """An operator in each of its types, and the kernels that those variants can share."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +9,9 @@ from xdsl.dialects.func import FuncOp
 from bcast.backend.ascendc import kernel_text
 from bcast.backend.identifiers import Namer
 from bcast.backend.launch import Entry, launched_kernels
+from bcast.backend.spelling import Spelling
 from bcast.dialects.elements import BF16, F16, Element
 from bcast.dialects.signature import Signature
-
-_GENERIC_NAME = re.compile(r"(?<![^\W_])T(?![^\W_])")
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,8 @@ def share_kernels(variants: Sequence[Variant]) -> dict[FuncOp, Entry]:
     groups: dict[tuple[str, bool], list[tuple[Variant, FuncOp]]] = {}
     for variant in variants:
         for kernel in launched_kernels(variant.host):
-            groups.setdefault(_likeness(kernel, variant.narrow_float), []).append((variant, kernel))
+            key = _sharing_key(kernel, variant.narrow_float)
+            groups.setdefault(key, []).append((variant, kernel))
 
     entries, namers = dict[FuncOp, Entry](), dict[str, Namer]()
     for (_, may_be_template), members in groups.items():
@@ -59,13 +58,7 @@ def share_kernels(variants: Sequence[Variant]) -> dict[FuncOp, Entry]:
     return entries
 
 
-def _likeness(kernel: FuncOp, narrow_float: Element | None) -> tuple[str, bool]:
-    """Its text, and whether that has `T` for `narrow_float`."""
-    plain = kernel_text(kernel)
-    as_template = Entry(kernel, generic=narrow_float)
-    if as_template.respell(plain) == plain or _GENERIC_NAME.search(plain):
-        return plain, False
-    # A type in the operator's own name would be respelled too.
-    if as_template.respell(as_template.name) != as_template.name:
-        return plain, False
-    return as_template.respell(plain), True
+def _sharing_key(kernel: FuncOp, narrow_float: Element | None) -> tuple[str, bool]:
+    """Return the kernel's text, as a template on `narrow_float` if it uses that, and whether so."""
+    is_template = Spelling(narrow_float).is_generic_in(kernel)
+    return kernel_text(Entry(kernel, generic=narrow_float if is_template else None)), is_template

@@ -5,6 +5,7 @@ a pair of registers, and a bool is a bit of a mask.
 """
 
 from collections.abc import Container
+from typing import NamedTuple
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import VectorType, i1
@@ -12,19 +13,36 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from bcast.backend.helpers import Helper
 from bcast.backend.identifiers import Namer
-from bcast.backend.scalars import Binds, ScalarPrinter, cpp_type
+from bcast.backend.scalars import Binds, ScalarPrinter
+from bcast.backend.spelling import TEMPLATE_HEAD, Spelling
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.elements import BOOL, Element, element_of
 from bcast.dialects.indices import constant_index
-from bcast.dialects.names import name_of
 from bcast.dialects.ub.registers import is_spent
 from bcast.targets.model import Instruction, Target
 
 _UNPACKING = {1: "DIST_UNPACK4_B8", 2: "DIST_UNPACK_B16"}
 _PACKING = {1: "DIST_PACK4_B32", 2: "DIST_PACK_B32"}
-_BYTES_AS_LANES = "(Reg::RegTensor<int32_t>&)bytes"
+
+
+class _Register(NamedTuple):
+    """Refers to a register variable, either as it is declared or through a cast."""
+
+    variable: str
+    cast_to: str | None = None
+
+    def viewed_as(self, register_type: str) -> "_Register":
+        return _Register(self.variable, register_type)
+
+    def __str__(self) -> str:
+        return self.variable if self.cast_to is None else f"({self.cast_to}&){self.variable}"
+
+
+_BYTES = _Register("bytes")
+"""A bool is a byte in UB and a bit in a mask register. It is converted in this register."""
+_BYTES_AS_LANES = _BYTES.viewed_as("Reg::RegTensor<int32_t>")
 
 
 def captured_tiles(op: ub.VectorFunctionOp) -> list[SSAValue]:
@@ -77,27 +95,23 @@ def print_call(op: ub.VectorFunctionOp, name: str, scalars: ScalarPrinter, targe
     scalars.out.call(f"asc_vf_call<{name}>", *arguments)
 
 
-def _register_type(element: Element, cpp: str | None = None) -> str:
-    """`cpp` is another type of the element's size."""
-    if element is BOOL:
-        return "Reg::MaskReg"
-    pair = ", Reg::RegTraitNumTwo" if element.bytes == 8 else ""
-    return f"Reg::RegTensor<{cpp or element.cpp}{pair}>"
-
-
 class VectorFunctionPrinter:
     """The parameters are the captured tiles, scalars and indices, and then the loops' counts."""
 
-    def __init__(self, out: Writer, op: ub.VectorFunctionOp, target: Target):
-        self.out, self.op, self.target = out, op, target
+    def __init__(self, out: Writer, op: ub.VectorFunctionOp, target: Target, spelling: Spelling):
+        self.out, self.op, self.target, self.spelling = out, op, target, spelling
         self.namer = Namer("count", "trips", "i", "mask", "all", "bytes", "rows", "row", "left")
-        self.scalars = ScalarPrinter(out, self.namer)
+        self.scalars = ScalarPrinter(out, self.namer, spelling)
         self.names: dict[SSAValue, str] = {}
+        """This gives the parameter through which each captured tile and index is passed."""
+        self.registers: dict[SSAValue, _Register] = {}
         primitives = (each for each in op.walk() if isinstance(each, PrimitiveOp))
         self.instructions = {each: op.instruction(each, target) for each in primitives}
 
     def print(self, name: str) -> None:
         out, op, lanes = self.out, self.op, self.target.lanes
+        if self.spelling.is_generic_in(op):
+            out.line(TEMPLATE_HEAD)
         out.listing(f"__simd_vf__ inline void {name}(", self._parameters(), ")")
         with out.block():
             self._declare_registers()
@@ -116,13 +130,14 @@ class VectorFunctionPrinter:
     def _parameters(self) -> list[str]:
         op, parameters = self.op, []
         for tile in captured_tiles(op):
-            self.names[tile] = self.namer.name(name_of(tile) or "tile", "ub")
-            parameters.append(f"__ubuf__ {element_of(tile.type).cpp}* {self.names[tile]}")
-        parameters += [f"{cpp_type(v.type)} {self.scalars.bind(v)}" for v in _captured_scalars(op)]
+            self.names[tile] = self.namer.name(self.spelling.name_of(tile) or "tile", "ub")
+            parameters.append(f"__ubuf__ {self.spelling.element_of(tile)}* {self.names[tile]}")
+        for value in _captured_scalars(op):
+            parameters.append(f"{self.scalars.type_of(value)} {self.scalars.bind(value)}")
         accesses = op.accesses
         for value in _captured_indices(op):
             users = [each for each in accesses if value in each.operands]
-            stem = name_of(users[0].tile) if len(users) == 1 else None
+            stem = self.spelling.name_of(users[0].tile) if len(users) == 1 else None
             role = "step" if value.type == i1 else "pitch"
             self.names[value] = self.namer.name(stem, role) if stem else self.namer.name(role)
             parameters.append(f"uint32_t {self.names[value]}")
@@ -149,18 +164,25 @@ class VectorFunctionPrinter:
             if not isinstance(value.type, VectorType):
                 continue
             if (shared := self._shared_register(value)) is not None:
-                self.names[value] = shared
+                self.registers[value] = shared
                 continue
-            if (name := name_of(value) or self._accumulated_name(value)) is None:
-                self.names[value], unnamed = self.namer.name(f"t{unnamed}"), unnamed + 1
+            if (name := self.spelling.name_of(value) or self._accumulated_name(value)) is None:
+                variable, unnamed = self.namer.name(f"t{unnamed}"), unnamed + 1
             else:
-                self.names[value] = self.namer.name(name, "reg")
-            register_type = _register_type(element_of(value.type))
-            declared.setdefault(register_type, []).append(self.names[value])
+                variable = self.namer.name(name, "reg")
+            self.registers[value] = _Register(variable)
+            declared.setdefault(self._register_type(element_of(value.type)), []).append(variable)
         if any(element_of(tile.type) is BOOL for tile in captured_tiles(self.op)):
-            declared.setdefault("Reg::RegTensor<uint8_t>", []).append("bytes")
+            declared.setdefault("Reg::RegTensor<uint8_t>", []).append(_BYTES.variable)
         for register_type, names in declared.items():
             self.out.listing(f"{register_type} ", names, ";")
+
+    def _register_type(self, element: Element, view: str | None = None) -> str:
+        """Return the type of a register of `element`, or of `view`, a C++ type of the same size."""
+        if element is BOOL:
+            return "Reg::MaskReg"
+        pair = ", Reg::RegTraitNumTwo" if element.bytes == 8 else ""
+        return f"Reg::RegTensor<{view or self.spelling.element(element)}{pair}>"
 
     def _accumulated_name(self, value: SSAValue) -> str | None:
         """That of the first named result that overwrites its register."""
@@ -168,21 +190,21 @@ class VectorFunctionPrinter:
             position = self.instructions[op].overwrites
             if position is None or op.inputs[position] is not value or not is_spent(op, position):
                 break
-            if name := name_of(value := op.result):
+            if name := self.spelling.name_of(value := op.result):
                 return name
         return None
 
-    def _shared_register(self, value: SSAValue) -> str | None:
+    def _shared_register(self, value: SSAValue) -> _Register | None:
         """An operand's register, if `value` is that read as another type, or accumulates in it."""
         op = value.owner
         if not isinstance(op, PrimitiveOp):
             return None
         if not self.instructions[op].name:
-            source = self.names[op.inputs[0]].rpartition(")")[2]  # without a cast of its own
-            return f"({_register_type(element_of(value.type))}&){source}"
+            register_type = self._register_type(element_of(value.type))
+            return self.registers[op.inputs[0]].viewed_as(register_type)
         if (position := self.instructions[op].overwrites) is None:
             return None
-        return self.names[op.inputs[position]] if is_spent(op, position) else None
+        return self.registers[op.inputs[position]] if is_spent(op, position) else None
 
     def _block(self, block: Block, mask: str) -> None:
         for op in block.ops:
@@ -198,27 +220,26 @@ class VectorFunctionPrinter:
                 self._instruction(op, self.instructions[op], mask)
 
     def _load(self, op: ub.LoadOp | ub.LoadSplatOp, mask: str) -> None:
-        element, register = element_of(op.tile.type), self.names[op.register]
+        element, register = element_of(op.tile.type), self.registers[op.register]
         is_splat = isinstance(op, ub.LoadSplatOp)
         mode = f"DIST_BRC_B{8 * element.bytes}" if is_splat else _UNPACKING.get(element.bytes)
-        template = f"<{element.cpp}, Reg::LoadDist::{mode}>" if mode else ""
-        loaded = "bytes" if element is BOOL else register
-        self.out.call(f"Reg::LoadAlign{template}", loaded, self._here(op))
+        template = f"<{self.spelling.element(element)}, Reg::LoadDist::{mode}>" if mode else ""
+        loaded = _BYTES if element is BOOL else register
+        self.out.call(f"Reg::LoadAlign{template}", str(loaded), self._here(op))
         if element is BOOL:
-            self.out.call(
-                "Reg::Compares<int32_t, CMPMODE::NE>", register, _BYTES_AS_LANES, "0", mask
-            )
+            compare = "Reg::Compares<int32_t, CMPMODE::NE>"
+            self.out.call(compare, str(register), str(_BYTES_AS_LANES), "0", mask)
 
     def _store(self, op: ub.StoreOp) -> None:
-        element, stored = element_of(op.tile.type), self.names[op.register]
+        element, stored = element_of(op.tile.type), self.registers[op.register]
         if element is BOOL:
             self.out.line(
                 f"Reg::Duplicate({_BYTES_AS_LANES}, 1, {stored});", "0 in the other lanes"
             )
-            stored = "bytes"
+            stored = _BYTES
         mode = _PACKING.get(element.bytes)
-        template = f"<{element.cpp}, Reg::StoreDist::{mode}>" if mode else ""
-        self.out.call(f"Reg::StoreAlign{template}", self._here(op), stored, "mask")
+        template = f"<{self.spelling.element(element)}, Reg::StoreDist::{mode}>" if mode else ""
+        self.out.call(f"Reg::StoreAlign{template}", self._here(op), str(stored), "mask")
 
     def _here(self, op: ub.RegisterAccess) -> str:
         terms = [self.names[op.tile]]
@@ -231,22 +252,24 @@ class VectorFunctionPrinter:
         return " + ".join(terms)
 
     def _instruction(self, op: PrimitiveOp, row: Instruction, mask: str) -> None:
-        result = self.names[op.result]
-        operands = [self.names.get(value) or self._scalar(value, row) for value in op.inputs]
+        result = self.registers[op.result]
+        operands = [self.registers.get(value) or self._scalar(value, row) for value in op.inputs]
         if row.overwrites is not None and (held := operands.pop(row.overwrites)) != result:
             fill = "Duplicate" if row.operands[row.overwrites] == "s" else "Move"
             self.out.line(f"Reg::{fill}({result}, {held});")
         if row.view is not None:
-            viewed = f"({_register_type(op.element, row.view)}&)"
-            result, operands[0] = viewed + result, viewed + operands[0]
+            assert isinstance(operands[0], _Register)
+            viewed = self._register_type(op.element, row.view)
+            result, operands[0] = result.viewed_as(viewed), operands[0].viewed_as(viewed)
         if row.writes is not None:
-            result = f"(Reg::RegTensor<{row.writes}>&){result}"
+            result = result.viewed_as(f"Reg::RegTensor<{row.writes}>")
         if row.computes == "where":
             condition, *choices = operands
             operands = [*choices, condition]
         if _takes_mask(row):
             operands.append(mask)
-        self.out.call(f"Reg::{row.name}{self._template_arguments(op, row)}", result, *operands)
+        function = f"Reg::{row.name}{self._template_arguments(op, row)}"
+        self.out.call(function, *map(str, [result, *operands]))
 
     def _template_arguments(self, op: PrimitiveOp, row: Instruction) -> str:
         """Return the `<...>` of an instruction, and record the constants among its arguments."""
@@ -255,7 +278,12 @@ class VectorFunctionPrinter:
         arguments = row.template.split(", ")
         names = {argument.removeprefix("&") for argument in arguments}
         self.out.uses.constants |= names & self.target.constants.keys()
-        types = {"{T}": op.element.cpp}
+        # A row writes its operand type as {T}, and its result type in C++.
+        result = element_of(op.result.type)
+        types = {
+            "{T}": self.spelling.element(op.element),
+            result.cpp: self.spelling.element(result),
+        }
         return f"<{', '.join(types.get(argument, argument) for argument in arguments)}>"
 
     def _scalar(self, value: SSAValue, row: Instruction) -> str:

@@ -1,7 +1,7 @@
 """Lays out C++ text."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -31,13 +31,11 @@ class Writer:
         self._width = width
         self._lines: list[str] = []
         self._indent = ""
-        self._respell: Callable[[str], str] = str
 
     def text(self) -> str:
         return "\n".join(self._lines).rstrip() + "\n"
 
     def line(self, code: str, comment: str = "") -> None:
-        code, comment = self._respell(code), self._respell(comment)
         if comment and len(self._indent + code + comment) + len("  // ") > self._width:
             self.comment(comment)
         elif comment:
@@ -45,7 +43,7 @@ class Writer:
         self._lines.append(self._indent + code)
 
     def lines(self, text: str) -> None:
-        for line in self._respell(text).splitlines():
+        for line in text.splitlines():
             self._lines.append(self._indent + line if line else "")
 
     def includes(self, paths: Iterable[str]) -> None:
@@ -59,13 +57,13 @@ class Writer:
 
     def comment(self, text: str) -> None:
         width = self._width - len(self._indent + "// ")
-        for line in textwrap.wrap(comment_text(self._respell(text)), width):
+        for line in textwrap.wrap(comment_text(text), width):
             self._lines.append(f"{self._indent}// {comment_text(line)}")
 
     def listing(self, head: str, items: Sequence[str], tail: str) -> None:
         """`head`, the items with commas between them, and `tail`, wrapped as needed."""
-        line, tail = self._indent + self._respell(head), self._respell(tail)
-        for position, item in enumerate(map(self._respell, items)):
+        line = self._indent + head
+        for position, item in enumerate(items):
             item += "," if position < len(items) - 1 else tail
             if position and len(line) + len(item) >= self._width:
                 self._lines.append(line)
@@ -79,16 +77,9 @@ class Writer:
         self.listing(f"{function}(", arguments, ");")
 
     @contextmanager
-    def respelling(self, respell: Callable[[str], str]) -> Iterator[None]:
-        """Pass all text through `respell` before it is laid out. Some passes through twice."""
-        outer, self._respell = self._respell, respell
-        yield
-        self._respell = outer
-
-    @contextmanager
     def block(self, head: str = "", tail: str = "") -> Iterator[None]:
         if head.partition(" ")[0] == "else":
-            self._lines[-1] += f" {self._respell(head)} {{"
+            self._lines[-1] += f" {head} {{"
         else:
             self.line(f"{head} {{".lstrip())
         self._indent += INDENT

@@ -167,8 +167,8 @@ def test_f16_and_bf16_share_their_text(library):
         ("T: f32 | f16, U: i8 | u8", "y", ["--dtype", "f16"], ["f_kernel_i8", "f_kernel_u8"]),
         ("T: f32 | f16, U: i8 | u8", "y", ["--dtype", "U=u8"], ["f_kernel_f32", "f_kernel_f16"]),
         ("T: f32 | f32, U: i8, Unused: i8 | u8", "y", [], ["f_kernel"]),
-        # In a template, this name would be the same as that of a value rounded to T.
-        ("T: f16 | bf16, U: i8", "y_T", [], ["f_kernel_f16_i8", "f_kernel_bf16_i8"]),
+        # This name looks like that of a value rounded to T, and must not clash with one.
+        ("T: f16 | bf16, U: i8", "y_T", [], ["f_kernel_b16_i8"]),
     ],
 )
 def test_which_kernels_are_printed(variables, result, options, expected, tmp_path, monkeypatch):
@@ -179,6 +179,26 @@ def test_which_kernels_are_printed(variables, result, options, expected, tmp_pat
     assert kernels(Path("out/f.asc")) == expected
     if not options:
         assert bcast("run", "f.bcast", "--engine", "cpp", "--project", "out").status == 0
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "in x : T[9]; attr k : float = 0.3; out y : T; y = x * cast(k, T)",
+        "in a : T[M, K]; in b : T[K, N]; out y : T; y = relu(a @ b) + 1",
+    ],
+    ids=["a scalar parameter named after T", "a matmul that fills L1 through a view"],
+)
+def test_a_template_builds_and_runs(body, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("f.bcast").write_text(f"op f<T: f16 | bf16> {{ {body} }}")
+    assert bcast("compile", "f.bcast", "-o", "out").status == 0
+    assert re.findall(r"__global__ .* void (\w+)", Path("out/f.asc").read_text()) == [
+        "f_kernel_b16"
+    ]
+    shapes = ["--shape", "a=20,40", "--shape", "b=40,24", "--dynamic"] if "@" in body else []
+    options = ["--engine", "cpp", "--project", "out", "--dtype", "bf16", *shapes]
+    assert "y matches" in bcast("run", "f.bcast", *options).text
 
 
 def test_an_error_names_the_types_that_cause_it(tmp_path):
