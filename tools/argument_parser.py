@@ -1,8 +1,9 @@
-"""argparse, which here refuses contradictory options and suggests a fix for a misspelt word."""
+"""Extends argparse to refuse contradictory options and to suggest a fix for a misspelt word."""
 
 import argparse
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -12,7 +13,7 @@ from bcast.support.lookalikes import ascii_fix
 
 
 class OneValue(argparse.Action):
-    """The default action. argparse's own would silently keep the last of several values."""
+    """This default action refuses two different values, of which argparse would keep the last."""
 
     def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
         parser.require_consistent(self, "", value)
@@ -20,7 +21,7 @@ class OneValue(argparse.Action):
 
 
 class OutputFile(OneValue):
-    """A file to write, which may be neither an input nor another output."""
+    """This action takes a file to write, which may be neither an input nor another output."""
 
     def __call__(self, parser: Any, namespace: Any, value: Any, option: str | None = None) -> None:
         super().__call__(parser, namespace, value)
@@ -39,12 +40,33 @@ class ValuePerName(argparse.Action):
 
 
 class SuggestingParser(argparse.ArgumentParser):
+    """This parser raises `UsageError`, with a fix for a misspelt option, command or choice."""
+
     def __init__(self, *args: Any, **kwargs: Any):
         super().__init__(*args, **kwargs)
         self.register("action", None, OneValue)
         self._given: dict[tuple[str, str], object] = {}
+        self._commands: argparse.Action | None = None
+
+    @property
+    def options(self) -> Mapping[str, argparse.Action]:
+        """Returns the action of each option by its flag."""
+        # argparse has no public list of options, and those of a group bypass `add_argument`.
+        return self._option_string_actions
+
+    def add_argument(self, *args: Any, **kwargs: Any) -> argparse.Action:
+        action = super().add_argument(*args, **kwargs)
+        if action.choices is not None and action.type is None:
+            # argparse converts a value before it checks the choices, so this error comes first.
+            action.type = partial(self._checked_choice, action)
+        return action
+
+    def add_subparsers(self, **kwargs: Any) -> Any:
+        self._commands = super().add_subparsers(**kwargs)
+        return self._commands
 
     def require_consistent(self, action: argparse.Action, name: str, value: object) -> None:
+        """Raises an error if the option has already been given another value for `name`."""
         if (first := self._given.setdefault((action.dest, name), value)) != value:
             option = "/".join(action.option_strings)
             raise given_twice(option, _spelled(name, first), _spelled(name, value))
@@ -52,9 +74,11 @@ class SuggestingParser(argparse.ArgumentParser):
     def parse_known_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
         self._given.clear()
         words = list(sys.argv[1:] if args is None else args)
-        # First, or an argument that seems to be missing would get the blame.
+        # Spelling is checked first, or argparse would report the argument as missing.
+        if self._commands is not None and words and not words[0].startswith("-"):
+            self._checked_choice(self._commands, words[0])
         for word in words:
-            if word == "--" or (self._subparsers is not None and not word.startswith("-")):
+            if word == "--" or (self._commands is not None and not word.startswith("-")):
                 break
             self._check_flag(word.partition("=")[0])
         return super().parse_known_args(words, namespace)
@@ -62,24 +86,22 @@ class SuggestingParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self._refuse(message, ascii_fix(message))
 
+    def print_help(self, file: Any = None) -> None:
+        """Prints the help. Unlike argparse, it lets an error such as a full disk propagate."""
+        (file or sys.stdout).write(self.format_help())
+
     def _check_flag(self, word: str) -> None:
-        flags = self._option_string_actions
-        # As argparse has it: a flag may be cut short, and one letter may run into its value.
+        flags = self.options
+        # In argparse, a flag may be abbreviated, and a one-letter flag may run into its value.
         is_known = word[:2] in flags or any(flag.startswith(word) for flag in flags)
         if word.startswith("-") and not is_known and " " not in word and not word[1].isdigit():
             self._refuse(f"unknown option '{word}'", suggest(word, flags, most_listed=0))
 
-    def _check_value(self, action: argparse.Action, value: Any) -> None:
+    def _checked_choice(self, action: argparse.Action, value: str) -> str:
         if action.choices is not None and value not in action.choices:
             name = "/".join(action.option_strings) or action.dest
             self._refuse(f"{name}: invalid choice '{value}'", suggest(value, action.choices))
-
-    def _print_message(self, message: str, file: Any = None) -> None:
-        """argparse's own would hide a full disk."""
-        if file is sys.stdout:
-            file.write(message)
-        else:
-            super()._print_message(message, file)
+        return value
 
     def _refuse(self, cause: str, fix: str | None) -> NoReturn:
         self.print_usage(sys.stderr)

@@ -54,7 +54,10 @@ _TRUTH = {"true": "true", "1": "true", "false": "false", "0": "false"}
 
 
 class MlirStyleParser(SuggestingParser):
-    """Passes that are given as flags become `pass_flags`: each name, with its options' text."""
+    """This parser also collects the passes that are given as flags, with their options' text.
+
+    It stores them in the result as `pass_flags`.
+    """
 
     def parse_known_args(self, args: Iterable[str] | None = None, namespace: Any = None) -> Any:
         self._passes: list[tuple[str, str]] = []
@@ -75,7 +78,7 @@ class MlirStyleParser(SuggestingParser):
 
     def _translate_flag(self, flag: re.Match[str]) -> Iterator[str]:
         word, name, value = flag[0], flag["name"], flag["value"]
-        if (action := self._option_string_actions.get(f"--{name}")) is not None:
+        if (action := self.options.get(f"--{name}")) is not None:
             if action.nargs != 0 or value is None or value.lower() not in _TRUTH:
                 yield f"--{word.lstrip('-')}"
             elif _TRUTH[value.lower()] == "true":
@@ -96,12 +99,12 @@ class MlirStyleParser(SuggestingParser):
             self._refuse(f"bcast-opt does not support mlir-opt's '--{name}'", "leave it out")
         else:
             further = (f"--{each}" for each in (*pass_names(), *_NEEDLESS, *_REPORTS))
-            fix = suggest(f"--{name}", [*self._option_string_actions, *further], most_listed=0)
+            fix = suggest(f"--{name}", [*self.options, *further], most_listed=0)
             self._refuse(f"unknown option '{flag['dashes']}{name}'", fix)
 
     def _is_for_argparse(self, flag: re.Match[str]) -> bool:
-        """Whether it is a long option cut short, or one letter that runs into its value."""
-        options, name = self._option_string_actions, flag["name"]
+        """Tells whether it is an abbreviated long option, or one letter and its value."""
+        options, name = self.options, flag["name"]
         if flag["dashes"] == "--":
             return any(option.startswith(f"--{name}") for option in options)
         # -one-shot-bufferize is a pass that we lack, and not the output file 'ne-shot-bufferize'.

@@ -16,7 +16,6 @@ from xdsl.dialects.builtin import (
     StringAttr,
 )
 from xdsl.ir import Attribute, Operation
-from xdsl.parser import ParserState
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRToken, MLIRTokenKind, StringLiteral
 
 from bcast.dialects.foreign.constants import ResourceAttr
@@ -29,7 +28,7 @@ _SECTIONS = "dialect_resources", "external_resources"
 
 class _Lexer(MLIRLexer):
     previous_end = 0
-    """Where the token before the current one ends."""
+    """The token before the current one ends at this offset."""
 
     def lex(self) -> MLIRToken:
         self.previous_end = self.pos
@@ -43,10 +42,12 @@ class _Lexer(MLIRLexer):
 
 
 class KeepingParser(ForeignParser):
+    """This parser records in `verbatim` the text that xDSL could not print back unchanged."""
+
     def __init__(self, ctx: Context, text: str, name: str, verbatim: Verbatim):
         super().__init__(ctx, text, name)
         self._lexer = _Lexer(self.lexer.input)
-        self._parser_state = ParserState(self._lexer)
+        self.start_with_lexer(self._lexer)
         self.verbatim = verbatim
 
     def _text_since(self, start: int) -> str:
@@ -64,15 +65,15 @@ class KeepingParser(ForeignParser):
         return module
 
     def parse_operation(self) -> Operation:
-        start, is_custom = self.pos, self._current_token.kind is MLIRTokenKind.BARE_IDENT
+        start, is_custom = self.pos, self.current_token.kind is MLIRTokenKind.BARE_IDENT
         op = super().parse_operation()
         if is_custom and is_declaration(op) and "arg_attrs" not in op.properties:
             end = self._lexer.previous_end
-            self._resume_from(start)
+            self.resume_from(start)
             entries = self._parse_argument_attributes()
             if any(each.data for each in entries):
                 op.properties["arg_attrs"] = ArrayAttr(entries)
-            self._resume_from(end)
+            self.resume_from(end)
         return op
 
     def _parse_argument_attributes(self) -> list[DictionaryAttr]:
@@ -85,16 +86,16 @@ class KeepingParser(ForeignParser):
             self.parse_optional_location()
             return DictionaryAttr(entries)
 
-        while self._current_token.kind is MLIRTokenKind.BARE_IDENT:
-            self._consume_token()
+        while self.current_token.kind is MLIRTokenKind.BARE_IDENT:
+            self.skip_token()
         self.parse_optional_symbol_name()
         if not self.parse_optional_punctuation("("):
             return []
         return self.parse_comma_separated_list(self.Delimiter.NONE, argument)
 
-    def _parse_alias_def(self) -> None:
-        start, name = self.pos, self._current_token.text
-        super()._parse_alias_def()  # type: ignore[no-untyped-call]
+    def parse_alias_definition(self) -> None:
+        start, name = self.pos, self.current_token.text
+        super().parse_alias_definition()
         self.verbatim.aliases[name] = self._text_since(start)
 
     def parse_optional_location(self) -> LocationAttr | None:
@@ -104,7 +105,7 @@ class KeepingParser(ForeignParser):
         return location
 
     def parse_optional_builtin_int_or_float_attr(self) -> IntegerAttr | FloatAttr | None:
-        """A Python float does not keep all the bits of a NaN, or of a type wider than f64."""
+        """Keeps the text of a NaN or of a type wider than f64, since a Python float loses bits."""
         start = self.pos
         number = super().parse_optional_builtin_int_or_float_attr()
         if isinstance(number, FloatAttr) and (
@@ -113,23 +114,21 @@ class KeepingParser(ForeignParser):
             self.verbatim.keep(number, self._text_since(start))
         return number
 
-    def _parse_optional_builtin_parametrized_attr(self) -> Attribute | None:
-        """In a dense attribute, xDSL also alters NaNs, and prints 0 beside -0 as a splat."""
+    def parse_optional_keyword_attribute(self) -> Attribute | None:
+        """Keeps the text of a dense attribute in which xDSL may alter a NaN or the sign of 0."""
         start = self.pos
-        attribute = super()._parse_optional_builtin_parametrized_attr()
+        attribute = super().parse_optional_keyword_attribute()
         if attribute is not None and (text := self._text_since(start)).startswith("dense"):
             literal = text.partition(">")[0]
             if any(mark in literal for mark in ("0x", "-", '"')):
                 self.verbatim.keep(attribute, text)
         return attribute
 
-    def _parse_dialect_resource_handle(
-        self, dialect_name: str, interface: OpAsmDialectInterface
-    ) -> str:
-        """xDSL would rename a key that an earlier file of this process has used."""
+    def parse_resource_key(self, dialect_name: str, interface: OpAsmDialectInterface) -> str:
+        """Returns the key as written. xDSL renames one that an earlier file has used."""
         return self.parse_identifier_or_str_literal()
 
-    def _parse_file_metadata_dictionary(self) -> None:
+    def parse_file_metadata(self) -> None:
         start = self.pos
         self.parse_comma_separated_list(self.Delimiter.METADATA_TOKEN, self._parse_section)
         self.verbatim.metadata.append(self._text_since(start))

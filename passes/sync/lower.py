@@ -3,7 +3,7 @@
     pipe.event WAR %compute -> %load distance 2
 
 becomes a set after `%compute` and a wait before `%load`, neither of them conditional. Two sets
-before the loop stand in for the trips that never ran, and two waits after it take the last sets.
+before the loop stand in for iterations before the first, and two waits after it take the last sets.
 So sets and waits balance for every trip count, zero included. For a loop in a nest, they stand
 around the outermost loop.
 
@@ -18,9 +18,8 @@ from itertools import groupby
 
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Region, SSAValue
+from xdsl.ir import SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
-from xdsl.transforms.common_subexpression_elimination import CSEDriver
 
 from bcast.dialects import pipe, ub
 from bcast.dialects.locations import error_at
@@ -34,6 +33,7 @@ from bcast.passes.sync.ids import FlagIds
 from bcast.passes.sync.ordering import Edge
 from bcast.passes.sync.prune import take_events
 from bcast.passes.sync.vector_barriers import insert_vector_barriers
+from bcast.support.xdsl_compat import cse_outside
 from bcast.targets.model import Pipe
 
 _MOST_NAMED = 5
@@ -55,15 +55,8 @@ class LowerEvents(KernelPass):
                 _lower(kernel, loop, ids)
             for op in [op for op in root.walk() if isinstance(op, pipe.PartOp)]:
                 Rewriter.erase_op(op)
-            _IndexCSE().simplify(kernel)
-
-
-class _IndexCSE(CSEDriver):
-    """Leaves vector functions alone: what they compute twice, they have no register to keep."""
-
-    def _simplify_region(self, region: Region) -> None:
-        if not isinstance(region.parent, ub.VectorFunctionOp):
-            super()._simplify_region(region)
+            # A vector function computes a value twice only if it has no register to keep it in.
+            cse_outside(kernel, ub.VectorFunctionOp)
 
 
 def _lower(kernel: FuncOp, loop: pipe.ForOp, ids: FlagIds) -> None:
@@ -105,7 +98,7 @@ def _lower(kernel: FuncOp, loop: pipe.ForOp, ids: FlagIds) -> None:
 
 
 def _period(channel: Channel) -> int:
-    """After how many trips an edge takes the same id again."""
+    """Returns the number of iterations after which an edge takes the same id again."""
     return channel.ids // math.gcd(channel.ids, len(channel.edges))
 
 
