@@ -123,7 +123,7 @@ def test_a_slip_gets_its_fix(read, suffix, old, new, fix):
         (bcast, ["compile", ADD, "--ouptut=out"], "did you mean '--output'?"),
         (bcast, ["run", ADD, "--preset", "tunde"], "did you mean 'tuned'?"),
         (bcast, ["run", ADD, "--shape", "column=2\uff0c1"], "write the ASCII ','"),
-        (bcast_opt, [ADD, "-split-input-fiel"], "did you mean '-split-input-file'?"),
+        (bcast_opt, [ADD, "-split-input-fiel"], "did you mean '--split-input-file'?"),
         (bcast_opt, [ADD, "-p", "bcast-fues"], "did you mean 'bcast-fuse'?"),
         (bcast_opt, [ADD, "-p", "bcast-pipeline{coers=1}"], "did you mean 'cores'?"),
         (bcast_opt, [ADD, "-p", "bcast-fuse\uff0ccse"], "write the ASCII ','"),
