@@ -144,7 +144,9 @@ def spelled(value: object) -> str:
         return "so large a number"
     is_spelled_as_json = value is None or isinstance(value, bool | str)
     text = json.dumps(value, ensure_ascii=False) if is_spelled_as_json else str(value)
-    shown = "".join(char if char.isprintable() else "?" for char in text[:_LONGEST_QUOTE])
+    shown = "".join(
+        char if char.isprintable() else ascii(char)[1:-1] for char in text[:_LONGEST_QUOTE]
+    )
     return shown if len(text) <= _LONGEST_QUOTE else f"{shown}..."
 
 

@@ -56,6 +56,7 @@ def test_other_spellings(schedule, content):
         ('["Cube"]', '[], "ports": ["AVI"]', 'tasks[2].ports[0] is the unknown port "AVI"'),
         ('"cube"', '"loadA"', "tasks[2].name repeats the name 'loadA'"),
         ('"cube"', '"\\u001b[2J"', "tasks[2].name must be a string of printable characters"),
+        ('"cube"', '"立方\u200d"', 'printable characters, not "立方\\u200d"'),
         ('"buffer": 0', '"bufer": 0', "deps[3].bufer is not a known field"),
         ('"buffer": 0', '"buffer": 0, "distance": 1', "deps[3] has both"),
         ('"group": "L1"', '"group": "UB"', 'buffers[0].group is the unknown memory group "UB"'),
