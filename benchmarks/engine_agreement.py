@@ -20,6 +20,7 @@ import numpy as np
 from corpus_sweep import CASES, dynamic_kernel, path_of, runs_of
 
 from bcast.compiler import Kernel, compile
+from bcast.compiler.kernel import run_and_judge
 from bcast.compiler.loading import operators
 from bcast.dialects.signature import Signature
 
@@ -55,8 +56,13 @@ def signature_of(kernel: Kernel) -> Signature:
 
 def outcome(kernel: Kernel) -> str:
     """A run raises on a hazard, a sanitizer's report, or a mismatch with the reference."""
-    expected = kernel.run()
-    runs = [kernel.run(engine="cpp", cores=cores) for cores in DEVICES]
+
+    def outputs(engine: str, cores: int | None) -> dict[str, np.ndarray]:
+        verdict = run_and_judge(kernel, None, {}, engine, cores)
+        verdict.require_pass()
+        return verdict.execution.outputs
+
+    expected, runs = outputs("sim", None), [outputs("cpp", cores) for cores in DEVICES]
     if all(run[name].tobytes() == expected[name].tobytes() for run in runs for name in expected):
         return "the same bits"
     return "close, with Exp or Ln" if re.search(r"\b(Exp|Ln)\(", kernel.ascendc) else "DIFFERENT"

@@ -77,7 +77,8 @@ class Goal(NamedTuple):
             case FuncOp(), int(ranks):
                 return counted(ranks, "rank")
             case scf.IfOp(cond=condition) | arith.SelectOp(cond=condition), holds:
-                return _spelled(condition) if holds else f"not {_spelled(condition, depth=1)}"
+                negated = f"not {_spelled(condition, depth=1)}".removeprefix("not not ")
+                return _spelled(condition) if holds else negated
             case loop, Trips(count, has_tail):
                 trips = counted(count, "trip") + " or more" * (count > 1) if count else "no trip"
                 return f"{_loop_name(loop)} with {trips}{' and a tail' * has_tail}"

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 from projects import PLACED, SANITIZED, assert_engines_agree, assert_same, run_program
-from samples import project_files
+from samples import project_files, run_once
 
 from bcast.compiler import compile
 from bcast.compiler.kernel import run_and_judge
@@ -66,7 +66,7 @@ def test_many_shapes_from_one_build(preset, monkeypatch):
         inputs, cores = blend_inputs(*shapes), (1, 7, 64)[number % 3]
         verdict = run_and_judge(kernel, inputs, {}, "cpp", cores)
         verdict.require_pass()
-        assert_same(kernel, verdict.execution.outputs, kernel.run(inputs, cores=cores))
+        assert_same(kernel, verdict.execution.outputs, run_once(kernel, inputs, cores=cores))
         is_in_place = shapes[0] == np.broadcast_shapes(*shapes)
         assert verdict.execution.trace.outputs[0] == ("x" if is_in_place else "x_new")
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from invoke import bcast_opt
+from samples import run_once
 
 from bcast.compiler import compile
 
@@ -107,7 +108,7 @@ def random_product(seed):
 
 
 def assert_exact(case, engine="sim"):
-    found = case.compiled().run(case.inputs, engine=engine)
+    found = run_once(case.compiled(), case.inputs, engine=engine)
     for name, expected in case.expected.items():
         np.testing.assert_array_equal(found[name], expected, strict=False, err_msg=case.source)
         assert found[name].shape == expected.shape

@@ -2,6 +2,7 @@
 
 import ml_dtypes
 import numpy as np
+from samples import run_once
 
 from bcast.compiler import compile
 
@@ -21,7 +22,7 @@ def run(source, *arrays, attrs=None, engine="sim", **options):
     """The results of a function whose first arguments are `arrays`."""
     inputs = {f"arg{i}": array for i, array in enumerate(arrays)}
     shapes = {name: array.shape for name, array in inputs.items()}
-    outputs = compile(source, shapes=shapes, **options).run(inputs, attrs, engine)
+    outputs = run_once(compile(source, shapes=shapes, **options), inputs, attrs, engine)
     return list(outputs.values())
 
 

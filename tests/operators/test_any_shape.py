@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import PRESETS
+from samples import PRESETS, run_once
 
 from bcast.compiler import compile
 from bcast.dialects.elements import ELEMENTS
@@ -48,7 +48,7 @@ def assert_exact(shapes, preset, *, dynamic, dtype="f32", cores=1):
         kernel = dynamic_kernel(dtype, preset)
     else:
         kernel = compile(SOURCE, dtype=dtype, preset=preset, ub_bytes=SMALL_UB, shapes=named)
-    outputs = kernel.run({"a": a, "b": b, "c": c}, cores=cores)
+    outputs = run_once(kernel, {"a": a, "b": b, "c": c}, cores=cores)
     shape = np.broadcast_shapes(*shapes)
     for name, expected in {"y": np.where(c, b, a), "z": a, "m": a < b}.items():
         assert (outputs[name].shape, outputs[name].dtype) == (shape, expected.dtype)
