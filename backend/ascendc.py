@@ -1,4 +1,8 @@
-"""Prints a module's kernels as one `.asc` file."""
+"""Prints a module's kernels as one `.asc` file.
+
+The file has the includes, helpers and constants that its kernels use. Then, for each kernel, it has
+the vector functions, the kernel itself, and a launcher that plain C++ can call.
+"""
 
 import sys
 from collections.abc import Sequence
@@ -22,6 +26,7 @@ from bcast.support.tables import counted
 
 
 def print_ascendc(module: ModuleOp) -> str:
+    """Return the AscendC for all kernels of `module`, which must be fully lowered."""
     for op in members(module):
         if isinstance(op, FuncOp) and any(map(is_tensor, op.function_type.outputs)):
             raise error_at(op, "this function is still a formula", "run bcast-pipeline first")
@@ -31,6 +36,7 @@ def print_ascendc(module: ModuleOp) -> str:
 
 
 def print_entries(entries: Sequence[Entry]) -> str:
+    """Return the text of an `.asc` file that holds the kernels of `entries`."""
     for entry in entries:
         require_finished(entry.kernel)
     # The kernels are printed first, because that records what must be declared ahead of them.
@@ -54,21 +60,21 @@ def print_entries(entries: Sequence[Entry]) -> str:
 
 
 def kernel_text(entry: Entry) -> str:
-    """The kernel and its vector functions alone, with no line wrapped, to compare with another."""
+    """Return just the kernel and its vector functions, unwrapped, for comparison with another."""
     out = Writer(width=sys.maxsize)
     _print_kernel(out, entry, _VectorFunctions(out))
     return out.text()
 
 
 class _VectorFunctions:
-    """Those of one file. Kernels share a function if its text is the same."""
+    """Prints the vector functions of one file. Kernels share a function if its text is the same."""
 
     def __init__(self, out: Writer):
         self._out, self._namer = out, Namer()
         self._by_text: dict[str, str] = {}
 
     def require(self, op: ub.VectorFunctionOp, entry: Entry, number: int) -> str:
-        """Print it unless the file has it already, and return the name to call it by."""
+        """Print `op` unless the file has an equal function, and return the name to call it by."""
         require_ordered(op)
         target, spelling, draft = target_of(entry.kernel), entry.spelling, Writer()
         VectorFunctionPrinter(draft, op, target, spelling).print("")
@@ -101,6 +107,7 @@ def _print_kernel(out: Writer, entry: Entry, functions: _VectorFunctions) -> Non
 
 
 def _tiles(extent: Extent) -> str:
+    """Return the sentence of a kernel's comment that says how its frame is tiled."""
     if extent.is_open and extent.cores != ub.CoreKind.VECTOR:
         return f"The host cuts the product into tiles of at most {show(extent.tile)}."
     if extent.is_open:
@@ -111,6 +118,7 @@ def _tiles(extent: Extent) -> str:
 
 
 def _shares(extent: Extent) -> str:
+    """Return the sentence of a kernel's comment that says how the cores divide the tiles."""
     if extent.cores != ub.CoreKind.VECTOR:
         return "The cores take them in turn."
     if extent.groups > 1:

@@ -1,4 +1,4 @@
-"""Prints the calls that reach other cards."""
+"""Prints the ops of the `comm` dialect, which communicate with other cards through Hcomm."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from bcast.backend.helpers import Helper, failure_name
-from bcast.backend.scalars import Binds, Expression, ScalarPrinter
+from bcast.backend.scalars import Expression, Precedence, ScalarPrinter
 from bcast.backend.spelling import Spelling
 from bcast.dialects import comm, ub
 from bcast.dialects.interfaces import work_in
@@ -31,6 +31,8 @@ _METHODS: dict[type[Operation], str] = {
 
 
 class CommPrinter:
+    """Prints the `comm` ops and the staging tiles of one kernel."""
+
     def __init__(self, scalars: ScalarPrinter, kernel: FuncOp):
         self.scalars, self.out, self.spelling = scalars, scalars.out, scalars.spelling
         self.kernel = kernel
@@ -65,6 +67,7 @@ class CommPrinter:
                 scalars.define(op)
 
     def stage(self, op: ub.TileOp) -> None:
+        """Declare a staging tile, which lies in this core's part of the ring's workspace in GM."""
         if op.tile.first_use is None:
             return
         ring = next((v for v in self.kernel.args if v.type == comm.RingType()), None)
@@ -88,13 +91,14 @@ class CommPrinter:
         self.out.call(f"{declared} = bcast::ChannelTo", ring, rank, self.scalars.text(op.number))
 
     def _call(self, op: comm.Fallible) -> None:
+        """Print a call that can fail. A check that follows it directly joins the same statement."""
         function, arguments = self._spelled(op)
         pieces = [f"{function}({arguments[0]}", *arguments[1:]]
         pieces[-1] += ")"
         if isinstance(op, comm.PeerStatusOp):
             pieces[-1] += " != 0"
         elif isinstance(op, comm.MatchOp):
-            pieces[-1] += f" != {self.scalars.text(op.digest, Binds.SUM)}"
+            pieces[-1] += f" != {self.scalars.text(op.digest, Precedence.SUM)}"
         if _is_checked_at_once(op):
             assert isinstance(op.next_op, comm.CheckOp)
             self._check(op.next_op, pieces)
@@ -109,6 +113,7 @@ class CommPrinter:
         self.out.call(f"{keeps}bcast::Check", *operands)
 
     def _spelled(self, op: comm.Fallible) -> tuple[str, list[str]]:
+        """Return the C++ function that `op` calls, and its arguments."""
         text = self.scalars.text
         if isinstance(op, comm.InitOp):
             name = self.scalars.bind(op.hcomm)
@@ -126,7 +131,7 @@ class CommPrinter:
         return method + _template_arguments(op, self.spelling), [text(op.channel), *self._task(op)]
 
     def _task(self, op: comm.Post) -> list[str]:
-        """The arguments that follow the channel."""
+        """Return the arguments of a posted transfer that follow its channel."""
         text = self.scalars.text
         remote, local = self._at(op.remote, op.remote_offset), self._at(op.local, op.local_offset)
         if isinstance(op, comm.FetchAddOp):
@@ -134,7 +139,9 @@ class CommPrinter:
         if isinstance(op, comm.CompareSwapOp):
             return [remote, local, text(op.expected), text(op.replacement)]
         assert isinstance(op, comm.ReadOp | comm.WriteOp | comm.WriteNotifyOp)
-        size = f"{text(op.count, Binds.PRODUCT)} * sizeof({self.spelling.element_of(op.local)})"
+        size = (
+            f"{text(op.count, Precedence.PRODUCT)} * sizeof({self.spelling.element_of(op.local)})"
+        )
         if isinstance(op, comm.WriteNotifyOp):
             return [remote, local, size, self._at(op.remote, op.word), text(op.value)]
         return [local, remote, size] if isinstance(op, comm.ReadOp) else [remote, local, size]
@@ -146,6 +153,8 @@ class CommPrinter:
         return f"{self.scalars.text(words)}.GetPhyAddr({self.scalars.text(offset)})"
 
     def _meets_nddma(self, freed: SSAValue) -> bool:
+        """Return whether an NDDMA transfer of this kernel reads the memory of `freed`."""
+
         def memory(value: SSAValue) -> object:
             return ub.tile_of(value) or value
 
@@ -163,6 +172,7 @@ def _template_arguments(op: comm.Post, spelling: Spelling) -> str:
 
 
 def _is_checked_at_once(op: comm.Fallible) -> bool:
+    """Return whether the only use of the status of `op` is a check directly after it."""
     status = op.results[-1]
     return (
         status.has_one_use()

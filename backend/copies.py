@@ -1,4 +1,4 @@
-"""Prints transfers between GM and UB."""
+"""Prints transfers between global memory (GM) and the unified buffer (UB)."""
 
 import math
 from collections import ChainMap
@@ -8,25 +8,27 @@ from contextlib import contextmanager
 from xdsl.ir import Operation, SSAValue
 
 from bcast.backend.helpers import Helper
-from bcast.backend.scalars import Binds, ScalarPrinter
+from bcast.backend.scalars import Precedence, ScalarPrinter
 from bcast.dialects import ub
 from bcast.dialects.indices import constant_index
 
 
 class CopyPrinter:
+    """Prints copies, and declares each distinct parameter struct once for all that use it."""
+
     def __init__(self, scalars: ScalarPrinter):
         self.scalars, self.out, self.spelling = scalars, scalars.out, scalars.spelling
         self._declared: ChainMap[Hashable, str] = ChainMap()
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        """Parameter structs are declared once in each C++ scope that needs them."""
+        """Enter a C++ scope. The parameter structs declared in it are not reused after it."""
         self._declared = self._declared.new_child()
         yield
         self._declared = self._declared.parents
 
     def declare_ahead(self, branch: Operation) -> None:
-        """Declare what the loads in `branch` need before it, so that later copies can share it."""
+        """Declare the parameters of the loads in `branch` before it, for later copies to share."""
         for op in branch.walk():
             if isinstance(op, ub.CopyInOp):
                 extent = [op.count, *(ub.rows_of(op) or ())]
@@ -52,6 +54,7 @@ class CopyPrinter:
         self.out.call("DataCopyPad", destination, tile, self._extent(op))
 
     def nddma(self, op: ub.NdDmaOp) -> None:
+        """Print a multi-dimensional DMA transfer, which broadcasts along each axis of stride 0."""
         sizes, strides = list(reversed(op.sizes)), list(reversed(op.strides))
         spans = [op.pitch or sizes[0], *sizes[1:]]
         fields = [
@@ -79,10 +82,11 @@ class CopyPrinter:
         known = [constant_index(factor) for factor in factors]
         if None not in known:
             return str(math.prod(filter(None, known)))
-        product = " * ".join(self.scalars.text(factor, Binds.ATOM) for factor in factors)
+        product = " * ".join(self.scalars.text(factor, Precedence.ATOM) for factor in factors)
         return f"static_cast<uint32_t>({product})"
 
     def _extent(self, op: ub.CopyInOp | ub.CopyOutOp) -> str:
+        """Return the variable that holds the `DataCopyExtParams` of a copy."""
         element = self.spelling.element_of(op.tile)
         if (rows := ub.rows_of(op)) is not None:
             self.out.uses.helpers.add(Helper.ROWS)
@@ -90,12 +94,13 @@ class CopyPrinter:
             fields = map(self.scalars.text, (rows.number, op.count, rows.stride, rows.pitch))
             call = f"bcast::Rows{way.title()}<{element}>({', '.join(fields)})"
             return self._once(f"rows_{way}", "auto", f" = {call}")
-        size = f"{self.scalars.text(op.count, Binds.PRODUCT)} * sizeof({element})"
+        size = f"{self.scalars.text(op.count, Precedence.PRODUCT)} * sizeof({element})"
         if constant_index(op.count) is None:
             size = f"static_cast<uint32_t>({size})"
         return self._once("one_row", "DataCopyExtParams", f"{{1, {size}, 0, 0, 0}}")
 
     def _once(self, name: str, struct: str, initializer: str) -> str:
+        """Return a constant with this type and initializer. Declare it if none is in scope."""
         if (key := (struct, initializer)) not in self._declared:
             self._declared[key] = self.scalars.namer.name(name)
             self.out.line(f"const {struct} {self._declared[key]}{initializer};")

@@ -1,4 +1,4 @@
-"""Prints the Cube's calls, whose fields `bcast.dialects.cube.fields` has worked out."""
+"""Prints the calls of the Cube, the matrix unit. `dialects.cube.fields` computes their fields."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from xdsl.ir import Operation
 
 from bcast.backend.helpers import Helper
-from bcast.backend.scalars import Binds, Expression, ScalarPrinter
+from bcast.backend.scalars import Expression, Precedence, ScalarPrinter
 from bcast.backend.writer import Writer
 from bcast.dialects import cube
 from bcast.dialects.cube import calls
@@ -30,7 +30,7 @@ _LEGEND = {
 
 
 def print_legend(out: Writer, ops: Iterable[Operation]) -> None:
-    """The units of the structs that `ops` print."""
+    """Print a comment that explains the fields and units of each struct that `ops` use."""
     work = (op for op in ops if isinstance(op, cube.CubeWork))
     used = {name for op in work for call in _needed_calls(op) for name in _structs(call)}
     if used:
@@ -41,6 +41,7 @@ def print_legend(out: Writer, ops: Iterable[Operation]) -> None:
 
 
 def _structs(call: Call) -> list[str]:
+    """Return the names of the parameter structs that `call` takes."""
     match call:
         case calls.Fill():
             return ["InitConstValueParams"]
@@ -54,12 +55,14 @@ def _structs(call: Call) -> list[str]:
 
 
 def _needed_calls(op: cube.CubeWork) -> Iterator[Call]:
-    """All but the fills that are known to be empty."""
+    """Return the calls that `op` makes, without the fills that are known to be empty."""
     found = op.calls(symbolic)
     return (each for each in found if not (isinstance(each, calls.Fill) and 0 in each.params[:2]))
 
 
 class CubePrinter:
+    """Prints each `cube` op as the AscendC calls that implement it."""
+
     def __init__(self, scalars: ScalarPrinter):
         self.scalars, self.out, self.spelling = scalars, scalars.out, scalars.spelling
 
@@ -119,12 +122,13 @@ class CubePrinter:
         return name
 
     def _struct(self, struct: str, fields: Iterable[Number]) -> list[str]:
-        """As one argument if that is short, and else in pieces between which a line may break."""
+        """Return a constructor call. A long one is in pieces, between which a line may break."""
         first, *others, last = (self._number(each).text for each in fields)
         pieces = [f"{struct}({first}", *others, f"{last})"]
         return [whole] if len(whole := ", ".join(pieces)) <= _LONGEST_UNBROKEN else pieces
 
     def _place(self, place: Place) -> str:
+        """Return the C++ for a tensor at an offset, viewed as another type if the place asks so."""
         tensor, offset = place.tensor, place.offset
         # Scales in GM are declared as pairs from the start.
         view = place.view if tile_of(tensor) else None
@@ -142,7 +146,9 @@ class CubePrinter:
             return self.scalars.expressions.get(number.value, Expression(text))
         if not isinstance(number, Term):
             return Expression(str(number).lower())
-        binds = Binds.SUM if number.operator in "+-" else Binds.PRODUCT
-        left = self._number(number.left).within(binds)
-        right = self._number(number.right).within(binds if number.operator == "+" else binds + 1)
-        return Expression(f"{left} {number.operator} {right}", binds)
+        precedence = Precedence.SUM if number.operator in "+-" else Precedence.PRODUCT
+        left = self._number(number.left).within(precedence)
+        right = self._number(number.right).within(
+            precedence if number.operator == "+" else precedence + 1
+        )
+        return Expression(f"{left} {number.operator} {right}", precedence)

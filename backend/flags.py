@@ -1,11 +1,11 @@
-"""Prints a set or a wait, with the reason for it."""
+"""Prints each set and wait of a flag, with a comment on the hazard that it prevents."""
 
 from bcast.backend.scalars import ScalarPrinter
 from bcast.dialects import pipe
 from bcast.dialects.indices import constant_index
 
 _WITHIN_A_GROUP = 2
-"""The mode of a cross-core flag between a Cube core and its own vector cores."""
+"""This mode of a cross-core flag synchronizes a Cube core with its own vector cores."""
 
 
 def print_flag(op: pipe.FlagUse, scalars: ScalarPrinter) -> None:
@@ -34,13 +34,14 @@ def _statement(op: pipe.FlagUse, scalars: ScalarPrinter) -> str:
 
 
 def _is_around_loop(op: pipe.FlagUse) -> bool:
-    """Whether it primes or drains a flag that a loop beside it carries from trip to trip."""
+    """Return whether `op` primes a loop-carried flag before its loop, or drains it afterwards."""
     holders = [use.operation.parent_op() for use in op.flag.uses]
     in_loop = any(isinstance(each, pipe.ForOp) and each is not op.parent_op() for each in holders)
     return op.parent is op.declaration.parent and (in_loop or op.declaration.across is not None)
 
 
 def _is_first_of_run(op: pipe.FlagUse) -> bool:
+    """Return whether `op` starts a sequence of sets or of waits, which share one comment."""
     earlier = op.prev_op
     while earlier is not None and (
         earlier.dialect_name() == "arith"

@@ -1,9 +1,9 @@
-"""Prints tensor-level instructions."""
+"""Prints tensor-level instructions, which work on whole tiles in UB and not on registers."""
 
 from xdsl.dialects import arith
 from xdsl.ir import SSAValue
 
-from bcast.backend.scalars import Binds, ScalarPrinter, float_literal
+from bcast.backend.scalars import Precedence, ScalarPrinter, float_literal
 from bcast.dialects import ub
 from bcast.dialects.elements import BF16, BOOL, F16, F32, Element, constant_value
 from bcast.dialects.indices import constant_index
@@ -30,7 +30,7 @@ def _operand(value: SSAValue, of: Element, view: str | None, scalars: ScalarPrin
     if isinstance(value.type, ub.TileType):
         if spelling.element_of(value) == wanted:
             return text
-        return spelling.reinterpret(scalars.text(value, Binds.ATOM), value, wanted)
+        return spelling.reinterpret(scalars.text(value, Precedence.ATOM), value, wanted)
     if not isinstance(value.owner, arith.ConstantOp):
         return text if own_type == wanted else f"static_cast<{wanted}>({text})"
     # A scalar must have exactly the type of the tensors, and C++ has literals of only a few types.
@@ -40,7 +40,7 @@ def _operand(value: SSAValue, of: Element, view: str | None, scalars: ScalarPrin
 
 
 def _count(op: ub.ComputeOp, instruction: Instruction, scalars: ScalarPrinter) -> str:
-    """In elements of the type that the call sees."""
+    """Return the instruction's count argument, in elements of the type that the call takes."""
     of = op.elements[1]
     bits = 1 if of is BOOL else 8 * of.bytes
     seen = bits if instruction.view is None else _VIEW_BITS[instruction.view]
@@ -49,4 +49,4 @@ def _count(op: ub.ComputeOp, instruction: Instruction, scalars: ScalarPrinter) -
     if (count := constant_index(op.count)) is not None:
         return str(count * bits // seen)
     scale = f"* {bits // seen}" if bits > seen else f"/ {seen // bits}"
-    return f"{scalars.text(op.count, Binds.PRODUCT)} {scale}"
+    return f"{scalars.text(op.count, Precedence.PRODUCT)} {scale}"

@@ -1,4 +1,4 @@
-"""Prints a kernel's entry, with the program of each kind of core in it."""
+"""Prints a kernel's entry function, which holds the program of each kind of core."""
 
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -33,7 +33,7 @@ def print_kernel(
     programs: Mapping[CoreKind, FuncOp],
     functions: dict[ub.VectorFunctionOp, str],
 ) -> None:
-    """`functions` names the vector functions of `programs`."""
+    """Print the `__global__` function. `functions` names the vector functions of `programs`."""
     kernel, spelling = entry.kernel, entry.spelling
     scalars = ScalarPrinter(out, Namer(*modes.LOCALS, "TO_UB", *functions.values()), spelling)
     parameters, variables = [], dict[int, str]()
@@ -70,6 +70,7 @@ def _record_uses(out: Writer, parameter_type: Attribute) -> None:
 
 
 def _qualifiers(kernel: FuncOp) -> str:
+    """Return the qualifiers that say on which cores the kernel runs."""
     kind = ub.core_kind(kernel)
     if not any(isinstance(op, comm.SyncAllOp) for op in kernel.walk()):
         return _QUALIFIERS[kind]

@@ -1,4 +1,8 @@
-"""Prints the function through which plain C++ launches a kernel, which only CANN can compile."""
+"""Prints launchers, through which plain C++ starts a kernel.
+
+Only CANN's compiler accepts the `<<<...>>>` syntax. So the `.asc` file has a launcher for each
+kernel, and the host code calls that.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,6 +28,7 @@ _LAUNCHES = {
 
 
 def print_launch_macros(out: Writer, kernels: Iterable[FuncOp]) -> None:
+    """Define the launch macro of each kind of kernel in `kernels`, unless the build has its own."""
     out.comment("The CPU build brings its own spelling of a launch.")
     for name in dict.fromkeys(_LAUNCHES[ub.core_kind(kernel)] for kernel in kernels):
         out.line(f"#ifndef {name}")
@@ -32,6 +37,7 @@ def print_launch_macros(out: Writer, kernels: Iterable[FuncOp]) -> None:
 
 
 def launched_kernels(host: FuncOp) -> list[FuncOp]:
+    """Return the kernels that `host` launches, in order and each once."""
     return list(dict.fromkeys(op.kernel for op in host.walk() if isinstance(op, ub.LaunchOp)))
 
 
@@ -48,18 +54,18 @@ def pointer_name(argument: BlockArgument, scalars: ScalarPrinter) -> str:
 
 
 def printed_arguments(kernel: FuncOp) -> list[BlockArgument]:
-    """All but the tensors that it never touches."""
+    """Return the kernel's arguments, without the tensors that it never accesses."""
     return [a for a in kernel.args if a.first_use or not isinstance(a.type, POINTERS)]
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A kernel as it is printed, which may serve several of an operator's type variants."""
+    """Describes a kernel as it is printed. One entry may serve several variants of an operator."""
 
     kernel: FuncOp
     suffix: str = ""
     generic: Element | None = None
-    """The 16-bit float that is printed as `T`, if this is a template for both."""
+    """If the entry is a template for f16 and bf16, this is the one of them that `kernel` has."""
 
     @property
     def name(self) -> str:
@@ -75,7 +81,7 @@ class Entry:
 
 
 def declare_launcher(out: Writer, entry: Entry, tail: str) -> list[str]:
-    """Print the head and then `tail`, and return the kernel's arguments.
+    """Print the launcher's signature and then `tail`, and return what it passes to the kernel.
 
     Tensors are `void*`, because plain C++ lacks some of their element types.
     """
@@ -96,6 +102,7 @@ def declare_launcher(out: Writer, entry: Entry, tail: str) -> list[str]:
 
 
 def print_launcher(out: Writer, entry: Entry) -> None:
+    """Print the launcher's definition. For a template, its `is_bf16` selects the instance."""
     arguments, macro = declare_launcher(out, entry, ""), _LAUNCHES[ub.core_kind(entry.kernel)]
     with out.block():
         if entry.generic is None:

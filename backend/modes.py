@@ -1,4 +1,4 @@
-"""Sets the modes of a core that its program relies on, and puts them back at the end."""
+"""Sets the control modes of a core that its program relies on, and restores them at the end."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,8 +16,10 @@ LOCALS = ("saturation", "saturates")
 
 
 class _Mode(NamedTuple):
+    """Describes one setting of a core: how to read and write it, and the value that is needed."""
+
     variable: str
-    """Holds what it was."""
+    """This C++ variable saves the earlier value."""
     type: str
     getter: str
     setter: str
@@ -44,6 +46,7 @@ _NARROW_RESULTS = _Mode(
 
 @contextmanager
 def modes_for(out: Writer, kind: CoreKind, ops: Sequence[Operation]) -> Iterator[None]:
+    """Set the modes that `ops` need before the code printed within, and restore them after it."""
     modes = []
     if kind is CoreKind.CUBE:
         modes.append(_CUBE)

@@ -1,4 +1,8 @@
-"""Prints a core's program in AscendC's static style: its own addresses, and its own flag ids."""
+"""Prints the program of one core.
+
+It uses AscendC's static tensor style, in which the kernel chooses its own addresses and flag ids
+and has no `TPipe` or `TQue`.
+"""
 
 from collections.abc import Mapping
 from itertools import groupby
@@ -14,7 +18,7 @@ from bcast.backend.flags import print_flag
 from bcast.backend.helpers import Helper
 from bcast.backend.instructions import print_instruction
 from bcast.backend.modes import modes_for
-from bcast.backend.scalars import Binds, Expression, ScalarPrinter, is_printed
+from bcast.backend.scalars import Expression, Precedence, ScalarPrinter, is_printed
 from bcast.backend.spreading import print_spreading
 from bcast.backend.storage import StoragePrinter
 from bcast.backend.vector_function import print_call
@@ -28,7 +32,7 @@ from bcast.targets.model import VECTOR_CORES_IN_A_GROUP
 
 
 class ProgramPrinter:
-    """Prints what one `kind` of core does."""
+    """Prints the body of a kernel for one `kind` of core, and delegates each family of ops."""
 
     def __init__(
         self,
@@ -43,7 +47,7 @@ class ProgramPrinter:
         self.storage, self.comm = StoragePrinter(scalars), CommPrinter(scalars, kernel)
 
     def print(self, variables: Mapping[int, str]) -> None:
-        """`variables` are the kernel's parameters, by position."""
+        """Print the program. `variables` has the C++ name of each kernel argument, by position."""
         out, ops = self.out, list(self.kernel.walk())
         with modes_for(out, self.kind, ops):
             if any(isinstance(op, ub.NdDmaOp | ub.LoadBoxOp) for op in ops):
@@ -56,6 +60,7 @@ class ProgramPrinter:
             out.line("PipeBarrier<PIPE_ALL>();")
 
     def _argument(self, argument: SSAValue, variable: str) -> None:
+        """Bind a kernel argument to its variable. A pointer to GM becomes a `GlobalTensor`."""
         if not isinstance(argument.type, ub.GmType):
             self.scalars.expressions[argument] = Expression(variable)
             return
@@ -78,7 +83,7 @@ class ProgramPrinter:
                 self._op(op)
 
     def _branch(self, op: scf.IfOp, others: list[Operation]) -> None:
-        """`others` follow it with the same condition, and none has an `else`."""
+        """Print one `if` for `op` and `others`, which have the same condition and no `else`."""
         self.copies.declare_ahead(op)
         with self.out.block(f"if ({self.scalars.text(op.cond)})"), self.copies.scope():
             for each in op, *others:
@@ -131,7 +136,7 @@ class ProgramPrinter:
                     self._block(op.before_region.block)
                     self._block(op.after_region.block)
             case scf.ConditionOp():
-                with out.block(f"if (!{scalars.text(op.condition, Binds.ATOM)})"):
+                with out.block(f"if (!{scalars.text(op.condition, Precedence.ATOM)})"):
                     out.line("break;")
             case PipeWork():
                 self._work(op)
@@ -153,7 +158,7 @@ class ProgramPrinter:
                 scalars.define(op)
 
     def _struct(self, op: ub.TileBoxOp | ub.FootprintOp, stem: str, function: str) -> None:
-        """The results of `op` are the fields of what `function` returns."""
+        """Print a call of `function`, and bind the results of `op` to the returned fields."""
         name = self.scalars.namer.name(stem)
         self.out.call(f"const auto {name} = {function}", *map(self.scalars.text, op.operands))
         for result, field in zip(op.results, op.FIELDS, strict=True):
@@ -161,11 +166,11 @@ class ProgramPrinter:
 
     def _block_index(self) -> Expression:
         if self.kind is CoreKind.VECTOR and ub.core_kind(self.kernel) is CoreKind.MIXED:
-            return Expression(f"GetBlockIdx() / {VECTOR_CORES_IN_A_GROUP}", Binds.PRODUCT)
+            return Expression(f"GetBlockIdx() / {VECTOR_CORES_IN_A_GROUP}", Precedence.PRODUCT)
         return Expression("GetBlockIdx()")
 
     def _count(self, op: pipe.CountOp) -> None:
-        """Within a trip of its own loop, the counter stands still."""
+        """Print a read of a counter. In its own loop it needs no copy: only the step changes it."""
         holder, count = op.parent_op(), self.scalars.expressions[op.counter]
         if isinstance(holder, pipe.ForOp) and holder.counter is op.counter:
             self.scalars.expressions[op.result] = count
@@ -183,7 +188,7 @@ class ProgramPrinter:
             start, end = text(op.lb), op.ub
             if constant_index(op.step) != 1:
                 step = f"{name} += {text(op.step)}"
-        return f"for (int64_t {name} = {start}; {name} < {text(end, Binds.SUM)}; {step})"
+        return f"for (int64_t {name} = {start}; {name} < {text(end, Precedence.SUM)}; {step})"
 
     def _work(self, op: PipeWork) -> None:
         self.storage.note_new_holders(op)
@@ -207,10 +212,12 @@ class ProgramPrinter:
 
 
 def _branch_or_self(op: Operation) -> Operation | SSAValue:
+    """Return a key that is equal for adjacent ops that can share one `if`."""
     return op.cond if isinstance(op, scf.IfOp) and not op.false_region.blocks else op
 
 
 def _starts_paragraph(op: Operation) -> bool:
+    """Return whether a blank line goes before `op`."""
     before = op.prev_op
     if isinstance(op.parent_op(), pipe.ForOp):
         opens_task = pipe.WaitOp | pipe.BarrierOp

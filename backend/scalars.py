@@ -1,6 +1,6 @@
-"""Prints scalar and index arithmetic, on the host and in a kernel alike.
+"""Prints scalar and index arithmetic, for both the host and kernels.
 
-A value with a name, or with several uses, is declared. Any other stands where it is used.
+A value that has a name or several uses gets a variable. Any other is inlined into its use.
 """
 
 import math
@@ -26,8 +26,8 @@ from bcast.dialects.records import target_of
 from bcast.targets.model import Level
 
 
-class Binds(IntEnum):
-    """How tightly an expression holds together."""
+class Precedence(IntEnum):
+    """Orders C++ operators from the loosest to the tightest, to decide where parentheses go."""
 
     CHOICE = 0
     LOGIC = 1
@@ -38,27 +38,30 @@ class Binds(IntEnum):
 
 
 class Expression(NamedTuple):
+    """Holds the text of a C++ expression, and the precedence of its outermost operator."""
+
     text: str
-    binds: Binds = Binds.ATOM
+    precedence: Precedence = Precedence.ATOM
 
     def within(self, context: int) -> str:
-        return self.text if self.binds >= context else f"({self.text})"
+        """Return the text, in parentheses if its precedence is lower than `context` requires."""
+        return self.text if self.precedence >= context else f"({self.text})"
 
 
-_INFIX: dict[type[Operation], tuple[str, Binds]] = {
-    arith.AddiOp: ("+", Binds.SUM),
-    arith.SubiOp: ("-", Binds.SUM),
-    arith.MuliOp: ("*", Binds.PRODUCT),
-    arith.DivSIOp: ("/", Binds.PRODUCT),
-    arith.RemSIOp: ("%", Binds.PRODUCT),
+_INFIX: dict[type[Operation], tuple[str, Precedence]] = {
+    arith.AddiOp: ("+", Precedence.SUM),
+    arith.SubiOp: ("-", Precedence.SUM),
+    arith.MuliOp: ("*", Precedence.PRODUCT),
+    arith.DivSIOp: ("/", Precedence.PRODUCT),
+    arith.RemSIOp: ("%", Precedence.PRODUCT),
 }
 _LOGIC: dict[type[Operation], str] = {arith.AndIOp: " && ", arith.OrIOp: " || "}
 _COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
-"""By `arith.cmpi`'s predicate number."""
+"""These operators are indexed by the predicate number of `arith.cmpi`."""
 _PLAIN_CALL = re.compile(r"[\w:]+\([{}, ]*\)")
 _TOO_LONG_TO_INLINE = 60
 _F32_OVERFLOW = 2.0**128 - 2.0**103
-"""The least magnitude that rounds to infinity."""
+"""This is the least magnitude that rounds to infinity in f32."""
 
 
 def cpp_type(of: Attribute, spelling: Spelling = PLAIN) -> str:
@@ -81,19 +84,21 @@ def float_literal(value: float, of: Attribute) -> str:
 
 
 def _shortest_f32(value: float) -> float:
-    """The decimal with the fewest digits that is the same f32. Nine are always enough."""
+    """Return the shortest decimal that rounds to the same f32. Nine digits always suffice."""
     exact = struct.pack("<f", value)
     decimals = (float(f"{value:.{digits}g}") for digits in range(1, 10))
     return next(d for d in decimals if abs(d) < _F32_OVERFLOW and struct.pack("<f", d) == exact)
 
 
 class ScalarPrinter:
+    """Maps the SSA values of one function to C++ expressions, and declares their variables."""
+
     def __init__(self, out: Writer, namer: Namer, spelling: Spelling = PLAIN):
         self.out, self.namer, self.spelling = out, namer, spelling
         self.expressions: dict[SSAValue, Expression] = {}
 
     def bind(self, value: SSAValue) -> str:
-        """Give `value` a variable."""
+        """Give the scalar `value` a new variable, and return its name. The caller declares it."""
         is_condition = value.type == i1 and not isinstance(
             value.owner, PrimitiveOp | ub.ReadScalarOp
         )
@@ -104,7 +109,7 @@ class ScalarPrinter:
         return name
 
     def bind_as(self, value: SSAValue, role: str) -> str:
-        """Give a variable to what is not computed: a tensor, a buffer or a counter."""
+        """Give a tensor, a buffer or a counter a new variable, whose name ends in `role`."""
         name = self.namer.name(self.spelling.name_of(value) or "unnamed", role)
         self.expressions[value] = Expression(name)
         return name
@@ -112,18 +117,19 @@ class ScalarPrinter:
     def type_of(self, value: SSAValue) -> str:
         return cpp_type(value.type, self.spelling)
 
-    def text(self, value: SSAValue, context: int = Binds.CHOICE) -> str:
+    def text(self, value: SSAValue, context: int = Precedence.CHOICE) -> str:
+        """Return the C++ for `value`, in parentheses if its precedence is below `context`."""
         if isinstance(value.owner, arith.ConstantOp):
             return _constant(value.owner).within(context)
         return self.expressions[value].within(context)
 
     def cast(self, value: SSAValue, to: str) -> str:
-        """For a field that braces initialise, where a variable may not narrow by itself."""
+        """Return `value` as the type `to`. In a braced initializer, only a constant may narrow."""
         text = self.text(value)
         return text if constant_index(value) is not None else f"static_cast<{to}>({text})"
 
     def define(self, op: Operation) -> None:
-        """Print a pure scalar op, or note it for its one use. Any other op is an error."""
+        """Print a pure scalar op, or record it for inlining. Any other op is an error."""
         is_known = all(
             isinstance(v.type, IndexType | ub.AxesType)
             or (is_scalar(v.type) and find_element(v.type))
@@ -136,6 +142,7 @@ class ScalarPrinter:
         self.declare(op.results[0], expression)
 
     def declare(self, value: SSAValue, expression: Expression) -> None:
+        """Bind `value` to `expression`, either directly or through a new variable."""
         is_short = len(expression.text) < _TOO_LONG_TO_INLINE
         is_plain = isinstance(value.owner, ub.AxisOp) or _is_tiny(expression)
         if value.name_hint is None and (value.has_one_use() or is_plain) and is_short:
@@ -147,49 +154,56 @@ class ScalarPrinter:
         self.out.line(f"const {self.type_of(value)} {self.bind(value)} = {expression.text};")
 
     def spell(self, op: Operation) -> Expression | None:
+        """Return the expression that computes the result of `op`, or None if C++ has none."""
+
         def operands(context: int) -> list[str]:
             return [self.text(value, context) for value in op.operands]
 
         if type(op) in _LOGIC and op.results[0].type == i1:
             is_alike = type(op.operands[0].owner) is type(op)
-            left = self.text(op.operands[0], Binds.LOGIC if is_alike else Binds.COMPARISON)
-            right = self.text(op.operands[1], Binds.COMPARISON)
-            return Expression(left + _LOGIC[type(op)] + right, Binds.LOGIC)
+            left = self.text(
+                op.operands[0], Precedence.LOGIC if is_alike else Precedence.COMPARISON
+            )
+            right = self.text(op.operands[1], Precedence.COMPARISON)
+            return Expression(left + _LOGIC[type(op)] + right, Precedence.LOGIC)
         if type(op) in _INFIX and op.results[0].type != i1:
-            symbol, binds = _INFIX[type(op)]
-            left, right = self.text(op.operands[0], binds), self.text(op.operands[1], binds + 1)
-            return Expression(f"{left} {symbol} {right}", binds)
+            symbol, precedence = _INFIX[type(op)]
+            left, right = (
+                self.text(op.operands[0], precedence),
+                self.text(op.operands[1], precedence + 1),
+            )
+            return Expression(f"{left} {symbol} {right}", precedence)
         if isinstance(op, arith.CmpiOp) and op.predicate.value.data < len(_COMPARISONS):
             symbol = _COMPARISONS[op.predicate.value.data]
-            return Expression(f" {symbol} ".join(operands(Binds.SUM)), Binds.COMPARISON)
+            return Expression(f" {symbol} ".join(operands(Precedence.SUM)), Precedence.COMPARISON)
         if isinstance(op, arith.MinSIOp | arith.MaxSIOp):
-            a, b = operands(Binds.SUM)
+            a, b = operands(Precedence.SUM)
             symbol = "<" if isinstance(op, arith.MinSIOp) else ">"
-            return Expression(f"{a} {symbol} {b} ? {a} : {b}", Binds.CHOICE)
+            return Expression(f"{a} {symbol} {b} ? {a} : {b}", Precedence.CHOICE)
         if isinstance(op, arith.XOrIOp) and op.result.type == i1 and constant_index(op.rhs):
-            return Expression(f"!{self.text(op.lhs, Binds.ATOM)}")
+            return Expression(f"!{self.text(op.lhs, Precedence.ATOM)}")
         if isinstance(op, ub.AxesOp):
             self.out.uses.helpers.add(Helper.AXES)
-            indices = ", ".join(operands(Binds.CHOICE))
+            indices = ", ".join(operands(Precedence.CHOICE))
             return Expression(self.type_of(op.result) + "{{" + indices + "}}")
         if isinstance(op, ub.AxisOp):
             return Expression(f"{self.text(op.axes)}.at[{op.position.value.data}]")
         if isinstance(op, arith.SelectOp):
-            return Expression("{} ? {} : {}".format(*operands(Binds.LOGIC)), Binds.CHOICE)
+            return Expression("{} ? {} : {}".format(*operands(Precedence.LOGIC)), Precedence.CHOICE)
         if isinstance(op, arith.TruncFOp):
             return Expression(f"static_cast<{self.type_of(op.result)}>({self.text(op.input)})")
         if isinstance(op, PrimitiveOp) and op.primitive.name == "cast":
             return self._conversion(op)
         if isinstance(op, PrimitiveOp) and (form := op.primitive.cpp) is not None:
             if _PLAIN_CALL.fullmatch(form):
-                return Expression(form.format(*operands(Binds.CHOICE)))
-            return Expression(form.format(*operands(Binds.ATOM)), Binds.CHOICE)
+                return Expression(form.format(*operands(Precedence.CHOICE)))
+            return Expression(form.format(*operands(Precedence.ATOM)), Precedence.CHOICE)
         return None
 
     def _conversion(self, op: PrimitiveOp) -> Expression | None:
         source, to = op.inputs[0], element_of(op.result.type)
         if to is BOOL:
-            return Expression(f"{self.text(source, Binds.SUM)} != 0", Binds.COMPARISON)
+            return Expression(f"{self.text(source, Precedence.SUM)} != 0", Precedence.COMPARISON)
         # C++ would not saturate, and the host has no 16-bit floats.
         if op.element.kind is Kind.FLOAT and to not in (F32, F64):
             return None
@@ -199,7 +213,7 @@ class ScalarPrinter:
 
 
 def _is_tiny(expression: Expression) -> bool:
-    """Cheaper to read again than to look up, as `(i + 1) % 2` is."""
+    """Return whether repeating the expression reads better than naming it, as for `(i + 1) % 2`."""
     return len(expression.text) <= len("(tiles + 1) % 2")
 
 
@@ -216,11 +230,14 @@ def _constant(op: arith.ConstantOp) -> Expression:
             text = f"int64_t({text})"
     else:
         raise error_at(op, "this constant has no spelling in AscendC")
-    return Expression(text, Binds.SUM if text.startswith("-") else Binds.ATOM)
+    return Expression(text, Precedence.SUM if text.startswith("-") else Precedence.ATOM)
 
 
 def is_printed(value: SSAValue) -> bool:
-    """Whether any code names it. A drain lists the tiles that it frees for the passes alone."""
+    """Return whether any printed code refers to `value`.
+
+    A `comm.drain` lists the tiles that it frees only for the passes, so that use does not count.
+    """
     for use in value.uses:
         # A slot may be selected on its way to a version.
         is_selected = isinstance(use.operation, arith.SelectOp)

@@ -21,6 +21,7 @@ Those of a repeat are rows, columns, pitch, down and across. A gather has sizes 
 
 
 def print_spreading(op: ub.Spreading, scalars: ScalarPrinter) -> None:
+    """Print a `ub.repeat` or a `ub.gather`."""
     source, result, *scratch = map(scalars.text, op.tiles)
     if element_of(op.tiles[0].type) is not element_of(op.tiles[1].type):
         to = scalars.spelling.element_of(op.tiles[1])

@@ -1,10 +1,10 @@
-"""Declares a program's buffers and tiles, and notes when a buffer comes to hold another tile."""
+"""Declares a program's buffers and tiles, and comments on each reuse of a buffer."""
 
 from itertools import groupby
 
 from xdsl.ir import Operation
 
-from bcast.backend.scalars import Binds, Expression, ScalarPrinter
+from bcast.backend.scalars import Expression, Precedence, ScalarPrinter
 from bcast.dialects import ub
 from bcast.dialects.elements import element_of
 from bcast.dialects.interfaces import work_in
@@ -15,6 +15,8 @@ _POSITIONS = {"UB": "VECCALC", "L1": "A1", "L0A": "A2", "L0B": "B2", "L0C": "CO1
 
 
 class StoragePrinter:
+    """Prints a buffer as a constant address, and a tile as a `LocalTensor` at that address."""
+
     def __init__(self, scalars: ScalarPrinter):
         self.scalars, self.out, self.spelling = scalars, scalars.out, scalars.spelling
         self._holder: dict[ub.BufferOp, ub.TileOp] = {}
@@ -33,7 +35,7 @@ class StoragePrinter:
         self.out.line(f"constexpr uint32_t {name} = {op.address.value.data};", f"{size}: {holds}")
 
     def tile(self, op: ub.TileOp) -> None:
-        """Tiles of one buffer, name and type share a variable."""
+        """Declare a tile. Tiles with the same buffer, name and type share a variable."""
         scalars, element, home = self.scalars, element_of(op.tile.type), op.home
         if (key := (home, describe(op.tile), element.cpp)) in self._declared:
             scalars.expressions[op.tile] = self._declared[key]
@@ -47,13 +49,15 @@ class StoragePrinter:
             self._declared[key] = scalars.expressions[op.tile]
 
     def version(self, op: ub.VersionOp) -> None:
+        """Bind one version of a multi-buffered tile to an offset into the tile's tensor."""
         scalars, tile = self.scalars, ub.tile_of(op.tile)
         assert tile is not None
         pitch = 8 * tile.home.bytes // element_of(op.tile.type).bits
-        text = f"{scalars.text(op.tile)}[{scalars.text(op.slot, Binds.PRODUCT)} * {pitch}]"
+        text = f"{scalars.text(op.tile)}[{scalars.text(op.slot, Precedence.PRODUCT)} * {pitch}]"
         scalars.expressions[op.version] = Expression(text)
 
     def note_new_holders(self, op: Operation) -> None:
+        """Print a comment if `op` writes a tile to a buffer that held a different tile before."""
         changes = []
         for tile in (ub.tile_of(value) for work in work_in(op) for value in work.writes()):
             if tile is None:

@@ -1,4 +1,4 @@
-"""An operator in each of its types, and the kernels that those variants can share."""
+"""Finds the kernels that the type variants of an operator can share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,11 +16,13 @@ from bcast.dialects.signature import Signature
 
 @dataclass(frozen=True)
 class Variant:
+    """Holds an operator that is compiled for one choice of its type variables."""
+
     host: FuncOp
     types: tuple[str, ...] = ()
-    """The value of each type variable that was left open."""
+    """These are the values of the type variables that `--dtype` did not fix."""
     ascendc: str | None = None
-    """Its kernels on their own, if they have been printed already."""
+    """This is the `.asc` text of this variant alone, if it has been printed already."""
 
     @cached_property
     def signature(self) -> Signature:
@@ -28,15 +30,15 @@ class Variant:
 
     @property
     def narrow_float(self) -> Element | None:
-        """f16 or bf16, if its tensors have just one of the two."""
+        """Return f16 or bf16 if the parameters have exactly one of the two, and otherwise None."""
         found = {p.element for p in self.signature.parameters} & {F16, BF16}
         return found.pop() if len(found) == 1 else None
 
 
 def share_kernels(variants: Sequence[Variant]) -> dict[FuncOp, Entry]:
-    """What is printed for each kernel.
+    """Map each kernel of `variants` to the entry that is printed for it.
 
-    Kernels share an entry if their text is the same, or is the same with `T` for f16 and bf16.
+    Kernels share an entry if they print alike, either as they are or as templates on f16 and bf16.
     """
     if len(variants) == 1:
         return {kernel: Entry(kernel) for kernel in launched_kernels(variants[0].host)}

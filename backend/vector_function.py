@@ -13,7 +13,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from bcast.backend.helpers import Helper
 from bcast.backend.identifiers import Namer
-from bcast.backend.scalars import Binds, ScalarPrinter
+from bcast.backend.scalars import Precedence, ScalarPrinter
 from bcast.backend.spelling import TEMPLATE_HEAD, Spelling
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
@@ -46,13 +46,14 @@ _BYTES_AS_LANES = _BYTES.viewed_as("Reg::RegTensor<int32_t>")
 
 
 def captured_tiles(op: ub.VectorFunctionOp) -> list[SSAValue]:
+    """Return the tiles that the function loads or stores, in order and each once."""
     return list(dict.fromkeys(each.tile for each in op.accesses))
 
 
 def _captured_indices(op: ub.VectorFunctionOp) -> list[SSAValue]:
-    """The pitches that are not constants, and the flags of loads that may repeat.
+    """Return the pitches that are not constants, and the `repeats` flags of the loads.
 
-    A flag is passed as the load's step from trip to trip, which is 0 if it repeats.
+    A flag is passed as the load's step between iterations, which is 0 if the load repeats.
     """
     found: list[SSAValue | None] = []
     for each in op.accesses:
@@ -62,6 +63,7 @@ def _captured_indices(op: ub.VectorFunctionOp) -> list[SSAValue]:
 
 
 def _captured_scalars(op: ub.VectorFunctionOp) -> list[SSAValue]:
+    """Return the scalar operands of the function's instructions that are not constants."""
     operands = (v for each in op.walk() if isinstance(each, PrimitiveOp) for v in each.inputs)
     scalars = (value for value in dict.fromkeys(operands) if is_scalar(value.type))
     return [value for value in scalars if not isinstance(value.owner, arith.ConstantOp)]
@@ -80,13 +82,13 @@ def print_constants(out: Writer, used: Container[str], target: Target) -> None:
 
 
 def print_call(op: ub.VectorFunctionOp, name: str, scalars: ScalarPrinter, target: Target) -> None:
-    """With an argument for each of `VectorFunctionPrinter`'s parameters."""
+    """Print the call of a vector function. Its arguments match `VectorFunctionPrinter`'s."""
     scalars.out.uses.helpers.add(Helper.UB_ADDRESS)
     arguments = [f"UbAddress({scalars.text(tile)})" for tile in captured_tiles(op)]
     arguments += map(scalars.text, _captured_scalars(op))
     for value in _captured_indices(op):
         if value.type == i1:
-            arguments.append(f"{scalars.text(value, Binds.LOGIC)} ? 0 : {target.lanes}")
+            arguments.append(f"{scalars.text(value, Precedence.LOGIC)} ? 0 : {target.lanes}")
         else:
             arguments.append(scalars.cast(value, "uint32_t"))
     if op.rows is not None:
@@ -96,7 +98,10 @@ def print_call(op: ub.VectorFunctionOp, name: str, scalars: ScalarPrinter, targe
 
 
 class VectorFunctionPrinter:
-    """The parameters are the captured tiles, scalars and indices, and then the loops' counts."""
+    """Prints the definition of one vector function.
+
+    Its parameters are the captured tiles, scalars and indices, and then the counts of its loops.
+    """
 
     def __init__(self, out: Writer, op: ub.VectorFunctionOp, target: Target, spelling: Spelling):
         self.out, self.op, self.target, self.spelling = out, op, target, spelling
@@ -120,12 +125,12 @@ class VectorFunctionPrinter:
             self._block(op.body.block, "all")
             out.line(f"const uint16_t trips = CeilDivision(count, {lanes});")
             if op.rows is None:
-                self._sweep("count")
+                self._lane_loop("count")
                 return
             with out.block("for (uint16_t row = 0; row < rows; ++row)"):
                 self._block(op.rows.body.block, "all")
                 out.line("uint32_t left = count;")
-                self._sweep("left")
+                self._lane_loop("left")
 
     def _parameters(self) -> list[str]:
         op, parameters = self.op, []
@@ -145,12 +150,14 @@ class VectorFunctionPrinter:
             parameters.append("uint16_t rows")
         return [*parameters, "uint32_t count"]
 
-    def _sweep(self, left: str) -> None:
+    def _lane_loop(self, left: str) -> None:
+        """Print the innermost loop. `UpdateMask` counts the variable `left` down as it goes."""
         with self.out.block("for (uint16_t i = 0; i < trips; ++i)"):
             self.out.line(f"Reg::MaskReg mask = Reg::UpdateMask<float>({left});")
             self._block(self.op.sweep.body.block, "mask")
 
     def _needs_all_lanes(self, op: Operation) -> bool:
+        """Return whether `op` takes a mask outside the innermost loop, and so needs `all`."""
         if op.parent_op() is self.op.sweep:
             return False
         if isinstance(op, ub.LoadSplatOp):
@@ -185,7 +192,7 @@ class VectorFunctionPrinter:
         return f"Reg::RegTensor<{view or self.spelling.element(element)}{pair}>"
 
     def _accumulated_name(self, value: SSAValue) -> str | None:
-        """That of the first named result that overwrites its register."""
+        """Return the name of the first named result that overwrites the register of `value`."""
         while isinstance(op := value.get_user_of_unique_use(), PrimitiveOp):
             position = self.instructions[op].overwrites
             if position is None or op.inputs[position] is not value or not is_spent(op, position):
@@ -195,7 +202,7 @@ class VectorFunctionPrinter:
         return None
 
     def _shared_register(self, value: SSAValue) -> _Register | None:
-        """An operand's register, if `value` is that read as another type, or accumulates in it."""
+        """Return an operand's register, if `value` reinterprets it or accumulates in it."""
         op = value.owner
         if not isinstance(op, PrimitiveOp):
             return None
@@ -225,7 +232,7 @@ class VectorFunctionPrinter:
         mode = f"DIST_BRC_B{8 * element.bytes}" if is_splat else _UNPACKING.get(element.bytes)
         template = f"<{self.spelling.element(element)}, Reg::LoadDist::{mode}>" if mode else ""
         loaded = _BYTES if element is BOOL else register
-        self.out.call(f"Reg::LoadAlign{template}", str(loaded), self._here(op))
+        self.out.call(f"Reg::LoadAlign{template}", str(loaded), self._address(op))
         if element is BOOL:
             compare = "Reg::Compares<int32_t, CMPMODE::NE>"
             self.out.call(compare, str(register), str(_BYTES_AS_LANES), "0", mask)
@@ -239,9 +246,10 @@ class VectorFunctionPrinter:
             stored = _BYTES
         mode = _PACKING.get(element.bytes)
         template = f"<{self.spelling.element(element)}, Reg::StoreDist::{mode}>" if mode else ""
-        self.out.call(f"Reg::StoreAlign{template}", self._here(op), str(stored), "mask")
+        self.out.call(f"Reg::StoreAlign{template}", self._address(op), str(stored), "mask")
 
-    def _here(self, op: ub.RegisterAccess) -> str:
+    def _address(self, op: ub.RegisterAccess) -> str:
+        """Return the address in UB that a load or a store accesses in the current iteration."""
         terms = [self.names[op.tile]]
         if op.pitch is not None:
             pitch = self.names.get(op.pitch) or self.scalars.text(op.pitch)

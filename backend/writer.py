@@ -1,4 +1,4 @@
-"""Lays out C++ text."""
+"""Lays out C++ text, and records what that text needs from the top of its file."""
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,11 +16,11 @@ class Uses:
     """Records what printed code refers to, so that the top of its file can provide just that."""
 
     includes: set[str] = field(default_factory=set)
-    """The paths of the headers that it needs."""
+    """The code needs the headers at these paths."""
     helpers: set[str] = field(default_factory=set)
-    """The members of `helpers.Helper` that it calls."""
+    """It uses these members of `helpers.Helper`."""
     constants: set[str] = field(default_factory=set)
-    """The names of the target's constants that it passes as template arguments."""
+    """It passes these constants of the target as template arguments."""
 
 
 class Writer:
@@ -36,6 +36,7 @@ class Writer:
         return "\n".join(self._lines).rstrip() + "\n"
 
     def line(self, code: str, comment: str = "") -> None:
+        """Print a line. Its `comment` follows it, or stands above it if it does not fit."""
         if comment and len(self._indent + code + comment) + len("  // ") > self._width:
             self.comment(comment)
         elif comment:
@@ -51,7 +52,7 @@ class Writer:
             self.line(f'#include "{path}"')
 
     def gap(self) -> None:
-        """One blank line, unless a block has just opened."""
+        """Print a blank line, unless there is one already or a block has just opened."""
         if self._lines and self._lines[-1] and not self._lines[-1].endswith("{"):
             self._lines.append("")
 
@@ -61,7 +62,7 @@ class Writer:
             self._lines.append(f"{self._indent}// {comment_text(line)}")
 
     def listing(self, head: str, items: Sequence[str], tail: str) -> None:
-        """`head`, the items with commas between them, and `tail`, wrapped as needed."""
+        """Print `head`, the items with commas between them, and `tail`, wrapped as needed."""
         line = self._indent + head
         for position, item in enumerate(items):
             item += "," if position < len(items) - 1 else tail
@@ -73,11 +74,12 @@ class Writer:
         self._lines.append(line if items else line + tail)
 
     def call(self, function: str, *arguments: str) -> None:
-        """As a statement. `function` may start with a declaration that takes the result."""
+        """Print a call as a statement. `function` may start with a declaration of its result."""
         self.listing(f"{function}(", arguments, ");")
 
     @contextmanager
     def block(self, head: str = "", tail: str = "") -> Iterator[None]:
+        """Print `head` and braces around the code printed within. An `else` joins the last `}`."""
         if head.partition(" ")[0] == "else":
             self._lines[-1] += f" {head} {{"
         else:

@@ -1,4 +1,4 @@
-"""The files around kernels that make them a project, for CANN or for a CPU."""
+"""Generates the files around the kernels that make them a project, for CANN or for a CPU."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _RUNTIME = Path(__file__).parent.parent / "runtime"
 
 
 class Project:
-    """One library, of operators that each come in one or more types."""
+    """Describes one library of operators, each of which has one or more type variants."""
 
     def __init__(self, operators: Sequence[Sequence[Variant]], name: str | None = None):
         stems = [identifier_stem(variants[0].signature.name) for variants in operators]
@@ -32,7 +32,7 @@ class Project:
         self.chip, self.target = chip_of(operators[0][0].host), target_of(operators[0][0].host)
 
     def sources(self) -> dict[str, str]:
-        """The text of each file by its relative path. Those in folders serve any operator."""
+        """Return the text of each file by its relative path. Subfolders hold the shared runtime."""
         files, samples, owners = dict[str, str](), {}, dict[str, Interface]()
         for interface, variants in self.operators.items():
             entries = share_kernels(variants)
@@ -63,7 +63,7 @@ class Project:
         return files | runtime
 
     def own_file(self, interface: Interface, name: str) -> str:
-        """A file that each operator has needs its name only if there are several."""
+        """Return an operator's file `name`, prefixed with its stem if the project has several."""
         return name if len(self.operators) == 1 else f"{interface.file_stem}_{name}"
 
     def _common_header(self) -> str:
@@ -72,7 +72,10 @@ class Project:
 
 
 def _file_stems(stems: Sequence[str]) -> list[str]:
-    """Some file systems take `Add` and `add` for one name. No stem has a doubled underscore."""
+    """Return stems that stay distinct on file systems that ignore case.
+
+    The added suffix has a doubled underscore, which no operator's stem has.
+    """
     seen, distinct = Counter[str](), []
     for stem in stems:
         seen[stem.lower()] += 1
@@ -82,5 +85,6 @@ def _file_stems(stems: Sequence[str]) -> list[str]:
 
 @cache
 def _runtime_files() -> dict[str, str]:
+    """Return the files of `backend/runtime/`, which are copied into projects as they are."""
     paths = sorted(path for path in _RUNTIME.rglob("*") if path.suffix in (".h", ".cpp", ".asc"))
     return {p.relative_to(_RUNTIME).as_posix(): p.read_text(encoding="utf-8") for p in paths}

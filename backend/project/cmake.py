@@ -1,4 +1,4 @@
-"""Prints what tells each of the two builds about the chip: CMakeLists.txt, and the CPU's header."""
+"""Prints a project's CMakeLists.txt, and the header that describes the chip to the CPU model."""
 
 from collections.abc import Collection, Mapping
 
@@ -11,8 +11,8 @@ from bcast.targets.built_in import built_in
 from bcast.targets.model import Level, Target
 
 CPU_FLAGS = ("-ffp-contract=off", "-fno-strict-aliasing", "-pthread")
-"""What any CPU build needs: to round as the chip does, to read a register as another type, and
-to suspend a core that waits for another."""
+"""Every CPU build needs these flags: to round as the chip does, to read a register as another type,
+and to suspend a core that waits for another."""
 
 _FOR_RINGS = ("bcast/ring/", "cpu/adv_api/", "cpu/hccl/", "cpu/model/ring/")
 _FOR_SAMPLES = ("bcast/sample.cpp", "bcast/ring/rank.cpp")
@@ -21,14 +21,14 @@ _FREE_RESERVED_UB = ("--cce-disable-vf-stack-reserved-ubuf", "--cce-disable-asc-
 
 
 def is_for_rings(path: str) -> bool:
-    """Whether only a library that reaches other cards needs this file of the runtime."""
+    """Return whether this runtime file is needed only to communicate with other cards."""
     return path.startswith(_FOR_RINGS)
 
 
 def print_cmake(
     name: str, samples: Mapping[Interface, str], target: Target, runtime: Collection[str]
 ) -> str:
-    """`samples` has the main file of each operator's sample program."""
+    """Return CMakeLists.txt. `samples` has the main file of each operator's sample program."""
     programs = {f"{each.file_stem}_sample": main for each, main in samples.items()}
     flags = ["--npu-arch=${CMAKE_ASC_ARCHITECTURES}"]
     # With these flags, a call that keeps scratch in UB does not compile.
@@ -63,7 +63,11 @@ def print_cmake(
 
 
 def print_chip_header(chip: Target, target: Target) -> str:
-    """`target` has one compilation's settings. `chip` has none, so that builds share this text."""
+    """Return the text of `cpu/model/chip.h`.
+
+    `target` has the settings of one compilation, and `chip` has none. The figures come from `chip`
+    where they can, so that compilations share this text and hence their builds of the model.
+    """
     takes_all = _takes_reserved_ub(target)
     usable = target.physical_ub_bytes if takes_all else max(chip.ub_bytes, target.ub_bytes)
     heading = comment_text(f"the figures of {chip.name}, which the CPU build models.")
@@ -94,6 +98,7 @@ def print_chip_header(chip: Target, target: Target) -> str:
 
 
 def _takes_reserved_ub(target: Target) -> bool:
+    """Return whether kernels may use the part of UB that CANN's compiler reserves by default."""
     architecture = built_in(target.architecture)
     reserved = architecture.physical_ub_bytes - architecture.ub_bytes
     return target.ub_bytes > target.physical_ub_bytes - reserved

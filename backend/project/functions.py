@@ -12,7 +12,7 @@ from bcast.backend.identifiers import Namer
 from bcast.backend.launch import Entry, printed_arguments
 from bcast.backend.project import ring
 from bcast.backend.project.interface import Interface
-from bcast.backend.scalars import Binds, Expression, ScalarPrinter, cpp_type
+from bcast.backend.scalars import Expression, Precedence, ScalarPrinter, cpp_type
 from bcast.backend.variants import Variant
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
@@ -40,25 +40,25 @@ _CORE_COUNTS = {
 
 @dataclass
 class Symbols:
-    """The C++ names of what host code calls."""
+    """Holds the C++ names of the kernels and functions that host code calls."""
 
     interface: Interface
     entries: Mapping[FuncOp, Entry]
     stems: dict[FuncOp, str] = field(default_factory=dict)
-    """Of the host functions that are printed so far."""
+    """Each host function that has been printed has a stem here, from which its C++ names derive."""
 
     def function(self, callee: FuncOp) -> str:
         return f"compute_{self.stems[callee]}"
 
 
 def _fields(func: FuncOp) -> list[str]:
-    """The members of the struct in which `func` returns its results."""
+    """Return the names of the members of the struct in which `func` returns its results."""
     namer, returned = Namer(), func.get_return_op()
     return [namer.name(name_of(v) or "result") for v in (returned.operands if returned else ())]
 
 
 def print_callees(out: Writer, variants: Iterable[Variant], symbols: Symbols) -> None:
-    """Those that several variants have in common are printed once."""
+    """Print the functions that the variants call. Those that print alike are printed once."""
     namer, printed = Namer(), dict[str, str]()
     for variant in variants:
         for callee in callees(variant.host):
@@ -95,6 +95,8 @@ def _is_library_call(primitive: Primitive) -> bool:
 
 
 class _HostScalars(ScalarPrinter):
+    """Prints scalar arithmetic for the host, where the C++ standard library is available."""
+
     def spell(self, op: Operation) -> Expression | None:
         if isinstance(op, arith.MinSIOp | arith.MaxSIOp):
             function = "min" if isinstance(op, arith.MinSIOp) else "max"
@@ -106,7 +108,7 @@ class _HostScalars(ScalarPrinter):
         return super().spell(op)
 
     def declare(self, value: SSAValue, expression: Expression) -> None:
-        """C++ computes a bool or a narrow integer as an `int`. Only a variable cuts it back."""
+        """Give a bool or a narrow integer a variable, since C++ would keep it promoted to `int`."""
         element = find_element(value.type)
         is_condition = value.type == i1 and not isinstance(value.owner, PrimitiveOp)
         if element is None or element.bytes >= 4 or is_condition or value.first_use is None:
@@ -116,6 +118,8 @@ class _HostScalars(ScalarPrinter):
 
 
 class BodyPrinter:
+    """Prints the ops of one host function as C++ statements."""
+
     def __init__(
         self,
         out: Writer,
@@ -123,7 +127,7 @@ class BodyPrinter:
         symbols: Symbols,
         inputs: Mapping[SSAValue, str] | None = None,
     ):
-        """`inputs` spells each input of the operator, as the variable `frame` takes it."""
+        """Take in `inputs` the C++ by which the variable `frame` knows each operator input."""
         self.out, self.namer, self.symbols, self.inputs = out, namer, symbols, inputs
         self.scalars = _HostScalars(out, namer)
 
@@ -203,7 +207,7 @@ class BodyPrinter:
                 self._region(op.false_region.block, variables)
 
     def _else_if(self, op: scf.IfOp) -> scf.IfOp | None:
-        """The `if` that, with one comparison for it, is all that the `else` of `op` holds."""
+        """Return the `if` that, with its comparison, is all that the `else` of `op` holds."""
         match [each for block in op.false_region.blocks for each in block.ops]:
             case [arith.CmpiOp() as test, scf.IfOp() as inner, end]:
                 if tuple(end.operands) == inner.results and (spelled := self.scalars.spell(test)):
@@ -217,14 +221,14 @@ class BodyPrinter:
             self._variable(value, f" = {scalars.text(first)}")
             for value, first in zip(carried, op.iter_args, strict=True)
         ]
-        name, end = scalars.bind(counter), scalars.text(op.ub, Binds.SUM)
+        name, end = scalars.bind(counter), scalars.text(op.ub, Precedence.SUM)
         start = f"{cpp_type(counter.type)} {name} = {scalars.text(op.lb)}"
         with self.out.block(f"for ({start}; {name} < {end}; {name} += {scalars.text(op.step)})"):
             self._region(op.body.block, variables, may_be_read=True)
         scalars.expressions.update(zip(op.results, map(Expression, variables), strict=True))
 
     def _variable(self, value: SSAValue, initializer: str) -> str:
-        """One that is assigned later. The IR need not use every result of an op."""
+        """Declare a variable that is assigned later. The IR may leave it unused."""
         name = self.scalars.bind(value)
         self.out.line(f"[[maybe_unused]] {cpp_type(value.type)} {name}{initializer};")
         return name
@@ -235,7 +239,7 @@ class BodyPrinter:
         assert block.last_op is not None
         yielded = self.texts(block.last_op.operands)
         if may_be_read and len(variables) > 1:
-            # Each new value is of the old ones.
+            # Every new value must be computed from the old ones, before any is assigned.
             held = [self.namer.name(f"next_{variable}") for variable in variables]
             for name, text in zip(held, yielded, strict=True):
                 self.out.line(f"const auto {name} = {text};")

@@ -1,4 +1,4 @@
-"""Prints an operator's host code: its C functions, which check a call before they serve it."""
+"""Prints an operator's host code: the C functions that check a call and launch its kernel."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
@@ -37,7 +37,7 @@ _LOCALS = (
 def print_host(
     interface: Interface, variants: Sequence[Variant], entries: Mapping[FuncOp, Entry], kernels: str
 ) -> str:
-    """`kernels` is the text of the `.asc` file."""
+    """Return the text of the host's `.cpp` file. `kernels` is the text of the `.asc` file."""
     out, symbols = Writer(), Symbols(interface, entries)
     out.comment(f"In {interface.kernel_file}.")
     for entry in dict.fromkeys(entries.values()):
@@ -117,7 +117,7 @@ def _print_launch(
 def _print_dispatch(
     out: Writer, interface: Interface, variants: Sequence[Variant], symbols: Symbols
 ) -> None:
-    """Variants that tile alike and share their kernels also share a branch."""
+    """Print a branch for each variant. Variants whose code is the same share a branch."""
     branches: dict[str, list[int]] = {}
     for number, variant in enumerate(variants):
         draft = Writer()
@@ -137,6 +137,7 @@ def _is_among(numbers: Iterable[int]) -> str:
 
 
 def _print_body(out: Writer, interface: Interface, variant: Variant, symbols: Symbols) -> None:
+    """Print a variant's host function, with its arguments bound to those of the C function."""
     parameters = dict(zip(variant.host.args, variant.signature.parameters, strict=True))
     inputs = [argument for argument, p in parameters.items() if isinstance(p, Input)]
     rows: dict[SSAValue, str] = {argument: f"inputs[{row}]" for row, argument in enumerate(inputs)}
@@ -166,6 +167,7 @@ def _print_checks(out: Writer, interface: Interface) -> None:
 def _print_derived(
     out: Writer, interface: Interface, variants: Sequence[Variant], used: set[str]
 ) -> None:
+    """Declare what the host function reads from the shapes: the frame, and measured attributes."""
     if any(isinstance(op, ub.FrameQuery) for each in variants for op in each.host.walk()):
         of = "Frame" if interface.signature.product is None else "ProductFrame"
         out.line(f"const bcast::{of} frame(inputs, shape);")

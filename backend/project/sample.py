@@ -30,6 +30,7 @@ def print_sample(interface: Interface) -> str:
 
 
 def _print_call(out: Writer, interface: Interface) -> None:
+    """Print the part of the sample that makes the inputs, launches, and reads the outputs."""
     signature, names = interface.signature, interface.names
     shapes = sample_shapes(signature, {}, _MADE_UP_EXTENTS).values()
     for tensor, shape in zip(signature.given_inputs, shapes, strict=True):
@@ -102,6 +103,7 @@ def _argument(out: Writer, parameter: Parameter, name: str) -> str:
 
 
 def _range(tensor: Input) -> tuple[float, float]:
+    """Return the bounds between which the sample draws the elements of `tensor`."""
     element = tensor.element
     low, high = tensor.range or USUAL_RANGES.get(element, (-1.0, 1.0))
     if element.kind is not Kind.FLOAT:
@@ -110,6 +112,7 @@ def _range(tensor: Input) -> tuple[float, float]:
 
 
 def _made_up(attr: Attr, otherwise: int) -> str:
+    """Return a literal of the attribute's default, or of `otherwise` if it has none."""
     value = otherwise if attr.default is None else attr.default
     if attr.element.kind is Kind.FLOAT:
         return _double(value)

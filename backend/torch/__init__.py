@@ -1,4 +1,4 @@
-"""The files that make a project an installable Python package of PyTorch operators."""
+"""Generates the files that make a project an installable Python package of PyTorch operators."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _RECORDS = "Attribute, Factor, Input, Operator, Output, View"
 
 
 def package_sources(project: Project) -> dict[str, str]:
-    """The text of each file by its relative path, beside those of the project itself."""
+    """Return the text of each file that the package adds to the project, by its relative path."""
     name, operators = project.name, list(map(describe, project.operators))
     if len({each.name for each in operators}) < len(operators):
         renamed = next(each for each in operators if each.name != each.symbol)
@@ -78,7 +78,7 @@ def _constructor(record: object) -> str:
 
 
 def _set_fields(record: object) -> dict[str, object]:
-    """Those that do not have their default."""
+    """Return the fields of a dataclass instance that differ from their defaults."""
     assert dataclasses.is_dataclass(record)
     values = ((field, getattr(record, field.name)) for field in dataclasses.fields(record))
     return {field.name: value for field, value in values if value != field.default}
