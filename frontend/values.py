@@ -57,9 +57,16 @@ class ValueBuilder:
         return self._converted[key]
 
     def filled(self, scalar: Value, to: Element, shape: ShapePattern, at: int) -> SSAValue:
-        """A tensor of one value. A float becomes an integer on the device, which saturates."""
-        passed = F32 if Kind.FLOAT in kind_of(scalar) | to.kind else to
+        """A tensor of one value, which the host converts, so that no digit is lost to an f32."""
+        passed = F32 if to.kind is Kind.FLOAT else to
         value = self.rounded(scalar, to, at) if to in (F16, BF16) else scalar
+        if (
+            isinstance(value, syntax.Number)
+            and kind_of(value) is Kind.FLOAT
+            and to.kind is Kind.INT
+        ):
+            whole = int(self.in_range(value, F64))
+            value = syntax.Number(min(max(whole, to.values[0]), to.values[-1]), value.at)
         inputs, of = [self.convert(value, passed, at)], tensor_type(shape, passed.type)
         splat = self.emit(PrimitiveOp.get("splat", inputs, of), at).result
         tensor = self.convert(splat, to, at)

@@ -17,7 +17,7 @@ from bcast.backend.variants import Variant
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp
-from bcast.dialects.elements import find_element
+from bcast.dialects.elements import F64, Kind, element_of, find_element
 from bcast.dialects.host_calls import called_by, callees
 from bcast.dialects.locations import error_at
 from bcast.dialects.names import name_of
@@ -94,6 +94,12 @@ def _is_library_call(primitive: Primitive) -> bool:
     return primitive.cpp is not None and "::" in primitive.cpp
 
 
+def _truncates(op: PrimitiveOp) -> bool:
+    """Return whether `op` casts an f64 to an integer."""
+    is_integer = element_of(op.result.type).kind is Kind.INT
+    return op.primitive.name == "cast" and op.element is F64 and is_integer
+
+
 class _HostScalars(ScalarPrinter):
     """Prints scalar arithmetic for the host, where the C++ standard library is available."""
 
@@ -102,9 +108,12 @@ class _HostScalars(ScalarPrinter):
             function = "min" if isinstance(op, arith.MinSIOp) else "max"
             operands = ", ".join(map(self.text, op.operands))
             return Expression(f"std::{function}<{cpp_type(op.result.type)}>({operands})")
-        if isinstance(op, PrimitiveOp) and _is_library_call(op.primitive):
+        if isinstance(op, PrimitiveOp) and (_is_library_call(op.primitive) or _truncates(op)):
             # This header takes longer to compile than all the rest of the host code.
             self.out.uses.includes.add("bcast/scalars.h")
+            if _truncates(op):
+                to, number = cpp_type(op.result.type), self.text(op.inputs[0])
+                return Expression(f"bcast::truncate<{to}>({number})")
         return super().spell(op)
 
     def declare(self, value: SSAValue, expression: Expression) -> None:

@@ -210,3 +210,23 @@ def test_a_literal_bound_beyond_an_integer_type_has_no_effect():
     for formula in "maximum(u, 256)", "minimum(u, -1)", "clamp(u, 256, 300)", "clamp(300, u, u)":
         with pytest.raises(InputError, match="out of range for u8"):
             kernel_of(f"out y : u8; y = {formula}", u=u)
+
+
+@pytest.mark.parametrize(("target", "engine"), [("ascend950", "cpp"), ("ascend910b", "sim")])
+def test_a_float_on_the_host_reaches_an_integer_with_all_its_digits(target, engine):
+    source = """op f {
+      in n : i64[1]; attr a : float
+      out wide, word, byte, like, literal, below_one, saturated : i64
+      wide = cast(a, i64); word = cast(a, i32); byte = cast(a, u8); like = full_like(n, a)
+      literal = full_like(n, 1e18); below_one = cast(0.99999999, i32); saturated = cast(-1e10, i16)
+    }"""
+    kernel = compile(source, target=target)
+    for a, expected in [
+        (123456789.9, [123456789, 123456789, 255]),
+        (0.29 * 100, [28, 28, 28]),
+        (-1e30, [-(2**63), -(2**31), 0]),
+        (2.0**63, [2**63 - 1, 2**31 - 1, 255]),
+        (NAN, [0, 0, 0]),
+    ]:
+        found = kernel.run({"n": np.int64([0])}, {"a": a}, engine=engine)
+        assert [y.item() for y in found.values()] == [*expected, expected[0], 10**18, 0, -(2**15)]

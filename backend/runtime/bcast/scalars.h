@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cmath>
+#include <limits>
 #include <type_traits>
 
 #include "narrow_floats.h"
@@ -46,6 +47,17 @@ T maximum(T a, U b) { return a > b || a != a ? a : b; }
 
 template <typename T, typename U>
 T minimum(T a, U b) { return a < b || a != a ? a : b; }
+
+// A cast to an integer. C++'s own is undefined for a NaN, and outside the type's range.
+template <typename T>
+T truncate(double x)
+{
+    constexpr T least = std::numeric_limits<T>::min(), most = std::numeric_limits<T>::max();
+    if (std::isnan(x)) {
+        return 0;
+    }
+    return x <= static_cast<double>(least) ? least : x >= static_cast<double>(most) ? most : static_cast<T>(x);
+}
 
 inline float round_to_f16(float x) { return static_cast<float>(Half(x)); }
 inline float round_to_bf16(float x) { return static_cast<float>(BFloat16(x)); }
