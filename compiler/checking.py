@@ -1,7 +1,5 @@
 """Checks one compiled operator: the caller's own call, and then the cases that cover the rest."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -12,13 +10,14 @@ from bcast.compiler.arguments import by_name, count_of, shapes_of
 from bcast.compiler.examples import example_call
 from bcast.compiler.running import Data, Ranks, Run
 from bcast.dialects.records import target_of
+from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.shapes import is_static
 from bcast.sim.arrays import Array
 from bcast.sim.comparison import Comparison
 from bcast.sim.coverage.cases import Case
 from bcast.sim.coverage.drawing import Scope
 from bcast.sim.coverage.dry_run import Candidate
-from bcast.sim.coverage.goals import Goal, Goals
+from bcast.sim.coverage.goals import Goal, Goals, choices_of
 from bcast.sim.coverage.report import Coverage, coverage_of
 from bcast.sim.coverage.search import Search
 from bcast.sim.engine.host import host_launch
@@ -28,7 +27,6 @@ from bcast.support.errors import CheckError, InputError, UsageError, suggest
 from bcast.support.progress import silent, tracked
 from bcast.targets.load import with_settings
 
-_KEYS_OF_A_CASE = [each.name for each in fields(Case)]
 _MOST_ELEMENTS_COMPARED_AGAIN = 1 << 20
 """A larger case is checked for hazards alone, unless it is the one that gets its kernel's data."""
 _MOST_TELLING_ELEMENTS = 1 << 22
@@ -69,6 +67,7 @@ class Check:
         self.outcome = Outcome()
         self._search: Search | None = None
         self._covered: set[Goal] = set()
+        self._warned_of: set[Hashable] = set()
         self._is_narrowed, self._has_inputs = scope.is_narrow, False
 
     def every_path(self) -> Outcome:
@@ -98,10 +97,9 @@ class Check:
             settled |= paths if self.outcome.failure is None else set()
         return self.outcome
 
-    def only(self, given: object) -> Outcome:
-        """One case, in the form that JSON gives it, as it ran among all the others."""
+    def only(self, case: Case) -> Outcome:
+        """With all the data that it may have had among the others."""
         self._is_narrowed = True
-        case = self._read_case(given)
         self.outcome.cases.append(case)
         self._launch_with_all_data(case)
         self._require_a_comparison()
@@ -115,29 +113,6 @@ class Check:
     @cached_property
     def _goals(self) -> Goals:
         return Goals(self._run.host)
-
-    def _read_case(self, given: object) -> Case:
-        """What it leaves out is as the options say."""
-        run, entries = self._run, by_name(given, "case")
-        for key in entries.keys() - _KEYS_OF_A_CASE:
-            raise UsageError(f"a case has no '{key}'", fix=suggest(key, _KEYS_OF_A_CASE))
-        absent = entries.get("absent", self._scope.setting.absent)
-        if not (isinstance(absent, list | tuple) and all(isinstance(n, str) for n in absent)):
-            raise UsageError("'absent' must be a list of names")
-        call = example_call(run.signature, shapes_of(entries.get("shapes")), absent)
-        shapes = {}
-        for tensor in (each for each in call.given_inputs if not each.scalar):
-            if not is_static(tensor.shape):
-                raise UsageError(f"the case needs a shape for '{tensor.name}'")
-            shapes[tensor.name] = tensor.shape
-        cores = count_of(entries.get("cores", run.cores), "cores")
-        return Case(
-            shapes,
-            tuple(tensor.name for tensor in call.given_inputs if tensor.is_absent),
-            {**run.attrs, **by_name(entries.get("attrs"), "attrs")},
-            with_settings(target_of(run.host), cores=cores).cores,
-            count_of(entries.get("world_size", self._scope.world_size), "world_size"),
-        )
 
     def _begin_search(self) -> Search:
         self._search = Search(self._goals, self._scope, self.outcome.cases)
@@ -203,13 +178,28 @@ class Check:
             outcome.failure = Failure([Finding("fault", place + error.cause)], case, error.fix)
             return
         if not outcome.outputs:
-            outcome.outputs, outcome.warnings = verdict.execution.outputs, verdict.warnings
+            outcome.outputs = verdict.execution.outputs
+        if run.data is Data.ORDINARY:
+            self._warn_once_for_each_formula(verdict.warnings, [case] if case else outcome.cases)
         for name, comparison in verdict.comparisons.items():
             key = name if self._has_inputs else self._output_of(name)
             outcome.comparisons[key] = outcome.comparisons.get(key, Comparison()) + comparison
         outcome.events += sum(map(len, verdict.execution.trace.cores))
         if verdict.findings:
             outcome.failure = Failure(verdict.findings, case)
+
+    def _warn_once_for_each_formula(self, warnings: list[str], cases: Sequence[Case]) -> None:
+        """Modes and absent inputs choose a formula. Its kernels would all say much the same."""
+        signature = self._run.signature
+        modes = [attr.name for attr in signature.given_attrs if choices_of(attr)]
+        values = (attribute_values(signature, case.attrs) for case in cases)
+        formulas = {
+            (case.absent, *(each[mode] for mode in modes))
+            for case, each in zip(cases, values, strict=True)
+        }
+        if not formulas <= self._warned_of:
+            self._warned_of |= formulas
+            self.outcome.warnings += [n for n in warnings if n not in self.outcome.warnings]
 
     def _require_a_comparison(self) -> None:
         findings = nothing_compared(self.outcome.comparisons)

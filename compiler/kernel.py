@@ -68,7 +68,7 @@ class Kernel:
             example_call(self._signature, each, absent) for each in (shapes, *further_members)
         ]
         self._absent, self._given_shapes = absent, narrower_shapes(self._signature, shapes)
-        self._settled: dict[bool, set[Hashable]] = defaultdict(set)
+        self._settled: dict[str, set[Hashable]] = defaultdict(set)
         """For each engine, the paths whose loops have passed at every length."""
 
     @cached_property
@@ -133,12 +133,10 @@ class Kernel:
             warn(warning)
         if (failure := outcome.failure) is None:
             return outcome.outputs
-        repeat = (
-            f"\nrepeat: run(engine={engine!r}, case={failure.case.as_json()})"
-            if failure.case
-            else ""
-        )
-        raise CheckError(failure.message() + repeat, fix=failure.fix)
+        message = failure.message()
+        if failure.case is not None:
+            message += f"\nrepeat: run(engine={engine!r}, case={failure.case.as_json()})"
+        raise CheckError(message, fix=failure.fix)
 
     @cached_property
     def _analysis(self) -> Analysis:
@@ -193,20 +191,22 @@ def check_kernel(
 ) -> Check:
     """All the checks of `bcast run`, in one choice of types. `case` is as JSON gives it."""
     from bcast.compiler.checking import Check
+    from bcast.compiler.given_case import read_case
     from bcast.sim.coverage.drawing import Scope
     from bcast.sim.coverage.settings import Setting, required_attributes
 
     given = kernel._attrs | dict(attrs)
     made_up = required_attributes(kernel._signature) if inputs is None else {}
     run = run_of(kernel, made_up | given, sources, cores, progress)
-    setting = Setting(tuple(kernel._absent), given)
-    check = Check(run, Scope(kernel._given_shapes, setting, run.cores, world_size))
+    scope = Scope(kernel._given_shapes, Setting(tuple(kernel._absent), given), run.cores, world_size)
+    check = Check(run, scope)
     if case is not None:
-        check.only(case)
+        check.only(read_case(case, run, scope))
         return check
-    outcome = (
-        check.every_path() if inputs is None else check.given(inputs, kernel._settled[not sources])
-    )
+    if inputs is None:
+        outcome = check.every_path()
+    else:
+        outcome = check.given(inputs, kernel._settled["sim" if sources is None else "cpp"])
     if outcome.failure is None and (keeps_outputs or inputs is not None):
         outcome.warnings[:0] = run.notes_on_outputs(inputs is None, world_size)
     return check

@@ -49,7 +49,8 @@ class OperatorVerdict:
         """Of one that has passed."""
         outcomes = [each.outcome for each in self.typed]
         cases = [case for each in outcomes for case in each.cases]
-        where = _span([case.cores for case in cases], "core")
+        # A list with no member is never launched.
+        where = _span([case.cores for case in cases] or [0], "core")
         if any(case.world_size for case in cases):
             where += f", on {_span([case.world_size or 1 for case in cases], 'rank')}"
         events = sum(each.events for each in outcomes)

@@ -150,6 +150,19 @@ def test_a_run_that_compares_nothing_fails(save):
     assert repeated(outcome) == outcome
 
 
+def test_each_mode_gets_its_own_warnings(save):
+    source = """op f { in x : f32[500] range(-1, 1); attr root : bool = False; out y : f32
+      y = sqrt(x) if root else x }"""
+    assert "of 'y' is NaN or unbounded" in bcast("run", save(source)).err
+    assert bcast("run", save(source), "--attr", "root=false").err == ""
+
+
+def test_a_list_with_no_member_passes(save, tmp_path):
+    np.savez(tmp_path / "in.npz")
+    path = save("op f { in xs : list[f32[*]]; out ys : list[f32]; ys = -xs }")
+    assert "from 0 launches" in bcast("run", path, "--inputs", tmp_path / "in.npz").text
+
+
 def test_a_branch_that_needs_large_tensors_comes_with_a_case_for_it(save):
     path = save(OPEN)
     (op,) = verdict_of(path)["ops"]
