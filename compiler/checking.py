@@ -2,14 +2,11 @@
 
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from bcast.compiler.arguments import by_name, count_of, shapes_of
-from bcast.compiler.examples import example_call
 from bcast.compiler.running import Data, Ranks, Run
-from bcast.dialects.records import target_of
 from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.shapes import is_static
 from bcast.sim.arrays import Array
@@ -23,9 +20,8 @@ from bcast.sim.coverage.search import Search
 from bcast.sim.engine.host import host_launch
 from bcast.sim.trace import Finding
 from bcast.sim.verdict import nothing_compared
-from bcast.support.errors import CheckError, InputError, UsageError, suggest
+from bcast.support.errors import CheckError, InputError
 from bcast.support.progress import silent, tracked
-from bcast.targets.load import with_settings
 
 _MOST_ELEMENTS_COMPARED_AGAIN = 1 << 20
 """A larger case is checked for hazards alone, unless it is the one that gets its kernel's data."""

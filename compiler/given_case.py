@@ -37,4 +37,3 @@ def read_case(given: object, run: Run, scope: Scope) -> Case:
         with_settings(target_of(run.host), cores=cores).cores,
         count_of(entries.get("world_size", scope.world_size), "world_size"),
     )
-

@@ -198,7 +198,9 @@ def check_kernel(
     given = kernel._attrs | dict(attrs)
     made_up = required_attributes(kernel._signature) if inputs is None else {}
     run = run_of(kernel, made_up | given, sources, cores, progress)
-    scope = Scope(kernel._given_shapes, Setting(tuple(kernel._absent), given), run.cores, world_size)
+    scope = Scope(
+        kernel._given_shapes, Setting(tuple(kernel._absent), given), run.cores, world_size
+    )
     check = Check(run, scope)
     if case is not None:
         check.only(read_case(case, run, scope))

@@ -151,9 +151,9 @@ def test_a_run_that_compares_nothing_fails(save):
 
 
 def test_each_mode_gets_its_own_warnings(save):
-    source = """op f { in x : f32[500] range(-1, 1); attr root : bool = False; out y : f32
-      y = sqrt(x) if root else x }"""
-    assert "of 'y' is NaN or unbounded" in bcast("run", save(source)).err
+    source = """op f { in x : f32[500] range(0, 0.001); attr root : bool = False; out y : f32
+      y = sqrt(x * x + 1) - 1 if root else x }"""
+    assert "digits" in bcast("run", save(source)).err
     assert bcast("run", save(source), "--attr", "root=false").err == ""
 
 
