@@ -190,9 +190,9 @@ def test_progress_names_each_pass_and_only_rises():
 
 def test_a_run_hands_over_its_warnings_and_its_progress(capfd):
     warnings, shares = [], []
-    kernel = compile(formula("y = log(x - 9)", x=[64]))
+    kernel = compile(formula("y = (x + 1e7) - 1e7", x=[64]))
     kernel.run(warn=warnings.append, progress=lambda _, done: shares.append(done))
-    assert len(warnings) == 1 and "not finite" in warnings[0] and shares
+    assert len(warnings) == 1 and "digits" in warnings[0] and shares
     assert capfd.readouterr() == ("", "")
 
 
