@@ -1,5 +1,6 @@
 """Refuses assertions on the data. Those on extents are dropped, since the host checks extents."""
 
+from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType, i64
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
@@ -12,8 +13,7 @@ _MEASURING = "tensor.dim", "tensor.rank", "shape.shape_of", "shape.dim"
 
 
 def require_no_assertion_on_data(func: FuncOp) -> None:
-    # Front ends pass extents as integers of these types.
-    data: set[SSAValue] = {each for each in func.args if each.type not in (IndexType(), i64)}
+    data: set[SSAValue] = {each for each in func.args if not _is_extent(each)}
     for op in func.body.walk():
         name, reads_data = op_name(op), not data.isdisjoint(op.operands)
         if name in _ASSERTIONS and reads_data:
@@ -23,3 +23,12 @@ def require_no_assertion_on_data(func: FuncOp) -> None:
         data.update(argument for block in blocks for argument in block.args)
         if name not in _MEASURING and (reads_data or blocks):
             data.update(op.results)
+
+
+def _is_extent(argument: SSAValue) -> bool:
+    """Front ends also pass an extent as an i64, which they cast to an index or compare with one."""
+    if argument.type != i64:
+        return argument.type == IndexType()
+    users = [use.operation for use in argument.uses]
+    compared = [each.owner for op in users if isinstance(op, arith.CmpiOp) for each in op.operands]
+    return any(isinstance(op, arith.IndexCastOp) for op in (*users, *compared))

@@ -127,6 +127,22 @@ def test_an_assertion_on_the_data_is_refused():
         compile(source)
 
 
+@pytest.mark.parametrize(("other", "is_extent"), [("%extent", True), ("%zero", False)])
+def test_an_assertion_on_an_i64_is_dropped_only_if_that_is_an_extent(other, is_extent):
+    source = f"""func.func @f(%x: tensor<?xf32>, %n: i64) -> tensor<?xf32> {{
+      %c0 = arith.constant 0 : index
+      %zero = arith.constant 0 : i64
+      %dim = tensor.dim %x, %c0 : tensor<?xf32>
+      %extent = arith.index_cast %dim : index to i64
+      %holds = arith.cmpi eq, %n, {other} : i64
+      cf.assert %holds, "unequal"
+      %y = arith.negf %x : tensor<?xf32>
+      return %y : tensor<?xf32>
+    }}"""
+    outcome = bcast_opt("--bcast-import-linalg", stdin=source)
+    assert (outcome.status == 0, "tests the data" in outcome.err) == (is_extent, not is_extent)
+
+
 def test_a_reversed_slice_is_not_its_source():
     source = """func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
       %y = tensor.extract_slice %x[3] [4] [-1] : tensor<4xf32> to tensor<4xf32>
