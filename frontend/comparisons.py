@@ -4,6 +4,7 @@ Arithmetic may be more precise here than there. A comparison may not, since its 
 another one: in bf16, `mask == -1e9` holds only if the literal is rounded as the mask's value was.
 """
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -56,6 +57,10 @@ def with_bounds_in_range(primitive: str, operands: list[Value], element: Element
     return bounded
 
 
+def _is_power_of_two(value: Value) -> bool:
+    return isinstance(value, syntax.Number) and abs(math.frexp(value.value)[0]) == 0.5
+
+
 class _SixteenBit(NamedTuple):
     element: Element
     is_exact: bool
@@ -72,7 +77,13 @@ class SixteenBitValues:
         self._widened: dict[SSAValue, _SixteenBit] = {}
 
     def record(self, primitive: str, operands: Sequence[Value], result: SSAValue, at: int) -> None:
-        if primitive in _EXACT_IN_ANY_TYPE and (shared := self._shared(operands, at)):
+        # Doubling or halving a value keeps its digits, whatever the type.
+        factors = {"mul": operands, "div": operands[1:]}.get(primitive, ())
+        if any(map(_is_power_of_two, factors)):
+            operands = list(filter(is_tensor, operands))
+        elif primitive not in _EXACT_IN_ANY_TYPE:
+            return
+        if shared := self._shared(operands, at):
             self._widened[result] = shared
 
     def record_choice(self, choice: PrimitiveOp, arms: Sequence[Value], at: int) -> None:

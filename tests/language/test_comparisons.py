@@ -57,6 +57,8 @@ def test_a_value_that_is_only_passed_on_keeps_its_type(name, target):
     formulas = [
         "fabs(x) == s(0.1)",
         "-x >= s(0.1)",
+        "x * s(2) == s(0.2)",
+        "x / s(4) < s(0.075)",
         "maximum(x, s(0.1)) == x",
         "minimum(maximum(x, s(-0.1)), s(0.3)) >= s(0.3)",
         "where(x > 0, x, s(-1000.3)) == s(-1000.3)",
