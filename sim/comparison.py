@@ -38,7 +38,7 @@ class Comparison:
         """Whether there were elements, and none of them could tell a wrong kernel."""
         return self.elements > 0 and self.compared == 0
 
-    def summary(self) -> str:
+    def __str__(self) -> str:
         if self.wrong:
             text = f"{self.wrong:,} of {self.elements:,} elements are outside their bounds"
         elif self.compared == self.elements:
@@ -47,9 +47,6 @@ class Comparison:
             text = f"{self.compared:,} of {self.elements:,} elements are within their bounds"
             text += ", and the rest are NaN or unbounded"
         return text if self.acceptance is None else f"{text}; {self.acceptance}"
-
-    def __str__(self) -> str:
-        return self.summary()
 
     def as_json(self) -> dict[str, Any]:
         figures = asdict(self)

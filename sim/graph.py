@@ -13,7 +13,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 
 from bcast.dialects import bcast
-from bcast.dialects.elements import Element, constant_value, element_of
+from bcast.dialects.elements import F32, Element, constant_value, element_of
 from bcast.dialects.locations import error_at
 from bcast.dialects.matmul import MatmulOp
 from bcast.dialects.product_frame import product_frame
@@ -22,6 +22,7 @@ from bcast.dialects.signature import Input, Parameter, Signature
 from bcast.sim.arrays import Array
 from bcast.sim.blocks import Block, blocks_of
 from bcast.sim.call import Call
+from bcast.sim.conversions import dtype_of
 from bcast.sim.meanings import carried, is_device_float, meaning
 from bcast.sim.products import Sums
 
@@ -150,12 +151,29 @@ def _primitive(name: str, operands: tuple[Node, ...], op: Operation) -> Node:
     if name.endswith("_relu"):
         return _primitive("relu", (_primitive(name.removesuffix("_relu"), operands, op),), op)
     node = Node(name, element_of(op.results[0].type), operands, op)
+    if name == "bitcast" and (original := _before_bitcast(operands[0], node.element)):
+        return original
     if all(each.value is not None for each in operands):
         node.value = node.meaning(np.float32)(*(each.value for each in operands))
         is_exact = name == "cast" or not is_device_float(node.element)
         if is_exact and all(each.name == "constant" for each in operands):
             return _constant(node.value, node.element)
     return node
+
+
+def _before_bitcast(node: Node, element: Element) -> Node | None:
+    """The value of type `element` whose bits `node` holds, if they have only been selected.
+
+    A chip may select integers as floats, and the bits of a NaN would have no bound.
+    """
+    if node.name == "where":
+        condition, *arms = node.operands
+        a, b = (_before_bitcast(arm, element) if arm.name != "where" else None for arm in arms)
+        return Node("where", element, (condition, a, b), node.op) if a and b else None
+    if node.name == "constant" and node.element is F32:
+        return _constant(np.asarray(node.value).view(dtype_of(element)), element)
+    is_back = node.name == "bitcast" and node.operands[0].element is element
+    return node.operands[0] if is_back else None
 
 
 def _strided(op: bcast.ViewOp, source: Array) -> Array:

@@ -34,10 +34,6 @@ class Verdict:
     """By the name of the output."""
     warnings: list[str]
 
-    @property
-    def matches(self) -> dict[str, str]:
-        return {name: str(each) for name, each in self.comparisons.items()}
-
     def require_pass(self) -> None:
         if self.findings:
             lines = ["the kernel failed its checks:", *map(str, self.findings)]

@@ -224,14 +224,39 @@ def _shift_right(primitive: str, function: Function, x: Interval, count: Interva
     return _or_anything(_at_corners(primitive, function, x, count), ~_is_enumerated(count))
 
 
-def _erratic(primitive: str, function: Function, *operands: Interval) -> Interval:
-    corners = _at_corners(primitive, function, *operands)
-    if corners.is_exact or corners.low.dtype.kind == "b":
+def _shift_left(primitive: str, function: Function, x: Interval, count: Interval) -> Interval:
+    shifted = _wrapping(lambda x, n: x * np.exp2(n), primitive, function, x, count)
+    return _or_anything(shifted, ~_is_enumerated(count))
+
+
+def _integer_power(primitive: str, function: Function, *operands: Interval) -> Interval:
+    return _or_anything(_at_corners(primitive, function, *operands), ~_is_enumerated(*operands))
+
+
+def _bitwise(primitive: str, function: Function, a: Interval, b: Interval) -> Interval:
+    """All the values of an interval share the leading bits that its ends share."""
+    corners = _at_corners(primitive, function, a, b)
+    if corners.low.dtype.kind == "b" or (is_enumerated := _is_enumerated(a, b)).all():
         return corners
-    otherwise = Interval.anything(corners.low.dtype)
-    for mask in operands if primitive == "and" else ():
-        otherwise = select(mask.low >= 0, hull(mask, _like(mask, 0, 0)), otherwise)
-    return extended(corners, ~_is_enumerated(*operands), otherwise)
+    unknown_a, unknown_b = _unknown_bits(a), _unknown_bits(b)
+    if primitive == "xor":
+        unknown_a = unknown_b = unknown_a | unknown_b
+    fewest = function(a.low & ~unknown_a, b.low & ~unknown_b)
+    most = (
+        fewest | unknown_a if primitive == "xor" else function(a.low | unknown_a, b.low | unknown_b)
+    )
+    by_bits = select(
+        (fewest < 0) == (most < 0), Interval(fewest, most), Interval.anything(most.dtype)
+    )
+    return select(is_enumerated, corners, by_bits)
+
+
+def _unknown_bits(x: Interval) -> Array:
+    """The first bit in which its ends differ, and all the lower ones."""
+    bits: Array = x.low ^ x.high
+    for step in range((8 * bits.itemsize - 1).bit_length()):
+        bits = bits | bits >> (1 << step)
+    return bits
 
 
 _Rule: TypeAlias = Callable[..., Interval]
@@ -265,5 +290,7 @@ _ON_INTEGERS: dict[str, _Rule] = {
     "cast": partial(_wrapping, np.asarray),
     **dict.fromkeys(("floor_div", "quotient"), partial(_wrapping, np.divide)),
     **dict.fromkeys(("shr", "shift_right"), _shift_right),
-    **dict.fromkeys(("and", "or", "xor", "shl", "shift_left", "pow"), _erratic),
+    **dict.fromkeys(("shl", "shift_left"), _shift_left),
+    **dict.fromkeys(("and", "or", "xor"), _bitwise),
+    "pow": _integer_power,
 }

@@ -1,0 +1,50 @@
+"""Runs random formulas as `bcast run` does, and lists each one whose right kernel is failed.
+
+    python benchmarks/false_alarms.py [--first SEED] [--count N] [--engine cpp]
+
+A formula such as `x % 0` is NaN for all inputs, and rightly fails with "nothing compared". Those
+are counted apart. Any other failure is a fault of the compiler or of the verdict.
+"""
+
+import argparse
+import sys
+from collections import Counter
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+
+from formulas import random_numerics
+
+from bcast.compiler import CheckError, compile
+
+
+def outcome_of(seed: int, engine: str = "sim") -> tuple[str, str]:
+    """Its kind, and the message of a failure."""
+    source, options = random_numerics(seed)
+    try:
+        compile(source, **options).run(engine=engine)
+    except CheckError as error:
+        kind = "nothing compared" if "nothing compared" in str(error) else "alarm"
+        return kind, f"seed {seed}, {options}\n{source}{error}"
+    return "passed", ""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--first", type=int, default=0, metavar="SEED")
+    parser.add_argument("--count", type=int, default=2000, metavar="N")
+    parser.add_argument("--engine", choices=["sim", "cpp"], default="sim")
+    options = parser.parse_args()
+
+    counts = Counter({"passed": 0, "nothing compared": 0, "alarm": 0})
+    for seed in range(options.first, options.first + options.count):
+        kind, message = outcome_of(seed, options.engine)
+        counts[kind] += 1
+        if message:
+            print(message, end="\n\n", flush=True)
+    print(", ".join(f"{kind}: {count}" for kind, count in counts.items()))
+    return int(counts["alarm"] > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
