@@ -1,6 +1,6 @@
 """Correctly rounded division, for a quotient from which an integer is computed."""
 
-from bcast.dialects.elements import F32, Kind
+from bcast.dialects.elements import F32, I32, Kind
 from bcast.passes.expand.builder import Lanes, expansion
 from bcast.passes.expand.floats import residual
 from bcast.passes.expand.magnitudes import is_f16
@@ -30,6 +30,8 @@ def _div_exact(x: Lanes, y: Lanes) -> Lanes:
     x, y = x * scale, y * scale
     rough = quotient(x, y)
     remainder = residual(-rough, y, x)
-    # A little more than the remainder's share is sure to reach the other, if that is nearer.
-    other = (remainder / y) * 1.25 + rough
+    # The other is a step away from 0 if the remainder has the dividend's sign. Stepping the bits
+    # also reaches it where the quotient is subnormal.
+    step = ((remainder * x).bitcast(I32) >> 31) | 1
+    other = (rough.bitcast(I32) + step).bitcast(F32)
     return (abs(remainder + remainder) > abs((other - rough) * y)).select(other, rough)
