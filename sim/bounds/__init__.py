@@ -5,7 +5,7 @@ reverses the order of two numbers, so a correctly rounded op needs no allowance:
 between the rounded results at the corners of its operands. An interval gets wider only where the
 manual leaves the kernel a choice:
 
-- a function may be off by its promised error (`promises`, `rounding`);
+- a function may be off by its promised error (`promises`, `inexact`);
 - a product may contract with a sum, and some nests of functions are computed as one (`rewrites`);
 - a sum of many terms may be taken in any order (`rounding.summed`).
 
@@ -13,22 +13,19 @@ Every later op then maps the whole interval (`images`), so a comparison or a rou
 either way has both results, and a difference that cancels keeps the errors of its terms.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from bcast.dialects.elements import F32
-from bcast.dialects.primitives import PRIMITIVES
-from bcast.dialects.records import FLUSH_SUBNORMALS
 from bcast.sim.arrays import Array
 from bcast.sim.blocks import Block
-from bcast.sim.bounds import rounding
+from bcast.sim.bounds import inexact, rounding
 from bcast.sim.bounds.images import image
-from bcast.sim.bounds.intervals import Interval, hull, select
+from bcast.sim.bounds.intervals import Interval, hull
 from bcast.sim.bounds.promises import INSTRUCTIONS, PROMISES, Promise, nowhere
-from bcast.sim.bounds.rewrites import COMPOUNDS, compounds, contraction, exact_divisions
+from bcast.sim.bounds.rewrites import compounds, contraction, exact_divisions
 from bcast.sim.graph import Evaluator, Graph, Node, Rule
 from bcast.sim.meanings import carried, is_device_float
 from bcast.targets.model import Target
@@ -84,13 +81,13 @@ class Bounds:
             case "view":
                 return partial(Interval.rearranged, move=node.meaning(np.float32))
             case "product":
-                return _rounded_or_not
+                return inexact.rounded_or_not
             case "contracted add" | "contracted sub":
-                return partial(_rounded_once, node, node.name.removeprefix("contracted "))
+                return partial(inexact.rounded_once, node, node.name.removeprefix("contracted "))
             case "fma" | "mul_add" if self._has_fma:
-                return partial(_rounded_once, node, "fma")
+                return partial(inexact.rounded_once, node, "fma")
             case name if name in PROMISES and is_device_float(node.element):
-                return partial(_approximated, node, self._promise(node))
+                return partial(inexact.approximated, node, self._promise(node))
         return partial(image, node.name, node.meaning(np.float32))
 
     def _promise(self, node: Node) -> Promise:
@@ -106,57 +103,3 @@ class Bounds:
 def exactly(node: Node, values: Array) -> Interval:
     """The interval of a node whose values are known."""
     return Interval.exactly(carried(values, node.element, np.float32))
-
-
-def _rounded_or_not(*factors: Interval) -> Interval:
-    exact = _exact_results("mul", factors)
-    rounded = exact.astype(np.float32).astype(np.float64)
-    low, high = np.minimum(exact.low, rounded.low), np.maximum(exact.high, rounded.high)
-    return Interval(low, high, exact.may_be_nan)
-
-
-def _rounded_once(node: Node, primitive: str, *operands: Interval) -> Interval:
-    exact = _exact_results(primitive, operands)
-    return _in_type_of(node, rounding.blurred(exact).astype(np.float32))
-
-
-def _approximated(node: Node, promise: Promise, *operands: Interval) -> Interval:
-    flushes = promise.may_flush and node.is_marked(FLUSH_SUBNORMALS)
-    if flushes:
-        operands = tuple(map(rounding.or_flushed, operands))
-    exact = _exact_results(node.name, operands)
-    if promise.ulp == 0:
-        result = exact.astype(np.float32)
-    elif promise.ulp == 1:
-        result = rounding.faithful(exact)
-    else:
-        result = rounding.within(exact, promise.ulp, promise.least)
-        result = _keeping_exact(result, exact, promise, operands)
-    return _in_type_of(node, rounding.or_flushed(result) if flushes else result)
-
-
-def _keeping_exact(
-    result: Interval, exact: Interval, promise: Promise, operands: Sequence[Interval]
-) -> Interval:
-    """`result`, but with no error where the operands are certain and the exact result is an f32."""
-    nearest = exact.astype(np.float32)
-    if not (is_exact := nearest.low == exact.high).any():
-        return result
-    for each in operands:
-        is_exact = is_exact & (each.low == each.high)
-    is_exact = is_exact & promise.exact_at([each.low for each in operands], exact.low)
-    return select(is_exact, nearest, result)
-
-
-def _exact_results(name: str, operands: Sequence[Interval]) -> Interval:
-    # An operand that stands twice, as in `x * x`, must remain one object.
-    wide = {id(each): each.astype(np.float64) for each in operands}
-    function = COMPOUNDS.get(name) or partial(PRIMITIVES[name].evaluate, np)
-    return image(name, function, *(wide[id(each)] for each in operands))
-
-
-def _in_type_of(node: Node, result: Interval) -> Interval:
-    """An imported op on 16-bit floats is computed in f32, and then rounded."""
-    if node.element is F32:
-        return result
-    return result.map(lambda end: carried(end, node.element, np.float32))

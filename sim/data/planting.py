@@ -16,11 +16,13 @@ from bcast.sim.data.thresholds import Rows, Search, Threshold
 from bcast.sim.data.values import Values
 from bcast.sim.graph import Graph, Node
 
-_OFFSETS = np.array(
-    [0, -1e-9, 1e-9, 1 / 2, -1 / 2, *(s / n for n in (1024, 32, 4, 1 / 2) for s in (1, -1))]
-)
-"""From a threshold, in binades, but at least a step: on it, next to it, and well to each side."""
+_DISTANCES = [2**-32, 1 / 2, 1 / 1024, 1 / 32, 1 / 4, 2]
+"""From a threshold, in binades. Each is rounded up to a whole step, so the first is one step."""
+_OFFSETS = np.array([0, *(side * each for each in _DISTANCES for side in (1, -1))])
 _ESSENTIAL_OFFSETS = 5
+"""These are planted even if that takes further sets: on it, next to it, and well to each side."""
+_ESSENTIAL_IN_A_BROADCAST = 4
+"""Of the special values: zero, NaN and the infinities. Each may cost a launch."""
 _MOST_SPECIAL = 1024
 _MIXTURES = 1 << 13
 _MOST_MIXED = 1 << 16
@@ -58,11 +60,11 @@ class Planter:
     def plant(self, thresholds: Sequence[Threshold]) -> list[Patch]:
         """Plants what there is room for, and gives a patch for each further set that is needed."""
         first = self._take(len(thresholds) * _ESSENTIAL_OFFSETS)
-        special = self._special_values()
+        special, is_needed = self._special_values()
         further = self._take(len(thresholds) * (len(_OFFSETS) - _ESSENTIAL_OFFSETS))
         around, is_essential = self._around(thresholds, np.concatenate([first, further]))
-        essential, optional = [around.part(is_essential)], [around.part(~is_essential)]
-        (optional if self._is_broadcast else essential).append(special)
+        essential = [around.part(is_essential), special.part(is_needed)]
+        optional = [around.part(~is_essential), special.part(~is_needed)]
 
         patch = _joined([*essential, *optional])
         turns = _turns(patch.elements) + (self._room == 0)
@@ -80,15 +82,20 @@ class Planter:
     def _ordinary(self, elements: Array) -> Rows:
         return {node: self._graph.inputs[node].flat[elements] for node in self._group}
 
-    def _special_values(self) -> Patch:
-        """Each special value of each input, beside ordinary values of the others."""
+    def _special_values(self) -> tuple[Patch, Array]:
+        """Each special value of each input, beside ordinary ones, and which are essential."""
         cases = [(n, node) for node, each in self._group.items() for n in range(each.special.size)]
         cases = sorted(cases, key=lambda case: case[0])[:_MOST_SPECIAL]
         elements = self._take(len(cases))
         rows = self._ordinary(elements)
         for row, (number, node) in enumerate(cases):
             rows[node][row] = self._group[node].special[number]
-        return Patch(elements, rows)
+        is_essential = [
+            not self._is_broadcast
+            or (number < _ESSENTIAL_IN_A_BROADCAST and not self._graph.tensors[node].range)
+            for number, node in cases
+        ]
+        return Patch(elements, rows), np.array(is_essential)
 
     def _around(self, thresholds: Sequence[Threshold], elements: Array) -> tuple[Patch, Array]:
         """Values at each offset from each threshold that is reached, and which are essential."""

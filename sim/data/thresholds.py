@@ -32,7 +32,7 @@ _LEVELS: dict[str, Sequence[Sequence[float]]] = {
     **dict.fromkeys(("exp", "expm1"), ((88.72,),)),
     "exp2": ((128,),),
     "round": ((-0.5, 1.5, 2.5),),
-    "pow": ((0,), ()),
+    "pow": ((0,), (1,)),
 }
 """For each operand, where the result jumps, turns, overflows or ends, and the inputs can tell."""
 

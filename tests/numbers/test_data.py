@@ -62,6 +62,11 @@ def test_every_special_value_is_drawn(shape):
     assert np.isnan(x).any()
 
 
+def test_a_scalar_gets_the_special_values_that_a_formula_can_test_for():
+    _, s = telling("in x : f32[100]; in s : scalar f32", "where(isfinite(s), x * s, 0)")
+    assert np.isnan(s).any() and {0, np.inf, -np.inf} <= {*s}
+
+
 def test_an_integer_gets_its_ends_and_each_side_of_a_threshold():
     (i,) = telling("in i : i64[100]", "where(i == 123456789, 0, i)", "i64")
     assert {-(2**63), -1, 0, 123456788, 123456789, 123456790, 2**63 - 1} <= {*i.tolist()}

@@ -1,0 +1,74 @@
+"""The bounds of the ops that may have several right results for the same operands."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from bcast.dialects.elements import F32
+from bcast.dialects.primitives import PRIMITIVES
+from bcast.dialects.records import FLUSH_SUBNORMALS
+from bcast.sim.bounds import rounding
+from bcast.sim.bounds.images import image
+from bcast.sim.bounds.intervals import Interval, select
+from bcast.sim.bounds.promises import Promise
+from bcast.sim.bounds.rewrites import COMPOUNDS
+from bcast.sim.graph import Node
+from bcast.sim.meanings import carried
+
+
+def rounded_or_not(*factors: Interval) -> Interval:
+    """A product that may contract, in f64, which holds it exactly."""
+    exact = _exact_results("mul", factors)
+    rounded = exact.astype(np.float32).astype(np.float64)
+    low, high = np.minimum(exact.low, rounded.low), np.maximum(exact.high, rounded.high)
+    return Interval(low, high, exact.may_be_nan)
+
+
+def rounded_once(node: Node, primitive: str, *operands: Interval) -> Interval:
+    """A sum with an unrounded product. Rounding it to f64 first could make a tie of it."""
+    exact = _exact_results(primitive, operands)
+    return _in_type_of(node, rounding.blurred(exact).astype(np.float32))
+
+
+def approximated(node: Node, promise: Promise, *operands: Interval) -> Interval:
+    """A function or a compound, within its promised error."""
+    flushes = promise.may_flush and node.is_marked(FLUSH_SUBNORMALS)
+    if flushes:
+        operands = tuple(map(rounding.or_flushed, operands))
+    exact = _exact_results(node.name, operands)
+    if promise.ulp == 0:
+        result = exact.astype(np.float32)
+    elif promise.ulp == 1:
+        result = rounding.faithful(exact)
+    else:
+        result = rounding.within(exact, promise.ulp, promise.least)
+        result = _keeping_exact(result, exact, promise, operands)
+    return _in_type_of(node, rounding.or_flushed(result) if flushes else result)
+
+
+def _keeping_exact(
+    result: Interval, exact: Interval, promise: Promise, operands: Sequence[Interval]
+) -> Interval:
+    """`result`, but with no error where the operands are certain and the exact result is an f32."""
+    nearest = exact.astype(np.float32)
+    if not (is_exact := nearest.low == exact.high).any():
+        return result
+    for each in operands:
+        is_exact = is_exact & (each.low == each.high)
+    is_exact = is_exact & promise.exact_at([each.low for each in operands], exact.low)
+    return select(is_exact, nearest, result)
+
+
+def _exact_results(name: str, operands: Sequence[Interval]) -> Interval:
+    # An operand that stands twice, as in `x * x`, must remain one object.
+    wide = {id(each): each.astype(np.float64) for each in operands}
+    function = COMPOUNDS.get(name) or partial(PRIMITIVES[name].evaluate, np)
+    return image(name, function, *(wide[id(each)] for each in operands))
+
+
+def _in_type_of(node: Node, result: Interval) -> Interval:
+    """An imported op on 16-bit floats is computed in f32, and then rounded."""
+    if node.element is F32:
+        return result
+    return result.map(lambda end: carried(end, node.element, np.float32))
