@@ -4,7 +4,7 @@
                                       [--seed N]
 
 On `sim`, each runs static and dynamic in both presets. On `cpp`, each operator runs once, in a
-configuration that the seed picks. A run passes if it has no hazard and meets the acceptance rule.
+configuration that the seed picks. A run passes if it has no hazard and is within its bounds.
 """
 
 import argparse

@@ -38,10 +38,8 @@ def lost_digits(graph: Graph, target: Target, outputs: Collection[str]) -> Itera
             traced = np.flatnonzero(is_lost)[:_MOST_TRACED]
             culprit = _culprit(graph, target, node, {n: a[traced] for n, a in sample.items()})
             place = culprit.op and location_of(culprit.op)
-            what = _NOUNS.get(culprit.name, culprit.name)
-            text = (
-                f"this {what} loses most of the digits of '{name}', in {share:.0%} of its elements"
-            )
+            text = f"this {_NOUNS.get(culprit.name, culprit.name)} loses most of the digits"
+            text += f" of '{name}', in {share:.0%} of its elements"
             yield f"{place}: {text}" if place else text
 
 

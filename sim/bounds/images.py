@@ -110,8 +110,8 @@ def _bitcast(primitive: str, function: Function, x: Interval) -> Interval:
     """Numbers of one sign are ordered as their bits are. The bits of a NaN are not promised."""
     corners = _at_corners(primitive, function, x)
     changes_sign = np.signbit(x.low) != np.signbit(x.high)
-    reaches_nan = corners.allows_nan() & ~_is_single(x)
     changes_sign |= np.signbit(corners.low) != np.signbit(corners.high)
+    reaches_nan = corners.allows_nan() & ~_is_single(x)
     return _or_anything(corners, changes_sign | reaches_nan | x.allows_nan())
 
 
