@@ -4,8 +4,9 @@ from collections import defaultdict
 
 import pytest
 from samples import EXAMPLES
+from xdsl.dialects.builtin import IntegerAttr
 
-from bcast.compiler import compile
+from bcast.compiler import CheckError, compile
 from bcast.compiler.kernel import check_kernel
 from bcast.dialects import pipe, ub
 from bcast.sim.coverage import dry_run
@@ -79,3 +80,20 @@ def test_given_shapes_keep_a_run_to_their_kernel_but_not_to_their_length():
     assert coverage.tallies[Kind.KERNEL] == (1, 3)
     loops = [gap.what for gap in coverage.gaps if gap.kind is Kind.LOOP]
     assert loops == ["the loop over i with no trip"]
+
+
+def test_buffers_that_overlap_only_under_full_tiles_fail():
+    kernel = compile("op f { in a, b : f32[?]; out y : f32; y = a - b }")
+    second = [op for op in kernel.module.walk() if isinstance(op, ub.BufferOp)][1]
+    second.address = IntegerAttr(second.address.value.data - 32, second.address.type)
+    with pytest.raises(CheckError, match=r"race|wrong"):
+        kernel.run()
+
+
+def test_each_input_is_dense_and_broadcast_in_some_long_loop():
+    names = [f"x{n}" for n in range(8)]
+    source = f"op f {{ in {', '.join(names)} : f32[?]; out y : f32; y = {' + '.join(names)} }}"
+    cases = checked(source, cores=1).outcome.cases
+    long = [case.shapes for case in cases if max(case.shapes.values()) > (6 * 1024,)]
+    for name in names:
+        assert {shapes[name] == (1,) for shapes in long} == {False, True}

@@ -24,9 +24,10 @@ from bcast.sim.conversions import convert
 from bcast.sim.verdict import Verdict
 
 _MOST_ELEMENTS = 400_000
-_RANDOM_CALLS = 24
+_RANDOM_CALLS = 28
 _EXTENTS = (2, 2, 3, 3, 5, 7, 8, 16, 17, 33, 64, 100, 128, 255, 256, 300, 1000, 4097, 9000, 70_001)
-_CORES = (1, 1, 2, 3, 4, 7, 8, 13, 32, 40)
+_DENSE_SIZES = (0, 150_001, 399_360)
+_CORES = (1, 1, 1, 1, 2, 2, 3, 4, 7, 8, 13, 32, 40)
 _SPECIAL = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 3.0, -3.0, math.inf, -math.inf, math.nan)
 
 Launch = Callable[[Mapping[str, Array], Mapping[str, Any], int], Verdict]
@@ -73,7 +74,7 @@ def _calls(
         return
     names = [p.name for p in signature.given_inputs]
     drawn = (_random_shapes(len(names), random) for _ in range(_RANDOM_CALLS))
-    for shapes in (*listed, [(0,)] * len(names), *drawn):
+    for shapes in (*listed, *([(n,)] * len(names) for n in _DENSE_SIZES), *drawn):
         given = {p.name: tuple(shapes[names.index(p.name)]) for p in tensors}
         try:
             output = with_shapes(signature, given).output_shape
@@ -88,7 +89,9 @@ def _random_shapes(count: int, random: Random) -> list[Shape]:
     frame = random.choices(_EXTENTS, k=rank)
     while math.prod(frame) > _MOST_ELEMENTS:
         frame[random.randrange(rank)] = random.choice((2, 3))
-    chances = [0, *random.choices((0, 0.3, 0.5, 0.5, 1), k=count - 1)]
+    # With many inputs, chance alone would rarely leave each of them dense or one element.
+    choices = random.choice([(0,), (0, 1), (0, 0.3, 0.5, 1), (0, 0.3, 0.5, 1)])
+    chances = [0, *random.choices(choices, k=count - 1)]
     random.shuffle(chances)
     return [tuple(1 if random.random() < chance else n for n in frame) for chance in chances]
 

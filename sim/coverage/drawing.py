@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import i1
+from xdsl.ir import Operation
 
+from bcast.dialects import ub
 from bcast.dialects.attribute_values import attribute_values
 from bcast.dialects.binding import with_shapes
 from bcast.dialects.shapes import ShapePattern
@@ -27,6 +29,8 @@ from bcast.sim.coverage.settings import (
 
 _FEW_CORES = (1, 1, 2, 2, 2, 3, 5, 8, 16)
 """Few cores give each a long loop at a small size."""
+_FULL_TILES = (8, 16, 32, 32)
+"""A host may use smaller tiles until a core has so many."""
 _LARGEST_NOTABLE_EXTENT = 1 << 20
 
 
@@ -99,6 +103,15 @@ class Drawer:
             on_few = replace(case, cores=min(cores, self._scope.most_cores))
             yield self._with(on_few, layouts.resized(layout)).case
 
+    def with_full_tiles(self, case: Case, kernel: Operation) -> Case:
+        """On one core, with a whole number of the kernel's largest tiles if the shapes allow it."""
+        tiles = (op.tile.type for op in kernel.walk() if isinstance(op, ub.TileOp))
+        capacity = max((of.capacity.data for of in tiles if isinstance(of, ub.TileType)), default=1)
+        layouts = self._layouts_without(case.absent)
+        layout = layouts.of(case.bind(self._signature))
+        size = capacity * self.random.choice(_FULL_TILES)
+        return self._with(replace(case, cores=1), layouts.of_size(layout, size)).case
+
     def emptied(self, case: Case) -> Case:
         layouts = self._layouts_without(case.absent)
         return self._with(case, layouts.emptied(layouts.of(case.bind(self._signature)))).case
@@ -117,11 +130,10 @@ class Drawer:
 
     @cached_property
     def _notable_extents(self) -> list[int]:
-        """Each side of every constant that the code compares with, or bounds a size by."""
+        """Every constant that the code compares with, or bounds a size by."""
         ops = (op for func in self._goals.functions for op in func.walk())
         bounds = [op for op in ops if op.result_types == (i1,) or isinstance(op, arith.MinSIOp)]
-        constants = (int(n) for n in constants_in(bounds) if 1 < n < _LARGEST_NOTABLE_EXTENT)
-        return [constant + step for constant in constants for step in (0, 1)]
+        return [int(n) for n in constants_in(bounds) if 1 < n < _LARGEST_NOTABLE_EXTENT]
 
     @cached_property
     def _core_counts(self) -> list[int]:

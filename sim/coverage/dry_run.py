@@ -5,8 +5,8 @@ reaches at least what its dry run does. A branch that depends on data counts as 
 """
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -24,7 +24,7 @@ from bcast.dialects.shapes import is_static
 from bcast.dialects.signature import Signature
 from bcast.sim.coverage.cases import Case
 from bcast.sim.coverage.goals import Goal, Goals, Kind, Mode, choices_of, is_control
-from bcast.sim.coverage.loops import LoopOp
+from bcast.sim.coverage.loops import LoopOp, Trips
 from bcast.sim.engine.boxes import compute_box
 from bcast.sim.engine.host import Host, Launch, bad_launch
 from bcast.sim.engine.interpreter import Action, Interpreter, trips_of
@@ -51,6 +51,11 @@ class Reach:
     cost: float
     """Roughly how long an engine takes, in trips of a loop."""
     kernel: Goal | None = None
+    in_long_loop: set[Hashable] = field(default_factory=set)
+    """The kernel's branches and switches, if its outer loop is long enough to reuse every buffer.
+    An arm that picks the wrong version does no harm until then."""
+    fills: dict[Operation, float] = field(default_factory=dict)
+    """The largest share of its tile that each copy reaches."""
     is_faulty: bool = False
     """The host or the kernel could not go on, so an engine will find a fault."""
 
@@ -156,6 +161,12 @@ class _Kernel(_Observer):
         self.goals, self._kernel = goals, kernel
         self.values.update(zip(kernel.args, arguments, strict=True))
         self._known: set[SSAValue] = set(filter(is_control, kernel.args))
+        self._long_outer_loops = [
+            Goal(Kind.LOOP, op, Trips(loop.longest, has_tail))
+            for op, loop in goals.loops.items()
+            if loop.is_outermost and kernel.is_ancestor(op)
+            for has_tail in (False, True)
+        ]
         self._halves = 1
         self._block = self._half = self._rank = 0
         self._ranks = 1
@@ -170,6 +181,10 @@ class _Kernel(_Observer):
         for self._block, self._half, self._rank in places:
             self._weight = launch.cores * ranks / len(places)
             self._body()
+        if any(goal in reach.goals for goal in self._long_outer_loops):
+            arms = (g for g in self.goals.within(self._kernel) if g.kind is Kind.BRANCH)
+            switches = ((id(a), bool(self.values[a])) for a in self._kernel.args if a.type == i1)
+            reach.in_long_loop = {reach.kernel, *reach.goals.intersection(arms), *switches}
 
     def prepare(self, op: Operation) -> Action | None:
         if (answer := self._answer(op)) is not None:
@@ -224,7 +239,12 @@ class _Kernel(_Observer):
             # Each operand of this op, and all of them together for this kind of op.
             self.reach.traits.update((id(work), *each) for each in enumerate(sorts))
             self.reach.traits.add((work.name, sorts))
+            if is_copy:
+                fills = self.reach.fills
+                fills[work] = max(fills.get(work, 0), _share_of_tile(work, values))
 
+        sizes = (each for each in work.operands if is_control(each))
+        is_copy = isinstance(work, ub.CopyInOp | ub.CopyOutOp) and self._known.issuperset(sizes)
         return run if operands else None
 
     def trips(self, op: LoopOp) -> Callable[[], Iterator[None]]:
@@ -258,6 +278,14 @@ def _is_control_flow(op: Operation) -> bool:
     if isinstance(op, LoopOp | scf.IfOp | pipe.CounterOp):
         return True
     return bool(op.results) and all(map(is_control, op.results))
+
+
+def _share_of_tile(copy: Operation, values: Mapping[SSAValue, Any]) -> float:
+    assert isinstance(copy, ub.CopyInOp | ub.CopyOutOp) and isinstance(copy.tile.type, ub.TileType)
+    before_last_row = (
+        (values[copy.rows] - 1) * values[copy.pitch] if copy.rows and copy.pitch else 0
+    )
+    return float(before_last_row + values[copy.count]) / max(1, copy.tile.type.capacity.data)
 
 
 def _ends_of(trips: range, count: int) -> Sequence[int]:

@@ -4,7 +4,7 @@ Most draws are small changes to one that has reached some goal more cheaply than
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from xdsl.dialects.func import FuncOp
@@ -22,6 +22,7 @@ _PATIENCE_AT_FIXED_SHAPES = 24
 """It gives up after so many draws in a row that bring no progress."""
 _SHARE_OF_FRESH_DRAWS = 0.25
 _SHARE_OF_SHRINKING = 0.2
+_SHARE_OF_LONG_PARENTS = 0.25
 _PROGRESS_IN_COST = 0.8
 
 
@@ -36,6 +37,9 @@ class Exploration:
         self._best: dict[Goal | None, dict[Goal, _Best]] = {}
         """By the kernel that it launches: the cheapest draw that reaches each goal."""
         self._costs: dict[Goal, float] = {}
+        self._in_long_loop: set[Hashable] = set()
+        self._long: list[Draw] = []
+        """Those that have brought something new to `_in_long_loop`."""
         self._in_sight: dict[Goal | None, int] = {}
 
     def run(self, tried: Callable[[Case], Candidate | None]) -> list[Candidate]:
@@ -62,6 +66,8 @@ class Exploration:
         drawer, random = self._drawer, self._drawer.random
         if not self._best or random.random() < _SHARE_OF_FRESH_DRAWS:
             return drawer.fresh(self._variant.settings)
+        if self._long and random.random() < _SHARE_OF_LONG_PARENTS:
+            return drawer.near(random.choice(self._long))
         weights = [1 + 8 * bool(self._in_sight.get(kernel)) for kernel in self._best]
         (family,) = random.choices([*self._best.values()], weights)
         parents = [*{id(each): each for each in family.values()}.values()]
@@ -83,6 +89,10 @@ class Exploration:
             if (before := self._costs.get(goal, math.inf)) > self._dearest:
                 is_progress |= reach.cost < max(self._dearest, _PROGRESS_IN_COST * before)
             self._costs[goal] = min(before, reach.cost)
+        if reach.cost <= self._dearest and not reach.in_long_loop <= self._in_long_loop:
+            self._in_long_loop |= reach.in_long_loop
+            self._long.append(draw)
+            is_progress = True
         return is_progress
 
     def _count_in_sight(self, kernel: Goal | None) -> int:

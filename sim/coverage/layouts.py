@@ -90,6 +90,23 @@ class Layouts:
     def resized(self, layout: Layout) -> Layout:
         return layout._replace(extents=self._extents(layout.rank, _SIZES_OF_SOME_TILES))
 
+    def of_size(self, layout: Layout, size: int) -> Layout:
+        """One axis takes all that the others leave, and they are short or a power of two."""
+        random, extents = self._random, [*layout.extents]
+        if axes := self._open_axes(layout.rank):
+            for axis in axes:
+                extents[axis] = 2
+            extents[axes[-1]] = 2 ** random.randint(1, 8)
+            extents[long := random.choice((*axes[-2:], axes[0]))] = 1
+            extents[long] = max(2, size // max(1, math.prod(extents)))
+        # An input of one element never fills its tile.
+        is_dense = random.random() < 0.5
+        ones = {
+            name: frozenset() if is_dense and len(own) == layout.rank else own
+            for name, own in layout.ones.items()
+        }
+        return Layout(tuple(extents), ones)
+
     def smaller(self, layout: Layout) -> Layout:
         random, extents = self._random, [*layout.extents]
         for axis in self._open_axes(layout.rank):
@@ -198,7 +215,9 @@ class Layouts:
         return round_up(extent, multiple) if 4 * extent >= multiple else extent
 
     def _special(self) -> int:
-        return self._random.choice((0, 1, 2, *self._random.choices(self._notable() or [0], k=2)))
+        random = self._random
+        constant = random.choice(self._notable() or [0])
+        return random.choice((0, 1, 2, constant, constant + 1, constant * random.randint(2, 16)))
 
 
 def _names_axes(pattern: ShapePattern) -> bool:

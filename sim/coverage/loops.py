@@ -43,6 +43,7 @@ class Clamp(NamedTuple):
 class Loop:
     def __init__(self, op: LoopOp):
         own = [each for each in op.body.walk() if _loop_around(each) is op]
+        self.is_outermost = _loop_around(op) is None
         self.period = _period(own)
         """After so many trips, every buffer version and flag id comes round again."""
         stages = (pipe.int_of(each.stage) or 0 for each in own if isinstance(each, pipe.TaskOp))

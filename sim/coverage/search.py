@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import cycle, islice
 
 from bcast.sim.coverage.cases import Case
 from bcast.sim.coverage.drawing import Drawer, Scope
@@ -17,6 +17,8 @@ from bcast.support.progress import Progress, silent, tracked
 _PATIENCE_FOR_LOOPS = 24
 _DEAREST = 3500
 """No case may cost more than this, unless the caller's own does."""
+_DEAREST_FOR_LONG_LOOPS = 1000
+_DRAWS_FOR_FULL_TILES = 60
 _DEAREST_FOR_TRAITS = 400
 _ROOM_FOR_VALUES = 4096
 """An input of so many elements holds all the values that are worth trying."""
@@ -43,9 +45,13 @@ class Search:
         for variant in tracked(self._drawer.variants(), "choosing cases", progress):
             exploration = Exploration(self._goals, variant, self._drawer, self._dearest)
             pool += exploration.run(self._dry_run.tried)
+        # Long loops come first, since they meet most other goals on the way.
+        usual = [each for each in pool if each.reach.cost <= _DEAREST_FOR_LONG_LOOPS]
+        self.chosen += self._greedy(usual, lambda reach: reach.in_long_loop)
         self._choose_for_goals(pool, self._goals.all)
         self._cheap = [each for each in pool if each.reach.cost <= _DEAREST_FOR_TRAITS]
         for kernel in self._reached_kernels():
+            self._fill_tiles(kernel)
             own = [each for each in self._cheap if kernel in each.reach.goals]
             self.chosen += islice(self._greedy(own, partial(_traits_in, kernel)), _CASES_FOR_TRAITS)
 
@@ -71,6 +77,20 @@ class Search:
                 wanted |= lengths
                 pool += self._lengthen(case, drawer, lengths - self._covered(_goals_of))
         self._choose_for_goals(pool, wanted)
+
+    def _fill_tiles(self, kernel: Goal) -> None:
+        """Adds the long loop with the fullest tiles, since only those meet their neighbours."""
+        taken = [each for each in self._taken if kernel in each.reach.in_long_loop]
+        if not taken or not self._drawer.is_open(taken[0].case.absent):
+            return
+        draws = (self._drawer.with_full_tiles(case, kernel.op) for case, _ in cycle(taken))
+        fitting = (
+            each
+            for each in self._tried(islice(draws, _DRAWS_FOR_FULL_TILES))
+            if kernel in each.reach.in_long_loop and each.reach.cost <= _DEAREST_FOR_LONG_LOOPS
+        )
+        best = max([*taken, *fitting], key=lambda each: sum(each.reach.fills.values()))
+        self.chosen += [] if best in taken else [best]
 
     def _lengthen(self, case: Case, drawer: Drawer, missing: set[Goal]) -> list[Candidate]:
         """This follows each call with the caller's arrays, so it stops as soon as it can."""
