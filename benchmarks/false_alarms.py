@@ -1,6 +1,6 @@
 """Runs random formulas as `bcast run` does, and lists each one whose right kernel is failed.
 
-    python benchmarks/false_alarms.py [--first SEED] [--count N] [--engine cpp]
+    python benchmarks/false_alarms.py [--first SEED] [--count N] [--engine cpp] [--one-case]
 
 A formula such as `x % 0` is NaN for all inputs, and rightly fails with "nothing compared". Those
 are counted apart. Any other failure is a fault of the compiler or of the verdict.
@@ -18,11 +18,11 @@ from formulas import random_numerics
 from bcast.compiler import CheckError, compile
 
 
-def outcome_of(seed: int, engine: str = "sim") -> tuple[str, str]:
+def outcome_of(seed: int, engine: str = "sim", one_case: bool = False) -> tuple[str, str]:
     """Its kind, and the message of a failure."""
     source, options = random_numerics(seed)
     try:
-        compile(source, **options).run(engine=engine)
+        compile(source, **options).run(engine=engine, case={} if one_case else None)
     except CheckError as error:
         kind = "nothing compared" if "nothing compared" in str(error) else "alarm"
         return kind, f"seed {seed}, {options}\n{source}{error}"
@@ -34,11 +34,14 @@ def main() -> int:
     parser.add_argument("--first", type=int, default=0, metavar="SEED")
     parser.add_argument("--count", type=int, default=2000, metavar="N")
     parser.add_argument("--engine", choices=["sim", "cpp"], default="sim")
+    parser.add_argument(
+        "--one-case", action="store_true", help="all the data, but no search for further cases"
+    )
     options = parser.parse_args()
 
     counts = Counter({"passed": 0, "nothing compared": 0, "alarm": 0})
     for seed in range(options.first, options.first + options.count):
-        kind, message = outcome_of(seed, options.engine)
+        kind, message = outcome_of(seed, options.engine, options.one_case)
         counts[kind] += 1
         if message:
             print(message, end="\n\n", flush=True)

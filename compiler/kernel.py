@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -115,6 +116,7 @@ class Kernel:
         """
         inputs = None if inputs is None else by_name(inputs, "inputs")
         attrs, cores = by_name(attrs, "attrs"), count_of(cores, "cores")
+        is_reported = warn is not None
         progress, warn = callback_of(progress, "progress"), callback_of(warn, "warn")
         ranks = count_of(world_size, "world_size")
         if inputs is not None and case is not None:
@@ -128,6 +130,7 @@ class Kernel:
             world_size=ranks,
             case=case,
             progress=progress,
+            is_reported=is_reported,
         ).outcome
         for warning in outcome.warnings:
             warn(warning)
@@ -188,6 +191,7 @@ def check_kernel(
     case: object = None,
     progress: Progress = silent,
     keeps_outputs: bool = True,
+    is_reported: bool = True,
 ) -> Check:
     """All the checks of `bcast run`, in one choice of types. `case` is as JSON gives it."""
     from bcast.compiler.checking import Check
@@ -201,7 +205,7 @@ def check_kernel(
     scope = Scope(
         kernel._given_shapes, Setting(tuple(kernel._absent), given), run.cores, world_size
     )
-    check = Check(run, scope)
+    check = Check(replace(run, is_reported=is_reported), scope)
     if case is not None:
         check.only(read_case(case, run, scope))
         return check

@@ -67,6 +67,8 @@ class Run:
     """None if the engine is sim."""
     progress: Progress
     data: Data = Data.ORDINARY
+    is_reported: bool = True
+    """Whether anyone reads the warnings and the vendor's rule, which take time."""
 
     @cached_property
     def signature(self) -> Signature:
@@ -151,8 +153,8 @@ class Run:
         return notes
 
     @property
-    def _is_telling(self) -> bool:
-        return self.data is Data.TELLING
+    def _bounds_only(self) -> bool:
+        return self.data is Data.TELLING or not self.is_reported
 
     def _judge_alone(self, calls: _Calls) -> Verdict:
         verdicts = []
@@ -164,7 +166,7 @@ class Run:
                 execution = run_cpp(self.host, self.sources(), arguments, self.cores)
             verdicts.append(
                 judge(
-                    execution, self.formula, arguments, self.progress, is_telling=self._is_telling
+                    execution, self.formula, arguments, self.progress, bounds_only=self._bounds_only
                 )
             )
         return joined(verdicts, target_of(self.host)) if self.signature.has_lists else verdicts[0]
@@ -181,7 +183,7 @@ class Run:
             self.formula,
             arguments,
             self.progress,
-            is_telling=self._is_telling,
+            bounds_only=self._bounds_only,
         )
 
     def _run_ring(self, ranks: Sequence[Mapping[str, Any]], world: World) -> Execution:

@@ -80,7 +80,7 @@ def judge_ring(
     ranks: Sequence[Mapping[str, Any]],
     progress: Progress,
     *,
-    is_telling: bool = False,
+    bounds_only: bool = False,
 ) -> Verdict:
     failures = [
         Finding("failure", f"the host of rank {rank} reads that {_FAILED[Failure(status)]}")
@@ -102,7 +102,7 @@ def judge_ring(
             if not execution.failures[holder]
         }
         own = replace(execution, outputs=relied_on)
-        verdict = compare(own, formula, arguments, progress, is_telling=is_telling)
+        verdict = compare(own, formula, arguments, progress, bounds_only=bounds_only)
         wrong += (each.within(f"from rank {rank}") for each in verdict.findings)
         comparisons |= {on_rank(name, holders[name]): c for name, c in verdict.comparisons.items()}
         warnings += verdict.warnings

@@ -46,14 +46,14 @@ def judge(
     arguments: Mapping[str, Any],
     progress: Progress = silent,
     *,
-    is_telling: bool = False,
+    bounds_only: bool = False,
 ) -> Verdict:
-    """Data that `is_telling` was drawn to be extreme, so it is held to the bounds alone.
+    """With `bounds_only`, it leaves out the vendor's rule and the warnings.
 
-    The vendor's rule and the warnings describe how a formula fares on ordinary data.
+    Those describe how a formula fares on ordinary data, and would mislead on extreme values.
     """
     hazards = hazards_of(execution, progress)
-    verdict = compare(execution, formula, arguments, progress, is_telling=is_telling)
+    verdict = compare(execution, formula, arguments, progress, bounds_only=bounds_only)
     return replace(verdict, findings=[*hazards, *verdict.findings])
 
 
@@ -86,7 +86,7 @@ def compare(
     arguments: Mapping[str, Any],
     progress: Progress,
     *,
-    is_telling: bool = False,
+    bounds_only: bool = False,
 ) -> Verdict:
     """On the numbers alone, of those outputs that `execution` has."""
     if formula is None:
@@ -96,7 +96,7 @@ def compare(
     graph, outputs = Graph(formula, arguments), execution.outputs
     target = execution.trace.target
     comparisons, findings = _held_to_bounds(outputs, graph, Bounds(graph, target), progress)
-    if is_telling:
+    if bounds_only:
         return Verdict(execution, findings, comparisons, [])
 
     for name, acceptance in _held_to_the_vendors_rule(outputs, graph, progress).items():
