@@ -55,14 +55,14 @@ def _at_corners(primitive: str, function: Function, *operands: Interval) -> Inte
         return Interval.exactly(function(*(each.low for each in operands)))
     points = CRITICAL_POINTS.get(primitive) or [()] * len(operands)
     if primitive in _OF_ONE_VALUE and operands[0] is operands[1]:
-        corners: Any = ((each, each) for each in _samples(operands[0], (0,)))
+        corners: Any = ((each, each) for each in _samples(operands[0], (-1, 0, 1)))
     else:
         corners = itertools.product(*map(_samples, operands, points))
     return hull(*(Interval.exactly(function(*corner)) for corner in corners))
 
 
-_OF_ONE_VALUE = ("mul", "eq", "ne")
-"""In `x * x` and `x != x`, both operands have the same one of their possible values."""
+_OF_ONE_VALUE = ("mul", "div", "floor_div", "eq", "ne")
+"""In `x * x`, `x / x` and `x != x`, both operands have the same one of their possible values."""
 
 
 def _samples(operand: Interval, points: Sequence[float]) -> list[Array]:

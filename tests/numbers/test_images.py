@@ -90,6 +90,16 @@ def test_no_result_escapes(name, of, to):
         ]
 
 
+@pytest.mark.parametrize("name", ["mul", "div", "floor_div", "eq", "ne"])
+@np.errstate(all="ignore")
+def test_an_operand_that_stands_twice_has_one_value(name):
+    x, member = interval_and_members(F32, np.random.default_rng(0))
+    function = partial(PRIMITIVES[name].evaluate, np)
+    bound = image(name, function, x, x)
+    assert not (bound.low < 0).any()
+    assert all(bound.contains(function(each, each)).all() for each in (member() for _ in range(8)))
+
+
 @pytest.mark.parametrize("ulp", [1, 2, 4])
 @np.errstate(all="ignore")
 def test_an_error_admits_the_floats_within_it_and_no_others(ulp):
