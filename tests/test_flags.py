@@ -74,7 +74,9 @@ def test_deleting_a_flag_pair_from_a_random_operator_is_caught(seed):
 
 
 def test_a_race_names_the_buffer_both_accesses_and_the_missing_event():
-    module = compile(formula("y = exp(x)", x=[100]), preset="paradigm").module
+    module = compile(
+        formula("y = exp(x)", x=[100]), preset="paradigm", flush_subnormals=True
+    ).module
     assert (
         "race: RAW on b0 of core 0: the load of x[0:] writes x on MTE2, and Exp reads x on V. "
         "An event MTE2_V is missing"
@@ -126,7 +128,7 @@ def test_an_id_is_set_again_only_once_its_last_wait_is_certain():
     source = with_target(
         formula(f"y = {there_and_back}", **inputs), register_chains="false", event_ids=1
     )
-    kernel = compile(source, preset="paradigm", ub_bytes=32768)
+    kernel = compile(source, preset="paradigm", ub_bytes=32768, flush_subnormals=True)
     assert Hazard.REUSE in [flag.hazard.data for flag in find(kernel.module, pipe.FlagOp)]
     assert_every_flag_is_needed(kernel)
 

@@ -116,7 +116,8 @@ def edges(nodes):
 
 
 def test_the_graph_is_the_kernels():
-    analysis = compile(formula("y = sqrt(a) / (b + 2)", a=[99], b=[99]))._analysis
+    source = formula("y = sqrt(a) / (b + 2)", a=[99], b=[99])
+    analysis = compile(source, flush_subnormals=True)._analysis
     nodes = dataflow(analysis, most_nodes=6)
     assert edges(nodes) == {
         *(("a", "sqrt"), ("sqrt", "y = div"), ("y = div", "store y")),

@@ -38,7 +38,7 @@ def final_ir(source):
         ("where(a != b, 0, c)", ["Compare", "Select"]),
         ("floor(a)", ["Cast", "Duplicate", "And", "Or"]),
         ("cast(floor(a) + b, i32)", ["Cast", "Add", "Cast", "Cast"]),
-        ("sigmoid(a)", ["Muls", "Exp", "Adds", "Duplicate", "Div"]),
+        ("sigmoid(a)", ["Mins", "Exp", "Adds", "Div"]),
     ],
 )
 def test_the_instructions_of_a_formula(expression, expected):

@@ -70,11 +70,12 @@ def test_a_broken_rule_of_the_chip_shows(picking, pattern, replacement, finding,
 
 
 def test_without_its_flag_a_narrowing_saturates(picking, tmp_path):
-    def largest(files, folder):
-        return np.abs(run_project(picking, files, tmp_path / folder).execution.outputs["y"]).max()
-
-    assert largest(project_files(picking), "as printed") == np.inf
-    assert largest(edited(picking, "f.asc", r"SetSaturationFlag.*;", ""), "edited") == 65504
+    outputs = run_project(
+        picking, project_files(picking), tmp_path / "as printed"
+    ).execution.outputs
+    assert np.abs(outputs["y"]).max() == np.inf
+    files = edited(picking, "f.asc", r"SetSaturationFlag.*;", "")
+    assert "is -6.55e+04, and should be -inf" in failure_of(picking, files, tmp_path / "edited")
 
 
 def test_what_the_chip_lacks_does_not_build(picking, tmp_path):

@@ -32,11 +32,9 @@ OF_KIND = {
     Kind.INT: [*ARITHMETIC, *BITS, *SHIFTS],
     Kind.BOOL: [*BITS, "where(a, b, ~b)", "a & s"],
 }
-# Apart, since a kernel that flushes subnormals or is approximate is judged less strictly.
 ALONE = {
     "plain": ["a + b", "a + 2", "a - b", "a * b", "a * 3", "relu(a)", "abs(a)", "2"],
-    "flushing": ["a / b", "sqrt(a)"],
-    "approximate": ["exp(a)", "log(a)"],
+    "approximate": ["a / b", "sqrt(a)", "exp(a)", "log(a)"],
 }
 FUSED = ["a * b + c", "a * b + a", "relu(a * b + c)", "relu(a + b)", "relu(a - b)"]
 FUSED += ["log(exp(a) + b)", "sin(a)"]
@@ -80,10 +78,8 @@ def kernels():
 
 
 def assert_same_runs(kernel, inputs, attrs):
-    """Four instructions flush subnormals, and so depart from the reference on these inputs."""
     sim, cpp = (run_and_judge(kernel, inputs, attrs, engine) for engine in ("sim", "cpp"))
-    flushes = re.search(r"\b(Div|Sqrt|Exp|Ln)\(", kernel.ascendc) and "float" in kernel.ascendc
-    assert [each for each in cpp.findings if not flushes or each.kind != "wrong result"] == []
+    assert cpp.findings == []
     assert_same(kernel, cpp.execution.outputs, sim.execution.outputs)
 
 

@@ -1,7 +1,5 @@
 """One build of an operator with open shapes serves every call."""
 
-import sys
-
 import numpy as np
 import pytest
 from projects import PLACED, SANITIZED, assert_engines_agree, assert_same, run_program
@@ -9,7 +7,7 @@ from samples import project_files, run_once
 
 from bcast.compiler import compile
 from bcast.compiler.kernel import run_and_judge
-from bcast.sim.cpp.build import build
+from bcast.sim.cpp.build import _Step
 
 BLEND = """op blend {
   in  x : f32[*]
@@ -61,7 +59,8 @@ def test_many_shapes_from_one_build(preset, monkeypatch):
     monkeypatch.setenv("CXXFLAGS", SANITIZED)
     kernel = compile(BLEND, preset=preset, ub_bytes=32768)
     assert run_program(project_files(kernel)).returncode == 0
-    monkeypatch.delattr(sys.modules[build.__module__], "_compile")
+    # Any further run of the compiler would fail.
+    monkeypatch.delattr(_Step, "_run")
     for number, shapes in enumerate(CALLS):
         inputs, cores = blend_inputs(*shapes), (1, 7, 64)[number % 3]
         verdict = run_and_judge(kernel, inputs, {}, "cpp", cores)

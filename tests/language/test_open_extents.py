@@ -59,5 +59,7 @@ def test_the_extents_that_are_given_must_fit(declared, message):
 
 def test_a_run_draws_the_open_extent(tmp_path):
     (path := tmp_path / "f.bcast").write_text(adding("*", "*"))
-    outcome = bcast("run", path, "--shape", "x=None,6", "--shape", "w=6")
-    assert outcome.status == 0 and "[33, 6]" in outcome.text + outcome.err
+    saved = tmp_path / "out.npz"
+    outcome = bcast("run", path, "--shape", "x=None,6", "--shape", "w=6", "--outputs", saved)
+    with np.load(saved) as outputs:
+        assert outcome.status == 0 and outputs["y"].shape == (33, 6)
