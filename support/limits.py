@@ -40,6 +40,8 @@ MOST_SIMULATED_TRIPS = 1 << 24
 MOST_RECORDS_PER_PLANNED = 8
 """In the trace of a C++ program, for each event or access that its IR has."""
 MOST_UNPLANNED_RECORDS = 1 << 18
+MOST_UNPLANNED_RECORDS_IF_SLOW = 1 << 12
+"""The same, once the program has run for as long as it may be quiet."""
 MOST_QUIET_SECONDS = 20
 MOST_SIMULATED_RANKS = 64
 MOST_BYTES_OF_RANKS = 2 << 30

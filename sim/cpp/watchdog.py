@@ -20,6 +20,7 @@ from bcast.support.limits import (
     MOST_QUIET_SECONDS,
     MOST_RECORDS_PER_PLANNED,
     MOST_UNPLANNED_RECORDS,
+    MOST_UNPLANNED_RECORDS_IF_SLOW,
 )
 
 _SCALE = "BCAST_CPP_LIMIT_SCALE"
@@ -40,7 +41,7 @@ class Watchdog:
         seconds = MOST_QUIET_SECONDS + tensor_bytes // _BYTES_FOR_A_QUIET_SECOND
         self._most_quiet_seconds = seconds * self._scale
         self._records = 0
-        self._quiet_seconds = 0.0
+        self._seconds = self._quiet_seconds = 0.0
 
     def watch(self, program: Popen[bytes], trace_pipe: int) -> None:
         """Returns when the program has ended, and raises an `InputError` at a limit."""
@@ -57,7 +58,9 @@ class Watchdog:
                 if has_ended and not ready:
                     return
                 # Time for which we were suspended does not count.
-                self._quiet_seconds += min((now := time.monotonic()) - last, _TICK_SECONDS)
+                passed = min((now := time.monotonic()) - last, _TICK_SECONDS)
+                self._seconds += passed
+                self._quiet_seconds += passed
                 last = now
                 for pipe, _ in ready:
                     if chunk := os.read(pipe.fd, _CHUNK_BYTES):
@@ -77,9 +80,12 @@ class Watchdog:
     def _check_limits(self) -> None:
         # Short runs, which most are, never need the simulation.
         is_long = self._quiet_seconds > self._most_quiet_seconds / 10
-        if is_long or self._records > MOST_UNPLANNED_RECORDS * self._scale:
+        # An endless loop of costly calls would take many minutes to use up the larger allowance.
+        is_slow = self._seconds > self._most_quiet_seconds
+        unplanned = MOST_UNPLANNED_RECORDS_IF_SLOW if is_slow else MOST_UNPLANNED_RECORDS
+        if is_long or self._records > unplanned * self._scale:
             planned = self._planned_records
-            most = MOST_UNPLANNED_RECORDS + MOST_RECORDS_PER_PLANNED * planned
+            most = unplanned + MOST_RECORDS_PER_PLANNED * planned
             if self._records > most * self._scale:
                 done = f"recorded over {most * self._scale:,.0f} events and accesses"
                 done += f", where the compiled kernel has {planned:,}"

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from invoke import bcast, bcast_opt
@@ -119,3 +120,15 @@ exit(main())"""
 def next_output(pipe):
     assert select.select([pipe], [], [], 120)[0], "a process still holds the pipe"
     return pipe.read(4096)
+
+
+def test_a_program_that_records_slowly_gets_the_smaller_allowance(monkeypatch):
+    monkeypatch.setenv("BCAST_CPP_LIMIT_SCALE", str(2**-4))
+    guard = watchdog.Watchdog(lambda: SimpleNamespace(trace=SimpleNamespace(cores=[])), 0)
+    slowly = ["sh", "-c", "while echo; do sleep 0.005; done"]
+    with subprocess.Popen(slowly, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as program:
+        try:
+            with pytest.raises(InputError, match="recorded over 256 events"):
+                guard.watch(program, program.stdout.fileno())
+        finally:
+            program.kill()
