@@ -154,8 +154,8 @@ def test_expanded_ops_are_not_expanded_again(preset):
     early = f"bcast-set-target{{target={TARGET}}}," + "bcast-simplify," * (preset == "tuned")
     saved = bcast_opt("-p", f"{early}bcast-expand", stdin=source).text
     assert calls(saved, preset=preset) == calls(source, preset=preset)
-    # The quotient and its one correction.
-    assert calls(source, preset=preset).count("Div") == 2
+    # Each correction of a quotient starts with the lesser of its operands.
+    assert calls(source, preset=preset).count("Min") == 1
 
 
 def test_a_multiply_add_rounds_twice():
