@@ -86,8 +86,8 @@ class ValueBuilder:
         if is_tensor(value):
             return self.convert(self.convert(value, to, at), F32, at)
         if isinstance(value, syntax.Number):
-            ops = constant_ops(nearest(self.in_range(value, F32), to), F32)
-            return [self.emit(op, value.at) for op in ops][-1].results[0]
+            (constant,) = constant_ops(nearest(self.in_range(value, F32), to), F32)
+            return self.emit(constant, value.at).results[0]
         wide = self.convert(value, F32, at)
         result = self.emit(PrimitiveOp.get(f"round_to_{to.name}", [wide]), at).result
         set_name(result, (name := name_of(value)) and f"{name}_{to.name}")

@@ -33,12 +33,13 @@ def _whole_and_fraction(high: Lanes, low: Lanes | None) -> tuple[Lanes, Lanes]:
 @expansion("exp2", Kind.FLOAT)
 def exp2(high: Lanes, low: Lanes | None = None) -> Lanes:
     """2^(high + low). Where `high` is out of range, `low` may be anything."""
-    whole, fraction = _whole_and_fraction(high, low)
-    slope, *higher = coefficients.EXP2
     if low is None:
-        power = fraction * polynomial(fraction, coefficients.EXP2) + 1
+        excess, whole = exp2_parts(high)
+        power = excess + 1
     else:
         # The two leading terms are summed exactly, so that a power such as 7 ** 3 is exact.
+        whole, fraction = _whole_and_fraction(high, low)
+        slope, *higher = coefficients.EXP2
         one, factor = high.builder.lanes((1.0, slope), F32)
         leading, lost = Pair.mul_add(fraction, factor, one)
         power = leading + (fraction * fraction).mul_add(polynomial(fraction, higher), lost)

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bcast.dialects.elements import F32, I32, Kind
+from bcast.dialects.elements import F32, I32, Kind, nearest
 from bcast.passes.expand.builder import Lanes, Operand, expansion
 from bcast.passes.expand.magnitudes import SMALLEST_NORMAL, is_f16
 
@@ -77,7 +77,7 @@ class Pair(NamedTuple):
 
     @staticmethod
     def constant(number: float, beside: Lanes) -> Pair:
-        (high,) = struct.unpack("f", struct.pack("f", number))
+        high = nearest(number, F32)
         return Pair(*(beside.builder.constant(part, F32) for part in (high, number - high)))
 
     @staticmethod

@@ -78,8 +78,8 @@ def logarithm(x: Lanes) -> Lanes:
     )
 
 
-def exponential(x: Lanes, negligible: float = 0) -> Lanes:
-    return with_exponential_tail(lambda x: x.apply("exp"), x, negligible)
+def _exponential(x: Lanes) -> Lanes:
+    return with_exponential_tail(lambda x: x.apply("exp"), x, x.builder.negligible)
 
 
 def with_exponential_tail(function: Callable[[Lanes], Lanes], x: Lanes, negligible: float) -> Lanes:
@@ -98,7 +98,7 @@ REPAIRS: dict[str, Callable[..., Lanes]] = {
     "div": lambda a, b: quotient(a, b, a.builder.negligible),
     "sqrt": square_root,
     "log": logarithm,
-    "exp": lambda x: exponential(x, x.builder.negligible),
+    "exp": _exponential,
 }
 """For the ops of a formula."""
 
