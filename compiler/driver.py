@@ -5,7 +5,6 @@ from contextlib import nullcontext
 from os import PathLike
 
 from xdsl.dialects.builtin import ModuleOp, UnitAttr
-from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from bcast.analysis.capabilities import MissingTypeError
@@ -17,7 +16,7 @@ from bcast.compiler.arguments import (
     target_name,
     types_of,
 )
-from bcast.compiler.examples import Shapes, split_by_member
+from bcast.compiler.examples import known_shapes, split_by_member
 from bcast.compiler.kernel import Kernel
 from bcast.compiler.loading import (
     copy_of_formula,
@@ -36,8 +35,6 @@ from bcast.dialects.bcast.version import set_current_version
 from bcast.dialects.registry import full_context
 from bcast.dialects.verification import verify
 from bcast.frontend.mlir.upgrade import upgrade
-from bcast.frontend.specialize import bind_shapes
-from bcast.shapes import is_ranked, is_static
 from bcast.shapes.attribute_values import attribute_values
 from bcast.support.progress import Progress, silent
 from bcast.support.source import Source
@@ -96,10 +93,9 @@ def compile(
         set_current_version(module)
         signature = read_signature(entry)
         values = attribute_values(signature, attrs)
-        shared, members = split_by_member(signature, given)
-        first, *further = [_known_shapes(entry, shared | each, values) for each in members or [{}]]
+        first, *further = known_shapes(entry, given, values)
         if not dynamic:
-            fix_shapes(entry, shared)
+            fix_shapes(entry, split_by_member(signature, given)[0])
         if flush_subnormals:
             # This is set on the function, and not on the pipeline, so that the reference sees it
             # too.
@@ -126,14 +122,3 @@ def _other_types(text: Source, name: str, dtypes: Mapping[str, str]) -> str:
     others = TypeResolver(text, op, dtypes).choices_without_fp8(op)
     options = (" or ".join(f"--dtype {v}={of}" for of in types) for v, types in others.items())
     return f", or pick another type with {', and '.join(options)}" if others else ""
-
-
-def _known_shapes(entry: FuncOp, given: Shapes, attrs: Mapping[str, float]) -> Shapes:
-    """Returns the static input shapes or, if a given shape is partly dynamic, the ranked ones."""
-    inputs = bind_shapes(entry, given, attrs).given_inputs
-    is_known = is_static if all(map(is_static, given.values())) else is_ranked
-    return {
-        tensor.name: tuple(n if isinstance(n, int) else "?" for n in tensor.shape)
-        for tensor in inputs
-        if is_known(tensor.shape)
-    }

@@ -10,6 +10,8 @@ from functools import cache, partial
 from xdsl.dialects.func import FuncOp
 
 from bcast.analysis.host_calls import has_frames
+from bcast.dialects.bcast.signature import read_signature
+from bcast.frontend.specialize import bind_shapes
 from bcast.shapes import ShapePattern, is_ranked, is_static
 from bcast.shapes.binding import with_shapes
 from bcast.shapes.samples import sample_call, with_sample_shapes
@@ -50,6 +52,24 @@ def split_by_member(signature: Signature, given: Shapes) -> tuple[Shapes, list[S
     if missing := set(range(len(members))) - members.keys():
         raise UsageError(f"member {max(members)} has a shape, but member {min(missing)} has none")
     return shared, [members[number] for number in range(len(members))]
+
+
+def known_shapes(entry: FuncOp, given: Shapes, attrs: Mapping[str, float]) -> list[Shapes]:
+    """Returns the input shapes that follow from `given`, for each member of any lists.
+
+    Those are the static shapes or, if a given shape is partly dynamic, the ranked ones.
+    """
+
+    def of_member(own: Shapes) -> Shapes:
+        is_known = is_static if all(map(is_static, own.values())) else is_ranked
+        return {
+            tensor.name: tuple(n if isinstance(n, int) else "?" for n in tensor.shape)
+            for tensor in bind_shapes(entry, own, attrs).given_inputs
+            if is_known(tensor.shape)
+        }
+
+    shared, members = split_by_member(read_signature(entry), given)
+    return [of_member(shared | each) for each in members or [{}]]
 
 
 def example_call(

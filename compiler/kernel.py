@@ -18,8 +18,8 @@ from bcast.backend.ascendc.file import print_ascendc
 from bcast.backend.instantiations import Instantiation
 from bcast.backend.project import Project
 from bcast.backend.project.interface import Interface
-from bcast.compiler.arguments import by_name, callback_of, count_of
-from bcast.compiler.examples import example_call, narrower_shapes, sample_attributes
+from bcast.compiler.arguments import by_name, callback_of, count_of, shapes_of
+from bcast.compiler.examples import example_call, known_shapes, narrower_shapes, sample_attributes
 from bcast.compiler.loading import operators
 from bcast.compiler.report.analysis import Analysis, has_report
 from bcast.compiler.report.calls import analyze_call
@@ -31,6 +31,7 @@ from bcast.dialects.bcast.target import target_of
 from bcast.shapes import ShapePattern
 from bcast.shapes.attribute_values import attribute_values
 from bcast.shapes.binding import with_shapes
+from bcast.shapes.signature import Signature
 from bcast.support.errors import CheckError, UsageError, suggest
 from bcast.support.progress import Progress, silent
 from bcast.targets.load import with_settings
@@ -77,6 +78,17 @@ class Kernel:
     def report(self) -> Report:
         """Returns the figures that `bcast explain --json` prints."""
         return make_report(self._analysis)
+
+    def report_for(
+        self,
+        shapes: Mapping[str, Sequence[int | str | None]],
+        attrs: Mapping[str, float | str] | None = None,
+    ) -> Report:
+        """Returns the report on another call of this kernel, without compiling it again."""
+        values = attribute_values(self._signature, self._attrs | by_name(attrs, "attrs"))
+        members = known_shapes(self._host, shapes_of(shapes), values)
+        examples = [example_call(self._signature, each, self._absent) for each in members]
+        return make_report(self._analyze(examples, values))
 
     def explain(self) -> str:
         """Returns the text that `bcast explain` prints."""
@@ -143,8 +155,10 @@ class Kernel:
 
     @cached_property
     def _analysis(self) -> Analysis:
-        values = attribute_values(self._signature, self._attrs)
-        members = [with_shapes(each, {}, values) for each in self._examples]
+        return self._analyze(self._examples, attribute_values(self._signature, self._attrs))
+
+    def _analyze(self, examples: Sequence[Signature], values: Mapping[str, float]) -> Analysis:
+        members = [with_shapes(each, {}, values) for each in examples]
         # The report on a formula that was saved as variants is that on a lowered operator.
         formula = self._formula if self._formula and self._formula.function_type.outputs else None
         return analyze_call(self._host, members, formula, values)
