@@ -101,11 +101,16 @@ def summary(name: str, results: Sequence[Result]) -> Sequence[object]:
     return name, len(results), geometric_mean(ratios), max(ratios)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+def argument_parser(doc: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=doc.splitlines()[0])
     parser.add_argument("tasks", type=Path)
     parser.add_argument("names", nargs="*", metavar="TASK")
     parser.add_argument("--target", action="append", choices=CHIPS)
+    return parser
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
     parser.add_argument("--cases", action="store_true", help="list each case too")
     options = parser.parse_args()
     for target in options.target or CHIPS:

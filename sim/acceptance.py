@@ -91,18 +91,29 @@ class AcceptanceRule(ABC):
         self._max_error = max(self._max_error, float(errors.max()))
 
 
-def rule_for(dtype: np.dtype[Any]) -> AcceptanceRule:
-    """Returns the vendor's acceptance rule for outputs of this type."""
-    return _FloatRule(dtype) if dtype.name in _THRESHOLDS else _ExactRule()
+def rule_for(dtype: np.dtype[Any], threshold: float | None = None) -> AcceptanceRule:
+    """Returns the vendor's acceptance rule for outputs of this type.
+
+    A task of the suite may set its own `threshold`, which is relative for floats and absolute for
+    integers.
+    """
+    if dtype.name not in _THRESHOLDS:
+        return _IntegerRule(threshold)
+    limits = _THRESHOLDS[dtype.name]
+    return _FloatRule(dtype, limits._replace(relative=threshold or limits.relative))
 
 
-class _ExactRule(AcceptanceRule):
-    def __init__(self) -> None:
+class _IntegerRule(AcceptanceRule):
+    def __init__(self, threshold: float | None):
         super().__init__()
+        self._threshold = threshold
         self._differing = 0
 
     def add(self, actual: Array, reference: Array, plain: Callable[[], Array]) -> None:
-        self._differing += int(np.count_nonzero(actual != reference))
+        differs = actual != reference
+        if self._threshold is not None:
+            differs = np.abs(np.subtract(actual, reference, dtype=np.float64)) > self._threshold
+        self._differing += int(np.count_nonzero(differs))
         self._size += actual.size
 
     def fault(self, plain_run: Iterable[tuple[Array, Array]]) -> str | None:
@@ -112,9 +123,9 @@ class _ExactRule(AcceptanceRule):
 
 
 class _FloatRule(AcceptanceRule):
-    def __init__(self, dtype: np.dtype[Any]):
+    def __init__(self, dtype: np.dtype[Any], limits: _Thresholds):
         super().__init__()
-        self._dtype, self._limits = dtype, _THRESHOLDS[dtype.name]
+        self._dtype, self._limits = dtype, limits
         self._largest = float(float_limits(dtype).max)
         near_zero = self._limits.small_error / (self._limits.small_value + _EPSILON)
         self._harmless = min(near_zero, 10 * self._limits.relative) / 2
@@ -182,7 +193,7 @@ class _FloatRule(AcceptanceRule):
         if self._is_close or self._is_excused_by_suspects():
             return None
         # The allowance only grows with the plain run, so that is computed only as far as needed.
-        plain, slabs = _FloatRule(self._dtype), iter(plain_run)
+        plain, slabs = _FloatRule(self._dtype, self._limits), iter(plain_run)
         while (excess := self._excess_over(plain)).any():
             if (slab := next(slabs, None)) is None:
                 region = int(np.flatnonzero(excess)[-1])
@@ -208,7 +219,7 @@ class _FloatRule(AcceptanceRule):
 
         They usually do, which saves computing the plain run in full.
         """
-        sample = _FloatRule(self._dtype)
+        sample = _FloatRule(self._dtype, self._limits)
         for plain, places, expected in self._suspects:
             found = plain().flat[places].astype(self._dtype).astype(np.float32)
             sample._examine(found, expected)

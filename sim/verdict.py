@@ -147,7 +147,7 @@ def compare(
         return Verdict(execution, findings, comparisons, [])
 
     for group in groups:
-        for name, acceptance in _held_to_the_vendors_rule(outputs, group, progress).items():
+        for name, acceptance in held_to_the_vendors_rule(outputs, group, progress).items():
             comparisons[name] = replace(comparisons[name], acceptance=acceptance)
     warnings = [
         f"{1 - each.compared / each.elements:.0%} of '{name}' is NaN or could have any value, "
@@ -203,9 +203,13 @@ def _malformed_bools(outputs: Mapping[str, Array]) -> Iterator[Finding]:
             yield Finding("wrong result", f"in '{name}', {found}, and a bool must be 0 or 1")
 
 
-def _held_to_the_vendors_rule(
-    outputs: Mapping[str, Array], group: OutputGroup, progress: Progress
+def held_to_the_vendors_rule(
+    outputs: Mapping[str, Array],
+    group: OutputGroup,
+    progress: Progress = silent,
+    thresholds: Mapping[str, float] = {},
 ) -> dict[str, Acceptance]:
+    """Applies the rule to the outputs of a group. `thresholds` has any of a task's own, by type."""
     exact, plain = (Reference(group.outputs.values(), each) for each in (np.float64, np.float32))
 
     def plain_slab(name: str, slab: FormulaSlab) -> Array:
@@ -215,7 +219,8 @@ def _held_to_the_vendors_rule(
         for slab in tracked(group.slabs, f"comparing {name} with plain f32", progress):
             yield plain_slab(name, slab), exact.evaluate(slab)[name]
 
-    rules = {name: rule_for(outputs[name].dtype) for name in group.outputs if name in outputs}
+    types = {name: outputs[name].dtype for name in group.outputs if name in outputs}
+    rules = {name: rule_for(of, thresholds.get(of.name)) for name, of in types.items()}
     for slab in tracked(group.slabs, "applying the vendor's rule", progress):
         golden = exact.evaluate(slab)
         for name, rule in rules.items():

@@ -15,10 +15,10 @@ LIMITS = {
 }
 
 
-def compared(actual, reference, plain=None, dtype=np.float32):
+def compared(actual, reference, plain=None, dtype=np.float32, threshold=None):
     actual, reference = np.array(actual, dtype), np.array(reference)
     plain = reference if plain is None else np.array(plain)
-    rule, slabs = rule_for(actual.dtype), slabs_of(actual.shape, 64)
+    rule, slabs = rule_for(actual.dtype, threshold), slabs_of(actual.shape, 64)
     for slab in slabs:
         rule.add(slab.of(actual), slab.of(reference), lambda b=slab: b.of(plain))
     return rule.result((b.of(plain), b.of(reference)) for b in slabs)
@@ -115,3 +115,9 @@ def test_slabs_cover_a_shape_in_order(shape):
         assert np.array_equal(stretched, slab.of(np.broadcast_to(column, shape)))
         covered += slab.of(whole).ravel().tolist()
     assert covered == list(range(whole.size))
+
+
+def test_a_task_may_set_its_own_threshold():
+    assert not passes([1.01], [1.0]) and passes([1.001], [1.0], threshold=0.005)
+    assert passes([-128, 127], [-127, 126], dtype=np.int8, threshold=1)
+    assert not passes([-128], [127], dtype=np.int8, threshold=1)
