@@ -131,17 +131,17 @@ class Check:
 
     def _launch_chosen(self, search: CaseSearch, for_data: Sequence[CandidateCase] | None) -> None:
         """Launches the chosen cases. If `for_data` is None, check them for hazards alone."""
-        own = [each for each in for_data or () if each in search.first]
+        # These have had their ordinary data, and lack only their edge cases.
+        begun = [search.on_further_cores(each) for each in for_data or () if each in search.first]
+        further = [each for each in [*search.chosen, *search.for_hazards] if each not in begun]
         # The cheapest come first, so that a failure is shown on a small case.
-        ordered = sorted(
-            [*own, *search.chosen, *search.for_hazards], key=lambda each: each.reach.cost
-        )
+        ordered = sorted([*begun, *further], key=lambda each: each.reach.cost)
         for each in tracked(ordered, "running further cases", self._run.progress):
             case = each.case
-            if each not in own:
+            if each not in search.first:
                 self.outcome.cases.append(case)
-            if for_data is not None and each in for_data:
-                self._launch_with_all_data(case, has_run=each in own)
+            if for_data is not None and each in [*begun, *for_data]:
+                self._launch_with_all_data(case, has_run=each in begun)
             else:
                 needs_data = for_data is not None and each not in search.for_hazards
                 run = self._at(case, Data.EDGE_CASES if needs_data else Data.NONE)

@@ -149,6 +149,14 @@ class CaseGenerator:
         """Returns `draw` with some extents shrunk."""
         return self._with(draw.case, self._shapes_without(draw.case.absent).smaller(draw.layout))
 
+    def ever_smaller(self, draw: Draw) -> Iterator[Case]:
+        """Yields `draw` on all the cores, as its longest extent loses a third again and again."""
+        case, extents = replace(draw.case, cores=self._scope.most_cores), [*draw.layout.extents]
+        while (longest := max(extents, default=0)) > 2:
+            extents[extents.index(longest)] = 2 * longest // 3
+            if smaller := self._with(case, draw.layout._replace(extents=tuple(extents))):
+                yield smaller.case
+
     def resized(self, case: Case) -> Iterator[Case]:
         """Yields endless cases on few cores, with the same inputs broadcast on the same axes."""
         for cores in cycle((2, 2, 1, 3)):

@@ -6,9 +6,10 @@ reaches at least what its dry run does. A branch that depends on data counts as 
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import product
+from itertools import count, product, repeat
 from typing import Any, NamedTuple, TypeAlias
 
 from xdsl.dialects import arith, scf
@@ -20,7 +21,7 @@ from bcast.dialects import comm, cube, pipe, ub
 from bcast.dialects.interfaces import PipeWork
 from bcast.dialects.ub.runs import RunsOp
 from bcast.dialects.utils.indices import constant_index
-from bcast.shapes import is_static
+from bcast.shapes import Shape, is_static
 from bcast.shapes.binding import ShapeError
 from bcast.shapes.signature import Signature
 from bcast.sim.call import output_elements
@@ -35,7 +36,7 @@ from bcast.sim.coverage.goals import (
     choices_of,
     is_control,
 )
-from bcast.sim.coverage.loops import Iterations, LoopOp
+from bcast.sim.coverage.loops import Iterations, LoopOp, loop_around
 from bcast.sim.coverage.settings import has_threshold
 from bcast.sim.engine.boxes import compute_box, span_of
 from bcast.sim.engine.host import Host, Launch, bad_launch
@@ -78,6 +79,9 @@ class Reach:
     """This counts the attributes that have their default values."""
     tiling_bounds: set[Hashable] = field(default_factory=set)
     """For each `min` and `max` of indices in the host code, this has the side that was taken."""
+    choices: set[Hashable] = field(default_factory=set)
+    """These are the arms that each `select` has taken. An arm is listed a second time if it has
+    given work another value than the other arm would have."""
     divisions: set[Hashable] = field(default_factory=set)
     """For each division in the host code, this tells whether a dividend of one more or less would
     change the quotient, and whether that is small."""
@@ -87,6 +91,8 @@ class Reach:
     """These views and virtual tensors have no elements, although some output has."""
     batch_tile: int = 0
     """This is the size of the tiles into which the host has cut a batch of members."""
+    has_work: bool = False
+    """Some core has done work in a loop, or has run a kernel that has no loop."""
     is_faulty: bool = False
     """The host or the kernel could not go on, so an engine will find a fault."""
 
@@ -105,13 +111,16 @@ class DryRun:
         self._goals, self._signature = goals, goals.signature
         self._host = _Host(goals)
         self._kernels: dict[FuncOp, _Kernel] = {}
+        self._tried: dict[str, CandidateCase | None] = {}
 
     def tried(self, case: Case) -> CandidateCase | None:
         """Makes a dry run of `case`, or returns None if the operator refuses it."""
-        try:
-            return CandidateCase(case, self._reach(case, case.bind_members(self._signature)))
-        except (ShapeError, UsageError):
-            return None
+        if (key := repr(case)) not in self._tried:
+            self._tried[key] = None
+            with suppress(ShapeError, UsageError):
+                reach = self._reach(case, case.bind_members(self._signature))
+                self._tried[key] = CandidateCase(case, reach)
+        return self._tried[key]
 
     def _reach(self, case: Case, calls: Sequence[Signature]) -> Reach:
         ranks = case.world_size or 1
@@ -127,7 +136,7 @@ class DryRun:
                 reach.goals.add(Goal(GoalKind.MODE, self._goals.host, mode))
         for call in filter(output_elements, calls):
             reach.empty_parts.update(p.name for p in call.inputs if 0 in p.shape and p.derivation)
-        self._host.reach = reach
+        self._host.begin(reach)
         try:
             launches = self._host.launches_of(self._goals.host, members, case.cores)
             reach.is_faulty = not launches or any(bad_launch(e, case.cores) for e in launches)
@@ -140,6 +149,7 @@ class DryRun:
             raise
         except InputError:
             reach.is_faulty = True
+        self._host.end(reach.has_work)
         reach.goals = {goal for goal in reach.goals if goal in self._goals.all}
         return reach
 
@@ -170,19 +180,43 @@ def _elements(call: Signature) -> float:
 
 
 class _Observer(Interpreter):
-    """This interpreter adds to `reach` the way that each branch and comparison goes."""
+    """This interpreter adds to `reach` the way that each branch and comparison goes.
+
+    A `select` only yields a value, which shows in nothing unless some work follows. So its arm
+    counts as reached only then: the cores that take one tile fewer must have one left.
+    """
 
     goals: Goals
     reach: Reach
 
+    def begin(self, reach: Reach) -> None:
+        """Begins to follow the host, or one core."""
+        self.reach = reach
+        self._selected: set[tuple[int, bool, bool]] = set()
+        """Each `select` has its condition, and whether its two values differ."""
+        self._selected_arms: set[Goal] = set()
+
+    def end(self, has_work: bool) -> None:
+        """Adds what was selected since `begin`, given whether any work depends on it."""
+        self.reach.choices.update((op, holds, False) for op, holds, _ in self._selected)
+        if has_work:
+            self.reach.choices |= self._selected
+            self.reach.goals |= self._selected_arms
+
     def prepare(self, op: Operation) -> Action | None:
         if (action := super().prepare(op)) is None:
             return None
-        values, operands = self.values, tuple(op.operands)
-        arms = Goal(GoalKind.BRANCH, op, False), Goal(GoalKind.BRANCH, op, True)
+        values, operands, first = self.values, tuple(op.operands), self.goals.branches.get(op)
+        arms = [Goal(GoalKind.BRANCH, first or op, holds) for holds in (False, True)]
 
         def branch() -> None:
             self.reach.goals.add(arms[bool(values[operands[0]])])
+            action()
+
+        def select() -> None:
+            holds, differ = bool(values[operands[0]]), values[operands[1]] != values[operands[2]]
+            self._selected.add((id(op), holds, differ))
+            self._selected_arms.add(arms[holds])
             action()
 
         def bound() -> None:
@@ -193,8 +227,8 @@ class _Observer(Interpreter):
             action()
             self.reach.features.add((id(op), bool(values[op.results[0]])))
 
-        if arms[0] in self.goals.all:
-            return branch
+        if first is not None:
+            return select if isinstance(op, arith.SelectOp) else branch
         if isinstance(op, arith.MinSIOp | arith.MaxSIOp):
             return bound
         return condition if op.result_types == (i1,) else action
@@ -256,6 +290,8 @@ class _Kernel(_Observer):
             if loop.is_outermost and kernel.is_ancestor(op)
             for has_tail in (False, True)
         ]
+        self._has_loops = any(map(kernel.is_ancestor, goals.loops))
+        self._has_worked = False
         self._observed: set[Hashable] = set()
         self._members: set[int] = set()
         """The tiles that the current core has followed lie in these members of a batch."""
@@ -268,12 +304,16 @@ class _Kernel(_Observer):
 
     def run(self, launch: Launch, ranks: int, reach: Reach) -> None:
         self.values.update(zip(self._kernel.args, launch.arguments, strict=True))
-        self.reach, self._ranks = reach, ranks
+        self._ranks = ranks
         places = [*product({0, launch.cores - 1}, range(self._halves), {0, ranks - 1})]
         for self._block, self._half, self._rank in places:
             self._weight = launch.cores * ranks / len(places)
             self._members.clear()
+            self._has_worked = not self._has_loops
+            self.begin(reach)
             self._body()
+            self.end(self._has_worked)
+            reach.has_work |= self._has_worked
             if len(self._members) > 1:
                 boundary = ListGoal(Boundary.MEMBER, self._kernel)
                 reach.goals.add(Goal(GoalKind.LIST, self.goals.host, boundary))
@@ -340,18 +380,22 @@ class _Kernel(_Observer):
             if value in self._known and constant_index(value) is None
         ]
 
-        def run() -> None:
-            classes = tuple(_class_of(values[each]) for each in operands)
-            # Each operand is a feature of this op, and their combination is one of its kind.
-            self.reach.features.update((id(work), *each) for each in enumerate(classes))
-            self.reach.features.add((work.name, classes))
-            if is_copy:
-                share, gaps = _extent_of_copy(work, values)
-                self.reach.fills[work] = max(self.reach.fills.get(work, 0), share)
-                self.reach.cost += self._weight * gaps / _GAPS_PER_ITERATION
-
         sizes = (each for each in work.operands if is_control(each))
         is_copy = isinstance(work, _Copy) and self._known.issuperset(sizes)
+        extent = _extent_of_copy(work, values) if is_copy else None
+        is_in_loop, name, value_of = loop_around(work) is not None, work.name, values.__getitem__
+
+        def run() -> None:
+            self._has_worked |= is_in_loop
+            reach, classes = self.reach, tuple(map(_class_of, map(value_of, operands)))
+            # Each operand is a feature of this op, and their combination is one of its kind.
+            reach.features.update(zip(repeat(id(work)), count(), classes))
+            reach.features.add((name, classes))
+            if extent is not None:
+                share, gaps = extent()
+                reach.fills[work] = max(reach.fills.get(work, 0), share)
+                reach.cost += self._weight * gaps / _GAPS_PER_ITERATION
+
         # Hundreds of instructions may share one count, and the first of them shows all there is.
         alike = _control_block(work), work.name, *operands
         if not operands or (alike in self._observed and not is_copy):
@@ -398,25 +442,30 @@ def _is_control_flow(op: Operation) -> bool:
     return bool(op.results) and all(map(is_control, op.results))
 
 
-def _extent_of_copy(copy: Operation, values: Mapping[SSAValue, Any]) -> tuple[float, int]:
-    """Returns the share of its tile that `copy` reaches, and the gaps that it skips in GM."""
+def _extent_of_copy(
+    copy: Operation, values: Mapping[SSAValue, Any]
+) -> Callable[[], tuple[float, int]]:
+    """Returns a function for the share of its tile that `copy` reaches, and its gaps in GM."""
     assert isinstance(copy, _Copy) and isinstance(copy.tile.type, ub.TileType)
     capacity = max(1, copy.tile.type.capacity.data)
-    if isinstance(copy, RunsOp):
-        sizes, steps, pitch = values[copy.sizes], values[copy.steps], values[copy.pitch]
+
+    def of_runs(sizes: Shape, steps: Shape, pitch: int) -> tuple[float, int]:
         runs = math.prod(size for size, step in zip(sizes, steps, strict=True) if step >= pitch)
         return span_of(sizes, steps) / capacity, max(0, runs - 1)
-    count = values[copy.count]
-    if copy.rows is None or copy.stride is None or copy.pitch is None:
-        return count / capacity, 0
-    further = max(0, values[copy.rows] - 1)
-    return (further * values[copy.pitch] + count) / capacity, further * (
-        values[copy.stride] != count
-    )
+
+    def of_rows(length: int, rows: int = 1, stride: int = 0, pitch: int = 0) -> tuple[float, int]:
+        further = max(0, rows - 1)
+        return (further * pitch + length) / capacity, further * (stride != length)
+
+    if isinstance(copy, RunsOp):
+        box = copy.sizes, copy.steps, copy.pitch
+        return lambda: of_runs(*map(values.__getitem__, box))
+    layout = [*filter(None, (copy.count, copy.rows, copy.stride, copy.pitch))]
+    return lambda: of_rows(*map(values.__getitem__, layout))
 
 
-def _ends_of(indices: range, count: int) -> Sequence[int]:
-    return indices if len(indices) <= 2 * count else [*indices[:count], *indices[-count:]]
+def _ends_of(indices: range, each: int) -> Sequence[int]:
+    return indices if len(indices) <= 2 * each else [*indices[:each], *indices[-each:]]
 
 
 def _class_of(value: int | tuple[int, ...]) -> Hashable:

@@ -6,7 +6,7 @@ kernel has been reached, and the search lasts longer while there is one.
 """
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import NamedTuple
 
 from xdsl.dialects.func import FuncOp
@@ -26,6 +26,7 @@ _MOST_LAUNCHES = 3000
 _SHARE_OF_FRESH_DRAWS = 0.25
 _SHARE_OF_SHRINKING = 0.2
 _SHARE_OF_LONG_PARENTS = 0.25
+_LEAST_COST_TO_SCALE_DOWN = 150
 _PROGRESS_IN_COST = 0.8
 """Reaching a costly goal again is progress if the cost falls to this fraction."""
 
@@ -66,9 +67,33 @@ class Exploration:
                 if self._is_progress(draw, candidate):
                     self._frontier = {each: self._frontier_size(each) for each in self._best}
                     fruitless = 0
+        for witness in self._too_costly():
+            pool += self._scaled_down(witness, try_case)
         # An empty tensor is the usual way to a loop with no iteration, so one is always tried.
         emptied = (try_case(self._generator.emptied(each.case)) for each in pool[:1])
         return [*pool, *filter(None, emptied)]
+
+    def _too_costly(self) -> Iterator[Draw]:
+        """Yields the cheapest draw for each goal that only calls above the limit have reached."""
+        bests = (
+            best
+            for family in self._best.values()
+            for goal, best in family.items()
+            if self._costs[goal] == best.cost > self._max_cost
+        )
+        yield from {id(best): best.draw for best in bests}.values()
+
+    def _scaled_down(
+        self, draw: Draw, try_case: Callable[[Case], CandidateCase | None]
+    ) -> Iterator[CandidateCase]:
+        """Tries `draw` at ever smaller sizes, on all the cores.
+
+        Some goals need a certain size for each of many cores, which random changes rarely meet.
+        """
+        for candidate in filter(None, map(try_case, self._generator.ever_smaller(draw))):
+            yield candidate
+            if candidate.reach.cost < _LEAST_COST_TO_SCALE_DOWN:
+                return
 
     @property
     def _patience(self) -> int:

@@ -76,7 +76,7 @@ class Goal(NamedTuple):
         op, holder = self.op, self.op.parent_op()
         while holder is not None and not isinstance(op, FuncOp):
             if isinstance(holder, scf.IfOp) and holder.parent is not None:
-                first = _branches_in(holder.parent).get(holder.cond, holder)
+                first = _branches_in(holder.parent).get(holder, holder)
                 return Goal(GoalKind.BRANCH, first, op.parent_region() is holder.true_region)
             if ub.is_kernel(holder):
                 return Goal(GoalKind.KERNEL, holder)
@@ -98,11 +98,18 @@ class Goals:
         self.world_sizes = (
             [] if comm.RingRequirements.of(host) is None else _world_sizes(self.signature)
         )
+        blocks = (block for func in self.functions for block in func.walk_blocks())
+        self.branches = {op: first for block in blocks for op, first in _branches_in(block).items()}
+        """Each branch has the op that holds the goals for its condition."""
         goals = [
             *(Goal(GoalKind.MODE, host, mode) for mode in _modes(self.signature)),
             *(Goal(GoalKind.WORLD_SIZE, host, size) for size in self.world_sizes),
             *(Goal(GoalKind.KERNEL, kernel) for kernel in kernels),
-            *(goal for func in self.functions for goal in _branch_goals(func)),
+            *(
+                Goal(GoalKind.BRANCH, op, holds)
+                for op in dict.fromkeys(self.branches.values())
+                for holds in (True, False)
+            ),
             *(
                 Goal(GoalKind.LOOP, op, n)
                 for op, loop in self.loops.items()
@@ -148,22 +155,15 @@ def _boundaries(signature: Signature, kernels: Iterable[FuncOp]) -> Iterator[Lis
     yield from [ListGoal(Boundary.LAUNCH)] * bool(batched)
 
 
-def _branch_goals(func: FuncOp) -> Iterator[Goal]:
-    for block in func.walk_blocks():
-        for op in _branches_in(block).values():
-            yield from (Goal(GoalKind.BRANCH, op, holds) for holds in (True, False))
+def _branches_in(block: Block) -> dict[Operation, Operation]:
+    """Maps each branch to the block's first one on its condition, since they go the same way."""
+    firsts: dict[SSAValue, Operation] = {}
+    return {op: firsts.setdefault(op.operands[0], op) for op in filter(_is_branch, block.ops)}
 
 
-def _branches_in(block: Block) -> dict[SSAValue, Operation]:
-    """Returns the first branch on each condition, since the block's others go the same way."""
-    found: dict[SSAValue, Operation] = {}
-    for op in block.ops:
-        is_branch = isinstance(op, scf.IfOp) or (
-            isinstance(op, arith.SelectOp) and is_control(op.result)
-        )
-        if is_branch and constant_index(op.operands[0]) is None:
-            found.setdefault(op.operands[0], op)
-    return found
+def _is_branch(op: Operation) -> bool:
+    chooses = isinstance(op, scf.IfOp) or (isinstance(op, arith.SelectOp) and is_control(op.result))
+    return chooses and constant_index(op.operands[0]) is None
 
 
 def is_control(value: SSAValue) -> bool:

@@ -44,8 +44,8 @@ class Loop:
     """Describes one loop of a kernel: its period, its tails and its lengths."""
 
     def __init__(self, op: LoopOp):
-        own = [each for each in op.body.walk() if _loop_around(each) is op]
-        self.is_outermost = _loop_around(op) is None
+        own = [each for each in op.body.walk() if loop_around(each) is op]
+        self.is_outermost = loop_around(op) is None
         self.period = _period(own)
         """After this many iterations, every buffer version and flag id repeats."""
         stages = (pipe.int_of(each.stage) or 0 for each in own if isinstance(each, pipe.TaskOp))
@@ -86,9 +86,10 @@ class Loop:
         yield LastSlot((total - 1) % self.period)
 
 
-def _loop_around(op: Operation) -> Operation | None:
+def loop_around(op: Operation) -> Operation | None:
+    """Returns the innermost loop that holds `op`, if there is one."""
     holder = op.parent_op()
-    return holder if holder is None or isinstance(holder, LoopOp) else _loop_around(holder)
+    return holder if holder is None or isinstance(holder, LoopOp) else loop_around(holder)
 
 
 def _period(ops: list[Operation]) -> int:

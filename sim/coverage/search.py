@@ -79,6 +79,7 @@ class CaseSearch:
         self.chosen += self._greedy(usual, lambda reach: reach.in_long_loop)
         self._choose_for_goals(pool, self._goals.all)
         self.chosen += self._greedy(usual, lambda reach: reach.tiling_bounds)
+        self.chosen += self._greedy(usual, lambda reach: reach.choices)
         self._cheap = [each for each in pool if each.reach.cost <= _MAX_COST_FOR_FEATURES]
         emptying = self._greedy(usual, lambda reach: reach.empty_parts)
         self.chosen += islice(emptying, _CASES_FOR_EMPTY_PARTS)
@@ -101,6 +102,14 @@ class CaseSearch:
         pool = self._tried(replace(case, cores=count) for case in cases for count in counts)
         affordable = [each for each in pool if each.reach.cost <= self._max_cost]
         self.for_hazards += self._greedy(affordable, lambda reach: reach.divisions)
+
+    def on_further_cores(self, own: CandidateCase) -> CandidateCase:
+        """Returns `own` on a device that is chosen for hazards anyway, or else as it is.
+
+        A launch there serves both ends. The most cores are the quickest to simulate.
+        """
+        alike = (e for e in self.for_hazards if replace(e.case, cores=own.case.cores) == own.case)
+        return max(alike, key=lambda each: each.case.cores, default=own)
 
     def choose_for_data(self) -> list[CandidateCase]:
         """Chooses, for each kernel and each mode, a case whose inputs have room for many values."""

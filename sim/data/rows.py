@@ -49,12 +49,17 @@ _EXTREMES: list[_Pattern] = [
 ]
 """These would hide the other rows from a reduction across them, so they get sets of their own."""
 
+_PATTERNS = *_PEAKS, *_LEVELS, *_EXTREMES
+
 _LAST, _FIRST, _ANYWHERE = range(3)
-_MILD = [
-    *((each, _LAST) for each in _PEAKS),
-    *((each, _LAST) for each in _LEVELS),
-    *((each, _FIRST) for each in _PEAKS[2:]),
-]
+
+
+def _rows_with(patterns: Sequence[_Pattern], place: int) -> Array:
+    """Returns a row for each pattern, with its number and the place of the chosen position."""
+    return np.array([(_PATTERNS.index(each), place) for each in patterns])
+
+
+_MILD = np.concatenate([_rows_with(_PEAKS + _LEVELS, _LAST), _rows_with(_PEAKS[2:], _FIRST)])
 _MOST_ELEMENTS = 1 << 18
 """Patterns go into rows of at most this many elements in all, or else into one row."""
 
@@ -92,26 +97,24 @@ class RowPlanter:
             for piece, inputs in pieces
         ]
         spare = max(0, self._rows - len(_MILD))
-        scattered = ((_PEAKS[n % len(_PEAKS)], _ANYWHERE) for n in range(spare))
-        for patterns in ([*_MILD, *scattered], [(each, _ANYWHERE) for each in _EXTREMES]):
+        scattered = _rows_with(_PEAKS, _ANYWHERE)[np.arange(spare) % len(_PEAKS)]
+        for patterns in (np.concatenate([_MILD, scattered]), _rows_with(_EXTREMES, _ANYWHERE)):
             for first in range(0, len(patterns), self._rows):
-                own = patterns[first : first + self._rows]
-                anywhere = self._random.integers(0, self._length, len(own))
-                where = np.choose([at for _, at in own], [self._length - 1, 0, anywhere])
-                yield partial(self._plant, parts, [each for each, _ in own], where)
+                kinds, places = patterns[first : first + self._rows].T
+                anywhere = self._random.integers(0, self._length, kinds.size)
+                chosen = np.choose(places, [self._length - 1, 0, anywhere])
+                yield partial(self._plant, parts, kinds, chosen)
 
-    def _plant(self, parts: Sequence[_Part], patterns: Sequence[_Pattern], chosen: Array) -> None:
-        kinds = [*dict.fromkeys(patterns)]
-        kind_of_row = np.array([*map(kinds.index, patterns)])
+    def _plant(self, parts: Sequence[_Part], kinds: Array, chosen: Array) -> None:
         for piece, inputs, numbers in parts:
-            which = np.flatnonzero(numbers < len(patterns) * self._length)
+            which = np.flatnonzero(numbers < kinds.size * self._length)
             rows, positions = np.divmod(numbers[which], self._length)
             masks = positions == chosen[rows], positions <= chosen[rows] // 2
-            ordinary = piece.rows(which)
+            ordinary, kind_at = piece.rows(which), kinds[rows]
             for number, (node, tensor) in enumerate(inputs.items()):
                 values = ordinary[node].astype(np.float64)
-                for kind, pattern in enumerate(kinds):
-                    if (own := kind_of_row[rows] == kind).any():
+                for kind, pattern in enumerate(_PATTERNS):
+                    if (own := kind_at == kind).any():
                         values[own] = pattern(values[own], *(mask[own] for mask in masks))
                 # The inputs must differ, or a difference of two would lose the pattern.
                 piece.write({node: _allowed(values / (1 + number % 2), tensor)}, which)

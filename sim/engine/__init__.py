@@ -37,7 +37,7 @@ def run_sim(
     passes a cached `prepare`. With `in_place`, each output that may overwrite an input does so.
     """
     call = Call.of(read_signature(host), arguments, strides)
-    tensors = Tensors(call, in_place)
+    tensors = Tensors(call, in_place, needs_outputs)
     members = [(call.signature, call.values | tensors.by_name)]
     launches = Host(cores).launches_of(host, members, cores)
     traces, findings = run_launches(launches, cores, progress, needs_outputs, prepare)

@@ -38,7 +38,7 @@ class Device:
 
     def start(self, cores: Sequence[int]) -> None:
         """Prepares these cores to run in lockstep, each with its UB undefined."""
-        self._lockstep.start(cores)
+        self._lockstep.start(cores, clears=self.moves_data)
 
     def switch_to(self, core: int) -> None:
         """Starts a new trace for `core`."""

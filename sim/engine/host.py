@@ -132,6 +132,8 @@ class Host(Interpreter):
         """Each open batch has the values that its members have added, by their numbers."""
         self._ring = ring
         self._prepared: dict[Block, Action] = {}
+        self._values_of: dict[FuncOp, list[SSAValue]] = {}
+        """Finding the value of each parameter walks the function, so that is done once."""
 
     def launches_of(
         self, host: FuncOp, members: Iterable[tuple[Signature, Mapping[str, Any]]], cores: int
@@ -144,7 +146,9 @@ class Host(Interpreter):
         with np.errstate(all="ignore"):
             for number, (call, arguments) in enumerate(members):
                 self._call, self._members, self._operands, self._frame = call, [number], (), None
-                self.parameters = parameter_values(host, call)
+                if host not in self._values_of:
+                    self._values_of[host] = [*parameter_values(host, call)]
+                self.parameters = dict(zip(self._values_of[host], call.parameters, strict=False))
                 for value, p in self.parameters.items():
                     given = arguments[p.name]
                     self.values[value] = _typed(p, given) if isinstance(p, Attr) else given

@@ -27,7 +27,7 @@ Action: TypeAlias = Callable[[], None]
 
 def _quotient(a: int, b: int) -> int:
     """Divides as C++ does, rounding toward zero."""
-    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+    return a // b if (a < 0) == (b < 0) else -(-a // b)
 
 
 def _product(a: int, b: int) -> int:
@@ -54,6 +54,16 @@ _PURE: dict[type[Operation], Callable[..., Any]] = {
 }
 _COMPARISONS = (operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge)
 """These are indexed by the predicate number of `arith.cmpi`."""
+_CAUSES = {
+    ZeroDivisionError: "this divides by zero",
+    OverflowError: "this overflows 64 bits",
+    IndexError: "this names a member that the batch does not have",
+}
+_FAULTS = tuple(_CAUSES)
+
+
+def _located(op: Operation, fault: Exception) -> Exception:
+    return error_at(op, next(text for kind, text in _CAUSES.items() if isinstance(fault, kind)))
 
 
 def iterations_of(
@@ -141,14 +151,21 @@ class Interpreter:
         def run() -> None:
             try:
                 values[result] = function(*map(value_of, operands))
-            except ZeroDivisionError:
-                raise error_at(op, "this divides by zero") from None
-            except OverflowError:
-                raise error_at(op, "this overflows 64 bits") from None
-            except IndexError:
-                raise error_at(op, "this names a member that the batch does not have") from None
+            except _FAULTS as fault:
+                raise _located(op, fault) from None
 
-        return run
+        if len(operands) != 2:
+            return run
+        lhs, rhs = operands
+
+        # Most ops have two operands, and unpacking those takes as long as the arithmetic.
+        def run_on_two() -> None:
+            try:
+                values[result] = function(values[lhs], values[rhs])
+            except _FAULTS as fault:
+                raise _located(op, fault) from None
+
+        return run_on_two
 
     def iterations(self, op: pipe.ForOp | scf.ForOp) -> Callable[[], Iterator[None]]:
         """Returns a generator function that sets up each iteration, and yields for its body."""

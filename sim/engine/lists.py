@@ -30,7 +30,7 @@ def run_sim_list(
     signature, target = read_signature(host), target_of(host)
     memory, calls = ListMemory(signature), []
     for number, arguments in enumerate(members):
-        tensors = Tensors(call := Call.of(signature, arguments), in_place)
+        tensors = Tensors(call := Call.of(signature, arguments), in_place, needs_outputs)
         memory.add(number, tensors.outputs, tensors.sizes, tensors.written)
         memory.workspace += (member_name(signature, name, number) for name in tensors.workspace)
         named = {

@@ -29,11 +29,12 @@ class Lockstep:
         """This holds the data and its marks of definedness, by core."""
         self.queues: dict[int, list[tuple[Effect, Any]]] = {}
 
-    def start(self, cores: Sequence[int]) -> None:
+    def start(self, cores: Sequence[int], clears: bool = True) -> None:
+        """Gives each core an empty queue and, if it `clears`, an undefined UB."""
         _, room, ub_bytes = self.planes.shape
         if len(cores) > room:
             self.planes = np.zeros((2, len(cores), ub_bytes), np.uint8)
-        else:
+        elif clears:
             self.planes[:, : len(cores)] = 0
         self.queues = {core: [] for core in cores}
 

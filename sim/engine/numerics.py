@@ -13,8 +13,8 @@ from bcast.targets.model import Instruction
 _SMALLEST_NORMAL = np.finfo(np.float32).tiny
 _GARBAGE = 0x55
 """This is the result where the hardware promises nothing. It is unlikely to be right by chance."""
-_BELOW_HALF_AN_ULP = (1 << 28) - 1
-"""These bits of an f64 lie below half of the last place of an f32."""
+_HALF_AN_ULP = 1 << 28
+"""This bit of an f64 is worth half of the last place of a normal f32."""
 
 
 def execute(instruction: Instruction, operands: list[Any]) -> Any:
@@ -86,19 +86,23 @@ def _within_one_ulp(exact: Any) -> Array:
 
 
 def _fused_multiply_add(a: Array, b: Array, c: Array) -> Array:
-    """Returns a * b + c in f32, rounded once.
-
-    The product is exact in f64. The sum is rounded to odd, so that rounding it again is correct.
-    """
-    product = a.astype(np.float64) * b.astype(np.float64)
+    """Returns a * b + c in f32, rounded once. The product is exact in f64."""
+    product = np.multiply(a, b, dtype=np.float64)
     total: Array = np.atleast_1d(product + c)
-    # Double rounding is wrong only for a value halfway between two f32, in which these bits are all
-    # 0.
-    if (total.view(np.int64).astype(np.int32) & _BELOW_HALF_AN_ULP).min():
-        return total.astype(np.float32)
-    addend, addend_taken = c.astype(np.float64), total - product
-    lost = (product - (total - addend_taken)) + (addend - addend_taken)
+    result = total.astype(np.float32)
+    # Rounding twice is wrong only for a value halfway between two f32.
+    may_be_tied = total.view(np.int64).astype(np.int32) & (2 * _HALF_AN_ULP - 1) == _HALF_AN_ULP
+    if (is_tiny := np.abs(result) <= _SMALLEST_NORMAL).any():
+        may_be_tied |= is_tiny & (total != 0)
+    if may_be_tied.any():
+        terms = (np.broadcast_to(each, total.shape)[may_be_tied] for each in (product, c))
+        result[may_be_tied] = _sum_rounded_to_odd(*terms)
+    return result
+
+
+def _sum_rounded_to_odd(a: Array, b: Array) -> Array:
+    """Returns a + b in f64, from which rounding to f32 gives the same as from the exact sum."""
+    b_taken = (total := a + b) - a
+    lost = (a - (total - b_taken)) + (b - b_taken)
     is_inexact_even = (np.abs(lost) > 0) & (total.view(np.int64) & 1 == 0)
-    if is_inexact_even.any():
-        total = np.where(is_inexact_even, np.nextafter(total, np.copysign(np.inf, lost)), total)
-    return total.astype(np.float32)
+    return np.where(is_inexact_even, np.nextafter(total, np.copysign(np.inf, lost)), total)

@@ -5,6 +5,7 @@ read-only: a store to it moves nothing, and the checker reports it from the trac
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -24,26 +25,28 @@ class Tensors:
     A view is a pointer into that memory, and has its name. So the checker sees which views alias.
     """
 
-    def __init__(self, call: Call, in_place: bool = True):
+    def __init__(self, call: Call, in_place: bool = True, moves_data: bool = True):
+        """Unless the call `moves_data`, no memory is copied or filled."""
         signature = call.signature
         aliased = {p: signature.aliased_input(p) for p in signature.outputs if in_place}
+        fresh = partial(np.full, fill_value=NEVER_WRITTEN) if moves_data else np.zeros
         self.by_name: dict[str, Tensor] = {}
         self.outputs: dict[str, Array] = {}
         for tensor in signature.given_inputs:
-            data = _input_bytes(call, tensor, is_overwritten=tensor in aliased.values())
+            data = _input_bytes(call, tensor, moves_data and tensor in aliased.values())
             self.by_name[tensor.name] = Tensor(tensor.name, data)
         for output in signature.outputs:
             if (replaced := aliased.get(output)) is not None:
                 memory = self.by_name[replaced.name]
             else:
                 size = call.bytes_of(output)
-                memory = Tensor(output.name, np.full(size, NEVER_WRITTEN, np.uint8))
+                memory = Tensor(output.name, fresh(size, dtype=np.uint8))
             self.by_name[output.name] = memory
             self.outputs[output.name] = call.elements_in(memory.data, output)
         self.workspace = [p.name for p in signature.inputs if isinstance(p.virtual, Temporary)]
         for tensor in map(signature.input_named.__getitem__, self.workspace):
             size = tensor.element.size(math.prod(map(int, tensor.shape)))
-            self.by_name[tensor.name] = Tensor(tensor.name, np.full(size, NEVER_WRITTEN, np.uint8))
+            self.by_name[tensor.name] = Tensor(tensor.name, fresh(size, dtype=np.uint8))
         self.sizes = {tensor.name: tensor.data.size for tensor in self.by_name.values()}
         for tensor in (each for each in signature.inputs if not each.is_given):
             nowhere = Tensor(tensor.name, np.empty(0, np.uint8))

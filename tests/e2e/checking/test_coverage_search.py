@@ -110,3 +110,18 @@ def test_each_input_is_dense_and_broadcast_in_some_long_loop():
     long = [case.shapes for case in cases if max(case.shapes.values()) > (6 * 1024,)]
     for name in names:
         assert {shapes[name] == (1,) for shapes in long} == {False, True}
+
+
+def test_the_cores_that_take_one_tile_fewer_get_a_tile():
+    """On an empty tensor they take that arm too, but any number up to 0 serves there."""
+    kernel = compile("op f { in x : f16[*]; out y : f16; y = -x }")
+    (tiles,) = (
+        op
+        for op in kernel.module.walk()
+        if isinstance(op, arith.SelectOp) and op.result.name_hint == "tiles"
+    )
+    one_fewer = tiles.rhs.owner
+    assert isinstance(one_fewer, arith.SubiOp)
+    one_fewer.operands = one_fewer.rhs, one_fewer.lhs
+    with pytest.raises(CheckError, match="no writer"):
+        kernel.run()
