@@ -32,6 +32,12 @@ class Operator:
     strided: "Operator | None" = None
     """This is the same operator for tensors with any strides, if it has such kernels."""
 
+    @staticmethod
+    def of(kernel: Kernel) -> "Operator":
+        """Returns the operator that has only this choice of types."""
+        (host,) = operators(kernel.module)
+        return Operator([({}, kernel)], [Instantiation(host, ascendc=kernel.ascendc)])
+
     @property
     def may_be_strided(self) -> bool:
         """Tells whether these are dense kernels whose formula can also give strided ones."""

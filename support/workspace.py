@@ -1,7 +1,7 @@
 """Provides a scratch folder and runs programs in it. Neither outlives this process."""
 
 import os
-import signal
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,7 @@ from typing import Any
 # ends, and the shell then kills the group and removes the folder. The group also holds the
 # programs' own children, such as the stages of a compiler.
 _GUARD = 'trap "" TERM; read -r _; kill -s TERM 0; command -p rm -rf -- "$1"; kill -s KILL 0'
+_OWNER_ONLY = 0o700
 
 
 @dataclass(frozen=True)
@@ -46,16 +47,19 @@ class Workspace:
 @contextmanager
 def workspace() -> Iterator[Workspace]:
     """Yields a new workspace. On exit, its programs are killed and its folder is removed."""
-    with tempfile.TemporaryDirectory(prefix="bcast-") as name:
-        folder = Path(name).absolute()
-        with subprocess.Popen(
-            ["/bin/sh", "-c", _GUARD, "bcast-guard", folder],
-            process_group=0,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        ) as guard:
-            try:
-                yield Workspace(folder, guard.pid)
-            finally:
-                os.killpg(guard.pid, signal.SIGKILL)
+    # The guard lives both before and after the folder, since a thread may be stopped at any point.
+    folder = Path(tempfile.gettempdir(), f"bcast-{os.urandom(12).hex()}").absolute()
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _GUARD, "bcast-guard", folder],
+        process_group=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ) as guard:
+        try:
+            folder.mkdir(_OWNER_ONLY)
+            yield Workspace(folder, guard.pid)
+        finally:
+            # Closing the pipe would not do, since a forked process may hold it too.
+            guard.communicate(b"\n")
+            shutil.rmtree(folder, ignore_errors=True)

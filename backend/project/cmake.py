@@ -25,6 +25,11 @@ def is_for_rings(path: str) -> bool:
     return path.startswith(_FOR_RINGS)
 
 
+def is_for_samples(path: str) -> bool:
+    """Returns whether this runtime file is needed only by the sample programs."""
+    return path in _FOR_SAMPLES
+
+
 def print_cmake(
     name: str, samples: Mapping[Interface, str], target: Target, runtime: Collection[str]
 ) -> str:

@@ -86,11 +86,12 @@ class _Describer:
         return description.InputSpec(name, dtypes, is_optional, tensor.is_list, tensor.scalar)
 
     def _attribute(self, attr: Attr) -> description.AttributeSpec:
+        name = self.names[attr.name]
         if not attr.choices:
-            c_type = cpp_type(attr.element.type)
-            return description.AttributeSpec(self.names[attr.name], c_type, attr.default)
+            c_type, shapes = cpp_type(attr.element.type), attr.name in self.signature.shape_attrs
+            return description.AttributeSpec(name, c_type, attr.default, decides_shapes=shapes)
         default = None if attr.default is None else attr.choices[int(attr.default)]
-        return description.AttributeSpec(self.names[attr.name], "const char*", default)
+        return description.AttributeSpec(name, "const char*", default, decides_shapes=True)
 
     def _outputs(self) -> tuple[description.OutputSpec, ...]:
         outputs, known = [], [each.dtypes for each in self.inputs]

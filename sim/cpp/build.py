@@ -1,10 +1,10 @@
-"""Builds a project's sample program for this CPU."""
+"""Builds a project for this CPU. Its runtime is compiled once for all operators."""
 
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from bcast.backend.project.cmake import is_for_rings
+from bcast.backend.project.cmake import is_for_rings, is_for_samples
 from bcast.sim.cpp.toolchain import UNIT_SUFFIXES, BuildStep
 
 SOURCE_SUFFIXES = (*UNIT_SUFFIXES, ".h", ".hpp", ".inc")
@@ -19,21 +19,59 @@ _PRECOMPILED = {
 """This has the path of each header that a printed file may start with."""
 _FIRST_INCLUDE = re.compile(r'(?://.*\n)*#include "(.*)"')
 
+_RELOCATABLE = "-fPIC", "-fno-semantic-interposition"
+"""With these, one object serves a program and a shared library, and is as fast in either."""
+_PRINTED = "-Og", *_RELOCATABLE
+"""Compared with `-O1`, a typical kernel compiles in 0.6 of the time, and runs 1.3 times as long."""
+_OPTIMIZATION = {"cpu/": "-O2", "bcast/": "-O1", "bcast/sample.cpp": "-O1", "bcast/ring/": "-O0"}
+"""The runtime is compiled in these parts."""
+
 
 def build(sources: Mapping[str, str]) -> Path:
-    """Returns the program. The project's support code is compiled once for all operators."""
+    """Returns the project's sample program."""
+    return BuildStep.linking(objects_of(sources).values()).product()
+
+
+def objects_of(sources: Mapping[str, str]) -> dict[str, BuildStep]:
+    """Returns the step that compiles each part of the runtime and each printed file, by name."""
     sources = {name: text for name, text in sources.items() if name.endswith(SOURCE_SUFFIXES)}
     runtime = {name: text for name, text in sources.items() if "/" in name}
-    common = {name: text for name, text in runtime.items() if not is_for_rings(name)}
-    objects = [BuildStep.of_units(["-O2"], common.keys(), common)]
-    if for_rings := runtime.keys() - common:
-        objects.append(BuildStep.of_units(["-O0"], for_rings, runtime))
+    objects = {}
+    for part, level in _OPTIMIZATION.items():
+        units = {
+            n: runtime[n] for n in runtime if n.endswith(UNIT_SUFFIXES) and _part_of(n) == part
+        }
+        if units:
+            files = _headers_for(part, runtime) | units
+            objects[part] = BuildStep.of_units([level, *_RELOCATABLE], units, files)
     # Each unit has an object of its own, so an edited kernel leaves its host code compiled.
     headers = {name: text for name, text in sources.items() if not name.endswith(UNIT_SUFFIXES)}
     for unit in sorted(name for name in sources.keys() - headers if "/" not in name):
         files, precompiled = headers | {unit: sources[unit]}, _precompiled(sources[unit], runtime)
-        objects.append(BuildStep(["-O1"], ["-c", "-xc++", unit], files, precompiled))
-    return BuildStep.linking(objects).product()
+        objects[unit] = BuildStep(_PRINTED, ["-c", "-xc++", unit], files, precompiled)
+    return objects
+
+
+def _part_of(unit: str) -> str:
+    if is_for_rings(unit):
+        return "bcast/ring/"
+    if is_for_samples(unit):
+        return "bcast/sample.cpp"
+    return "bcast/" if unit.startswith("bcast/") else "cpu/"
+
+
+def _headers_for(path: str, runtime: Mapping[str, str]) -> dict[str, str]:
+    """Returns the headers that a part of the runtime may include.
+
+    Host code does not depend on the model, so one build of it serves every chip.
+    """
+    return {
+        name: text
+        for name, text in runtime.items()
+        if not name.endswith(UNIT_SUFFIXES)
+        and (is_for_rings(path) or not is_for_rings(name))
+        and (is_for_rings(path) or path.startswith("cpu/") or not name.startswith("cpu/model/"))
+    }
 
 
 def _precompiled(unit: str, runtime: Mapping[str, str]) -> dict[str, BuildStep]:
@@ -45,9 +83,7 @@ def _precompiled(unit: str, runtime: Mapping[str, str]) -> dict[str, BuildStep]:
     first = _FIRST_INCLUDE.match(unit)
     if first is None or (path := _PRECOMPILED.get(first[1], "")) not in runtime:
         return {}
-    # Host code does not depend on the model, so one build of its header serves every chip.
-    unneeded = UNIT_SUFFIXES if path.startswith("cpu/") else (*UNIT_SUFFIXES, "cpu/model/chip.h")
-    headers = {name: text for name, text in runtime.items() if not name.endswith(unneeded)}
+    headers = _headers_for(path, runtime)
     # GCC warns of `#pragma once` in the file that it is given, so another includes the header.
     headers["first.h"] = f'#include "{path}"\n'
-    return {f"{path}.gch": BuildStep(["-O1"], ["-xc++-header", "first.h"], headers)}
+    return {f"{path}.gch": BuildStep(_PRINTED, ["-xc++-header", "first.h"], headers)}

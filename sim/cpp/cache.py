@@ -1,19 +1,23 @@
-"""Keeps the `cpp` engine's object files and programs between runs.
+"""Keeps object files, programs and libraries between runs.
 
 They are run as code, so a folder or an entry is used only if no other user could
 have written it. An entry's name ends in the digest of its content, which shows any damage.
 """
 
+import fcntl
 import hashlib
 import os
 import stat
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 
 from bcast.support.errors import InputError
 from bcast.support.files import replacing
 
-_MOST_ENTRIES = 1000
+_MOST_ENTRIES = 3000
 _OWNER_ONLY = 0o700
 _WRITABLE_BY_OTHERS = stat.S_IWGRP | stat.S_IWOTH
 
@@ -28,11 +32,28 @@ class Cache:
         """Returns the entry, if any. One that is damaged or not private is removed instead."""
         for entry in self._folder.glob(f"{key}.*"):
             with suppress(OSError):
-                if _is_private_file(entry.lstat()) and entry.name == _name(key, entry.read_bytes()):
-                    os.utime(entry)
+                status = entry.lstat()
+                version = status.st_ino, status.st_size, status.st_mtime_ns
+                if _is_private_file(status) and _is_whole(entry, key, version):
+                    os.utime(entry, ns=(time.time_ns(), status.st_mtime_ns))
                     return entry
                 entry.unlink()
         return None
+
+    @contextmanager
+    def reserving(self, key: str) -> Iterator[None]:
+        """Waits until no other thread or process is making this entry, and keeps them waiting."""
+        with (lock := self._folder / f".{key}").open("ab") as stream:
+            # Where there are no locks, the only cost is that an entry may be made twice.
+            with suppress(OSError):
+                fcntl.flock(stream, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                lock.unlink(missing_ok=True)
+                # A process that was forked meanwhile shares the lock, so closing does not free it.
+                with suppress(OSError):
+                    fcntl.flock(stream, fcntl.LOCK_UN)
 
     def keep(self, key: str, content: bytes) -> Path:
         """Stores an executable entry, which appears whole or not at all."""
@@ -48,7 +69,7 @@ class Cache:
         # Another run may be removing the same ones.
         with suppress(OSError):
             if len(entries := list(self._folder.glob("[!.]*.*"))) >= _MOST_ENTRIES:
-                entries.sort(key=lambda entry: entry.stat().st_mtime_ns)
+                entries.sort(key=lambda entry: entry.stat().st_atime_ns)
                 for entry in entries[: len(entries) // 2]:
                     entry.unlink()
 
@@ -94,6 +115,12 @@ def _is_private_file(status: os.stat_result) -> bool:
 
 def _is_private(status: os.stat_result) -> bool:
     return status.st_uid == os.geteuid() and not status.st_mode & _WRITABLE_BY_OTHERS
+
+
+@lru_cache
+def _is_whole(entry: Path, key: str, version: object) -> bool:
+    """Reads each `version` of an entry once, since precompiled headers are large and much used."""
+    return entry.name == _name(key, entry.read_bytes())
 
 
 def _name(key: str, content: bytes) -> str:

@@ -7,18 +7,22 @@ import os
 import shlex
 import shutil
 import subprocess
+import threading
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import wait
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
 from bcast.backend.project.cmake import CPU_FLAGS
 from bcast.sim.cpp.cache import Cache, user_cache
+from bcast.support.background import in_background, processors
 from bcast.support.errors import InputError
 from bcast.support.workspace import workspace
 
 UNIT_SUFFIXES = (".asc", ".cpp")
 _MOST_LINES_SHOWN = 30
+_PROCESSORS = threading.BoundedSemaphore(processors())
 
 
 class BuildError(InputError):
@@ -30,8 +34,71 @@ class BuildError(InputError):
         self.output = output.decode(errors="replace")
 
 
-class BuildStep:
-    """One call of the compiler makes one file, from `sources` and from earlier steps' products.
+class CachedStep:
+    """Commands make the file `made`, from `sources` and from the products of earlier steps.
+
+    The result is made again if the first command's program changes, or anything else `installed`.
+    """
+
+    def __init__(
+        self,
+        commands: Sequence[Sequence[str]],
+        made: str,
+        sources: Mapping[str, str],
+        products: Mapping[str, "CachedStep"] | None = None,
+        installed: Sequence[Path] = (),
+    ):
+        self._commands, self._made = commands, made
+        self._files = {n: text.encode(errors="surrogateescape") for n, text in sources.items()}
+        self._products = products or {}
+        self._product: Path | None = None
+        tools = [(str(path), _version(path)) for path in (Path(commands[0][0]), *installed)]
+        keys = [(name, step.key) for name, step in self._products.items()]
+        digest = hashlib.sha256(ascii((tools, commands, keys)).encode())
+        for name, content in sorted(self._files.items()):
+            digest.update(ascii((name, len(content))).encode() + content)
+        self.key: str = digest.hexdigest()
+
+    def product(self) -> Path:
+        """Returns the file in the cache, after making it if it is not there."""
+        if self._product is None:
+            try:
+                builds = _builds()
+                self._product = builds.find(self.key) or self._make_once(builds)
+            except OSError as error:
+                raise InputError(f"cannot build the project: {error}") from None
+        return self._product
+
+    def _make_once(self, builds: Cache) -> Path:
+        with builds.reserving(self.key):
+            return builds.find(self.key) or builds.keep(self.key, self.run())
+
+    def run(self) -> bytes:
+        """Returns the content of the file, made afresh. The earlier steps run side by side."""
+        started = {name: in_background(step.product) for name, step in self._products.items()}
+        wait(started.values())
+        products = {name: each.result() for name, each in started.items()}
+        with _PROCESSORS, workspace() as scratch:
+            for folder in {Path(name).parent for name in (*self._files, *products)}:
+                (scratch.folder / folder).mkdir(parents=True, exist_ok=True)
+            for name, content in self._files.items():
+                (scratch.folder / name).write_bytes(content)
+            for name, path in products.items():
+                (scratch.folder / name).symlink_to(path)
+            # Messages are read, so they must be in English and in ASCII.
+            environment = {**os.environ, "LC_ALL": "C"}
+            for command in self._commands:
+                with scratch.running(command, environment, stderr=subprocess.PIPE) as program:
+                    _, errors = program.communicate()
+                if program.returncode != 0:
+                    break
+            if program.returncode != 0 or not (product := scratch.folder / self._made).is_file():
+                raise BuildError(command[0], errors)
+            return product.read_bytes()
+
+
+class BuildStep(CachedStep):
+    """One call of the C++ compiler makes one file.
 
     CXXFLAGS comes after `defaults`, and so overrides them. `inputs` come last.
     """
@@ -41,22 +108,11 @@ class BuildStep:
         defaults: Sequence[str],
         inputs: Sequence[str],
         sources: Mapping[str, str],
-        products: Mapping[str, "BuildStep"] | None = None,
+        products: Mapping[str, CachedStep] | None = None,
     ):
-        compiler = _compiler()
         flags = ["-std=c++17", *defaults, *words_of("CXXFLAGS"), *CPU_FLAGS, "-Icpu"]
-        self._command = [*compiler, *flags, *inputs]
-        self._files = {n: text.encode(errors="surrogateescape") for n, text in sources.items()}
-        self._products = products or {}
-        self._product: Path | None = None
-        installed = Path(compiler[0]).stat()
-        keys = [(name, step.key) for name, step in self._products.items()]
-        digest = hashlib.sha256(
-            ascii((installed.st_size, installed.st_mtime_ns, self._command, keys)).encode()
-        )
-        for name, content in sorted(self._files.items()):
-            digest.update(ascii((name, len(content))).encode() + content)
-        self.key: str = digest.hexdigest()
+        command = [*_compiler(), *flags, *inputs, "-o", "product"]
+        super().__init__([command], "product", sources, products)
 
     @staticmethod
     def of_units(
@@ -68,39 +124,17 @@ class BuildStep:
         return BuildStep(flags, ["-c", "all.cpp"], {**sources, "all.cpp": text})
 
     @staticmethod
-    def linking(objects: Sequence["BuildStep"], libraries: Sequence[str] = ()) -> "BuildStep":
-        """Returns a step that links the products of these steps into a program."""
+    def linking(
+        objects: Iterable["BuildStep"], options: Sequence[str] = (), files: Mapping[str, str] = {}
+    ) -> "BuildStep":
+        """Returns a step that links the products of these steps. `options` may name `files`."""
         products = {f"{number}.o": step for number, step in enumerate(objects)}
-        return BuildStep([], [*products, *libraries], {}, products)
+        return BuildStep([], [*products, *options], files, products)
 
-    def product(self) -> Path:
-        """Returns the file in the cache, after making it if it is not there."""
-        if self._product is None:
-            try:
-                builds = _builds()
-                self._product = builds.find(self.key) or builds.keep(self.key, self.run())
-            except OSError as error:
-                raise InputError(f"cannot build the project: {error}") from None
-        return self._product
 
-    def run(self) -> bytes:
-        """Returns the content of the file, made afresh."""
-        products = {name: step.product() for name, step in self._products.items()}
-        with workspace() as scratch:
-            for name in (*self._files, *products):
-                (scratch.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            for name, content in self._files.items():
-                (scratch.folder / name).write_bytes(content)
-            for name, path in products.items():
-                (scratch.folder / name).symlink_to(path)
-            command, product = [*self._command, "-o", "product"], scratch.folder / "product"
-            # Messages are read, so they must be in English and in ASCII.
-            environment = {**os.environ, "LC_ALL": "C"}
-            with scratch.running(command, environment, stderr=subprocess.PIPE) as compiler:
-                _, errors = compiler.communicate()
-            if compiler.returncode != 0 or not product.is_file():
-                raise BuildError(command[0], errors)
-            return product.read_bytes()
+def _version(installed: Path) -> tuple[int, int] | None:
+    status = installed.stat() if installed.exists() else None
+    return status and (status.st_size, status.st_mtime_ns)
 
 
 def excerpt(output: bytes) -> list[str]:

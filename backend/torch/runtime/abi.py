@@ -1,7 +1,9 @@
 """Calls the C interface of `bcast/abi.h` through ctypes."""
 
 import ctypes
-from collections.abc import Sequence
+import operator
+import struct
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -9,6 +11,8 @@ import torch
 from .description import PACKED_FP4, AttributeSpec
 
 MAX_RANK = 8
+
+_ADDRESS = struct.Struct("P")
 
 _DTYPES = (
     *("float32", "float16", "bfloat16", "int64", "int32", "int16", "int8", "uint8", "bool"),
@@ -58,9 +62,9 @@ class StridedTensor(ctypes.Structure):
 
 
 class TensorList(ctypes.Structure):
-    """Mirrors `bcast_tensor_list`."""
+    """Mirrors `bcast_tensor_list`. Its tensors are given as their bytes."""
 
-    _fields_ = (("tensors", ctypes.POINTER(CTensor)), ("length", ctypes.c_int64))
+    _fields_ = (("tensors", ctypes.c_char_p), ("length", ctypes.c_int64))
 
 
 def extents_of(tensor: torch.Tensor) -> tuple[Any, ...]:
@@ -70,32 +74,41 @@ def extents_of(tensor: torch.Tensor) -> tuple[Any, ...]:
     return tuple(tensor.shape)
 
 
-def describe(tensor: torch.Tensor, address: int | None) -> CTensor:
-    """Returns the C description of `tensor`. If its rank is too high, the library refuses it."""
-    shape = Shape(tensor.dim(), extents_of(tensor)[:MAX_RANK])
-    return CTensor(address, _DTYPE_CODES.get(str(tensor.dtype), 0), shape)
+def layout_of(extents: Sequence[int], dtype: torch.dtype, strides: Sequence[int] | None) -> bytes:
+    """Returns what follows the address in a C tensor, which is a strided one if it has `strides`.
+
+    If the rank is too high, the library refuses the tensor.
+    """
+    shape = Shape(len(extents), extents[:MAX_RANK])
+    dense = CTensor(None, _DTYPE_CODES.get(str(dtype), 0), shape)
+    whole = dense if strides is None else StridedTensor(dense, strides[:MAX_RANK])
+    return bytes(whole)[_ADDRESS.size :]
 
 
-def describe_strided(tensor: torch.Tensor, address: int | None) -> StridedTensor:
-    """Returns the same with the tensor's strides."""
-    return StridedTensor(describe(tensor, address), tensor.stride()[:MAX_RANK])
+def describe(addresses: Sequence[int], layouts: Sequence[bytes]) -> list[bytes]:
+    """Returns the bytes of each C tensor. ctypes passes bytes as a pointer to them."""
+    return [*map(operator.add, map(_ADDRESS.pack, addresses), layouts)]
 
 
-def tensor_list(members: Sequence[CTensor]) -> TensorList:
-    """Returns the C structure for a list of these tensors."""
-    return TensorList((CTensor * len(members))(*members), len(members))
+def tensor_list(members: Sequence[bytes]) -> object:
+    """Returns a pointer to the C structure for a list of these tensors."""
+    return ctypes.byref(TensorList(b"".join(members), len(members)))
 
 
-def attribute_value(attribute: AttributeSpec, value: float | str) -> object:
-    """Converts an attribute's value to its C type, and refuses an integer that overflows."""
-    if isinstance(value, str):
+def converter(attribute: AttributeSpec) -> Callable[[Any], object]:
+    """Returns the function that converts the attribute's value to its C type."""
+    if attribute.c_type not in _C_TYPES:
         # A NUL is escaped, because C would read the text only up to it.
-        return ctypes.c_char_p(value.replace("\0", "\\0").encode())
-    converted = _C_TYPES[attribute.c_type](value)
-    if "int" in attribute.c_type and converted.value != value:
-        cause = f"'{attribute.name}' is {value}, which does not fit in {attribute.c_type}"
-        raise OperatorError(cause, "BCAST_BAD_ATTRIBUTE")
-    return converted
+        return lambda text: text.replace("\0", "\\0").encode()
+    c_type = _C_TYPES[attribute.c_type]
+
+    def checked(value: int) -> object:
+        if (converted := c_type(value)).value != value:
+            cause = f"'{attribute.name}' is {value}, which does not fit in {attribute.c_type}"
+            raise OperatorError(cause, "BCAST_BAD_ATTRIBUTE")
+        return converted
+
+    return checked if "int" in attribute.c_type else c_type
 
 
 class Library:
@@ -106,13 +119,25 @@ class Library:
         self._functions.bcast_status_name.restype = ctypes.c_char_p
         self._functions.bcast_last_error.restype = ctypes.c_char_p
 
+    def __getitem__(self, function: str) -> Callable[..., int]:
+        return self._functions[function]
+
     def call(self, function: str, *arguments: object) -> None:
         """Calls a C function of an operator, and raises `OperatorError` if it fails."""
         if status := getattr(self._functions, function)(*arguments):
-            details = self._functions.bcast_last_error().decode(errors="replace")
-            raise OperatorError(details, self._functions.bcast_status_name(status).decode())
+            raise self.error(status)
+
+    def error(self, status: int) -> OperatorError:
+        """Returns the error for this thread's latest call, which has failed with `status`."""
+        details = self._functions.bcast_last_error().decode(errors="replace")
+        return OperatorError(details, self._functions.bcast_status_name(status).decode())
 
     def call_acl(self, function: str, *arguments: object) -> None:
         """Calls a function of ACL, which is CANN's runtime API, and raises on failure."""
         if code := getattr(self._functions, function)(*arguments):
-            raise OperatorError(f"{function} failed with code {code}", "BCAST_ACL_FAILED")
+            raise acl_error(function, code)
+
+
+def acl_error(function: str, code: int) -> OperatorError:
+    """Returns the error for a call of ACL that has failed."""
+    return OperatorError(f"{function} failed with code {code}", "BCAST_ACL_FAILED")

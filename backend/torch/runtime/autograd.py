@@ -14,7 +14,7 @@ from torch.autograd import forward_ad
 
 from .abi import OperatorError
 from .call import TorchCall
-from .updates import check_apart, check_writable
+from .updates import Updates
 
 # These are the keys of `cpu`, `npu` and `meta` tensors. A kernel for one of them takes precedence
 # over the one for all devices, which stays in place to serve `torch.library.register_autograd`.
@@ -33,15 +33,19 @@ def register(
     generic = torch.DispatchKeySet(torch.DispatchKey.AutogradOther)
 
     def kernel(keys: Any, *args: object, **kwargs: object) -> object:
+        remaining = keys & torch._C._after_autograd_keyset
+        is_recorded = torch.is_grad_enabled() and torch._C._any_requires_grad(*args)
+        # Tangents exist only at a level of forward mode. Most calls have no derivative at all.
+        if not is_recorded and forward_ad._current_level < 0:
+            with torch._C._AutoDispatchBelowAutograd():
+                return overload.redispatch(remaining, *args, **kwargs)
         call = bind(*args, **kwargs)
         # Integers and bools have no derivative to lose.
         if any(call.dtype(output).is_floating_point for output in call.operator.outputs):
             _refuse_tangents(call)
-            needs_grad = any(tensor.requires_grad for _, _, tensor in call.members())
-            if call.updated and needs_grad and torch.is_grad_enabled():
+            if call.updated and is_recorded:
                 _refuse_filling(call)
                 return _record_updates(call, functional)
-        remaining = keys & torch._C._after_autograd_keyset
         return overload.redispatch(remaining | generic, *args, **kwargs)
 
     for key in _DEVICE_KEYS:
@@ -59,7 +63,7 @@ def _refuse_tangents(call: TorchCall) -> None:
 
 def _refuse_filling(call: TorchCall) -> None:
     """Refuses to record the form that fills its outputs, as PyTorch's `out=` does."""
-    if call.form == "_out":
+    if call.filled:
         name = call.operator.name
         raise RuntimeError(
             f"{name}_out has no derivative, but an argument requires grad. Call {name}, or call "
@@ -90,8 +94,9 @@ def _record_updates(call: TorchCall, functional: Any) -> object:
     for name, tensor, new in updates:
         _check_fit(name, tensor, new)
     if not any(is_fake(tensor) or tensor.is_meta for _, _, tensor in call.members()):
-        check_writable(call)
-        check_apart(call)
+        checks, tensors = Updates(call), call.flat_tensors()
+        checks.check_writable(tensors)
+        checks.check_apart(tensors)
     for _, tensor, new in updates:
         tensor.copy_(new)
     return call.result(outputs)

@@ -6,22 +6,30 @@ from typing import Any
 import torch
 
 from .abi import OperatorError
-from .description import Form, InputSpec, OperatorSpec, OutputSpec
+from .description import InputSpec, OperatorSpec, OutputSpec
 
 
 class TorchCall:
-    """A call binds arguments to an operator, and checks their lengths, devices and types."""
+    """A call binds arguments to an operator, and checks their lengths, devices and types.
 
-    def __init__(self, operator: OperatorSpec, form: Form, arguments: Mapping[str, Any]):
-        self.operator, self.form, self.arguments = operator, form, arguments
-        filled = operator.outputs if form == "_out" else ()
-        self._declared = [
-            *operator.inputs,
-            *(InputSpec(p.name, p.dtypes, is_list=operator.has_lists) for p in filled),
-        ]
+    `written` is as `OperatorSpec.written_in` gives it.
+    """
+
+    def __init__(
+        self,
+        operator: OperatorSpec,
+        written: Mapping[OutputSpec, str],
+        arguments: Mapping[str, Any],
+    ):
+        self.operator, self.arguments = operator, arguments
+        self.filled = [output for output, name in written.items() if name == output.name]
+        """These outputs are arguments themselves."""
+        filled = (InputSpec(p.name, p.dtypes, is_list=operator.has_lists) for p in self.filled)
+        self.declared = [*filled, *operator.inputs]
+        """These are the tensor arguments, in the order of the schema."""
         self.tensors: dict[str, list[torch.Tensor]] = {
             each.name: list(arguments[each.name]) if each.is_list else [arguments[each.name]]
-            for each in self._declared
+            for each in self.declared
             if not _is_absent(each, arguments.get(each.name))
         }
         """This holds the members of each argument that is present. A tensor is a list of one."""
@@ -29,7 +37,6 @@ class TorchCall:
             each.name: each.default if (given := arguments.get(each.name)) is None else given
             for each in operator.attributes
         }
-        written = operator.written_in(form)
         self.returned = [p for p in operator.outputs if p not in written]
         self.updated = {p: name for p, name in written.items() if name in self.tensors}
         """This maps each output that overwrites an argument to the name of that argument."""
@@ -41,13 +48,17 @@ class TorchCall:
         return getattr(torch, output.dtypes[self._instantiation])
 
     def result(self, outputs: Mapping[OutputSpec, Sequence[torch.Tensor]]) -> object:
-        """Returns the outputs in the form that the schema declares: a value, a tuple or None."""
-        values = [outputs[p] if self.operator.has_lists else outputs[p][0] for p in self.returned]
-        return values[0] if len(values) == 1 else tuple(values) or None
+        """Returns the result of a call that has these members of each output."""
+        has_lists = self.operator.has_lists
+        return as_result([outputs[p] if has_lists else outputs[p][0] for p in self.returned])
+
+    def flat_tensors(self) -> list[torch.Tensor]:
+        """Returns the tensors of `members`."""
+        return [tensor for members in self.tensors.values() for tensor in members]
 
     def members(self) -> Iterator[tuple[InputSpec, str, torch.Tensor]]:
         """Yields each tensor that is given, with its declaration and its name in messages."""
-        for each in self._declared:
+        for each in self.declared:
             for number, tensor in enumerate(self.tensors.get(each.name, ())):
                 yield each, f"{each.name}[{number}]" if each.is_list else each.name, tensor
 
@@ -57,7 +68,7 @@ class TorchCall:
         return [(name, tensor) for each, name, tensor in self.members() if each.name in updated]
 
     def _length(self) -> int:
-        lists = (p.name for p in self._declared if p.is_list and p.name in self.tensors)
+        lists = (p.name for p in self.declared if p.is_list and p.name in self.tensors)
         lengths = {len(self.tensors[name]): name for name in lists}
         if len(lengths) > 1:
             shown = " and ".join(f"'{name}' has {length}" for length, name in lengths.items())
@@ -78,7 +89,9 @@ class TorchCall:
 
     def _choose_instantiation(self, arguments: Mapping[str, Any]) -> int:
         """Returns the index of the first instantiation that has all the given types."""
-        demands = [(name, declared.dtypes, t.dtype) for declared, name, t in self.members()]
+        # The inputs come first, so that a mismatch is blamed on an output.
+        members = sorted(self.members(), key=lambda each: each[0] not in self.operator.inputs)
+        demands = [(name, declared.dtypes, tensor.dtype) for declared, name, tensor in members]
         demands += [
             (output.name, output.dtypes, wanted)
             for output in self.operator.outputs
@@ -93,6 +106,11 @@ class TorchCall:
                 raise OperatorError(cause, "BCAST_BAD_DTYPE")
             fitting = [index for index in fitting if dtypes[index] == found]
         return fitting[0]
+
+
+def as_result(values: Sequence[object]) -> object:
+    """Returns outputs in the form that a schema declares: a value, a tuple or None."""
+    return values[0] if len(values) == 1 else tuple(values) or None
 
 
 def _is_absent(declared: InputSpec, given: Any) -> bool:

@@ -29,6 +29,8 @@ class AttributeSpec:
     name: str
     c_type: str
     default: float | str | None = None
+    decides_shapes: bool = False
+    """If false, no output's shape depends on it, and nor does the size of the workspace."""
 
 
 @dataclass(frozen=True)

@@ -2,24 +2,36 @@
 
 import atexit
 import importlib
-import importlib.util
+import struct
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
-from ctypes import byref, c_size_t, c_void_p
+from collections.abc import Callable, Sequence
+from ctypes import c_void_p
+from typing import NamedTuple
 
 import torch
 
-from .abi import Library
+from .abi import Library, acl_error
 
-Launch = Callable[[Mapping[int, int | None], int | None], None]
-"""A launch takes the tensors' device addresses, keyed by each tensor's `id`, and the stream."""
-
-_HOST_TO_DEVICE, _DEVICE_TO_HOST = 1, 2
-_WIDEST_ELEMENT = 8
 _ND = 2
 _ROW_MAJOR_FORMATS = (0, _ND, 30)  # These are torch_npu's NCHW, ND and NCDHW.
+
+
+class Extents(NamedTuple):
+    """Says how far the tensors of a launch reach in memory, as the CPU model must know."""
+
+    addresses: struct.Struct
+    """This packs their addresses."""
+    sizes: bytes
+    total: int
+    given: int
+    """So many come first and hold data. The others are new."""
+
+    @staticmethod
+    def of(given: Sequence[torch.Tensor], new: Sequence[torch.Tensor]) -> "Extents":
+        total = len(given) + len(new)
+        sizes = struct.pack(f"{total}q", *map(_span, (*given, *new)))
+        return Extents(struct.Struct(f"{total}P"), sizes, total, len(given))
 
 
 class TorchDevice(ABC):
@@ -28,19 +40,24 @@ class TorchDevice(ABC):
     def __init__(self, path: str):
         self.library = Library(path)
 
+    def are_plain(self, tensors: Sequence[torch.Tensor]) -> bool:
+        """Tells whether `plain` would copy none of these."""
+        return not any(map(torch.Tensor.is_neg, tensors))
+
     def plain(self, tensor: torch.Tensor) -> torch.Tensor:
         """Returns `tensor` if its strides say where its values lie, and else a copy."""
         return tensor.resolve_neg()
 
     @abstractmethod
-    def run(
+    def launch(
         self,
-        launch: Launch,
+        function: Callable[..., int],
+        arguments: Sequence[object],
         where: torch.device,
-        read: Sequence[torch.Tensor],
-        written: Sequence[torch.Tensor],
+        addresses: Sequence[int],
+        extents: Extents,
     ) -> None:
-        """Calls `launch` with these tensors. One updated in place is in both lists."""
+        """Calls an operator's launch function with these arguments, and then a stream."""
 
 
 class Npu(TorchDevice):
@@ -50,82 +67,69 @@ class Npu(TorchDevice):
         self._torch_npu = importlib.import_module("torch_npu")
         super().__init__(path)
 
+    def are_plain(self, tensors: Sequence[torch.Tensor]) -> bool:
+        formats = map(self._torch_npu.get_npu_format, tensors)
+        return all(map(_ROW_MAJOR_FORMATS.__contains__, formats)) and super().are_plain(tensors)
+
     def plain(self, tensor: torch.Tensor) -> torch.Tensor:
         if self._torch_npu.get_npu_format(tensor) not in _ROW_MAJOR_FORMATS:
             tensor = self._torch_npu.npu_format_cast(tensor, _ND)
         return super().plain(tensor)
 
-    def run(
+    def launch(
         self,
-        launch: Launch,
+        function: Callable[..., int],
+        arguments: Sequence[object],
         where: torch.device,
-        read: Sequence[torch.Tensor],
-        written: Sequence[torch.Tensor],
+        addresses: Sequence[int],
+        extents: Extents,
     ) -> None:
-        addresses = {id(tensor): tensor.data_ptr() for tensor in (*read, *written)}
         with self._torch_npu.npu.device(where):
             # The device guard may defer setting this thread's device, and the launch queries it.
             self._torch_npu.npu.set_device(where)
             # Reading `npu_stream` makes torch_npu submit the work that it still holds in its own
             # queue. It is therefore read last, and never cached.
-            launch(addresses, self._torch_npu.npu.current_stream(where).npu_stream)
+            stream = c_void_p(self._torch_npu.npu.current_stream(where).npu_stream)
+            if status := function(*arguments, stream):
+                raise self.library.error(status)
 
 
 class Cpu(TorchDevice):
     """Runs kernels on the CPU model.
 
-    The model checks every access against its own allocations, so data is copied in and out. Tensors
-    whose memory overlaps share an allocation, so that the library sees them as they lie.
+    The model checks every access against its allocations, so the tensors are lent to it as such.
     """
 
     def __init__(self, path: str):
         super().__init__(path)
-        self._acl, self._in_use = self.library.call_acl, threading.Lock()
-        self._acl("aclInit", None)
-        atexit.register(self._acl, "aclFinalize")
-        self._acl("aclrtSetDevice", 0)
-        atexit.register(self._acl, "aclrtResetDevice", 0)
+        acl, self._in_use = self.library.call_acl, threading.Lock()
+        self._lend, self._reclaim = (
+            self.library["bcast_cpu_lend"],
+            self.library["bcast_cpu_reclaim"],
+        )
+        acl("aclInit", None)
+        atexit.register(acl, "aclFinalize")
+        acl("aclrtSetDevice", 0)
+        atexit.register(acl, "aclrtResetDevice", 0)
 
-    def run(
+    def launch(
         self,
-        launch: Launch,
+        function: Callable[..., int],
+        arguments: Sequence[object],
         where: torch.device,
-        read: Sequence[torch.Tensor],
-        written: Sequence[torch.Tensor],
+        addresses: Sequence[int],
+        extents: Extents,
     ) -> None:
-        with self._in_use, ExitStack() as cleanup:
-            addresses: dict[int, int | None] = dict.fromkeys(map(id, (*read, *written)))
-            for start, end, tensors in _stretches([*read, *written]):
-                base = self._allocate(end - start, cleanup)
-                addresses |= {id(each): base + each.data_ptr() - start for each in tensors}
-            for tensor in read:
-                self._copy(addresses[id(tensor)], tensor.data_ptr(), _span(tensor), _HOST_TO_DEVICE)
+        packing, sizes, total, given = extents
+        with self._in_use:
             try:
-                launch(addresses, None)
+                if code := self._lend(packing.pack(*addresses), sizes, total, given):
+                    raise acl_error("aclrtMalloc", code)
+                if status := function(*arguments, None):
+                    raise self.library.error(status)
             finally:
-                self._acl("aclrtSynchronizeStream", None)
-            for tensor in written:
-                self._copy_back(tensor, addresses[id(tensor)])
-
-    def _copy_back(self, tensor: torch.Tensor, address: int | None) -> None:
-        """Copies the elements, and leaves the gaps alone, which another thread may be writing."""
-        if tensor.is_contiguous():
-            self._copy(tensor.data_ptr(), address, tensor.nbytes, _DEVICE_TO_HOST)
-            return
-        memory = tensor.new_empty(_span(tensor) // tensor.element_size())
-        self._copy(memory.data_ptr(), address, memory.nbytes, _DEVICE_TO_HOST)
-        tensor.copy_(memory.as_strided(tensor.shape, tensor.stride()))
-
-    def _allocate(self, size: int, cleanup: ExitStack) -> int:
-        pointer = c_void_p()
-        self._acl("aclrtMalloc", byref(pointer), c_size_t(size), 0)
-        cleanup.callback(self._acl, "aclrtFree", pointer)
-        return pointer.value or 0
-
-    def _copy(self, to: int | None, source: int | None, size: int, direction: int) -> None:
-        if size:
-            count = c_size_t(size)
-            self._acl("aclrtMemcpy", c_void_p(to), count, c_void_p(source), count, direction)
+                if code := self._reclaim():
+                    raise acl_error("aclrtSynchronizeStream", code)
 
 
 def _span(tensor: torch.Tensor) -> int:
@@ -135,34 +139,16 @@ def _span(tensor: torch.Tensor) -> int:
     return elements * tensor.element_size() if tensor.numel() else 0
 
 
-def _stretches(tensors: Sequence[torch.Tensor]) -> list[tuple[int, int, list[torch.Tensor]]]:
-    """Returns the start and the end of each stretch of memory that the tensors in it cover."""
-    found: list[tuple[int, int, list[torch.Tensor]]] = []
-    for tensor in sorted(filter(torch.numel, tensors), key=torch.Tensor.data_ptr):
-        start, end, members = tensor.data_ptr(), tensor.data_ptr() + _span(tensor), [tensor]
-        if found and start < found[-1][1]:
-            start, earlier_end, earlier = found.pop()
-            end, members = max(end, earlier_end), [*earlier, tensor]
-        # A wider type that follows must stay aligned.
-        found.append((start - start % _WIDEST_ELEMENT * (len(members) > 1), end, members))
-    return found
+Locator = Callable[[str], str]
+"""Such a function takes a device type, and returns the path of the library's build for it."""
+
+_loading = threading.Lock()
+_loaded: dict[str, TorchDevice] = {}
 
 
-class Devices:
-    """Maps a device type to its build of the library, which is loaded on first use."""
-
-    def __init__(self, package: str):
-        self._package, self._loading = package, threading.Lock()
-        self._loaded: dict[str, TorchDevice] = {}
-
-    def __getitem__(self, kind: str) -> TorchDevice:
-        with self._loading:
-            if kind not in self._loaded:
-                build = importlib.util.find_spec(f"{self._package}._{kind}")
-                if build is None or build.origin is None:
-                    raise RuntimeError(
-                        f"{self._package} has no build for {kind} tensors. 'pip install' builds it "
-                        "for cpu, and also for npu if CANN's environment is set"
-                    )
-                self._loaded[kind] = (Npu if kind == "npu" else Cpu)(build.origin)
-            return self._loaded[kind]
+def load_device(kind: str, path: str) -> TorchDevice:
+    """Returns the device for a build. A process has one copy of a library, and so of its model."""
+    with _loading:
+        if path not in _loaded:
+            _loaded[path] = (Npu if kind == "npu" else Cpu)(path)
+        return _loaded[path]

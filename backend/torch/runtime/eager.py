@@ -1,106 +1,111 @@
-"""Runs a call on real tensors."""
+"""Runs calls on real tensors. Most repeat an earlier call's layouts, and reuse its plan."""
 
-import ctypes
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
 
 import torch
 
 from . import abi
 from .abi import OperatorError
 from .call import TorchCall
-from .devices import TorchDevice
-from .updates import check_apart, check_writable
-
-Addresses = Mapping[int, int | None]
-
+from .description import OperatorSpec, OutputSpec
+from .devices import Locator, load_device
+from .plan import LaunchPlan
 
 _COPY_AND_RETRY = "BCAST_OVERLAP", "BCAST_BAD_STRIDES"
+_MOST_PLANS = 4096
 
 
-def run(call: TorchCall, device: TorchDevice) -> object:
-    """Infers the shapes, allocates the outputs, launches the kernel and returns the result."""
-    check_writable(call)
-    shapes = _infer_shapes(call, device)
-    if call.operator.takes_strides and any(_has_rows_with_gaps(t) for _, _, t in call.members()):
+class Caller:
+    """Calls one form of an operator. `written` is as `OperatorSpec.written_in` gives it."""
+
+    def __init__(self, operator: OperatorSpec, written: Mapping[OutputSpec, str], locate: Locator):
+        self._operator, self._written, self._locate = operator, written, locate
+        filled = [output.name for output, name in written.items() if name == output.name]
+        tensors = [*filled, *(each.name for each in operator.inputs)]
+        choosers = [each.dtype_argument for each in operator.outputs if each.dtype_argument]
+        self.names = [*tensors, *(each.name for each in operator.attributes), *choosers]
+        """These are the names of the arguments, in the order of the schema."""
+        self._absent = [None] * len(self.names)
+        self._tensor_count, self._has_lists = len(tensors), operator.has_lists
+        attributes = list(enumerate(operator.attributes, len(tensors)))
+        self._attributes = [(at, abi.converter(each), each.default) for at, each in attributes]
+        # A step count or a learning rate may differ in each call, and leaves the plan as it is.
+        self._deciding = [at for at, each in attributes if each.decides_shapes]
+        self._deciding += map(self.names.index, choosers)
+        self._plans: dict[Hashable, LaunchPlan] = {}
+
+    def bind(self, *args: object, **kwargs: object) -> TorchCall:
+        """Returns the call that has these arguments."""
+        arguments = dict(zip(self.names, args, strict=False), **kwargs)
+        return TorchCall(self._operator, self._written, arguments)
+
+    def run(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+        """Launches the kernel, and returns the outputs that the form does not write elsewhere."""
+        values = [*args, *self._absent[len(args) :]]
+        for name, value in kwargs.items():
+            values[self.names.index(name)] = value
+        attributes = [
+            convert(default if values[at] is None else values[at])
+            for at, convert, default in self._attributes
+        ]
+        plan, tensors = self._plan(values, attributes)
+        if plan.updates is not None:
+            plan.updates.check_writable(tensors)
         try:
-            return _launch(call, device, shapes, keeps_strides=True)
+            if not plan.needs_copies and plan.device.are_plain(tensors):
+                return plan.launch(tensors, attributes)
+            return self._run_on_copies(plan, values, attributes, plan.is_strided)
         except OperatorError as error:
             # Copies serve any strides, and keep the old values of an input that is overwritten.
-            if error.status not in _COPY_AND_RETRY:
+            if not plan.is_strided or error.status not in _COPY_AND_RETRY:
                 raise
-    return _launch(call, device, shapes, keeps_strides=False)
+        return self._run_on_copies(plan, values, attributes, keeps_strides=False)
+
+    def _plan(
+        self, values: Sequence[Any], attributes: Sequence[object]
+    ) -> tuple[LaunchPlan, list[torch.Tensor]]:
+        """Returns the plan for a call with these arguments, and their tensors."""
+        given = values[: self._tensor_count]
+        if self._has_lists:
+            tensors = [tensor for each in given for tensor in _members(each)]
+            key: list[object] = [len(_members(each)) for each in given]
+        else:
+            tensors, key = [each for each in given if each is not None], [*map(type, given)]
+        key += [(each.dtype, each.shape, each.stride(), each.device) for each in tensors]
+        key += map(values.__getitem__, self._deciding)
+        if (plan := self._plans.get(frozen := tuple(key))) is None:
+            call = self.bind(*values)
+            device = load_device(call.device.type, self._locate(call.device.type))
+            plan = LaunchPlan(call, device, attributes)
+            if len(self._plans) >= _MOST_PLANS:
+                self._plans.clear()
+            self._plans[frozen] = plan
+        return plan, tensors
+
+    def _run_on_copies(
+        self, plan: LaunchPlan, values: list[Any], attributes: list[object], keeps_strides: bool
+    ) -> list[Any]:
+        """Copies each tensor that the kernels cannot take, and copies it back if it is updated."""
+
+        def passed(given: Any) -> Any:
+            if not isinstance(given, torch.Tensor):
+                return given and [*map(passed, given)]
+            tensor = plan.device.plain(given.to(plan.where))
+            return tensor if plan.takes(tensor, keeps_strides) else tensor.contiguous()
+
+        given = values[: self._tensor_count]
+        tensors = [tensor for each in given for tensor in _members(each)]
+        on_copies, copies = self._plan([*map(passed, given), *values[len(given) :]], attributes)
+        updated = () if plan.updates is None else plan.updates.names
+        if copied := [at for at in updated if copies[at] is not tensors[at]]:
+            assert plan.updates is not None
+            plan.updates.check_apart(tensors)
+        results = on_copies.launch(copies, attributes)
+        for at in copied:
+            tensors[at].copy_(copies[at])
+        return results
 
 
-def _has_rows_with_gaps(tensor: torch.Tensor) -> bool:
-    """Tells whether a tensor is not contiguous, although its last axis is dense or expanded."""
-    return not tensor.is_contiguous() and (tensor.stride(-1) <= 1 or tensor.size(-1) == 1)
-
-
-def _launch(
-    call: TorchCall, device: TorchDevice, shapes: list[list[list[int]]], keeps_strides: bool
-) -> object:
-    def passed(given: torch.Tensor) -> torch.Tensor:
-        tensor = device.plain(given.to(call.device))
-        return tensor if keeps_strides and _has_rows_with_gaps(tensor) else tensor.contiguous()
-
-    operator = call.operator
-    inputs = {name: list(map(passed, members)) for name, members in call.tensors.items()}
-    updated = (zip(call.tensors[name], inputs[name], strict=True) for name in call.updated.values())
-    copies = [(given, copy) for pairs in updated for given, copy in pairs if copy is not given]
-    if copies or not keeps_strides:
-        check_apart(call)
-    outputs = {
-        output: inputs[call.updated[output]]
-        if output in call.updated
-        else [torch.empty(shape, dtype=call.dtype(output), device=call.device) for shape in own]
-        for output, own in zip(operator.outputs, shapes, strict=True)
-    }
-    workspace = [_workspace(call, device)] if operator.has_workspace else []
-
-    def launch(addresses: Addresses, stream: int | None) -> None:
-        results = (_pointer(each, operator.has_lists, addresses) for each in outputs.values())
-        arguments = [*_operands(call, inputs, addresses), *results]
-        for each in workspace:
-            arguments += ctypes.c_void_p(addresses[id(each)]), ctypes.c_size_t(each.nbytes)
-        arguments.append(ctypes.c_void_p(stream))
-        device.library.call(f"{operator.symbol}_launch{'_strided' * keeps_strides}", *arguments)
-
-    read, written = ([t for each in group.values() for t in each] for group in (inputs, outputs))
-    device.run(launch, call.device, read, [*written, *workspace])
-    for given, copy in copies:
-        given.copy_(copy)
-    return call.result(outputs)
-
-
-def _infer_shapes(call: TorchCall, device: TorchDevice) -> list[list[list[int]]]:
-    """Returns the shape of each member of each output."""
-    outputs = [(abi.Shape * call.length)() for _ in call.operator.outputs]
-    function = f"{call.operator.symbol}_infer_shape{'s' * (len(outputs) > 1)}"
-    device.library.call(function, *_operands(call, call.tensors, {}), *outputs)
-    return [[shape.extents[: shape.rank] for shape in members] for members in outputs]
-
-
-def _workspace(call: TorchCall, device: TorchDevice) -> torch.Tensor:
-    """Returns memory from PyTorch's allocator, which reuses it only in the order of the stream."""
-    size, function = ctypes.c_size_t(), f"{call.operator.symbol}_workspace_size"
-    device.library.call(function, *_operands(call, call.tensors, {}), ctypes.byref(size))
-    return torch.empty(size.value, dtype=torch.uint8, device=call.device)
-
-
-def _operands(
-    call: TorchCall, inputs: Mapping[str, Sequence[torch.Tensor]], addresses: Addresses
-) -> list[object]:
-    operator = call.operator
-    return [
-        *(_pointer(inputs.get(p.name), p.is_list, addresses) for p in operator.inputs),
-        *(abi.attribute_value(p, call.attributes[p.name]) for p in operator.attributes),
-    ]
-
-
-def _pointer(members: Sequence[torch.Tensor] | None, is_list: bool, addresses: Addresses) -> object:
-    if members is None:
-        return None
-    if not is_list:
-        return ctypes.byref(abi.describe_strided(members[0], addresses.get(id(members[0]))))
-    described = [abi.describe(tensor, addresses.get(id(tensor))) for tensor in members]
-    return ctypes.byref(abi.tensor_list(described))
+def _members(argument: Any) -> Sequence[torch.Tensor]:
+    return [argument] if isinstance(argument, torch.Tensor) else argument or ()

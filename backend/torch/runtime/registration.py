@@ -1,14 +1,16 @@
 """Registers a package's operators with `torch.library`."""
 
+import importlib.util
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
 import torch
 
 from . import autograd, eager, fake
-from .call import TorchCall
+from .call import as_result
 from .description import Form, OperatorSpec
-from .devices import Devices
+from .devices import Locator
 
 
 def register(package: str, shapes: ModuleType, *operators: OperatorSpec) -> Any:
@@ -16,28 +18,34 @@ def register(package: str, shapes: ModuleType, *operators: OperatorSpec) -> Any:
 
     `shapes` has a `fake.ShapeFunction` for each, under its name.
     """
-    devices = Devices(package)
+    locate = cache(partial(_locate, package))
     for operator in operators:
         for form in operator.schemas:
-            _define(package, operator, form, getattr(shapes, operator.name), devices)
+            _define(package, operator, form, getattr(shapes, operator.name), locate)
     return getattr(torch.ops, package)
 
 
-def _define(
-    package: str, operator: OperatorSpec, form: Form, shapes: fake.ShapeFunction, devices: Devices
-) -> None:
-    results = [p.name for p in operator.outputs if form == "_out"]
-    names = [*results, *(p.name for p in operator.inputs), *(p.name for p in operator.attributes)]
+def _locate(package: str, kind: str) -> str:
+    """Returns the path of the package's library for a device type."""
+    build = importlib.util.find_spec(f"{package}._{kind}")
+    if build is None or build.origin is None:
+        raise RuntimeError(
+            f"{package} has no build for {kind} tensors. 'pip install' builds it for cpu, and also "
+            "for npu if CANN's environment is set"
+        )
+    return build.origin
 
-    def bind(*args: object, **kwargs: object) -> TorchCall:
-        return TorchCall(operator, form, dict(zip(names, args, strict=False), **kwargs))
+
+def _define(
+    package: str, operator: OperatorSpec, form: Form, shapes: fake.ShapeFunction, locate: Locator
+) -> None:
+    caller = eager.Caller(operator, operator.written_in(form), locate)
 
     def run(*args: object, **kwargs: object) -> object:
-        call = bind(*args, **kwargs)
-        return eager.run(call, devices[call.device.type])
+        return as_result(caller.run(args, kwargs))
 
     def run_fake(*args: object, **kwargs: object) -> object:
-        return fake.run(bind(*args, **kwargs), shapes)
+        return fake.run(caller.bind(*args, **kwargs), shapes)
 
     name, mutated = f"{package}::{operator.name}{form}", [*operator.written_in(form).values()]
     definition = torch.library.custom_op(
@@ -48,7 +56,7 @@ def _define(
     # package is imported again.
     library, overload = definition._lib, definition._opoverload
     functional = getattr(getattr(torch.ops, package), operator.name).default
-    autograd.register(library, overload, functional, bind)
+    autograd.register(library, overload, functional, caller.bind)
     # PyTorch's fallback for lazily negated tensors fails on one that is updated in place, so it is
     # skipped. `TorchDevice.plain` resolves the negation.
     library.impl(overload, torch.library.fallthrough_kernel, "Negative")

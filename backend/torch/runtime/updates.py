@@ -3,7 +3,7 @@
 The library may be given dense copies of them, and so cannot tell whether they overlap.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -48,46 +48,53 @@ class _Layout(NamedTuple):
         return found
 
 
-def check_writable(call: TorchCall) -> None:
-    """Raises an error for an updated tensor that is read-only, or plainly overlaps another."""
-    for name, tensor in call.updated_members():
-        if tensor.is_inference() and not torch.is_inference_mode_enabled():
-            raise RuntimeError(
-                f"'{name}' is an inference tensor, and can be updated only in inference mode"
-            )
-    _check_dense_overlap(call)
+class Updates:
+    """Checks the updated tensors of calls whose tensors are laid out as those of `call`.
 
-
-def check_apart(call: TorchCall) -> None:
-    """Raises an error if any two elements that `call` updates share memory."""
-    layouts = [_Layout.of(name, t) for name, t in call.updated_members() if t.numel()]
-    for group in _interleaved(layouts):
-        if len(group) > 1 or not group[0].is_nested:
-            _check_disjoint(tuple(p._replace(start=p.start - group[0].start) for p in group))
-
-
-def _check_dense_overlap(call: TorchCall) -> None:
-    """Refuses an updated tensor that certainly overlaps another argument, as PyTorch does.
-
-    Any other overlap with an input is harmless, since the library refuses it, and the tensors
-    with gaps are then copied.
+    Each check takes a call's `flat_tensors`.
     """
-    spans = []
-    for declared, name, tensor in call.members():
-        if tensor.numel() and tensor.device == call.device:
-            is_written = declared.name in call.updated.values()
-            size = tensor.nbytes if tensor.is_contiguous() else tensor.element_size()
-            spans.append((tensor.data_ptr(), tensor.data_ptr() + size, name, is_written))
 
-    # These hold the end and name of the span that ends last so far, among all and among the
-    # written.
-    last = last_written = (0, "")
-    for start, end, name, is_written in sorted(spans):
-        other_end, other = last if is_written else last_written
-        if start < other_end:
-            raise _overlap(other, name)
-        last = max(last, (end, name))
-        last_written = max(last_written, (end, name)) if is_written else last_written
+    def __init__(self, call: TorchCall):
+        members, written = list(enumerate(call.members())), call.updated.values()
+        self.names = {at: name for at, (p, name, _) in members if p.name in written}
+        """This has the name of each updated tensor, by its position."""
+        self._certain_bytes = [
+            (at, t.nbytes if t.is_contiguous() else t.element_size(), name, at in self.names)
+            for at, (_, name, t) in members
+            if t.numel() and t.device == call.device
+        ]
+
+    def check_writable(self, tensors: Sequence[torch.Tensor]) -> None:
+        """Refuses an updated tensor that is read-only, or certainly overlaps another argument.
+
+        PyTorch refuses the same. Any other overlap with an input is harmless, since the library
+        refuses it, and the tensors with gaps are then copied.
+        """
+        for at, name in self.names.items():
+            if tensors[at].is_inference() and not torch.is_inference_mode_enabled():
+                raise RuntimeError(
+                    f"'{name}' is an inference tensor, and can be updated only in inference mode"
+                )
+        spans = [
+            (tensors[at].data_ptr(), size, name, is_written)
+            for at, size, name, is_written in self._certain_bytes
+        ]
+        # These are of the span that ends last so far, among all and among the written.
+        end, last, written_end, last_written = 0, "", 0, ""
+        for start, size, name, is_written in sorted(spans):
+            if start < (end if is_written else written_end):
+                raise _overlap(last if is_written else last_written, name)
+            if start + size >= end:
+                end, last = start + size, name
+            if is_written:
+                written_end, last_written = start + size, name
+
+    def check_apart(self, tensors: Sequence[torch.Tensor]) -> None:
+        """Raises an error if any two elements that are updated share memory."""
+        updated = ((name, tensors[at]) for at, name in self.names.items())
+        for group in _interleaved([_Layout.of(name, t) for name, t in updated if t.numel()]):
+            if len(group) > 1 or not group[0].is_nested:
+                _check_disjoint(tuple(p._replace(start=p.start - group[0].start) for p in group))
 
 
 def _interleaved(layouts: list[_Layout]) -> Iterator[list[_Layout]]:

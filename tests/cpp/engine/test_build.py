@@ -18,6 +18,7 @@ def program(status):
     return {
         "main.cpp": '#include "a/b.h"\nint main() { return B; }',
         "a/b.h": f"#define B {status}",
+        "a/c.cpp": "",
     }
 
 
@@ -70,7 +71,8 @@ def test_each_printed_file_uses_a_precompiled_header(monkeypatch, tmp_path):
 def test_concurrent_builds(compilations, tmp_path):
     with ThreadPoolExecutor(6) as pool:
         assert list(pool.map(status_of, map(program, [1, 2] * 3))) == [1, 2] * 3
-    assert len(list((tmp_path / "cache/cpp").iterdir())) == 6
+    # No step is made twice, and no lock is left.
+    assert len(list((tmp_path / "cache/cpp").iterdir())) == compilations() == 6
 
 
 def test_the_cache_forgets_its_oldest_builds(compilations, tmp_path, monkeypatch):

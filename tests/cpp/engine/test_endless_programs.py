@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -113,7 +114,13 @@ exit(main())"""
         assert Path(next_output(pipe).decode().strip()).is_relative_to(scratch)
         run.send_signal(ending)
         assert (run.wait(), run.stderr.read()) == (status, b"")
-        assert next_output(pipe) == b""
+        # Compilers run side by side, so others may have written too. The pipe must close.
+        while next_output(pipe):
+            pass
+    # The guard of a step that had no compiler yet does not hold the pipe.
+    for _ in range(1200):
+        if any(scratch.iterdir()):
+            time.sleep(0.1)
     assert list(scratch.iterdir()) == []
 
 

@@ -9,6 +9,8 @@
 namespace bcast_cpu {
 namespace {
 
+int nextId = 0;
+
 uintptr_t Number(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
 // The keys are their first bytes. The map is never destroyed, so that leaks can be counted while the program exits.
@@ -52,7 +54,6 @@ Address InGm(const void* pointer)
 
 void* AllocateGm(size_t bytes)
 {
-    static int nextId = 0;
     // The real runtime rounds a size up to whole blocks and adds one, and hand-written kernels stray there.
     bytes += kHasHouseRules || bytes > SIZE_MAX / 2 ? 0 : -bytes % kBlockBytes + kBlockBytes;
     // The marks of undefined bits follow the data.
@@ -71,6 +72,22 @@ void FreeGm(void* pointer)
 {
     Allocations().erase(Number(pointer));
     free(pointer);
+}
+
+bool BorrowGm(unsigned char* data, int64_t bytes)
+{
+    auto* undefined = static_cast<unsigned char*>(calloc(1, bytes));
+    if (undefined != nullptr) {
+        Allocations()[Number(data)] = {nextId++, bytes, data, undefined};
+    }
+    return undefined != nullptr;
+}
+
+void ReturnGm(unsigned char* data)
+{
+    if (const auto returned = Allocations().extract(Number(data))) {
+        free(returned.mapped().undefined);
+    }
 }
 
 size_t GmAllocations(int rank)

@@ -119,6 +119,11 @@ Address InGm(const void* pointer);
 // Returns null if there is no room.
 void* AllocateGm(size_t bytes);
 void FreeGm(void* pointer);
+
+// Makes the host's own bytes an allocation until they are returned. Fails if there is no room.
+bool BorrowGm(unsigned char* data, int64_t bytes);
+void ReturnGm(unsigned char* data);
+
 size_t GmAllocations(int rank);
 
 }  // namespace bcast_cpu

@@ -1,0 +1,102 @@
+"""Kernels that are built and called in this process, with no package and no PyTorch operator."""
+
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+pytest.importorskip("torch.library")
+import torch
+
+from bcast.backend.torch.runtime.abi import OperatorError
+from bcast.compiler import InputError, UsageError, compile
+from bcast.compiler.launchers import load
+from bcast.sim.cpp.toolchain import CachedStep
+
+STEP = """op step {
+  in  x, m : f32[R, 24]
+  attr beta : float = 0.5
+  out m_new : f32 inplace m
+  out y : bf16
+  m_new = beta * m + x
+  y = x - sum(x, axis=-1, keepdims=True)
+}"""
+
+
+@pytest.fixture(scope="module")
+def kernel():
+    return compile(STEP)
+
+
+@pytest.fixture(scope="module")
+def step(kernel):
+    return load(kernel).result()
+
+
+def counting(rows):
+    return torch.arange(rows * 24.0).reshape(rows, 24) % 7
+
+
+def expected(x, m, beta):
+    return [beta * m + x, (x - x.sum(-1, keepdim=True)).bfloat16()]
+
+
+def are_equal(found, wanted):
+    return all(torch.equal(a, b) for a, b in zip(found, wanted, strict=True))
+
+
+@pytest.mark.parametrize("rows", [3, 0, 70])
+def test_a_plan_serves_other_addresses_and_attributes(rows, step):
+    for beta in 0.25, 2.0:
+        x, m = counting(rows) * beta, counting(rows).T.contiguous().T
+        assert are_equal(step([x, m], [beta]), expected(x, m, beta))
+    assert are_equal(step([x, x]), expected(x, x, 0.5))
+
+
+def test_given_outputs_may_have_gaps_or_be_the_input_that_they_replace(step):
+    x, m, wide = counting(3), -counting(3), torch.zeros(3, 48, dtype=torch.bfloat16)
+    wanted, version = expected(x, m, 0.5), m._version
+    assert are_equal(step([x, m], outputs=[m, wide[:, ::2]]), wanted)
+    assert are_equal([m, wide[:, ::2]], wanted) and not wide[:, 1::2].any()
+    assert m._version > version
+    with pytest.raises(OperatorError, match="'m_new' and 'x' overlap"):
+        step([x, m], outputs=[x, wide[:, ::2]])
+
+
+def test_a_second_load_builds_nothing(kernel, step, monkeypatch):
+    monkeypatch.delattr(CachedStep, "run")
+    x = counting(2)
+    assert are_equal(load(kernel).result()([x, x]), step([x, x]))
+
+
+def test_what_cannot_be_loaded_or_called(kernel, step, monkeypatch):
+    with pytest.raises(UsageError, match="there is no build for 'cuda' tensors"):
+        load(kernel, "cuda")
+    with pytest.raises(UsageError, match="step takes 2 inputs, not 1"):
+        step([counting(2)])
+    with pytest.raises(RuntimeError, match="step was built for cpu tensors, not meta"):
+        step([counting(2).to("meta")] * 2)
+    monkeypatch.delenv("ASCEND_HOME_PATH", raising=False)
+    with pytest.raises(InputError, match="npu tensors need CANN's compiler"):
+        load(kernel, "npu").result()
+
+
+FAKE_CMAKE = """#!/bin/sh
+echo "$@" >> "{log}"
+test -f step.asc && mkdir -p build
+echo 'void bcast_status_name() {{}} void bcast_last_error() {{}}' |
+    cc -shared -xc - -o build/libstep_op.so
+"""
+
+
+def test_the_build_for_an_npu_runs_cmake_once_for_each_cann(kernel, tmp_path, monkeypatch):
+    (cmake := tmp_path / "cmake").write_text(FAKE_CMAKE.format(log=(log := tmp_path / "log")))
+    cmake.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.setitem(sys.modules, "torch_npu", SimpleNamespace())
+    for cann in "first", "first", "second":
+        monkeypatch.setenv("ASCEND_HOME_PATH", str(tmp_path / cann))
+        load(kernel, "npu").result()
+    configure, build, *again = log.read_text().splitlines()
+    assert "-DBCAST_CPU=OFF" in configure and "--target step_op" in build
+    assert again == [configure, build]
