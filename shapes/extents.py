@@ -40,6 +40,8 @@ class Unknown(NamedTuple):
     """This is an extent for which there is no formula. Equal numbers mean equal extents."""
 
     number: int
+    is_one: bool = False
+    """It stands for leading axes of an unknown number, all of which have extent 1."""
 
     def __str__(self) -> str:
         return f"?{self.number}"

@@ -12,7 +12,8 @@ def reduced_shape(
     """Returns the shape after a reduction along `axes`, which are in range, or along all axes."""
     rank, is_ranked = len(source.extents), source.leading is None
     if axes is None:
-        return SymbolicShape((1,) * rank, None if is_ranked else unknowns.symbol(source, "reduced"))
+        leading = None if is_ranked else unknowns.symbol(source, "reduced")._replace(is_one=True)
+        return SymbolicShape((1,) * rank, leading)
     literals = [each for each in axes if isinstance(each, int) and (is_ranked or each < 0)]
     from_end = {each - rank if each >= 0 else each for each in literals}
     if len(from_end) < len(literals):

@@ -142,6 +142,18 @@ class Signature:
         )
 
     @property
+    def reduction_terms(self) -> Input | None:
+        """Returns the operand that has stride 0 on just the axes along which the mask stretches.
+
+        Those are not reduced. It is dense in the mask's shape, and has no memory. A kernel has one
+        only if some call may broadcast the operand of its reductions further.
+        """
+        like_mask = (mask := self.reduction_mask) and Computed((mask.name,))
+        filled = {p.into for p in self.outputs}
+        alike = (p for p in self.operands if like_mask and p.virtual == like_mask)
+        return next((p for p in alike if p.name not in filled), None)
+
+    @property
     def has_static_shapes(self) -> bool:
         """Tells whether every call has the same shapes."""
         return all(shapes.is_static(p.shape) for p in self.given_inputs) and not self.shape_attrs

@@ -29,7 +29,10 @@ class SymbolicShape(NamedTuple):
     @property
     def axes(self) -> tuple[Extent, ...]:
         """Returns the extents, with the leading axes as one. A *position* is an index into it."""
-        return self.extents if self.leading is None else (symbol(self.leading), *self.extents)
+        if self.leading is None:
+            return self.extents
+        is_one = isinstance(self.leading, Unknown) and self.leading.is_one
+        return 1 if is_one else symbol(self.leading), *self.extents
 
     @property
     def pattern(self) -> ShapePattern:

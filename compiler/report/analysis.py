@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import compress, count
 
 from xdsl.dialects import scf
 from xdsl.dialects.func import FuncOp
@@ -26,7 +27,7 @@ from bcast.dialects.ub.launch import function_of
 from bcast.dialects.utils.locations import error_at
 from bcast.scheduling.timing import TimedTask, busy_cycles, loop_cycles
 from bcast.shapes import is_static
-from bcast.shapes.frame.declared import declared_frame
+from bcast.shapes.frame.reduced import ReducedFrame
 from bcast.shapes.frame.space import IterationSpace
 from bcast.shapes.frame.static import frame_of
 from bcast.shapes.signature import Attr, Input, Signature
@@ -95,16 +96,21 @@ class Analysis:
     @cached_property
     def reduced_axes(self) -> list[int] | None:
         """Returns the frame's axes that the kernel reduces, or None if only a launch tells them."""
-        if (mask := self.signature.reduction_mask) is None:
+        signature = self.first_member
+        if (mask := signature.reduction_mask) is None:
             return []
-        strides: Sequence[object]
-        if (space := self.space) is not None:
-            strides = space.accesses[mask.name].strides
-        elif (declared := declared_frame(self.signature)) is not None:
-            strides = declared.strides[mask.name]
-        else:
-            return None
-        return [axis for axis, stride in enumerate(strides) if stride == 0]
+        if (space := self.space) is None:
+            return (
+                [*compress(count(), own)] if (own := ReducedFrame(signature).reduced_axes) else None
+            )
+        if 0 in space.shape:
+            # An empty frame has one axis, and the result keeps each empty axis that is parallel.
+            result = signature.root(mask)
+            operand = signature.input_named[result.depends_on[0]]
+            return [0] if operand.shape.count(0) > result.shape.count(0) else []
+        terms = signature.reduction_terms
+        repeats = (n for n, stride in enumerate(space.accesses[mask.name].strides) if stride == 0)
+        return [n for n in repeats if terms is None or space.accesses[terms.name].strides[n]]
 
     @cached_property
     def space(self) -> IterationSpace | None:
@@ -140,10 +146,8 @@ class Analysis:
 
     @cached_property
     def logical(self) -> Order | None:
-        """Returns the best order of the formula as written, if that is known and element-wise."""
-        if self._formula is None or self.signature.is_formed:
-            return None
-        return logical_order(self._formula)
+        """Returns the best order of the formula as written, or of this kernel's part of it."""
+        return None if self._formula is None else logical_order(self._formula, self.signature)
 
     @cached_property
     def memories(self) -> dict[str, int]:

@@ -4,6 +4,8 @@ A name hint must be ASCII, and loses a trailing `_<digits>`. Both are encoded he
 """
 
 import re
+from collections.abc import Container
+from itertools import count
 
 from xdsl.ir import SSAValue
 
@@ -31,3 +33,9 @@ def describe(value: SSAValue) -> str:
 def printable(name: str) -> str:
     """Returns the name, quoted and escaped if it holds a character that cannot be printed."""
     return name if name.isprintable() else ascii(name)
+
+
+def free_name(stem: str, taken: Container[str], separator: str = "_") -> str:
+    """Returns the stem, with a number from 2 up if it is taken."""
+    names = (stem if n == 1 else f"{stem}{separator}{n}" for n in count(1))
+    return next(each for each in names if each not in taken)

@@ -31,7 +31,8 @@ class ReducedFrame:
     def __init__(self, signature: Signature):
         assert signature.reduction_mask is not None
         self.signature, self.mask = signature, signature.reduction_mask
-        self.declared = declared_frame(signature)
+        self.terms = signature.reduction_terms
+        self.declared = None if self.terms else declared_frame(signature)
         """If this is None, only the launch tells which axes there are, and which are reduced."""
 
     @cached_property
@@ -41,7 +42,7 @@ class ReducedFrame:
             return len(self.declared.extents)
         signature = self.signature
         *views, root = signature.lineage(self.mask)
-        if not all(isinstance(each.derivation, BroadcastTo | Reshaping) for each in views):
+        if self.terms or not all(isinstance(p.derivation, BroadcastTo | Reshaping) for p in views):
             return MAX_RANK
         others = [p for p in signature.operands if p != self.mask and set(p.shape) - {1}]
         full: list[Input | Output] = [
@@ -105,7 +106,7 @@ class ReducedFrame:
         ]
 
     def is_full(self, tensor: Input | Output) -> bool:
-        """Tells whether the tensor has an element of its own for each point of every frame."""
+        """Tells whether the tensor has an element of its own for each element of the mask."""
         signature = self.signature
         if self.declared is not None:
             return self.declared.extents == (1,) or not self.declared.is_broadcast(tensor.name)

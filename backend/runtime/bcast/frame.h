@@ -6,7 +6,7 @@
 // matrix.
 //
 // A kernel that reduces has a *mask* among its tensors, which is a broadcast of a reduction's result. The
-// reduced axes are those on which the mask has stride 0.
+// reduced axes are those on which the mask has stride 0, and along which the frame does not stretch it.
 #pragma once
 
 #include <assert.h>

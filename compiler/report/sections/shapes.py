@@ -27,8 +27,12 @@ from bcast.support.tables import counted, table
 def frame(analysis: Analysis, report: Report) -> TextSection:
     """Shows each tensor's shape and, if the frame is known, its place in the frame."""
     signature = analysis.first_member
-    mask = signature.reduction_mask
-    filled = {mask and mask.name, *(output.into for output in signature.outputs)}
+    mask, terms = signature.reduction_mask, signature.reduction_terms
+    filled = {
+        mask and mask.name,
+        terms and terms.name,
+        *(output.into for output in signature.outputs),
+    }
     tensors: list[Input | Output] = [
         p for p in signature.inputs if not (p.is_viewed or p.is_absent or p.name in filled)
     ]

@@ -96,7 +96,9 @@ def _call_frame(formula: Formula, frame: HostFrame) -> CallFrame:
     known = formula.reduced_frame
     assert known is not None
     mask = frame.strides(known.mask.name) if known.reduced_axes is None else None
-    return CallFrame(frame.extents, mask, {name: frame.strides(name) for name in roles_of(formula)})
+    terms = None if known.terms is None else frame.strides(known.terms.name)
+    strides = {name: frame.strides(name) for name in roles_of(formula)}
+    return CallFrame(frame.extents, mask, terms, strides)
 
 
 class ReducingNest(LoopNest[ReductionData]):

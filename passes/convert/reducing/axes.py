@@ -56,6 +56,8 @@ class CallFrame(NamedTuple):
     extents: SSAValue
     mask_strides: SSAValue | None
     """This is None if the reduced axes are the same in every call."""
+    terms_strides: SSAValue | None
+    """This is None unless the mask may stretch, which it does where these are 0."""
     strides: dict[str, SSAValue]
 
 
@@ -109,8 +111,11 @@ class FrameAxes:
         if frame.mask_strides is None:
             self.is_reduced = list(map(build.truth, self._known.reduced_axes or ()))
         else:
-            strides = enumerate(unpack_axes(build, frame.mask_strides))
-            self.is_reduced = [named(build.compare(n, "eq", 0), f"reduces{k}") for k, n in strides]
+            tests = [[build.compare(n, "eq", 0)] for n in unpack_axes(build, frame.mask_strides)]
+            if frame.terms_strides is not None:
+                for own, stride in zip(tests, unpack_axes(build, frame.terms_strides), strict=True):
+                    own.append(build.compare(stride, "ne", 0))
+            self.is_reduced = [named(build.all_of(e), f"reduces{n}") for n, e in enumerate(tests)]
 
     def total(self, is_reduced: bool) -> Index:
         """Returns the product of the extents of the reduced axes, or of the parallel ones."""

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from itertools import count
 
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
@@ -17,6 +16,7 @@ from bcast.dialects.bcast.signature import write_signature
 from bcast.dialects.elements import element_of, element_type
 from bcast.dialects.tensor_types import tensor_type
 from bcast.dialects.utils.locations import error_at
+from bcast.dialects.utils.names import free_name
 from bcast.passes.formula.form_kernels.grouping import Group
 from bcast.passes.formula.form_kernels.pieces import OutputPiece, Read
 from bcast.passes.formula.form_kernels.tensors import FormulaTensors
@@ -35,8 +35,7 @@ class KernelFormula:
     ):
         self._source, self._group, self._tensors = source, group, tensors
         stem = f"{source.sym_name.data}.{group.pieces[0].output.name}"
-        names = (stem if n == 1 else f"{stem}.{n}" for n in count(1))
-        self.signature = self._signature(next(name for name in names if name not in taken))
+        self.signature = self._signature(free_name(stem, taken, "."))
         shape = self.signature.broadcast_shape
         results = [tensor_type(shape, each.element.type) for each in self.signature.outputs]
         self.func = FuncOp(self.signature.name, (source.function_type.inputs.data, results))

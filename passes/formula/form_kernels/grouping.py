@@ -36,7 +36,8 @@ class Group:
     def operands(self) -> list[str]:
         """Returns all tensors that have an access in the frame. The destinations come last."""
         destinations = (each.destination for each in self.pieces)
-        return [*self.reads, *filter(None, [self.mask]), *destinations]
+        terms = next((each.terms for each in self.pieces if each.mask), None)
+        return [*self.reads, *filter(None, [self.mask, terms]), *destinations]
 
     @property
     def mask(self) -> str | None:

@@ -50,11 +50,13 @@ class OutputPiece:
     """This has the reads that are reductions."""
     mask: str | None = None
     """If there are reductions, this tensor has stride 0 on the axes that they all reduce."""
+    terms: str | None = None
+    """If the frame may be larger than the mask, this tells along which axes."""
 
     @property
     def tensors(self) -> list[str]:
         """Returns all tensors that have an access in the piece's frame."""
-        return [*self.leaves.values(), *filter(None, [self.mask]), self.destination]
+        return [*self.leaves.values(), *filter(None, [self.mask, self.terms]), self.destination]
 
 
 class _Cut(NamedTuple):
@@ -232,6 +234,10 @@ class PieceFinder:
         found = reductions.in_frame(tensors, name, kind.operand, read.path)
         if found is None or not reductions.have_same_axes(tensors, piece.mask, found.mask):
             raise _MustStore(name)
+        if found.may_stretch and cut.widening:
+            raise _MustStore(name)
+        if found.may_stretch and piece.mask is None:
+            piece.terms = tensors.terms_of(found.mask)
         piece.mask, piece.combiners[read] = piece.mask or found.mask, kind.combiner
         return Read(operand, found.path)
 

@@ -2,6 +2,9 @@
 
 It can if the result is broadcast straight back over the reduction's operand, as in
 `x / sum(x, axis=-1, keepdims=True)`. The frame then holds each of the operand's elements once.
+
+It also can if the outcome then meets a tensor that only some calls broadcast it to, such as a
+`gamma : T[*]`. Such a call repeats the reduction along each axis that stretches.
 """
 
 from collections.abc import Hashable, Sequence
@@ -25,6 +28,8 @@ class InFrame(NamedTuple):
     """The reduction's operand is read along these views."""
     mask: str
     """This view of the reduction has stride 0 on the reduced axes of the frame."""
+    may_stretch: bool = False
+    """If this is true, the frame may be larger than the mask."""
 
 
 def is_trivial(tensors: FormulaTensors, reduction: str, operand: str) -> bool:
@@ -39,6 +44,45 @@ def is_only_reshaped(tensors: FormulaTensors, reduction: str, path: Path) -> boo
 
 def in_frame(tensors: FormulaTensors, reduction: str, operand: str, path: Path) -> InFrame | None:
     """Returns how a reduction that is read along `path` lies in the frame, if it can."""
+    if (found := _in_own_frame(tensors, reduction, operand, path)) is not None:
+        return found
+    match path:
+        case (views.BroadcastTo(frame),) if _covers(tensors, frame, operand):
+            found = _in_own_frame(tensors, reduction, operand, (views.BroadcastTo(operand),))
+        case (*before, views.BroadcastTo(frame)):
+            found = _in_own_frame(tensors, reduction, operand, (*before,))
+    if found is None or not _only_a_call_tells(tensors, found.mask, frame):
+        return None
+    return InFrame((*found.path, path[-1]), found.mask, may_stretch=True)
+
+
+def _covers(tensors: FormulaTensors, name: str, operand: str) -> bool:
+    """Tells whether the tensor's shape is a broadcast of the operand's, and perhaps of others."""
+    shape, pending, seen = tensors.placement.shape, [name], {name}
+    while pending:
+        if shape(each := pending.pop()) == shape(operand):
+            return True
+        if isinstance(kind := tensors[each].virtual, views.Computed):
+            pending += set(kind.like) - seen
+            seen.update(kind.like)
+    return False
+
+
+def _only_a_call_tells(tensors: FormulaTensors, name: str, frame: str) -> bool:
+    """Tells whether the declared shapes leave it open that the tensor stretches in the frame."""
+    placement = tensors.placement
+    own, whole = placement.shape(name), placement.shape(frame)
+    pairs = zip(reversed(own.extents), reversed(whole.extents), strict=False)
+    gains_axes = own.leading is None and len(whole.axes) > len(own.axes)
+    if gains_axes or any(ours == 1 and theirs != 1 for ours, theirs in pairs):
+        return False
+    return placement.layout_in(tensors.terms_of(name), whole) is None
+
+
+def _in_own_frame(
+    tensors: FormulaTensors, reduction: str, operand: str, path: Path
+) -> InFrame | None:
+    """Returns how the reduction lies in a frame that has each element of its operand once."""
     shape = tensors.placement.shape
     result, left = _after_reshapes(tensors, reduction, path)
     match left:
@@ -54,6 +98,8 @@ def have_same_axes(tensors: FormulaTensors, a: str | None, b: str | None) -> boo
     """Tells whether one kernel can serve two masks of its frame. None stands for no reduction."""
     if a is None or b is None:
         return True
+    if tensors.placement.shape(a) != tensors.placement.shape(b):
+        return False
     layout = tensors.placement.layout(a)
     is_alike = layout is not None and layout == tensors.placement.layout(b)
     return is_alike or _derivation(tensors, a) == _derivation(tensors, b)

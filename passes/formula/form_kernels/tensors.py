@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import count
 
 from xdsl.dialects.func import FuncOp
 
 from bcast.dialects.bcast.signature import parameter_values
 from bcast.dialects.utils.locations import error_at
+from bcast.dialects.utils.names import free_name
 from bcast.shapes import views
 from bcast.shapes.layout import EMPTY, NotStrided, common_loops
 from bcast.shapes.placement import TensorPlacement
@@ -45,8 +45,7 @@ class _Names:
         self._taken = set(taken)
 
     def new(self, stem: str) -> str:
-        names = (stem if n == 1 else f"{stem}_{n}" for n in count(1))
-        self._taken.add(name := next(each for each in names if each not in self._taken))
+        self._taken.add(name := free_name(stem, self._taken))
         return name
 
 
@@ -66,6 +65,7 @@ class FormulaTensors:
         self._views = {p.view: p.name for p in reversed(self.placement.tensors.values()) if p.view}
         self._same_shapes: dict[tuple[type, SymbolicShape], ViewKind] = {}
         """One view stands for all of its kind that give the same shape."""
+        self._terms: dict[str, str] = {}
 
     def _initial(self, whole: Signature) -> Iterator[Input]:
         """Yields the formula's tensors, and the virtual tensors that its outputs fill."""
@@ -206,6 +206,14 @@ class FormulaTensors:
         return self.placement.add(
             Input(name, self[like].element, ("*",), is_viewed=True, virtual=kind)
         )
+
+    def terms_of(self, mask: str) -> str:
+        """Returns the tensor that `Signature.reduction_terms` describes, for this mask."""
+        if mask not in self._terms:
+            root, kind = self.root(mask), views.Computed((mask,))
+            name = self._terms[mask] = self.names.new(f"{root.name}_terms")
+            self.placement.add(Input(name, root.element, ("*",), is_viewed=True, virtual=kind))
+        return self._terms[mask]
 
     def have_frame(self, names: Iterable[str], shape: SymbolicShape) -> bool:
         """Tells whether strides are known that walk the tensors in step, in that shape."""

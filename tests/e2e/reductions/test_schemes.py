@@ -16,6 +16,7 @@ on_both_chips = pytest.mark.parametrize("target", ["ascend950", "ascend910b"])
 
 RMS_NORM, SOFTMAX = (EXAMPLES / "llm" / f"{name}.bcast" for name in ("rms_norm", "softmax"))
 TOTAL = "op total { in x : f32[*S]; out y : f32; y = sum(x) }"
+UNRANKED = "op f { in x, w : f32[*]; out y : f32; y = (x - sum(x, -1, keepdims=True)) * w }"
 MATRICES = (1, 1), (700, 3), (70, 65), (2, 9001), (900, 40)
 
 
@@ -165,3 +166,26 @@ def test_static_shapes_need_one_kernel(target, shape):
     kernel = compile(RMS_NORM, target=target, ub_bytes=65536, cores=8, shapes=shapes)
     assert kernel.ascendc.count("__global__") == 1
     run_once(kernel)
+
+
+@on_both_chips
+def test_a_call_may_broadcast_a_normalised_value_further(target):
+    kernel = kernel_for(UNRANKED, target)
+    assert len(kernel.report["kernels"]) == 1
+    same = ((9, 70), (70,)), ((3, 9001), (3, 1)), ((90, 3), ())
+    larger = ((70,), (3, 70)), ((5, 1), (5, 9)), ((2, 1, 9001), (3, 1)), ((1, 5), (0, 5))
+    for x, w in *same, *larger:
+        run_once(kernel, {"x": drawn(x), "w": drawn(w)})
+
+
+def test_a_reduction_of_all_leading_axes_needs_one_kernel():
+    source = "op f { in x : f32[*S]; out y : f32; y = sqrt(sum(x * x)) }"
+    kernel = kernel_for(source, "ascend950")
+    assert kernel.ascendc.count("__global__") == 1
+    for shape in (), (3, 0), (7, 9, 501):
+        run_once(kernel, {"x": drawn(shape)})
+
+
+def test_the_printed_host_code_tells_stretched_axes_from_reduced_ones():
+    inputs = {"x": drawn((2, 1, 70)), "w": drawn((3, 1))}
+    assert_engines_agree(kernel_for(UNRANKED, "ascend950"), inputs)

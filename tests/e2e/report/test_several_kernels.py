@@ -115,3 +115,16 @@ def test_each_kernel_is_reported_with_the_axis_that_it_reduces():
     assert "The kernel reduces axis 0, for sum(x, axis=0)." in text
     assert "sweeps those 2 times" in text and "partial results through the workspace" in text
     assert f" {4 * 400000} bytes read, " in text
+    assert text.count("L = ") == 2 and kernel.report["logical_peak"] == 3
+
+    events = json.loads(kernel.trace())["traceEvents"]
+    names = {each["pid"]: each["args"]["name"] for each in events if each["name"] == "process_name"}
+    kernels = kernel.report["kernels"]
+    assert [name.partition(":")[0] for name in names.values()] == [k["name"] for k in kernels]
+    start = min(each["ts"] for each in events if each["ph"] == "X" and each["pid"] == max(names))
+    assert start == pytest.approx(kernels[0]["estimate_us"], abs=0.01)
+
+
+def test_an_empty_axis_is_still_reported_as_reduced():
+    kernel = compile("op f { in x : f32[7, 0]; out y : f32; y = sum(x, axis=1) }")
+    assert "The kernel reduces axis 0, for sum(x, axis=1)." in kernel.explain()

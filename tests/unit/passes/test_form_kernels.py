@@ -54,6 +54,8 @@ def run_kernel(func, inputs, outputs, stores):
         elif op.name == "bcast.all_reduce":
             strides = frame.accesses[call.reduction_mask.name].strides
             axes = tuple(n for n, stride in enumerate(strides) if not stride)
+            if terms := call.reduction_terms:
+                axes = tuple(n for n in axes if frame.accesses[terms.name].strides[n])
             reduced = getattr(np, op.combiner)(values[op.source], axes, keepdims=True)
             values[op.result] = np.broadcast_to(reduced, values[op.source].shape)
         elif op.name == "bcast.broadcast":
