@@ -18,6 +18,7 @@ from helpers.random_formulas import random_numerics
 from helpers.random_rearrangements import is_too_tangled
 
 from bcast.compiler import CheckError, InputError, compile
+from bcast.tools.collector import rare_collections
 
 
 def outcome_of(
@@ -66,4 +67,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with rare_collections():
+        sys.exit(main())

@@ -1,7 +1,8 @@
 """Makes small mistakes in the corpus's kernels, and counts those that a plain `bcast run` catches.
 
 python benchmarks/mutation.py [--subjects N] [--first N] [--mutants N] [--seed N] [--only NAME ...]
-                              [--kinds KIND ...] [--fp8 | --lists | --views | --reductions]
+                              [--kinds KIND ...] [--form text | ir]
+                              [--fp8 | --lists | --views | --reductions]
 
 Each subject is an operator on one chip, in one type and preset, with dynamic or static shapes. Its
 mutants are of different kinds, and all in one form: the printed C++, which runs on `cpp`, or the
@@ -15,6 +16,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from itertools import cycle, islice
@@ -39,6 +41,7 @@ from bcast.sim.cpp.build import build
 from bcast.sim.verdict import Verdict
 from bcast.support.source import Source
 from bcast.support.tables import table
+from bcast.tools.collector import rare_collections
 
 FORMS = ("text", "ir")
 TARGETS = ("ascend950", "ascend910b")
@@ -47,7 +50,7 @@ _ON_FP8 = "fp8_quant", "fp8_dequant"
 _OWN = "partial_rope", "split_qkv"
 """These are in `mutants/operators.bcast`."""
 _WITH_VIEWS = "rope", "rope_interleaved", "swiglu", "swiglu_backward", "swiglu_clamped", *_OWN
-_REDUCING = (
+REDUCING = (
     *("rms_norm", "bias_gradient", "softmax", "mse_loss", "add_rms_norm_quant"),
     *("layer_norm_modulate", "rms_norm_backward", "group_norm"),
 )
@@ -139,8 +142,8 @@ def view_subjects(count: int, random: Random) -> Iterator[Subject]:
 
 def reducing_subjects(count: int, random: Random) -> Iterator[Subject]:
     """Yields each operator that reduces on one chip, and then each on the other."""
-    for number, operator in islice(enumerate(cycle(_REDUCING)), count):
-        target = TARGETS[(number + number // len(_REDUCING)) % len(TARGETS)]
+    for number, operator in islice(enumerate(cycle(REDUCING)), count):
+        target = TARGETS[(number + number // len(REDUCING)) % len(TARGETS)]
         yield Subject(operator, {"target": target, "dtype": random.choice(("bf16", "f16", "f32"))})
 
 
@@ -178,7 +181,7 @@ def _in_ir(kernel: Kernel, edit: Any) -> Mutant:
 def passes(kernel: Kernel, sources: Sources | None) -> bool:
     """Tells whether a plain run passes."""
     try:
-        return check_kernel(kernel, None, {}, sources).outcome.failure is None
+        return check_kernel(kernel, None, {}, sources, is_reported=False).outcome.failure is None
     except BcastError:
         return False
 
@@ -190,7 +193,7 @@ def fate_of(mutant: Mutant, original: Kernel, operator: str) -> tuple[Fate, str]
 
     def launching(kernel: Kernel, sources: Sources | None) -> Any:
         def launch(inputs: Mapping[str, Any], attrs: Mapping[str, Any], cores: int) -> Verdict:
-            run = run_of(kernel, attrs, sources, cores)
+            run = replace(run_of(kernel, attrs, sources, cores), is_reported=False)
             return run.judge(run.bind(inputs, 0, None), None)
 
         return launch
@@ -249,6 +252,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES), metavar="NAME")
     parser.add_argument("--kinds", nargs="+", choices=KINDS, default=KINDS, metavar="KIND")
+    parser.add_argument("--form", choices=FORMS, help="edit only this form")
     parser.add_argument("--fp8", action="store_true", help="take the examples on fp8 instead")
     parser.add_argument("--lists", action="store_true", help="take the example on lists instead")
     parser.add_argument("--views", action="store_true", help="take those with views instead")
@@ -269,7 +273,8 @@ def main() -> int:
     for number, subject in islice(chosen, args.first, None):
         # The chips alternate with each subject, and the forms with each pair of subjects.
         turn, place = divmod(number, len(args.only))
-        form, random = FORMS[(turn + place // 2) % len(FORMS)], Random(f"{args.seed} {number}")
+        form = args.form or FORMS[(turn + place // 2) % len(FORMS)]
+        random = Random(f"{args.seed} {number}")
         kinds = random.sample(args.kinds, len(args.kinds))
         for result in results_of(subject, form, random, kinds, args.mutants):
             results.append(result)
@@ -282,4 +287,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with rare_collections():
+        sys.exit(main())

@@ -15,6 +15,7 @@ from bcast.dialects.registry import full_context
 from bcast.frontend.language.parser import parse
 from bcast.shapes.signature import Signature
 from bcast.support.errors import BcastError, InputError, UsageError
+from bcast.support.folders import is_as_written
 from bcast.support.limits import MOST_TYPE_CHOICES
 from bcast.support.source import Source
 
@@ -105,6 +106,12 @@ def is_in_project(folder: Path, op: str, strided: bool = False) -> bool:
     """Tells whether the project in `folder` has the dense or strided kernels of operator `op`."""
     file = Path(Interface(Signature(op, ())).kernel_file)
     return (folder / file.with_stem(file.stem + STRIDED_FILES * strided)).is_file()
+
+
+def has_edited_strided_kernels(folder: Path, op: str) -> bool:
+    """Tells whether the files for `op` on strided tensors may differ from what bcast wrote."""
+    stem = Path(Interface(Signature(op, ())).kernel_file).stem + STRIDED_FILES
+    return not all(is_as_written(folder, each.name) for each in folder.glob(f"{stem}[._]*"))
 
 
 def library_files(

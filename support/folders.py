@@ -61,6 +61,13 @@ def written_files(folder: Path) -> list[Path]:
     return []
 
 
+def is_as_written(folder: Path, name: str) -> bool:
+    """Tells whether the folder's manifest shows that nobody has edited the file `name`."""
+    with suppress(OSError, InputError):
+        return _read_manifest(folder / MANIFEST).files.get(name, "") == _digest_of(folder / name)
+    return False
+
+
 def recorded_options(folder: Path) -> list[str] | None:
     """Returns the options in the folder's manifest, or None if there are none to be read."""
     with suppress(OSError, InputError):

@@ -35,7 +35,8 @@ def _anywhere(_: Sequence[Array], __: Array) -> Any:
 
 
 MOST_ADDITIONS = 164
-"""In a reduction, no term of a sum is rounded more often than this."""
+"""In a reduction, no term of a sum is rounded more often than this: 78 times in its tile, 68 times
+in a core's sweep over up to 98,304 pieces, and 18 times in a team of 64 cores."""
 
 
 def nowhere(_: Sequence[Array], __: Array) -> Any:

@@ -134,8 +134,11 @@ def _check(
     inputs: Mapping[str, Any] | None,
     progress: Progress,
 ) -> OperatorVerdict:
-    """Checks the dense kernels, and the strided ones if asked. A given call is for one of them."""
-    from bcast.compiler.library import is_in_project
+    """Checks the dense kernels, and the strided ones if they are asked for or have been edited.
+
+    A given call is for just one of the two.
+    """
+    from bcast.compiler.library import has_edited_strided_kernels, is_in_project
 
     cores = args.cores if args.project is not None else None
     args = with_recorded_options(args, next(iter(declared.variables), ""))
@@ -150,7 +153,8 @@ def _check(
     is_left_out = args.project and not is_in_project(args.project, declared.name, strided=True)
     if is_one_call or is_left_out or not verdict.has_passed or not operator.may_be_strided:
         return verdict
-    if not args.strided:
+    is_edited = args.project and has_edited_strided_kernels(args.project, declared.name)
+    if not (args.strided or is_edited):
         return replace(verdict, skips_strided=True)
     if (strided := declared.with_strided_kernels(operator, args).strided) is None:
         return verdict

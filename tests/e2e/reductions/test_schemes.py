@@ -46,10 +46,16 @@ def test_rows_of_any_length(target, count, length):
 
 
 @on_both_chips
-@pytest.mark.parametrize("cores", [1, 3, 8])
+@pytest.mark.parametrize("cores", [1, 3, 64])
 def test_cores_share_one_long_row(target, cores):
-    kernel = kernel_for(RMS_NORM, target, dtype="f16")
+    kernel = kernel_for(RMS_NORM, target, dtype="f16", cores=64)
     run_once(kernel, rows_of(1, 151_936), cores=cores)
+
+
+@pytest.mark.sweep(1)
+@on_both_chips
+def test_a_million_rows(target):
+    run_once(kernel_for(RMS_NORM, target, dtype="f16", cores=64), rows_of(1_000_000, 2))
 
 
 @on_both_chips

@@ -12,6 +12,7 @@ from helpers.samples import EXAMPLES
 
 from bcast.compiler import InputError, UsageError, compile
 from bcast.compiler.kernel import run_and_judge
+from bcast.compiler.library import has_edited_strided_kernels
 from bcast.sim.checker import check
 from bcast.sim.engine.frame import LaunchFrame
 
@@ -90,6 +91,19 @@ def test_the_command_checks_the_strided_kernels_too(source):
     assert verdict["strided"]["covered"]["kernels"]["covered"] > 0 and verdict["strided"]["passed"]
     assert sum("strides" in case for case in typed["cases"]) >= 3
     assert "not covered (needs --strided)" in bcast("run", source).text
+
+
+def test_an_edit_to_a_projects_strided_kernels_is_noticed(source, tmp_path):
+    project = tmp_path / "out"
+    assert bcast("compile", source, "-o", project, strided=["shift"]).status == 0
+    (project / "shift.asc").write_text("")
+    assert not has_edited_strided_kernels(project, "shift")
+    for file in project.glob("shift__strided*"):
+        file.write_text((text := file.read_text()) + "\n")
+        assert has_edited_strided_kernels(project, "shift")
+        file.write_text(text)
+    (project / ".bcast-manifest.json").unlink()
+    assert has_edited_strided_kernels(project, "shift")
 
 
 def test_a_fault_with_strides_comes_with_a_command_that_repeats_it(source, monkeypatch):
