@@ -18,7 +18,7 @@ from helpers import math_cases as cases
 
 from bcast.compiler import compile
 from bcast.compiler.kernel import run_and_judge
-from bcast.passes.formula.expand import activations
+from bcast.passes.formula.expand.builder import ExpansionBuilder
 from bcast.sim.bounds.promises import SHORT_FORM_ULP
 
 _BATCH = 500_000
@@ -52,7 +52,7 @@ def worst_error(case: cases.Case, samples: int, target: str) -> float:
 def short_form_error(case: cases.Case, samples: int, target: str) -> float:
     """Returns the largest error of an activation's short form, before its rounding to 16 bits."""
     (x,) = cases.arguments_for(case, samples)
-    with mock.patch.object(activations, "_has_short_form", return_value=True):
+    with mock.patch.object(ExpansionBuilder, "takes_short_form", True):
         kernel = cases.kernel_for.__wrapped__(case.formula, x.size, target=target)
 
     def errors() -> np.ndarray:

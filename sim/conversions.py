@@ -1,5 +1,6 @@
 """Maps element types to NumPy types, and defines the casts between them."""
 
+from collections.abc import Callable
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -71,3 +72,31 @@ def convert(values: Any, to: Element) -> Array:
     # A signalling NaN counts as invalid.
     with np.errstate(over="ignore", invalid="ignore"):
         return array.astype(dtype_of(to), copy=False)
+
+
+def _saturated(values: Any, to: Element) -> Array:
+    return convert(np.clip(values, to.values[0], to.values[-1]), to)
+
+
+def _to_odd(values: Any, to: Element) -> Array:
+    """Rounds an inexact float to that one of its two neighbours whose last bit is 1."""
+    nearest = convert(values, to)
+    bits = nearest.view(f"u{to.bytes}")
+    is_above, is_below = np.abs(nearest) > np.abs(values), np.abs(nearest) < np.abs(values)
+    return np.asarray((bits - is_above) | (is_above | is_below)).view(nearest.dtype)
+
+
+def _toward_zero(values: Any, to: Element) -> Array:
+    """Rounds an integer to the float next to it on the side of 0."""
+    nearest = convert(values, to)
+    is_above = np.abs(nearest).astype(np.uint64) > np.abs(values).astype(np.uint64)
+    return np.where(is_above, np.nextafter(nearest, np.zeros_like(nearest)), nearest)
+
+
+MACHINE_CASTS: dict[str, Callable[[Any, Element], Array]] = {
+    "saturate": _saturated,
+    "cast_nearest": lambda values, to: convert(np.rint(values), to),
+    "cast_odd": _to_odd,
+    "cast_toward_zero": _toward_zero,
+}
+"""These are the conversions that only passes create, by the names of their primitives."""

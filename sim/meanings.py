@@ -9,7 +9,7 @@ import numpy as np
 from bcast.dialects.bcast.primitives import PRIMITIVES
 from bcast.shapes.elements import F32, F64, Element, Kind
 from bcast.sim.arrays import Array
-from bcast.sim.conversions import convert, dtype_of
+from bcast.sim.conversions import MACHINE_CASTS, convert, dtype_of
 
 
 def is_device_float(element: Element) -> bool:
@@ -30,8 +30,8 @@ def meaning(
     evaluate = partial(PRIMITIVES[primitive].evaluate, np)
     if primitive == "bitcast":
         return lambda x: carried(convert(x, of).view(dtype_of(to)), to, precision)
-    if primitive == "saturate":
-        return lambda x: convert(np.clip(x, to.values[0], to.values[-1]), to)
+    if primitive in MACHINE_CASTS:
+        return lambda x: carried(MACHINE_CASTS[primitive](x, to), to, precision)
     # Rounding to f32 is the error that a higher precision removes. Any other rounding is part of
     # the formula.
     if to is F32 and primitive != "cast":

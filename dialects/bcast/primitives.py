@@ -242,6 +242,10 @@ _MACHINE = (
     Primitive("shift_left", 2, Kind.INT, "left_shift"),
     Primitive("shift_right", 2, Kind.INT, "right_shift", "{} >> {}"),
     Primitive("saturate", 1, Kind.INT, "asarray", typing=Typing.CONVERSION),
+    # These casts differ from `cast` only in how they round.
+    Primitive("cast_nearest", 1, Kind.FLOAT, "asarray", typing=Typing.CONVERSION),
+    Primitive("cast_odd", 1, Kind.FLOAT, "asarray", typing=Typing.CONVERSION),
+    Primitive("cast_toward_zero", 1, Kind.INT, "asarray", typing=Typing.CONVERSION),
     *(_whole(name, name) for name in ("floor", "ceil", "trunc")),
     _whole("round", "rint"),
     _commutative(_fused("mul_add", 3, lambda np, a, b, c: a * b + c, _MUL_ADD)),

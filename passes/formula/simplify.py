@@ -11,6 +11,7 @@ expansion see their value. It adds the rewrites that need the target, or that on
 - An input of one element becomes a scalar, which takes no buffer and is read once.
 - Arithmetic on scalars alone moves to the scalar unit, if the target has the instruction there.
 - A division by a power of two becomes a product.
+- A clamp is dropped where a cast to an integer saturates anyway.
 
 Finally, it eliminates common subexpressions.
 """
@@ -36,11 +37,11 @@ from bcast.dialects.bcast.attributes import EXPANDED, NO_CONTRACTION, has_counte
 from bcast.dialects.bcast.canonicalization import PATTERNS, evaluate, fold, without_splats
 from bcast.dialects.bcast.constants import literal
 from bcast.dialects.bcast.target import target_of
-from bcast.dialects.elements import constant_attr, element_type, find_element
+from bcast.dialects.elements import constant_attr, element_of, element_type, find_element
 from bcast.passes.base import FormulaPass
 from bcast.passes.formula.canonicalize_shapes import CanonicalizeShapes
 from bcast.passes.formula.patterns import ReadAsScalar
-from bcast.shapes.elements import F32
+from bcast.shapes.elements import F32, Kind
 from bcast.targets.model import Level, Target
 
 _EXPONENTS_WITH_A_RECIPROCAL = range(-125, 128)
@@ -63,6 +64,7 @@ class Simplify(FormulaPass):
             *PATTERNS,
             _Fold(),
             _MultiplyByReciprocal(),
+            _DropClampBeforeCast(),
         ]
         PatternRewriteWalker(GreedyRewritePatternApplier(patterns)).rewrite_region(func.body)
         cse(func)
@@ -133,6 +135,34 @@ class _MultiplyByReciprocal(RewritePattern):
             reciprocal.location = product.location = op.location
             rewriter.insert(reciprocal)
             rewriter.replace(op, product)
+
+
+class _DropClampBeforeCast(RewritePattern):
+    """Rewrites `cast(clamp(x, -128, 127), i8)` to `cast(x, i8)`, also with a rounding between."""
+
+    @op_type_rewrite_pattern
+    def match_and_rewrite(self, op: PrimitiveOp, rewriter: PatternRewriter) -> None:
+        name = op.primitive.name
+        if name not in ("clamp", "maximum", "minimum") or op.element is not F32:
+            return
+        (x, *bounds), kept = op.inputs, _saturating_range(op.result)
+        if kept is None or x.type != op.result.type or not isinstance(op.parent_op(), FuncOp):
+            return
+        low = -math.inf if name == "minimum" else literal(bounds[0])
+        high = math.inf if name == "maximum" else literal(bounds[-1])
+        if low is not None and high is not None and low <= kept[0] and high >= kept[-1]:
+            rewriter.replace(op, [], [x])
+
+
+def _saturating_range(value: SSAValue) -> range | None:
+    """Returns the values of the integer type to which the only use casts `value`, if it does."""
+    while isinstance(user := value.get_user_of_unique_use(), PrimitiveOp):
+        if user.primitive.name == "cast" and (to := element_of(user.result.type)).kind is Kind.INT:
+            return to.values
+        if user.primitive.name not in ("floor", "ceil", "trunc", "round"):
+            break
+        value = user.result
+    return None
 
 
 def _is_rounded_product(value: SSAValue, func: FuncOp) -> bool:

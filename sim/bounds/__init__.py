@@ -104,7 +104,7 @@ class Bounds:
     def _promise(self, node: FormulaNode) -> Promise:
         """Returns the promise for `node`, scaled if the target's instructions exceed 1 ulp."""
         promise = PROMISES[node.name]
-        if node in self._short_forms:
+        if node in self._short_forms and node.name in ("silu", "gelu", "gelu_tanh"):
             promise = promise._replace(ulp=SHORT_FORM_ULP)
         built_on = [node.name] if node.name in INSTRUCTIONS else INSTRUCTIONS
         worst = max(self._stated_ulp.get(name, 1) for name in built_on)

@@ -16,7 +16,9 @@ import numpy as np
 from bcast.dialects.bcast.attributes import NO_CONTRACTION
 from bcast.dialects.bcast.primitives import PRIMITIVES
 from bcast.shapes.elements import BF16, F16, F32, F64, FP8, Kind
+from bcast.sim.bounds.promises import PROMISES
 from bcast.sim.graph import FormulaGraph
+from bcast.sim.meanings import is_device_float
 from bcast.sim.nodes import FormulaNode, ancestry
 
 COMPOUNDS: dict[str, Callable[[Any], Any]] = {
@@ -36,8 +38,10 @@ _SPELLINGS = {
 """Each key lists the outermost function first."""
 
 _TO_WHOLE_NUMBERS = ("floor", "ceil", "trunc", "round")
-_WITH_A_SHORT_FORM = ("silu", "gelu", "gelu_tanh")
-_KEEPING_RELATIVE_ERRORS = ("mul", "div", "neg", "where", "cast", "view")
+_KEEPING_RELATIVE_ERRORS = (
+    *("mul", "div", "neg", "abs", "sqrt", "rsqrt"),
+    *("where", "maximum", "minimum", "clamp", "relu", "cast", "view"),
+)
 
 
 def contraction(node: FormulaNode) -> FormulaNode | None:
@@ -74,30 +78,53 @@ def exact_divisions(graph: FormulaGraph, outputs: Collection[FormulaNode]) -> se
     if graph.is_framed:
         # In IR that was saved midway, the divisions may have been chosen already.
         return set()
+    nodes = ancestry(outputs)
+
+    def quantised_through(passes_on: Callable[[FormulaNode], bool]) -> set[FormulaNode]:
+        roundings = filter(quantises, nodes)
+        return set(ancestry(roundings, lambda node: node.operands if passes_on(node) else ()))
+
     # Another kernel may compute a reduction, and know nothing of what becomes of its result.
-    roundings = filter(quantises, ancestry(outputs))
-    quantised = set(
-        ancestry(roundings, lambda node: () if node.name == "reduce" else node.operands)
-    )
+    quantised = quantised_through(lambda node: node.name != "reduce")
     if graph.is_cut_later:
         quantised -= set(ancestry(outputs, lambda node: () if quantises(node) else node.operands))
+    if reduced := _descendants(nodes, lambda node: node.name == "reduce"):
+        directly = quantised_through(lambda node: node.name != "reduce" and not _is_inexact(node))
+        quantised -= reduced - (directly - _descendants(nodes, _is_inexact))
     return {node for node in quantised if node.name == "div"}
 
 
 def short_forms(graph: FormulaGraph, outputs: Collection[FormulaNode]) -> set[FormulaNode]:
-    """Returns the activations whose results only reach 16-bit floats, and so may be less exact."""
-    in_full, narrowed = set(outputs), set[FormulaNode]()
+    """Returns the values that only reach outputs of 16 bits, and so may be less exact."""
+    in_full = {node for node in outputs if node.element not in (F16, BF16)}
+    narrowed = set(outputs) - in_full
     for node in reversed(ancestry(outputs)):
-        passes_on = node.name in _KEEPING_RELATIVE_ERRORS
-        if node.name == "cast" and node.element in (F16, BF16):
-            narrowed.update(node.operands)
-        elif passes_on and node.element is F32:
+        # A value of 16 bits may be an output of one of several kernels.
+        if graph.is_cut_later and node.element in (F16, BF16):
+            narrowed.add(node)
+        if node.name in _KEEPING_RELATIVE_ERRORS and node.element in (F32, F16, BF16):
             for uses in (each for each in (in_full, narrowed) if node in each):
                 uses.update(node.operands)
         else:
             in_full.update(node.operands)
-    allowed = narrowed if graph.is_cut_later else narrowed - in_full
-    return {node for node in allowed if node.name in _WITH_A_SHORT_FORM}
+    return narrowed if graph.is_cut_later else narrowed - in_full
+
+
+def _is_inexact(node: FormulaNode) -> bool:
+    """Tells whether `node` is a function whose last bits are not promised."""
+    is_function = node.name in PROMISES and node.name not in ("div", "fma")
+    return is_function and is_device_float(node.element)
+
+
+def _descendants(
+    nodes: Sequence[FormulaNode], is_root: Callable[[FormulaNode], bool]
+) -> set[FormulaNode]:
+    """Returns the roots among `nodes`, which are in topological order, and all that they reach."""
+    found: set[FormulaNode] = set()
+    for node in nodes:
+        if is_root(node) or not found.isdisjoint(node.operands):
+            found.add(node)
+    return found
 
 
 def _product(term: FormulaNode) -> FormulaNode | None:

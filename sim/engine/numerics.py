@@ -7,7 +7,7 @@ import numpy as np
 from bcast.dialects.bcast.primitives import PRIMITIVES
 from bcast.shapes.elements import ELEMENTS, Element
 from bcast.sim.arrays import Array
-from bcast.sim.conversions import convert, dtype_of
+from bcast.sim.conversions import MACHINE_CASTS, convert, dtype_of
 from bcast.targets.model import Instruction
 
 _SMALLEST_NORMAL = np.finfo(np.float32).tiny
@@ -47,9 +47,7 @@ def execute(instruction: Instruction, operands: list[Any]) -> Any:
 def _converted(primitive: str, operand: Any, to: Element) -> Array:
     if primitive == "bitcast":
         return np.asarray(operand).view(dtype_of(to))
-    if primitive == "saturate":
-        operand = np.clip(operand, to.values[0], to.values[-1])
-    return convert(operand, to)
+    return MACHINE_CASTS.get(primitive, convert)(operand, to)
 
 
 def _is_undefined(primitive: str, a: Any, b: Any) -> Any:

@@ -16,16 +16,13 @@ from dataclasses import dataclass
 
 from xdsl.dialects.builtin import UnitAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import SSAValue
 
-from bcast.dialects.bcast import AllReduceOp, PrimitiveOp
 from bcast.dialects.bcast.attributes import (
     EXPANDED,
     FLUSH_SUBNORMALS,
     NO_CONTRACTION,
     has_counted_buffers,
 )
-from bcast.dialects.elements import element_of
 from bcast.passes.base import FormulaPass
 from bcast.passes.formula.canonicalize_shapes import CanonicalizeShapes
 from bcast.passes.formula.expand import (
@@ -44,10 +41,8 @@ from bcast.passes.formula.expand import (
     substitutes,
     trigonometry,
 )
-from bcast.passes.formula.expand.compounds import compounds_among
-from bcast.passes.formula.expand.legalize import legalize_primitives, may_expand
+from bcast.passes.formula.expand.legalize import legalize_primitives
 from bcast.passes.formula.expand.reductions import expand_reductions
-from bcast.shapes.elements import FP8, Kind
 
 # Importing each of these modules registers its expansions.
 __all__ = [
@@ -68,8 +63,6 @@ __all__ = [
     "trigonometry",
 ]
 
-_ROUNDINGS = ("floor", "ceil", "trunc", "round")
-
 
 @dataclass(frozen=True)
 class Expand(FormulaPass):
@@ -89,25 +82,6 @@ class Expand(FormulaPass):
         if self.flush_subnormals:
             func.attributes[FLUSH_SUBNORMALS] = UnitAttr()
         expand_reductions(func)
-        ops = [op for op in func.walk() if isinstance(op, PrimitiveOp) and may_expand(op)]
         # A compound omits the roundings between its functions, as a contraction does.
         may_join = self.compounds and NO_CONTRACTION not in func.attributes
-        compounds = compounds_among(ops) if may_join else ()
-        legalize_primitives(func, compounds, exact=_quantised(ops))
-
-
-def _quantised(ops: list[PrimitiveOp]) -> set[SSAValue]:
-    """Returns the values from which a rounding or a cast computes an integer or an fp8."""
-    values: set[SSAValue] = set()
-    for op in reversed(ops):
-        to = element_of(op.result.type)
-        is_coarse_cast = op.primitive.name == "cast" and (to.kind is Kind.INT or to in FP8)
-        if is_coarse_cast or op.primitive.name in _ROUNDINGS or op.result in values:
-            values.update(map(_before_reductions, op.inputs))
-    return values
-
-
-def _before_reductions(value: SSAValue) -> SSAValue:
-    while isinstance(value.owner, AllReduceOp):
-        value = value.owner.source
-    return value
+        legalize_primitives(func, is_as_written=True, may_join=may_join)

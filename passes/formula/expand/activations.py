@@ -10,17 +10,14 @@ It serves where the result is soon rounded to 16 bits, which hides its larger er
 import math
 from collections.abc import Callable
 
-from xdsl.ir import Operation, SSAValue
-
-from bcast.dialects.bcast import PrimitiveOp
-from bcast.dialects.elements import element_of, nearest
+from bcast.dialects.elements import nearest
 from bcast.passes.formula.expand import coefficients
 from bcast.passes.formula.expand.builder import Expr, expansion
 from bcast.passes.formula.expand.exponentials import fast_sigmoid
 from bcast.passes.formula.expand.floats import DoubleFloat, leading_half, polynomial, short_residual
 from bcast.passes.formula.expand.magnitudes import SMALLEST_NORMAL
 from bcast.passes.formula.expand.subnormals import quotient, with_exponential_tail
-from bcast.shapes.elements import BF16, F16, F32, Kind
+from bcast.shapes.elements import F32, Kind
 
 _TAIL = 87.0
 """Beyond this, exp overflows or its reciprocal is subnormal, although x times that need not be."""
@@ -39,24 +36,6 @@ _CUBIC = _LINEAR * 0.044715
 """With these, GELU's tanh form is x / (1 + exp(_LINEAR x + _CUBIC x^3))."""
 _CUBIC_LIMIT = 11.0
 """Beyond this, that exponential is 0 or infinite, even after the shift."""
-
-
-def _is_narrowed(value: SSAValue, depth: int = 8) -> bool:
-    """Tells whether every use rounds `value` to 16 bits, without magnifying its error."""
-
-    def narrows(op: Operation) -> bool:
-        if not isinstance(op, PrimitiveOp):
-            return False
-        name, to = op.primitive.name, element_of(op.result.type)
-        if to is not F32:
-            return name == "cast" and to in (F16, BF16)
-        return name in ("mul", "div", "neg", "where", "cast") and _is_narrowed(op.result, depth - 1)
-
-    return depth > 0 and all(narrows(use.operation) for use in value.uses)
-
-
-def _has_short_form(x: Expr) -> bool:
-    return x.builder.origin.element is F32 and _is_narrowed(x.builder.origin.result)
 
 
 def _tail_matters(x: Expr) -> bool:
@@ -90,7 +69,7 @@ def _short_product(x: Expr, argument: Expr) -> Expr:
 
 @expansion("silu", Kind.FLOAT)
 def _silu(x: Expr) -> Expr:
-    if _has_short_form(x):
+    if x.builder.takes_short_form:
         return _short_product(x, x)
     return _divided(x, -x, lambda e: e + 1, slope=0.5)
 
@@ -107,7 +86,7 @@ def _mish(x: Expr) -> Expr:
 
 @expansion("gelu_tanh", Kind.FLOAT)
 def _gelu_tanh(x: Expr) -> Expr:
-    if _has_short_form(x):
+    if x.builder.takes_short_form:
         return _short_product(x, x * (x * x).mul_add(-_CUBIC, -_LINEAR))
     # The exponent reaches 100, and its absolute error becomes the result's relative error.
     bounded = x.apply("clamp", -_CUBIC_LIMIT, _CUBIC_LIMIT)
@@ -127,7 +106,7 @@ def _gelu_tanh(x: Expr) -> Expr:
 @expansion("gelu", Kind.FLOAT)
 def _gelu(x: Expr) -> Expr:
     # With a = |x|, gelu(x) = max(x, 0) - a Phi(-a), which never cancels.
-    if _has_short_form(x):
+    if x.builder.takes_short_form:
         return _short_gelu(x)
     a = abs(x).apply("minimum", coefficients.GELU_LIMIT)
     square = DoubleFloat.product(a, a)

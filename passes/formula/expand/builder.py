@@ -15,6 +15,7 @@ from bcast.dialects.elements import constant_attr, element_of
 from bcast.dialects.tensor_types import pattern_of, tensor_type
 from bcast.dialects.utils.locations import error_at
 from bcast.dialects.utils.names import set_name
+from bcast.passes.formula.expand.demands import Demands
 from bcast.passes.formula.expand.magnitudes import MagnitudeAnalysis, Magnitudes
 from bcast.shapes.elements import BOOL, F32, I32, I64, Element, Kind
 from bcast.support.errors import InputError
@@ -147,6 +148,7 @@ class ExpansionContext:
 
     target: Target
     magnitudes: MagnitudeAnalysis
+    demands: Demands
     may_flush: bool
     """This is set if the function lets instructions flush subnormals to 0."""
     cache: dict[object, SSAValue] = field(default_factory=dict)
@@ -184,6 +186,11 @@ class ExpansionBuilder:
     def negligible(self) -> float:
         """Returns the magnitude below which the result of `origin` may be replaced by 0."""
         return self.context.magnitudes.negligible(self.origin.result)
+
+    @property
+    def takes_short_form(self) -> bool:
+        """Tells whether a rounding to 16 bits hides a larger error in the result of `origin`."""
+        return self.origin.result in self.context.demands.narrowed
 
     @property
     def has_fma(self) -> bool:

@@ -44,19 +44,40 @@ def _cast(x: Expr, to: Element) -> Expr:
     if through and (to.kind is Kind.FLOAT or to.bytes > x.element.bytes):
         return x.cast(through).cast(to)
     if to.bytes == 1 and (last := intermediate_float(builder, to)) and x.element.kind is Kind.FLOAT:
-        # Each cast saturates, and the one to f16 rounds only values that the last would saturate
-        # anyway.
-        return x.cast(F32).cast(I16).cast(last).cast(to)
+        return _to_byte(x.cast(F32), last, to)
     if x.element is I32 and to.widened is I32 and builder.has("saturate", I32, I16):
         return _narrow_exactly(_wrapped(x, to), to)
     if x.element.widened not in (x.element, to):
         return x.cast(x.element.widened).cast(to)
     if to.widened is I32 and to is not I32 and x.element is F32:
         # The cast to i32 saturates, and converts NaN to 0.
-        return x.cast(I32).apply("clamp", to.values[0], to.values[-1]).cast(to)
+        unrounded = _unrounded(x) if builder.has("cast_nearest", F32, I32) else None
+        whole = (
+            x.cast(I32) if unrounded is None else builder.apply("cast_nearest", unrounded, to=I32)
+        )
+        return whole.apply("clamp", to.values[0], to.values[-1]).cast(to)
     if to.widened not in (x.element, to):
         return x.cast(to.widened).cast(to)
     raise builder.unsupported("instruction for that conversion")
+
+
+def _unrounded(x: Expr) -> Expr | None:
+    """Returns the value that was rounded to the nearest integer to give `x`, if there is one."""
+    return next(iter(x.operands_of("whole_round") or ()), None)
+
+
+def _to_byte(x: Expr, through: Element, to: Element) -> Expr:
+    """Casts an f32 to an 8-bit integer, on a chip that has that cast only from a narrow float."""
+    builder = x.builder
+    if not builder.has("cast_odd", F32, through):
+        # Each cast saturates, and the second rounds only values that the last would saturate.
+        return x.cast(I16).cast(through).cast(to)
+    # Rounding to odd moves no number onto or past a multiple of 1/2, so any rounding may follow.
+    if builder.has("cast_nearest", through, to) and (unrounded := _unrounded(x)) is not None:
+        return builder.apply(
+            "cast_nearest", builder.apply("cast_odd", unrounded, to=through), to=to
+        )
+    return builder.apply("cast_odd", x, to=through).cast(to)
 
 
 def _round_to(element: Element, x: Expr) -> Expr:

@@ -3,7 +3,7 @@
 `bcast-expand` applies it to a formula, and `bcast-spread` applies it again after adding ops.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 
 from xdsl.dialects.builtin import StringAttr, UnitAttr
 from xdsl.dialects.func import FuncOp
@@ -19,7 +19,8 @@ from bcast.dialects.bcast.target import target_of
 from bcast.dialects.elements import element_of
 from bcast.passes.formula.cleanup import erase_dead_ops, merge_constants
 from bcast.passes.formula.expand.builder import ExpansionBuilder, ExpansionContext, Expr
-from bcast.passes.formula.expand.compounds import Compound
+from bcast.passes.formula.expand.compounds import Compound, compounds_among
+from bcast.passes.formula.expand.demands import Demands
 from bcast.passes.formula.expand.magnitudes import MagnitudeAnalysis
 from bcast.passes.formula.expand.quotients import exact_quotient
 from bcast.passes.formula.expand.subnormals import SUBNORMAL_SAFE
@@ -28,20 +29,20 @@ from bcast.passes.utils.rewriting import apply_once
 from bcast.shapes.elements import F32
 
 
-def legalize_primitives(
-    func: FuncOp, compounds: Iterable[Compound] = (), exact: Container[SSAValue] = ()
-) -> None:
+def legalize_primitives(func: FuncOp, is_as_written: bool = False, may_join: bool = False) -> None:
     """Applies `ExpandPrimitive` to a function, and cleans up after it.
 
-    Each of `compounds` is expanded as one function. A division whose result is in `exact` is
-    correctly rounded. With neither, the ops that are already legal are rebuilt as they are.
+    If the formula `is_as_written`, each op gets the accuracy that its uses demand. Otherwise the
+    ops that are already legal are rebuilt as they are. `may_join` allows compounds.
     """
     target = target_of(func)
-    primitives = (op for op in func.walk() if isinstance(op, PrimitiveOp))
+    primitives = [op for op in func.walk() if isinstance(op, PrimitiveOp)]
+    written = [op for op in primitives if may_expand(op)] if is_as_written else []
+    magnitudes = MagnitudeAnalysis(primitives)
     context = ExpansionContext(
-        target, MagnitudeAnalysis(primitives), FLUSH_SUBNORMALS in func.attributes
+        target, magnitudes, Demands(written, magnitudes), FLUSH_SUBNORMALS in func.attributes
     )
-    apply_once(ExpandPrimitive(context, compounds, exact), func.body)
+    apply_once(ExpandPrimitive(context, compounds_among(written) if may_join else ()), func.body)
     if not target.register_chains:
         prepare_stores(func, context)
         func.attributes[EXPANDED] = UnitAttr()
@@ -63,10 +64,8 @@ def may_expand(op: PrimitiveOp) -> bool:
 class ExpandPrimitive(RewritePattern):
     """Rebuilds a primitive from the target's instructions. It must see the ops once, in order."""
 
-    def __init__(
-        self, context: ExpansionContext, compounds: Iterable[Compound], exact: Container[SSAValue]
-    ):
-        self._context, self._exact = context, exact
+    def __init__(self, context: ExpansionContext, compounds: Iterable[Compound]):
+        self._context = context
         self._compound_of = {op: compound for compound in compounds for op in compound.ops}
         self._builder_class = (
             ExpansionBuilder if context.target.register_chains else TensorLevelBuilder
@@ -87,7 +86,7 @@ class ExpandPrimitive(RewritePattern):
     def _expansion(self, op: PrimitiveOp, builder: ExpansionBuilder) -> Expr:
         inputs = [Expr(builder, value) for value in op.inputs]
         name = op.primitive.name
-        if name == "div" and op.result in self._exact:
+        if name == "div" and op.result in self._context.demands.exact:
             # If 6 / 3 were one ulp too small, its floor would be wrong by a whole unit.
             return exact_quotient(*inputs)
         if name in SUBNORMAL_SAFE:

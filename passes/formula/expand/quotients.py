@@ -4,32 +4,108 @@ from xdsl.ir import SSAValue
 
 from bcast.dialects.bcast import AllReduceOp, FusedOp, PrimitiveOp, is_scalar
 from bcast.passes.formula.expand.builder import Expr, expansion
-from bcast.passes.formula.expand.floats import residual
+from bcast.passes.formula.expand.demands import is_only_rounded, zero_sign_matters
+from bcast.passes.formula.expand.floats import leading_half, residual, short_residual
 from bcast.passes.formula.expand.magnitudes import is_f16
 from bcast.passes.formula.expand.subnormals import quotient
-from bcast.shapes.elements import F32, FLOAT_FORMATS, I32, Kind
+from bcast.shapes.elements import F32, FLOAT_FORMATS, I16, I32, Kind
 
 _SMALL, _SCALE = 2.0**-75, 2.0**50
 """If an operand is below `_SMALL`, scaling by `_SCALE` keeps the remainder from being subnormal."""
 _LEAST_EXACT_BY_RECIPROCAL = 2.0**-19
 """A smaller quotient of `_by_reciprocal` may have a subnormal remainder, and be off by an ulp."""
+_TINY, _HUGE, _SCALE_DOWN = 2.0**-70, 2.0**64, 2.0**-32
+_MOST_HALVES = 1000
+"""The product of a count up to this and a part of the divisor is exact."""
 
 
 def exact_quotient(x: Expr, y: Expr) -> Expr:
-    """Builds the correctly rounded `x / y`, with a shorter sequence where the operands allow."""
-    builder = x.builder
-    is_by_scalar = x.element is F32 and _is_hoisted(y.value) and not _is_hoisted(x.value)
+    """Builds `x / y` so that each use sees the correctly rounded quotient.
+
+    It takes a shorter sequence where the operands or the uses allow one.
+    """
+    builder, result = x.builder, x.builder.origin.result
+    if x.element is not F32:
+        return x.apply("div_exact", y)
+    is_by_scalar = _is_hoisted(y.value) and not _is_hoisted(x.value)
     if is_by_scalar and builder.has_fma and builder.negligible >= _LEAST_EXACT_BY_RECIPROCAL:
         return _by_reciprocal(x, y)
-    if not (x.element is F32 and is_f16(x.value) and is_f16(y.value)):
-        return x.apply("div_exact", y)
-    # With 11 bits in y the remainder is exact, and no quotient is within 2^-12 ulp of a tie, so
-    # one correction is enough. Nothing leaves the normal range.
-    reciprocal = 1 / y
+    is_small = builder.context.demands.window(result).reach <= _MOST_HALVES / 2
+    if is_small and is_only_rounded(result) and not builder.has("div_exact", F32):
+        return _exact_near_halves(x, y)
+    if is_f16(x.value) and is_f16(y.value):
+        return _by_short_divisor(x, -y, 1 / y)
+    if (
+        y.constant
+        and y.constant % 1 == 0
+        and 0 < y.constant < 2**12
+        and x.magnitudes.least > _SMALL
+    ):
+        return _by_short_divisor(x, *builder.as_exprs((-y.constant, 1 / y.constant), F32))
+    return x.apply("div_exact", y)
+
+
+def _by_short_divisor(x: Expr, minus_y: Expr, reciprocal: Expr) -> Expr:
+    """Divides by a number of at most 12 bits, where nothing leaves the normal range.
+
+    The remainder is then exact, and no quotient is within 2^-13 ulp of a tie, so one correction is
+    enough.
+    """
     estimate = x * reciprocal
-    remainder = estimate.mul_add(-y, x) if x.builder.has_fma else residual(-estimate, y, x)
+    remainder = short_residual(minus_y, estimate, x)
     # A zero or an infinity is already right, and its remainder is 0 or NaN.
     return (abs(remainder) > 0).select(remainder.mul_add(reciprocal, estimate), estimate)
+
+
+def _exact_near_halves(x: Expr, y: Expr) -> Expr:
+    """Builds a quotient that is correctly rounded wherever it is near a small multiple of 1/2.
+
+    Elsewhere it may be off by a few ulp, which a rounding to an integer does not show. That
+    multiple has few bits, so two products give its exact remainder without a multiply-add.
+    """
+    x, y = _scaled_into_range(x, y)
+    # This is a little less than half the divisor, so truncation finds a multiple that is near.
+    half = leading_half(y * (0.5 - 2.0**-15))
+    estimate = x / half
+    halves = estimate.cast(I16).cast(F32).named("halves")
+    half = _finite(half, like=y)
+    remainder = halves.mul_add(_finite(y, like=y).mul_add(-0.5, half), halves.mul_add(-half, x))
+    # The sum rounds at half an ulp, and the correction's true ratio to that is (n + d) / n, for the
+    # divisor's significand n and a whole d other than 0. With n - 1 in its place, an error of 1 ulp
+    # takes no ratio across 1 or down to it. A ratio of 1 rounds to the multiple, which is even.
+    result = halves.mul_add(0.5, remainder / (y * (1 - 2.0**-24)))
+    keeps_sign = zero_sign_matters(x.builder.origin.result)
+    return result.apply("copysign", estimate) if keeps_sign else result
+
+
+def _finite(x: Expr, like: Expr) -> Expr:
+    """Limits `x`, which has the sign and the infinities of `like`, to the finite f32."""
+    largest, known = FLOAT_FORMATS[F32].largest, like.magnitudes
+    if not known.may_be_infinite:
+        return x
+    return (
+        x.apply("clamp", -largest, largest)
+        if known.may_be_negative
+        else x.apply("minimum", largest)
+    )
+
+
+def _scaled_into_range(x: Expr, y: Expr) -> tuple[Expr, Expr]:
+    """Scales both operands if a multiple of `y` might overflow, or a remainder underflow."""
+    divisor = y.magnitudes
+    may_be_huge = divisor.most > _HUGE or (divisor.may_be_infinite and x.magnitudes.most > _HUGE)
+    if divisor.least < _TINY:
+        scale: Expr | float = _scale_for(abs(y))
+    elif may_be_huge:
+        scale = _SCALE_DOWN
+    else:
+        return x, y
+    return x * scale, y * scale
+
+
+def _scale_for(size: Expr) -> Expr:
+    """Returns a power of two that keeps a divisor's reciprocal and its remainders normal."""
+    return (size < _TINY).select(1 / _TINY, (size > _HUGE).select(_SCALE_DOWN, 1.0))
 
 
 def _is_hoisted(value: SSAValue) -> bool:
@@ -55,9 +131,8 @@ def _by_reciprocal(x: Expr, y: Expr) -> Expr:
     (Brisebarre, Muller and Raina, 2004). The negations keep the sign of a zero.
     """
     largest, y = FLOAT_FORMATS[F32].largest, y.apply("splat") if is_scalar(y.value.type) else y
-    # Scaling both operands keeps the reciprocal and the remainder normal.
     size = abs(y)
-    scale = (size < 2.0**-70).select(2.0**70, (size > 2.0**64).select(2.0**-32, 1.0))
+    scale = _scale_for(size)
     divisor = size * scale
     minus_reciprocal = x.builder.apply("div_exact", -1.0, divisor).named("minus_reciprocal")
     minus_x = x * -scale.apply("copysign", y)

@@ -2,27 +2,12 @@
 
 from functools import partial
 
-from xdsl.ir import Operation, SSAValue
-
-from bcast.dialects.bcast import PrimitiveOp
-from bcast.dialects.elements import element_of
 from bcast.passes.formula.expand.builder import Expr, expansion
+from bcast.passes.formula.expand.demands import zero_sign_matters
 from bcast.passes.formula.expand.floats import EXPONENT_BIAS, FRACTION_BITS, sign_bit
 from bcast.shapes.elements import F32, I32, Kind
 
 _NUMBER = Kind.INT | Kind.FLOAT
-_ZERO_SIGN_INSENSITIVE = (
-    "add",
-    "sub",
-    "mul",
-    "neg",
-    "maximum",
-    "minimum",
-    "clamp",
-    "where",
-    "cast",
-)
-"""For these, the sign of a zero operand changes at most the sign of a zero result."""
 _LOW_HALF = 0xFFFF
 
 
@@ -86,24 +71,9 @@ def _round_keeping_sign(rounding: str, x: Expr) -> Expr:
     if not x.builder.has(f"whole_{rounding}", F32):
         raise x.builder.unsupported(f"'{rounding}' on f32")
     rounded = x.round_to_integer(rounding)
-    if not _zero_sign_matters(x.builder.origin.result):
+    if not zero_sign_matters(x.builder.origin.result):
         return rounded
     return (rounded.bitcast(I32) | sign_bit(x)).bitcast(F32)
-
-
-def _zero_sign_matters(value: SSAValue, depth: int = 6) -> bool:
-    """Tells whether some result may depend on the sign of `value` where it is 0."""
-
-    def matters_to(op: Operation) -> bool:
-        if not isinstance(op, PrimitiveOp) or op.primitive.name == "bitcast":
-            return True
-        if element_of(op.result.type).kind is not Kind.FLOAT:
-            return False
-        return op.primitive.name not in _ZERO_SIGN_INSENSITIVE or _zero_sign_matters(
-            op.result, depth - 1
-        )
-
-    return not depth or any(matters_to(use.operation) for use in value.uses)
 
 
 for _rounding in ("floor", "ceil", "trunc", "round"):

@@ -75,6 +75,7 @@ def kernels():
         for start in range(0, len(outputs), 12):
             found[name, start] = operator(name, outputs[start : start + 12])
         found[name, "casts"] = operator(name, [(to, f"cast(a, {to})") for to in ELEMENTS])
+    found["f32", "rounded"] = operator("f32", [("i8", "cast(round(a), i8)")])
     for name in ("f32", "i32", "i64"):
         found[name, "comparisons"] = operator(name, [("bool", each) for each in COMPARISONS])
     return found

@@ -63,7 +63,7 @@ def test_a_function_may_be_off_by_its_promise(name):
         ("silu(a) * b", True),
         ("where(b > 0, -silu(a) / b, 0)", True),
         ("silu(a) * b + 0", False),
-        ("abs(silu(a) * b)", False),
+        ("abs(silu(a) * b)", True),
         ("mish(a) * b", False),
     ],
 )

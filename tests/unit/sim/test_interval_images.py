@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bcast.dialects.bcast.primitives import PRIMITIVES, Typing
-from bcast.shapes.elements import BOOL, ELEMENTS, F32, I8, I64, U8, Kind
+from bcast.shapes.elements import BOOL, ELEMENTS, F16, F32, I8, I64, U8, Kind
 from bcast.shapes.signature import Input
 from bcast.sim.bounds import Interval, rounding
 from bcast.sim.bounds.images import image
@@ -18,6 +18,12 @@ from bcast.sim.meanings import carried, meaning
 COUNT = 4000
 _NEVER_BOUNDED = ("splat", "spread", "mul_add_relu", "add_relu", "sub_relu")
 """The graph of a formula writes these out."""
+_MACHINE_CASTS = {
+    "saturate": (I64, I8),
+    "cast_nearest": (F32, I8),
+    "cast_odd": (F32, F16),
+    "cast_toward_zero": (I64, F32),
+}
 
 
 def cases():
@@ -31,8 +37,8 @@ def cases():
             elif name == "bitcast":
                 results = [to for to in ELEMENTS.values() if to.bytes == of.bytes]
                 results = [to for to in results if BOOL not in (of, to)]
-            elif name == "saturate":
-                results = [I8] if of is I64 else []
+            elif name in _MACHINE_CASTS:
+                results = [to for source, to in [_MACHINE_CASTS[name]] if source is of]
             yield from (
                 pytest.param(name, of, to, id=f"{name}-{of.name}-{to.name}") for to in results
             )
