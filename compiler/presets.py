@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from bcast.passes.pipe.schedule.problem import DEFAULT_MAX_VERSIONS
-
 
 @dataclass(frozen=True)
 class Preset:
@@ -17,7 +15,8 @@ class Preset:
     in_place: bool
     early_stores: bool
     equal_slots: bool
-    max_versions: int
+    max_versions: int | None
+    """With None, the plan of each loop sets the limit."""
     reorder: bool
 
 
@@ -31,7 +30,7 @@ PRESETS = {
         in_place=True,
         early_stores=True,
         equal_slots=False,
-        max_versions=DEFAULT_MAX_VERSIONS,
+        max_versions=None,
         reorder=True,
     ),
     "paradigm": Preset(

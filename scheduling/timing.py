@@ -14,7 +14,7 @@ from bcast.targets.costs import Cost
 from bcast.targets.model import Pipe
 
 _SIMULATED_ITERATIONS = 18
-_STEADY_ITERATIONS = 6
+_STEADY_ITERATIONS = 12
 """This is a multiple of every usual number of versions, so that it spans whole periods."""
 _SKIPPED = Cost(0, 0)
 _NOT_YET = -1
@@ -67,9 +67,11 @@ def loop_jobs(
 ) -> dict[tuple[int, int], Job]:
     """Simulates the whole loop, and returns each job by its loop iteration and its task."""
     jobs = {}
-    for number, (start, issued, end) in sorted(_simulate(tasks, waits, iterations).items()):
+    times = zip(*_simulate(tasks, waits, iterations), strict=True)
+    for number, (start, issued, end) in enumerate(times):
         loop_iteration, task = divmod(number, len(tasks))
-        if 0 <= (iteration := loop_iteration - tasks[task].stage) < iterations:
+        iteration = loop_iteration - tasks[task].stage
+        if 0 <= iteration < iterations and end != _NOT_YET:
             jobs[loop_iteration, task] = Job(task, iteration, start, issued, end)
     return jobs
 
@@ -90,50 +92,69 @@ def busy_cycles(
 
 
 def _cycles(tasks: Sequence[TimedTask], waits: Sequence[TimedWait], iterations: int) -> int:
-    return max((end for _, _, end in _simulate(tasks, waits, iterations).values()), default=0)
+    return max([0, *_simulate(tasks, waits, iterations).ends])
 
 
-def _simulate(
-    tasks: Sequence[TimedTask], waits: Sequence[TimedWait], iterations: int
-) -> dict[int, tuple[int, int, int]]:
-    """Returns the times at which each job starts, frees its pipe and ends, by job number."""
+class _Times(NamedTuple):
+    """Holds three times for each job, by its number. A job that never runs ends at `_NOT_YET`."""
+
+    starts: list[int]
+    issued: list[int]
+    ends: list[int]
+
+
+def _simulate(tasks: Sequence[TimedTask], waits: Sequence[TimedWait], iterations: int) -> _Times:
+    """Runs the jobs in the order in which they start.
+
+    The planner calls this hundreds of times, so its loop avoids calls and temporary lists.
+    """
     count = len(tasks)
-    trip_count = iterations + max((task.stage for task in tasks), default=0)
+    trip_count = iterations + max([0, *(task.stage for task in tasks)])
+    total = trip_count * count
     # Task t of loop iteration n is job number `n * count + t`. For each task, `earlier` lists the
     # jobs that it waits for, as differences from its own job number.
     earlier: list[list[int]] = [[] for _ in tasks]
     for src, dst, distance in waits:
         earlier[dst].append(distance * count + dst - src)
-    pipes = list(dict.fromkeys(task.pipe for task in tasks))
-    queues: list[list[int]] = [[] for _ in pipes]
-    queue_of = [queues[pipes.index(task.pipe)] for task in tasks]
-    for job in reversed(range(trip_count * count)):
-        queue_of[job % count].append(job)
+    costs = [_SKIPPED] * total
+    by_pipe: dict[Pipe, list[int]] = {}
+    for number, (on, cost, stage, first_cost) in enumerate(tasks):
+        by_pipe.setdefault(on, []).extend(range(number, total, count))
+        if iterations:
+            own = slice(stage * count + number, (stage + iterations) * count, count)
+            costs[own] = [first_cost or cost] + [cost] * (iterations - 1)
+    queues = [sorted(jobs, reverse=True) for jobs in by_pipe.values()]
 
-    done = [_NOT_YET] * (trip_count * count)
-    pipe_free, pipe_done = [0] * len(pipes), [0] * len(pipes)
-    memory_free, simulated = 0, dict[int, tuple[int, int, int]]()
+    times = starts, issued, ends = _Times([0] * total, [0] * total, [_NOT_YET] * total)
+    pipe_free, pipe_done, memory_free = [0] * len(queues), [0] * len(queues), 0
+    ready = [_NOT_YET] * len(queues)
     while True:
-        ready = []
+        start = job = chosen = _NOT_YET
         for pipe, queue in enumerate(queues):
-            if queue:
-                job = queue[-1]
-                times = [done[job - back] for back in earlier[job % count] if job >= back]
-                if _NOT_YET not in times:
-                    ready.append((max([pipe_free[pipe], *times]), job, pipe))
-        if not ready:
-            return simulated
-        start, job, pipe = min(ready)
-        queues[pipe].pop()
-        _, cost, stage, first_cost = tasks[job % count]
-        if not 0 <= (iteration := job // count - stage) < iterations:
-            cost = _SKIPPED
-        elif first_cost and not iteration:
-            cost = first_cost
-        latency, hold, memory, lead = cost
+            if not queue:
+                continue
+            head, time = queue[-1], ready[pipe]
+            if time == _NOT_YET:
+                time = pipe_free[pipe]
+                for back in earlier[head % count]:
+                    end = ends[head - back] if head >= back else 0
+                    if end == _NOT_YET or _NOT_YET < time < end:
+                        time = end
+                ready[pipe] = time
+            if time != _NOT_YET and (job == _NOT_YET or (time, head) < (start, job)):
+                start, job, chosen = time, head, pipe
+        if job == _NOT_YET:
+            return times
+        latency, hold, memory, lead = costs[job]
+        end = start + latency
         if memory:
-            memory_free = max(start + lead, memory_free) + memory
-            latency += max(0, memory_free - start - lead - max(hold, memory))
-        pipe_free[pipe] = start + hold
-        done[job] = pipe_done[pipe] = max(pipe_done[pipe], start + latency)
-        simulated[job] = start, start + hold, done[job]
+            if memory_free > start + lead:
+                end += max(0, memory_free + memory - start - lead - max(hold, memory))
+                memory_free += memory
+            else:
+                memory_free = start + lead + memory
+        if end > pipe_done[chosen]:
+            pipe_done[chosen] = end
+        starts[job], issued[job], ends[job] = start, start + hold, pipe_done[chosen]
+        pipe_free[chosen], ready[chosen] = start + hold, _NOT_YET
+        queues[chosen].pop()

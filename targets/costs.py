@@ -12,6 +12,8 @@ from bcast.targets.model import Instruction, Pipe, Target
 MOST_REPEATS = 255
 _TYPICAL_BOX = (64, 64)
 BLOCKS_IN_A_REPEAT = 8
+_FLAGS_OF_A_TASK = 4
+"""A typical task waits for its operands and for a free buffer, and then sets a flag for each."""
 
 
 class Cost(NamedTuple):
@@ -35,6 +37,11 @@ class Cost(NamedTuple):
             hold, memory = hold + cost.hold, memory + cost.memory
             latency = max(latency, max(hold, memory) + cost.latency - max(cost.hold, cost.memory))
         return Cost(latency, hold, memory, lead)
+
+    def longer_by(self, cycles: int) -> "Cost":
+        """Returns the cost of this work if it keeps its pipe for so many further cycles."""
+        latency, hold, memory, lead = self
+        return Cost(latency + cycles, hold + cycles, memory, lead) if cycles else self
 
     def repeated(self, times: int) -> "Cost":
         """Returns the cost of issuing this work `times` times, back to back."""
@@ -60,6 +67,8 @@ class Section(NamedTuple):
     accesses: int
     """This counts the section's register loads and stores."""
     times: int = 1
+    depth: int = 0
+    """This is the length of its longest chain of instructions that each need the one before."""
 
 
 class _PerByte(NamedTuple):
@@ -86,17 +95,19 @@ class CostModel:
     """A cost model prices the work of a launch that has this `traffic`.
 
     The launch keeps `busy_cores` cores busy on average. In a mixed kernel, that counts Cube cores,
-    and `vector_cores_per_share` vector cores use each one's share of the bandwidth.
+    and `vector_cores_per_share` vector cores use each one's share of the bandwidth. With
+    `shares_reads`, the bytes that are read again are those that several cores read, in step.
     """
 
     target: Target
     traffic: Traffic = Traffic(read=1, written=1)  # noqa: RUF009
     busy_cores: float = 1
     vector_cores_per_share: int = 1
+    shares_reads: bool = False
 
     @cached_property
     def memory_us(self) -> float:
-        return sum(memory_us(self.target, self.traffic))
+        return sum(self._reads_and_writes_us)
 
     @property
     def bound_us(self) -> float:
@@ -174,14 +185,20 @@ class CostModel:
             read *= size if stride else 1
         if has_gaps:
             pipe_cycles += size_bytes * timing.nddma_gap_cycles_per_byte
-        memory = self.vector_cores_per_share * read * width * self._cycles_per_byte.read
+        moved = self._moved_bytes(read * width, 1, 0)
+        memory = self.vector_cores_per_share * moved * self._cycles_per_byte.read
         transfer = self._transfer(timing.nddma_latency, pipe_cycles, memory)
         transfer = transfer._replace(lead=timing.nddma_latency)
         return transfer.repeated(math.prod(size for size, _ in axes[:-dims]))
 
-    def instruction(self, instruction: Instruction, accesses: int, elements: int) -> Cost:
-        """Prices a tensor-level instruction, which is never issued together with another."""
-        per_register = max(self._issue([instruction]), accesses / self.target.timing.ub_ports)
+    def instruction(
+        self, instruction: Instruction, accesses: int, elements: int, by_banks: float = 0
+    ) -> Cost:
+        """Prices a tensor-level instruction, which is never issued together with another.
+
+        The addresses of its operands make each repeat `by_banks` cycles longer than on average.
+        """
+        per_register = max(self._issue([instruction]), self._access_cycles(accesses) + by_banks)
         return self.vector_work(per_register * ceil_div(elements, self.target.lanes))
 
     def repeat(
@@ -240,29 +257,49 @@ class CostModel:
 
     def with_barriers(self, cost: Cost, levels: int) -> Cost:
         """Adds the idle time of `levels` barriers, at each of which the pipe drains and refills."""
-        idle = levels * self.target.timing.vector_barrier_cycles
-        return cost._replace(latency=cost.latency + idle, hold=cost.hold + idle)
+        return cost.longer_by(levels * self.target.timing.vector_barrier_cycles)
+
+    def with_flags(self, cost: Cost, pipe: Pipe) -> Cost:
+        """Adds the time of the flags around a task that copies or computes on a vector core."""
+        if not cost.hold or pipe not in (Pipe.MTE2, Pipe.V, Pipe.MTE3):
+            return cost
+        return cost.longer_by(_FLAGS_OF_A_TASK * self.target.timing.flag_cycles)
 
     def vector_function(self, sections: Iterable[Section]) -> Cost:
         """Prices a vector function, which is limited by either arithmetic or UB accesses."""
-        timing = self.target.timing
-        # Loads and stores have ports of their own, and issue beside the arithmetic.
-        return self.vector_work(
-            sum(
-                times * max(self._issue(rows) / timing.issue_width, accesses / timing.ub_ports)
-                for rows, accesses, times in sections
-            )
-        )
+        timing, cycles = self.target.timing, 0.0
+        for rows, accesses, times, depth in sections:
+            # Successive iterations hide each other's latencies, unless their chains are long.
+            stalls = max(0, depth - timing.chain_free_instructions) * timing.chain_stall_cycles
+            arithmetic = self._issue(rows) / timing.issue_width + stalls
+            # Loads and stores have ports of their own, and issue beside the arithmetic.
+            cycles += times * max(arithmetic, self._access_cycles(accesses))
+        return self.vector_work(cycles)
 
     def vector_work(self, cycles: float, calls: int = 1) -> Cost:
         """Prices `cycles` of work on the vector pipe, with the start-up time of so many `calls`."""
-        total = calls * self.target.timing.vector_start_cycles + math.ceil(cycles)
+        timing = self.target.timing
+        total = calls * timing.vector_start_cycles + math.ceil(cycles)
+        # The scalar unit runs ahead of the pipes, so it holds up only very short calls.
+        total = max(total, calls * timing.call_cycles)
         return Cost(total, total)
+
+    def _access_cycles(self, accesses: int) -> float:
+        """Returns the cycles for so many accesses to a register's worth of UB."""
+        cycles = accesses / self.target.timing.ub_ports
+        # No placement of a vector function's tiles has been seen to fill an odd access's cycle.
+        return math.ceil(cycles) if self.target.register_chains else cycles
+
+    @cached_property
+    def _reads_and_writes_us(self) -> tuple[float, float]:
+        slowdown = self.target.timing.shared_read_slowdown if self.shares_reads else 1
+        read, written, reread, bypassed = self.traffic
+        return memory_us(self.target, Traffic(read, written, round(reread * slowdown), bypassed))
 
     @cached_property
     def _cycles_per_byte(self) -> _PerByte:
         """Returns the cycles per byte read and written, at one core's share of bandwidth."""
-        reads, writes = memory_us(self.target, self.traffic)
+        reads, writes = self._reads_and_writes_us
         scale = self.busy_cores / self.microseconds(1)
         read, written, reread, _ = self.traffic
         return _PerByte(reads * scale / max(1, read + reread), writes * scale / max(1, written))
@@ -270,17 +307,19 @@ class CostModel:
     def _pipe_cycles(self, row_bytes: int, rows: int, rate: float) -> float:
         return rows * max(row_bytes / rate, self.target.timing.copy_row_cycles)
 
-    def _moved_bytes(self, row_bytes: int, rows: int, stride_bytes: int) -> int:
-        """Returns the GM bandwidth that a copy uses in bytes, with the waste between rows."""
-        timing = self.target.timing
-        wasted = (rows - 1) * timing.copy_row_waste_bytes
-        if rows > 1 and (stride_bytes or row_bytes) % self.target.block_bytes:
-            # Such a row spills into one more cache line: always if it is long, and else by chance.
-            wasted += rows * min(row_bytes, timing.copy_unaligned_waste_bytes)
-        return rows * row_bytes + wasted
+    def _moved_bytes(self, row_bytes: int, rows: int, stride_bytes: int) -> float:
+        """Returns the GM bandwidth that a copy uses in bytes, with all that it wastes."""
+        timing, line = self.target.timing, self.target.timing.copy_line_bytes
+        wasted = timing.copy_waste_bytes + (rows - 1) * timing.copy_row_waste_bytes
+        # Each tile starts where another ends, so a row starts on any multiple of this.
+        alignment = math.gcd(row_bytes, stride_bytes, line)
+        lines = 1 + max(0, row_bytes - alignment) / line
+        further_lines = lines - max(1, row_bytes / line)
+        return rows * (row_bytes + further_lines * timing.copy_unaligned_waste_bytes) + wasted
 
     def _transfer(self, latency: int, pipe_cycles: float, memory: float) -> Cost:
-        hold = max(self.target.timing.copy_issue_cycles, math.ceil(pipe_cycles))
+        timing = self.target.timing
+        hold = max(timing.copy_issue_cycles, timing.call_cycles, math.ceil(pipe_cycles))
         return Cost(latency + max(hold, round(memory)), hold, round(memory))
 
     def _issue(self, instructions: Iterable[Instruction]) -> int:

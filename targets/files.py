@@ -91,11 +91,12 @@ def _standalone(table: Entry, members: dict[str, Entry], name: str) -> Target:
         choices = " or ".join(f'extends = "{each}"' for each in built_in_names())
         raise table.error("this target has neither extends nor npu_arch", f"start with {choices}")
     architecture = by_arch[members["npu_arch"].one_of(by_arch, "architecture")]
+    bases = {k: v for k, v in architecture.timing.basis.items() if k in keys.OPTIONAL_FIGURES}
     blank = replace(
         architecture,
         name=name,
         other_memories={},
-        timing=replace(architecture.timing, basis={}),
+        timing=replace(architecture.timing, basis=bases),
         instructions=(),
     )
     target, inherit = changed(blank, members), f'or add extends = "{architecture.name}"'

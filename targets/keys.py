@@ -29,6 +29,17 @@ SETTINGS = _fields(Target, "name", "architecture")
 OPTIONAL = ("constants", "kernel_argument_bytes")
 """A target that extends no other may leave these out, and then has those of its architecture."""
 FIGURES = _fields(Timing, "basis")
+OPTIONAL_FIGURES = (
+    "copy_waste_bytes",
+    "copy_line_bytes",
+    "shared_read_slowdown",
+    "bank_span_bytes",
+    "chain_free_instructions",
+    "chain_stall_cycles",
+    "call_cycles",
+    "flag_cycles",
+)
+"""The same holds for these figures, which the targets of bcast 0.1 do not have."""
 ROW_FIELDS = _fields(Instruction, "level", "type", "issue")
 """These fields and `types` identify the instruction that a row describes."""
 ROW_KEYS = (*ROW_FIELDS, "types", "issue", "integer_issue", "remove")
@@ -58,7 +69,7 @@ _MAY_SHRINK_TO = {
     "mask_registers": 4,
 }
 _RATES = ("_ghz", "_per_s", "_per_cycle")
-_COUNTS = ("issue_width", "ub_ports", "wide_instructions")
+_COUNTS = ("issue_width", "ub_ports", "wide_instructions", "copy_line_bytes")
 
 
 def setting(entry: Entry, architecture: Target) -> Any:

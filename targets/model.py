@@ -6,6 +6,8 @@ from functools import cached_property
 
 from xdsl.utils.str_enum import StrEnum
 
+from bcast.support.numbers import round_up
+
 
 class Pipe(StrEnum):
     """A pipe is an execution unit of a core. The names are those of AscendC's `PIPE_*`.
@@ -102,9 +104,12 @@ class Timing:
     l2_tb_per_s: float
     write_back_tb_per_s: float
     copy_issue_cycles: int
+    copy_waste_bytes: int
     copy_row_cycles: float
     copy_row_waste_bytes: int
+    copy_line_bytes: int
     copy_unaligned_waste_bytes: int
+    shared_read_slowdown: float
     load_latency: int
     load_bytes_per_cycle: float
     store_latency: int
@@ -119,7 +124,12 @@ class Timing:
     gather_cycles: float
     issue_width: int
     ub_ports: int
+    bank_span_bytes: int = 0
+    chain_free_instructions: int = 0
+    chain_stall_cycles: float = 0
     wide_instructions: int
+    call_cycles: int
+    flag_cycles: int
     l1_bytes_per_cycle: float = 0
     l0_bytes_per_cycle: float = 0
     scale_bytes_per_cycle: float = 0
@@ -172,6 +182,11 @@ class Target:
     def lanes(self) -> int:
         """Returns the number of elements that one register holds during arithmetic."""
         return self.register_bytes // self.compute_bytes
+
+    @property
+    def aligned_elements(self) -> int:
+        """Returns a count that fills whole registers, and whole lines of GM at 16 bits or more."""
+        return round_up(max(1, self.timing.copy_line_bytes // 2), self.lanes)
 
     @property
     def cube_cores(self) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from xdsl.dialects import scf
 from xdsl.ir import Operation
 
-from bcast.analysis.loops.work import is_first_iteration_only, work_of
+from bcast.analysis.loops.work import has_stated_costs, is_first_iteration_only, work_of
 from bcast.analysis.sync.barriers import count_levels
 from bcast.dialects import pipe
 from bcast.dialects.bcast.target import target_of
@@ -40,7 +40,9 @@ def timed_task(task: pipe.TaskLikeOp, model: CostModel) -> TimedTask:
         done = (op for op in _counted_work(task) if is_first or not is_first_iteration_only(op))
         levels = count_levels(map(work_of, done)) if model.has_barriers(task.pipe.data) else 0
         found = model.with_barriers(_cost(task, model, is_first), levels)
-        return model.with_link_latency(found) if task.pipe.data is Pipe.LINK else found
+        if task.pipe.data is Pipe.LINK:
+            return model.with_link_latency(found)
+        return found if has_stated_costs(task) else model.with_flags(found, task.pipe.data)
 
     first = cost(is_first=True) if any(map(is_first_iteration_only, work_in(task))) else None
     return TimedTask(task.pipe.data, cost(is_first=False), pipe.int_of(task.stage) or 0, first)

@@ -31,13 +31,16 @@ _N = TypeVar("_N", bound=IndexNumber)
 def run_time_tile(
     share: _N,
     plan: Plan,
-    lanes: int,
+    multiple: int,
     minimum: Callable[[_N, _N | int], _N],
     maximum: Callable[[_N, _N | int], _N],
 ) -> _N:
-    """Returns the size that cuts one core's `share` of the elements into equal tiles."""
+    """Returns the size that cuts one core's `share` of the elements into equal tiles.
+
+    It is rounded up to a `multiple` of elements, unless the plan's largest tile is smaller.
+    """
     needed = (share + (plan.tile_elems - 1)) // plan.tile_elems
     wanted = minimum(share // max(1, plan.min_tile_elems), plan.tiles_per_core)
     tiles = maximum(maximum(needed, wanted), 1)
-    even = ((share + tiles - 1) // tiles + (lanes - 1)) // lanes * lanes
+    even = ((share + tiles - 1) // tiles + (multiple - 1)) // multiple * multiple
     return minimum(maximum(even, SMALLEST_USEFUL_TILE), plan.tile_elems)

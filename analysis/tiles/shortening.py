@@ -76,7 +76,7 @@ def shortened_sizes(
     maximum: _Extreme[_N],
 ) -> dict[int, _N]:
     """Returns new sizes, by axis, that cut a frame of `total` elements evenly for the cores."""
-    tile, lanes, sizes = layout.tiling.tile, layout.target.lanes, {}
+    tile, multiple, sizes = layout.tiling.tile, layout.target.aligned_elements, {}
     wanted = run_time_tile(_ceil_div(total, cores), plan, 1, minimum, maximum)
     for axis in (each for each in shortened_axes(layout) if tile[each] > 1):
         extent, inner = extents[axis], math.prod(tile[axis + 1 :])
@@ -86,7 +86,7 @@ def shortened_sizes(
             pieces += _further_pieces(pieces, extent * inner, total, cores, minimum, maximum)
         sizes[axis] = even = _ceil_div(extent, pieces)
         if axis == len(tile) - 1:
-            sizes[axis] = minimum(_ceil_div(even, lanes) * lanes, tile[axis])
+            sizes[axis] = minimum(_ceil_div(even, multiple) * multiple, tile[axis])
     return sizes
 
 

@@ -8,6 +8,7 @@ of the loop over tiles.
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import Flag, auto
+from functools import cached_property
 from typing import NamedTuple
 
 from xdsl.ir import SSAValue
@@ -17,6 +18,7 @@ from bcast.analysis.vector.selection import Selection, on_registers
 from bcast.dialects.bcast import PrimitiveOp, is_scalar
 from bcast.dialects.bcast.primitives import Typing
 from bcast.dialects.elements import element_of
+from bcast.dialects.ub.registers import chain_depth
 from bcast.targets.costs import Section
 from bcast.targets.model import Level, Target
 
@@ -154,12 +156,17 @@ class VectorLoopNest:
 
         `trip_count` is that of the innermost loop.
         """
-        by_row = sum(map(self.is_by_row, self.resident))
+        for section, times in zip(self._sections, (1, rows, rows * trip_count), strict=True):
+            yield section._replace(times=times)
+
+    @cached_property
+    def _sections(self) -> list[Section]:
+        by_row, sections = sum(map(self.is_by_row, self.resident)), []
         in_lane_loop = len(self.chain.varies) - len(self.resident) + len(self.chain.results)
-        for ops, splats, accesses, times in (
-            (self.once, self.hoisted_splats, len(self.resident) - by_row, 1),
-            (self.per_row, (), by_row, rows),
-            (self.per_lanes, (), in_lane_loop, rows * trip_count),
+        for ops, splats, accesses in (
+            (self.once, self.hoisted_splats, len(self.resident) - by_row),
+            (self.per_row, (), by_row),
+            (self.per_lanes, (), in_lane_loop),
         ):
             selections = [self.chain.ops[op] for op in ops]
             filled = (
@@ -170,7 +177,9 @@ class VectorLoopNest:
                 instructions += self.target.rows(
                     Level.REGISTER, "splat", element_of(scalar.type).name
                 )
-            yield Section(instructions, accesses, times)
+            depth = chain_depth({op: self.chain.ops[op].instruction for op in ops})
+            sections.append(Section(instructions, accesses, depth=depth))
+        return sections
 
     def _dead_operands(self) -> dict[PrimitiveOp, list[SSAValue]]:
         """Maps each op that overwrites an operand to the operands that it may overwrite.

@@ -120,6 +120,7 @@ def _facts(analysis: Analysis, report: Report) -> Iterator[tuple[str, str]]:
     if (estimate := report["estimate_us"]) is not None:
         name, bound = max(lower_bounds(report).items(), key=lambda each: each[1])
         yield "estimate", microseconds(estimate)
+        yield "if the model errs", " to ".join(map(microseconds, report["estimate_range_us"] or ()))
         yield f"the {name} bound", f"{estimate / bound:.2f}\N{MULTIPLICATION SIGN}"
         yield "largest part", str(report["bound_by"])
     if len(analysis.in_turn) > 1:

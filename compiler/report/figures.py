@@ -9,6 +9,7 @@ from xdsl.ir import Operation
 from bcast.analysis.loops.work import is_first_iteration_only
 from bcast.compiler.report.analysis import Analysis
 from bcast.compiler.report.places import place_of
+from bcast.compiler.report.ranges import estimate_range
 from bcast.compiler.report.totals import Totals, totals_of
 from bcast.dialects import pipe, ub
 from bcast.dialects.bcast.attributes import PeakProof
@@ -67,6 +68,7 @@ class Report(TypedDict):
     gm_bytes: int | None
     ii: int | None
     estimate_us: float | None
+    estimate_range_us: list[float] | None
     bound_us: float | None
     vector_us: float | None
     bound_by: str | None
@@ -113,6 +115,7 @@ def make_report(analysis: Analysis) -> Report:
         gm_bytes=read + reread + written,
         ii=pipe.int_of(analysis.loop.ii),
         estimate_us=round(totals.estimate, 3),
+        estimate_range_us=[round(us, 3) for us in estimate_range(analysis)] if is_sized else None,
         bound_us=round(totals.bound, 3),
         vector_us=round(totals.vector, 3),
         bound_by=_bound_by(totals),

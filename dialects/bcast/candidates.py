@@ -94,6 +94,8 @@ class Candidate(Record):
     gm_bytes: int
     vector: VectorChoices | None = None
     cube: CubeChoices | None = None
+    scenario_ns: tuple[int, ...] = ()
+    """This has its estimate in each of `bcast.targets.scenarios.SCENARIOS`, if it was priced so."""
 
     def verify(self) -> None:
         require_at_least(0, self, "estimate_ns", "gm_bytes")

@@ -118,17 +118,18 @@ class LaunchSummary(Record):
         """Returns the costs of work in this launch, whose cores share the bandwidth of GM."""
         used, _, rounds, iterations = self.work_split(target.cores)
         vector_cores_per_share = VECTOR_CORES_PER_CUBE if self.core_kind is CoreKind.MIXED else 1
+        # Sweeps read a core's own tiles again, and a matmul's cores share only some of theirs.
+        shares_reads = self.core_kind is CoreKind.VECTOR and not self.sweeps
         if self.is_dynamic or not self.tiles:
-            return CostModel(target, self.traffic, used, vector_cores_per_share)
+            return CostModel(target, self.traffic, used, vector_cores_per_share, shares_reads)
         full_tiles = math.prod(self.frame) / math.prod(self.tile)
         if self.core_kind is not CoreKind.VECTOR:
             # A tile's copies are cut to the matrix, however far the tile is padded.
             full_tiles = math.prod(
                 max(1, n / size) for n, size in zip(self.frame, self.tile, strict=True)
             )
-        return CostModel(
-            target, self.traffic, full_tiles / (rounds * iterations), vector_cores_per_share
-        )
+        busy = full_tiles / (rounds * iterations)
+        return CostModel(target, self.traffic, busy, vector_cores_per_share, shares_reads)
 
 
 @irdl_attr_definition

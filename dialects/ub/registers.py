@@ -4,7 +4,7 @@ A vector function loops over a tile one register at a time, and keeps its interm
 registers. The arithmetic in it consists of `bcast` primitives on `vector` types.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IndexType, VectorType, i1
@@ -72,6 +72,15 @@ def computed_from(register: SSAValue) -> set[SSAValue]:
             found |= new
             pending += new
     return found
+
+
+def chain_depth(instructions: Mapping[PrimitiveOp, Instruction]) -> int:
+    """Returns the most instructions that follow each other on a path through these ops."""
+    depths: dict[SSAValue, int] = {}
+    for op, instruction in instructions.items():
+        before = max((depths.get(value, 0) for value in op.inputs), default=0)
+        depths[op.result] = before + bool(instruction.issue)
+    return max(depths.values(), default=0)
 
 
 def _is_bitcast(op: Operation | Block) -> bool:
@@ -175,10 +184,10 @@ class VectorFunctionOp(PipeWork):
     def cost(self, model: CostModel) -> Cost:
         def section(loop: Operation, times: int) -> Section:
             ops = list(loop.regions[0].ops)
-            rows = [self.instruction(op, model.target) for op in ops if isinstance(op, PrimitiveOp)]
-            return Section(
-                rows, sum(isinstance(op, LoadOp | LoadSplatOp | StoreOp) for op in ops), times
-            )
+            primitives = (op for op in ops if isinstance(op, PrimitiveOp))
+            rows = {op: self.instruction(op, model.target) for op in primitives}
+            accesses = sum(isinstance(op, LoadOp | LoadSplatOp | StoreOp) for op in ops)
+            return Section(list(rows.values()), accesses, times, chain_depth(rows))
 
         rows = 1 if self.rows is None else largest_size(self.rows.count) or 1
         iterations = ceil_div(

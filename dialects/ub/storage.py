@@ -349,6 +349,13 @@ def tile_of(value: SSAValue) -> TileOp | None:
     return value.owner if isinstance(value.owner, TileOp) else None
 
 
+def buffer_of(value: SSAValue) -> BufferOp | None:
+    """Returns the op that allocates the buffer of the tile `value`, if it has one yet."""
+    tile = tile_of(value)
+    owner = tile.buffer.owner if tile is not None and tile.buffer is not None else None
+    return owner if isinstance(owner, BufferOp) else None
+
+
 def capacity_of(value: SSAValue) -> int:
     """Returns the number of elements that a tile can hold."""
     assert isinstance(value.type, TileType)

@@ -3,6 +3,7 @@
 A tensor-level instruction reads and writes whole tiles in UB, and uses no registers.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 
 from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, StringAttr, i64
@@ -16,11 +17,15 @@ from bcast.dialects.bcast.target import target_of
 from bcast.dialects.elements import element_of, find_element
 from bcast.dialects.interfaces import PipeWork
 from bcast.dialects.ub.copies import full_count, verify_count
-from bcast.dialects.ub.storage import TileType, tile_of
+from bcast.dialects.ub.storage import TileType, buffer_of, tile_of
 from bcast.dialects.utils.indices import constant_index, largest_size
 from bcast.shapes.elements import BOOL, ELEMENTS, Element
+from bcast.support.numbers import round_down
+from bcast.targets import banks
 from bcast.targets.costs import Cost, CostModel
 from bcast.targets.model import Instruction, Level, Pipe, Target
+
+_SAMPLED_VERSIONS = 4
 
 
 def operand_kinds(operands: Iterable[SSAValue]) -> str:
@@ -36,6 +41,18 @@ def same_width(written: SSAValue, read: Iterable[SSAValue]) -> list[SSAValue]:
 def _bits(value: SSAValue) -> int:
     of = value.type
     return of.element_bits if isinstance(of, TileType) else 8 * element_of(of).bytes
+
+
+def _middle_addresses(value: SSAValue, target: Target) -> Sequence[int]:
+    """Returns an address for each of the first versions of a tile, or none if it is not placed.
+
+    It is near the middle of the tile, and in the same group of banks as its start.
+    """
+    if (buffer := buffer_of(value)) is None or buffer.address is None:
+        return ()
+    assert isinstance(value.type, TileType)
+    first = buffer.address.value.data + round_down(value.type.bytes // 2, banks.period(target))
+    return [first + n * buffer.bytes for n in range(min(buffer.version_count, _SAMPLED_VERSIONS))]
 
 
 @irdl_op_definition
@@ -125,8 +142,32 @@ class ComputeOp(PipeWork):
         return None if self.overwrites is None else self.inputs[self.overwrites.value.data]
 
     def cost(self, model: CostModel) -> Cost:
-        count = full_count(self.count, self.output)
-        return model.instruction(self.instruction(model.target), len(self.reads()) + 1, count)
+        count, target = full_count(self.count, self.output), model.target
+        by_banks = self._cycles_by_banks(target) if target.timing.bank_span_bytes else 0
+        return model.instruction(self.instruction(target), len(self.reads()) + 1, count, by_banks)
+
+    @property
+    def lockstep_operands(self) -> tuple[list[SSAValue], SSAValue | None]:
+        """Returns the widest sources, and the output if it is as wide.
+
+        They move through UB at one pace, so a conflict in its banks lasts to the end of the tile.
+        """
+        if not (sources := self.reads()):
+            return [], None
+        widest = max(sources, key=_bits)
+        return same_width(widest, sources), next(iter(same_width(widest, [self.output])), None)
+
+    def _cycles_by_banks(self, target: Target) -> float:
+        """Returns how much longer than on average a repeat takes, at the buffers' addresses."""
+        sources, output = self.lockstep_operands
+        placed = [_middle_addresses(each, target) for each in filter(None, (*sources, output))]
+        if not placed or not all(placed):
+            return 0
+        turns, total = math.lcm(*map(len, placed)), 0.0
+        for turn in range(turns):
+            at = [versions[turn % len(versions)] for versions in placed]
+            total += banks.access_cycles(at[: len(sources)], at[-1] if output else None, target)
+        return total / turns - banks.mean_access_cycles(len(sources))
 
     def verify_(self) -> None:
         named = filter(None, (self.taken_as, self.giving))

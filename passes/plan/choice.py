@@ -5,9 +5,14 @@ from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from bcast.passes.plan.search import VectorEstimate
-from bcast.passes.plan.selection import select
+from bcast.passes.plan.selection import most_robust, near_fastest
 
-_TOLERANCE = 1.03
+_TOLERANCE = 1.06
+"""Only plans within this factor of the fastest are priced in the scenarios."""
+_LOSS_FOR_A_BARRIER = 1.1
+"""No source gives the cost of a memory barrier, so a plan that needs one must win clearly."""
+_LOSS_FOR_TRAFFIC = 1.12
+"""So must a plan that moves more bytes than it needs to, since other work shares the memory."""
 _TRAFFIC_STEP = 0.05
 _MOST_ALTERNATIVES = 8
 
@@ -17,31 +22,25 @@ _LOW_TRAFFIC: _Difference = "traffic", "low"
 
 
 def best(plans: Sequence[VectorEstimate]) -> VectorEstimate:
-    """Returns the plan to use. It is never slower than the first, which is the simplest.
-
-    No source gives the cost of a memory barrier, so a plan that needs one must win clearly.
-    """
-    chosen = _select(plans)
-    if chosen.needs_memory_barrier and (rest := [p for p in plans if not p.needs_memory_barrier]):
-        alternative = _select(rest)
-        if alternative.microseconds <= chosen.microseconds * _TOLERANCE:
-            return alternative
-    return chosen
+    """Returns the plan to use. It is never slower than the first, which is the simplest."""
+    # A further version never slows a loop, so of plans that differ only in that, the last is best.
+    distinct = {each.without_versions: each for each in plans}.values()
+    finalists = near_fastest(distinct, _TOLERANCE)
+    finalists = [each for each in finalists if each.microseconds <= plans[0].microseconds]
+    return most_robust(finalists or plans[:1], _tie_break, _least_loss)
 
 
-def _select(plans: Sequence[VectorEstimate]) -> VectorEstimate:
-    # Real launches of a dynamic kernel differ from the estimated ones, so it gives up no speed.
-    tolerance = 1 if plans[0].is_dynamic else _TOLERANCE
-    return select(plans, tolerance, _tie_break, baseline=plans[0])
+def _least_loss(estimate: VectorEstimate) -> float:
+    loss = _LOSS_FOR_A_BARRIER if estimate.needs_memory_barrier else 1
+    return loss * (_LOSS_FOR_TRAFFIC if _traffic_class(estimate) else 1)
 
 
 def _tie_break(estimate: VectorEstimate) -> tuple[float, ...]:
-    """Prefers low traffic, then iterations that overlap, then fewer flags, and then less UB."""
+    """Prefers low traffic, then fewer flags, and then tiles that are contiguous in GM."""
     model = estimate.models[-1]
-    # The host may cut smaller tiles than those that were estimated, and they gain from versions.
-    versions = estimate.plan.versions if estimate.is_dynamic else 0
-    speed = _traffic_class(estimate), not model.overlaps, -versions, model.flags
-    return *speed, estimate.ub_bytes, estimate.microseconds
+    tiling = model.tiles.layout.tiling
+    has_gaps = tiling.by_rows and tiling.columns < tiling.frame[-1]
+    return _traffic_class(estimate), model.flags, has_gaps
 
 
 def _traffic_class(estimate: VectorEstimate) -> int:
@@ -70,24 +69,23 @@ def _fastest_first(plans: Iterable[VectorEstimate]) -> list[VectorEstimate]:
 
 
 def _differences(other: VectorEstimate, chosen: VectorEstimate) -> list[_Difference]:
-    """Returns the decisions whose effect `other` shows.
+    """Returns the decision whose effect `other` shows.
 
-    If it differs in several, its time says nothing about any one of them. The loads are an
-    exception, because a change in them often forces the other changes.
+    If it differs in several, it stands for the first, which often forces the others.
     """
     ours = _decisions(chosen)
     found = [(name, theirs) for name, theirs in _decisions(other).items() if theirs != ours[name]]
-    if len(found) > 1:
-        found = [(name, theirs) for name, theirs in found if name == "loads"]
-    elif not found and other.plan.tile_elems != chosen.plan.tile_elems:
+    found = found[:1]
+    if not found and other.plan.tile_elems != chosen.plan.tile_elems:
         found = [("smaller tile", other.plan.tile_elems < chosen.plan.tile_elems)]
     saves_traffic = _traffic_class(other) == 0 < _traffic_class(chosen)
     return [*found, _LOW_TRAFFIC] if saves_traffic else found
 
 
 def _decisions(estimate: VectorEstimate) -> dict[str, object]:
+    """Returns the decisions by name. A change in one may force changes in those after it."""
     return {
         "loads": estimate.models[-1].tiles.layout.techniques,
-        "versions": estimate.plan.versions,
         "buffers": (estimate.reuse, estimate.plan.early_stores),
+        "versions": estimate.plan.versions,
     }

@@ -1,6 +1,7 @@
 """Models the buffers, tasks and hazards of one iteration. They do not depend on a tile's size."""
 
 from functools import cache
+from typing import NamedTuple
 
 from bcast.analysis.liveness.buffers import assign_buffers, buffer_count, needs_memory_barrier
 from bcast.analysis.liveness.flow import Action, ActionKind, flow
@@ -17,9 +18,19 @@ from bcast.analysis.sync.ordering import Edge, LoopShape, transitive_reduction
 from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.pipe import Hazard
 from bcast.passes.plan.tile_costs import Tiles
+from bcast.scheduling.timing import TimedTask
+from bcast.targets.costs import CostModel
 from bcast.targets.model import Pipe
+from bcast.targets.scenarios import Scenario
 
 _PIPE = {ActionKind.LOAD: Pipe.MTE2, ActionKind.COMPUTE: Pipe.V, ActionKind.STORE: Pipe.MTE3}
+
+
+class TimedLoop(NamedTuple):
+    """Holds the tasks of an iteration, and the model that has priced them."""
+
+    model: CostModel
+    tasks: list[TimedTask]
 
 
 class Dataflow:
@@ -50,12 +61,13 @@ class Dataflow:
             return WorkEffects(_PIPE[action.kind], tuple(reads), tuple(writes))
 
         body = list(map(work, self.actions))
-        self.runs = task_runs(body, in_order)
-        tasks = [WorkEffects.merged(body[run]) for run in self.runs]
+        runs = task_runs(body, in_order)
+        self.runs = [tiles.table.run_of(self.actions[run]) for run in runs]
+        tasks = [WorkEffects.merged(body[run]) for run in runs]
         self.pipes = [task.pipe for task in tasks]
         self.levels = [(0, 0)] * len(self.runs)
         """Barriers divide each task into this many levels, in the first iteration and in others."""
-        for index, run in enumerate(self.runs):
+        for index, run in enumerate(runs):
             if tiles.model.has_barriers(tasks[index].pipe):
                 steps = zip(self.actions[run], body[run], strict=True)
                 later = (w for a, w in steps if not tiles.is_invariant(a))
@@ -65,6 +77,17 @@ class Dataflow:
         self.waits = cache(lambda versions: waits_for(self.conflicts, self.versions(versions)))
         self._shape = LoopShape(self.pipes, in_order, None)
         self.flags = cache(self._flags)
+        self.timed = cache(self._timed)
+
+    def _timed(self, tiles: Tiles, scenario: Scenario) -> TimedLoop:
+        """Prices the tasks on these tiles. Their costs are the same for any number of versions."""
+        prices, tasks = tiles.prices(scenario), []
+        model = prices.model
+        for run, pipe, levels in zip(self.runs, self.pipes, self.levels, strict=True):
+            costs = map(model.with_barriers, prices.of_run(run), levels)
+            first, later = (model.with_flags(each, pipe) for each in costs)
+            tasks.append(TimedTask(pipe, later, first_cost=first))
+        return TimedLoop(model, tasks)
 
     def _flags(self, versions: int) -> int:
         """Counts the set/wait pairs of one iteration, after redundant events are removed."""
@@ -72,6 +95,12 @@ class Dataflow:
         pipes = self.pipes
         edges = [each for each in edges if {pipes[each.src], pipes[each.dst]} != {Pipe.V}]
         return len(transitive_reduction(self._shape, edges))
+
+    @property
+    def loads_wait_for_stores(self) -> bool:
+        """Tells whether some buffer goes through all three pipes before it is free again."""
+        ends = ((self.pipes[each.src], self.pipes[each.dst]) for each in self.conflicts)
+        return (Pipe.MTE3, Pipe.MTE2) in ends
 
     def versions(self, most: int) -> dict[Storage, int]:
         """Gives `most` versions to each buffer that gains from them, and one to the others."""

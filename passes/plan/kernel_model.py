@@ -12,10 +12,10 @@ from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.ub.copies import MOST_NDDMA_ELEMENTS
 from bcast.passes.plan.dataflow import Dataflow
 from bcast.passes.plan.tile_costs import StepTable, Tiles
-from bcast.scheduling.timing import TimedTask, busy_cycles, loop_cycles
-from bcast.targets.costs import Cost
+from bcast.scheduling.timing import busy_cycles, loop_cycles
 from bcast.targets.image_costs import MOST_NARROW_OFFSETS
 from bcast.targets.model import Target
+from bcast.targets.scenarios import AS_MODELLED, Scenario
 
 
 class KernelModeler:
@@ -38,6 +38,7 @@ class KernelModeler:
         """The fields of a transfer and the offsets in a table allow no larger tile."""
         self._flows: dict[Hashable, Dataflow] = {}
         self._tiles: dict[Hashable, Tiles] = {}
+        self._models: dict[Hashable, KernelModel] = {}
 
     def model(self, tiling: Tiling, plan: Plan) -> "KernelModel":
         """Returns the model of the kernel that this tiling and this plan would give."""
@@ -50,7 +51,9 @@ class KernelModeler:
         key = plan.in_place, plan.early_stores, plan.share, values
         if key not in self._flows:
             self._flows[key] = Dataflow(tiles, plan)
-        return KernelModel(tiles, self._flows[key], plan.versions or 1)
+        if (parts := (tiles, self._flows[key], plan.versions or 1)) not in self._models:
+            self._models[parts] = KernelModel(*parts)
+        return self._models[parts]
 
     def probe(self, plan: Plan, elements: int) -> "KernelModel":
         """Returns the model of one flat tile of `elements`, which serves to size the buffers."""
@@ -64,11 +67,12 @@ class KernelModel:
     def __init__(self, tiles: Tiles, dataflow: Dataflow, versions: int):
         self.tiles, self.dataflow = tiles, dataflow
         self.launch_summary = tiles.layout.launch_summary
-        self.work_split = self.launch_summary.work_split(tiles.model.target.cores)
+        self.work_split = tiles.work_split
         self.most_versions, self.versions = versions, dataflow.versions(versions)
         self.sizes = [0] * len(dataflow.storages)
         for value, buffer in dataflow.buffer_of.items():
             self.sizes[buffer] = max(self.sizes[buffer], tiles.bytes[value])
+        self._times: dict[Scenario, float] = {}
 
     @property
     def buffers(self) -> int:
@@ -82,33 +86,30 @@ class KernelModel:
         return sum(size * copies for size, copies in versioned) + sum(self.tiles.hoisted_bytes)
 
     @property
-    def overlaps(self) -> bool:
-        """Tells whether a core has several iterations, and the versions to overlap them."""
-        return self.work_split.iterations > 1 and max(self.versions.values(), default=1) > 1
-
-    @property
     def flags(self) -> int:
         """Returns the number of set/wait pairs in one iteration."""
         return self.dataflow.flags(self.most_versions)
 
     @cached_property
     def least_us(self) -> float:
-        """Returns a lower bound on `microseconds`, from the work of the busiest pipe."""
-        busiest = max(busy_cycles(self._tasks, self.work_split.iterations).values())
-        timing = self.tiles.model.target.timing
-        return self.tiles.model.launch_us((busiest + timing.store_latency) * self.work_split.rounds)
+        """Returns a lower bound on the modelled time, from the work of the busiest pipe."""
+        model, tasks = self.dataflow.timed(self.tiles, AS_MODELLED)
+        busiest = max(busy_cycles(tasks, self.work_split.iterations).values())
+        latency = model.target.timing.store_latency
+        return model.launch_us((busiest + latency) * self.work_split.rounds)
 
-    @cached_property
-    def microseconds(self) -> float:
+    def microseconds_in(self, scenario: Scenario) -> float:
         """Returns the estimated time of a launch, by simulating the loop of the busiest core."""
-        waits = self.dataflow.waits(self.most_versions)
-        cycles = loop_cycles(self._tasks, waits, self.work_split.iterations)
-        if self.tiles.formula.signature.links:
-            # An iteration waits for its transfers, and finishes its copies before it posts more.
-            timing, iterations = self.tiles.model.target.timing, self.work_split.iterations
-            cycles += iterations * timing.load_latency
-            cycles = max(cycles, iterations * timing.link_latency)
-        return self.tiles.model.launch_us(cycles * self.work_split.rounds)
+        if scenario not in self._times:
+            model, tasks = self.dataflow.timed(self.tiles, scenario)
+            _, _, rounds, iterations = self.work_split
+            cycles = loop_cycles(tasks, self.dataflow.waits(self.most_versions), iterations)
+            if self.tiles.formula.signature.links:
+                # An iteration waits for its transfers, and ends its copies before it posts more.
+                cycles += iterations * model.target.timing.load_latency
+                cycles = max(cycles, iterations * model.target.timing.link_latency)
+            self._times[scenario] = model.launch_us(cycles * rounds)
+        return self._times[scenario]
 
     def rows(self, sizes: list[int]) -> list[BufferRow]:
         """Describes the buffers at these sizes, for the error that they do not fit."""
@@ -116,13 +117,3 @@ class KernelModel:
         for value, buffer in self.dataflow.buffer_of.items():
             holds[buffer].append(self.tiles.formula.name(value))
         return [BufferRow(f"b{buffer}", size, holds[buffer]) for buffer, size in enumerate(sizes)]
-
-    @cached_property
-    def _tasks(self) -> list[TimedTask]:
-        tasks, dataflow = [], self.dataflow
-        for run, pipe, levels in zip(dataflow.runs, dataflow.pipes, dataflow.levels, strict=True):
-            by_action = map(self.tiles.costs, dataflow.actions[run])
-            costs = map(Cost.of_sequence, zip(*by_action, strict=True))
-            first, later = map(self.tiles.model.with_barriers, costs, levels)
-            tasks.append(TimedTask(pipe, later, first_cost=first))
-        return tasks

@@ -8,11 +8,12 @@ from bcast.analysis.tiles.run_time_tile import TYPICAL_ELEMENTS
 from bcast.analysis.tiles.shortening import shortened_sizes
 from bcast.passes.plan.kernel_model import KernelModel, KernelModeler
 from bcast.passes.plan.search import VectorEstimate
+from bcast.passes.plan.selection import near_fastest
 from bcast.shapes import Shape
 
 _ELEMENTS = (2**14, 2**17, 2**19, *TYPICAL_ELEMENTS[:-1], 2**28)
 """Serving makes calls from a few rows to many. The search has estimated one large size already."""
-_HOST_RULES = ((3, 1024), (16, 768), (8, 2048))
+_HOST_RULES = ((3, 1024), (8, 2048))
 """A plan takes one of these pairs as its `tiles_per_core` and `min_tile_elems`."""
 _TOLERANCE = 1.1
 """A plan that is slower than the best by more than this on a large frame is not tried further."""
@@ -26,17 +27,12 @@ def at_all_sizes(
     The host shortens the tile, so of the plans that differ only in its size, the largest stays.
     `modelers` has one for plans with images, and one for the others.
     """
-    limit = math.inf
-    for each in sorted(plans, key=lambda each: each.least_us):
-        if each.least_us <= limit:
-            limit = min(limit, each.microseconds * _TOLERANCE)
     largest: dict[Hashable, VectorEstimate] = {}
-    for each in sorted(plans, key=lambda each: -each.plan.tile_elems):
+    for each in sorted(near_fastest(plans, _TOLERANCE), key=lambda each: -each.plan.tile_elems):
         plan, layout = each.plan, each.models[-1].tiles.layout
         is_whole = plan.row_elems == layout.tiling.frame[-1]
         key = replace(plan, tile_elems=1, row_elems=0), layout.techniques, is_whole
-        if key not in largest and each.least_us <= limit and each.microseconds <= limit:
-            largest[key] = each
+        largest.setdefault(key, each)
     declared, found = modelers[False].formula.declared, []
     assert declared is not None
     frames = list(map(declared.typical, _ELEMENTS))

@@ -1,9 +1,8 @@
 """Enumerates the plans of an element-wise formula that fit in UB, each with its estimate."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
-from itertools import product
 from typing import Any, NamedTuple
 
 from bcast.analysis.steps import is_fused_instruction
@@ -24,10 +23,10 @@ from bcast.passes.plan.tilings import (
 )
 from bcast.shapes import Shape
 from bcast.support.numbers import ceil_div, round_down
+from bcast.targets.scenarios import AS_MODELLED, SCENARIOS, Scenario
 
 _SPACE_GAINED_BY_SMALL_INPUTS = 1.5
-_VERSIONS = range(1, DEFAULT_MAX_VERSIONS + 1)
-_HOST_RULES = ((8, 2048), (16, 1024), (16, 4096))
+_HOST_RULES = ((3, 2048), (6, 4096), (8, 2048))
 """A dynamic plan takes one of these pairs as its `tiles_per_core` and `min_tile_elems`."""
 
 
@@ -52,7 +51,17 @@ class VectorEstimate(NamedTuple):
     @property
     def microseconds(self) -> float:
         """Returns the estimated time, as a geometric mean over the models."""
-        return _geometric_mean([each.microseconds for each in self.models])
+        return _geometric_mean(self.times_in(AS_MODELLED))
+
+    def times_in(self, scenario: Scenario) -> list[float]:
+        """Returns the microseconds of each model."""
+        return [each.microseconds_in(scenario) for each in self.models]
+
+    @property
+    def without_versions(self) -> Hashable:
+        """Returns what is equal in plans that differ only in their number of versions."""
+        rule = self.plan.tiles_per_core, self.plan.min_tile_elems, self.plan.tile_elems
+        return rule, self.models[-1].tiles, self.models[-1].dataflow
 
     @property
     def needs_memory_barrier(self) -> bool:
@@ -79,11 +88,20 @@ class VectorEstimate(NamedTuple):
             loads=model.tiles.layout.techniques,
             early_stores=plan.early_stores,
         )
-        return Candidate.estimated(self.microseconds, model.launch_summary.traffic, choices)
+        record = Candidate.estimated(self.microseconds, model.launch_summary.traffic, choices)
+        in_scenarios = (_geometric_mean(self.times_in(each)) for each in SCENARIOS)
+        return replace(record, scenario_ns=tuple(round(us * 1e3) for us in in_scenarios))
 
 
 def _geometric_mean(values: list[float]) -> float:
     return math.pow(math.prod(values), 1 / len(values))
+
+
+class _Reuse(NamedTuple):
+    """This is a policy for reusing buffers, with the most versions that it can put to use."""
+
+    plan: Plan
+    most_versions: int
 
 
 class VectorSearch:
@@ -105,10 +123,10 @@ class VectorSearch:
     def _static_plans(self, frame: Shape) -> Iterator[VectorEstimate]:
         target = self.target
         reuses = self._reuse_policies(self.simplest)
-        largest = [self._largest_tile(each, versions) for each in reuses for versions in _VERSIONS]
+        largest = [self._largest_tile(each, n) for each, most in reuses for n in range(1, most + 1)]
         sizes = tile_sizes(math.prod(frame), largest, target)
         safe = flat_tiling(frame, max(1, sizes[0] // self.formula.sparsity), target)
-        yield from self._with_tiling(safe, self.simplest, reuses[:1], [1])
+        yield from self._with_tiling(safe, self.simplest, [reuses[0]._replace(most_versions=1)])
         if self.formula.scratch or self.formula.images:
             # The probe gives each input a whole tile, but one that is broadcast in UB is smaller.
             larger = [round(size * _SPACE_GAINED_BY_SMALL_INPUTS) for size in largest]
@@ -133,11 +151,11 @@ class VectorSearch:
         if self.broadcasts_scalars:
             broadcasts.append((0,) * len(frame))
         for tiling in dict.fromkeys(tilings):
-            yield from self._with_tiling(tiling, base, reuses, _VERSIONS)
+            yield from self._with_tiling(tiling, base, reuses)
             for ordered in tile_orders(tiling, broadcasts) if self.allowed.hoist_loads else ():
                 # An open axis may be short, which would leave a core group without work.
                 if set(ordered.group_axes).isdisjoint(self.formula.open_axes):
-                    yield from self._with_tiling(ordered, hoisting, reuses, _VERSIONS)
+                    yield from self._with_tiling(ordered, hoisting, reuses)
 
     def _tilings_of_images(self, frame: Shape, sizes: list[int], plan: Plan) -> list[Tiling]:
         """Returns tilings of these sizes, and of smaller ones while the images overflow UB."""
@@ -171,7 +189,7 @@ class VectorSearch:
         yield from adaptive or self._at_typical_sizes(simple)
 
     def _with_tiling(
-        self, tiling: Tiling, base: Plan, reuses: Sequence[Plan], versions: Sequence[int]
+        self, tiling: Tiling, base: Plan, reuses: Sequence[_Reuse]
     ) -> Iterator[VectorEstimate]:
         """Yields a plan for each policy of reuse, and each number of versions that is useful."""
         fields: dict[str, Any] = vars(base) | {
@@ -179,9 +197,9 @@ class VectorSearch:
             "row_elems": tiling.row_elems,
             "group_axes": tiling.group_axes,
         }
-        for reuse in reuses:
+        for reuse, most in reuses:
             fields |= {key: vars(reuse)[key] for key in ("share", "in_place", "early_stores")}
-            for count in versions:
+            for count in range(1, most + 1):
                 fields["versions"] = count
                 plan = Plan(**fields)
                 model = self.modeler.model(tiling, plan)
@@ -190,7 +208,8 @@ class VectorSearch:
                 yield VectorEstimate(plan, [model], model.ub_bytes)
 
     def _at_typical_sizes(self, base: Plan) -> Iterator[VectorEstimate]:
-        for reuse, versions in product(self._reuse_policies(base), _VERSIONS):
+        policies = self._reuse_policies(base)
+        for reuse, versions in ((each, n) for each, most in policies for n in range(1, most + 1)):
             plan = replace(reuse, versions=versions, tile_elems=self._largest_tile(reuse, versions))
             if self._fits(full := self.modeler.probe(plan, plan.tile_elems)):
                 for tiles, min_elems in _HOST_RULES if versions > 1 else [(1, 1)]:
@@ -201,10 +220,10 @@ class VectorSearch:
     def _dense(self, plan: Plan, elements: int) -> KernelModel:
         """Models a launch on dense inputs of this size, with the tile that the host would cut."""
         share = ceil_div(elements, self.target.cores)
-        size = run_time_tile(share, plan, self.target.lanes, min, max)
+        size = run_time_tile(share, plan, self.target.aligned_elements, min, max)
         return self.modeler.model(Tiling.within((elements,), size), plan)
 
-    def _reuse_policies(self, plan: Plan) -> list[Plan]:
+    def _reuse_policies(self, plan: Plan) -> list[_Reuse]:
         """Returns `plan` under each policy for reusing buffers that gives a different kernel.
 
         The fewest buffers are not always fastest: reuse adds hazards that versions cannot remove.
@@ -212,10 +231,13 @@ class VectorSearch:
         variants = [plan, replace(plan, share=False), replace(plan, share=False, in_place=False)]
         if len(self.formula.steps) > 1:
             variants.append(replace(plan, share=False, early_stores=False))
-        distinct: dict[object, Plan] = {}
+        distinct: dict[object, _Reuse] = {}
         for base in variants:
             dataflow = self.modeler.probe(base, self.target.register_bytes).dataflow
-            distinct.setdefault((*dataflow.buffer_of.items(), *dataflow.actions), base)
+            # A buffer that is loaded, overwritten and stored stays busy for one stage longer.
+            most = DEFAULT_MAX_VERSIONS + dataflow.loads_wait_for_stores
+            key = *dataflow.buffer_of.items(), *dataflow.actions
+            distinct.setdefault(key, _Reuse(base, most))
         return list(distinct.values())
 
     def _largest_tile(self, plan: Plan, versions: int) -> int:
@@ -227,6 +249,8 @@ class VectorSearch:
         size = round_down(min(size, self.modeler.most_tile_elements), target.lanes)
         while size % step and self.modeler.probe(plan, size).ub_bytes > self.modeler.ub_bytes:
             size -= target.lanes
+        if size >= SMALLEST_USEFUL_TILE:
+            size = round_down(size, target.aligned_elements) or size
         return max(size, target.lanes)
 
     def _fits(self, model: KernelModel) -> bool:

@@ -3,7 +3,10 @@
 None of this depends on how values share buffers.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 from bcast.analysis.capacity import fitted_bytes
 from bcast.analysis.formula import Formula
@@ -17,10 +20,18 @@ from bcast.analysis.vector.step_work import StepWork
 from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.elements import element_of
 from bcast.support.numbers import ceil_div
-from bcast.targets.costs import Cost
+from bcast.targets.costs import Cost, CostModel
 from bcast.targets.model import Target
+from bcast.targets.scenarios import Scenario
 
 _FREE = Cost(0, 0)
+
+
+class ActionRun(NamedTuple):
+    """A run is the actions of one task. Its cost is cached under its `number`."""
+
+    number: int
+    actions: Sequence[Action]
 
 
 class StepTable:
@@ -36,6 +47,13 @@ class StepTable:
         }
         """This has the operands of each step that computes, with their numbers."""
         self._steps: dict[Hashable, StepWork] = {}
+        self._runs: dict[Hashable, int] = {}
+        self.target_in = cache(lambda scenario: scenario.applied_to(target))
+
+    def run_of(self, actions: Sequence[Action]) -> ActionRun:
+        """Returns the run of these actions, with a number that equal runs share."""
+        key = tuple((action.kind, action.subject) for action in actions)
+        return ActionRun(self._runs.setdefault(key, len(self._runs)), actions)
 
     def work_of(self, step: StepOp, layout: TileLayout, maybe_uniform: frozenset[int]) -> StepWork:
         """Returns the work of a step. The inputs in `maybe_uniform` may have one element."""
@@ -54,7 +72,7 @@ class Tiles:
     """Holds the sizes and the costs of a full tile under one layout."""
 
     def __init__(self, table: StepTable, layout: TileLayout, plan: Plan):
-        self.formula, self.layout, self._work = table.formula, layout, table.work
+        self.formula, self.layout, self.table = table.formula, layout, table
         tiling, target, formula = layout.tiling, table.target, table.formula
         # An input that is broadcast in UB is dead after that step, so it can share its buffer.
         loaded = layout.inputs if target.broadcast_in_transfer else {}
@@ -70,6 +88,7 @@ class Tiles:
         may_hoist = plan.hoist_loads and plan.in_registers
         maybe_uniform = at_launch & formula.maybe_uniform if may_hoist else frozenset()
         self.model = layout.launch_summary.cost_model(target)
+        self.work_split = layout.launch_summary.work_split(target.cores)
         self.accesses = list(map(layout.access, range(len(formula.values))))
         self.steps = {step: table.work_of(step, layout, maybe_uniform) for step in table.operands}
         self.exact_bytes = [
@@ -84,38 +103,60 @@ class Tiles:
             if step.hoisted
             for value in step.hoisted.chain.results
         ]
-        self._costs: dict[tuple[ActionKind, int], tuple[Cost, Cost]] = {}
+        self._prices: dict[Scenario, TilePrices] = {}
 
     def is_invariant(self, action: Action) -> bool:
         """Returns whether only the first iteration does the action."""
         return bool(action.writes) and self.accesses[action.writes[0]].is_invariant
 
-    def costs(self, action: Action) -> tuple[Cost, Cost]:
-        """Returns the action's cost in the first iteration, and in each of the others."""
-        if (key := action[:2]) not in self._costs:
-            first, later = self._price(*key)
-            self._costs[key] = first, _FREE if self.is_invariant(action) else later
-        return self._costs[key]
+    def prices(self, scenario: Scenario) -> "TilePrices":
+        """Returns the costs of the work on this tile in that scenario."""
+        if scenario not in self._prices:
+            model = replace(self.model, target=self.table.target_in(scenario))
+            self._prices[scenario] = TilePrices(self, model)
+        return self._prices[scenario]
+
+
+class TilePrices:
+    """Prices the loads, steps and stores of a full tile with one cost model."""
+
+    def __init__(self, tiles: Tiles, model: CostModel):
+        self.tiles, self.model = tiles, model
+        self._runs: dict[int, tuple[Cost, Cost]] = {}
+
+    def of_run(self, run: ActionRun) -> tuple[Cost, Cost]:
+        """Returns the run's cost in the first iteration, and in each of the others."""
+        if run.number not in self._runs:
+            firsts, laters = [], []
+            for action in run.actions:
+                first, later = self._price(action.kind, action.subject)
+                firsts.append(first)
+                laters.append(_FREE if self.tiles.is_invariant(action) else later)
+            first = Cost.of_sequence(firsts)
+            self._runs[run.number] = first, first if laters == firsts else Cost.of_sequence(laters)
+        return self._runs[run.number]
 
     def _price(self, kind: ActionKind, subject: int) -> tuple[Cost, Cost]:
-        formula, layout, model = self.formula, self.layout, self.model
+        tiles, model = self.tiles, self.model
+        formula, layout = tiles.formula, tiles.layout
         if kind is ActionKind.LOAD:
-            cost = self.accesses[subject].transfer.load_cost(model)
+            cost = tiles.accesses[subject].transfer.load_cost(model)
         elif kind is ActionKind.STORE:
             stores = (layout.stored(subject, output) for output in formula.stores[subject])
             cost = Cost.of_sequence(each.transfer.store_cost(model) for each in stores)
-        elif isinstance(step := self._work[subject], ImageStep) or step in formula.scratch:
+        elif isinstance(step := tiles.table.work[subject], ImageStep) or step in formula.scratch:
             cost = layout.move_cost(step, model)
         else:
             return self._price_step(step)
         return cost, cost
 
     def _price_step(self, step: StepOp) -> tuple[Cost, Cost]:
-        result = self.accesses[self.formula.number[step.results[0]]]
+        tiles = self.tiles
+        result = tiles.accesses[tiles.formula.number[step.results[0]]]
         rows, columns = (
-            (result.rows, result.columns) if self.layout.loops_over_rows else (1, result.span)
+            (result.rows, result.columns) if tiles.layout.loops_over_rows else (1, result.span)
         )
-        work, hoisted, if_uniform = self.steps[step]
+        work, hoisted, if_uniform = tiles.steps[step]
         if isinstance(work, Selection):
             accesses = work.instruction.operands.count("v") + 1
             cost = self.model.instruction(work.instruction, accesses, rows * columns)

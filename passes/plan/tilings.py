@@ -26,7 +26,7 @@ def tile_sizes(elements: int, largest: Sequence[int], target: Target) -> list[in
 
     def even_size(count: int, most: int) -> int:
         """Returns the size, up to `most`, that gives every core `count` tiles."""
-        even = round_up(ceil_div(elements, target.cores * count), target.lanes)
+        even = round_up(ceil_div(elements, target.cores * count), target.aligned_elements)
         return min(max(even, SMALLEST_USEFUL_TILE), most)
 
     def fewest_tiles(most: int) -> int:
@@ -42,7 +42,7 @@ def flat_tiling(frame: Shape, size: int, target: Target) -> Tiling:
     """Returns a tiling whose tiles are single runs of at most `size` elements."""
     tiling = Tiling.within(frame, size)
     is_last = tiling.split_axis == len(frame) - 1
-    return _with_even_pieces(tiling, target.lanes if is_last else 1)
+    return _with_even_pieces(tiling, target.aligned_elements if is_last else 1)
 
 
 def row_tilings(frame: Shape, size: int, target: Target, multiple: int = 1) -> Iterator[Tiling]:
@@ -60,10 +60,10 @@ def row_tilings(frame: Shape, size: int, target: Target, multiple: int = 1) -> I
     if length > 4 * _SHORTEST_PIECE:
         for rows in _ROWS_IN_A_NARROW_TILE:
             pieces = ceil_div(length, max(size // min(rows, frame[-2]), _SHORTEST_PIECE))
-            widths.append(min(length, round_up(ceil_div(length, pieces), target.lanes)))
+            widths.append(min(length, round_up(ceil_div(length, pieces), target.aligned_elements)))
     elif length > _SHORTEST_PIECE:
         # Each core then reads only its own quarter of an input that is the same for all rows.
-        widths.append(round_up(ceil_div(length, 4), target.lanes))
+        widths.append(round_up(ceil_div(length, 4), target.aligned_elements))
     for columns in dict.fromkeys(widths):
         rows = min(size // round_up(columns, multiple), MOST_ROWS)
         tiling = Tiling.within(frame, rows * columns, columns)

@@ -10,20 +10,33 @@ becomes
 
 This is a bump allocator, since `ub-assign-buffers` has already decided what shares memory. Sizes
 are rounded up to the alignment that the target and the tiles need.
+
+If the chip's instructions lose time to conflicts in the banks of UB, the buffers are sorted into
+two classes that start in opposite halves of the groups of banks, as far as spare room allows. The
+two sources of an instruction should be in different classes. `bcast.targets.banks` has the rules.
 """
 
+from collections import Counter
 from dataclasses import dataclass
+from itertools import combinations
 
 from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.dialects.func import FuncOp
 
-from bcast.analysis.capacity import buffers_by_memory, check_capacity
+from bcast.analysis.capacity import buffers_by_memory, check_capacity, usable_ub
+from bcast.analysis.loops.work import is_first_iteration_only
 from bcast.dialects import ub
 from bcast.dialects.bcast.target import target_of
+from bcast.dialects.ub.storage import buffer_of
 from bcast.dialects.utils.locations import error_at
 from bcast.dialects.utils.names import describe
 from bcast.passes.base import KernelPass
 from bcast.support.numbers import round_up
+from bcast.targets import banks
+from bcast.targets.model import Target
+
+_GAIN_FOR_TWO_SOURCES = 4
+"""A conflict of two reads costs twice as much as one with a write, and is twice as likely."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +50,15 @@ class AssignAddresses(KernelPass):
             if isinstance(op, ub.TileOp) and op.buffer is None:
                 cause = f"'{describe(op.tile)}' has no buffer"
                 raise error_at(op, cause, "run ub-assign-buffers first")
-        block_bytes = target_of(kernel).block_bytes
+        target = target_of(kernel)
         for buffer in (op for op in kernel.walk() if isinstance(op, ub.BufferOp)):
-            size = round_up(buffer.bytes, max(block_bytes, _alignment(buffer)))
+            size = round_up(buffer.bytes, max(target.block_bytes, _alignment(buffer)))
             buffer.size = IntegerAttr(size, i64)
         check_capacity(kernel)
-        for buffers in buffers_by_memory(kernel).values():
+        for memory, buffers in buffers_by_memory(kernel).items():
+            has_banks = memory == ub.TileType.MEMORY and target.timing.bank_span_bytes > 0
+            if has_banks and all(op.address is None for op in buffers):
+                _place_by_banks(kernel, buffers, target)
             placed = [(op.address.value.data, op) for op in buffers if op.address is not None]
             free = max((start + op.bytes * op.version_count for start, op in placed), default=0)
             for buffer in buffers:
@@ -52,5 +68,44 @@ class AssignAddresses(KernelPass):
                     free += buffer.bytes * buffer.version_count
 
 
+def _place_by_banks(kernel: FuncOp, buffers: list[ub.BufferOp], target: Target) -> None:
+    """Gives each buffer an address, unless no two gain from being in opposite halves."""
+    if not (upper := banks.upper_half(_gains_of_opposite_halves(kernel, target))):
+        return
+    period, span = banks.period(target), target.timing.bank_span_bytes
+    free, spare = 0, usable_ub(kernel) - sum(op.bytes * op.version_count for op in buffers)
+    for half in 0, 1:
+        members = [op for op in buffers if (op in upper) == half]
+        # In banks of its own, the second class cannot meet the first one's writes.
+        padding = period * sum(op.version_count for op in members)
+        if half and (gap := -free % span) + padding <= spare:
+            free, spare = free + gap, spare - gap
+        for op in members:
+            if (gap := (half * target.register_bytes - free) % period) <= spare:
+                free, spare = free + gap, spare - gap
+            growth = -op.bytes % period
+            if op.version_count > 1 and growth * op.version_count <= spare:
+                op.size = IntegerAttr(op.bytes + growth, i64)
+                spare -= growth * op.version_count
+            op.address = IntegerAttr(free, i64)
+            free += op.bytes * op.version_count
+
+
+def _gains_of_opposite_halves(
+    kernel: FuncOp, target: Target
+) -> Counter[tuple[ub.BufferOp | None, ub.BufferOp | None]]:
+    """Returns what each pair of buffers gains, over the instructions that UB can hold up."""
+    gains = Counter[tuple[ub.BufferOp | None, ub.BufferOp | None]]()
+    for op in (each for each in kernel.walk() if isinstance(each, ub.ComputeOp)):
+        if op.instruction(target).issue < 2 and not is_first_iteration_only(op):
+            sources, output = op.lockstep_operands
+            for a, b in combinations(sources, 2):
+                gains[buffer_of(a), buffer_of(b)] += _GAIN_FOR_TWO_SOURCES
+            if output is not None and len(sources) == 1:
+                gains[buffer_of(sources[0]), buffer_of(output)] -= 1
+    return gains
+
+
 def _alignment(buffer: ub.BufferOp) -> int:
-    return max((op.tile.type.alignment for op in buffer.tiles), default=1)
+    users = (use.operation for use in buffer.buffer.uses)
+    return max((op.tile.type.alignment for op in users if isinstance(op, ub.TileOp)), default=1)

@@ -8,6 +8,7 @@ from bcast.compiler.report.sections import TextSection
 from bcast.dialects.bcast.candidates import BufferReuse, Candidate, LoadTechnique
 from bcast.shapes import show
 from bcast.support.tables import counted, table
+from bcast.targets.scenarios import SCENARIOS
 
 _NOTICEABLE = 0.005
 """A relative difference below this would be printed as 0%."""
@@ -41,7 +42,7 @@ def candidates(analysis: Analysis, report: Report) -> TextSection | None:
             "or save it with the option candidates=true of bcast-plan or bcast-pipeline.",
         ]
         return TextSection("Candidates: not recorded", advice)
-    notes = ["Nearly equal times count as a tie, which the plan that needs fewer resources wins."]
+    notes = ["Of the plans close to the fastest, the one that loses least if the model errs wins."]
     if analysis.is_tiled_at_launch:
         notes.append("The shapes are dynamic, so these figures are for typical sizes.")
     if analysis.stages:
@@ -99,10 +100,13 @@ def _drawback(plan: Candidate, chosen: Candidate) -> str | None:
         return "has shorter chunks of K" if plan.cube.depth < chosen.cube.depth else None
     theirs, ours = plan.vector, chosen.vector
     assert theirs is not None and ours is not None
+    scenarios = zip(plan.scenario_ns, chosen.scenario_ns, SCENARIOS, strict=False)
+    losses = ((own / max(1, best) - 1, each.name) for own, best, each in scenarios)
+    loss, scenario = max(losses, default=(0, ""))
     drawbacks = {
+        f"{loss:.0%} slower with {scenario}": loss >= 2 * _NOTICEABLE,
         "needs more flags": theirs.flags > ours.flags,
-        "needs more UB": theirs.ub_bytes > ours.ub_bytes,
         "moves more bytes": plan.gm_bytes > chosen.gm_bytes,
-        "overlaps less": theirs.ub_bytes < ours.ub_bytes or theirs.versions < ours.versions,
+        "overlaps less": theirs.versions < ours.versions,
     }
     return next((text for text, applies in drawbacks.items() if applies), None)

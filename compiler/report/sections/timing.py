@@ -80,6 +80,8 @@ def estimate(analysis: Analysis, report: Report) -> TextSection:
         f"{time:.1f} us, against a lower bound of {listed}.",
         f"That is {time / highest:.2f} times the {name} bound. Largest part: {report['bound_by']}.",
     ]
+    low, high = report["estimate_range_us"] or (time, time)
+    lines.append(f"If the model errs in latencies, copies and cores: {low:.1f} to {high:.1f} us.")
     if report["cube_busy"] is not None:
         lines.append(f"The busiest Cube works for {report['cube_busy']:.0%} of the time.")
     lines.append("Memory and the pipes work at the same time, so the parts do not add up.")

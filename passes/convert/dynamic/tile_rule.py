@@ -200,7 +200,7 @@ def tile_limit(total: Index, cores: SSAValue, plan: Plan, target: Target) -> Ind
     if plan.equal_slots:
         return build.index(plan.tile_elems)
     share = total.ceil_div(cores).named("share")
-    return run_time_tile(share, plan, target.lanes, build.min, build.max).named("limit")
+    return run_time_tile(share, plan, target.aligned_elements, build.min, build.max).named("limit")
 
 
 def grid_of(extents: list[Index], sizes: list[Index]) -> list[Index]:

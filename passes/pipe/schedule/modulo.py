@@ -113,10 +113,9 @@ class ModuloSchedule(KernelPass):
         if (summary := LaunchSummary.of(kernel)) is not None:
             *inner, _ = enclosing(loop)
             tiles = summary.work_split(model.target.cores).iterations
-            trip_count = (
-                None if summary.is_dynamic else tiles * math.prod(map(full_trip_count, inner))
-            )
-            versions = with_slack(problem, versions, trip_count)
+            trip_count = tiles * math.prod(map(full_trip_count, inner))
+            competes = is_in_nest(loop) and not summary.is_dynamic
+            versions = with_slack(problem, versions, trip_count if competes else None)
 
         loop.ii = IntegerAttr(schedule.ii, i64)
         if wants_proof:

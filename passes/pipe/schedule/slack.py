@@ -1,8 +1,9 @@
 """Adds the buffer versions that a schedule needs when transfers compete for memory bandwidth.
 
 The solver assumes that each transfer runs at full speed. In reality a core's loads and stores share
-its bandwidth, so a buffer stays busy for longer than the solver expects. The timing model accounts
-for that, so it is used here to decide which further versions are worth their memory.
+its bandwidth, and latencies may be longer than the model's, so a buffer stays busy for longer than
+the solver expects. Unused memory buys nothing, so a loop takes all the versions that fit. Only the
+loops of a nest compete for memory, and there the timing model decides which versions are worth it.
 """
 
 from collections.abc import Sequence
@@ -19,8 +20,8 @@ def with_slack(
 ) -> tuple[int, ...]:
     """Returns the number of versions for each buffer, which is no less than in `least`.
 
-    It starts from as many versions as fit. If the trip count is known, it then removes those that
-    do not make the loop faster.
+    It starts from as many versions as fit. Given a trip count, it then removes those that do not
+    make the loop faster.
     """
     versions = _most_that_fit(problem, least)
     if trip_count is None or versions == list(least):

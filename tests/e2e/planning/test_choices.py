@@ -7,6 +7,9 @@ import pytest
 from helpers.samples import EXAMPLES, PRESETS
 
 from bcast.compiler import Kernel, compile
+from bcast.dialects import ub
+from bcast.dialects.ub.storage import buffer_of
+from bcast.targets.load import load_target
 
 
 def operator(body, dtype="f16"):
@@ -117,7 +120,31 @@ def test_explain_says_what_binds_and_what_lost():
 def test_of_plans_about_as_fast_the_one_with_fewer_flags_wins():
     kernel = compile(EXAMPLES / "mlir" / "gelu_f32.mlir")
     assert kernel.report["flag_pairs"] == 3
-    assert "% faster, but needs more flags" in kernel.explain()
+    shapes = {"a": (4096, 1024), "b": (1024,), "c": ()}
+    assert (
+        "as fast, but needs more flags"
+        in compile(operator("a + b", "f32"), shapes=shapes).explain()
+    )
+
+
+@pytest.mark.parametrize("target", ["ascend950", "ascend910b"])
+def test_adam_copies_long_aligned_runs_and_leaves_little_of_ub_unused(target):
+    report = compile(EXAMPLES / "adam.bcast", target=target).report
+    assert report["tile_elems"] * 4 >= 14 * 1024
+    assert report["tile_elems"] % load_target(target).aligned_elements == 0
+    assert report["ub_bytes"] >= 0.75 * load_target(target).ub_bytes
+    low, high = report["estimate_range_us"]
+    assert report["bound_us"] <= low < report["estimate_us"] < high <= 1.25 * report["bound_us"]
+
+
+def test_the_sources_of_an_instruction_start_in_opposite_halves_of_the_910bs_banks():
+    shapes = dict.fromkeys("abc", (2**22,))
+    kernel = compile(operator("a * b + c * a", "i32"), target="ascend910b", shapes=shapes)
+    pairs = [op.reads() for op in kernel.module.walk() if isinstance(op, ub.ComputeOp)]
+    assert len(pairs) == 3
+    for a, b in (map(buffer_of, each) for each in pairs):
+        assert (a.address.value.data - b.address.value.data) % 512 == 256
+        assert a.bytes % 512 == b.bytes % 512 == 0
 
 
 @pytest.mark.parametrize(

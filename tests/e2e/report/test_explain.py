@@ -76,7 +76,7 @@ def test_the_terms_are_explained_once():
     defined = {term for line in terms.splitlines() for term in line[2:].split("  ")[0].split(", ")}
     abbreviations = set(re.findall(r"\b[A-Z][A-Z0-9]+\b", text)) - {"NPU"}
     assert {"UB", "GM", "II"} <= abbreviations <= defined
-    assert "2 (double buffering)" in text
+    assert "3 (triple buffering)" in text
 
 
 def test_the_bound_depends_on_no_choice_of_ours():

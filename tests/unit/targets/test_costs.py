@@ -3,6 +3,7 @@
 import pytest
 
 from bcast.scheduling.timing import TimedTask, TimedWait, loop_cycles
+from bcast.targets import banks
 from bcast.targets.costs import Cost, CostModel, Section, Traffic, memory_us
 from bcast.targets.load import load_target
 from bcast.targets.model import Level, Pipe
@@ -25,7 +26,7 @@ AFTER_GELU = issued("add", "mul", "mul", "add", "exp")
 )
 def test_vector_functions_of_the_vendors_gelu_samples(loops, measured_us):
     model = CostModel(TARGET)
-    tile = model.vector_function(Section(loop, 2, 8192 // 64) for loop in loops)
+    tile = model.vector_function(Section(loop, 2, 8192 // 64, len(loop)) for loop in loops)
     assert model.microseconds(tile.hold * 128) == pytest.approx(measured_us, rel=0.16)
 
 
@@ -83,6 +84,63 @@ def test_unaligned_rows_slow_the_910b():
     assert model.load(64 * 2048 - 2).memory <= aligned
 
 
+def test_a_long_chain_costs_what_the_vendor_measured():
+    chain = Section(GELU + AFTER_GELU, 2, 8192 // 64, depth=13)
+    model = CostModel(TARGET)
+    assert model.microseconds(model.vector_function([chain]).hold * 128) == pytest.approx(
+        125.2, rel=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("target", "measured_us"),
+    [(TARGET, (881.13, 205.99, 185.66, 189.16)), (A2, (548.16, 220.77, 202.66, 259.05))],
+    ids=["950", "910b"],
+)
+def test_copies_of_four_shapes_in_the_vendors_sample(target, measured_us):
+    model = CostModel(target, Traffic(read=302 * MB), busy_cores=target.cores)
+    copies = (128, 1, 24576), (128, 64, 24576), (2048, 64, 24576), (2048, 64, 24574)
+    per_byte = [model.load(*each).memory / (each[0] * each[1]) for each in copies]
+    expected = [us / measured_us[2] for us in measured_us]
+    assert [each / per_byte[2] for each in per_byte] == pytest.approx(expected, rel=0.02)
+
+
+def test_a_copy_that_starts_within_a_line_costs_a_further_one():
+    model = CostModel(A2, Traffic(read=302 * MB), busy_cores=48)
+    assert model.load(8192 - 32).memory > model.load(8192).memory * 1.05
+
+
+def test_only_reads_that_cores_share_are_slowed():
+    shared, own = (CostModel(A2, Traffic(reread=302 * MB), shares_reads=s) for s in (True, False))
+    assert shared.memory_us / own.memory_us == pytest.approx(474.7 / 307.4, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("sources", "result", "measured"),
+    [
+        ([0, 0x10100], 0x20000, 2390),
+        ([0, 0x4000], 0x10000, 4167),
+        ([0, 0x10000], 0x14100, 4167),
+        ([0, 0x10100], 0x4000, 2389),
+        ([0, 0x10100], 0x4020, 3751),
+        ([0, 0x10100], 0x10100, 2390),
+    ],
+)
+def test_the_vendors_cases_of_conflicts_in_banks(sources, result, measured):
+    assert banks.access_cycles(sources, result, A2) == pytest.approx(measured / 2390, rel=0.15)
+
+
+def test_the_sources_of_each_instruction_get_opposite_halves_if_they_can():
+    upper = banks.upper_half({("a", "b"): 4, ("b", "c"): 4, ("c", "d"): -1, ("a", "a"): 4})
+    assert upper in ({"b"}, {"a", "c", "d"})
+
+
+def test_the_scalar_unit_holds_up_only_short_calls():
+    model = CostModel(A2)
+    assert model.vector_work(100, calls=100).hold == 100 * A2.timing.call_cycles
+    assert model.vector_work(1000, calls=100).hold == 1000 + 100 * A2.timing.vector_start_cycles
+
+
 LOAD, COMPUTE, STORE = Cost(150, 50, 100), Cost(30, 30), Cost(60, 40, 40)
 
 
@@ -110,11 +168,7 @@ def test_the_first_iteration_may_cost_more():
     assert three_stages(1, 100, Cost(650, 550, 100)) == three_stages(1, 100) + 500
 
 
-@pytest.mark.parametrize(
-    ("elements", "versions", "measured_us"),
-    [(4096, 1, 310.5), (21760, 1, 251.7), (21760, 2, 247.7)],
-)
-def test_tile_sizes_in_the_vendors_sample_of_adding_halves(elements, versions, measured_us):
+def adding_halves_us(elements, versions):
     total = 8192 * 8192
     model = CostModel(TARGET, Traffic(read=4 * total, written=2 * total), busy_cores=64)
     add = TARGET.rows(Level.TENSOR, "add", "f32")[0]
@@ -130,4 +184,20 @@ def test_tile_sizes_in_the_vendors_sample_of_adding_halves(elements, versions, m
         TimedWait(2, 1, versions),
     ]
     cycles = loop_cycles(tasks, waits, round(total / 64 / elements))
-    assert model.launch_us(cycles) == pytest.approx(measured_us, rel=0.12)
+    return model.launch_us(cycles)
+
+
+def test_tile_sizes_in_the_vendors_sample_of_adding_halves():
+    double_buffered = adding_halves_us(21760, 2)
+    assert double_buffered == pytest.approx(247.7, rel=0.12)
+    # The memory's rate sets that time, so the effects of the tile are taken relative to it.
+    assert adding_halves_us(21760, 1) / double_buffered == pytest.approx(251.7 / 247.7, rel=0.03)
+    assert adding_halves_us(4096, 1) / double_buffered == pytest.approx(310.5 / 247.7, rel=0.12)
+    assert adding_halves_us(4096, 1) == pytest.approx(310.5, rel=0.03)
+
+
+@pytest.mark.parametrize(("elements", "measured_us"), [(4096, 15.465), (21760, 11.121)])
+def test_the_vector_time_in_that_sample(elements, measured_us):
+    model, add = CostModel(TARGET), TARGET.rows(Level.TENSOR, "add", "f32")[0]
+    cycles = model.instruction(add, 3, elements // 2).hold * 8192 * 8192 / 64 / elements
+    assert model.microseconds(cycles) == pytest.approx(measured_us, rel=0.07)

@@ -13,6 +13,7 @@ from bcast.compiler import BcastError, compile
 from bcast.dialects.bcast.target import target_of
 from bcast.targets import keys
 from bcast.targets.built_in import FOLDER, built_in, built_in_names
+from bcast.targets.keys import OPTIONAL_FIGURES
 from bcast.targets.load import load_target
 from bcast.targets.model import Level
 
@@ -68,6 +69,14 @@ def refusal(text):
 def test_a_copy_of_a_built_in_file_passes_every_check(name, heading):
     copy = load_target(saved(heading.format(name) + text_of(name)))
     assert copy == replace(built_in(name), name="my")
+
+
+@pytest.mark.parametrize("name", built_in_names())
+def test_a_copy_from_before_some_figures_existed_takes_its_architectures(name):
+    lines = text_of(name).splitlines(keepends=True)
+    old = [line for line in lines if not line.startswith(OPTIONAL_FIGURES)]
+    assert len(old) < len(lines)
+    assert load_target(saved("".join(old))) == replace(built_in(name), name="my")
 
 
 def test_a_file_changes_only_what_it_gives():
