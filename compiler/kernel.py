@@ -123,10 +123,14 @@ class Kernel:
         Without `inputs`, further cases cover every path through the operator. With them, further
         cases cover every trip count of the loops of the kernel that they launch, once for each way
         of broadcasting. A failure names a `case`, and passing that runs it alone.
+        An input may be an array or a PyTorch tensor, and the outputs are arrays.
         With `world_size`, that many ranks run it, and every array has a leading axis of ranks.
         `warn` is given each warning that `bcast run` would print.
         """
-        inputs = None if inputs is None else by_name(inputs, "inputs")
+        from bcast.sim.torch_tensors import without_tensors
+
+        if inputs is not None:
+            inputs = {n: without_tensors(n, each) for n, each in by_name(inputs, "inputs").items()}
         attrs, cores = by_name(attrs, "attrs"), count_of(cores, "cores")
         is_reported = warn is not None
         progress, warn = callback_of(progress, "progress"), callback_of(warn, "warn")

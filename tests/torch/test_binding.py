@@ -10,6 +10,7 @@ import pytest
 # This folder would pass for `torch` itself.
 pytest.importorskip("torch.library")
 import torch
+from helpers.profiling import python_calls
 
 RATE = torch.tensor(2.0)
 
@@ -134,6 +135,23 @@ def test_lists_in_place_with_a_shared_input_and_an_optional_one(offsets, ops):
         with pytest.raises(ops.OperatorError):
             ops.add_rows_([tables[0], wrong], rows, offsets)
         assert torch.equal(tables[0], expected[0])
+
+
+@pytest.mark.parametrize("name", ["decay", "decay_"])
+def test_a_call_makes_few_more_python_calls_than_an_empty_operator(name, ops):
+    """A new rate or step count must reuse the plan of the first call, which takes hundreds."""
+    ours, x, m = getattr(ops, name), counting(6), counting(6)
+    schema = "(" + str(ours.default._schema).partition("(")[2]
+    results = (x.clone(), x.clone()) if name == "decay" else x.clone()
+    mutated = ["m"] * (name == "decay_")
+    torch.library.custom_op(
+        f"empty::{name}", lambda *args, **kwargs: results, mutates_args=mutated, schema=schema
+    )
+    counts = []
+    for operator in ours, getattr(torch.ops.empty, name):
+        operator(x, m, RATE, 0.25, shift=1)
+        counts.append(python_calls(operator, x.clone(), m.clone(), RATE, 0.75, shift=2))
+    assert counts[0] <= counts[1] + 15 <= 3 * counts[1]
 
 
 def test_threads_take_turns_on_the_model(ops):

@@ -7,11 +7,13 @@ import pytest
 
 pytest.importorskip("torch.library")
 import torch
+from helpers.profiling import python_calls
 
 from bcast.backend.torch.runtime.abi import OperatorError
 from bcast.compiler import InputError, UsageError, compile
 from bcast.compiler.launchers import load
 from bcast.sim.cpp.toolchain import CachedStep
+from bcast.sim.torch_tensors import without_tensors
 
 STEP = """op step {
   in  x, m : f32[R, 24]
@@ -61,6 +63,30 @@ def test_given_outputs_may_have_gaps_or_be_the_input_that_they_replace(step):
     assert m._version > version
     with pytest.raises(OperatorError, match="'m_new' and 'x' overlap"):
         step([x, m], outputs=[x, wide[:, ::2]])
+
+
+def test_a_call_makes_few_python_calls(step):
+    step([counting(5), counting(5)], [0.5])
+    assert python_calls(step, [counting(5), counting(5)], [0.25]) <= 15
+
+
+def test_run_takes_tensors_of_any_type_and_parameters():
+    kernel = compile(
+        "op f { in x : bf16[3, 2]; in q : f8e4m3fn[2]; in s : scalar f32; in m : bool[2]\n"
+        "out y : f32; y = where(m, x * cast(q, f32) * s, 0) }"
+    )
+    x = torch.nn.Parameter(torch.arange(6.0).reshape(2, 3).bfloat16())
+    q, s = torch.tensor([0.5, -3]).to(torch.float8_e4m3fn), torch.tensor(2j).conj().imag
+    given = {"x": x.T, "q": q, "s": s, "m": torch.tensor([True, True])}
+    assert kernel.run(given)["y"].tolist() == [[0, 18], [-1, 24], [-2, 30]]
+    with pytest.raises(InputError, match="'x' is not an array"):
+        kernel.run(given | {"x": x.T.to("meta")})
+
+
+def test_packed_fp4_becomes_one_element_for_each_half_of_a_byte():
+    pairs = torch.tensor([[0x21, 0xF0]], dtype=torch.uint8).view(torch.float4_e2m1fn_x2)
+    (member,) = without_tensors("a", [pairs])
+    assert member.astype(float).tolist() == [[0.5, 1, 0, -6]]
 
 
 def test_a_second_load_builds_nothing(kernel, step, monkeypatch):

@@ -108,9 +108,3 @@ def test_no_function_of_a_library_is_taken_for_a_slip():
             fixes[name] = error.fix or ""
     assert len(fixes) > 1000
     assert {name: fix for name, fix in fixes.items() if "did you mean" in fix} == {}
-
-
-def test_a_tensor_that_numpy_cannot_take():
-    with pytest.raises(InputError, match="detach"):
-        kernel = compile("op f { in x : f32[3]; out y : f32; y = x + 1 }")
-        kernel.run({"x": torch.ones(3, requires_grad=True)})

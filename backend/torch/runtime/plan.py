@@ -1,7 +1,9 @@
 """Works out, once for all calls whose tensors are laid out alike, how to launch the kernel."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import torch
@@ -11,8 +13,11 @@ from .call import TorchCall
 from .devices import Extents, TorchDevice
 from .updates import Updates
 
-_Place = int | slice | None
-"""A place says where an argument's tensor, or its list, is among all tensors. It may be absent."""
+_Place = int | slice
+"""A place is the position of a C argument among a launch's values, or that of a list's members.
+
+The values are the described tensors, the attributes, and a null pointer for any absent tensor.
+"""
 
 
 def has_rows_with_gaps(tensor: torch.Tensor) -> bool:
@@ -40,9 +45,10 @@ class LaunchPlan:
             for p, _, t in call.members()
         ]
         places = _places(call)
-        self._inputs = [places.get(each.name) for each in operator.inputs]
-        operands = [*_pointers(abi.describe([0] * len(given), self._layouts), self._inputs)]
-        operands += attributes
+        before = [places.get(each.name, -1) for each in operator.inputs]
+        before += range(-1 - len(attributes), -1)
+        values = [*abi.describe([0] * len(given), self._layouts), *attributes, None]
+        operands = _arguments(before, values)
 
         self._new: list[tuple[tuple[int, ...], torch.dtype]] = []
         for output, shapes in zip(operator.outputs, self._shapes(call, operands), strict=True):
@@ -50,7 +56,10 @@ class LaunchPlan:
                 places[output.name] = _place(len(self._layouts), len(shapes), operator.has_lists)
                 for shape in shapes:
                     self._add_output(shape, call.dtype(output), operator.has_lists)
-        self._outputs = [places[call.updated.get(p, p.name)] for p in operator.outputs]
+        every = [*before, *(places[call.updated.get(p, p.name)] for p in operator.outputs)]
+        # `itemgetter` is quicker, but takes no lists, and gives a single item bare.
+        is_general = operator.has_lists or len(every) == 1
+        self._select = partial(_arguments, every) if is_general else itemgetter(*every)
         self._returned = [places[output.name] for output in call.returned]
 
         self._workspace = self._workspace_bytes(call, operands) if operator.has_workspace else None
@@ -58,6 +67,7 @@ class LaunchPlan:
             self._new.append(((self._workspace.value,), torch.uint8))
         new = [torch.empty(shape, dtype=dtype, device="meta") for shape, dtype in self._new]
         self._extents = Extents.of(given, new)
+        self._allocators = [_allocator(shape, dtype, call.device) for shape, dtype in self._new]
 
     def takes(self, tensor: torch.Tensor, keeps_strides: bool) -> bool:
         """Tells whether the device and the strides of `tensor` suit the kernels."""
@@ -66,27 +76,23 @@ class LaunchPlan:
 
     def launch(self, given: Sequence[torch.Tensor], attributes: Sequence[object]) -> list[Any]:
         """Queues the kernel on tensors that need no copies, and returns the new outputs."""
-        where = self.where
         # PyTorch's allocator reuses the workspace only in the order of the stream.
-        tensors = [*given, *[torch.empty(n, dtype=dtype, device=where) for n, dtype in self._new]]
+        tensors = [*given, *[allocate() for allocate in self._allocators]]
         addresses = [*map(torch.Tensor.data_ptr, tensors)]
-        described = abi.describe(addresses, self._layouts)
-        arguments = _pointers(described, self._inputs)
-        arguments += attributes
-        arguments += _pointers(described, self._outputs)
+        arguments = self._select([*abi.describe(addresses, self._layouts), *attributes, None])
         if self._workspace is not None:
             arguments += ctypes.c_void_p(addresses[-1]), self._workspace
-        self.device.launch(self._function, arguments, where, addresses, self._extents)
-        return [tensors[place] for place in self._returned]
+        self.device.launch(self._function, arguments, self.where, addresses, self._extents)
+        return [*map(tensors.__getitem__, self._returned)]
 
-    def _shapes(self, call: TorchCall, operands: list[object]) -> list[list[tuple[int, ...]]]:
+    def _shapes(self, call: TorchCall, operands: Sequence[object]) -> list[list[tuple[int, ...]]]:
         """Returns the shape of each member of each output."""
         outputs = [(abi.Shape * call.length)() for _ in call.operator.outputs]
         function = f"{call.operator.symbol}_infer_shape{'s' * (len(outputs) > 1)}"
         self.device.library.call(function, *operands, *outputs)
         return [[tuple(shape.extents[: shape.rank]) for shape in members] for members in outputs]
 
-    def _workspace_bytes(self, call: TorchCall, operands: list[object]) -> ctypes.c_size_t:
+    def _workspace_bytes(self, call: TorchCall, operands: Sequence[object]) -> ctypes.c_size_t:
         size, function = ctypes.c_size_t(), f"{call.operator.symbol}_workspace_size"
         self.device.library.call(function, *operands, ctypes.byref(size))
         return size
@@ -97,7 +103,12 @@ class LaunchPlan:
         self._new.append((shape, dtype))
 
 
-def _places(call: TorchCall) -> dict[str, int | slice]:
+def _allocator(shape: tuple[int, ...], dtype: torch.dtype, on: torch.device) -> Callable[[], Any]:
+    """Returns a function that makes such a tensor, in half the time that `torch.empty` takes."""
+    return partial(torch.empty(0, dtype=dtype, device=on).new_empty, *(shape or [()]))
+
+
+def _places(call: TorchCall) -> dict[str, _Place]:
     """Returns the place of each argument that is present, by its name."""
     places, first = {}, 0
     for each in call.declared:
@@ -107,13 +118,12 @@ def _places(call: TorchCall) -> dict[str, int | slice]:
     return places
 
 
-def _place(first: int, count: int, is_list: bool) -> int | slice:
+def _place(first: int, count: int, is_list: bool) -> _Place:
     return slice(first, first + count) if is_list else first
 
 
-def _pointers(described: list[bytes], places: Sequence[_Place]) -> list[object]:
+def _arguments(places: Sequence[_Place], values: list[Any]) -> tuple[object, ...]:
     """Returns the C argument for each place."""
-    return [
-        described[place] if isinstance(place, int) else place and abi.tensor_list(described[place])
-        for place in places
-    ]
+    return tuple(
+        values[at] if isinstance(at, int) else abi.tensor_list(values[at]) for at in places
+    )

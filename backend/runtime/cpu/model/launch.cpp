@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include <list>
+#include <memory>
 #include <vector>
 
 #include "tasks.h"
@@ -29,9 +30,9 @@ public:
 
     Block Start(int64_t index)
     {
-        for (std::vector<unsigned char>& bytes : storage_) {
-            const Memory whole{kNowhereId, 0, bytes.data(), bytes.data() + bytes.size() / 2};
-            Spoil({&whole, 0}, bytes.size() / 2);
+        for (const Storage& each : storage_) {
+            const Memory whole{kNowhereId, 0, each.data.get(), each.data.get() + each.bytes};
+            Spoil({&whole, 0}, each.bytes);
         }
         fresh_.index = index;
         return fresh_;
@@ -40,12 +41,21 @@ public:
 private:
     Memory Make(int id, int64_t bytes)
     {
-        // The marks of undefined bits follow the data.
-        unsigned char* data = bytes == 0 ? nullptr : storage_.emplace_back(2 * bytes).data();
+        if (bytes == 0) {
+            return {id, 0, nullptr, nullptr};
+        }
+        // The marks of undefined bits follow the data. `Start` fills both, so they are not zeroed here.
+        unsigned char* data = new unsigned char[2 * bytes];
+        storage_.push_back({std::unique_ptr<unsigned char[]>(data), bytes});
         return {id, bytes, data, data + bytes};
     }
 
-    std::list<std::vector<unsigned char>> storage_;
+    struct Storage {
+        std::unique_ptr<unsigned char[]> data;
+        int64_t bytes;
+    };
+
+    std::vector<Storage> storage_;
     Block fresh_{};
 };
 
