@@ -1,6 +1,7 @@
 """Turns users' names into C++ identifiers, and their text into comments and string literals."""
 
 import re
+from functools import lru_cache
 
 _RESERVED = frozenset(
     """alignas alignof and and_eq asc_vf_call asm assert auto bitand bitor bool break case catch
@@ -15,6 +16,7 @@ _RESERVED = frozenset(
 )
 
 
+@lru_cache(maxsize=1024)
 def identifier_stem(name: str) -> str:
     """Returns `name` in ASCII, with a letter first and no doubled or trailing underscore."""
     spelled = re.sub(r"[^A-Za-z0-9_]", lambda char: _escape(char[0]), name)

@@ -48,8 +48,10 @@ def share_kernels(instantiations: Sequence[Instantiation]) -> dict[FuncOp, Kerne
 
     Kernels share an entry if they print alike, either as they are or as templates on f16 and bf16.
     """
-    if len(instantiations) == 1 and not instantiations[0].signature.is_strided:
-        return {kernel: KernelEntry(kernel) for kernel in launched_kernels(instantiations[0].host)}
+    if len(instantiations) == 1:
+        (only,) = instantiations
+        suffix = "".join(f"_{label}" for label in only.labels) * only.signature.is_strided
+        return {kernel: KernelEntry(kernel, suffix) for kernel in launched_kernels(only.host)}
     groups: dict[tuple[str, bool], list[tuple[Instantiation, FuncOp]]] = {}
     for instantiation in instantiations:
         for kernel in launched_kernels(instantiation.host):

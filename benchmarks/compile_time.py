@@ -1,6 +1,6 @@
-"""Times `bcast compile`: on Adam beside other compilers, and on formulas of 100 and 1,000 ops.
+"""Times `bcast compile`: on Adam, on the kernels of a model, and on formulas of 100 and 1,000 ops.
 
-    python benchmarks/compile_time.py [--repeats N] [--kinds KIND ...]
+    python benchmarks/compile_time.py [--repeats N] [--no-models] [--kinds KIND ...]
 
 Each figure is CPU time. The commands on Adam take turns, and each gives the median of its repeats.
 AscendNPU-IR takes part if `bishengir-compile` is on the PATH. A large formula is compiled in a
@@ -27,7 +27,11 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from helpers.large_formulas import KINDS, with_dynamic_shapes
+from helpers.model_kernels import MODEL_KERNELS, with_tokens
 
+from bcast.backend.project import Project
+from bcast.compiler import compile
+from bcast.compiler.library import Operator
 from bcast.tools import cli
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -70,6 +74,28 @@ def time_adam(scratch: Path, repeats: int) -> None:
         print(f"| {name} | {statistics.median(warm):.2f} | {statistics.median(ratios):.2f} |")
 
 
+def generate(source: str, target: str) -> None:
+    """Does what the backend of `torch.compile` does for a kernel before its C++ is built."""
+    Project([Operator.of(compile(source, target=target)).instantiations]).sources()
+
+
+def time_model_kernels() -> None:
+    """Times the library in this process, once its imports are done."""
+    print("| Chip | Tokens | Median, s | Longest, s | That is |\n|---|---|---|---|---|")
+    for target in "ascend950", "ascend910b":
+        for name in "rope", "layer_norm":
+            generate(MODEL_KERNELS[name], target)
+        for tokens in 2048, "T":
+            seconds = {}
+            for name, source in MODEL_KERNELS.items():
+                began = time.process_time()
+                generate(with_tokens(source, tokens), target)
+                seconds[name] = time.process_time() - began
+            slowest, shown = max(seconds, key=seconds.get), "open" if tokens == "T" else tokens
+            figures = f"{statistics.median(seconds.values()):.2f} | {seconds[slowest]:.2f}"
+            print(f"| `{target}` | {shown} | {figures} | `{slowest}` |", flush=True)
+
+
 def formula_cost(text: str, preset: str, repeats: int) -> tuple[float, float]:
     """Returns the best time of the repeats, and this process's peak resident memory in MB."""
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
@@ -100,6 +126,7 @@ def main() -> None:
     parser.add_argument(
         "--repeats", type=int, default=15, help="how often to run each command on Adam"
     )
+    parser.add_argument("--no-models", action="store_true", help="leave out a model's kernels")
     parser.add_argument("--kinds", nargs="*", choices=KINDS, default=list(KINDS))
     args = parser.parse_args()
     # pip compiles the bytecode for a wheel, but not for an editable install.
@@ -108,6 +135,9 @@ def main() -> None:
     if args.repeats:
         with tempfile.TemporaryDirectory() as scratch:
             time_adam(Path(scratch), args.repeats)
+    if not args.no_models:
+        print()
+        time_model_kernels()
     if args.kinds:
         print()
         time_large_formulas(args.kinds)

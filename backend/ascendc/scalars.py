@@ -74,7 +74,7 @@ def cpp_type(of: Attribute, spelling: Spelling = PLAIN) -> str:
     if isinstance(of, ub.MembersType):
         entry = "uint64_t" if isinstance(of.entry, ub.GmType) else cpp_type(of.entry, spelling)
         return f"bcast::Members<{entry}, {of.capacity.data}>"
-    if of == IndexType():
+    if isinstance(of, IndexType):
         return "int64_t"
     return "bool" if of == i1 else spelling.element(element_of(of))
 

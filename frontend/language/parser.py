@@ -2,15 +2,14 @@
 
 import re
 from functools import cache
-from pathlib import Path
 from typing import Any
 
-from lark import Lark, UnexpectedInput, UnexpectedToken
+from lark import UnexpectedInput, UnexpectedToken
 
 from bcast.frontend.language import syntax
 from bcast.frontend.language.hints.syntax_hints import fix_for
 from bcast.frontend.language.size import check_size, too_deep
-from bcast.frontend.language.tree_builder import TreeBuilder
+from bcast.frontend.language.tables import load_parser
 from bcast.support.errors import InputError
 from bcast.support.limits import DEEPEST_FORMULA, MOST_HANDWRITTEN_BYTES
 from bcast.support.source import Source
@@ -32,10 +31,7 @@ def parse(source: Source) -> list[syntax.Op]:
     return list(ops)
 
 
-@cache
-def _grammar() -> Lark:
-    text = Path(__file__).with_name("grammar.lark").read_text(encoding="utf-8")
-    return Lark(text, parser="lalr", transformer=TreeBuilder())
+_grammar = cache(load_parser)
 
 
 def _join_bracketed_lines(source: Source) -> str:

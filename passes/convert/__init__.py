@@ -35,7 +35,6 @@ from typing import Any
 
 from xdsl.dialects.func import FuncOp
 from xdsl.rewriter import Rewriter
-from xdsl.transforms.dead_code_elimination import region_dce
 
 from bcast.analysis.formula import Formula
 from bcast.dialects.bcast.attributes import DYNAMIC_FRAME, Plan
@@ -48,11 +47,10 @@ from bcast.passes.convert.host import HostBuilder, LaunchTest
 from bcast.passes.convert.kernel import KernelBuilder
 from bcast.passes.convert.lists import ListNest, can_batch
 from bcast.passes.convert.loop_nest import LaunchSite, LoopNest
-from bcast.passes.convert.matmul import MatmulNest
 from bcast.passes.convert.plan_checks import check_plan
-from bcast.passes.convert.reducing import reducing_nests
 from bcast.passes.convert.scalars import Scalars
 from bcast.passes.convert.static import StaticNest
+from bcast.passes.formula.cleanup import erase_dead_ops
 from bcast.passes.plan import PlanKernel
 from bcast.shapes.frame.dynamic import rank_tiers
 
@@ -81,7 +79,7 @@ class ConvertBcastToUb(FormulaPass):
             functions += [*nest.host_functions, kernel]
         for new in (*functions, host.func):
             new.location = func.location
-            region_dce(new.body)
+            erase_dead_ops(new)
         if host.place is None:
             functions.append(host.func)
         else:
@@ -93,9 +91,14 @@ def _loop_nests(
     formula: Formula, plan: Plan, scalars: Scalars, host: HostBuilder
 ) -> tuple[list[LoopNest[Any]], list[LaunchTest]]:
     """Returns the loop nest of each kernel, and the host's test for each but the last."""
+    # Most formulas need neither of these two packages, and importing them slows start-up.
     if formula.product is not None:
+        from bcast.passes.convert.matmul import MatmulNest
+
         return [MatmulNest(formula, plan)], []
     if (known := formula.reduced_frame) is not None:
+        from bcast.passes.convert.reducing import reducing_nests
+
         return reducing_nests(formula, plan, host.frame(formula, known.rank))
     if formula.frame != DYNAMIC_FRAME:
         return [StaticNest(formula, plan)], []

@@ -6,7 +6,6 @@ from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, UnitAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.rewriter import InsertPoint
-from xdsl.transforms.dead_code_elimination import region_dce
 
 from bcast.dialects import comm, ub
 from bcast.dialects.bcast import ExtractOp
@@ -18,6 +17,7 @@ from bcast.passes.convert.loop_nest import LaunchSite, LoopNest
 from bcast.passes.convert.scalars import Scalars
 from bcast.passes.convert.tile_emitter import TileEmitter
 from bcast.passes.convert.tiling_data import passed_values, received
+from bcast.passes.formula.cleanup import erase_dead_ops
 from bcast.passes.utils.index_builder import IndexBuilder, named
 from bcast.shapes.signature import Input, Output, Parameter
 
@@ -62,7 +62,7 @@ class KernelBuilder(Generic[_Data]):
     def launch(self) -> FuncOp:
         """Emits the kernel, and the host's launch of it. Returns the kernel."""
         kernel, site = self._build(), self._site
-        region_dce(kernel.body)
+        erase_dead_ops(kernel)
         arguments = [*site.tensors.values(), *site.scalars]
         for value, argument in zip(self._received, kernel.args[len(arguments) :], strict=True):
             if argument.first_use is None:

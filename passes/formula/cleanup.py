@@ -1,4 +1,4 @@
-"""Removes the dead ops and duplicate constants that a rewrite of a formula leaves behind."""
+"""Removes the dead ops and duplicate constants that a rewrite leaves behind."""
 
 from xdsl.dialects import arith
 from xdsl.dialects.func import FuncOp
@@ -10,13 +10,14 @@ from xdsl.transforms.dead_code_elimination import is_trivially_dead
 def erase_dead_ops(holder: Operation) -> None:
     """Erases the unused ops in the regions of `holder`, including those inside chains.
 
-    xDSL's `region_dce` takes every terminator to be live, and so keeps what a dead chain reads.
+    xDSL's `region_dce` takes every terminator to be live, and so keeps what a dead chain reads. It
+    also asks every op for its effects, twice, which takes several times as long on a kernel.
     """
-    for region in holder.regions:
-        for op in list(reversed(region.block.ops)):
+    for block in [block for region in holder.regions for block in region.blocks]:
+        for op in list(reversed(block.ops)):
             if is_trivially_dead(op):
                 Rewriter.erase_op(op)
-            else:
+            elif op.regions:
                 erase_dead_ops(op)
 
 

@@ -34,7 +34,6 @@ from bcast.passes.formula.canonicalize_shapes import CanonicalizeShapes
 from bcast.passes.plan import choice
 from bcast.passes.plan.equal_slots import least_slot, with_equal_slots
 from bcast.passes.plan.kernel_model import KernelModeler
-from bcast.passes.plan.matmul.planner import plan_matmul
 from bcast.passes.plan.open_extents import at_all_sizes
 from bcast.passes.plan.ordering import order_by_levels, order_by_peak
 from bcast.passes.plan.reductions import plan_reductions
@@ -85,6 +84,8 @@ class PlanKernel(FormulaPass):
         elif formula.product is None:
             compared = self._plan_elementwise(formula, simplest)
         else:
+            from bcast.passes.plan.matmul.planner import plan_matmul
+
             compared = plan_matmul(formula, simplest)
         if self.candidates:
             Candidate.attach_all(func, [each.candidate() for each in compared])

@@ -25,7 +25,6 @@ from xdsl.pattern_rewriter import (
     RewritePattern,
 )
 from xdsl.rewriter import InsertPoint
-from xdsl.transforms.dead_code_elimination import region_dce
 
 from bcast.dialects import comm, ub
 from bcast.dialects.bcast.target import target_of
@@ -33,6 +32,7 @@ from bcast.dialects.utils.indices import largest_size
 from bcast.dialects.utils.locations import error_at
 from bcast.dialects.utils.names import describe
 from bcast.passes.base import KernelPass
+from bcast.passes.formula.cleanup import erase_dead_ops
 from bcast.passes.utils.index_builder import Index, IndexBuilder, pack_axes, unpack_axes
 from bcast.passes.utils.regions import IndexAxis, axes_of, footprint_of, make_region, span_of_axes
 from bcast.shapes import MAX_RANK
@@ -62,7 +62,7 @@ class LegalizeTransfers(KernelPass):
             cause = f"{target.name} has no copy that can {verb} this box of '{describe(op.tensor)}'"
             fix = "move contiguous rows, each of which starts on a block in UB, or an image"
             raise error_at(op, cause, fix)
-        region_dce(kernel.body)
+        erase_dead_ops(kernel)
 
 
 def _tile_transfers(kernel: FuncOp) -> list[ub.TileTransferOp]:

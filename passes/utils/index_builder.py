@@ -4,14 +4,14 @@ import copy
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import TypeAlias, TypeVar, Union
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, i1, i64
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
 from bcast.dialects import ub
@@ -20,7 +20,8 @@ from bcast.dialects.utils.names import set_name
 
 IndexLike: TypeAlias = Union["Index", SSAValue, int]
 _OperationT = TypeVar("_OperationT", bound=Operation)
-_BinaryOp: TypeAlias = Callable[[SSAValue, SSAValue], Operation]
+_BinaryOp: TypeAlias = type[arith.SignlessIntegerBinaryOperation]
+_INDEX = IndexType()
 
 
 class IndexBuilder:
@@ -37,7 +38,7 @@ class IndexBuilder:
         self._constants = {
             number: op.result
             for op in func.body.ops
-            if isinstance(op, arith.ConstantOp) and op.result.type == IndexType()
+            if isinstance(op, arith.ConstantOp) and op.result.type == _INDEX
             if (number := constant_index(op.result)) is not None
         }
 
@@ -69,7 +70,7 @@ class IndexBuilder:
         if not isinstance(known, int):
             return known
         if known not in self._constants:
-            constant = arith.ConstantOp(IntegerAttr(known, IndexType()))
+            constant = _constant(known, _INDEX)
             constant.result.name_hint = f"c{known}"
             Rewriter.insert_op(constant, InsertPoint.at_start(self._func.body.block))
             self._constants[known] = constant.result
@@ -83,7 +84,7 @@ class IndexBuilder:
         if isinstance(left, int) and isinstance(right, int):
             return Index(self, fold(left, right))
         if (op, left, right) not in self._built:
-            self._built[op, left, right] = self.insert(op(self.value(a), self.value(b))).results[0]
+            self._built[op, left, right] = self._emit(op, _INDEX, self.value(a), self.value(b))
         return Index(self, self._built[op, left, right])
 
     def min(self, a: IndexLike, b: IndexLike) -> "Index":
@@ -99,16 +100,24 @@ class IndexBuilder:
         left, right = self.index(a).known, self.index(b).known
         if isinstance(left, int) and isinstance(right, int):
             return self.truth(getattr(operator, predicate.removeprefix("s"))(left, right))
-        return self.insert(arith.CmpiOp(self.value(a), self.value(b), predicate)).result
+        number = _number(arith.CMPI_COMPARISON_OPERATIONS.index(predicate), i64)
+        return self._emit(arith.CmpiOp, i1, self.value(a), self.value(b), predicate=number)
+
+    def _emit(
+        self, op: type[Operation], of: Attribute, *operands: SSAValue, **properties: Attribute
+    ) -> SSAValue:
+        """Inserts an op with one result. Host code has thousands, and constructors are slower."""
+        new = op.create(operands=operands, result_types=[of], properties=properties)
+        return self.insert(new).results[0]
 
     def truth(self, value: bool) -> SSAValue:
         """Emits a constant of type `i1`."""
-        return self.insert(arith.ConstantOp(IntegerAttr.from_bool(value))).result
+        return self.insert(_constant(int(value), i1)).result
 
     def negation(self, condition: SSAValue) -> SSAValue:
         if (known := constant_index(condition)) is not None:
             return self.truth(not known)
-        return self.insert(arith.XOrIOp(condition, self.truth(True))).result
+        return self._emit(arith.XOrIOp, i1, condition, self.truth(True))
 
     def all_of(self, conditions: Sequence[SSAValue]) -> SSAValue:
         return self._combined(arith.AndIOp, conditions, deciding=False)
@@ -123,7 +132,7 @@ class IndexBuilder:
             return self.truth(deciding)
         if not (unknown := [each for each in conditions if each not in known]):
             return self.truth(not deciding)
-        return reduce(lambda a, b: self.insert(op(a, b)).results[0], unknown)
+        return reduce(lambda a, b: self._emit(op, i1, a, b), unknown)
 
     def only_if(self, condition: SSAValue) -> "IndexBuilder":
         """Emits a branch, and returns a builder for its inside."""
@@ -148,8 +157,8 @@ class IndexBuilder:
             return self.index(a if known else b)
         if self.index(a).known == self.index(b).known:
             return self.index(a)
-        chosen = self.insert(arith.SelectOp(condition, self.value(a), self.value(b)))
-        return Index(self, chosen.result)
+        operands = condition, self.value(a), self.value(b)
+        return Index(self, self._emit(arith.SelectOp, _INDEX, *operands))
 
     def pack(self, indices: Sequence[IndexLike]) -> SSAValue:
         """Returns the indices as one `!ub.axes` value."""
@@ -157,6 +166,16 @@ class IndexBuilder:
         if (key := (ub.AxesOp, *values)) not in self._built:
             self._built[key] = self.insert(ub.AxesOp(values)).result
         return self._built[key]
+
+
+@lru_cache(maxsize=1024)
+def _number(value: int, of: IndexType | IntegerType) -> IntegerAttr:
+    """Returns a shared attribute, since making one verifies it, which costs more than an op."""
+    return IntegerAttr(value, of)
+
+
+def _constant(value: int, of: IndexType | IntegerType) -> arith.ConstantOp:
+    return arith.ConstantOp.create(result_types=[of], properties={"value": _number(value, of)})
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,6 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 from xdsl.traits import is_side_effect_free
-from xdsl.transforms.dead_code_elimination import region_dce
 
 from bcast.analysis.loops.nests import is_in_nest, pipelined_loops, rotates_versions_of
 from bcast.analysis.loops.work import conflicts_in, reuse_distance
@@ -40,6 +39,7 @@ from bcast.dialects.interfaces import work_in
 from bcast.dialects.utils.locations import error_at
 from bcast.dialects.utils.names import describe
 from bcast.passes.base import KernelPass
+from bcast.passes.formula.cleanup import erase_dead_ops
 from bcast.passes.pipe.counters import iterations_so_far
 from bcast.passes.utils.index_builder import Index, IndexBuilder
 from bcast.targets.model import Pipe
@@ -55,7 +55,7 @@ class ExpandSchedule(KernelPass):
         for loop in pipelined_loops(kernel):
             if loop.ii is not None and loop.expanded is None:
                 _expand(kernel, loop, loop.ii.value.data)
-                region_dce(kernel.body)
+                erase_dead_ops(kernel)
 
 
 def _expand(kernel: FuncOp, loop: pipe.ForOp, ii: int) -> None:

@@ -1,14 +1,18 @@
 """What keeps compiling quick, held by counting imports and work. Nothing here is timed."""
 
-import cProfile
+import json
 import subprocess
 import sys
 
+import lark
 import pytest
 from helpers.large_formulas import KINDS
+from helpers.model_kernels import MODEL_KERNELS
+from helpers.profiling import python_calls
 from helpers.samples import EXAMPLES, project_files
 
 from bcast.compiler import compile
+from bcast.frontend.language import tables
 
 _ADAM_IN_A_NEW_PROCESS = """
 import gc, sys
@@ -33,6 +37,11 @@ def test_start_up(tmp_path):
             "bcast.frontend.mlir.loading",
         ),
         *("bcast.targets.files", "bcast.targets.changes"),
+        *(
+            "bcast.passes.plan.matmul",
+            "bcast.passes.convert.matmul",
+            "bcast.passes.convert.reducing",
+        ),
         *("bcast.passes.import_linalg.", "xdsl.dialects.linalg", "xdsl.dialects.memref"),
     )
     assert [name for name in modules if name.startswith(unneeded)] == []
@@ -65,9 +74,32 @@ print(sorted({"numpy", "ortools", "xdsl"} & sys.modules.keys()))
 
 
 def calls_to_compile(text, **options):
-    with cProfile.Profile(builtins=False) as profile:
-        project_files(compile(text, **options))
-    return sum(entry.callcount for entry in profile.getstats())
+    return python_calls(lambda: project_files(compile(text, **options)))
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "most"),
+    [
+        ("swiglu_backward", {"target": "ascend910b"}, 850_000),
+        ("add_rms_norm", {}, 700_000),
+        ("adam", {"strided": True}, 2_000_000),
+    ],
+)
+def test_the_work_for_a_kernel_of_a_model(name, options, most):
+    """Each limit is about a quarter above today's count. docs/compile-time.md has the times."""
+    compile(MODEL_KERNELS[name], **options)
+    assert python_calls(compile, MODEL_KERNELS[name], **options) < most
+
+
+def test_the_stored_tables_of_the_parser_are_used(monkeypatch):
+    stored = json.loads(tables.TABLES.read_text())
+    assert stored["grammar"] == tables.grammar_digest(), "run scripts/write_parser_tables.py"
+    monkeypatch.setattr(lark, "__version__", "another")
+    derived = tables.load_parser()
+    monkeypatch.setattr(lark, "__version__", stored["lark"])
+    monkeypatch.delattr(tables, "derive_parser")
+    text = f"{MODEL_KERNELS['rope']}\n{MODEL_KERNELS['layer_norm']}"
+    assert repr(tables.load_parser().parse(text)) == repr(derived.parse(text))
 
 
 @pytest.mark.parametrize(("kind", "preset"), [("chain", "tuned"), ("many outputs", "paradigm")])
