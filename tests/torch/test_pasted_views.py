@@ -79,6 +79,13 @@ PASTED = {
         """B, S, D = x.size()
         y = torch.swapaxes(x, 0, 1).mT[-1, 1:-1].reshape([D - 2, B]) / S + x.size(1) / x.numel()""",
     ),
+    "Hugging Face's repeat_kv": (
+        {"x": ("B, N, S, D", [2, 2, 3, 4]), "w": ("D", [4])},
+        {},
+        """B, N, S, D = x.shape
+        y = x[:, :, None, :, :].expand(B, N, 3, -1, D).reshape(B, N * 3, S, D)
+        y2 = torch.cat([x, w.expand_as(x), torch.broadcast_to(w * w, (B, 1, S, D))], 1)""",
+    ),
     "a shift along the tokens": (
         {"x": ("S, D", [5, 4])},
         {},

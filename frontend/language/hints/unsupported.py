@@ -37,9 +37,6 @@ _NAMES = {
     "to repeat each element of the last axis, write stack([x, x], axis=-1).flatten(-2)": (
         "repeat_interleave"
     ),
-    "operands broadcast by themselves, and so does a value to an output's declared shape": (
-        "expand expand_as broadcast_to"
-    ),
 }
 UNSUPPORTED = {name: fix for fix, names in _NAMES.items() for name in names.split()}
 """This maps each such function or method of NumPy and PyTorch to its fix."""

@@ -15,7 +15,9 @@ from bcast.frontend.language.rearranging.base import FormulaContext, LoweringSte
 from bcast.frontend.language.rearranging.spellings import arguments_of, function_of
 from bcast.frontend.language.spelling import quoted
 from bcast.frontend.language.terms import LeadingAxes, Lowered, Meaning, ValueList
+from bcast.frontend.language.values import is_tensor, kind_of
 from bcast.shapes import views
+from bcast.shapes.elements import BOOL, F32, I64, Kind
 from bcast.shapes.extents import Extent, exact_quotient, product
 from bcast.shapes.signature import Signature
 from bcast.shapes.views import MOST_PARTS, AxisChoice
@@ -238,6 +240,31 @@ class _Call:
 
     def expand_dims(self, x: Lowered, axis: Lowered) -> SSAValue:
         return self._view(x, views.Unsqueeze(self._extents.axis(axis)))
+
+    def broadcast_to(self, x: Lowered, shape: Lowered) -> SSAValue:
+        if isinstance(shape.meaning, ValueList) and shape.meaning.shape_of is not None:
+            return self.expand_as(x, shape.meaning.shape_of)
+        x, members = self._as_tensor(x), [*shape.members]
+        for axis, member in enumerate(members, -len(members)):
+            is_leading = isinstance(member.meaning, LeadingAxes)
+            if not is_leading and self._extents.formula_if_any(member) == -1:
+                members[axis] = Lowered(self._extents.extent(x, axis, member.node.at), member.node)
+        kind = views.Empty(self._extents.shape_formula((*members,)))
+        name = self._tensors.builder.fresh_name("shape")
+        element = self._tensors[self._tensors.with_axes(x)].element
+        self._tensors.add(name, kind, element, "shape", self._node.at)
+        return self._view(x, views.BroadcastTo(name))
+
+    def expand_as(self, x: Lowered, other: Lowered) -> SSAValue:
+        self._tensors.with_axes(x := self._as_tensor(x))
+        return self._view(x, views.BroadcastTo(self._tensors.with_axes(other)))
+
+    def _as_tensor(self, x: Lowered) -> Lowered:
+        """Makes a number a tensor of rank 0, in the widest type of its kind that tensors have."""
+        if is_tensor(value := x.value(self._context.source)):
+            return x
+        element = {Kind.FLOAT: F32, Kind.INT: I64, Kind.BOOL: BOOL}[kind_of(value)]
+        return replace(x, meaning=self._context.values.filled(value, element, x.node.at))
 
     def contiguous(self, x: Lowered) -> SSAValue:
         return x.tensor(self._context.source)

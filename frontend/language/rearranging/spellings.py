@@ -25,6 +25,8 @@ _PARAMETERS = {
     "unflatten": f"{_X}, axis|dim, sizes",
     "squeeze": f"{_X}, axis|dim=None",
     "expand_dims": f"{_X}, axis|dim",
+    "broadcast_to": f"{_X}|array, shape|size",
+    "expand_as": f"{_X}, other",
     "contiguous": _X,
     "along": f"{_X}, axis|dim",
     "remote": f"{_X}, offset=1",
@@ -34,6 +36,7 @@ _PARAMETERS = {
 _ALIASES = {
     "cat": "concat",
     "concatenate": "concat",
+    "expand": "broadcast_to",
     "permute_dims": "permute",
     "ravel": "flatten",
     "swapdims": "swapaxes",
@@ -60,7 +63,8 @@ def arguments_of(call: syntax.Apply, source: Source) -> dict[str, syntax.Express
     """Returns the argument of each parameter, or raises a located error."""
     function, listed = function_of(call), call.operands[1:]
     # A method takes a shape or an order as separate arguments too. Two axes are PyTorch's swap.
-    is_spread = function in ("reshape", "permute") or (function == "transpose" and len(listed) > 2)
+    is_spread = function in ("reshape", "permute", "broadcast_to")
+    is_spread |= function == "transpose" and len(listed) > 2
     is_starred = any(isinstance(n, syntax.Apply) and n.operator == syntax.STARRED for n in listed)
     if call.is_method and is_spread and (len(listed) > 1 or is_starred):
         packed = syntax.Apply(syntax.SEQUENCE, listed, listed[0].at)
