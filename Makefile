@@ -51,7 +51,7 @@ $(INSTALLED): pyproject.toml
 	touch $@
 
 $(WITH_TORCH): $(INSTALLED)
-	$(BIN)/pip install --quiet --editable '.[dev,torch]'
+	$(BIN)/pip install --quiet --editable '.[dev,torch-tests]'
 	touch $@
 
 clean:

@@ -1,0 +1,126 @@
+"""Writes the graph that runs: PyTorch's remaining operators, and the launches of our kernels."""
+
+import operator
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Mapping, MutableMapping
+from typing import Any
+
+import torch
+from torch import fx
+from torch.utils._sympy.interp import sympy_interp
+from torch.utils._sympy.reference import PythonReferenceAnalysis
+
+from bcast.pytorch.calls import window
+from bcast.pytorch.grouping import KernelStep, PyTorchStep
+from bcast.pytorch.indexing import AffineIndex
+from bcast.pytorch.kernels import KernelLaunch
+from bcast.pytorch.planning import GraphPlan
+from bcast.pytorch.source import FormulaSource
+from bcast.pytorch.tensors import GraphTensor
+from bcast.shapes.extents import Extent
+
+
+def rewritten(
+    plan: GraphPlan, launches: Mapping[KernelStep, KernelLaunch]
+) -> Callable[[list[Any]], Any]:
+    """Returns the graph as AOTAutograd calls it. PyTorch runs each step that has no launch."""
+    module = fx.GraphModule(plan.module, _Rewriter(plan, launches).graph)
+
+    def run(arguments: list[Any]) -> Any:
+        # To autograd, a result must not be a view of a tensor that exists only in this graph.
+        with torch._C._AutoDispatchBelowADInplaceOrView():
+            return module.forward(arguments)
+
+    run._boxed_call = True  # type: ignore[attr-defined]
+    return run
+
+
+class _Rewriter:
+    def __init__(self, plan: GraphPlan, launches: Mapping[KernelStep, KernelLaunch]):
+        self._plan, self._sizes, self.graph = plan, plan.tensors.sizes, fx.Graph()
+        arguments = self.graph.placeholder("arguments")
+        self._values: dict[fx.Node, Any] = {
+            node: self.graph.call_function(operator.getitem, (arguments, position))
+            for position, node in enumerate(plan.module.graph.find_nodes(op="placeholder"))
+        }
+        # Each tensor that was saved for this graph is then freed after its last use.
+        self.graph.call_method("clear", (arguments,))
+        tracer = fx.proxy.GraphAppendingTracer(self.graph)
+        self._symbols, self._extents = {}, dict[Extent, fx.Node]()
+        for symbol, (node, method, axis) in self._sizes.sources.items():
+            given = fx.Proxy(self._values[node], tracer)
+            self._symbols[symbol] = given if method is None else getattr(given, method)(axis)
+        self._updated: set[GraphTensor] = set()
+        for step in plan.steps:
+            if isinstance(step, PyTorchStep):
+                if plan.in_place.get(step.node) in self._updated:
+                    self._values[step.node] = self._values[step.node.args[0]]
+                self._value(step.node, self._values)
+            elif step in launches:
+                self._launch(plan.sources[step], launches[step])
+            else:
+                # What the kernel would have kept in registers is not kept for other steps either.
+                own = ChainMap[fx.Node, Any]({}, self._values)
+                self._values |= {node: self._value(node, own) for node in step.writes}
+
+    def _value(self, node: fx.Node, values: MutableMapping[fx.Node, Any]) -> Any:
+        """Returns a node's value, after the nodes that compute it if they are not yet there."""
+        if node in self._plan.tensors.derived_sizes:
+            return self._extent(self._plan.tensors.derived_sizes[node])
+        if node not in values:
+            operands = {each: self._value(each, values) for each in node.all_input_nodes}
+            values[node] = self.graph.node_copy(node, operands.__getitem__)
+        return values[node]
+
+    def _extent(self, extent: Extent) -> Any:
+        if not isinstance(extent, int) and extent not in self._extents:
+            expression = self._sizes.expression(extent)
+            value = sympy_interp(PythonReferenceAnalysis, self._symbols, expression)
+            self._extents[extent] = value.node
+        return self._extents.get(extent, extent)
+
+    def _shape(self, extents: Iterable[Extent]) -> tuple[Any, ...]:
+        return tuple(map(self._extent, extents))
+
+    def _launch(self, source: FormulaSource, launch: KernelLaunch) -> None:
+        call, inputs, outputs = self.graph.call_function, {}, []
+        for each in source.inputs:
+            tensor, start = each.tensor, self._extent(each.start - each.tensor.origin)
+            given, strides = self._value(tensor.node, self._values), self._shape(tensor.strides)
+            inputs[each] = call(window, (given, strides, start, self._shape(each.shape)))
+        attributes = [*map(self._attribute, source.attributes)]
+        for tensor, shape in source.formula.shapes.items():
+            result = self._values[tensor.node] = self._memory_for(tensor, source)
+            if (replaced := source.replaced_by(tensor)) is not None:
+                outputs.append(inputs[replaced])
+            else:
+                strides = self._shape(AffineIndex.dense(shape, [True] * len(shape)).strides)
+                outputs.append(call(torch.as_strided, (result, self._shape(shape), strides)))
+        call(_named(source.name, launch), ([*inputs.values()], attributes, outputs))
+
+    def _memory_for(self, tensor: GraphTensor, source: FormulaSource) -> Any:
+        layout = self._shape(tensor.shape), self._shape(tensor.strides)
+        if tensor in source.in_place:
+            self._updated.add(tensor)
+            target = self._values[source.in_place[tensor]]
+            return self.graph.call_function(torch.as_strided, (target, *layout))
+        example = tensor.node.meta["val"]
+        kind = {"dtype": example.dtype, "device": example.device}
+        return self.graph.call_function(torch.empty_strided, layout, kind)
+
+    def _attribute(self, value: Extent | fx.Node) -> Any:
+        if not isinstance(value, fx.Node):
+            return self._extent(value)
+        given = self._value(value, self._values)
+        is_tensor = torch.is_tensor(value.meta["val"])
+        return self.graph.call_method("item", (given,)) if is_tensor else given
+
+
+def _named(name: str, launch: KernelLaunch) -> Callable[..., object]:
+    """Returns a function that has the kernel's name, which the graph's code and a profile show."""
+
+    def function(inputs: list[Any], attributes: list[Any], outputs: list[Any]) -> object:
+        return launch(inputs, attributes, outputs)
+
+    function.__name__ = function.__qualname__ = name
+    return function
