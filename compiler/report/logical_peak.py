@@ -10,7 +10,6 @@ from bcast.compiler.report.launch import copy_of
 from bcast.dialects.bcast import FusedOp, PrimitiveOp
 from bcast.dialects.bcast.signature import read_signature
 from bcast.frontend.specialize import retype
-from bcast.passes.base import tensor_functions
 from bcast.passes.formula.canonicalize_shapes import CanonicalizeShapes
 from bcast.passes.formula.form_kernels import FormKernels
 from bcast.shapes.signature import Signature
@@ -47,7 +46,8 @@ def _part_for(kernel: Signature, formula: FuncOp) -> FuncOp | None:
     except InputError:
         return None
     names = [each.name for each in kernel.outputs]
-    parts = ((each, read_signature(each).outputs) for each in tensor_functions(module))
+    formed = (op for op in module.ops if isinstance(op, FuncOp) and op.function_type.outputs)
+    parts = ((each, read_signature(each).outputs) for each in formed)
     return next((part for part, own in parts if [each.name for each in own] == names), None)
 
 

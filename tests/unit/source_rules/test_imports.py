@@ -108,7 +108,10 @@ def test_the_report_reads_the_ir_and_not_the_planners_models():
     used = imports_under("bcast.compiler.report") | imports_under("bcast.compiler.pictures")
     assert not [name for name in used if name.startswith(("bcast.sim", "bcast.analysis.tiles"))]
     passes = {name.rpartition(".")[0] for name in used if name.startswith("bcast.passes")}
-    assert passes == {"bcast.passes.ub.specialize", "bcast.passes.formula.canonicalize_shapes"}
+    for_logical_peak = {
+        f"bcast.passes.formula.{n}" for n in ("canonicalize_shapes", "form_kernels")
+    }
+    assert passes == {"bcast.passes.ub.specialize", *for_logical_peak}
 
 
 def test_no_modules_import_each_other_in_a_cycle():
