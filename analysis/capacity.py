@@ -17,7 +17,7 @@ from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.bcast.signature import read_unchecked_signature
 from bcast.dialects.bcast.target import target_of
 from bcast.dialects.tensor_types import is_tensor
-from bcast.dialects.ub import BufferOp, ComputeOp
+from bcast.dialects.ub import BufferOp, InstructionOp
 from bcast.dialects.utils.locations import error_at
 from bcast.dialects.utils.names import describe
 from bcast.support.errors import InputError
@@ -64,7 +64,7 @@ def usable_memories(kernel: Operation) -> dict[str, int]:
 
 def _instructions_of(op: Operation, target: Target) -> Sequence[Instruction]:
     """Returns the tensor-level instructions that `op` may become."""
-    if isinstance(op, ComputeOp):
+    if isinstance(op, InstructionOp):
         return [op.instruction(target)]
     if isinstance(op, PrimitiveOp) and is_tensor(op.result.type):
         return op.rows(target, Level.TENSOR)
@@ -78,13 +78,17 @@ def granules(formula: Formula, target: Target) -> list[int]:
     padded to a multiple of that group.
     """
     found = [1] * len(formula.values)
-    for spread, scratch in formula.scratch.items():
-        # A broadcast in UB expands several elements into blocks with each instruction.
-        found[formula.source_of(spread)] = found[scratch] = target.lanes
     for step in formula.steps:
         if (granule := max((row.granule for row in _instructions_of(step, target)), default=1)) > 1:
             for value in map(formula.number.__getitem__, (*tensor_operands(step), *step.results)):
                 found[value] = math.lcm(found[value], granule)
+    for spread, scratch in formula.scratch.items():
+        # A broadcast in UB fills whole repeats of blocks, and its source may stand for its result.
+        tiles = formula.source_of(spread), formula.number[spread.results[0]], scratch
+        in_a_repeat = target.register_bytes // formula.element_bytes[scratch]
+        granule = math.lcm(in_a_repeat, *(found[each] for each in tiles))
+        for each in tiles:
+            found[each] = granule
     return found
 
 

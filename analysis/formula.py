@@ -5,7 +5,7 @@ the conversion all refer to its tensors by these numbers, so their searches need
 """
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import cached_property
 from itertools import count
 from typing import NamedTuple, TypeAlias
@@ -16,6 +16,7 @@ from xdsl.ir import Operation, SSAValue
 from bcast.analysis.images import SCRATCH_BITS, Image, ImageStep, images_of
 from bcast.analysis.liveness.graph import Graph, Node, mask_of
 from bcast.analysis.operands import operands_read
+from bcast.analysis.spreads import Shortcuts, SpreadUse
 from bcast.analysis.steps import (
     StepOp,
     is_alias,
@@ -53,6 +54,8 @@ from bcast.targets.image_costs import offset_bytes
 
 Work: TypeAlias = StepOp | ImageStep
 """The vector pipe's work is the steps, and the moves of the parts of any images."""
+
+_NO_SHORTCUTS = Shortcuts()
 
 
 class Load(NamedTuple):
@@ -247,6 +250,11 @@ class Formula:
         }
 
     @cached_property
+    def spread_uses(self) -> dict[int, SpreadUse]:
+        """Maps the result of each `bcast.spread` to what its readers allow."""
+        return SpreadUse.of_all([*self.scratch], self.steps, self.number, {*self.stores})
+
+    @cached_property
     def shared_spreads(self) -> set[int]:
         """Returns the operand and the result of each `bcast.spread` that is not its only reader.
 
@@ -339,14 +347,20 @@ class Formula:
 
     @cached_property
     def kept(self) -> frozenset[int]:
-        """Returns the broadcast inputs that are the same for all results of the reductions."""
+        """Returns the broadcast values that are the same for all results of the reductions."""
         if (frame := self.reduced_frame) is None:
             return frozenset()
         spreads = {self.number[op.results[0]]: self.source_of(op) for op in self.scratch}
         inputs = {value: self.origins.get(source) for value, source in spreads.items()}
         if target_of(self.func).register_chains and target_of(self.func).broadcast_in_transfer:
             inputs |= {value: self.loads[value] for value in self.adaptable_inputs - self.reduced}
-        return frozenset(n for n, x in inputs.items() if x and frame.is_shared_by_results(x.tensor))
+        shared = (n for n, x in inputs.items() if x and frame.is_shared_by_results(x.tensor))
+        uniform = (n for n, source in spreads.items() if self.is_uniform(source))
+        return frozenset((*shared, *uniform))
+
+    def is_uniform(self, value: int) -> bool:
+        """Tells whether the value is computed from scalars alone, and then broadcast in UB."""
+        return value in self.origins and self.origins[value] is None
 
     @cached_property
     def space(self) -> IterationSpace | None:
@@ -469,23 +483,27 @@ class Formula:
         invariant: Collection[int] = (),
         small: Collection[int] = (),
         early_loads: bool = False,
-        unused_scratch: Collection[int] = (),
+        shortcuts: Shortcuts = _NO_SHORTCUTS,
     ) -> Graph:
         """Returns the graph on which liveness and buffers are computed.
 
         No result may take the buffer of a value that is `invariant` across iterations, or that is
-        `small` because it is loaded at its own size. A tile in `unused_scratch` gets no buffer. The
-        flags mean what they do in a `Plan`.
+        `small` because it is loaded at its own size. The node of a spread that `shortcuts` skips
+        reads and writes nothing. The flags mean what they do in a `Plan`.
         """
         outputs = {value: self._replaced(*stores) for value, stores in self.stores.items()}
         work = self.work
-        nodes = [self._node(step, in_place, unused_scratch) for step in work]
+        nodes = [self._node(step, in_place, shortcuts.unused_scratch) for step in work]
+        sources = {value: self.spread_uses[value].source for value in shortcuts.skipped}
+        if sources or shortcuts.compact:
+            nodes = [_shortened(node, sources, shortcuts.compact) for node in nodes]
         last_reader = {value: index for index, node in enumerate(nodes) for value in node.reads}
         for index, (step, node) in enumerate(zip(work, nodes, strict=True)):
             if node.tied is not None and (last_reader[node.tied] != index or node.tied in outputs):
                 assert not isinstance(step, ImageStep)
                 raise error_at(step, "this overwrites a value that is still needed")
         small, private = {*small, *self.reduced}, self.kept.union(invariant, self.results)
+        private = frozenset(sources.get(value, value) for value in private)
         widths = [0 if n in small else bits for n, bits in enumerate(self.element_bits)]
         for scratch in {image.aid for image in self.images} - self.tables:
             widths[scratch] = SCRATCH_BITS
@@ -496,9 +514,17 @@ class Formula:
         in_place_of = list(map(self.signature.aliased_input, outputs))
         return [value for value, load in self.loads.items() if load.tensor in in_place_of]
 
-    def graph_for(self, plan: Plan, **values: Collection[int]) -> Graph:
+    def graph_for(
+        self, plan: Plan, shortcuts: Shortcuts = _NO_SHORTCUTS, **values: Collection[int]
+    ) -> Graph:
         """Returns `graph` with the plan's flags. `values` are its further arguments."""
-        return self.graph(plan.in_place, plan.early_stores, early_loads=plan.early_loads, **values)
+        return self.graph(
+            plan.in_place,
+            plan.early_stores,
+            early_loads=plan.early_loads,
+            shortcuts=shortcuts,
+            **values,
+        )
 
     def _dataflow(self, step: StepOp) -> Node:
         """Returns the values that a step reads and writes, with no constraint on their buffers."""
@@ -533,3 +559,17 @@ class Formula:
             results = zip(step.results, yielded_by(step), strict=True)
             found[step] = {self.number[result]: sources[value] for result, value in results}
         return found
+
+
+def _shortened(node: Node, sources: Mapping[int, int], compact: Collection[int]) -> Node:
+    """Returns the node as it is if the spreads of these `sources` are skipped."""
+    if node.writes[0] in sources:
+        return Node((), ())
+    broadcast = {sources.get(value, value) for value in node.reads if value in compact}
+    reads, overwritable = (
+        tuple(dict.fromkeys(sources.get(value, value) for value in each))
+        for each in (node.reads, node.overwritable)
+    )
+    return node._replace(
+        reads=reads, overwritable=tuple(each for each in overwritable if each not in broadcast)
+    )

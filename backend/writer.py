@@ -19,6 +19,8 @@ class Uses:
     """The code needs the headers at these paths."""
     helpers: set[str] = field(default_factory=set)
     """It uses these members of `helpers.Helper`."""
+    on_rows: set[str] = field(default_factory=set)
+    """It runs these instructions on rows, with a source that may be broadcast."""
     constants: set[str] = field(default_factory=set)
     """It passes these constants of the target as template arguments."""
 

@@ -10,7 +10,6 @@ from bcast.support.numbers import ceil_div
 from bcast.targets.model import Instruction, Pipe, Target
 
 MOST_REPEATS = 255
-_TYPICAL_BOX = (64, 64)
 BLOCKS_IN_A_REPEAT = 8
 _FLAGS_OF_A_TASK = 4
 """A typical task waits for its operands and for a free buffer, and then sets a flag for each."""
@@ -201,55 +200,10 @@ class CostModel:
         per_register = max(self._issue([instruction]), self._access_cycles(accesses) + by_banks)
         return self.vector_work(per_register * ceil_div(elements, self.target.lanes))
 
-    def repeat(
-        self, rows: int, columns: int, pitch: int, width: int, down: bool, across: bool
-    ) -> Cost:
-        """Prices a broadcast in UB that is done by copies with block strides.
-
-        `down` and `across` say whether the source varies down the rows and along a row. If it is
-        constant along a row, a fill of one block for each row comes first.
-        """
-        if pitch == columns and down == across:
-            rows, columns = 1, rows * columns
-        is_packed = rows > 1 and pitch * width % self.target.block_bytes > 0
-        if is_packed and across:
-            first = self.gather([min(rows, BLOCKS_IN_A_REPEAT), columns])
-            further = ceil_div(rows, BLOCKS_IN_A_REPEAT) - 1
-            rest = self._copies(further, BLOCKS_IN_A_REPEAT * columns * width)
-            return self.with_barriers(Cost.of_sequence([first, rest]), 1 if further else 0)
-        if is_packed:
-            # On average, a row starts in the middle of a block.
-            row_bytes = columns * width + self.target.block_bytes // 2
-            per_row = ceil_div(row_bytes, self.target.register_bytes)
-            cost = self.vector_work(rows * per_row, min(rows, BLOCKS_IN_A_REPEAT) * per_row)
-        else:
-            cost = self._copies(rows, columns * width)
-        if across:
-            return cost
-        fill = self.vector_work(ceil_div(rows, BLOCKS_IN_A_REPEAT) if down else 1)
-        return self.with_barriers(Cost.of_sequence([fill, cost]), 1)
-
-    def _copies(self, rows: int, row_bytes: int) -> Cost:
-        per_row = ceil_div(row_bytes, self.target.register_bytes)
-        calls = min(per_row * ceil_div(rows, MOST_REPEATS), 2 * rows if per_row > 1 else rows)
-        return self.vector_work(rows * per_row, calls)
-
-    def gather(self, sizes: Sequence[int]) -> Cost:
-        """Prices a broadcast in UB that is done by a gather.
-
-        The gather first builds an index sequence by doubling, and then computes the offsets in
-        three passes for each axis.
-        """
-        elements, passes = math.prod(sizes), 3 * sum(size > 1 for size in sizes) + 1
-        calls = passes + (elements - 1).bit_length()
-        cycles = (passes + self.target.timing.gather_cycles) * ceil_div(elements, self.target.lanes)
-        return self.with_barriers(self.vector_work(cycles, calls + 1), calls - 1)
-
     @property
-    def unaligned_row_cost_in_gathered_elements(self) -> int:
-        """Returns how many elements a gather handles in the time that one unaligned row wastes."""
-        waste = self.target.timing.copy_unaligned_waste_bytes * self._cycles_per_byte.read
-        return round(waste * math.prod(_TYPICAL_BOX) / self.gather(_TYPICAL_BOX).hold)
+    def unaligned_row_cycles(self) -> float:
+        """Returns the time that a copy wastes on a row that starts within a block."""
+        return self.target.timing.copy_unaligned_waste_bytes * self._cycles_per_byte.read
 
     def has_barriers(self, pipe: Pipe) -> bool:
         """Returns whether dependent instructions on `pipe` pay for barriers between them."""

@@ -26,7 +26,10 @@ class Action(NamedTuple):
 
 
 def flow(graph: Graph) -> list[Action]:
-    """Returns the graph's nodes in order, each after the loads that it needs, and the stores."""
+    """Returns the graph's nodes in order, each after the loads that it needs, and the stores.
+
+    A node that writes nothing is left out.
+    """
     actions: list[Action] = []
     present: set[int] = set()
     unstored = list(graph.outputs)
@@ -45,7 +48,8 @@ def flow(graph: Graph) -> list[Action]:
 
     def compute(index: int) -> None:
         node = graph.nodes[index]
-        actions.append(Action(ActionKind.COMPUTE, index, node.reads, node.writes))
+        if node.writes:
+            actions.append(Action(ActionKind.COMPUTE, index, node.reads, node.writes))
         present.update(node.writes)
 
     # Loop-invariant steps that read nothing can run while the first loads are under way.
@@ -60,7 +64,8 @@ def flow(graph: Graph) -> list[Action]:
         load([value for value in (*taken, *unstored) if value not in graph.writer])
     for index, node in enumerate(graph.nodes[prepared:], prepared):
         load(node.reads)
-        if graph.invariant.issuperset(node.writes) and index + 1 < len(graph.nodes):
+        is_invariant = node.writes and graph.invariant.issuperset(node.writes)
+        if is_invariant and index + 1 < len(graph.nodes):
             # This step is loop-invariant and runs only in the first iteration, so it should not
             # separate loads that are adjacent in the other iterations.
             load([value for value in graph.nodes[index + 1].reads if value not in graph.writer])

@@ -1,7 +1,7 @@
 """Decides how a value is broadcast over a tile in UB, on a chip whose copies cannot do that.
 
 A value that is one element, one row, one column or all the rows is repeated by block strides.
-Any other is gathered element by element.
+Any other is copied as a box if its rows are whole blocks, or else gathered element by element.
 """
 
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from bcast.analysis.tiles.tiling import Tiling
 from bcast.dialects.ub import ELEMENTS_PER_BRCB
 from bcast.shapes import Shape
 from bcast.support.numbers import round_up
+from bcast.targets import broadcast_costs
 from bcast.targets.costs import Cost, CostModel
 from bcast.targets.model import Target
 from bcast.targets.transfers import Axis
@@ -32,6 +33,8 @@ class BroadcastPattern(NamedTuple):
     axes: tuple[Axis, ...] = ()
     row_length: int = 0
     """If the repeat treats a flat tile as rows, they have this length."""
+    is_flat: bool = False
+    """The repeat treats the tile as one run."""
 
     @staticmethod
     def of(tiling: Tiling, strides: Shape) -> "BroadcastPattern":
@@ -44,12 +47,17 @@ class BroadcastPattern(NamedTuple):
             return BroadcastPattern(down=bool(steps), across=bool(strides[-1]))
         match outer:
             case [] | [(_, 0 | 1)]:
-                return BroadcastPattern(across=bool(steps))
+                return BroadcastPattern(across=bool(steps), is_flat=True)
             case [(_, 1), (length, 0)] if length >= SHORTEST_PACKED_ROW:
                 return BroadcastPattern(down=True, row_length=length)
             case [(rows, 0), (length, 1)] if rows > ELEMENTS_PER_BRCB:
                 return BroadcastPattern(across=True, row_length=length)
         return BroadcastPattern(axes=tuple(outer))
+
+    @property
+    def is_whole(self) -> bool:
+        """Tells whether the value has an element for each of the tile's."""
+        return self.across and (self.down or self.is_flat)
 
     def shape(self, tiling: Tiling) -> tuple[int, int]:
         """Returns the rows and the columns that a repeat fills."""
@@ -64,16 +72,21 @@ class BroadcastPattern(NamedTuple):
 
     def scratch_elements(self, tiling: Tiling, width: int, target: Target) -> int:
         """Returns how many elements of scratch the broadcast needs, which may be none."""
+        block, offsets = target.block_bytes // width, broadcast_costs.offsets_per_element(width)
         if self.axes:
-            return tiling.elements
+            return tiling.elements * offsets
         if self.across:
-            is_aligned = self.row_length * width % target.block_bytes == 0
-            return 0 if is_aligned else ELEMENTS_PER_BRCB * self.row_length
-        fills = round_up(self.shape(tiling)[0] if self.down else 1, ELEMENTS_PER_BRCB)
-        return fills * target.block_bytes // width
+            return block * self.row_length * offsets if self.row_length % block else 0
+        return round_up(self.shape(tiling)[0] if self.down else 1, ELEMENTS_PER_BRCB) * block
+
+    def compact_shape(self, tiling: Tiling, width: int, target: Target) -> tuple[int, int]:
+        """Returns the rows and the columns that an instruction needs to repeat the value itself."""
+        rows, columns = self.shape(tiling)
+        return rows if self.down else 1, columns if self.across else target.block_bytes // width
 
     def cost(self, tiling: Tiling, pitch: int, width: int, model: CostModel) -> Cost:
+        """Returns the cost of filling the tile."""
         if self.axes:
-            return model.gather([size for size, _ in self.axes])
-        pitch = self.row_length or pitch
-        return model.repeat(*self.shape(tiling), pitch, width, self.down, self.across)
+            return broadcast_costs.box(model, self.axes, width)
+        shape = *self.shape(tiling), self.row_length or pitch
+        return broadcast_costs.repeat(model, *shape, width, self.down, self.across)

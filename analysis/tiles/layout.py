@@ -4,14 +4,17 @@ An input that is broadcast reaches its full size in one of three ways:
 
 - The transfer expands it, on a chip whose copies can broadcast.
 - It is loaded as one row, one column or one element, and register loads repeat it.
-- It is loaded as it lies in GM, and a `bcast.spread` step broadcasts it in UB. On such a chip
-  every instruction treats a tile as one run of elements, so all values pad rows to one pitch.
+- It is loaded as it lies in GM, and a `bcast.spread` step or its readers broadcast it in UB. Most
+  instructions of such a chip take a tile as one run, so all values pad rows to one pitch.
 """
 
+import math
+from collections.abc import Iterable
 from functools import cached_property
 
 from bcast.analysis.formula import Formula, Work
 from bcast.analysis.images import ImageStep
+from bcast.analysis.spreads import Shortcuts
 from bcast.analysis.tiles.access import TileAccess
 from bcast.analysis.tiles.broadcast import BroadcastPattern
 from bcast.analysis.tiles.tiling import Tiling
@@ -24,8 +27,9 @@ from bcast.shapes import Shape
 from bcast.shapes.frame.static import dense_strides
 from bcast.shapes.signature import Output
 from bcast.support.numbers import round_up
+from bcast.targets import broadcast_costs
 from bcast.targets.costs import Cost, CostModel
-from bcast.targets.model import Target
+from bcast.targets.model import Instruction, Target
 
 
 def row_multiple(formula: Formula, target: Target) -> int:
@@ -65,6 +69,9 @@ class TileLayout:
         varies = self._unexpanded(source).varies & Varies.BY_TILE
         if value == self.formula.scratch[spread]:
             count = max(1, self._scratch_elements(source))
+            return TileAccess.contiguous((), self._width(value), count, varies)
+        if value in self.compact:
+            count = math.prod(self._compact_shape(value))
             return TileAccess.contiguous((), self._width(value), count, varies)
         dense = self.dense(value)
         return dense._replace(varies=dense.varies & ~Varies.BY_TILE | varies)
@@ -107,24 +114,73 @@ class TileLayout:
     def move_cost(self, step: Work, model: CostModel) -> Cost:
         """Returns the cost of a step that only moves data within UB."""
         assert not isinstance(step, ImageStep)
-        source = self.formula.source_of(step)
-        return self.pattern(source).cost(
-            self.tiling, self.pitch(source), self._width(source), model
+        source, result = self.formula.source_of(step), self.formula.number[step.results[0]]
+        pattern, width = self.pattern(source), self._width(source)
+        if result not in self.compact:
+            return pattern.cost(self.tiling, self.pitch(source), width, model)
+        rows, columns = self._compact_shape(result)
+        directions = pattern.down, pattern.across
+        return broadcast_costs.repeat(model, rows, columns, columns, width, *directions)
+
+    def instruction_cost(
+        self, instruction: Instruction, operands: Iterable[int], count: int, model: CostModel
+    ) -> Cost:
+        """Returns the cost of a tensor-level instruction on `count` elements of these operands."""
+        if not (compact := [each for each in operands if each in self.compact]):
+            return model.instruction(instruction, instruction.operands.count("v") + 1, count)
+        shape = 1, count, count
+        for value in compact:
+            if (pattern := self.compact[value]).down or pattern.across:
+                shape = *pattern.shape(self.tiling), pattern.row_length or self.pitch(value)
+        width = self._width(compact[0])
+        return broadcast_costs.instruction_on_rows(model, instruction, width, *shape)
+
+    @cached_property
+    def compact(self) -> dict[int, BroadcastPattern]:
+        """Returns the pattern of each spread's result that its readers broadcast by strides.
+
+        Those need rows that start on blocks. In a flat tile, the first says what a row is.
+        """
+        found, row_length = {}, 0
+        for value, use in self.formula.spread_uses.items():
+            if not use.may_be_compact or self._may_be_any_size(use.source):
+                continue
+            pattern, block = self.pattern(use.source), self.target.block_bytes // self._width(value)
+            if pattern.axes or pattern.is_whole or pattern.row_length % block:
+                continue
+            if pattern.row_length in (0, row_length := row_length or pattern.row_length):
+                found[value] = pattern
+        return found
+
+    @cached_property
+    def shortcuts(self) -> Shortcuts:
+        """Returns what the kernel leaves out."""
+        uses = self.formula.spread_uses.items()
+        skipped = frozenset(
+            value
+            for value, use in uses
+            if use.may_be_skipped and not self._may_be_any_size(use.source)
+            if (pattern := self.pattern(use.source)).is_whole
+            or (pattern.across and value in self.compact)
         )
+        return Shortcuts(self.unused_scratch, frozenset(self.compact), skipped)
 
     @cached_property
     def invariant(self) -> frozenset[int]:
         """Returns the loop-invariant values, which later iterations read from their buffers."""
         formula = self.formula
-        results = (formula.number[spread.results[0]] for spread in formula.scratch)
+        skipped = self.shortcuts.skipped
+        results = (use.source if n in skipped else n for n, use in formula.spread_uses.items())
         whole = (*self.inputs.keys() - formula.origins.keys(), *results)
         return frozenset(value for value in whole if self.access(value).is_invariant)
 
     @cached_property
     def unused_scratch(self) -> frozenset[int]:
-        scratch, source_of = self.formula.scratch, self.formula.source_of
+        formula = self.formula
         return frozenset(
-            n for op, n in scratch.items() if not self._scratch_elements(source_of(op))
+            formula.scratch[use.step]
+            for value, use in formula.spread_uses.items()
+            if value in self.compact or not self._scratch_elements(use.source)
         )
 
     @property
@@ -210,8 +266,11 @@ class TileLayout:
 
     def _scratch_elements(self, source: int) -> int:
         if self._may_be_any_size(source):
-            return self.tiling.elements
+            return self.tiling.elements * broadcast_costs.offsets_per_element(self._width(source))
         return self.pattern(source).scratch_elements(self.tiling, self._width(source), self.target)
+
+    def _compact_shape(self, value: int) -> tuple[int, int]:
+        return self.compact[value].compact_shape(self.tiling, self._width(value), self.target)
 
     @property
     def _patterns(self) -> list[BroadcastPattern]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from bcast.analysis.formula import Formula
+from bcast.analysis.spreads import Shortcuts
 from bcast.analysis.tiles.layout import row_multiple
 from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.bcast.target import target_of
@@ -47,10 +48,45 @@ class ReductionCapacities(NamedTuple):
         """Returns the capacity of the tile for one of the formula's values."""
         if value in formula.reduced:
             return self.reduced
+        if formula.is_uniform(value):
+            return GRANULE
+        if (use := formula.spread_uses.get(value)) is not None and use.may_be_compact:
+            if formula.is_uniform(use.source):
+                return GRANULE
+            if use.source in formula.reduced:
+                block = target_of(formula.func).block_bytes // formula.element_bytes[value]
+                return min(self.full, self.reduced * block)
         is_scratch = value in formula.reduction_scratch.values()
         if is_scratch and element_of(formula.values[value].type) is not F32:
             return self.full + 2 * self.reduced
         return self.full
+
+
+def varies_across(
+    formula: Formula, value: int, direction: Direction, transposes: bool
+) -> bool | None:
+    """Tells whether a value that is yet to be spread varies along a row, if that is known."""
+    if value in formula.reduced:
+        return direction is Direction.COLUMNS
+    if (origin := formula.origins[value]) is None:
+        return False
+    assert formula.reduced_frame is not None
+    axes = [-2] if transposes else formula.reduced_frame.column_axes
+    strides = origin.declared_strides
+    return True if strides is not None and all(strides[axis] != 0 for axis in axes) else None
+
+
+def reducing_shortcuts(formula: Formula, direction: Direction, transposes: bool) -> Shortcuts:
+    """Returns what one kernel leaves out of its spreads. Its rows always start on blocks."""
+    unused_scratch, compact, skipped = set[int](), set[int](), set[int]()
+    for value, use in formula.spread_uses.items():
+        across = varies_across(formula, use.source, direction, transposes)
+        if across or (across is not None and use.may_be_compact):
+            unused_scratch.add(formula.scratch[use.step])
+        if use.may_be_compact:
+            compact.add(value)
+            skipped.update([value] * (bool(across) and use.may_be_skipped))
+    return Shortcuts(frozenset(unused_scratch), frozenset(compact), frozenset(skipped))
 
 
 def transposed_plan(plan: Plan) -> Plan:

@@ -66,7 +66,7 @@ def print_entries(entries: Sequence[KernelEntry]) -> str:
     print_launch_macros(top, (entry.kernel for entry in entries))
     top.gap()
     top.line("using namespace AscendC;")
-    print_helpers(top, body.uses.helpers, target)
+    print_helpers(top, body.uses.helpers, target, body.uses.on_rows)
     print_constants(top, body.uses.constants, target)
     return f"{top.text()}\n{body.text()}"
 

@@ -70,4 +70,4 @@ def _is_register_cast(op: Operation) -> bool:
 
 
 def _has_narrow_result(op: Operation) -> bool:
-    return isinstance(op, ub.ComputeOp) and op.elements[1] in (F16, BF16)
+    return isinstance(op, ub.InstructionOp) and op.elements[1] in (F16, BF16)

@@ -17,7 +17,7 @@ from bcast.backend.ascendc.cube import CubePrinter, print_legend
 from bcast.backend.ascendc.flags import print_flag
 from bcast.backend.ascendc.helpers import Helper
 from bcast.backend.ascendc.images import print_offsets, print_parts, print_runs
-from bcast.backend.ascendc.instructions import print_instruction
+from bcast.backend.ascendc.instructions import print_instruction, print_on_rows
 from bcast.backend.ascendc.members import print_lookup
 from bcast.backend.ascendc.modes import modes_for
 from bcast.backend.ascendc.reductions import print_accumulate, print_reduce
@@ -221,6 +221,8 @@ class ProgramPrinter:
                 print_accumulate(op, self.scalars)
             case ub.ComputeOp():
                 print_instruction(op, self.scalars, self.target)
+            case ub.ComputeRowsOp():
+                print_on_rows(op, self.scalars, self.target)
             case ub.VectorFunctionOp():
                 print_call(op, self.functions[op], self.scalars, self.target)
             case _:

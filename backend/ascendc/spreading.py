@@ -13,6 +13,8 @@ _FUNCTIONS = {
     Helper.PACK_COLUMN: ("PackColumn", 2),
     Helper.REPEAT: ("Repeat", 5),
     Helper.GATHER_BOX: ("GatherBox", 2),
+    Helper.COPY_BOX: ("CopyBox", 2),
+    Helper.FILL_BLOCKS: ("FillBlocks", 1),
 }
 """Each helper has a function of this name, which takes this many of the op's layout operands.
 
@@ -28,7 +30,8 @@ def print_spreading(op: ub.UbBroadcastOp, scalars: ScalarPrinter) -> None:
         source = scalars.spelling.reinterpret(source, op.tiles[0], to)
     helper = _helper_for(op)
     function, layout_operands = _FUNCTIONS[helper]
-    tiles = [result, source] if helper is Helper.REPEAT_ROW else [result, source, *scratch]
+    has_scratch = helper not in (Helper.REPEAT_ROW, Helper.FILL_BLOCKS)
+    tiles = [result, source, *scratch[:has_scratch]]
     layout = op.operands[len(op.tiles) :][:layout_operands]
     scalars.out.uses.helpers.add(helper)
     scalars.out.call(f"bcast::{function}", *tiles, *map(scalars.text, layout))
@@ -36,8 +39,11 @@ def print_spreading(op: ub.UbBroadcastOp, scalars: ScalarPrinter) -> None:
 
 def _helper_for(op: ub.UbBroadcastOp) -> Helper:
     """Returns the most specialized helper that handles every layout `op` may have at run time."""
-    if not isinstance(op, ub.RepeatOp):
-        return Helper.GATHER_BOX
+    if isinstance(op, ub.GatherOp):
+        return Helper.GATHER_BOX if op.copies_blocks is False else Helper.COPY_BOX
+    assert isinstance(op, ub.RepeatOp)
+    if op.fills_only_blocks:
+        return Helper.FILL_BLOCKS
     down, across = map(constant_index, (op.down, op.across))
     if across is not None and not op.may_be_packed:
         return Helper.REPEAT_ROW if across else Helper.REPEAT_COLUMN

@@ -88,7 +88,7 @@ class _Graph:
     def _label(self, work: PipeWork) -> str:
         written = self._names.listed(work.writes())
         tiles = list(filter(None, map(ub.tile_of, work.writes())))
-        if isinstance(work, ub.ComputeOp):
+        if isinstance(work, ub.InstructionOp):
             return _call(work.instruction(self._target).name, work.inputs, written, self._names)
         if isinstance(work, ub.VectorFunctionOp):
             return f"{written} = vector function of {counted(len(_chain(work)), 'op')}"

@@ -86,6 +86,7 @@ from bcast.dialects.ub.registers import (
     StoreOp,
     VectorFunctionOp,
 )
+from bcast.dialects.ub.rows import ComputeRowsOp, RowSource, takes_strides
 from bcast.dialects.ub.runs import LoadRunsOp, RunsOp, StoreRunsOp
 from bcast.dialects.ub.spreading import (
     ELEMENTS_PER_BRCB,
@@ -104,7 +105,7 @@ from bcast.dialects.ub.storage import (
     tile_of,
 )
 from bcast.dialects.ub.tile_transfers import LoadTileOp, StoreTileOp, TileRegion, TileTransferOp
-from bcast.dialects.ub.vector import ComputeOp, operand_kinds
+from bcast.dialects.ub.vector import ComputeOp, InstructionOp, operand_kinds
 
 __all__ = [
     "ARGUMENT_BYTES",
@@ -122,6 +123,7 @@ __all__ = [
     "BufferType",
     "BypassCacheOp",
     "ComputeOp",
+    "ComputeRowsOp",
     "CopyInOp",
     "CopyOutOp",
     "CoreCountOp",
@@ -145,6 +147,7 @@ __all__ = [
     "GmType",
     "InFrameOp",
     "InsertPartsOp",
+    "InstructionOp",
     "IsBroadcastOp",
     "IsPresentOp",
     "LaunchOp",
@@ -168,6 +171,7 @@ __all__ = [
     "ReduceTileOp",
     "RegisterAccess",
     "RepeatOp",
+    "RowSource",
     "Rows",
     "RunsOp",
     "Side",
@@ -199,6 +203,7 @@ __all__ = [
     "operand_kinds",
     "packed_indices",
     "rows_of",
+    "takes_strides",
     "tile_of",
 ]
 
@@ -209,7 +214,7 @@ UB = Dialect(
         *(LoadTileOp, StoreTileOp),
         *(CopyInOp, NdDmaOp, CopyOutOp, ReadScalarOp, BypassCacheOp),
         *(LoadRunsOp, StoreRunsOp, OffsetsOp, ExtractPartsOp, InsertPartsOp),
-        *(ComputeOp, VectorFunctionOp, ForRowsOp, ForLanesOp),
+        *(ComputeOp, ComputeRowsOp, VectorFunctionOp, ForRowsOp, ForLanesOp),
         *(LoadOp, LoadSplatOp, StoreOp, MemoryBarrierOp),
         *(ReduceRowsOp, ReduceColumnsOp, AccumulateOp),
         *(CoreIndexOp, CoreCountOp, LaunchOp, VariantOp, IsPresentOp),

@@ -24,9 +24,10 @@ from bcast.dialects.bcast.target import target_of
 from bcast.dialects.elements import element_of
 from bcast.dialects.interfaces import PipeWork
 from bcast.dialects.ub.copies import full_count, verify_count, verify_pitch
-from bcast.dialects.ub.frame import AxesType, packed_indices
+from bcast.dialects.ub.frame import AxesType, constant_axes, packed_indices
 from bcast.dialects.ub.storage import TileType, capacity_of, tile_of
 from bcast.dialects.utils.indices import constant_index, known_divisor, largest_size
+from bcast.targets import broadcast_costs
 from bcast.targets.costs import Cost, CostModel
 from bcast.targets.model import Pipe
 
@@ -74,8 +75,8 @@ class RepeatOp(UbBroadcastOp):
     The rows of the result start `pitch` apart. `down` tells whether the source varies from row to
     row, and `across` whether it varies within a row. So the source holds all the rows, one row, one
     element for each row, or a single element. In the last two cases the op needs a scratch tile,
-    with a block for each source element. Rows that are not aligned to blocks must be contiguous,
-    and a source of one row then needs scratch too.
+    with a block for each source element, unless the result is just those blocks. Rows that are not
+    aligned to blocks must be contiguous, and a source of one row then needs scratch too.
     """
 
     name = "ub.repeat"
@@ -102,7 +103,17 @@ class RepeatOp(UbBroadcastOp):
         rows, columns = largest_size(self.rows) or 1, full_count(self.columns, self.result)
         down, across = (constant_index(flag) != 0 for flag in (self.down, self.across))
         pitch, width = constant_index(self.pitch) or columns, element_of(self.result.type).bytes
-        return model.repeat(rows, columns, pitch, width, down, across)
+        return broadcast_costs.repeat(model, rows, columns, pitch, width, down, across)
+
+    @property
+    def fills_only_blocks(self) -> bool:
+        """Tells whether the result is known to be one block for each element of the source."""
+        rows, columns, pitch = map(constant_index, (self.rows, self.columns, self.pitch))
+        if constant_index(self.across) != 0 or columns is None:
+            return False
+        width, down = element_of(self.result.type).bytes, bool(constant_index(self.down))
+        shape = rows or 0, columns, pitch or 0
+        return broadcast_costs.fills_only_blocks(*shape, width, down, target_of(self))
 
     @property
     def may_be_packed(self) -> bool:
@@ -113,7 +124,8 @@ class RepeatOp(UbBroadcastOp):
 
     def verify_(self) -> None:
         self._verify_tiles()
-        if self.scratch is None and (self.may_be_packed or not constant_index(self.across)):
+        copies_rows = constant_index(self.across) and not self.may_be_packed
+        if self.scratch is None and not (copies_rows or self.fills_only_blocks):
             raise VerifyException("needs scratch, unless it copies rows that start on a block")
         rows, pitch = largest_size(self.rows), constant_index(self.pitch)
         verify_count(largest_size(self.columns), self.result, rows, pitch)
@@ -127,7 +139,8 @@ class GatherOp(UbBroadcastOp):
 
         ub.gather %bias to %full using %offsets : !ub.tile<4096xf32> sizes %n strides %s : ...
 
-    A stride of 0 broadcasts. The scratch tile receives the offset of each element in the source.
+    A stride of 0 broadcasts. The scratch tile needs 4 bytes for each element, for its offset in the
+    source. Rows that are whole blocks are copied instead, which is much faster.
     """
 
     name = "ub.gather"
@@ -149,7 +162,23 @@ class GatherOp(UbBroadcastOp):
         super().__init__(operands=[*tiles, sizes, strides])
 
     def cost(self, model: CostModel) -> Cost:
-        return model.gather(self._full_sizes() or [capacity_of(self.result)])
+        width = element_of(self.result.type).bytes
+        if (axes := self._full_axes()) is not None:
+            return broadcast_costs.box(model, axes, width)
+        sizes = self._full_sizes() or [capacity_of(self.result)]
+        return broadcast_costs.gather(model, sizes, width)
+
+    @property
+    def copies_blocks(self) -> bool | None:
+        """Tells whether a full box is copied by blocks, if constants show that."""
+        if (axes := self._full_axes()) is None:
+            return None
+        width = element_of(self.result.type).bytes
+        return broadcast_costs.has_rows_of_blocks(axes, width, target_of(self))
+
+    def _full_axes(self) -> list[tuple[int, int]] | None:
+        sizes, strides = self._full_sizes(), constant_axes(self.strides)
+        return list(zip(sizes, strides, strict=True)) if sizes and strides else None
 
     def _full_sizes(self) -> list[int]:
         """Returns the sizes of a full box, or an empty list if any of them is unknown."""
@@ -159,8 +188,9 @@ class GatherOp(UbBroadcastOp):
 
     def verify_(self) -> None:
         self._verify_tiles()
-        for tile in self.writes():
-            verify_count(math.prod(self._full_sizes()), tile)
+        count, width = math.prod(self._full_sizes()), element_of(self.result.type).bytes
+        verify_count(count, self.result)
+        verify_count(count * broadcast_costs.offsets_per_element(width), self.scratch)
 
 
 @irdl_op_definition

@@ -4,11 +4,19 @@ A tensor-level instruction reads and writes whole tiles in UB, and uses no regis
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 
 from xdsl.dialects.builtin import I64, IndexType, IntegerAttr, StringAttr, i64
 from xdsl.ir import Attribute, SSAValue
-from xdsl.irdl import irdl_op_definition, operand_def, opt_prop_def, prop_def, var_operand_def
+from xdsl.irdl import (
+    VarOperand,
+    irdl_op_definition,
+    operand_def,
+    opt_prop_def,
+    prop_def,
+    var_operand_def,
+)
 from xdsl.utils.exceptions import VerifyException
 
 from bcast.dialects.bcast import is_scalar
@@ -55,53 +63,44 @@ def _middle_addresses(value: SSAValue, target: Target) -> Sequence[int]:
     return [first + n * buffer.bytes for n in range(min(buffer.version_count, _SAMPLED_VERSIONS))]
 
 
-@irdl_op_definition
-class ComputeOp(PipeWork):
-    """Executes one tensor-level instruction on the first `count` elements of its tiles.
-
-        ub.compute "mul" %x, %s to %y count %count : (!ub.tile<64xf32>, f32) -> !ub.tile<64xf32>
-        ub.compute "add" %x, %i to %j count %count as i32 : (!ub.tile<64xf32>, ...
-
-    With `as`, the inputs are reinterpreted as that type, which must have their width. Without it,
-    they are taken as the type of the last input. A conversion produces the type after `giving`,
-    which must have the output's width, or else the output's own type. With `overwrites`, the output
-    shares the buffer of the input at that position. Bool tiles must be masks, with one bit for each
-    element.
-    """
-
-    name = "ub.compute"
+class InstructionOp(PipeWork, ABC):
+    """This is the base of the ops that execute one tensor-level instruction."""
 
     primitive = prop_def(StringAttr)
     overwrites = opt_prop_def(IntegerAttr[I64])
     taken_as = opt_prop_def(Attribute)
-    giving = opt_prop_def(Attribute)
-    inputs = var_operand_def()
-    output = operand_def(TileType)
-    count = operand_def(IndexType())
 
-    assembly_format = (
-        "$primitive $inputs `to` $output `count` $count (`as` $taken_as^)? (`giving` $giving^)? "
-        "(`overwrites` $overwrites^)? attr-dict `:` `(` type($inputs) `)` `->` type($output)"
-    )
+    @property
+    @abstractmethod
+    def inputs(self) -> VarOperand:
+        """Returns the operands, in the order of the instruction's row in the target."""
 
-    def __init__(
-        self,
-        instruction: Instruction,
-        inputs: Sequence[SSAValue],
-        output: SSAValue,
-        count: SSAValue,
-    ):
+    @property
+    @abstractmethod
+    def output(self) -> SSAValue:
+        """Returns the tile that receives the result."""
+
+    @property
+    def giving(self) -> Attribute | None:
+        """Returns the type that a conversion produces, if that is not the output's."""
+        return None
+
+    @staticmethod
+    def properties_for(
+        instruction: Instruction, inputs: Sequence[SSAValue], output: SSAValue
+    ) -> dict[str, Attribute | None]:
+        """Returns the properties that name the instruction, given these operands."""
+
         def unless_that_of(value: SSAValue, name: str | None) -> Attribute | None:
             return None if name in (None, element_of(value.type).name) else ELEMENTS[str(name)].type
 
         tied = None if instruction.overwrites is None else IntegerAttr(instruction.overwrites, i64)
-        properties = {
+        return {
             "primitive": StringAttr(instruction.computes),
             "overwrites": tied,
             "taken_as": unless_that_of(inputs[-1], instruction.type),
             "giving": unless_that_of(output, instruction.to),
         }
-        super().__init__(operands=[inputs, output, count], properties=properties)
 
     @property
     def elements(self) -> tuple[list[Element], Element]:
@@ -135,16 +134,8 @@ class ComputeOp(PipeWork):
     def writes(self) -> Sequence[SSAValue]:
         return (self.output,)
 
-    def may_overwrite(self, written: SSAValue) -> Sequence[SSAValue]:
-        return same_width(written, self.reads())
-
     def must_overwrite(self, written: SSAValue) -> SSAValue | None:
         return None if self.overwrites is None else self.inputs[self.overwrites.value.data]
-
-    def cost(self, model: CostModel) -> Cost:
-        count, target = full_count(self.count, self.output), model.target
-        by_banks = self._cycles_by_banks(target) if target.timing.bank_span_bytes else 0
-        return model.instruction(self.instruction(target), len(self.reads()) + 1, count, by_banks)
 
     @property
     def lockstep_operands(self) -> tuple[list[SSAValue], SSAValue | None]:
@@ -157,8 +148,10 @@ class ComputeOp(PipeWork):
         widest = max(sources, key=_bits)
         return same_width(widest, sources), next(iter(same_width(widest, [self.output])), None)
 
-    def _cycles_by_banks(self, target: Target) -> float:
+    def cycles_by_banks(self, target: Target) -> float:
         """Returns how much longer than on average a repeat takes, at the buffers' addresses."""
+        if not target.timing.bank_span_bytes:
+            return 0
         sources, output = self.lockstep_operands
         placed = [_middle_addresses(each, target) for each in filter(None, (*sources, output))]
         if not placed or not all(placed):
@@ -169,7 +162,8 @@ class ComputeOp(PipeWork):
             total += banks.access_cycles(at[: len(sources)], at[-1] if output else None, target)
         return total / turns - banks.mean_access_cycles(len(sources))
 
-    def verify_(self) -> None:
+    def verified_instruction(self) -> Instruction:
+        """Verifies the types and the buffers of the operands, and returns the instruction."""
         named = filter(None, (self.taken_as, self.giving))
         if not self.inputs or None in map(find_element, (*self.inputs.types, *named)):
             raise VerifyException("expected one input or more, and only types of elements")
@@ -179,18 +173,68 @@ class ComputeOp(PipeWork):
             if value.type != element.type if is_scalar(value.type) else _bits(value) != bits:
                 wanted = "a mask" if element is BOOL else element.type
                 raise VerifyException(f"cannot take {value.type} as {wanted}")
-        if (count := constant_index(self.count)) is not None and count % instruction.granule:
-            raise VerifyException(f"the count must be a multiple of {instruction.granule}")
         for tile in (*self.reads(), self.output):
             if not isinstance(tile.type, TileType):
                 raise VerifyException(f"expected a tile or a scalar, found {tile.type}")
-            verify_count(largest_size(self.count), tile)
         if (tied := self.must_overwrite(self.output)) is not None:
             buffers = {
                 tile.buffer for tile in map(tile_of, (tied, self.output)) if tile is not None
             }
             if len(buffers - {None}) > 1:
                 raise VerifyException("the output must share the buffer of the input it overwrites")
+        return instruction
+
+
+@irdl_op_definition
+class ComputeOp(InstructionOp):
+    """Executes one tensor-level instruction on the first `count` elements of its tiles.
+
+        ub.compute "mul" %x, %s to %y count %count : (!ub.tile<64xf32>, f32) -> !ub.tile<64xf32>
+        ub.compute "add" %x, %i to %j count %count as i32 : (!ub.tile<64xf32>, ...
+
+    With `as`, the inputs are reinterpreted as that type, which must have their width. Without it,
+    they are taken as the type of the last input. A conversion produces the type after `giving`,
+    which must have the output's width, or else the output's own type. With `overwrites`, the output
+    shares the buffer of the input at that position. Bool tiles must be masks, with one bit for each
+    element.
+    """
+
+    name = "ub.compute"
+
+    giving = opt_prop_def(Attribute)
+    inputs = var_operand_def()
+    output = operand_def(TileType)
+    count = operand_def(IndexType())
+
+    assembly_format = (
+        "$primitive $inputs `to` $output `count` $count (`as` $taken_as^)? (`giving` $giving^)? "
+        "(`overwrites` $overwrites^)? attr-dict `:` `(` type($inputs) `)` `->` type($output)"
+    )
+
+    def __init__(
+        self,
+        instruction: Instruction,
+        inputs: Sequence[SSAValue],
+        output: SSAValue,
+        count: SSAValue,
+    ):
+        properties = self.properties_for(instruction, inputs, output)
+        super().__init__(operands=[inputs, output, count], properties=properties)
+
+    def may_overwrite(self, written: SSAValue) -> Sequence[SSAValue]:
+        return same_width(written, self.reads())
+
+    def cost(self, model: CostModel) -> Cost:
+        count, target = full_count(self.count, self.output), model.target
+        by_banks = self.cycles_by_banks(target)
+        return model.instruction(self.instruction(target), len(self.reads()) + 1, count, by_banks)
+
+    def verify_(self) -> None:
+        instruction = self.verified_instruction()
+        if (count := constant_index(self.count)) is not None and count % instruction.granule:
+            raise VerifyException(f"the count must be a multiple of {instruction.granule}")
+        for tile in (*self.reads(), self.output):
+            verify_count(largest_size(self.count), tile)
 
 
 def find_instruction(

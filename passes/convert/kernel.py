@@ -92,10 +92,10 @@ class KernelBuilder(Generic[_Data]):
         number = build.index(core.result).named("core")
         iteration = nest.build_loops(number, declare, self.tensors, data)
         if iteration is not None:
-            graph = self.formula.graph_for(nest.plan, unused_scratch=nest.unused_scratch)
             self._read_scalars(iteration.build, iteration.member)
             tensors = {**self.tensors, **iteration.tensors}
-            TileEmitter(self.formula, iteration, declare, tensors, self.lowered).emit(graph)
+            emitter = TileEmitter(self.formula, iteration, declare, tensors, self.lowered)
+            emitter.emit(nest.plan, nest.shortcuts)
         return self.func
 
     def _read_scalars(self, build: IndexBuilder, member: SSAValue | None = None) -> None:

@@ -13,6 +13,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from bcast.analysis.formula import Formula
+from bcast.analysis.spreads import Shortcuts
 from bcast.analysis.vector.loop_nest import Varies
 from bcast.dialects import pipe, ub
 from bcast.dialects.bcast import AllReduceOp
@@ -64,6 +65,13 @@ class Repeat(NamedTuple):
     down: SSAValue
     across: SSAValue
 
+    def compacted(self, block: int) -> "Repeat":
+        """Returns the repeat that makes only what an instruction needs to do this one itself."""
+        build = self.rows.builder
+        columns, pitch = (build.select(self.across, n, block) for n in (self.columns, self.pitch))
+        rows = build.select(self.down, self.rows, 1)
+        return Repeat(rows, columns, pitch, build.truth(True), self.across)
+
 
 class Broadcast(NamedTuple):
     """A broadcast in UB is a repeat or a gather. If it has both, `is_repeated` picks one."""
@@ -96,12 +104,29 @@ class ValueTile(NamedTuple):
     load: TileLoad | None = None
     broadcast: Broadcast | None = None
     """This expands a small value, which lies in UB as it does in GM, to the whole tile."""
+    compact: Repeat | None = None
+    """If this is set, the value may not fill the tile. Its readers do this repeat, by strides."""
     is_uniform: SSAValue | None = None
     """If this is true at run time, the input has one element, and work on it can be hoisted."""
     image: ImageOperands | None = None
     """This is set if the value is an image, whose parts are moved over its `bounds`."""
     is_needed: SSAValue | None = None
     """If this is false at run time, the iteration neither loads nor computes the value."""
+
+
+def make_compact(
+    values: list[ValueTile], formula: Formula, spread: int, repeat: Repeat | None = None
+) -> None:
+    """Leaves the repeat of a spread to the readers of its result, which has the number `spread`.
+
+    They do `repeat`, if the spread would have filled more than the current tile.
+    """
+    source = values[number := formula.spread_uses[spread].source]
+    own = source.broadcast and source.broadcast.repeat
+    assert own is not None
+    block = target_of(formula.func).block_bytes // formula.element_bytes[number]
+    values[number] = source._replace(broadcast=Broadcast(own.compacted(block)))
+    values[spread] = values[spread]._replace(compact=repeat or own)
 
 
 class Iteration(NamedTuple):
@@ -168,7 +193,7 @@ class LoopNest(ABC, Generic[_Data]):
     host_functions: Sequence[FuncOp]
     """`prepare_launch` calls these."""
     core_kind = ub.CoreKind.VECTOR
-    unused_scratch: frozenset[int] = frozenset()
+    shortcuts = Shortcuts()
 
     def __init__(self, formula: Formula, plan: Plan):
         self.formula, self.plan, self.target = formula, plan, target_of(formula.func)

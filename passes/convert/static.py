@@ -42,6 +42,7 @@ from bcast.passes.convert.loop_nest import (
     Repeat,
     TileLoad,
     ValueTile,
+    make_compact,
 )
 from bcast.passes.convert.tile_box import TileBox, flattened
 from bcast.passes.convert.tiling_data import TilingFunction, finish_function, start_function
@@ -101,10 +102,7 @@ class StaticNest(LoopNest[StaticData]):
         self.tiling = tiling = Tiling.planned(planning_frame(formula), plan)
         self.layout = layout_for(formula, tiling, plan, self.target)
         self._images = {image.value: image for image in formula.images}
-        self.launch_summary, self.unused_scratch = (
-            self.layout.launch_summary,
-            self.layout.unused_scratch,
-        )
+        self.launch_summary, self.shortcuts = self.layout.launch_summary, self.layout.shortcuts
         if formula.declared is not None:
             self.launch_summary = replace(self.launch_summary, frame=formula.declared.shape)
         self._shortened = shortened_axes(self.layout)
@@ -195,6 +193,9 @@ class StaticNest(LoopNest[StaticData]):
             self._value_tile(value, access, invariant_box if access.is_invariant else box, cut)
             for value, access in enumerate(accesses)
         ]
+        for value in self.layout.compact:
+            source = formula.spread_uses[value].source
+            make_compact(values, formula, value, self._repeat(source, box))
         return Iteration(box.build, position.is_first, values, stores, invariant_box.bounds.columns)
 
     def _boxes(self, position: TilePosition, cut: _Cut) -> tuple[TileBox, TileBox]:
@@ -251,7 +252,7 @@ class StaticNest(LoopNest[StaticData]):
         if value in self._images:
             return self._image(self._images[value], box, tile, cut)
         if value in formula.origins:
-            return self._small(value, access, box, tile)
+            return self._small(value, box, tile)
         if value not in formula.loads:
             return tile
         prefix, strides = f"{formula.name(value)}_", self._strides(formula.loads[value].tensor, box)
@@ -294,27 +295,32 @@ class StaticNest(LoopNest[StaticData]):
             steps=steps,
         )
 
-    def _small(self, value: int, access: TileAccess, box: TileBox, tile: ValueTile) -> ValueTile:
+    def _small(self, value: int, box: TileBox, tile: ValueTile) -> ValueTile:
         """Completes the tile of a value that lies in UB as it does in GM, until it is broadcast."""
-        build, name = box.build, self.formula.name(value)
-        pattern, pitch = self.layout.pattern(value), self.layout.pitch(value)
-        origin = self.formula.origins[value]
-        strides = access.strides if origin is None else self._strides(origin.tensor, box)
-        whole = box.region(strides, FLAT | Varies.BY_ROW, pitch, f"{name}_")
-        if pattern.axes:
-            broadcast = Broadcast(None, gather=whole)
-        else:
-            rows, columns = box.bounds.rows or build.index(1), box.bounds.columns
-            if pattern.row_length:
-                (rows, _), (columns, _) = axes_of(build, whole)
-                pitch = pattern.row_length
-            directions = build.truth(pattern.down), build.truth(pattern.across)
-            broadcast = Broadcast(Repeat(rows, columns, build.index(pitch), *directions))
+        build, name, pattern = box.build, self.formula.name(value), self.layout.pattern(value)
+        whole = self._whole_region(value, box)
+        broadcast = Broadcast(None, whole) if pattern.axes else Broadcast(self._repeat(value, box))
         if pattern.down and pattern.across:
             return tile._replace(load=TileLoad(whole), broadcast=broadcast)
         span = span_of(build, whole).named(f"{name}_span")
         load = TileLoad(make_run(build.index(whole.offset), span))
         return tile._replace(bounds=LoopBounds(None, span), load=load, broadcast=broadcast)
+
+    def _whole_region(self, value: int, box: TileBox) -> ub.TileRegion:
+        """Returns a small value's part of the box, with a stride of 0 where it is broadcast."""
+        origin, prefix = self.formula.origins[value], f"{self.formula.name(value)}_"
+        strides = [0] * len(box.sizes) if origin is None else self._strides(origin.tensor, box)
+        return box.region(strides, FLAT | Varies.BY_ROW, self.layout.pitch(value), prefix)
+
+    def _repeat(self, value: int, box: TileBox) -> Repeat:
+        """Returns the repeat that fills the box with a small value."""
+        build, pattern, pitch = box.build, self.layout.pattern(value), self.layout.pitch(value)
+        rows, columns = box.bounds.rows or build.index(1), box.bounds.columns
+        if pattern.row_length:
+            (rows, _), (columns, _) = axes_of(build, self._whole_region(value, box))
+            pitch = pattern.row_length
+        directions = build.truth(pattern.down), build.truth(pattern.across)
+        return Repeat(rows, columns, build.index(pitch), *directions)
 
 
 def _merged(found: Sequence[Index], planned: Shape, axes: Collection[int]) -> list[Index]:

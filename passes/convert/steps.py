@@ -18,7 +18,7 @@ from bcast.dialects.utils.indices import largest_size
 from bcast.dialects.utils.names import name_of
 from bcast.passes.convert.loop_nest import Iteration, LoopBounds, Placement
 from bcast.passes.convert.vector_function import FunctionBuilder, PlacedTile
-from bcast.passes.utils.index_builder import IndexBuilder, named
+from bcast.passes.utils.index_builder import Index, IndexBuilder, named
 
 
 def new_tile(
@@ -72,7 +72,9 @@ class StepBuilder:
             hoist = self._hoist_if_uniform if if_uniform else self._hoist
             hoist(hoisted, placed, outputs[0], result.bounds).location = step.location
         op: Operation
-        if isinstance(work, Selection):
+        if isinstance(work, Selection) and any(values[n].compact for n in numbers.values()):
+            op = self._on_rows(work, tiles, outputs[0].tile, result.bounds.columns)
+        elif isinstance(work, Selection):
             operands = map(aliased, work.operands)
             inputs = [placed[v].tile if v in placed else self.scalars[v] for v in operands]
             granule = work.instruction.granule
@@ -83,6 +85,19 @@ class StepBuilder:
             op = FunctionBuilder(work, placed, self.scalars).build(outputs, result.bounds)
         build = self.iteration.builder_for(result.is_invariant, result.is_needed)
         build.insert(op).location = step.location
+
+    def _on_rows(
+        self, work: Selection, tiles: Mapping[int, SSAValue], output: SSAValue, count: Index
+    ) -> Operation:
+        """Returns an instruction on `count` elements, which broadcasts its compact operands."""
+        build, sources = self.iteration.build, []
+        shape, whole = (build.index(1), count, count), (build.truth(True),) * 2
+        for value in map(self.formula.number.__getitem__, work.operands):
+            repeat = self.iteration.values[value].compact
+            sources.append(ub.RowSource(tiles[value], *(whole if repeat is None else repeat[3:])))
+            if repeat is not None and sources[-1].known != (False, False):
+                shape = repeat[:3]
+        return ub.ComputeRowsOp(work.instruction, sources, output, list(map(build.value, shape)))
 
     def _hoist(
         self,

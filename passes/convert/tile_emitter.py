@@ -10,10 +10,11 @@ from bcast.analysis.capacity import granules
 from bcast.analysis.formula import Formula
 from bcast.analysis.images import ImageStep
 from bcast.analysis.liveness.flow import ActionKind, flow
-from bcast.analysis.liveness.graph import Graph
+from bcast.analysis.spreads import Shortcuts
 from bcast.analysis.steps import StepOp
 from bcast.dialects import ub
 from bcast.dialects.bcast import AllReduceOp
+from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.bcast.target import target_of
 from bcast.passes.convert.loop_nest import Iteration
 from bcast.passes.convert.steps import StepBuilder, new_tile
@@ -42,10 +43,14 @@ class TileEmitter:
         own = {value for each in formula.images for value in (each.value, each.aid)}
         self._images_and_scratch = own - formula.tables
 
-    def emit(self, graph: Graph) -> None:
-        """Emits the loads, steps and stores in the order that `graph` gives them."""
-        formula, actions, work = self.formula, flow(graph), self.formula.work
-        self.tiles = {value: self._declare(value) for each in actions for value in each.writes}
+    def emit(self, plan: Plan, shortcuts: Shortcuts) -> None:
+        """Emits the loads, steps and stores in the order that the plan gives them."""
+        formula, work = self.formula, self.formula.work
+        actions = flow(formula.graph_for(plan, shortcuts))
+        sources = {value: formula.spread_uses[value].source for value in shortcuts.skipped}
+        written = (value for each in actions for value in each.writes)
+        self.tiles = {value: self._declare(value, value in sources.values()) for value in written}
+        self.tiles |= {value: self.tiles[source] for value, source in sources.items()}
         for kind, subject, reads, writes in actions:
             if kind is ActionKind.LOAD:
                 self._load(subject)
@@ -59,9 +64,9 @@ class TileEmitter:
             elif step in formula.scratch:
                 self._broadcast(step, reads[0], writes)
             else:
-                self.steps.build(step, {value: self.tiles[value] for value in (*reads, *writes)})
+                self.steps.build(step, self.tiles)
 
-    def _declare(self, value: int) -> SSAValue:
+    def _declare(self, value: int, stands_for_spread: bool) -> SSAValue:
         formula, tile = self.formula, self.iteration.values[value]
         capacity = IntAttr(round_up(tile.capacity, self._granules[value]))
         of = ub.TileType(capacity, formula.tile_element(value).type, formula.is_mask(value))
@@ -69,7 +74,7 @@ class TileEmitter:
             return named(self.declare.insert(ub.TileOp(of, carried=True)).tile, formula.name(value))
         # A value that only feeds a broadcast is not needed again, even if it is loop-invariant.
         is_transient = value in formula.origins or value in formula.spread_of_scratch
-        is_transient |= value in self._images_and_scratch
+        is_transient = (is_transient and not stands_for_spread) or value in self._images_and_scratch
         return new_tile(
             self.declare, of, formula.name(value), not is_transient and tile.is_invariant
         )

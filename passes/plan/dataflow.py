@@ -42,7 +42,7 @@ class Dataflow:
             plan,
             invariant=tiles.private,
             small=tiles.small,
-            unused_scratch=tiles.layout.unused_scratch,
+            shortcuts=tiles.layout.shortcuts,
         )
         self.actions = flow(graph)
         self.buffer_of = assign_buffers(graph, self.actions, plan.share, plan.level_order)

@@ -47,7 +47,7 @@ class KernelModeler:
             layout = layout_for(self.formula, tiling, plan, self.target)
             self._tiles[key] = Tiles(self.steps, layout, plan)
         tiles = self._tiles[key]
-        values = tiles.invariant, tiles.private, tiles.small, tiles.layout.unused_scratch
+        values = tiles.invariant, tiles.private, tiles.small, tiles.layout.shortcuts
         key = plan.in_place, plan.early_stores, plan.share, values
         if key not in self._flows:
             self._flows[key] = Dataflow(tiles, plan)

@@ -11,12 +11,14 @@ from bcast.analysis.capacity import BufferRow, fitted_bytes, overflow_error, usa
 from bcast.analysis.formula import Formula
 from bcast.analysis.liveness.buffers import assign_buffers
 from bcast.analysis.liveness.flow import flow
+from bcast.analysis.spreads import Shortcuts
 from bcast.analysis.tiles.reducing import (
     GRANULE,
     LONGEST_TILE,
     ReductionCapacities,
     may_transpose,
     reads_in_registers,
+    reducing_shortcuts,
     transposed_plan,
     transposition_aid,
 )
@@ -78,13 +80,19 @@ class _Buffers:
         # The kernel for columns needs the more room.
         self._direction = formula.reduced_frame.directions[-1]
         private = formula.adaptable_inputs if reads_in_registers(formula) else ()
-        graph = formula.graph_for(base, invariant=private)
+        graph = formula.graph_for(base, self._shortcuts(), invariant=private)
         room = ReductionCapacities.planned(self.plan(LONGEST_TILE), self._direction, self._target)
         sizes = [room.of(formula, value) for value in range(len(formula.values))]
         self.buffer_of = assign_buffers(graph, flow(graph), False, True, sizes)
         self._values: dict[int, list[int]] = {}
         for value, buffer in self.buffer_of.items():
             self._values.setdefault(buffer, []).append(value)
+
+    def _shortcuts(self) -> Shortcuts:
+        """Returns those of the kernel for rows if there is one, whose spreads need more room."""
+        assert self._formula.reduced_frame is not None
+        direction = self._formula.reduced_frame.directions[0]
+        return reducing_shortcuts(self._formula, direction, transposes=False)
 
     def plan(self, elements: int) -> Plan:
         """Returns the plan whose tiles have room for so many elements."""
@@ -115,6 +123,11 @@ class _Buffers:
 
 class _TransposingBuffers(_Buffers):
     """Adds an image for each full tensor, and what transposes it each way."""
+
+    def _shortcuts(self) -> Shortcuts:
+        frame = self._formula.reduced_frame
+        assert frame is not None and frame.transposed_direction is not None
+        return reducing_shortcuts(self._formula, frame.transposed_direction, transposes=True)
 
     def plan(self, elements: int) -> Plan:
         return transposed_plan(replace(self._base, transposed_elems=elements))

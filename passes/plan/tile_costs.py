@@ -158,8 +158,10 @@ class TilePrices:
         )
         work, hoisted, if_uniform = tiles.steps[step]
         if isinstance(work, Selection):
-            accesses = work.instruction.operands.count("v") + 1
-            cost = self.model.instruction(work.instruction, accesses, rows * columns)
+            operands = tiles.table.operands[step].values()
+            cost = tiles.layout.instruction_cost(
+                work.instruction, operands, rows * columns, self.model
+            )
         else:
             cost = self._function_cost(work, rows, columns)
         if hoisted is None:

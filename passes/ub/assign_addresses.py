@@ -96,7 +96,7 @@ def _gains_of_opposite_halves(
 ) -> Counter[tuple[ub.BufferOp | None, ub.BufferOp | None]]:
     """Returns what each pair of buffers gains, over the instructions that UB can hold up."""
     gains = Counter[tuple[ub.BufferOp | None, ub.BufferOp | None]]()
-    for op in (each for each in kernel.walk() if isinstance(each, ub.ComputeOp)):
+    for op in (each for each in kernel.walk() if isinstance(each, ub.InstructionOp)):
         if op.instruction(target).issue < 2 and not is_first_iteration_only(op):
             sources, output = op.lockstep_operands
             for a, b in combinations(sources, 2):

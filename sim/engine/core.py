@@ -181,6 +181,8 @@ class Core(ResumableInterpreter):
                 return self._calling(Reducer(self.device, op).accumulate, *op.operands)
             case ub.ComputeOp():
                 return self._vector.compute(op)
+            case ub.ComputeRowsOp():
+                return self._vector.compute_rows(op)
             case ub.VectorFunctionOp():
                 for each in op.walk():
                     if isinstance(each, arith.ConstantOp):

@@ -52,16 +52,19 @@ class Spreader:
         indices = np.add.outer(np.arange(rows) * step, np.arange(columns) * bool(across))
         # The scratch has a block for each element of a column, or the offsets of packed rows.
         per_block = self.device.target.block_bytes // result.dtype.itemsize
+        filled = Patch(rows * columns) if pitch == columns else Patch(columns, rows, pitch)
+        indices = indices.reshape(filled.rows, -1)
+        if not across and columns == per_block and (rows == 1 or (down and pitch == columns)):
+            # The result is just the blocks, of which the instruction fills a whole repeat.
+            spill = -rows % ELEMENTS_PER_BRCB * per_block
+            return self._plan("repeat", tiles, indices, filled, 0, spill)
         if not across:
             scratch_elements = round_up(rows if down else 1, ELEMENTS_PER_BRCB) * per_block
         elif not down and rows > 1 and pitch % per_block:
-            scratch_elements = min(rows, ELEMENTS_PER_BRCB) * columns
+            scratch_elements = _offset_room(min(rows, per_block) * columns, result)
         else:
             scratch_elements = 0
-        filled = Patch(rows * columns) if pitch == columns else Patch(columns, rows, pitch)
-        return self._plan(
-            "repeat", tiles, indices.reshape(filled.rows, -1), filled, scratch_elements
-        )
+        return self._plan("repeat", tiles, indices, filled, scratch_elements)
 
     def _plan_gather(
         self, tiles: _Tiles, sizes: Shape, strides: Shape
@@ -70,7 +73,7 @@ class Spreader:
             return None
         count = math.prod(sizes)
         indices = offsets_in(sizes, strides).reshape(1, count)
-        return self._plan("gather", tiles, indices, Patch(count), count)
+        return self._plan("gather", tiles, indices, Patch(count), _offset_room(count, tiles[1]))
 
     def _is_refused(self, what: str, sizes: Shape, strides: Shape) -> bool:
         """Reports and returns whether the box is empty or too large for UB.
@@ -87,21 +90,38 @@ class Spreader:
         return is_outside
 
     def _plan(
-        self, what: str, tiles: _Tiles, indices: Array, filled: Patch, scratch_elements: int
+        self,
+        what: str,
+        tiles: _Tiles,
+        indices: Array,
+        filled: Patch,
+        scratch_elements: int,
+        spill: int = 0,
     ) -> tuple[Work, Effect]:
-        """Returns the work and its effect. `indices` has a source index for each result element."""
+        """Returns the work and its effect. `indices` has a source index for each result element.
+
+        The work leaves `spill` undefined elements after those that it has `filled`.
+        """
+        written = filled._replace(columns=filled.columns + spill)
         (source, result, scratch), span = tiles, Patch(int(indices.max()) + 1)
         source = source._replace(dtype=result.dtype)
 
         def effect(ubs: UnifiedBuffers, _: Sequence[Any]) -> None:
             data, defined = ubs.read(source, span)
             ubs.invalidate(scratch, Patch(scratch_elements))
+            if spill:
+                ubs.invalidate(result, written)
             if data.shape[-1] == span.columns:
                 marks = None if defined is None else defined[:, 0, indices]
                 ubs.write(result, filled, data[:, 0, indices], marks)
 
         in_ub = self.device.in_ub
-        accesses = [in_ub(source, span, is_write=False), in_ub(result, filled, is_write=True)]
+        accesses = [in_ub(source, span, is_write=False), in_ub(result, written, is_write=True)]
         if scratch_elements:
             accesses.append(in_ub(scratch, Patch(scratch_elements), is_write=True))
         return Work(Pipe.V, f"the {what} of {source.name}", accesses), effect
+
+
+def _offset_room(offsets: int, tile: Tile) -> int:
+    """Returns how many elements of the tile's type it takes to hold so many 32-bit offsets."""
+    return offsets * 4 // tile.dtype.itemsize

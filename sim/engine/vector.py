@@ -11,6 +11,7 @@ from xdsl.ir import SSAValue
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.utils.names import describe
+from bcast.sim.conversions import dtype_of
 from bcast.sim.engine.access_order import AccessOrder, Footprint
 from bcast.sim.engine.device import Device
 from bcast.sim.engine.interpreter import Action
@@ -19,7 +20,7 @@ from bcast.sim.engine.memory import Lanes, Patch, Tile, UnifiedBuffers
 from bcast.sim.engine.numerics import execute
 from bcast.sim.engine.operands import Operand
 from bcast.sim.trace import Access, Work
-from bcast.support.numbers import round_down
+from bcast.support.numbers import round_down, round_up
 from bcast.targets.model import Instruction, Pipe
 
 _Plan: TypeAlias = tuple[Work, Effect]
@@ -68,6 +69,56 @@ class VectorUnit:
             return Work(Pipe.V, instruction.name, accesses), effect
 
         return self._issuing(plan, [op.count, op.output, *tiles], scalars)
+
+    def compute_rows(self, op: ub.ComputeRowsOp) -> Action:
+        """Prepares an instruction that may broadcast its sources by strides."""
+        device, values, instruction = self.device, self.values, op.instruction(self.device.target)
+        dtype, name = dtype_of(op.elements[1]), instruction.name
+        block = device.target.block_bytes // dtype.itemsize
+
+        def plan() -> _Plan | None:
+            rows, columns, pitch = (values[each] for each in (op.rows, op.columns, op.pitch))
+            if device.is_empty(name, rows, columns):
+                return None
+            ways = [(bool(values[s.down]), bool(values[s.across])) for s in op.sources]
+            if all(down == across for down, across in ways):
+                rows, columns = 1, (rows - 1) * pitch + columns
+            elif rows > 1 and pitch < columns:
+                device.report("overlap", f"{name} writes its rows over each other")
+                return None
+            if instruction.overwrites is not None:
+                ways.insert(instruction.overwrites, (True, True))
+            # Short rows are taken block by block, so the last block of each is used to its end.
+            touched = columns if rows == 1 else round_up(columns, block)
+            whole, output = Patch(touched, rows, pitch), values[op.output]._replace(dtype=dtype)
+            written, inputs = device.in_ub(output, whole, is_write=True), []
+            for value, (down, across) in zip(op.inputs, ways, strict=True):
+                patch = whole if across else Patch(block, rows, block)
+                inputs.append(
+                    (values[value]._replace(dtype=dtype), patch if down else Patch(patch[0]))
+                )
+            accesses, padding = [], (touched - columns) * dtype.itemsize
+            for tile, patch in inputs:
+                accesses.append(device.in_ub(tile, patch, is_write=False)._replace(padding=padding))
+                # The checker finds any overlap that starts elsewhere.
+                if tile.address == output.address and patch.reach < whole.reach:
+                    device.report("overlap", f"{name} writes over {tile.name}, which it broadcasts")
+
+            def effect(ubs: UnifiedBuffers, _: Sequence[Any]) -> None:
+                operands = (
+                    _load(tile, patch, np.arange(columns) % patch.columns, ubs)
+                    if patch.columns < columns
+                    else ubs.read(tile, patch._replace(columns=columns))
+                    for tile, patch in inputs
+                )
+                result = _execute(instruction, ubs, *operands)
+                if touched > columns:
+                    ubs.invalidate(output, whole)
+                ubs.write(output, whole._replace(columns=columns), *result)
+
+            return Work(Pipe.V, name, [*accesses, written]), effect
+
+        return self._issuing(plan, list(op.operands), [])
 
     def _read(self, operand: Operand, instruction: Instruction) -> Access:
         tile, patch = operand.place

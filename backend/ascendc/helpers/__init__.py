@@ -32,9 +32,12 @@ class Helper(StrEnum):
     REPEAT_COLUMN = auto()
     IOTA = auto()
     GATHER_BOX = auto()
+    COPY_BOX = auto()
     PACK_ROW = auto()
     PACK_COLUMN = auto()
     REPEAT = auto()
+    ROW_CALLS = auto()
+    ON_ROWS = auto()
     DIRECTION = auto()
     COPY_RUNS = auto()
     PART_LOOPS = auto()
@@ -66,9 +69,11 @@ _DEPENDENCIES: dict[str, list[Helper]] = {
     Helper.REPEAT_ROW: [Helper.COPY_BLOCKS],
     Helper.REPEAT_COLUMN: [Helper.COPY_BLOCKS, Helper.FILL_BLOCKS],
     Helper.GATHER_BOX: [Helper.AXES, Helper.IOTA],
+    Helper.COPY_BOX: [Helper.COPY_BLOCKS, Helper.FILL_BLOCKS, Helper.GATHER_BOX],
     Helper.PACK_ROW: [Helper.COPY_BLOCKS, Helper.GATHER_BOX],
     Helper.PACK_COLUMN: [Helper.FILL_BLOCKS],
     Helper.REPEAT: [Helper.REPEAT_ROW, Helper.REPEAT_COLUMN, Helper.PACK_ROW, Helper.PACK_COLUMN],
+    Helper.ON_ROWS: [Helper.ROW_CALLS],
     Helper.COPY_RUNS: [Helper.AXES, Helper.ROWS, Helper.DIRECTION],
     Helper.PART_LOOPS: [Helper.AXES],
     Helper.FILL_OFFSETS: [Helper.PART_LOOPS, Helper.UB_ADDRESS],
@@ -90,13 +95,19 @@ _GLOBAL = Helper.TO_UB, Helper.UB_ADDRESS
 """These helpers are defined first, in the global namespace, and all others in `namespace bcast`."""
 
 
-def print_helpers(out: Writer, used: Iterable[str], target: Target) -> None:
-    """Prints the definitions of the `used` helpers and of all that they depend on."""
+def print_helpers(
+    out: Writer, used: Iterable[str], target: Target, on_rows: Iterable[str] = ()
+) -> None:
+    """Prints the definitions of the `used` helpers and of all that they depend on.
+
+    `Helper.ON_ROWS` is defined once for each of the instructions in `on_rows`.
+    """
     needed, values = set(_with_dependencies(used)), _placeholder_values(target)
 
     def define(helper: Helper) -> None:
-        out.gap()
-        out.lines(fill_template(f"ascendc/helpers/{helper}.h", **values))
+        for name in sorted(on_rows) if helper is Helper.ON_ROWS else [""]:
+            out.gap()
+            out.lines(fill_template(f"ascendc/helpers/{helper}.h", instruction=name, **values))
 
     for helper in _GLOBAL:
         if helper in needed:

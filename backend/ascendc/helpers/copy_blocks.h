@@ -6,9 +6,8 @@ __aicore__ inline void CopyBlocks(const LocalTensor<T>& dst, const LocalTensor<T
     int64_t rows, int64_t columns, int64_t pitch, uint16_t down, uint16_t across)
 {
     constexpr int64_t block = @block_bytes@ / sizeof(T), lanes = 8 * block;
-    // For short rows, the repeats of a call run down the rows, if the pitch fits a 12-bit repeat
-    // stride.
-    const bool downwards = rows * lanes > columns + lanes && pitch / block < 4096;
+    // For short rows, the repeats of a call run down the rows, if both strides fit 12 bits.
+    const bool downwards = rows * lanes > columns + lanes && pitch / block < 4096 && down < 4096;
     const uint16_t dstStep = downwards ? pitch / block : 8, srcStep = downwards ? down : 8 * across;
     for (int64_t row = 0; row < rows; row += downwards ? 255 : 1) {
         for (int64_t column = 0; column < columns;) {

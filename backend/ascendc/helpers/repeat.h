@@ -5,6 +5,9 @@ __aicore__ inline void Repeat(const LocalTensor<T>& dst, const LocalTensor<T>& s
     const LocalTensor<T>& scratch, int64_t rows, int64_t columns, int64_t pitch, bool down,
     bool across)
 {
+    if (!across && columns * sizeof(T) == @block_bytes@ && (rows == 1 || (down && pitch == columns))) {
+        return FillBlocks(dst, src, rows);
+    }
     if (pitch == columns && down == across) {
         columns *= rows;
         rows = 1;

@@ -93,7 +93,7 @@ def _action(work: PipeWork, analysis: Analysis) -> str:
             return f"load {writes}"
         case ub.NdDmaOp():
             return f"load {writes}, broadcasting"
-        case ub.ComputeOp():
+        case ub.InstructionOp():
             return f"{writes} = {work.instruction(analysis.target).name}({reads})"
         case ub.VectorFunctionOp():
             length = counted(sum(isinstance(op, PrimitiveOp) for op in work.walk()), "op")

@@ -84,15 +84,28 @@ def _broadcasts(analysis: Analysis) -> Iterator[_Decision]:
         if isinstance(op, ub.NdDmaOp) or (isinstance(op, ub.LoadBoxOp) and op.needs_nddma)
     )
     in_registers = (op.tile for op in analysis.ops if _is_repeated_in_registers(op))
+    sources = (each for op in work if isinstance(op, ub.ComputeRowsOp) for each in op.sources)
+    repeats = (op for op in work if isinstance(op, ub.RepeatOp) and not op.fills_only_blocks)
+    boxes = [op for op in work if isinstance(op, ub.GatherOp)]
     ways = [
         (
+            "within the instruction",
+            listed(each.tile for each in sources if False in each.known),
+            "a stride of 0 repeats a row or a block, so it fills no tile",
+        ),
+        (
             "repeated in UB",
-            listed(op.source for op in work if isinstance(op, ub.RepeatOp)),
+            listed(op.source for op in repeats),
             "it is one row, column or element of the tile",
         ),
         (
+            "copied by blocks in UB",
+            listed(op.source for op in boxes if op.copies_blocks),
+            "its rows are whole blocks",
+        ),
+        (
             "gathered in UB",
-            listed(op.source for op in work if isinstance(op, ub.GatherOp)),
+            listed(op.source for op in boxes if not op.copies_blocks),
             "a gather takes any strides, and needs no padded rows",
         ),
         (
@@ -149,7 +162,7 @@ def _fusion(analysis: Analysis) -> Iterator[_Decision]:
     fused = Counter(
         op.instruction(analysis.target).name
         for op in analysis.work
-        if isinstance(op, ub.ComputeOp) and PRIMITIVES[op.primitive.data].fuses
+        if isinstance(op, ub.InstructionOp) and PRIMITIVES[op.primitive.data].fuses
     )
     if fused:
         choice = ", ".join(f"{count} x {name}" for name, count in fused.items())
@@ -169,7 +182,7 @@ def _fusion(analysis: Analysis) -> Iterator[_Decision]:
 def _hoisting(analysis: Analysis) -> Iterator[_Decision]:
     counts = Counter[str]()
     for work in analysis.work:
-        if isinstance(work, ub.ComputeOp) and is_first_iteration_only(work):
+        if isinstance(work, ub.InstructionOp) and is_first_iteration_only(work):
             counts["for the first tile only"] += 1
         elif isinstance(work, ub.VectorFunctionOp):
             is_first_only = is_first_iteration_only(work)

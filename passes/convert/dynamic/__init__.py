@@ -43,7 +43,7 @@ class DynamicNest(LoopNest[DynamicData]):
         self.launch_summary = replace(
             self.layout.launch_summary, frame=DYNAMIC_FRAME * rank, tile=(plan.tile_elems,)
         )
-        self.unused_scratch = self.layout.unused_scratch
+        self.shortcuts = self.layout.shortcuts
         self._tiling = DynamicTiling(self.name, formula, plan, rank)
 
     def prepare_launch(self, site: LaunchSite) -> tuple[LaunchSite, DynamicData]:
@@ -69,7 +69,7 @@ class DynamicNest(LoopNest[DynamicData]):
         return Iteration(
             tile.builder,
             is_first,
-            [values.tile_of(value) for value in range(len(self.formula.values))],
+            values.tiles(),
             {p.name: values.rows_of(p.name) for p in self.formula.signature.outputs},
             values.invariant_columns,
         )

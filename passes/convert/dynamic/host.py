@@ -20,6 +20,7 @@ from bcast.passes.convert.dynamic.tile_rule import (
 )
 from bcast.passes.convert.host_frame import HostFrame
 from bcast.passes.utils.index_builder import named
+from bcast.targets.broadcast_costs import gathered_for_an_unaligned_row
 from bcast.targets.costs import CostModel
 
 
@@ -59,9 +60,7 @@ class DynamicTiling:
         self._padded = None
         self._has_layouts = False
         if rank > 1 and not target.broadcast_in_transfer:
-            wasted = CostModel(
-                target, busy_cores=target.cores
-            ).unaligned_row_cost_in_gathered_elements
+            wasted = gathered_for_an_unaligned_row(CostModel(target, busy_cores=target.cores))
             # Each row is both loaded and stored.
             self._padded = PaddedRows(formula.sparsity, shortest_unaligned=2 * wasted)
         elif rank > 1:

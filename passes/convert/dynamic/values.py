@@ -20,6 +20,7 @@ from bcast.passes.convert.loop_nest import (
     Repeat,
     TileLoad,
     ValueTile,
+    make_compact,
 )
 from bcast.passes.convert.tile_box import flattened
 from bcast.passes.utils.index_builder import Index, IndexBuilder, named, unpack_axes
@@ -114,7 +115,14 @@ class DynamicValues:
         offset = build.index(region_at(build, box.corner, box.sizes, strides).offset)
         return _rows_region(offset, box, unpack_axes(build, strides)[-2], self._pitch.value)
 
-    def tile_of(self, value: int) -> ValueTile:
+    def tiles(self) -> list[ValueTile]:
+        """Describes each value's part of the current tile."""
+        values = list(map(self._tile_of, range(len(self.formula.values))))
+        for value in self.layout.compact:
+            make_compact(values, self.formula, value)
+        return values
+
+    def _tile_of(self, value: int) -> ValueTile:
         """Describes the part of the current tile that the value with this number has."""
         formula = self.formula
         if value in formula.origins:
@@ -143,6 +151,8 @@ class DynamicValues:
         """Describes a step's result, or the scratch of a broadcast."""
         access, spread = self.layout.access(value), self.formula.spread_of_scratch.get(value)
         tile = self._result._replace(is_invariant=access.is_invariant)
+        if value in self.layout.compact:
+            return tile._replace(capacity=access.span)
         return tile if spread is None else tile._replace(capacity=access.span)
 
     def _one_element(self, value: int) -> ValueTile:

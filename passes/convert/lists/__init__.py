@@ -53,7 +53,7 @@ class ListNest(LoopNest[ListData]):
         self.launch_summary = replace(
             self.layout.launch_summary, frame=DYNAMIC_FRAME, tile=(plan.tile_elems,)
         )
-        self.unused_scratch = self.layout.unused_scratch
+        self.shortcuts = self.layout.shortcuts
         self._arguments = BatchArguments(formula, scalars)
         self._capacity = self._arguments.capacity(self.target)
         indices = ub.MembersType(IntAttr(self._capacity), IndexType())
@@ -131,7 +131,7 @@ class ListNest(LoopNest[ListData]):
         return Iteration(
             build,
             named(build.any_of([is_first, build.compare(number, "eq", 0)]), "starts_member"),
-            [_for_any_member(values.tile_of(n)) for n in range(len(self.formula.values))],
+            list(map(_for_any_member, values.tiles())),
             {output.name: values.dense for output in self.formula.signature.outputs},
             values.invariant_columns,
             member=member,

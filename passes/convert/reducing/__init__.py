@@ -14,7 +14,12 @@ from xdsl.ir import SSAValue
 from xdsl.rewriter import Rewriter
 
 from bcast.analysis.formula import Formula
-from bcast.analysis.tiles.reducing import MOST_SWEPT_RESULTS, pitch_multiple, transposed_plan
+from bcast.analysis.tiles.reducing import (
+    MOST_SWEPT_RESULTS,
+    pitch_multiple,
+    reducing_shortcuts,
+    transposed_plan,
+)
 from bcast.analysis.tiles.run_time_tile import TYPICAL_ELEMENTS
 from bcast.dialects import ub
 from bcast.dialects.bcast.attributes import DYNAMIC_FRAME, Plan
@@ -112,6 +117,7 @@ class ReducingNest(LoopNest[ReductionData]):
         self.name = f"{self.name}.{'transposed' if transposes else direction}"
         self.direction, self.transposes = direction, transposes
         self.host_functions = []
+        self.shortcuts = reducing_shortcuts(formula, direction, transposes)
         elements = TYPICAL_ELEMENTS[-1]
         read, written = (elements * each for each in full_bytes(formula))
         self.launch_summary = LaunchSummary(
@@ -185,17 +191,10 @@ class ReducingNest(LoopNest[ReductionData]):
         formula, sweeps = self.formula, self.formula.sweeps
         loops = SweepLoops(core, declare, data.tiling, sweeps, self.plan.versions)
         box = ReducedBox(data, self.direction, loops.group, loops.piece)
-        multiple = pitch_multiple(formula, self.transposes)
         values = ReductionValues(
-            formula, self.plan, self.direction, data.tiling, loops, box, multiple
+            formula, self.plan, self.direction, data.tiling, loops, box, self.transposes
         )
-        tiles = [values.tile_of(value) for value in range(len(formula.values))]
-        self.unused_scratch = frozenset(
-            scratch
-            for step, scratch in formula.scratch.items()
-            if (broadcast := tiles[formula.source_of(step)].broadcast) and broadcast.repeat
-            if constant_index(broadcast.repeat.across)
-        )
+        tiles = values.tiles(self.shortcuts)
         stores = {
             p.name: (
                 values.reduced_region if formula.signature.is_reduced(p) else values.full_region

@@ -3,7 +3,14 @@
 from xdsl.ir import SSAValue
 
 from bcast.analysis.formula import Formula, Load
-from bcast.analysis.tiles.reducing import GRANULE, ReductionCapacities, reads_in_registers
+from bcast.analysis.spreads import Shortcuts
+from bcast.analysis.tiles.reducing import (
+    GRANULE,
+    ReductionCapacities,
+    pitch_multiple,
+    reads_in_registers,
+    varies_across,
+)
 from bcast.analysis.vector.loop_nest import Varies
 from bcast.dialects import ub
 from bcast.dialects.bcast.attributes import Plan
@@ -17,6 +24,7 @@ from bcast.passes.convert.loop_nest import (
     Repeat,
     TileLoad,
     ValueTile,
+    make_compact,
 )
 from bcast.passes.convert.reducing.position import ReducedBox, SweepLoops
 from bcast.passes.convert.reducing.tile_rule import ReductionTiling
@@ -30,10 +38,7 @@ _BY_ROW = Varies.BY_TILE | Varies.BY_ROW
 
 
 class ReductionValues:
-    """Describes the values in `box`, the tile of the current iteration of `loops`.
-
-    The tile's pitch is a multiple of `multiple`.
-    """
+    """Describes the values in `box`, the tile of the current iteration of `loops`."""
 
     def __init__(
         self,
@@ -43,12 +48,13 @@ class ReductionValues:
         tiling: ReductionTiling,
         loops: SweepLoops,
         box: ReducedBox,
-        multiple: int,
+        transposes: bool,
     ):
         self.formula, self.direction, self.tiling = formula, direction, tiling
         self.loops, self.box, self.build = loops, box, box.build
         self.target, self._may_hoist = target_of(formula.func), plan.hoist_loads
         self._in_registers = reads_in_registers(formula)
+        self._transposes, multiple = transposes, pitch_multiple(formula, transposes)
         pitch = loops.before.index(box.full_columns).round_up(multiple).named("pitch")
         self.pitch = self.build.index(pitch)
         self.room = ReductionCapacities.planned(plan, direction, self.target)
@@ -61,11 +67,25 @@ class ReductionValues:
         else:
             self._bounds = flattened(self._bounds, self.pitch)
 
+    def tiles(self, shortcuts: Shortcuts) -> list[ValueTile]:
+        """Describes each value's part of the current tile."""
+        formula, box = self.formula, self.box
+        values = list(map(self.tile_of, range(len(formula.values))))
+        for value in sorted(shortcuts.compact):
+            broadcast = values[formula.spread_uses[value].source].broadcast
+            assert broadcast is not None and broadcast.repeat is not None
+            repeat = broadcast.repeat._replace(rows=box.rows, columns=box.columns)
+            make_compact(values, formula, value, repeat)
+        return values
+
     def tile_of(self, value: int) -> ValueTile:
         """Describes the part of the current tile that the value with this number has."""
         formula = self.formula
         tile = ValueTile(self.room.of(formula, value), self._bounds, self._placement)
         own = formula.number[formula.values[value]]
+        use = formula.spread_uses.get(own)
+        if formula.is_uniform(own if use is None else use.source):
+            return self._uniform(tile)
         tile = tile._replace(is_needed=self.loops.guard(formula.sweeps.needed_in.get(own, ())))
         if self._is_hoisted(value):
             is_whole = constant_index(self.loops.is_whole)
@@ -75,7 +95,7 @@ class ReductionValues:
         if value in formula.reduced:
             return self._reduced(tile, load)
         if (origin := formula.origins.get(value)) is not None:
-            return self._small(tile, origin.tensor.name)
+            return self._small(tile, value, origin.tensor.name)
         if load is None:
             return tile
         if load.is_dynamic:
@@ -116,14 +136,26 @@ class ReductionValues:
             broadcast=Broadcast(Repeat(box.rows, box.columns, self.pitch, down, across)),
         )
 
+    def _uniform(self, tile: ValueTile) -> ValueTile:
+        """Describes a value that is computed from scalars alone, or its spread.
+
+        Steps on reduced values may read that too, so it fills its tile without gaps.
+        """
+        build = self.build
+        one, count, no = build.index(1), build.index(self.room.full), build.truth(False)
+        repeat = Broadcast(Repeat(one, count, count, no, no))
+        return tile._replace(bounds=LoopBounds(None, one), is_invariant=True, broadcast=repeat)
+
     def _pattern(self, tensor: str) -> tuple[SSAValue, SSAValue]:
         *_, down, across = self.tiling.operands[tensor]
         assert down is not None and across is not None
         return down, across
 
-    def _small(self, tile: ValueTile, tensor: str) -> ValueTile:
+    def _small(self, tile: ValueTile, value: int, tensor: str) -> ValueTile:
         """Describes a value that lies in UB as the named input does in GM, before its broadcast."""
         build, box, (down, across) = self.build, self.box, self._pattern(tensor)
+        if varies_across(self.formula, value, self.direction, self._transposes):
+            across = build.truth(True)
         # An axis that broadcasts is filled completely, since a larger tile may reuse the result.
         rows = build.select(down, box.rows, box.full_rows)
         columns = build.select(across, box.columns, box.full_columns)

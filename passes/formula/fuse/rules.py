@@ -44,10 +44,8 @@ class StepRules:
         }
         self._shape = [formula.shape_key(formula.number[step.results[0]]) for step in self.steps]
         self._has_shapes = len(set(self._shape)) > 1
-        # A tile that is broadcast once for many iterations must not be overwritten.
-        is_fixed = not short_chains and not any(load.is_dynamic for load in formula.loads.values())
-        is_fixed &= formula.reduced_frame is None
-        spread = (formula.number[step.results[0]] for step in formula.scratch if is_fixed)
+        # The result of a spread may be loop-invariant, or not fill a tile.
+        spread = (formula.number[step.results[0]] for step in formula.scratch if not short_chains)
         self._needed_later = graph.stored | mask_of(spread) | mask_of(graph.invariant)
         if formula.is_strided:
             self._needed_later |= mask_of(formula.shared_spreads)

@@ -38,7 +38,7 @@ from bcast.passes.formula.patterns import ReadAsScalar
 from bcast.passes.formula.spread.frontier import Frontier, can_spread
 from bcast.passes.formula.spread.reduced import full_readers, hoist_reduced_work
 from bcast.passes.utils.rewriting import apply_once
-from bcast.shapes.elements import BOOL, F32, I32, I64, U8, Element
+from bcast.shapes.elements import BOOL, F16, F32, I32, I64, U8, Element
 
 
 @dataclass(frozen=True)
@@ -131,15 +131,16 @@ def _give_own_splats(step: Operation) -> None:
 def _spread(builder: Builder, formula: Formula, value: int) -> SSAValue:
     """Builds the broadcast of one value.
 
-    An element that is too narrow for the target to broadcast is moved as an f32, which holds it
-    exactly.
+    An element that is too narrow for the target to broadcast is moved as a wider float, which holds
+    it exactly.
     """
     x, target = formula.values[value], target_of(formula.func)
     moved_as = stored = element = element_of(x.type)
     if not can_spread(formula, value):
         if element.bytes > F32.bytes:
             return _spread_words(builder, formula, value)
-        moved_as, stored = F32, U8 if element is BOOL and not target.register_chains else element
+        moved_as = F16 if element.bytes < F16.bytes in target.spread_bytes else F32
+        stored = U8 if element is BOOL and not target.register_chains else element
     small = _convert(builder, "cast", _convert(builder, "bitcast", x, stored), moved_as)
     full = _insert_spread(builder, formula, small, f"{formula.name(value)}_full")
     return _convert(builder, "bitcast", _convert(builder, "cast", full, stored), element)

@@ -9,10 +9,13 @@ from helpers.samples import project_files
 from bcast.compiler import compile
 
 ADD = "op add { in a, b : f32[*]; out y : f32; y = a + b }"
+# A comparison takes no strides, so its operand fills a tile.
+LESS = "op add { in a, b : f32[*]; out y : bool; y = a < b }"
+NARROW = "op add { in a, b : f16[*]; out y : f16; y = b }"
 
 
-def add(layout, a, b):
-    return with_plan(layout, ADD, shapes={"a": a, "b": b}, cores=1, target="ascend910b")
+def add(layout, a, b, source=ADD):
+    return with_plan(layout, source, shapes={"a": a, "b": b}, cores=1, target="ascend910b")
 
 
 @pytest.mark.parametrize(
@@ -31,8 +34,9 @@ def test_engines_agree(layout, a, b):
     assert_engines_agree(add(layout, a, b))
 
 
-def test_one_binary_serves_every_layout():
-    kernel = add("dynamic", (1,), (1,))
+@pytest.mark.parametrize(("source", "dtype"), [(ADD, np.float32), (NARROW, np.float16)])
+def test_one_binary_serves_every_layout(source, dtype):
+    kernel = add("dynamic", (1,), (1,), source)
     rng = np.random.default_rng(0)
     for shapes in (
         [(70_000,), ()],
@@ -40,14 +44,17 @@ def test_one_binary_serves_every_layout():
         [(300, 37), (37,)],
         [(300, 101), (300, 1)],
         [(50, 1, 3), (7, 1)],
+        [(301, 16), (301, 1)],
+        [(9, 5, 32), (9, 1, 32)],
+        [(9, 5, 32), (5, 1)],
     ):
-        inputs = dict(zip("ab", (rng.random(each, np.float32) for each in shapes), strict=True))
+        inputs = dict(zip("ab", (rng.random(each).astype(dtype) for each in shapes), strict=True))
         assert_engines_agree(kernel, inputs)
 
 
 @pytest.mark.parametrize(("layout", "b"), [("rows", (60, 1)), ("flat", (5,))])
 def test_every_printed_barrier_is_needed(layout, b, tmp_path):
-    kernel = add(layout, (60, 5), b)
+    kernel = add(layout, (60, 5), b, LESS)
     files, lines = project_files(kernel), kernel.ascendc.split("\n")
     found = [number for number, line in enumerate(lines) if "PipeBarrier<PIPE_V>" in line]
     assert len(found) >= 2
@@ -66,7 +73,7 @@ def roomy(tmp_path):
 
 def test_a_gather_of_more_than_255_repeats_is_split(tmp_path):
     options = {"target": "ascend910b", "preset": "paradigm", "ub_bytes": 196608, "cores": 1}
-    kernel = compile(ADD, shapes={"a": (1024, 4, 8), "b": (4, 1)}, **options)
+    kernel = compile(ADD, shapes={"a": (2048, 4, 4), "b": (4, 1)}, **options)
     assert kernel.report["tile_elems"] == 16384
     assert_engines_agree(kernel)
     in_one_call = edited(kernel, "add.asc", r"most = 255 \* 64", "most = INT32_MAX / 2")
@@ -74,14 +81,14 @@ def test_a_gather_of_more_than_255_repeats_is_split(tmp_path):
 
 
 def test_a_long_gather_in_a_kernel_for_any_shape(roomy):
-    shapes = {"a": (3000, 4, 8), "b": (4, 1)}
+    shapes = {"a": (6000, 4, 4), "b": (4, 1)}
     kernel = compile(ADD, shapes=shapes, target=roomy, preset="paradigm", cores=1, dynamic=True)
     assert kernel.report["tile_elems"] > 2 * 16384
     assert_engines_agree(kernel)
 
 
 def test_a_short_last_piece_of_rows_too_far_apart_for_the_stride_field(roomy):
-    kernel = with_plan("rows", ADD, shapes={"a": (2, 64), "b": (64,)}, cores=1, target=roomy)
+    kernel = with_plan("rows", LESS, shapes={"a": (2, 64), "b": (64,)}, cores=1, target=roomy)
     tile = "LocalTensor<float>(TPosition::VECCALC, {}, 40000)"
     call = f"bcast::RepeatRow({tile.format(8192)}, {tile.format(4096)}, 2, 8, 32768, false);"
     files = edited(kernel, "add.asc", r"InitSocState\(\);", rf"\g<0> {call}")
@@ -96,6 +103,19 @@ def test_rows_too_long_for_the_stride_field_on_a_chip_with_more_ub(roomy):
 
 
 def test_a_repeat_count_past_its_field_is_caught(tmp_path):
-    kernel = add("rows", (300, 8), (8,))
+    kernel = add("rows", (300, 64), (64,), NARROW)
     files = edited(kernel, "add.asc", r"wanted < 255 \? wanted : 255", "wanted")
     assert "undefined data" in failure_of(kernel, files, tmp_path)
+
+
+@pytest.mark.parametrize("a", [(300, 64), (2100, 8), (2, 16500)])
+def test_an_instruction_of_more_than_255_repeats_is_split(a, roomy):
+    kernel = with_plan("rows", ADD, shapes={"a": a, "b": (a[0], 1)}, cores=1, target=roomy)
+    assert "AddRows(" in kernel.ascendc and kernel.report["tiles"] == 1
+    assert_engines_agree(kernel)
+
+
+def test_a_result_over_a_broadcast_source_is_caught(tmp_path):
+    kernel = add("rows", (20, 64), (64,))
+    files = edited(kernel, "add.asc", r"AddRows\(y_ub,", "AddRows(b_ub,")
+    assert "writes over a part of a source" in failure_of(kernel, files, tmp_path)

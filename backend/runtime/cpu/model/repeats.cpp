@@ -1,6 +1,7 @@
 #include "repeats.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "footprint.h"
 
@@ -55,6 +56,38 @@ bool Layout::Declare(const Work& work, const Lanes& lanes, bool isWrite) const
     lanes.ForEach(
         [&](int64_t repeat, int lane) { footprint.Add(Index(repeat, lane) * elementBits / 8, (elementBits + 7) / 8); });
     return footprint.Declare(work, isWrite);
+}
+
+bool Layout::MayPrecede(const Layout& dst, const Lanes& lanes) const
+{
+    const auto blockOf = [](const Layout& of, int64_t repeat, int lane) {
+        return (of.start.offset + of.Index(repeat, lane) * of.elementBits / 8) / kBlockBytes;
+    };
+    const int64_t last = lanes.repeats - 1;
+    if (elementBits != dst.elementBits || blockOf(*this, last, lanes.perRepeat - 1) < blockOf(dst, 0, 0) ||
+        blockOf(dst, last, lanes.perRepeat - 1) < blockOf(*this, 0, 0)) {
+        return true;
+    }
+    const int inBlock = kBlockBits / elementBits;
+    std::unordered_set<int64_t> written;
+    for (int64_t repeat = 0; repeat < lanes.repeats; ++repeat) {
+        for (int lane = 0; lane < lanes.perRepeat; lane += inBlock) {
+            if (lanes.HasAny(repeat, lane, inBlock)) {
+                written.insert(blockOf(dst, repeat, lane));
+            }
+        }
+        for (int lane = 0; lane < lanes.perRepeat; lane += inBlock) {
+            // A result that is accumulated in place coincides in every repeat, which the chip allows.
+            const int64_t read = blockOf(*this, repeat, lane);
+            const bool isInPlace = read == blockOf(dst, repeat, lane) && blockStride == dst.blockStride &&
+                                   repeatStep == dst.repeatStep;
+            if (lanes.HasAny(repeat, lane, inBlock) && written.count(read) != 0 && !isInPlace &&
+                (lanes.repeats > 1 || read != blockOf(dst, repeat, lane))) {
+                return false;
+            }
+        }
+    }
+    return true;
 }
 
 }  // namespace bcast_cpu

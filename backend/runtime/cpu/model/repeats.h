@@ -76,6 +76,10 @@ struct Layout {
     // Records the accesses of `work` to the selected lanes, and returns whether their bytes exist.
     bool Declare(const Work& work, const Lanes& lanes, bool isWrite) const;
 
+    // Returns whether an instruction may read this source and write `dst`. Within a repeat the two
+    // must coincide or lie apart, and no repeat may read what an earlier one has written.
+    bool MayPrecede(const Layout& dst, const Lanes& lanes) const;
+
     Address start;
     int elementBits;
     int64_t blockStride;

@@ -114,6 +114,9 @@ void MapRepeats(Call call, const Lanes& lanes, const Strided<Destination>& dst, 
     if (!dst.layout.Declare(work, lanes, true) || !canRead) {
         return;
     }
+    if (kHasHouseRules && !((kOperandBits<Sources> == 0 || sources.layout.MayPrecede(dst.layout, lanes)) && ...)) {
+        return work.Fail("overlap", "writes over a part of a source before it has read that");
+    }
     decltype(dst.Get(0, 0)) results[kMostLanes];
     for (int64_t repeat = 0; repeat < lanes.repeats; ++repeat) {
         for (int lane = 0; lane < lanes.perRepeat; ++lane) {
