@@ -1,8 +1,10 @@
 """Fits the timing model's free figures on some operators, and tests it on the others.
 
     python benchmarks/calibrate.py MEASURED.json [--target NAME] [--rows] [--plot OUT.svg]
+                                   [--tasks TASKS.json]
 
 MEASURED.json lists published hardware times: docs/estimates.md gives its format and its source.
+With --tasks, the norms, softmax and RoPE of vendor_tasks.py are compared with their times too.
 """
 
 import argparse
@@ -16,6 +18,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 import numpy as np
+from vendor_tasks import read_cases
 
 from bcast.compiler import BcastError, compile
 from bcast.dialects import ub
@@ -28,6 +31,13 @@ from bcast.targets.model import Target
 
 CORPUS = Path(__file__).parent.parent / "examples" / "corpus"
 FITTED_ON = ("sigmoid", "gelu_erf", "gelu_tanh")
+FURTHER_TASKS = (
+    "rms_norm",
+    "add_rms_norm_dynamic_quant",
+    "group_norm",
+    "softmax",
+    "apply_rotary_pos_emb",
+)
 SMALL_BYTES = 100e6
 SEARCH_GRID = {
     "launch_us": np.arange(1, 5, 0.05),
@@ -132,6 +142,24 @@ def print_rows(target: Target, cases: list[Case]) -> None:
     print(*table(["measured", "estimate", "memory alone", "row", "", ""], rows), "", sep="\n")
 
 
+def print_tasks(path: Path, target: str) -> None:
+    """Prints the errors on tasks that no figure was fitted on, with our kernels for open shapes."""
+    rows = []
+    for name in FURTHER_TASKS:
+        cases = [case for case in read_cases(path, [name]) if case.measured_us(target)]
+        pairs = [(case.report(target), case.measured_us(target)) for case in cases]
+        ours = [report["estimate_us"] / us - 1 for report, us in pairs]
+        of_bound = median(abs(report["bound_us"] / us - 1) for report, us in pairs)
+        ranges = ((*report["estimate_range_us"], us) for report, us in pairs)
+        within = sum(low <= us <= high for low, high, us in ranges)
+        spread = f"{min(ours):+.0%} to {max(ours):+.0%}"
+        rows.append(
+            (name, len(cases), f"{median(map(abs, ours)):.1%}", f"{of_bound:.1%}", spread, within)
+        )
+    heads = ["task", "count", "median error", "of the bound", "range", "within our range"]
+    print("", "Further tasks", *table(heads, rows), sep="\n")
+
+
 def plot(cases: list[Case], training: list[Case], path: Path) -> None:
     from plots import against_diagonal
 
@@ -148,6 +176,7 @@ def main() -> None:
     parser.add_argument("--target", choices=CHIPS, default=DEFAULT_TARGET)
     parser.add_argument("--rows", action="store_true", help="list each row too")
     parser.add_argument("--plot", type=Path, help="needs matplotlib")
+    parser.add_argument("--tasks", type=Path, help="the calls and times of vendor_tasks.py")
     options = parser.parse_args()
     target, chip = load_target(options.target), CHIPS[options.target]
     cases = []
@@ -182,6 +211,8 @@ def main() -> None:
         print(
             f"  A refit on those held out would leave {least_median_error(target, held_out):.1%}."
         )
+    if options.tasks:
+        print_tasks(options.tasks, options.target)
     if options.plot:
         plot(cases, training, options.plot)
 

@@ -9,10 +9,10 @@ assumes. For `y = x + bias`, with `x : f32[4096, 1024]` and `bias : f32[1024]`:
 becomes
 
     func.func @f(...) attributes {bcast.frame = #bcast.frame<shape = [4096, 1024]>,
-        bcast.plan = #bcast.plan<tile_elems = 4096, row_elems = 256, group_axes = [1],
-            versions = 3, hoist_loads = true, in_registers = true, bypass = true>}
+        bcast.plan = #bcast.plan<tile_elems = 12288, row_elems = 1024, versions = 4,
+            hoist_loads = true, in_registers = true, bypass = true>}
 
-That is a tile of 16 rows by 256 columns, for which each core loads its quarter of `bias` once.
+That is a tile of 12 whole rows, for which each core loads `bias` once.
 A formula with a matmul has a search of its own, in `matmul/`, and gets a `#cube.plan` too.
 docs/planning.md describes the choices.
 """
