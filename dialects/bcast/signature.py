@@ -32,6 +32,7 @@ from bcast.dialects.bcast.parameters import (
     slots_of,
     verify_params,
 )
+from bcast.dialects.bcast.signature_cache import remembered
 from bcast.dialects.bcast.signature_checks import check_derivations, check_signature
 from bcast.dialects.bcast.sizes import MeasureOp
 from bcast.dialects.bcast.views import InputViewOp
@@ -48,6 +49,7 @@ MemoryType = Callable[[Attribute], Attribute]
 """This gives the type that a tensor has in a host function, from its element type."""
 
 
+@remembered
 def read_signature(func: FuncOp) -> Signature:
     """Returns the signature of `func`, or raises an `InputError` if it is no valid operator."""
     signature = read_unchecked_signature(func)
@@ -55,6 +57,7 @@ def read_signature(func: FuncOp) -> Signature:
     return signature
 
 
+@remembered
 def read_unchecked_signature(func: FuncOp) -> Signature:
     """Returns the signature of a function whose inputs need not broadcast together yet."""
     verify_params(func)

@@ -5,6 +5,7 @@ A name hint must be ASCII, and loses a trailing `_<digits>`. Both are encoded he
 
 import re
 from collections.abc import Container
+from functools import lru_cache
 from itertools import count
 
 from xdsl.ir import SSAValue
@@ -13,15 +14,23 @@ from xdsl.ir import SSAValue
 def set_name(value: SSAValue, name: str | None) -> None:
     """Stores a source name in the value's name hint. An empty name changes nothing."""
     if name:
-        hint = re.sub(r"^[0-9]|[^A-Za-z0-9_]", lambda char: f"${ord(char[0]):x}$", name)
-        value.name_hint = re.sub(r"_([0-9]+)$", r".\1", hint)
+        value.name_hint = _encoded(name)
 
 
 def name_of(value: SSAValue) -> str | None:
     """Returns the source name that `set_name` stored, if the value has one."""
-    if not value.name_hint:
-        return None
-    name = re.sub(r"\.([0-9]+)$", r"_\1", value.name_hint)
+    return _decoded(hint) if (hint := value.name_hint) else None
+
+
+@lru_cache(maxsize=1024)
+def _encoded(name: str) -> str:
+    hint = re.sub(r"^[0-9]|[^A-Za-z0-9_]", lambda char: f"${ord(char[0]):x}$", name)
+    return re.sub(r"_([0-9]+)$", r".\1", hint)
+
+
+@lru_cache(maxsize=1024)
+def _decoded(hint: str) -> str:
+    name = re.sub(r"\.([0-9]+)$", r"_\1", hint)
     return re.sub(r"\$([0-9a-f]{1,5})\$", lambda code: chr(int(code[1], 16)), name)
 
 

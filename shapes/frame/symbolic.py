@@ -7,11 +7,13 @@ it is the static frame.
 
 from collections.abc import Mapping
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from bcast.shapes.access import StridedAccess
 from bcast.shapes.extents import Extent, are_numbers
 from bcast.shapes.frame.space import IterationSpace, Operand, SpaceAxis
 from bcast.shapes.layout import EMPTY, Layout, NotStrided, common_loops
+from bcast.shapes.placement import TensorPlacement
 from bcast.shapes.signature import Signature
 from bcast.shapes.symbolic import BroadcastOperand, SymbolicShape
 
@@ -35,11 +37,21 @@ class SymbolicFrame(NamedTuple):
         return IterationSpace(tuple(map(SpaceAxis, self.extents)), accesses)
 
 
+_FRAMES = WeakKeyDictionary[TensorPlacement, SymbolicFrame | None]()
+
+
 def symbolic_frame(signature: Signature) -> SymbolicFrame | None:
     """Returns the frame of an element-wise kernel, if the declared shapes determine it.
 
     They do not if a call may or may not broadcast some operand, or gives a view its axis.
     """
+    # Equal signatures may have other strides, but each has a placement of its own.
+    if signature.placement not in _FRAMES:
+        _FRAMES[signature.placement] = _find_frame(signature)
+    return _FRAMES[signature.placement]
+
+
+def _find_frame(signature: Signature) -> SymbolicFrame | None:
     placement, shape = signature.placement, _broadcast_shape(signature)
     roots = (placement.shape(signature.root(p).name) for p in signature.operands)
     if signature.is_strided and any(each.leading is not None for each in roots):
