@@ -197,8 +197,12 @@ class CostModel:
 
         The addresses of its operands make each repeat `by_banks` cycles longer than on average.
         """
-        per_register = max(self._issue([instruction]), self._access_cycles(accesses) + by_banks)
-        return self.vector_work(per_register * ceil_div(elements, self.target.lanes))
+        per_repeat = max(self._issue([instruction]), self._access_cycles(accesses) + by_banks)
+        # A repeat is a register's worth of data. For wider types than a lane's, `issue` is longer.
+        in_repeat = max(
+            self.target.lanes, 8 * self.target.register_bytes // instruction.widest_bits
+        )
+        return self.vector_work(per_repeat * ceil_div(elements, in_repeat))
 
     @property
     def unaligned_row_cycles(self) -> float:

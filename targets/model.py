@@ -1,5 +1,6 @@
 """Defines `Target`, which holds everything that the compiler may ask about a chip."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -81,6 +82,12 @@ class Instruction:
     @property
     def flushes_subnormals(self) -> bool:
         return self.subnormals == "flushed"
+
+    @cached_property
+    def widest_bits(self) -> int:
+        """Returns the bits of its widest element. A bool counts as one bit of a mask."""
+        digits = (re.search(r"\d+", name) for name in (self.type, self.to or self.type))
+        return max(int(each[0]) if each else 1 for each in digits)
 
     def after_copy(self) -> "Instruction":
         """Returns this instruction with one more cycle, to copy the operand it overwrites."""
