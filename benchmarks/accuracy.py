@@ -1,13 +1,12 @@
 """Measures the error of every math function on the sim engine, and prints the manual's table.
 
-python benchmarks/accuracy.py [--target NAME] [--samples N] [--short-forms] [TEXT...]
+python benchmarks/accuracy.py [--target NAME] [--samples N] [--short-forms | --16-bit] [TEXT...]
 """
 
 import argparse
 import sys
 from functools import cache
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 from mpmath import mp
@@ -16,12 +15,8 @@ sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from helpers import math_cases as cases
 
-from bcast.compiler import compile
-from bcast.compiler.kernel import run_and_judge
-from bcast.passes.formula.expand.builder import ExpansionBuilder
-from bcast.sim.bounds.promises import SHORT_FORM_ULP
-
 _BATCH = 500_000
+_SIXTEEN_BITS = "f16", "bf16"
 
 
 @cache
@@ -49,43 +44,32 @@ def worst_error(case: cases.Case, samples: int, target: str) -> float:
     return float(max(errors))
 
 
-def short_form_error(case: cases.Case, samples: int, target: str) -> float:
-    """Returns the largest error of an activation's short form, before its rounding to 16 bits."""
-    (x,) = cases.arguments_for(case, samples)
-    with mock.patch.object(ExpansionBuilder, "takes_short_form", True):
-        kernel = cases.kernel_for.__wrapped__(case.formula, x.size, target=target)
-
-    def errors() -> np.ndarray:
-        # The verdict would hold an f32 output to the full form's error.
-        actual = run_and_judge(kernel, {"x": x}, {}, "sim").execution.outputs["z"]
-        return cases.ulp_errors(actual, cases.reference(case, [x]))
-
-    with cases.erring_either_way():
-        # The manual assumes that Exp gives 0 far below the smallest subnormal.
-        either_way = errors()[x > -200]
-    return float(max(errors().max(), either_way.max()))
-
-
-def gated_cost(formula: str, dtype: str, target: str) -> str:
-    """Describes the issue cycles of `formula * y`, and its estimate over the memory bound."""
-    source = f"op f {{ in x, y : {dtype}[4096, 14336]; out z : {dtype}; z = {formula} * y }}"
-    report = compile(source, target=target).report
-    cycles = cases.issue_cycles(f"{formula} * y", dtype=dtype, target=target)
-    return f"{cycles} ({report['estimate_us'] / report['bound_us']:.2f})"
-
-
-def print_short_forms(samples: int, target: str) -> bool:
+def print_short_forms(selected: list[cases.Case], samples: int, target: str) -> bool:
     """Prints the table of the short forms, and returns whether one breaks its promise."""
-    print("| Function | Chip | Short form, ulp | bf16 | bf16 by hand | f32 | f32 by hand |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Formula | Share of the promised error | Cycles in f16 | Cycles in bf16 |")
+    print("|---|---|---|---|")
     errors = []
-    for case, by_hand in cases.BY_HAND.items():
-        errors.append(short_form_error(case, samples, target))
-        costs = (
-            gated_cost(f, of, target) for of in ("bf16", "f32") for f in (case.formula, by_hand)
+    for case in selected:
+        types = {case.short_promise(each): each for each in _SIXTEEN_BITS}.values()
+        errors.append(max(cases.short_form_error(case, samples, each, target) for each in types))
+        f16, bf16 = (
+            cases.issue_cycles(case.formula, dtype=of, target=target) for of in _SIXTEEN_BITS
         )
-        print(f"| `{case.formula}` | {target} | {errors[-1]:.0f} | {' | '.join(costs)} |")
-    return max(errors) > SHORT_FORM_ULP
+        print(f"| `{case.formula}` | {errors[-1]:.2f} | {f16} | {bf16} |", flush=True)
+    return max(errors) > 1
+
+
+def print_every_value(selected: list[cases.Case], target: str) -> bool:
+    """Prints each function's error over all 16-bit arguments, and returns whether one is an ulp."""
+    print("| Formula | f16, ulp | bf16, ulp |")
+    print("|---|---|---|")
+    worst = 0.0
+    for case in (each for each in selected if cases.names_in(each.formula) == ["x"]):
+        with cases.erring_either_way():
+            errors = [cases.error_on_every_value(case, each, target) for each in _SIXTEEN_BITS]
+        worst = max(worst, *errors)
+        print(f"| `{case.formula}` | {errors[0]:.3f} | {errors[1]:.3f} |", flush=True)
+    return worst >= 1
 
 
 def main() -> int:
@@ -101,16 +85,28 @@ def main() -> int:
     )
     parser.add_argument("--target", default="ascend950")
     parser.add_argument("--short-forms", action="store_true", help="print their table instead")
+    parser.add_argument(
+        "--16-bit",
+        dest="every_value",
+        action="store_true",
+        help="run each function of one argument on every f16 and bf16 instead",
+    )
     options = parser.parse_args()
+
+    def selected(among: list[cases.Case]) -> list[cases.Case]:
+        return [c for c in among if any(text in c.formula for text in options.texts or [""])]
+
     if options.short_forms:
-        return int(print_short_forms(options.samples, options.target))
+        short = selected(cases.WITH_A_SHORT_FORM)
+        return int(print_short_forms(short, options.samples, options.target))
+    if options.every_value:
+        functions = [c for c in cases.ALL + cases.GELU_BY_HAND if "cast" not in c.formula]
+        return int(print_every_value(selected(functions), options.target))
 
     print("| Formula | Error, ulp | Issue cycles |")
     print("|---|---|---|")
     is_broken = False
-    for case in cases.ALL:
-        if options.texts and not any(text in case.formula for text in options.texts):
-            continue
+    for case in selected(cases.ALL):
         error = worst_error(case, options.samples, options.target)
         is_broken |= error > case.promise.ulp
         cells = [

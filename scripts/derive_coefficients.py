@@ -24,6 +24,7 @@ LIMITS = {
     "TANH_LIMIT": 0.55078125,
     "SINH_LIMIT": 1.0,
     "ERF_LIMIT": 1.0,
+    "SHORT_ERF_LIMIT": 3.125,
     "ERFC_LIMIT": 10.125,
     "ANGLE_LIMIT": 1.0,
     "ASIN_LIMIT": 0.5625,
@@ -33,7 +34,12 @@ LIMITS = {
 }
 
 # These shift the variable of a polynomial, to where it needs the fewest terms.
-OFFSETS = {"SHORT_GELU_OFFSET": 3.25, "ERFINV_CENTRE": 9.0}
+OFFSETS = {
+    "NORMAL_TAIL_3_OFFSET": 2.65625,
+    "NORMAL_TAIL_4_OFFSET": 3.34375,
+    "NORMAL_TAIL_6_OFFSET": 3.25,
+    "ERFINV_CENTRE": 9.0,
+}
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,37 @@ def _cube(x: mpf) -> mpf:
 def _normal_tail(x: mpf) -> mpf:
     """Returns the upper tail of the normal distribution, without its factor exp(-x^2 / 2)."""
     return mp.exp(x**2 / 2) * mp.ncdf(-x)
+
+
+def _short_normal_tail(terms: int) -> Fit:
+    name = f"NORMAL_TAIL_{terms}"
+    offset = OFFSETS[f"{name}_OFFSET"]
+    return Fit(
+        name,
+        f"exp(x^2 / 2) Phi(-x) = P(x / d) / d with d = x + {offset}",
+        terms,
+        interval=(0, LIMITS["GELU_LIMIT"]),
+        exact=_normal_tail,
+        base=lambda x: 0,
+        factor=lambda x: 1 / (x + offset),
+        variable=lambda x: x / (x + offset),
+    )
+
+
+def _erf_logit(terms: int, tolerance: float) -> Fit:
+    return Fit(
+        f"ERF_LOGIT_{terms}",
+        "ln(erfc(-x) / erfc(x)) = x P(x^2)",
+        terms,
+        interval=(0, 3.7),
+        exact=lambda x: mp.log(mp.erfc(-x) / mp.erfc(x)),
+        base=lambda x: 0,
+        factor=lambda x: x,
+        variable=_square,
+        # The error that counts is the relative one of 1 + erf(-x). Where that sum is small, it has
+        # an absolute error of 2^-22 in any case.
+        unit=lambda x: max(1, 2**-22 / tolerance / mp.erfc(x)) * 2 / mp.erfc(-x),
+    )
 
 
 def _log_gamma_near(zero: int, interval: tuple[float, float]) -> Fit:
@@ -208,15 +245,18 @@ FITS = (
         factor=lambda x: 1,
         variable=lambda x: (x - 2) / (x + 3),
     ),
+    *map(_short_normal_tail, (3, 4, 6)),
+    _erf_logit(4, 2**-10),
+    _erf_logit(5, 2**-12),
     Fit(
-        "SHORT_GELU",
-        "exp(x^2 / 2) Phi(-x) = t P(t) with t = 1 / (x + SHORT_GELU_OFFSET)",
-        terms=6,
-        interval=(0, LIMITS["GELU_LIMIT"]),
-        exact=_normal_tail,
+        "SHORT_ERF",
+        "erf(x) = x P(x^2)",
+        terms=10,
+        interval=(0, LIMITS["SHORT_ERF_LIMIT"]),
+        exact=mp.erf,
         base=lambda x: 0,
-        factor=lambda x: 1 / (x + OFFSETS["SHORT_GELU_OFFSET"]),
-        variable=lambda x: 1 / (x + OFFSETS["SHORT_GELU_OFFSET"]),
+        factor=lambda x: x,
+        variable=_square,
     ),
     _log_gamma_near(1, (-0.5, 0.5)),
     _log_gamma_near(2, (-0.5, LIMITS["STIRLING_LIMIT"] - 2)),

@@ -5,7 +5,7 @@ reverses the order of two numbers, so a correctly rounded op needs no allowance:
 between the rounded results at the corners of its operands. An interval gets wider only where the
 manual leaves the kernel a choice:
 
-- a function may be off by its promised error (`promises`, `inexact`);
+- a function may be off by its promised error (`promises`, `short_forms`, `inexact`);
 - a product may contract with a sum, and some nests of functions are computed as one (`rewrites`);
 - a sum of many terms may be taken in any order (`rounding.summed`, `reductions`).
 
@@ -23,9 +23,10 @@ from bcast.sim.arrays import Array
 from bcast.sim.bounds import inexact, rounding
 from bcast.sim.bounds.images import image
 from bcast.sim.bounds.intervals import Interval, hull, rearranged
-from bcast.sim.bounds.promises import INSTRUCTIONS, PROMISES, SHORT_FORM_ULP, Promise, nowhere
+from bcast.sim.bounds.promises import INSTRUCTIONS, PROMISES, SHORT_PROMISES, Promise, nowhere
 from bcast.sim.bounds.reductions import reduced
-from bcast.sim.bounds.rewrites import compounds, contraction, exact_divisions, short_forms
+from bcast.sim.bounds.rewrites import compounds, contraction, exact_divisions
+from bcast.sim.bounds.short_forms import stored_types, viewed
 from bcast.sim.cuts import FormulaSlab
 from bcast.sim.evaluation import Evaluator, Rule
 from bcast.sim.graph import FormulaGraph
@@ -48,7 +49,7 @@ class Bounds:
         wanted: Collection[FormulaNode] | None = None,
     ):
         self._exact_divisions = exact_divisions(graph, outputs)
-        self._short_forms = short_forms(graph, outputs)
+        self._stored_types = stored_types(graph, outputs)
         self._as_written: set[FormulaNode] = set()
         """These are copies of the nodes that may also be computed as a compound."""
         self._stated_ulp: dict[str, int] = {}
@@ -78,6 +79,9 @@ class Bounds:
     def _rule_for(self, node: FormulaNode) -> Rule:
         if node not in self._as_written and (others := [*compounds(node)]):
             self._as_written.add(written := replace(node))
+            if node in self._stored_types:
+                forms = (each for form in (written, *others) for each in viewed(form))
+                self._stored_types |= dict.fromkeys(forms, self._stored_types[node])
             return Rule(hull, [written, *others])
         node = contraction(node) or node
         return Rule(self._bound_of(node), node.operands)
@@ -104,8 +108,8 @@ class Bounds:
     def _promise(self, node: FormulaNode) -> Promise:
         """Returns the promise for `node`, scaled if the target's instructions exceed 1 ulp."""
         promise = PROMISES[node.name]
-        if node in self._short_forms and node.name in ("silu", "gelu", "gelu_tanh"):
-            promise = promise._replace(ulp=SHORT_FORM_ULP)
+        if node in self._stored_types:
+            promise = SHORT_PROMISES[self._stored_types[node]].get(node.name, promise)
         built_on = [node.name] if node.name in INSTRUCTIONS else INSTRUCTIONS
         worst = max(self._stated_ulp.get(name, 1) for name in built_on)
         if worst > 1:

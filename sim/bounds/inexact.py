@@ -48,7 +48,7 @@ def approximated(node: FormulaNode, promise: Promise, *operands: Interval) -> In
             if promise.least_at is None
             else promise.least_at(operands[0].low.astype(np.float64))
         )
-        result = rounding.within(exact, promise.ulp, least)
+        result = rounding.within(exact, promise.ulp, least, promise.is_relative)
         result = _keeping_exact(result, exact, promise, operands)
     return _in_type_of(node, rounding.or_flushed(result) if flushes else result)
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from bcast.dialects.bcast.primitives import PRIMITIVES
+from bcast.shapes.elements import BF16, F16, Element
 from bcast.sim.arrays import Array
 
 SMALLEST_NORMAL = float(np.finfo(np.float32).smallest_normal)
@@ -28,6 +29,10 @@ def _at_whole_arguments(arguments: Sequence[Array], _: Array) -> Any:
 
 def _at_whole_results(_: Sequence[Array], result: Array) -> Any:
     return result == np.floor(result)
+
+
+def _at_trivial_bases(arguments: Sequence[Array], result: Array) -> Any:
+    return _at_zero_or_infinity(arguments, result) | (np.abs(arguments[0]) == 1)
 
 
 def _anywhere(_: Sequence[Array], __: Array) -> Any:
@@ -63,13 +68,12 @@ class Promise(NamedTuple):
     """A result that is an f32 comes out exactly. This tells where one does not just seem so."""
     least_at: Callable[[Array], Array] | None = None
     """If given, this computes `least` from the argument."""
+    is_relative: bool = False
+    """If true, an ulp is 2^-23 of the result, and not of the power of two below it."""
 
 
 INSTRUCTIONS = ("div", "sqrt", "exp", "log")
 """These are the approximate instructions, from which every other function is built."""
-
-SHORT_FORM_ULP = 512
-"""This replaces the error of an activation that may take its short form. It is 1/16 ulp of f16."""
 
 _FUNCTION = Promise(4)
 _FLUSHING = _FUNCTION._replace(may_flush=True)
@@ -96,3 +100,24 @@ PROMISES = {
     "1 + tanh": _FLUSHING._replace(least=2.0**-100),
     "1 + erf": _FLUSHING._replace(least=0.5),
 }
+
+_SHORT = Promise(512, may_flush=True, exact_at=nowhere, is_relative=True)
+_SHORT_FORMS = {
+    "div": Promise(3, may_flush=True),
+    **dict.fromkeys(("exp2", "expm1", "log2", "log10", "cbrt", "hypot", "tanh"), _SHORT),
+    **dict.fromkeys(("erf", "erfc", "softplus", "silu", "mish", "gelu_tanh"), _SHORT),
+    "pow": _SHORT._replace(exact_at=_at_trivial_bases),
+    "tanh(softplus)": _SHORT,
+    "1 + tanh": _SHORT._replace(least=2.0**-100),
+}
+
+SHORT_PROMISES: dict[Element, dict[str, Promise]] = {
+    element: {
+        **_SHORT_FORMS,
+        "gelu": _SHORT._replace(ulp=ulp),
+        # The absolute error is that of the full form.
+        "1 + erf": _SHORT._replace(ulp=ulp, least=2 / ulp),
+    }
+    for element, ulp in ((F16, 2**11), (BF16, 2**14))
+}
+"""These replace the promises of functions whose results only need the accuracy of such a type."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from bcast.dialects.bcast.attributes import NO_CONTRACTION
 from bcast.dialects.bcast.primitives import PRIMITIVES
-from bcast.shapes.elements import BF16, F16, F32, F64, FP8, Kind
+from bcast.shapes.elements import F32, F64, FP8, Kind
 from bcast.sim.bounds.promises import PROMISES
 from bcast.sim.graph import FormulaGraph
 from bcast.sim.meanings import is_device_float
@@ -38,10 +38,6 @@ _SPELLINGS = {
 """Each key lists the outermost function first."""
 
 _TO_WHOLE_NUMBERS = ("floor", "ceil", "trunc", "round")
-_KEEPING_RELATIVE_ERRORS = (
-    *("mul", "div", "neg", "abs", "sqrt", "rsqrt"),
-    *("where", "maximum", "minimum", "clamp", "relu", "cast", "view"),
-)
 
 
 def contraction(node: FormulaNode) -> FormulaNode | None:
@@ -92,22 +88,6 @@ def exact_divisions(graph: FormulaGraph, outputs: Collection[FormulaNode]) -> se
         directly = quantised_through(lambda node: node.name != "reduce" and not _is_inexact(node))
         quantised -= reduced - (directly - _descendants(nodes, _is_inexact))
     return {node for node in quantised if node.name == "div"}
-
-
-def short_forms(graph: FormulaGraph, outputs: Collection[FormulaNode]) -> set[FormulaNode]:
-    """Returns the values that only reach outputs of 16 bits, and so may be less exact."""
-    in_full = {node for node in outputs if node.element not in (F16, BF16)}
-    narrowed = set(outputs) - in_full
-    for node in reversed(ancestry(outputs)):
-        # A value of 16 bits may be an output of one of several kernels.
-        if graph.is_cut_later and node.element in (F16, BF16):
-            narrowed.add(node)
-        if node.name in _KEEPING_RELATIVE_ERRORS and node.element in (F32, F16, BF16):
-            for uses in (each for each in (in_full, narrowed) if node in each):
-                uses.update(node.operands)
-        else:
-            in_full.update(node.operands)
-    return narrowed if graph.is_cut_later else narrowed - in_full
 
 
 def _is_inexact(node: FormulaNode) -> bool:

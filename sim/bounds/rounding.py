@@ -32,11 +32,14 @@ def faithful(exact: Interval) -> Interval:
     return Interval(low, high, exact.may_be_nan)
 
 
-def within(exact: Interval, ulp: int, least: float | Array) -> Interval:
-    """Allows each f32 within `ulp` of an exact result. `Promise` explains `least`."""
+def within(exact: Interval, ulp: int, least: float | Array, is_relative: bool = False) -> Interval:
+    """Allows each f32 within `ulp` of an exact result. `Promise` explains the other arguments."""
     # Next to a power of two, a result inside the interval has a larger ulp than its end has.
     stretch = 1 if exact.low is exact.high else 1 + ulp * _EPSILON
-    errors = exact.map(lambda end: ulp * _ulp(end * stretch, least))
+    if is_relative:
+        errors = exact.map(lambda end: ulp * _EPSILON * np.abs(end).clip(least, 2.0**128))
+    else:
+        errors = exact.map(lambda end: ulp * _ulp(end * stretch, least))
     low, high = exact.low - errors.low, exact.high + errors.high
     if np.any(keeps_sign := least == SMALLEST_NORMAL):
         low, high = (

@@ -10,11 +10,15 @@ from unittest import mock
 import numpy as np
 
 from bcast.compiler import compile
+from bcast.compiler.kernel import run_and_judge
 from bcast.dialects import ub
 from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.bcast.primitives import PRIMITIVES
 from bcast.dialects.bcast.target import target_of
-from bcast.sim.bounds.promises import PROMISES, Promise
+from bcast.passes.formula.expand.demands import Demands
+from bcast.shapes.elements import ELEMENTS
+from bcast.sim.bounds.promises import PROMISES, SHORT_PROMISES, Promise
+from bcast.sim.conversions import dtype_of, float_limits
 from bcast.sim.engine import numerics
 
 TINY = float(np.finfo(np.float32).tiny)
@@ -90,8 +94,16 @@ class Case(NamedTuple):
     """Whose promise it is held to, if that is not the first function that the formula calls."""
 
     @property
+    def name(self):
+        return self.function or self.formula.partition("(")[0]
+
+    @property
     def promise(self):
-        return PROMISES.get(self.function or self.formula.partition("(")[0], Promise(0))
+        return PROMISES.get(self.name, Promise(0))
+
+    def short_promise(self, dtype):
+        """Returns the promise for a result that is stored in 16 bits."""
+        return SHORT_PROMISES[ELEMENTS[dtype]].get(self.name, self.promise)
 
 
 def _power_of(exponent):
@@ -301,6 +313,18 @@ ALL = (
 )
 
 
+GELU_BY_HAND = [
+    case._replace(formula=BY_HAND[case], function=name)
+    for case, name in zip(ACTIVATIONS[1:], ["1 + erf", "1 + tanh"], strict=False)
+]
+
+WITH_A_SHORT_FORM = [
+    case
+    for case in [*FUNCTIONS, *ACTIVATIONS, *IN_CONTEXT, _power_of(2.4), _to_the_x(10)]
+    if case.short_promise("f16").is_relative
+]
+
+
 def names_in(formula):
     """Returns the names of the formula's inputs."""
     return ["x", "y"] if re.search(r"\by\b", formula) else ["x"]
@@ -385,3 +409,44 @@ def ulp_errors(actual, exact, least=TINY):
     errors[(np.signbit(actual) != np.signbit(exact)) | (must_be_exact & (actual != exact))] = np.inf
     is_nan = np.isnan(actual), np.isnan(exact)
     return np.where(is_nan[0] | is_nan[1], np.where(is_nan[0] == is_nan[1], 0, np.inf), errors)
+
+
+def short_form_error(case, count, dtype, target):
+    """Returns the largest error of a short form before its rounding, as a share of its promise."""
+    arguments, promise = arguments_for(case, count), case.short_promise(dtype)
+    with mock.patch.object(Demands, "tolerance", return_value=promise.ulp * 2.0**-23):
+        kernel = kernel_for.__wrapped__(case.formula, arguments[0].size, target=target)
+    inputs = dict(zip(names_in(case.formula), arguments, strict=True))
+    with erring_either_way(), np.errstate(all="ignore"):
+        # The verdict would hold an f32 output to the full form's error.
+        actual = run_and_judge(kernel, inputs, {}, "sim").execution.outputs["z"]
+        exact = reference(case, arguments)
+        size = np.fmin(np.fmax(np.abs(exact), promise.least), HUGE)
+        errors = ulp_errors(actual, exact, promise.least) * 0.5 / np.frexp(size)[0]
+    # The manual assumes that Exp gives 0 far below the smallest subnormal.
+    is_far = (arguments[0] < -200) & (np.abs(actual) <= np.abs(arguments[0]) * 2.0**-148)
+    return (
+        float(errors[~(is_far & (case.name in ("silu", "mish", "gelu_tanh")))].max()) / promise.ulp
+    )
+
+
+@np.errstate(all="ignore")
+def error_on_every_value(case, dtype, target):
+    """Returns the largest error of a function of one 16-bit float, in ulp of that type."""
+    numpy_type = dtype_of(ELEMENTS[dtype])
+    x, limits = np.arange(2**16, dtype=np.uint16).view(numpy_type), float_limits(numpy_type)
+    actual = run(case.formula, [x], dtype=dtype, target=target).astype(np.float64)
+    exact, overflow = reference(case, [x]), 2.0**limits.maxexp
+    # Where the promised error is absolute, it counts as half an ulp.
+    promise, wide = case.promise, x.astype(np.float64)
+    least = promise.least if promise.least_at is None else promise.least_at(wide)
+    least = least * (np.abs(wide) if case in GELU_BY_HAND else 1)
+    least = np.fmax(least * promise.ulp * 2.0 ** (limits.nmant - 21), float(limits.tiny))
+    found, wanted = (np.clip(each, -overflow, overflow) for each in (actual, exact))
+    size = np.clip(np.abs(wanted), least, float(limits.max))
+    errors = np.abs(found - wanted) / np.ldexp(1.0, np.frexp(size)[1] - 1 - limits.nmant)
+    errors[(np.signbit(actual) != np.signbit(exact)) & (least == float(limits.tiny))] = np.inf
+    is_nan = np.isnan(actual), np.isnan(exact)
+    return np.where(
+        is_nan[0] | is_nan[1], np.where(is_nan[0] == is_nan[1], 0, np.inf), errors
+    ).max()

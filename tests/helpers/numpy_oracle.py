@@ -22,7 +22,8 @@ from helpers.random_rearrangements import rearrangement
 TYPES = {"f32": np.float32, "f16": np.float16, "bf16": ml_dtypes.bfloat16, "i32": np.int32}
 ELEMENTS = 600
 _SHAPE_FOR_VIEWS = 6, 10, 10
-_PROMISED_ULP, _SHORT_FORM_ULP = 4, 512
+_PROMISED_ULP, _SHORT_FORM_ULP = 4, 1024
+_HALF_AN_ULP_OF_BF16 = 2**15
 _MOST_INEXACT_OPS = 5
 _STABLE = 2.0**-10
 _UNROUNDED = (1 - 2.0**-51, 1 + 2.0**-51)
@@ -113,12 +114,17 @@ INEXACT = {f"{name}({{}})": getattr(np, name) for name in _NUMPY.split()} | {
     "hardswish({})": lambda x: x * np.clip(x + 3, 0, 6) / 6,
     "ldexp({}, {})": lambda x, n: x * np.exp2(np.clip(n, -400, 400)),
 }
-WITH_A_SHORT_FORM = {
+INEXACT |= {
     "silu({})": lambda x: x * _sigmoid(x),
     "gelu({})": lambda x: x * np.vectorize(math.erfc)(-x / math.sqrt(2)) / 2,
     "gelu({}, 'tanh')": lambda x: x * _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3)),
 }
-INEXACT |= WITH_A_SHORT_FORM
+_SHORT = "exp2 expm1 log2 log10 cbrt tanh erf erfc softplus silu mish"
+SHORT_FORM_ULP = {
+    **{f"{name}({{}})": _SHORT_FORM_ULP for name in _SHORT.split()},
+    **dict.fromkeys(("({} ** {})", "hypot({}, {})", "gelu({}, 'tanh')"), _SHORT_FORM_ULP),
+    "gelu({})": _HALF_AN_ULP_OF_BF16,
+}
 PASSING_ON = {f"{n}({{}})": getattr(np, n) for n in ("abs", "sign", "floor", "ceil", "trunc")} | {
     "(-{})": np.negative,
     "round({})": np.rint,
@@ -274,9 +280,8 @@ class Formula:
             each for each in self.root.walk() if each.template in CASTS and each.type != "f32"
         ]
         rounded += [self.root] * (self.stored != "f32")
-        more = _SHORT_FORM_ULP // _PROMISED_ULP
         for each in (below for root in rounded for below in root.walk()):
-            if each.template in WITH_A_SHORT_FORM:
+            if more := SHORT_FORM_ULP.get(each.template, 0) // _PROMISED_ULP:
                 choices[id(each)] = 0, -more, more
         ways = [
             dict(zip(choices, each, strict=True)) for each in itertools.product(*choices.values())

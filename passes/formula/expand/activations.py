@@ -2,9 +2,6 @@
 
 SiLU, GELU and Mish multiply x by a gate between 0 and 1. Where the gate is small, it may cancel, be
 subnormal, or magnify the rounding of its argument. As in PyTorch, each gives NaN for -inf.
-
-SiLU and GELU also have a *short form*, which costs about as much as the product that users write.
-It serves where the result is soon rounded to 16 bits, which hides its larger error.
 """
 
 import math
@@ -13,7 +10,6 @@ from collections.abc import Callable
 from bcast.dialects.elements import nearest
 from bcast.passes.formula.expand import coefficients
 from bcast.passes.formula.expand.builder import Expr, expansion
-from bcast.passes.formula.expand.exponentials import fast_sigmoid
 from bcast.passes.formula.expand.floats import DoubleFloat, leading_half, polynomial, short_residual
 from bcast.passes.formula.expand.magnitudes import SMALLEST_NORMAL
 from bcast.passes.formula.expand.subnormals import quotient, with_exponential_tail
@@ -27,18 +23,16 @@ _TAIL_SHIFT = 32 * _LN_2
 """Subtracting this from an exponent in the tail is exact, and its exponential is nearly 2^32."""
 _LONG_SHIFT_BITS = 96
 """A shift by this many times `_LN_2` is exact too, and leaves exp negligible beside 1."""
-_SHORT_SCALE = 2.0**-23
-_SHORT_SHIFT = -math.log(_SHORT_SCALE)
-"""Shifting every exponent by this keeps the short forms' gates from being flushed too early."""
 
-_LINEAR = -2 * math.sqrt(2 / math.pi)
-_CUBIC = _LINEAR * 0.044715
-"""With these, GELU's tanh form is x / (1 + exp(_LINEAR x + _CUBIC x^3))."""
+LINEAR = -2 * math.sqrt(2 / math.pi)
+CUBIC = LINEAR * 0.044715
+"""With these, GELU's tanh form is x / (1 + exp(LINEAR x + CUBIC x^3))."""
 _CUBIC_LIMIT = 11.0
 """Beyond this, that exponential is 0 or infinite, even after the shift."""
 
 
-def _tail_matters(x: Expr) -> bool:
+def tail_matters(x: Expr) -> bool:
+    """Tells whether an output may show x times a gate that is subnormal."""
     return x.magnitudes.may_be_negative and x.builder.negligible < 2 * _LARGEST_IN_TAIL
 
 
@@ -48,7 +42,7 @@ def _divided(x: Expr, exponent: Expr, divisor: Callable[[Expr], Expr], slope: fl
     The divisor must equal its argument where that is huge. One division is more accurate than a
     gate and a product.
     """
-    if _tail_matters(x):
+    if tail_matters(x):
         in_tail = exponent > _TAIL
         shifted = x / divisor(in_tail.select(exponent + -_TAIL_SHIFT, exponent).apply("exp"))
         result = in_tail.select(shifted * math.exp(-_TAIL_SHIFT), shifted)
@@ -60,17 +54,8 @@ def _divided(x: Expr, exponent: Expr, divisor: Callable[[Expr], Expr], slope: fl
     return result
 
 
-def _short_product(x: Expr, argument: Expr) -> Expr:
-    """Builds x sigmoid(argument), with a gate that may be subnormal."""
-    if not (_tail_matters(x) and (x.builder.flushes("exp") or x.builder.flushes("div"))):
-        return x * fast_sigmoid(argument)
-    return x * (1 / ((-_SHORT_SHIFT - argument).apply("exp") + _SHORT_SCALE) * _SHORT_SCALE)
-
-
 @expansion("silu", Kind.FLOAT)
 def _silu(x: Expr) -> Expr:
-    if x.builder.takes_short_form:
-        return _short_product(x, x)
     return _divided(x, -x, lambda e: e + 1, slope=0.5)
 
 
@@ -86,15 +71,13 @@ def _mish(x: Expr) -> Expr:
 
 @expansion("gelu_tanh", Kind.FLOAT)
 def _gelu_tanh(x: Expr) -> Expr:
-    if x.builder.takes_short_form:
-        return _short_product(x, x * (x * x).mul_add(-_CUBIC, -_LINEAR))
     # The exponent reaches 100, and its absolute error becomes the result's relative error.
     bounded = x.apply("clamp", -_CUBIC_LIMIT, _CUBIC_LIMIT)
-    cubic = DoubleFloat.product(bounded, bounded).times(DoubleFloat.constant(_CUBIC, x))
+    cubic = DoubleFloat.product(bounded, bounded).times(DoubleFloat.constant(CUBIC, x))
     # The sum is exact even where the constant is the smaller term, since it has so few bits.
-    linear = round(_LINEAR * 2**16) / 2**16
+    linear = round(LINEAR * 2**16) / 2**16
     high, low = DoubleFloat.sum(x.builder.constant(linear, F32), cubic.high)
-    high, low = DoubleFloat(high, low + (cubic.low + (_LINEAR - linear))).times(bounded)
+    high, low = DoubleFloat(high, low + (cubic.low + (LINEAR - linear))).times(bounded)
 
     def divisor(e: Expr) -> Expr:
         # The minimum keeps an infinite exponential from giving NaN.
@@ -106,8 +89,6 @@ def _gelu_tanh(x: Expr) -> Expr:
 @expansion("gelu", Kind.FLOAT)
 def _gelu(x: Expr) -> Expr:
     # With a = |x|, gelu(x) = max(x, 0) - a Phi(-a), which never cancels.
-    if x.builder.takes_short_form:
-        return _short_gelu(x)
     a = abs(x).apply("minimum", coefficients.GELU_LIMIT)
     square = DoubleFloat.product(a, a)
     correction = polynomial((a + -2) / (a + 3), coefficients.GELU)
@@ -123,15 +104,6 @@ def _gelu(x: Expr) -> Expr:
         lambda e: e.apply("exp"), square.high * -0.5, x.builder.negligible
     )
     return (x < 0).select(x * 0.0, x) - decay * factor
-
-
-def _short_gelu(x: Expr) -> Expr:
-    a = abs(x.apply("minimum", coefficients.GELU_LIMIT))
-    t = 1 / (a + coefficients.SHORT_GELU_OFFSET)
-    shift = _SHORT_SHIFT if x.builder.flushes("exp") else 0
-    exponent = (a * -0.5).mul_add(a, shift) if shift else a * -0.5 * a
-    terms = [-math.exp(-shift) * each for each in coefficients.SHORT_GELU]
-    return (t * polynomial(t, terms) * exponent.apply("exp")).mul_add(a, x.apply("maximum", -0.0))
 
 
 @expansion("softplus_beta", Kind.FLOAT)

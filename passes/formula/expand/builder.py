@@ -188,9 +188,9 @@ class ExpansionBuilder:
         return self.context.magnitudes.negligible(self.origin.result)
 
     @property
-    def takes_short_form(self) -> bool:
-        """Tells whether a rounding to 16 bits hides a larger error in the result of `origin`."""
-        return self.origin.result in self.context.demands.narrowed
+    def tolerance(self) -> float:
+        """Returns the relative error in the result of `origin` that no output would show."""
+        return self.context.demands.tolerance(self.origin.result)
 
     @property
     def has_fma(self) -> bool:

@@ -31,15 +31,17 @@ _NEVER_APPROXIMATE = frozenset(
 _KEEPING_RELATIVE_ERRORS = frozenset(
     (*_CLAMPS, "mul", "div", "neg", "abs", "relu", "where", "cast", "sqrt", "rsqrt")
 )
-_MOST_APPROXIMATIONS = 3
-"""The errors of this many short forms add up to less than half an ulp of f16."""
+_HALF_AN_ULP = {F16: 2.0**-12, BF16: 2.0**-9}
+"""With a smaller relative error, a value still rounds to one of the two numbers around it."""
+SHORT_FORM_ERROR = 2.0**-14
+"""A function may take its short form where the tolerance is at least this."""
 _ZERO_SIGN_INSENSITIVE = frozenset(
     (*_ROUNDINGS, *_CLAMPS, "add", "sub", "mul", "neg", "where", "cast")
 )
 """For these, the sign of a zero operand changes at most the sign of a zero result."""
 
 
-class Window(NamedTuple):
+class ValueWindow(NamedTuple):
     """A window is a range to which a value could be clamped without changing any output."""
 
     low: float = -math.inf
@@ -50,8 +52,8 @@ class Window(NamedTuple):
         """Returns the largest magnitude in the window."""
         return max(abs(self.low), abs(self.high))
 
-    def widened(self, margin: float) -> "Window":
-        return Window(self.low - margin, self.high + margin)
+    def widened(self, margin: float) -> "ValueWindow":
+        return ValueWindow(self.low - margin, self.high + margin)
 
 
 class Demands:
@@ -65,40 +67,43 @@ class Demands:
         self._magnitudes = magnitudes
         self.exact = self._exact_quotients()
         """These results of divisions must be correctly rounded."""
-        self.narrowed = self._narrowed()
-        """These values only reach outputs of 16 bits, and nothing magnifies their errors."""
+        self._tolerances = self._shares_of_half_an_ulp()
 
-    def window(self, value: SSAValue, depth: int = 6) -> Window:
+    def tolerance(self, value: SSAValue) -> float:
+        """Returns the relative error that the function which computes `value` may have."""
+        return self._tolerances.get(value, 0)
+
+    def window(self, value: SSAValue, depth: int = 6) -> ValueWindow:
         """Returns the range beyond which no output tells one number in `value` from another."""
         if not (depth and (windows := [self._window_of(op, value, depth) for op in _users(value)])):
-            return Window()
-        return Window(min(each.low for each in windows), max(each.high for each in windows))
+            return ValueWindow()
+        return ValueWindow(min(each.low for each in windows), max(each.high for each in windows))
 
-    def _window_of(self, user: Operation, value: SSAValue, depth: int) -> Window:
+    def _window_of(self, user: Operation, value: SSAValue, depth: int) -> ValueWindow:
         if not isinstance(user, PrimitiveOp) or user.inputs.count(value) > 1:
-            return Window()
+            return ValueWindow()
         name, to = user.primitive.name, element_of(user.result.type)
         if name == "cast" and user.element is F32 and to.kind is Kind.INT:
             low, high = self.window(user.result, depth - 1)
-            return Window(max(low, to.values[0]), min(high, to.values[-1]))
+            return ValueWindow(max(low, to.values[0]), min(high, to.values[-1]))
         if name in _CLAMPS and (name != "clamp" or user.inputs[0] is value):
             low, high = self.window(user.result, depth - 1)
             bounds = [each for each in user.inputs if each is not value]
             low = low if name == "minimum" else max(low, self._range(bounds[0]).low)
             high = high if name == "maximum" else min(high, self._range(bounds[-1]).high)
-            return Window(low, high) if low <= high else Window()
+            return ValueWindow(low, high) if low <= high else ValueWindow()
         if name in _ROUNDINGS and to is F32:
             return self.window(user.result, depth - 1).widened(1)
         if name == "add" and to is F32:
             (term,) = (each for each in user.inputs if each is not value)
             return self.window(user.result, depth - 1).widened(self._range(term).reach + 1)
-        return Window()
+        return ValueWindow()
 
-    def _range(self, value: SSAValue) -> Window:
+    def _range(self, value: SSAValue) -> ValueWindow:
         if (number := literal(value)) is not None:
-            return Window() if math.isnan(number) else Window(number, number)
+            return ValueWindow() if math.isnan(number) else ValueWindow(number, number)
         found = self._magnitudes.of(value)
-        return Window() if found.may_be_infinite else Window(-found.most, found.most)
+        return ValueWindow() if found.may_be_infinite else ValueWindow(-found.most, found.most)
 
     def _exact_quotients(self) -> set[SSAValue]:
         """Returns the quotients that are quantised.
@@ -131,22 +136,24 @@ class Demands:
                 values.update(map(_before_reductions, op.inputs))
         return values
 
-    def _narrowed(self) -> set[SSAValue]:
-        values: set[SSAValue] = set()
+    def _shares_of_half_an_ulp(self) -> dict[SSAValue, float]:
+        """Divides the error that each output of 16 bits hides among the functions that reach it."""
+        shares: dict[SSAValue, float] = {}
 
-        def tolerates(user: Operation, value: SSAValue) -> bool:
+        def share_from(user: Operation, value: SSAValue) -> float:
             if isinstance(user, PrimitiveOp):
-                return user.primitive.name in _KEEPING_RELATIVE_ERRORS and user.result in values
-            return not isinstance(user, AllReduceOp) and element_of(value.type) in (F16, BF16)
+                keeps = user.primitive.name in _KEEPING_RELATIVE_ERRORS
+                return shares.get(user.result, 0) if keeps else 0
+            if isinstance(user, AllReduceOp):
+                return SHORT_FORM_ERROR if _is_term_of_norm(value, user) else 0
+            hidden = _HALF_AN_ULP.get(element_of(value.type), 0)
+            return hidden and hidden / max(1, self._approximations[value])
 
         for op in reversed(self._ops):
-            is_float = element_of(op.result.type) in (F32, F16, BF16)
-            is_tolerated = is_float and all(
-                tolerates(each, op.result) for each in _users(op.result)
-            )
-            if is_tolerated and self._approximations[op.result] <= _MOST_APPROXIMATIONS:
-                values.add(op.result)
-        return values
+            if element_of(op.result.type) in (F32, F16, BF16):
+                users = _users(op.result)
+                shares[op.result] = min((share_from(each, op.result) for each in users), default=0)
+        return shares
 
     @cached_property
     def _approximations(self) -> dict[SSAValue, int]:
@@ -177,19 +184,14 @@ def is_only_rounded(value: SSAValue, depth: int = 3) -> bool:
     return depth > 0 and all(map(rounds, _users(value)))
 
 
-def is_term_of_norm(value: SSAValue) -> bool:
-    """Tells whether `value` is only summed, and the sum is only raised to a power."""
+def _is_term_of_norm(term: SSAValue, total: AllReduceOp) -> bool:
+    """Tells whether `term` is the inner power of `sum(x ** p) ** q`, the sum's only use."""
 
-    def is_base(total: SSAValue) -> bool:
-        return all(
-            isinstance(op, PrimitiveOp) and op.primitive.name == "pow" and op.inputs[1] is not total
-            for op in _users(total)
-        )
+    def is_power(op: object) -> bool:
+        return isinstance(op, PrimitiveOp) and op.primitive.name == "pow"
 
-    return all(
-        isinstance(op, AllReduceOp) and op.combiner is Combiner.SUM and is_base(op.result)
-        for op in _users(value)
-    )
+    is_base = all(is_power(use.operation) and use.index == 0 for use in total.result.uses)
+    return total.combiner is Combiner.SUM and is_base and is_power(term.owner)
 
 
 def zero_sign_matters(value: SSAValue, depth: int = 7) -> bool:

@@ -25,7 +25,7 @@ _LEAST_EXPONENT = 1 - EXPONENT_BIAS
 _WIDEST_SCALING = 300.0
 """Multiplying any nonzero f32 by 2 to this power overflows, and dividing it gives 0."""
 
-_SATURATED = 20.0
+SATURATED = 20.0
 """From this argument on, sigmoid(x) and tanh(log1p(exp(x))) round to 1."""
 
 
@@ -89,7 +89,7 @@ def fast_sigmoid(x: Expr) -> Expr:
     """Builds the sigmoid in the fewest instructions, for a use that does not cancel."""
     # In 1 / (1 + exp(-x)), the exponential would overflow and give 0 where the true result is
     # subnormal.
-    exp_x = x.apply("minimum", _SATURATED).apply("exp")
+    exp_x = x.apply("minimum", SATURATED).apply("exp")
     return exp_x / (exp_x + 1)
 
 
@@ -159,7 +159,7 @@ def tanh_of_softplus(x: Expr) -> Expr:
 
 def _tanh_of_softplus(x: Expr) -> Expr:
     # With u = 1 + exp(x), tanh(log(u)) = (u^2 - 1) / (u^2 + 1) = odds / (1 + odds).
-    exp_x = x.apply("minimum", _SATURATED).apply("exp")
+    exp_x = x.apply("minimum", SATURATED).apply("exp")
     odds = (exp_x * 0.5).mul_add(exp_x, exp_x)
     negated = odds / (-1 - odds)
     # As in sigmoid, the errors of the sum and the division shrink with the odds.

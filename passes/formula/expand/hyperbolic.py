@@ -4,19 +4,14 @@ import math
 
 from bcast.passes.formula.expand import coefficients
 from bcast.passes.formula.expand.builder import Expr, expansion
-from bcast.passes.formula.expand.floats import (
-    DoubleFloat,
-    flip_sign,
-    residual,
-    sign_bit,
-    with_correction,
-)
+from bcast.passes.formula.expand.floats import flip_sign, sign_bit, with_correction
 from bcast.shapes.elements import Kind
 
 _NEAR_OVERFLOW, _SHIFT = 88.0, 32.0
 """exp(x) overflows before exp(x) / 2 does, so the shift is subtracted from a larger argument."""
 _HUGE = 2.0**32
 """Beyond this, adding 1 to the square changes nothing, and the square may overflow."""
+_SMALL, _LARGE = 2.0**-40, 2.0**50
 
 
 def _half_exponentials(abs_x: Expr) -> tuple[Expr, Expr]:
@@ -73,18 +68,25 @@ def _atanh(x: Expr) -> Expr:
 
 
 @expansion("hypot", Kind.FLOAT)
-def _hypot(a: Expr, b: Expr) -> Expr:
-    longer, shorter = abs(a).apply("maximum", abs(b)), abs(a).apply("minimum", abs(b))
-    # Scaling by a power of two keeps the squares and their rounding errors in the normal range.
-    is_large, is_small = longer > 2.0**50, longer < 2.0**-40
-    scale = is_large.select(2.0**-70, is_small.select(2.0**100, 1.0))
-    inverse = is_large.select(2.0**70, is_small.select(2.0**-100, 1.0))
-    first, second = (DoubleFloat.product(side, side) for side in (longer * scale, shorter * scale))
-    square = DoubleFloat.sum(first.high, second.high)
-
-    # One Newton step on the exact sum makes a length such as hypot(3, 4) exact.
-    root = square.high.apply("sqrt")
-    error = residual(-root, root, square.high) + (square.low + first.low + second.low)
-    length = (root > 0).select((error / root).mul_add(0.5, root), root) * inverse
+def hypotenuse(a: Expr, b: Expr, is_corrected: bool = True) -> Expr:
+    """Builds `hypot`. Only if it `is_corrected` is a length such as hypot(3, 4) always exact."""
+    abs_a, abs_b = abs(a), abs(b)
+    longer, shorter = abs_a.apply("maximum", abs_b), abs_a.apply("minimum", abs_b)
+    inverse = None
+    if not all(each.least > _SMALL and each.most < _LARGE for each in (a.magnitudes, b.magnitudes)):
+        # Scaling by a power of two keeps the squares and their differences in the normal range.
+        is_large, is_small = longer > _LARGE, longer < _SMALL
+        scale = is_large.select(2.0**-70, is_small.select(2.0**100, 1.0))
+        longer, shorter = longer * scale, shorter * scale
+        inverse = is_large.select(2.0**70, is_small.select(2.0**-100, 1.0))
+    square = shorter * shorter
+    length = longer.mul_add(longer, square).apply("sqrt")
+    if is_corrected:
+        # This is a Newton step. The excess is exact, and the terms of the residual are at most half
+        # of the length's square, so their rounding errors move the result by under half an ulp.
+        excess = length - longer
+        residual = square - (longer + longer) * excess - excess * excess
+        length = (length > 0).select((residual / length).mul_add(0.5, length), length)
+    length = length if inverse is None else length * inverse
     # As in C, an infinite side gives infinity even if the other is NaN.
-    return (a.apply("isinf") | b.apply("isinf")).select(math.inf, length)
+    return (abs_a.equals(math.inf) | abs_b.equals(math.inf)).select(math.inf, length)

@@ -208,7 +208,22 @@ def on_words(primitive: str, inputs: list[Expr]) -> Expr:
         # The constant is exact in f32, and rounding moves no other integer onto it or past it.
         floats = (x.cast(F32) if x.constant is None else x.constant for x in numbers)
         return builder.apply(primitive, *floats)
+    if builder.has("cast_toward_zero", I64, F32) and all(map(_is_whole_tensor, numbers)):
+        return builder.apply(primitive, *_ordered_alike(*numbers))
     return _COMPARISONS[primitive](*map(Words.of, numbers))
+
+
+def _ordered_alike(a: Expr, b: Expr) -> list[Expr]:
+    """Returns two f32 that compare as `a` and `b` do.
+
+    Once the bits that both have are cleared, the leading bit decides, and truncation keeps that.
+    """
+    unshared = ~(a & b)
+    return [a.builder.apply("cast_toward_zero", each & unshared, to=F32) for each in (a, b)]
+
+
+def _is_whole_tensor(x: Expr) -> bool:
+    return not (is_scalar(x.value.type) or _is_computed_as_words(x))
 
 
 def _is_computed_as_words(x: Expr) -> bool:

@@ -20,9 +20,10 @@ from bcast.dialects.elements import element_of
 from bcast.passes.formula.cleanup import erase_dead_ops, merge_constants
 from bcast.passes.formula.expand.builder import ExpansionBuilder, ExpansionContext, Expr
 from bcast.passes.formula.expand.compounds import Compound, compounds_among
-from bcast.passes.formula.expand.demands import Demands
+from bcast.passes.formula.expand.demands import SHORT_FORM_ERROR, Demands
 from bcast.passes.formula.expand.magnitudes import MagnitudeAnalysis
 from bcast.passes.formula.expand.quotients import exact_quotient
+from bcast.passes.formula.expand.short_forms import SHORT_FORMS
 from bcast.passes.formula.expand.subnormals import SUBNORMAL_SAFE
 from bcast.passes.formula.expand.tiles import TensorLevelBuilder, prepare_stores
 from bcast.passes.utils.rewriting import apply_once
@@ -42,7 +43,10 @@ def legalize_primitives(func: FuncOp, is_as_written: bool = False, may_join: boo
     context = ExpansionContext(
         target, magnitudes, Demands(written, magnitudes), FLUSH_SUBNORMALS in func.attributes
     )
-    apply_once(ExpandPrimitive(context, compounds_among(written) if may_join else ()), func.body)
+    apply_once(
+        ExpandPrimitive(context, compounds_among(written, context.demands) if may_join else ()),
+        func.body,
+    )
     if not target.register_chains:
         prepare_stores(func, context)
         func.attributes[EXPANDED] = UnitAttr()
@@ -80,7 +84,7 @@ class ExpandPrimitive(RewritePattern):
             _replace(op, self._expansion(op, builder), op.primitive.name, rewriter)
         elif op is compound.ops[0]:
             # The inner ops of the compound are dead once its outermost op is replaced.
-            expansion = compound.expand(Expr(builder, compound.argument))
+            expansion = compound.expand(*(Expr(builder, each) for each in compound.arguments))
             _replace(op, expansion, compound.name, rewriter)
 
     def _expansion(self, op: PrimitiveOp, builder: ExpansionBuilder) -> Expr:
@@ -89,6 +93,10 @@ class ExpandPrimitive(RewritePattern):
         if name == "div" and op.result in self._context.demands.exact:
             # If 6 / 3 were one ulp too small, its floor would be wrong by a whole unit.
             return exact_quotient(*inputs)
+        may_be_short = name in SHORT_FORMS and builder.tolerance >= SHORT_FORM_ERROR
+        short = SHORT_FORMS[name](*(each.cast(F32) for each in inputs)) if may_be_short else None
+        if short is not None:
+            return short.cast(op.element)
         if name in SUBNORMAL_SAFE:
             return SUBNORMAL_SAFE[name](*(each.cast(F32) for each in inputs)).cast(op.element)
         if name == "cast" and op.element is element_of(op.result.type):

@@ -21,24 +21,29 @@ def _log1p(x: Expr) -> Expr:
     return error - (0 - rounded.apply("log"))
 
 
-@expansion("log2", Kind.FLOAT)
-def _log2(x: Expr) -> Expr:
-    # Splitting off the exponent makes the result exact for powers of two.
+def _exponent_and_logarithm(x: Expr) -> tuple[Expr, Expr]:
+    """Returns e and ln(m) for x = m 2^e, where m is near 1. If ln(x) is not finite, it is ln(m)."""
     mantissa, exponent = split(x, _AROUND_ONE)
     # Ln gives the results for the special values. The scaling keeps it from flushing a negative
     # subnormal to 0.
     is_ordinary = (x > 0) & (x < math.inf)
-    logarithm = is_ordinary.select(mantissa, x * 2.0**FRACTION_BITS).apply("log")
-    return logarithm.mul_add(LOG2_E, exponent.cast(F32))
+    return exponent.cast(F32), is_ordinary.select(mantissa, x * 2.0**FRACTION_BITS).apply("log")
+
+
+@expansion("log2", Kind.FLOAT)
+def _log2(x: Expr) -> Expr:
+    # Splitting off the exponent makes the result exact for powers of two.
+    exponent, logarithm = _exponent_and_logarithm(x)
+    return logarithm.mul_add(LOG2_E, exponent)
 
 
 @expansion("log10", Kind.FLOAT)
 def _log10(x: Expr) -> Expr:
-    # Rounding only once makes the logarithm of a power of ten exact.
-    binary = precise_log2(abs(x))
-    high, low = binary.times(DoubleFloat.constant(math.log10(2), x))
-    logarithm = binary.high.apply("isfinite").select(high + low, binary.high)
-    return (x < 0).select(math.nan, logarithm)
+    # The leading product is exact, and at a power of ten the rest is off by under half an ulp.
+    exponent, logarithm = _exponent_and_logarithm(x)
+    leading = round(math.log10(2) * 2**16) / 2**16
+    rest = exponent.mul_add(math.log10(2) - leading, logarithm * (1 / math.log(10)))
+    return exponent.mul_add(leading, rest)
 
 
 def _division_remainder(s: Expr, offset: Expr) -> Expr:

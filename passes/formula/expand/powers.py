@@ -48,12 +48,15 @@ _BY_EXPONENT: dict[float | None, Callable[[Expr], Expr]] = {
 }
 
 
+def has_simple_form(base: Expr, exponent: Expr) -> bool:
+    """Tells whether a literal operand makes the power so simple that it needs no exponential."""
+    return exponent.constant in _BY_EXPONENT or base.constant == 1
+
+
 @expansion("pow", Kind.FLOAT)
 def _pow(base: Expr, exponent: Expr) -> Expr:
-    if exponent.constant in _BY_EXPONENT:
-        return _BY_EXPONENT[exponent.constant](base)
-    if base.constant == 1:
-        return base
+    if has_simple_form(base, exponent):
+        return _BY_EXPONENT.get(exponent.constant, lambda one: one)(base)
     if base.constant == 2:
         return exp2(exponent)
     if base.constant is not None and 0 < base.constant < math.inf:
@@ -61,28 +64,44 @@ def _pow(base: Expr, exponent: Expr) -> Expr:
 
     # The product of the logarithm and the exponent is up to 128, and its absolute error becomes the
     # result's relative error. So the logarithm needs more precision than an f32 has.
-    logarithm = precise_log2(abs(base))
-    if exponent.constant is None or not math.isfinite(exponent.constant):
-        return _to_any_power(base, logarithm, exponent)
-    power = exp2(*logarithm.times(exponent))
-    if exponent.constant % 1:
-        return _nan_below(0, base, power)
-    return flip_sign(power, sign_bit(base)) if exponent.constant % 2 else power
+    high, low = precise_log2(magnitude_of(base))
+    return with_special_cases(
+        base, exponent, high, lambda high: exp2(*DoubleFloat(high, low).times(exponent))
+    )
 
 
-def _to_any_power(base: Expr, logarithm: DoubleFloat, exponent: Expr) -> Expr:
+def magnitude_of(base: Expr) -> Expr:
+    """Builds `abs(base)`, unless that is the base itself."""
+    return base if _is_unsigned(base) else abs(base)
+
+
+def _is_unsigned(x: Expr) -> bool:
+    return x.operands_of("abs") is not None or x.magnitudes.is_positive
+
+
+def with_special_cases(
+    base: Expr, exponent: Expr, logarithm: Expr, raised: Callable[[Expr], Expr]
+) -> Expr:
+    """Builds a power from the `logarithm` of `abs(base)`, which `raised` maps to its magnitude."""
+    if exponent.constant is not None and math.isfinite(exponent.constant):
+        power = raised(logarithm)
+        if _is_unsigned(base) or exponent.constant % 2 == 0:
+            return power
+        if exponent.constant % 1:
+            return _nan_below(0, base, power)
+        return flip_sign(power, sign_bit(base))
+
     # What depends on the exponent alone is computed as a number and not as a mask. For a scalar
     # exponent it stays in a register for the whole loop, and mask registers are scarce.
+    # x ** 0 and 1 ** y are 1, even if the other operand is infinite or NaN.
+    logarithm_mask = exponent.equals(0).select(0, -1)
+    masked = (logarithm.bitcast(I32) & logarithm_mask).bitcast(F32)
+    power = logarithm.equals(0).select(1, raised(masked))
+    if _is_unsigned(base):
+        return power
     is_odd = abs((exponent * 0.5).round_to_integer("trunc").mul_add(-2, exponent)).equals(1)
     sign_mask = is_odd.select(SIGN_BIT, 0)
     least_base = exponent.round_to_integer("trunc").differs(exponent).select(0.0, -math.inf)
-    logarithm_mask = exponent.equals(0).select(0, -1)
-
-    # x ** 0 and 1 ** y are 1, even if the other operand is infinite or NaN.
-    high = (logarithm.high.bitcast(I32) & logarithm_mask).bitcast(F32)
-    power = logarithm.high.equals(0).select(
-        1, exp2(*DoubleFloat(high, logarithm.low).times(exponent))
-    )
     return _nan_below(least_base, base, flip_sign(power, base.bitcast(I32) & sign_mask))
 
 

@@ -1,4 +1,8 @@
-"""Expands correctly rounded division, for a quotient that is rounded to an integer or to fp8."""
+"""Expands the divisions that their uses make special.
+
+One that is rounded to an integer or to fp8 is correctly rounded. One that is stored in 16 bits may
+be a product with a reciprocal.
+"""
 
 from xdsl.ir import SSAValue
 
@@ -43,6 +47,15 @@ def exact_quotient(x: Expr, y: Expr) -> Expr:
     ):
         return _by_short_divisor(x, *builder.as_exprs((-y.constant, 1 / y.constant), F32))
     return x.apply("div_exact", y)
+
+
+def by_reduced_divisor(x: Expr, y: Expr) -> Expr | None:
+    """Builds `x / y` within 3 ulp, if its reciprocal is hoisted and Div would need scaling."""
+    is_reduced = _is_hoisted(y.value) and not is_scalar(y.value.type) and not _is_hoisted(x.value)
+    if not (is_reduced and x.builder.must_preserve_subnormals("div")):
+        return None
+    x, y = _scaled_into_range(x, y)
+    return x * (1 / y).named("reciprocal")
 
 
 def _by_short_divisor(x: Expr, minus_y: Expr, reciprocal: Expr) -> Expr:

@@ -80,7 +80,8 @@ def logarithm(x: Expr) -> Expr:
     )
 
 
-def _exponential(x: Expr) -> Expr:
+def exponential(x: Expr) -> Expr:
+    """Builds an exponential that is the expansion's result, and is right where it is subnormal."""
     return with_exponential_tail(lambda x: x.apply("exp"), x, x.builder.negligible)
 
 
@@ -103,7 +104,7 @@ SUBNORMAL_SAFE: dict[str, Callable[..., Expr]] = {
     "div": lambda a, b: quotient(a, b, a.builder.negligible),
     "sqrt": square_root,
     "log": logarithm,
-    "exp": _exponential,
+    "exp": exponential,
 }
 """These build the primitives that a formula itself uses, as opposed to those in an expansion."""
 

@@ -11,7 +11,7 @@ from bcast.analysis.steps import aliased, is_mask
 from bcast.dialects.bcast import PrimitiveOp, ViewOp, is_scalar
 from bcast.dialects.bcast.derived import is_parameter
 from bcast.dialects.bcast.primitives import PRIMITIVES
-from bcast.dialects.elements import element_of
+from bcast.dialects.elements import element_of, nearest
 from bcast.dialects.ub import operand_kinds
 from bcast.dialects.utils.names import name_of, set_name
 from bcast.passes.formula.expand.builder import (
@@ -24,11 +24,13 @@ from bcast.passes.formula.expand.builder import (
 )
 from bcast.passes.formula.expand.conversions import intermediate_float
 from bcast.passes.formula.expand.i64_emulation import ON_WORDS, on_words
-from bcast.shapes.elements import BOOL, F16, F32, I16, I32, I64, U8, Element
+from bcast.shapes.elements import BOOL, F16, F32, I16, I32, I64, U8, Element, Kind
 
 _INTEGERS = {1: U8, 2: I16, 4: I32, 8: I64}
 _EXACT_IN_FLOATS = ("splat", "where", "maximum", "minimum", "eq", "lt", "le", "gt", "ge")
 """These primitives only compare or select their operands, so they create no new values."""
+_SELECTING = ("splat", "where", "maximum", "minimum", "abs", "relu")
+_ROUNDING_ONCE = ("add", "sub", "mul")
 _PACKING = {F32: "f", F16: "e", I32: "i", I16: "h"}
 
 
@@ -50,6 +52,8 @@ class TensorLevelBuilder(ExpansionBuilder):
             return self._bitcast(x, to)
         operands = tuple(self._as_mask(x) if isinstance(x, Expr) else x for x in operands)
         element = operand_element(primitive, operands)
+        if to is F16 and (narrow := self._in_f16(operands[0], is_rounded=True)) is not None:
+            return narrow
         if primitive == "ne" and element is not BOOL:
             return ~self.apply("eq", *operands)
         if self._stays_narrow(primitive, element):
@@ -89,6 +93,32 @@ class TensorLevelBuilder(ExpansionBuilder):
         narrow = result.cast(element)
         self.cache["cast", through, narrow.value] = result.value
         return narrow
+
+    def _in_f16(self, x: Operand, is_rounded: bool, depth: int = 4) -> Expr | None:
+        """Computes an f32 on lanes of f16 instead, if that gives the same bits.
+
+        It does for an op that only selects among f16, and for one sum or product of them that
+        `is_rounded` to f16 at once: an f32 has enough bits that rounding twice does no harm.
+        """
+        if not isinstance(x, Expr) or x.element is not F32 or not depth:
+            return None
+        if x.constant is not None:
+            return (
+                self.constant(x.constant, F16) if nearest(x.constant, F16) == x.constant else None
+            )
+        op = x.value.owner
+        if not isinstance(op, PrimitiveOp) or is_scalar(x.value.type):
+            return None
+        name, inputs = op.primitive.name, [Expr(self, each) for each in op.inputs]
+        if name == "cast":
+            return inputs[0] if op.element is F16 else None
+        keeps_bits = name in _SELECTING or (is_rounded and name in _ROUNDING_ONCE)
+        if not (keeps_bits and self.has(name, F16) and x.value.has_one_use()):
+            return None
+        first = first_data_operand(name)
+        narrow = [self._in_f16(each, False, depth - 1) for each in inputs[first:]]
+        found = [each for each in narrow if each is not None]
+        return self.apply(name, *inputs[:first], *found) if len(found) == len(narrow) else None
 
     def _as_mask(self, x: Expr) -> Expr:
         """Converts a bool that was loaded from GM, which is a byte, to a mask of bits."""
@@ -157,7 +187,9 @@ class TensorLevelBuilder(ExpansionBuilder):
     def _negated(self, scalar: Expr) -> Expr | None:
         """Returns the negation of a scalar, if it is a constant or an f32."""
         if scalar.constant is not None:
-            is_least = scalar.element is not F32 and scalar.constant == scalar.element.values[0]
+            is_least = (
+                scalar.element.kind is Kind.INT and scalar.constant == scalar.element.values[0]
+            )
             return scalar if is_least else self.constant(-scalar.constant, scalar.element)
         if scalar.element is not F32:
             return None

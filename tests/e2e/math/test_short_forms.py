@@ -1,47 +1,99 @@
-"""SiLU and GELU before a rounding to 16 bits: accurate in the tails, and cheap."""
+"""A function whose result is only stored in 16 bits is within 1 ulp of that type, and cheap."""
 
-import ml_dtypes
 import numpy as np
 import pytest
-from helpers.math_cases import BY_HAND, issue_cycles, reference, run
+from helpers import math_cases as cases
+from helpers.math_cases import BY_HAND, GELU_BY_HAND, WITH_A_SHORT_FORM, issue_cycles, reference
 
 from bcast.compiler import compile
 
 SILU, GELU, GELU_TANH = BY_HAND
+TARGETS = ["ascend950", "ascend910b"]
+OF_ONE_ARGUMENT = [each for each in WITH_A_SHORT_FORM if cases.names_in(each.formula) == ["x"]]
 
 
-@pytest.mark.parametrize("case", BY_HAND, ids=lambda case: case.formula)
+def formula_of(case):
+    return getattr(case, "formula", case)
+
+
+@pytest.mark.sweep(8)
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("case", WITH_A_SHORT_FORM, ids=formula_of)
+def test_a_short_form_keeps_its_promise_on_any_f32(case, target):
+    assert cases.short_form_error(case, 10_000, "f16", target) < 1
+
+
+@pytest.mark.sweep(6)
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("dtype", ["f16", "bf16"])
+@pytest.mark.parametrize("case", OF_ONE_ARGUMENT, ids=formula_of)
+def test_every_value_is_within_an_ulp(case, dtype, target):
+    assert cases.error_on_every_value(case, dtype, target) < 1
+
+
+@pytest.mark.parametrize(("dtype", "target"), [("f16", "ascend950"), ("bf16", "ascend910b")])
+@pytest.mark.parametrize("case", [GELU, *GELU_BY_HAND], ids=formula_of)
+def test_gelu_is_within_an_ulp_on_every_value(case, dtype, target):
+    assert cases.error_on_every_value(case, dtype, target) < 1
+
+
 @pytest.mark.parametrize(
-    ("target", "dtype"), [("ascend950", "bf16"), ("ascend950", "f16"), ("ascend910b", "bf16")]
+    "formula",
+    [
+        "x * 0.5 * (erf(x / sqrt(2)) + 1)",
+        "(1 + erf(sqrt(0.5) * x)) * (0.5 * x) * y",
+        "x * (0.5 * (1 + erf(x * sqrt(0.5))))",
+        "0.5 * y * (1 + erf(-3 * x))",
+        "x * (1 + tanh(x * 100)) * 0.5",
+    ],
 )
-@np.errstate(all="ignore")
-def test_every_result_is_within_a_sixteenth_of_an_ulp_before_rounding(case, target, dtype):
-    numpy_type = {"f16": np.float16, "bf16": ml_dtypes.bfloat16}[dtype]
-    x = np.arange(2**16, dtype=np.uint16).view(numpy_type)
-    actual = run(case.formula, [x], dtype=dtype, target=target).astype(np.float64)
-    exact = reference(case, [x])
-    ends = [(exact * (1 + side * 2.0**-15)).astype(numpy_type).astype("f8") for side in (-1, 1)]
-    is_right = ((actual == ends[0]) | (actual == ends[1])) & (
-        np.signbit(actual) == np.signbit(exact)
-    )
-    is_right |= np.isnan(actual) & np.isnan(exact)
-    assert is_right.all(), f"at {float(x[is_right.argmin()])}"
+def test_other_spellings_of_a_gate_stay_within_their_bounds(formula):
+    values = np.float32(np.random.default_rng(0).normal(0, 3, 4096 - cases.SPECIAL.size))
+    with np.errstate(over="ignore"):
+        x = np.float16(np.concatenate([cases.SPECIAL, values]))
+    arguments = [x, x[::-1]][: len(cases.names_in(formula))]
+    cases.run(formula, arguments, dtype="f16", target="ascend910b")
+    assert issue_cycles(formula, dtype="f16", target="ascend910b") < 22
 
 
 @pytest.mark.parametrize(
-    ("case", "target"),
-    [*((case, "ascend910b") for case in BY_HAND), (SILU, "ascend950"), (GELU_TANH, "ascend950")],
-    ids=lambda each: getattr(each, "formula", each),
+    "formula", ["1 - tanh(x)", "floor(9 * tanh(x))", "where(tanh(x) > 0.5, x, 0)", "exp(tanh(x))"]
 )
-def test_a_gated_unit_costs_no_more_than_its_formula(case, target):
-    ours, by_hand = (
-        issue_cycles(f"{each} * y", dtype="bf16", target=target)
-        for each in (case.formula, BY_HAND[case])
-    )
-    assert ours <= by_hand
+def test_a_sensitive_use_keeps_the_full_form(formula):
+    assert issue_cycles(formula, dtype="f16") > issue_cycles("tanh(x)")
+
+
+def test_the_functions_of_a_product_share_its_tolerance():
+    def cycles_of_each(count):
+        product = " * ".join(f"tanh(x + {n + 1})" for n in range(count))
+        return issue_cycles(product, dtype="f16") / count
+
+    assert cycles_of_each(4) < issue_cycles("tanh(x)") < cycles_of_each(5)
 
 
 def test_an_f32_output_keeps_the_full_form_beside_a_narrow_one():
     kernel = compile("op f { in x : f32[999]; out y : f32; out h : f16; y = gelu(x); h = y }")
     x = np.linspace(-13, 0, 999, dtype=np.float32)
     np.testing.assert_allclose(kernel.run({"x": x})["y"], reference(GELU, [x]), rtol=2.0**-21)
+
+
+def test_a_norm_takes_the_short_power_in_f32_too():
+    body = "y = sum(abs(x) ** p) ** q"
+    kernel = compile(f"op f {{ in x : f32[4096]; attr p, q : float; out y : f32; {body} }}")
+    x = np.float32(np.random.default_rng(0).normal(0, 3, 4096))
+    for p in 1, 1.5, 5, -1:
+        found = kernel.run({"x": x}, {"p": p, "q": 1 / p})["y"]
+        np.testing.assert_allclose(found, np.linalg.norm(np.float64(x), p), rtol=2e-6)
+    assert kernel.run({"x": x}, {"p": 0, "q": 1})["y"] == x.size
+    assert "Exp" in kernel.ascendc
+
+
+def test_a_softmax_in_16_bits_multiplies_by_the_reciprocal_of_any_sum():
+    source = "op f { in x : f32[8, 64]; out y : bf16; y = x / sum(abs(x), axis=-1, keepdims=True) }"
+    rows = 2.0 ** np.reshape([-149, -135, -70, 0, 60, 100, 119, -np.inf], (8, 1))
+    x = np.float32(np.random.default_rng(0).integers(-3, 4, (8, 64)) * rows)
+    kernel = compile(source)
+    with np.errstate(invalid="ignore"):
+        exact = x / np.abs(np.float64(x)).sum(-1, keepdims=True)
+    np.testing.assert_allclose(np.float64(kernel.run({"x": x})["y"]), exact, rtol=2.0**-8)
+    assert "reciprocal" in kernel.ascendc

@@ -64,7 +64,11 @@ def test_a_function_may_be_off_by_its_promise(name):
         ("where(b > 0, -silu(a) / b, 0)", True),
         ("silu(a) * b + 0", False),
         ("abs(silu(a) * b)", True),
-        ("mish(a) * b", False),
+        ("mish(a) * b", True),
+        ("32 * tanh(a) * b", True),
+        ("16 * (1 + erf(a)) * b", True),
+        ("32 * sigmoid(a) * b", False),
+        ("32 * (2 * tanh(a) - 1) * b", False),
     ],
 )
 def test_only_a_short_form_may_cross_a_distant_tie(expression, is_short):
