@@ -18,7 +18,7 @@ from bcast.sim.coverage.report import CoverageReport, coverage_of
 from bcast.sim.coverage.search import CaseSearch
 from bcast.sim.engine.host import Host
 from bcast.sim.trace import Finding
-from bcast.sim.verdict import nothing_compared
+from bcast.sim.verdict import Verdict, nothing_compared
 from bcast.support.errors import CheckError, InputError
 from bcast.support.progress import silent, tracked
 
@@ -41,6 +41,14 @@ class FailedCase(NamedTuple):
         """Returns the text of the error, with a line for each finding."""
         where = "" if self.case is None else f" ({self.case})"
         return "\n  ".join([f"{subject} failed its checks{where}:", *map(str, self.findings)])
+
+
+class _Passed(NamedTuple):
+    """Holds a launch on a case's first set of edge cases, which has passed."""
+
+    case: Case
+    ranks: Ranks
+    verdict: Verdict
 
 
 @dataclass
@@ -71,6 +79,8 @@ class Check:
         self._warned_of: set[Hashable] = set()
         self._narrowed = _PATHS if scope.is_narrow else frozenset()
         self._has_inputs = False
+        self._passed: _Passed | None = None
+        """A static kernel's cases share their data, and usually their results too."""
 
     def every_path(self) -> Outcome:
         """Runs every path and loop length within the scope, on seeded data."""
@@ -84,6 +94,7 @@ class Check:
             search.cover_core_counts()
             search.cover_lists()
             self._launch_chosen(search, for_data)
+        self._passed = None
         self._require_a_comparison()
         return self.outcome
 
@@ -142,13 +153,25 @@ class Check:
                 self.outcome.cases.append(case)
             if for_data is not None and each in [*begun, *for_data]:
                 self._launch_with_all_data(case, has_run=each in begun)
+            elif for_data is not None and each not in search.for_hazards:
+                self._launch_on_first_edge_cases(case)
             else:
-                needs_data = for_data is not None and each not in search.for_hazards
-                run = self._at(case, Data.EDGE_CASES if needs_data else Data.NONE)
+                run = self._at(case, Data.NONE)
                 self._launch(run, next(run.draws(case.seed, case.world_size)), case)
             if self.outcome.failure is not None:
                 return
             self._covered |= each.reach.goals
+
+    def _launch_on_first_edge_cases(self, case: Case) -> None:
+        run = self._at(case, Data.EDGE_CASES)
+        if self._passed is not None and self._passed.case.has_data_of(case):
+            run, ranks = replace(run, passed=self._passed.verdict), self._passed.ranks
+        else:
+            ranks = next(run.draws(case.seed, case.world_size))
+        self._keep(case, ranks, self._launch(run, ranks, case))
+
+    def _keep(self, case: Case, ranks: Ranks, verdict: Verdict | None) -> None:
+        self._passed = None if verdict is None else _Passed(case, ranks, verdict)
 
     def _launch_with_all_data(self, case: Case, has_run: bool = False) -> None:
         if not has_run:
@@ -166,7 +189,9 @@ class Check:
             if number == most:
                 self.outcome.is_data_cut_short = True
                 return
-            self._launch(run, ranks, case)
+            verdict = self._launch(run, ranks, case)
+            if number == 0:
+                self._keep(case, ranks, verdict)
 
     def _at(self, case: Case, data: Data) -> Run:
         """Returns the run for `case`. Only a large one reports its own progress."""
@@ -174,7 +199,8 @@ class Check:
         is_large = self._size_of(case) > _MOST_ELEMENTS_WITHOUT_PROGRESS
         return run if is_large else replace(run, progress=silent)
 
-    def _launch(self, run: Run, ranks: Ranks, case: Case | None) -> None:
+    def _launch(self, run: Run, ranks: Ranks, case: Case | None) -> Verdict | None:
+        """Adds a launch to the outcome, and returns its verdict if it has passed."""
         outcome = self.outcome
         outcome.launches += 1
         try:
@@ -185,7 +211,7 @@ class Check:
                 raise
             place = "" if error.location is None else f"at {error.location}, "
             outcome.failure = FailedCase([Finding("fault", place + error.cause)], case, error.fix)
-            return
+            return None
         if (launches := verdict.execution.launches) is not None:
             outcome.launches += len(launches) - 1
         if self._keeps_outputs and not outcome.outputs:
@@ -200,6 +226,7 @@ class Check:
             if not run.in_place:
                 findings = [each.within("with no output in place") for each in findings]
             outcome.failure = FailedCase(findings, case)
+        return None if findings else verdict
 
     def _warn_once_for_each_formula(self, warnings: list[str], cases: Sequence[Case]) -> None:
         """Keeps the first `warnings` for each choice of modes and absent inputs."""

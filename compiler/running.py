@@ -81,6 +81,8 @@ class Run:
     in_place: bool = True
     """If false, no output overwrites an input. A ring always runs in place."""
     strides: Strides = field(default_factory=dict)
+    passed: Verdict | None = None
+    """This launch has passed on the same data, so outputs with its bits need no bounds."""
     prepare: Callable[[FuncOp], PreparedKernel] = field(
         default_factory=lambda: cache(PreparedKernel)
     )
@@ -229,9 +231,11 @@ class Run:
             execution = on_sim(self.host, arguments, self.cores, *options)
         else:
             execution = on_cpp(self.host, self.sources(), arguments, self.cores, self.in_place)
-        return judged(
-            execution, self.formula, arguments, self.progress, bounds_only=self._bounds_only
-        )
+        judged = partial(judged, bounds_only=self._bounds_only)
+        if self.passed is not None and execution.has_outputs_of(self.passed.execution):
+            verdict = judged(execution, None, arguments, self.progress)
+            return replace(verdict, comparisons=self.passed.comparisons)
+        return judged(execution, self.formula, arguments, self.progress)
 
     def _judge_ring(self, ranks: Sequence[_Calls], injected: Injected | None) -> Verdict:
         if self.signature.has_lists:

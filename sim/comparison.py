@@ -80,7 +80,9 @@ def hold(actual: Array, bound: Interval) -> tuple[Comparison, Miss | None]:
 def _excludes_a_number(bound: Interval) -> Array:
     low, high, _ = bound
     if low.dtype.kind == "f":
-        return np.asarray(np.isfinite(low) | np.isfinite(high) | (low == high))
+        if (is_finite := np.isfinite(low)).all():
+            return np.asarray(is_finite)
+        return np.asarray(is_finite | np.isfinite(high) | (low == high))
     least, most, _ = Interval.anything(low.dtype)
     return np.asarray((low != least) | (high != most))
 

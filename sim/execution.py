@@ -54,6 +54,17 @@ class Execution:
             launches=launches,
         )
 
+    def has_outputs_of(self, other: "Execution") -> bool:
+        """Tells whether the two have the same outputs, bit for bit."""
+
+        def are_same(ours: Array, theirs: Array) -> bool:
+            bits = f"u{ours.itemsize}"
+            return ours.dtype == theirs.dtype and np.array_equal(ours.view(bits), theirs.view(bits))
+
+        return self.outputs.keys() == other.outputs.keys() and all(
+            are_same(array, other.outputs[name]) for name, array in self.outputs.items()
+        )
+
     def alone(self) -> "Execution":
         """Returns it with the trace of its launch as `trace`, if that is all there is to judge."""
         if self.launches is None or len(self.launches) != 1 or self.trace.workspace:

@@ -9,7 +9,7 @@ import numpy as np
 from bcast.shapes import Shape
 from bcast.sim.arrays import Array
 
-SLAB_ELEMENTS = 1 << 15
+SLAB_ELEMENTS = 1 << 16
 
 
 def keep_freed_memory() -> None:

@@ -138,6 +138,25 @@ def _sum(primitive: str, function: Function, a: Interval, b: Interval) -> Interv
     return _at_corners(primitive, function, a, b)
 
 
+def _scaled(primitive: str, function: Function, a: Interval, b: Interval) -> Interval:
+    """Bounds a product or a quotient. With a positive `b`, either rises with `a`."""
+    if (a.is_exact and b.is_exact) or a is b or not _is_positive(b):
+        return _at_corners(primitive, function, a, b)
+    low = reduce(np.minimum, (function(a.low, end) for end in b.ends))
+    high = reduce(np.maximum, (function(a.high, end) for end in b.ends))
+    return Interval(low, high, a.may_be_nan)
+
+
+def _root(primitive: str, function: Function, x: Interval) -> Interval:
+    return x.map(function) if _is_positive(x) else _at_corners(primitive, function, x)
+
+
+def _is_positive(x: Interval) -> bool:
+    """Tells whether every value of every element is finite and above 0."""
+    low, high, may_be_nan = x
+    return bool(may_be_nan is None and low.min(initial=1) > 0 and high.max(initial=1) < np.inf)
+
+
 def _product_and_sum(_: str, __: Function, a: Interval, b: Interval, addend: Interval) -> Interval:
     return image("add", np.add, image("mul", np.multiply, a, b), addend)
 
@@ -302,6 +321,9 @@ _ANY_TYPE: dict[str, _Rule] = {
 _ON_FLOATS: dict[str, _Rule] = {
     "add": _sum,
     "sub": _sum,
+    "mul": _scaled,
+    "div": _scaled,
+    "sqrt": _root,
     "fma": _product_and_sum,
     "mul_add": _product_and_sum,
     "copysign": _copysign,

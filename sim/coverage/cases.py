@@ -52,6 +52,10 @@ class Case:
         """Returns the seed of the case's data, which is the same when the case runs by itself."""
         return zlib.crc32(repr([*self.shapes.values()]).encode())
 
+    def has_data_of(self, other: "Case") -> bool:
+        """Tells whether the two differ at most in their number of cores."""
+        return replace(self, cores=other.cores) == other
+
     def bind(self, declared: Signature) -> Signature:
         """Returns the signature at these shapes, or raises a `ShapeError` if it refuses them."""
         attrs = attribute_values(declared, self.attrs)

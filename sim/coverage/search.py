@@ -104,12 +104,14 @@ class CaseSearch:
         self.for_hazards += self._greedy(affordable, lambda reach: reach.divisions)
 
     def on_further_cores(self, own: CandidateCase) -> CandidateCase:
-        """Returns `own` on a device that is chosen for hazards anyway, or else as it is.
+        """Returns `own` on other cores if such a case is chosen anyway, or else as it is.
 
-        A launch there serves both ends. The most cores are the quickest to simulate.
+        One launch then serves both ends. The most cores are the quickest to simulate.
         """
-        alike = (e for e in self.for_hazards if replace(e.case, cores=own.case.cores) == own.case)
-        return max(alike, key=lambda each: each.case.cores, default=own)
+        for pool in self.chosen, self.for_hazards:
+            if alike := [each for each in pool if each.case.has_data_of(own.case)]:
+                return max(alike, key=lambda each: each.case.cores)
+        return own
 
     def choose_for_data(self) -> list[CandidateCase]:
         """Chooses, for each kernel and each mode, a case whose inputs have room for many values."""

@@ -1,5 +1,6 @@
 """A plain `bcast run` reaches every path and loop length, and says what it has not reached."""
 
+import itertools
 import json
 import re
 import shlex
@@ -182,6 +183,20 @@ def test_a_large_further_case_is_compared_too(monkeypatch):
     monkeypatch.setattr(running, "run_sim", wrong_on_few_cores)
     with pytest.raises(CheckError, match="wrong result"):
         compile("op f { in x : i8[1100000]; out y : i8; y = x }").run()
+
+
+@pytest.mark.parametrize("wrong", range(1, 4))
+def test_each_launch_on_the_same_data_is_compared(wrong, monkeypatch):
+    def wrong_once(host, arguments, cores, progress, moves_data, *others, **options):
+        execution = run_sim(host, arguments, cores, progress, moves_data, *others, **options)
+        if moves_data and next(launches) == wrong:
+            execution.outputs["y"][-1] += 1
+        return execution
+
+    run_sim, launches = running.run_sim, itertools.count()
+    monkeypatch.setattr(running, "run_sim", wrong_once)
+    with pytest.raises(CheckError, match="wrong result"):
+        compile("op f { in x : i32[1024, 64]; out y : i32; y = -x }").run()
 
 
 def test_a_run_that_compares_nothing_fails(save):

@@ -64,7 +64,8 @@ def test_a_slab_cuts_every_reshape_on_the_way_to_a_part_evenly(inner, last, monk
         ("(-x)[:128] + transpose(-x, 0, 1)[:, :128]", (128, 128)),
     ],
 )
-def test_a_large_formula_is_cut_along_the_axes_that_it_keeps(expression, shape):
+def test_a_large_formula_is_cut_along_the_axes_that_it_keeps(expression, shape, monkeypatch):
+    monkeypatch.setattr(cuts, "SLAB_ELEMENTS", 1 << 15)
     func = formula_of(f"op f {{ in x : f32[4096, 128]; out y : f32[*]; y = {expression} }}")
     (group,) = cuts.output_groups(FormulaGraph(func, {"x": np.empty((4096, 128), np.float32)}))
     assert group.slabs[0].shape == shape
