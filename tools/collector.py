@@ -22,4 +22,9 @@ def rare_collections() -> Iterator[None]:
     try:
         yield
     finally:
+        # The usual threshold would start a scan of all the new objects at once. This moves them to
+        # the oldest generation unscanned, unless it would thaw what a caller has frozen.
+        if not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()
         gc.set_threshold(*thresholds)

@@ -1,6 +1,7 @@
 """Kernels that are built and called in this process, with no package and no PyTorch operator."""
 
 import sys
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ pytest.importorskip("torch.library")
 import torch
 from helpers.profiling import python_calls
 
+from bcast.backend.torch.runtime import devices
 from bcast.backend.torch.runtime.abi import OperatorError
 from bcast.compiler import InputError, UsageError, compile
 from bcast.compiler.launchers import load
@@ -100,6 +102,8 @@ def test_what_cannot_be_loaded_or_called(kernel, step, monkeypatch):
         load(kernel, "cuda")
     with pytest.raises(UsageError, match="step takes 2 inputs, not 1"):
         step([counting(2)])
+    with pytest.raises(OperatorError, match="BCAST_NULL_POINTER"):
+        step([counting(2), None])
     with pytest.raises(RuntimeError, match="step was built for cpu tensors, not meta"):
         step([counting(2).to("meta")] * 2)
     monkeypatch.delenv("ASCEND_HOME_PATH", raising=False)
@@ -113,6 +117,24 @@ test -f step.asc && mkdir -p build
 echo 'void bcast_status_name() {{}} void bcast_last_error() {{}}' |
     cc -shared -xc - -o build/libstep_op.so
 """
+
+
+def test_an_npu_gets_the_current_stream_and_plain_tensors(monkeypatch):
+    """The library is a stand-in, and CPU tensors pass for an NPU's."""
+    seen, x = [], counting(2)
+    npu = SimpleNamespace(
+        device=lambda where: nullcontext(),
+        set_device=seen.append,
+        current_stream=lambda where: SimpleNamespace(npu_stream=1 << 40),
+    )
+    formats = SimpleNamespace(npu=npu, get_npu_format=lambda tensor: 29 if tensor is x else 2)
+    monkeypatch.setitem(sys.modules, "torch_npu", formats)
+    monkeypatch.setattr(devices, "Library", lambda path: None)
+    device = devices.Npu("")
+    device.launch(lambda *given: seen.append(given), [b"x"], x.device, [], None)
+    where, (tensor, stream) = seen
+    assert (where, tensor, stream.value) == (x.device, b"x", 1 << 40)
+    assert device.are_plain([-x]) and not device.are_plain([-x, x])
 
 
 def test_the_build_for_an_npu_runs_cmake_once_for_each_cann(kernel, tmp_path, monkeypatch):

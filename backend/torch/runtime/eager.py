@@ -1,6 +1,7 @@
 """Runs calls on real tensors. Most repeat an earlier call's layouts, and reuse its plan."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import torch
@@ -27,7 +28,8 @@ class Caller:
         self.names = [*tensors, *(each.name for each in operator.attributes), *choosers]
         """These are the names of the arguments, in the order of the schema."""
         self._absent = [None] * len(self.names)
-        self._tensor_count, self._has_lists = len(tensors), operator.has_lists
+        self._tensor_count = len(tensors)
+        self._is_flat = not any(each.is_list or each.is_optional for each in operator.inputs)
         attributes = list(enumerate(operator.attributes, len(tensors)))
         self._attributes = [(at, abi.converter(each), each.default) for at, each in attributes]
         # A step count or a learning rate may differ in each call, and leaves the plan as it is.
@@ -63,24 +65,23 @@ class Caller:
         return self._run_on_copies(plan, values, attributes, keeps_strides=False)
 
     def _plan(
-        self, values: Sequence[Any], attributes: Sequence[object]
+        self, values: list[Any], attributes: Sequence[object]
     ) -> tuple[LaunchPlan, list[torch.Tensor]]:
         """Returns the plan for a call with these arguments, and their tensors."""
-        given = values[: self._tensor_count]
-        if self._has_lists:
-            tensors = [tensor for each in given for tensor in _members(each)]
-            key: list[object] = [len(_members(each)) for each in given]
-        else:
-            tensors, key = [each for each in given if each is not None], [*map(type, given)]
-        key += [(each.dtype, each.shape, each.stride(), each.device) for each in tensors]
-        key += map(values.__getitem__, self._deciding)
-        if (plan := self._plans.get(frozen := tuple(key))) is None:
+        tensors = given = values[: self._tensor_count]
+        lengths = None
+        if not self._is_flat:
+            members = [*map(_members, given)]
+            tensors, lengths = [*chain.from_iterable(members)], (*map(len, members),)
+        layouts = [t is None or (t.dtype, t.shape, t.stride(), t.device) for t in tensors]
+        key = (lengths, *layouts, *map(values.__getitem__, self._deciding))
+        if (plan := self._plans.get(key)) is None:
             call = self.bind(*values)
             device = load_device(call.device.type, self._locate(call.device.type))
             plan = LaunchPlan(call, device, attributes)
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
-            self._plans[frozen] = plan
+            self._plans[key] = plan
         return plan, tensors
 
     def _run_on_copies(

@@ -77,7 +77,9 @@ class LaunchPlan:
     def launch(self, given: Sequence[torch.Tensor], attributes: Sequence[object]) -> list[Any]:
         """Queues the kernel on tensors that need no copies, and returns the new outputs."""
         # PyTorch's allocator reuses the workspace only in the order of the stream.
-        tensors = [*given, *[allocate() for allocate in self._allocators]]
+        tensors = [*given]
+        for allocate in self._allocators:
+            tensors.append(allocate())
         addresses = [*map(torch.Tensor.data_ptr, tensors)]
         arguments = self._select([*abi.describe(addresses, self._layouts), *attributes, None])
         if self._workspace is not None:

@@ -28,7 +28,7 @@ print(len(collections), *sys.modules)
 def test_start_up(tmp_path):
     command = [sys.executable, "-c", _ADAM_IN_A_NEW_PROCESS, EXAMPLES / "adam.bcast", tmp_path]
     collections, *modules = subprocess.check_output(command, text=True).splitlines()[-1].split()
-    assert int(collections) <= 2
+    assert int(collections) == 0
     unneeded = (
         *(
             "bcast.sim",
