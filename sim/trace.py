@@ -170,7 +170,7 @@ class Release(NamedTuple):
 
 
 class Acquire(NamedTuple):
-    """A pipe waits for the last release of a lock, if there has been one."""
+    """A pipe waits for every earlier release of a lock."""
 
     pipe: Pipe
     lock: Hashable
@@ -178,7 +178,7 @@ class Acquire(NamedTuple):
 
 def implicit_event(src: Pipe, dst: Pipe) -> tuple[Release, Acquire]:
     """Returns an event that a library call or the vendor's compiler adds, which takes no id."""
-    return Release(src, None), Acquire(dst, None)
+    return Release(src, src), Acquire(dst, src)
 
 
 class Init(NamedTuple):

@@ -23,6 +23,7 @@ from bcast.sim.trace import (
     Wait,
     Work,
 )
+from bcast.targets.model import Pipe
 
 READS_FIRST = attrgetter("is_write")
 """Work reads what it reads before it writes."""
@@ -87,7 +88,7 @@ def _check_on_chip(trace: Trace, block: BlockEvents, number: int) -> tuple[_Orde
     """Replays a block's events, for their order and their faults in flags and on chip."""
     clocks = Clocks(list(block), trace.target)
     flags = Flags(clocks, trace.target)
-    releases: dict[tuple[CoreId, Hashable], Clock] = {}
+    releases: dict[tuple[CoreId, Hashable], dict[Pipe, Clock]] = {}
     order: _Order = []
     memories: dict[tuple[CoreId, str], list[Use]] = {}
 
@@ -110,9 +111,10 @@ def _check_on_chip(trace: Trace, block: BlockEvents, number: int) -> tuple[_Orde
             elif isinstance(event, Wait):
                 yield from flags.wait(core, event)
             elif isinstance(event, Release):
-                releases[core, event.lock] = clocks.release(core, event.pipe)
+                by_pipe = releases.setdefault((core, event.lock), {})
+                by_pipe[event.pipe] = clocks.release(core, event.pipe)
             elif isinstance(event, Acquire) and (core, event.lock) in releases:
-                clocks.acquire(core, event.pipe, [releases[core, event.lock]])
+                clocks.acquire(core, event.pipe, list(releases[core, event.lock].values()))
 
     take_turns([replay(member, core) for member, core in enumerate(block)])
     found = flags.finish()

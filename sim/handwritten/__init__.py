@@ -32,7 +32,7 @@ def check_program(
             verdict.add_launch(launch, judge_launch(launch, auto_sync))
             if verdict.has_passed:
                 advice.add_launch(launch)
-    verdict.add_ending(run.status, reader.host_faults, reader.last_call)
+    verdict.add_ending(run.status, reader.host_faults, run.last_call)
     if verdict.has_passed:
         verdict.add_advice(advice.findings())
     return verdict

@@ -34,7 +34,7 @@ class Advice:
 
     def findings(self) -> Iterator[Finding]:
         if once := [name for name, is_reused in self._is_reused.items() if not is_reused]:
-            problem = f"no core refilled a buffer of {_listed(once)}, so their reuse is untested"
+            problem = f"no core refilled {_listed(once)}, so reuse is untested"
             yield Finding("short run", problem, fix="run more tiles on a core than it has buffers")
         for calls in (sorted(each) for each in self._spare if each.isdisjoint(self._needed)):
             yield Finding(
@@ -70,7 +70,8 @@ class Advice:
                 self._needed |= calls
                 continue
             without = [[e for e in events if not _is_among(e, calls)] for events in cores]
-            if any(each.kind not in WARNINGS for each in hazards(launch, without, self._auto_sync)):
+            found = hazards(launch, without, self._auto_sync, launch.vector_functions)
+            if any(each.kind not in WARNINGS for each in found):
                 self._needed |= calls
             else:
                 self._spare[calls], cores = None, without

@@ -4,7 +4,7 @@ It also inserts barriers between vector instructions, which `rules.hardware_rule
 It adds nothing among V, MTE2 and MTE3, and nothing for a scalar atomic.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from bcast.sim.trace import Access, Barrier, Event, Flag, Set, Wait, Work, implicit_event
 from bcast.targets.model import Pipe
@@ -12,8 +12,11 @@ from bcast.targets.model import Pipe
 _OTHER_PIPES = (Pipe.V, Pipe.MTE2, Pipe.MTE3)
 
 
-def with_auto_sync(events: list[Event]) -> list[Event]:
-    """Returns a core's events, with one added wherever S and another pipe touch the same bytes."""
+def with_auto_sync(events: list[Event], unseen: Container[str]) -> list[Event]:
+    """Returns a core's events, with one added wherever S and another pipe touch the same bytes.
+
+    No event is added for work whose `what` is among the `unseen`.
+    """
     if not any(isinstance(event, Work) and event.pipe is Pipe.S for event in events):
         return events
     result: list[Event] = []
@@ -31,7 +34,7 @@ def with_auto_sync(events: list[Event]) -> list[Event]:
                             by_memory.clear()
                     if access.is_write:
                         behind_scalar_writes.update(_OTHER_PIPES)
-            case Work(pipe=pipe, accesses=accesses):
+            case Work(pipe=pipe, what=what, accesses=accesses) if what not in unseen:
                 # This orders only S's own writes, so it hides nothing where none conflicts.
                 if pipe in behind_scalar_writes:
                     result += implicit_event(Pipe.S, pipe)

@@ -28,7 +28,7 @@ _LENIENT = ("-w", "-fpermissive", "-Wno-narrowing")
 """The vendor's compiler accepts code that g++ refuses by default."""
 
 _VENDOR_HEADER = re.compile(
-    r"(?:kernel_\w+|tikicpulib|cpu_debug_launch|graph/c_types|acl/acl_(?:base|rt)"
+    r"(?:kernel_\w+|tikicpulib|securec|cpu_debug_launch|graph/c_types|acl/acl_(?:base|rt)"
     r"|(?:adv_api|ascendc|basic_api|impl|kernel_tiling|lib|simt_api|utils)(?:/\w+)+)\.h"
 )
 """The prelude has all that the model knows of these, so an empty file stands in for each."""
@@ -65,7 +65,8 @@ def build_program(sources: ProgramSources, target: Target) -> Path:
     prelude = {f"{_PRELUDE}.gch": BuildStep(flags, ["-xc++-header", _PRELUDE], model)}
     options = [f"-D{each}" for each in sources.defines]
     options += (f"-I{folder.absolute()}" for folder in sources.include_folders)
-    options += "-E", "-fpch-preprocess", "-include", _PRELUDE, "-xc++"
+    # Given a plain -include, Clang would take the precompiled header, which it cannot relocate.
+    options += "-E", "-fpch-preprocess", f"-Wp,-include,{_PRELUDE}", "-xc++"
     try:
         objects = []
         for file in sources.files:
@@ -114,7 +115,7 @@ def _compile(
 
 
 def _require_source(file: Path) -> None:
-    if file.suffix not in _SUFFIXES:
+    if file.suffix.lower() not in _SUFFIXES:
         fix = "give .asc and .cpp files; for a .bcast or .mlir file, use 'bcast run'"
         raise InputError(f"{file} is not a C++ source file", fix=fix)
     if not file.is_file():

@@ -1,7 +1,7 @@
 """Turns the C++ compiler's errors into a short one that names what the model lacks, and where."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from bcast.sim.cpp.toolchain import BuildError
@@ -11,7 +11,9 @@ from bcast.support.errors import InputError, Location
 _MOST_SHOWN = 8
 _MODEL_FOLDERS = ("cpu/", "handwritten/", "./cpu/", "./handwritten/", "/usr/")
 _MESSAGE = re.compile(
-    r"^(.+?):(\d+):(\d+): +(?:(?:fatal )?error: (.*)|required from .*)$", re.MULTILINE
+    r"^(.+?):(\d+):(\d+): +(?:(?:fatal |internal compiler )?error: (.*)"
+    r"|required from .*|note: (in expansion) of macro .*)$",
+    re.MULTILINE,
 )
 
 _UNDEFINED = re.compile(r"undefined (?:reference to|symbol:?) [`']?([^'\n]+)")
@@ -21,7 +23,16 @@ _MISSING_HEADER = r"(?P<name>[^\s']+)(?:: No such file|' file not found)"
 _NO_HEADER = "the header '{}' was not found, and the CPU model does not have it"
 _UNKNOWN = "'{}' is not declared, and the CPU model does not have it"
 _NO_FORM = "no form of '{}' that the CPU model has takes these arguments"
+_NO_TILING_TYPE = (
+    "the CPU model does not know the type of GET_TILING_DATA: "
+    "put REGISTER_TILING_DEFAULT(YourTilingData) before the kernel"
+)
+_NO_TILING_KEY = (
+    "an #if tests the tiling key, which the CPU model chooses at launch: pass -D TILING_KEY_VAR=KEY"
+)
 _PROBLEMS = {
+    "'BcastTilingData'": _NO_TILING_TYPE,
+    r'token "::" is not valid in prep|not a valid binary operator in a prep': _NO_TILING_KEY,
     _MISSING_HEADER: _NO_HEADER,
     rf"{_NAME} (?:is not a member of|was not declared|has not been declared)": _UNKNOWN,
     rf"{_NAME} (?:in namespace '.*' )?does not name a": _UNKNOWN,
@@ -73,7 +84,7 @@ def as_error(problems: Sequence[CompilerMessage]) -> InputError:
     missing: dict[str, CompilerMessage] = {}
     for each in (each for each in problems if each.is_missing):
         missing.setdefault(each.text, each)
-    first, *others = [*(missing.values() or problems)][:_MOST_SHOWN]
+    first, *others = [*(missing.values() or dict.fromkeys(problems))][:_MOST_SHOWN]
     cause = "\n".join([first.text, *(f"{where}: error: {text}" for where, text in others)])
     return InputError(cause, first.where, _FIX if missing else None)
 
@@ -91,23 +102,30 @@ def explain(error: BuildError) -> InputError:
     return as_error(problems) if problems else error
 
 
-def _errors(output: str) -> Iterator[tuple[Location, str]]:
-    """Yields each error. One inside the model gets the user's line that instantiates it."""
+def _errors(output: str) -> list[tuple[Location, str]]:
+    """Returns each error. One inside the model gets the user's line that leads to it."""
+    errors: list[tuple[Location, str]] = []
     caller = last = None
-    for file, line, column, message in _MESSAGE.findall(output):
+    is_in_model = False
+    for file, line, column, message, expansion in _MESSAGE.findall(output):
         where = Location(short_path(file), int(line), int(column))
         is_users = not file.startswith(_MODEL_FOLDERS)
+        if "'type' in 'struct std::enable_if<" in message:
+            continue  # This only says why one overload of an earlier error does not fit.
         if message:
             # Further errors in the same instantiation do not repeat its callers.
             last = caller or last
-            yield where if is_users else last or where, message
-            caller = None
-        elif is_users:
+            errors.append((where if is_users else last or where, message))
+            caller, is_in_model = None, not is_users
+        elif is_users and not expansion:
             caller = caller or where
+        elif is_users and is_in_model:
+            errors[-1], is_in_model = (where, errors[-1][1]), False
+    return errors
 
 
 def _what_is_missing(message: str) -> str | None:
     for pattern, problem in _PROBLEMS.items():
         if found := re.search(pattern, message):
-            return problem.format(found["name"])
+            return problem.format(*found.groups()[-1:])
     return None

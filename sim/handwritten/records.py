@@ -39,6 +39,8 @@ class RecordedLaunch:
     allocations: dict[str, int] = field(default_factory=dict)
     """The bytes that exist of each allocation that the kernel touches."""
     faults: list[Finding] = field(default_factory=list)
+    vector_functions: set[str] = field(default_factory=set)
+    """The `what` of each piece of work that is a vector function."""
     has_ended: bool = False
 
     def trace(self, cores: Iterable[list[Event]]) -> Trace:
@@ -47,14 +49,35 @@ class RecordedLaunch:
         return Trace(self.target, list(cores), all_of_ub, self.allocations, None, list(self.cores))
 
 
+def last_call(records: bytes) -> str | None:
+    """Returns the latest call of a launch that did not end, without parsing the whole trace."""
+    records = b"\n" + records[: records.rfind(b"\n") + 1]
+    launch = records.rfind(b"\nlaunch ")
+    if launch <= records.rfind(b"\nlaunch-end\n"):
+        return None
+
+    def fields(start: int, count: int) -> list[str]:
+        line = records[start + 1 : records.index(b"\n", start + 1)]
+        return line.decode(errors="replace").split(" ", count)[1:]
+
+    if (work := records.rfind(b"\nwork ", launch)) >= 0:
+        _, call, site = fields(work, 3)
+    else:
+        site, call = fields(launch, 2)
+    _, number, file = fields(records.index(f"\nsite {site} ".encode()), 3)
+    return f"{call} at {file}:{number}"
+
+
+def place_of_ending(call: str | None) -> str:
+    return "in host code" if call is None else f"in a kernel, after {call}"
+
+
 class LaunchReader(EventReader):
     """Adds what only hand-written programs record: names, locks, messages and many launches."""
 
     def __init__(self, target: Target):
         super().__init__()
         self.host_faults: list[Finding] = []
-        self.last_call: str | None = None
-        """This is the latest call of a launch that did not end."""
         self._target, self._names = target, SourceNames()
         self._sizes: dict[str, int] = {}
         self._launch: RecordedLaunch | None = None
@@ -72,7 +95,6 @@ class LaunchReader(EventReader):
             elif record.endswith("\n"):
                 self._read(record[:-1].split(" "))
         if self._launch is not None:
-            self.last_call = self._work.what or f"{self._launch.kernel} at {self._launch.site}"
             yield self._finish(has_ended=False)
 
     def _finish(self, has_ended: bool) -> RecordedLaunch:
@@ -95,6 +117,8 @@ class LaunchReader(EventReader):
                 self._events.append(self._work)
             case ["changes-nothing"]:
                 self._allow_duplicate_store()
+            case ["vector-function"] if self._launch is not None:
+                self._launch.vector_functions.add(self._work.what)
             case "core", block, *_:
                 self._core = CoreId(int(block))
                 self._events = self.cores.setdefault(self._core, [])

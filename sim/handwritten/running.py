@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bcast.sim.cpp.watchdog import LIMIT_SCALE, limit_scale
+from bcast.sim.handwritten.records import last_call, place_of_ending
 from bcast.support import limits
 from bcast.support.errors import InputError
 from bcast.support.workspace import workspace
 
 _TICK_SECONDS = 0.05
+_SECONDS_TO_END = 1
 
 
 class ProgramRun(NamedTuple):
@@ -23,6 +25,8 @@ class ProgramRun(NamedTuple):
 
     status: int
     records: Iterable[str]
+    last_call: str | None
+    """This is the latest call of a launch that did not end."""
 
 
 @contextmanager
@@ -43,7 +47,7 @@ def running_program(
         ) as process:
             status = _wait(process, trace, scale)
         with trace.open(encoding="utf-8", errors="replace", newline="\n") as records:
-            yield ProgramRun(status, records)
+            yield ProgramRun(status, records, last_call(trace.read_bytes()))
 
 
 def _limit_memory(most_bytes: int) -> None:
@@ -61,16 +65,21 @@ def _wait(process: subprocess.Popen[bytes], trace: Path, scale: float) -> int:
         with suppress(subprocess.TimeoutExpired):
             process.wait(_TICK_SECONDS)
         if trace.stat().st_size > most_bytes:
-            raise _stopped(f"recorded a trace of over {most_bytes / 2**20:g} MiB")
+            raise _stop(process, trace, f"recorded a trace of over {most_bytes / 2**20:g} MiB")
         if process.returncode is not None:
             return process.returncode
         seconds += _TICK_SECONDS
-    raise _stopped(f"ran for {most_seconds:g} seconds")
+    raise _stop(process, trace, f"ran for {most_seconds:g} seconds")
 
 
-def _stopped(reason: str) -> InputError:
+def _stop(process: subprocess.Popen[bytes], trace: Path, reason: str) -> InputError:
+    """Asks the program to save its trace and end, and returns the error that says where it was."""
+    process.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(_SECONDS_TO_END)
+    place = place_of_ending(last_call(trace.read_bytes()))
     fix = (
         "look for a loop that does not end, or use smaller tensors, since a few iterations show "
         f"a race; {LIMIT_SCALE}=10 raises the limits"
     )
-    return InputError(f"the program was stopped, because it {reason}", fix=fix)
+    return InputError(f"the program was stopped {place}, because it {reason}", fix=fix)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from bcast.sim.handwritten.diagnostics import CompilerMessage, as_error
-from bcast.sim.handwritten.records import RecordedLaunch
+from bcast.sim.handwritten.records import RecordedLaunch, place_of_ending
 from bcast.sim.handwritten.rules import WARNINGS
 from bcast.sim.trace import Finding
 from bcast.support.errors import InputError
@@ -60,7 +60,7 @@ class ProgramVerdict:
         """Adds how the program ended. `last_call` is given if that was inside a kernel."""
         self.status = status
         self._add(faults, None)
-        where = "in host code" if last_call is None else f"in a kernel, after {last_call}"
+        where = place_of_ending(last_call)
         if status < 0:
             problem = f"the program crashed {where} ({signal.strsignal(-status)})"
             fix = "a debugger or CXXFLAGS='-g -fsanitize=undefined' may show where"
@@ -81,7 +81,8 @@ class ProgramVerdict:
         errors = sum(each.severity == "error" for each in self._findings.values())
         outcome = f"{errors} error{'s' * (errors != 1)}" if errors else "no hazards"
         mode = "with auto-sync" if self.auto_sync else "without auto-sync"
-        return f"{outcome} in {events:,} events, from {launches} on {self.target}, {mode}"
+        checked = f"{events:,} event{'s' * (events != 1)}"
+        return f"{outcome} in {checked}, from {launches} on {self.target}, {mode}"
 
     def texts(self, severity: Severity) -> Iterator[str]:
         """Yields the first few findings of each kind, each with its fix on a second line."""

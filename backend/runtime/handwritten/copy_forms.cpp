@@ -11,6 +11,20 @@ namespace {
 // A fill of GM stores one piece of UB again and again, and the piece has at most 255 repeats.
 constexpr int64_t kMostFillBytes = 255 * kRepeatBits / 8;
 
+// Two fills of one value need no event between them, so a write that changes nothing is not recorded.
+void FillScratch(const Call& call, Address scratch, int64_t bytes, uint64_t bits, int elementBytes)
+{
+    bool changesNothing = true;
+    for (int64_t at = 0; at < bytes; ++at) {
+        const uint8_t byte = bits >> at % elementBytes * 8;
+        changesNothing &= scratch.Byte(at) == byte && scratch.UndefinedBits(at) == 0;
+        scratch.SetByte(at, byte, 0);
+    }
+    if (!changesNothing) {
+        Work("V", call.name, call.line).Writes(scratch, bytes);
+    }
+}
+
 // Returns the element at which each burst of a slice starts.
 std::vector<int64_t> BurstsOf(const AscendC::SliceInfo* axes, int rank, int64_t burst)
 {
@@ -50,7 +64,8 @@ void FillGm(const Call& call, Address dst, int64_t count, uint64_t bits, int ele
     const int64_t start = coreState.pipe != nullptr ? coreState.pipe->GetCurAddr() : kUsableUbBytes;
     const int64_t scratchBytes = std::min({count * elementBytes, kUsableUbBytes - start, kMostFillBytes});
     if (scratchBytes > 0) {
-        Declare(call, AscendC::TPosition::VECCALC, start, scratchBytes);
+        FillScratch(call, Declare(call, AscendC::TPosition::VECCALC, start, scratchBytes), scratchBytes, bits,
+                    elementBytes);
     }
     HiddenEvent(PIPE_V, PIPE_MTE3);
     const Work work("MTE3", call.name, call.line);

@@ -70,8 +70,7 @@ BCAST_BLOCK_COPY(LocalTensor, LocalTensor, "V")
 template <typename T>
 void DataCopy(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, BCAST_CALLER)
 {
-    bcast_cpu::CopyBlocks("V", {dst.address, src.address, sizeof(T), line}, 1,
-                          count * sizeof(T) / bcast_cpu::kBlockBytes, 0, 0);
+    bcast_cpu::CopyElements("V", {dst.address, src.address, sizeof(T), line}, count);
 }
 
 template <typename T, PaddingMode mode = PaddingMode::Normal>

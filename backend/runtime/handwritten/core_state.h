@@ -13,6 +13,10 @@ namespace bcast_cpu {
 
 inline constexpr int kMutexes = 32;
 
+// What the chip does with a buffer for which no mutex is left is unknown. It gets one of these, which it shares with
+// no other buffer, so that the fewest orders are assumed.
+inline constexpr int kSpareMutexes = 64;
+
 struct MutexState {
     bool isAllocated = false;
     bool isLocked = false;
@@ -22,7 +26,8 @@ struct MutexState {
 struct CoreState {
     AscendC::TPipe* pipe = nullptr;
     uint64_t takenEventIds[PIPE_ALL][PIPE_ALL] = {};  // This has a bit for each id, by source and destination.
-    MutexState mutexes[kMutexes];
+    MutexState mutexes[kMutexes + kSpareMutexes];
+    int spareMutexesTaken = 0;
     uint8_t compareMask[2][kBlockBytes] = {};  // These are its bits, and then the marks of the undefined ones.
     uint16_t mergedCounts[4] = {};
     int64_t squeezedBytes = 0;  // This is what the last Squeeze kept.

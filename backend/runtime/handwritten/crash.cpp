@@ -1,4 +1,4 @@
-// Saves the trace of a program that crashes, so that `bcast check` can say how far it got.
+// Saves the trace of a program that crashes or is stopped, so that `bcast check` can say how far it got.
 #include <signal.h>
 #include <stdio.h>
 
@@ -26,7 +26,7 @@ void FlushAndCrash(int number)
     struct sigaction action{}, before{};
     action.sa_handler = FlushAndCrash;
     action.sa_flags = SA_RESETHAND | SA_ONSTACK;
-    for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) {
+    for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTERM}) {
         // A sanitizer's own handler says more.
         if (sigaction(number, nullptr, &before) == 0 && before.sa_handler == SIG_DFL) {
             sigaction(number, &action, nullptr);

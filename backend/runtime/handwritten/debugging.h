@@ -7,6 +7,7 @@
 #include "model/sync.h"
 #include "model/tasks.h"
 #include "model/tensors.h"
+#include "tensor_operators.h"
 
 #define ascendc_assert(condition, ...) ((condition) ? void() : bcast_cpu::FailAssertion("ascendc_assert", #condition))
 
@@ -23,6 +24,9 @@ auto Printable(T value)
 {
     return static_cast<std::conditional_t<kIsOneOf<T, half, bfloat16_t>, double, T>>(value);
 }
+
+template <typename T>
+auto Printable(const ScalarReference<T>& element) { return Printable(element.Get()); }
 
 template <typename Get>
 void PrintElements(const char* title, uint32_t label, uint32_t count, Get get)

@@ -1,7 +1,10 @@
 #include "host.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include <chrono>
 
 #include "core_state.h"
 #include "grid_sync.h"
@@ -10,6 +13,8 @@
 #include "model/numerics.h"
 
 namespace bcast_cpu {
+
+using EventTime = std::chrono::steady_clock::time_point;
 
 void Refuse(const char* problem)
 {
@@ -46,6 +51,46 @@ aclError aclrtCreateContext(aclrtContext* context, int32_t)
 {
     *context = &bcast_cpu::Device::Own();
     return ACL_SUCCESS;
+}
+
+aclError aclrtCreateEvent(aclrtEvent* event)
+{
+    *event = new bcast_cpu::EventTime;
+    return ACL_SUCCESS;
+}
+
+aclError aclrtDestroyEvent(aclrtEvent event)
+{
+    delete static_cast<bcast_cpu::EventTime*>(event);
+    return ACL_SUCCESS;
+}
+
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream)
+{
+    *static_cast<bcast_cpu::EventTime*>(event) = std::chrono::steady_clock::now();
+    return ACL_SUCCESS;
+}
+
+aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent end)
+{
+    const auto elapsed = *static_cast<bcast_cpu::EventTime*>(end) - *static_cast<bcast_cpu::EventTime*>(start);
+    *milliseconds = std::chrono::duration<float, std::milli>(elapsed).count();
+    return ACL_SUCCESS;
+}
+
+int memset_s(void* dst, size_t capacity, int value, size_t count)
+{
+    memset(dst, value, count < capacity ? count : capacity);
+    return count <= capacity ? EOK : ERANGE;
+}
+
+int memcpy_s(void* dst, size_t capacity, const void* src, size_t count)
+{
+    if (count > capacity) {
+        return memset_s(dst, capacity, 0, count);
+    }
+    memcpy(dst, src, count);
+    return EOK;
 }
 
 aclError aclrtMallocHost(void** pointer, size_t size)

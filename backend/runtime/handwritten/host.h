@@ -58,6 +58,12 @@ using aclrtEvent = void*;
 using aclFloat16 = uint16_t;
 
 inline constexpr aclError ACL_ERROR_NONE = ACL_SUCCESS;
+inline constexpr uint32_t ACL_EVENT_SYNC = 1, ACL_EVENT_TIME_LINE = 8;
+
+// The vendor's hosts and tests use these two from its library of safe string functions.
+inline constexpr int EOK = 0;
+int memset_s(void* dst, size_t capacity, int value, size_t count);
+int memcpy_s(void* dst, size_t capacity, const void* src, size_t count);
 
 // A launch has ended when it returns, so calls that wait, or that order streams, have nothing to do.
 extern "C" {
@@ -71,6 +77,17 @@ inline aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t)
     return aclrtSynchronizeStream(stream);
 }
 inline const char* aclGetRecentErrMsg() { return nullptr; }
+
+// An event holds the time at which it was recorded. That times the model, and not the chip.
+aclError aclrtCreateEvent(aclrtEvent* event);
+inline aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t) { return aclrtCreateEvent(event); }
+inline aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t) { return aclrtCreateEvent(event); }
+aclError aclrtDestroyEvent(aclrtEvent event);
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream);
+aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent end);
+inline aclError aclrtResetEvent(aclrtEvent, aclrtStream) { return ACL_SUCCESS; }
+inline aclError aclrtSynchronizeEvent(aclrtEvent) { return ACL_SUCCESS; }
+inline aclError aclrtStreamWaitEvent(aclrtStream, aclrtEvent) { return ACL_SUCCESS; }
 
 aclError aclrtMallocHost(void** pointer, size_t size);
 aclError aclrtFreeHost(void* pointer);

@@ -83,12 +83,17 @@ using QuePosition = TPosition;
 
 inline constexpr int32_t AIC = 1, AIV = 2, g_coreType = AIV;
 inline constexpr uint16_t ONE_BLK_SIZE = bcast_cpu::kBlockBytes;
+inline constexpr uint32_t ONE_BLOCK_SIZE = bcast_cpu::kBlockBytes;
 inline constexpr uint16_t ONE_REPEAT_BYTE_SIZE = 256;
 inline constexpr uint8_t ONE_BYTE_BIT_SIZE = 8;
 inline constexpr uint8_t MAX_REPEAT_TIMES = 255;
 inline constexpr int32_t DEFAULT_BLK_NUM = 8;
 inline constexpr int32_t DEFAULT_BLK_STRIDE = 1;
 inline constexpr uint8_t DEFAULT_REPEAT_STRIDE = 8;
+inline constexpr uint8_t HALF_DEFAULT_REPEAT_STRIDE = 4;
+inline constexpr uint8_t DEFAULT_DATA_COPY_STRIDE = 0;
+inline constexpr uint32_t BRCB_BROADCAST_NUMBER = 8;
+inline constexpr uint8_t B8_BYTE_SIZE = 1, B16_BYTE_SIZE = 2, B32_BYTE_SIZE = 4, B64_BYTE_SIZE = 8;
 inline constexpr int32_t DEFAULT_C0_SIZE = 32;
 inline constexpr int32_t BLOCK_CUBE = 16;
 inline constexpr int32_t B16_DATA_NUM_PER_BLOCK = 16, B32_DATA_NUM_PER_BLOCK = 8;
@@ -99,6 +104,7 @@ inline constexpr uint64_t FULL_MASK = ~uint64_t{0};
 inline constexpr int32_t K_MAX_DIM = 8, K_MAX_SHAPE_DIM = 8;
 inline constexpr uint32_t TOTAL_UB_SIZE = bcast_cpu::kUsableUbBytes;
 inline constexpr uint32_t VECTOR_REG_WIDTH = bcast_cpu::kRegisterBytes;
+inline constexpr uint32_t VECTOR_REG_WIDTH_2XVL = 2 * VECTOR_REG_WIDTH;
 
 constexpr uint32_t GetVecLen() { return VECTOR_REG_WIDTH; }
 constexpr uint32_t GetUBSizeInBytes() { return TOTAL_UB_SIZE; }

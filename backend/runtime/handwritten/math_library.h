@@ -35,6 +35,14 @@ template <typename To, typename From> To IsFiniteAs(From x)
 {
     return static_cast<To>(__builtin_isfinite(static_cast<double>(x)) != 0);
 }
+template <typename To, typename From> To IsNanAs(From x)
+{
+    return static_cast<To>(__builtin_isnan(static_cast<double>(x)) != 0);
+}
+template <typename To, typename From> To IsInfAs(From x)
+{
+    return static_cast<To>(__builtin_isinf(static_cast<double>(x)) != 0);
+}
 template <typename From> bool BothNonzero(From a, From b) { return a != From(0) && b != From(0); }
 template <typename From> bool EitherNonzero(From a, From b) { return a != From(0) || b != From(0); }
 
@@ -42,19 +50,19 @@ inline double SignOf(double x) { return (x > 0) - (x < 0); }
 inline double FractionOf(double x) { return x - trunc(x); }
 inline double SigmoidOf(double x) { return 1 / (1 + exp(-x)); }
 inline double SiluOf(double x) { return x * SigmoidOf(x); }
+inline double GeluOf(double x) { return x * SigmoidOf(sqrt(8 / M_PI) * (x + 0.044715 * x * x * x)); }
+inline double FasterGeluOf(double x) { return x * SigmoidOf(1.702 * x); }
+template <typename T> T SwishOf(T x, T beta) { return static_cast<T>(x * SigmoidOf(double{beta} * x)); }
 
 // Returns a tensor as it is, and a scalar as a T.
 template <typename T, typename Operand>
 std::conditional_t<kOperandBits<Operand> != 0, Operand, T> OperandOf(const Operand& operand) { return operand; }
 
-// Reduces each row of a matrix, or each column. Its rows are padded to whole blocks if `isPadded`.
+// Reduces each row of a matrix, or each column. Its rows start `pitch` elements apart.
 template <typename T>
-void ReduceMatrix(Call call, AscendC::ReduceType type, Address dst, Address src, const uint32_t shape[], bool isPadded,
-                  bool alongRows)
+void ReduceMatrix(Call call, AscendC::ReduceType type, Address dst, Address src, int64_t rows, int64_t columns,
+                  int64_t pitch, bool alongRows)
 {
-    constexpr int64_t perBlock = kBlockBytes / sizeof(T);
-    const int64_t rows = shape[0], columns = shape[1],
-                  pitch = isPadded ? (columns + perBlock - 1) / perBlock * perBlock : columns;
     const int64_t results = alongRows ? rows : columns;
     const Runs matrix{columns * int64_t{sizeof(T)}, rows, pitch * int64_t{sizeof(T)}};
     if (rows * columns == 0 || !Work("V", call.name, call.line).Reads(src, matrix, kBlockBytes)) {
@@ -80,55 +88,61 @@ void BroadcastAxis(Call call, Address dst, Address src, int width, int rank, con
 namespace AscendC {
 
 // Each function takes a buffer for its scratch or not, and a count or else the size of its source.
+// Its options choose a precision, or let it destroy its source.
 #define BCAST_LIBRARY_FUNCTION(Name, function)                                                                   \
-    template <typename T, bool isReuseSource = false>                                                            \
+    template <typename T, bool = false, bool = false>                                                            \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, BCAST_CALLER)                \
     {                                                                                                            \
         bcast_cpu::MapInSteps<bcast_cpu::InDouble<T, function>>({#Name, line}, count, dst, src);                 \
     }                                                                                                            \
-    template <typename T, bool isReuseSource = false>                                                            \
+    template <typename T, bool = false, bool = false>                                                            \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, BCAST_CALLER)                                \
     {                                                                                                            \
         Name(dst, src, src.GetSize(), line);                                                                     \
     }                                                                                                            \
-    template <typename T, bool isReuseSource = false>                                                            \
+    template <typename T, bool = false, bool = false>                                                            \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, uint32_t count, \
               BCAST_CALLER)                                                                                      \
     {                                                                                                            \
         Name(dst, src, count, line);                                                                             \
     }                                                                                                            \
-    template <typename T, bool isReuseSource = false>                                                            \
+    template <typename T, bool = false, bool = false>                                                            \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, BCAST_CALLER)   \
     {                                                                                                            \
         Name(dst, src, line);                                                                                    \
     }
 
-BCAST_LIBRARY_FUNCTION(Floor, ::floor)
-BCAST_LIBRARY_FUNCTION(Ceil, ::ceil)
-BCAST_LIBRARY_FUNCTION(Round, ::rint)
-BCAST_LIBRARY_FUNCTION(Rint, ::rint)
-BCAST_LIBRARY_FUNCTION(Trunc, ::trunc)
-BCAST_LIBRARY_FUNCTION(Frac, bcast_cpu::FractionOf)
-BCAST_LIBRARY_FUNCTION(Sign, bcast_cpu::SignOf)
-BCAST_LIBRARY_FUNCTION(Log, ::log)
-BCAST_LIBRARY_FUNCTION(Log2, ::log2)
-BCAST_LIBRARY_FUNCTION(Log10, ::log10)
-BCAST_LIBRARY_FUNCTION(Sin, ::sin)
-BCAST_LIBRARY_FUNCTION(Cos, ::cos)
-BCAST_LIBRARY_FUNCTION(Tan, ::tan)
-BCAST_LIBRARY_FUNCTION(Asin, ::asin)
-BCAST_LIBRARY_FUNCTION(Acos, ::acos)
-BCAST_LIBRARY_FUNCTION(Atan, ::atan)
-BCAST_LIBRARY_FUNCTION(Sinh, ::sinh)
-BCAST_LIBRARY_FUNCTION(Cosh, ::cosh)
-BCAST_LIBRARY_FUNCTION(Tanh, ::tanh)
-BCAST_LIBRARY_FUNCTION(Asinh, ::asinh)
-BCAST_LIBRARY_FUNCTION(Acosh, ::acosh)
-BCAST_LIBRARY_FUNCTION(Atanh, ::atanh)
-BCAST_LIBRARY_FUNCTION(Erf, ::erf)
-BCAST_LIBRARY_FUNCTION(Erfc, ::erfc)
-BCAST_LIBRARY_FUNCTION(Sigmoid, bcast_cpu::SigmoidOf)
-BCAST_LIBRARY_FUNCTION(Silu, bcast_cpu::SiluOf)
+#define BCAST_LIBRARY_FUNCTIONS(X)          \
+    X(Floor, ::floor)                       \
+    X(Ceil, ::ceil)                         \
+    X(Round, ::rint)                        \
+    X(Rint, ::rint)                         \
+    X(Trunc, ::trunc)                       \
+    X(Frac, bcast_cpu::FractionOf)          \
+    X(Sign, bcast_cpu::SignOf)              \
+    X(Log, ::log)                           \
+    X(Log2, ::log2)                         \
+    X(Log10, ::log10)                       \
+    X(Sin, ::sin)                           \
+    X(Cos, ::cos)                           \
+    X(Tan, ::tan)                           \
+    X(Asin, ::asin)                         \
+    X(Acos, ::acos)                         \
+    X(Atan, ::atan)                         \
+    X(Sinh, ::sinh)                         \
+    X(Cosh, ::cosh)                         \
+    X(Tanh, ::tanh)                         \
+    X(Asinh, ::asinh)                       \
+    X(Acosh, ::acosh)                       \
+    X(Atanh, ::atanh)                       \
+    X(Erf, ::erf)                           \
+    X(Erfc, ::erfc)                         \
+    X(Sigmoid, bcast_cpu::SigmoidOf)        \
+    X(Silu, bcast_cpu::SiluOf)              \
+    X(Gelu, bcast_cpu::GeluOf)              \
+    X(FasterGelu, bcast_cpu::FasterGeluOf)
+
+BCAST_LIBRARY_FUNCTIONS(BCAST_LIBRARY_FUNCTION)
 
 template <typename T, bool isReuseSource = false, typename Base, typename Exponent>
 void Power(const LocalTensor<T>& dst, const Base& base, const Exponent& exponent, uint32_t count, BCAST_CALLER)
@@ -142,6 +156,26 @@ void Power(const LocalTensor<T>& dst, const Base& base, const Exponent& exponent
            uint32_t count, BCAST_CALLER)
 {
     Power(dst, base, exponent, count, line);
+}
+
+template <typename T, bool isReuseSource = false>
+void Swish(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, bcast_cpu::Converted<T> beta,
+           BCAST_CALLER)
+{
+    bcast_cpu::MapInSteps<bcast_cpu::SwishOf<T>>({"Swish", line}, count, dst, src, beta);
+}
+
+template <typename T, bool isReuseSource = false>
+void Xor(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, uint32_t count, BCAST_CALLER)
+{
+    bcast_cpu::MapInSteps<bcast_cpu::lane::Xor<T>>({"Xor", line}, count, dst, a, b);
+}
+
+template <typename T, bool isReuseSource = false>
+void Xor(const LocalTensor<T>& dst, const LocalTensor<T>& a, const LocalTensor<T>& b, const LocalTensor<uint8_t>&,
+         uint32_t count, BCAST_CALLER)
+{
+    Xor(dst, a, b, count, line);
 }
 
 #define BCAST_BROADCAST(Name)                                                                                   \
@@ -168,8 +202,10 @@ struct RA {};
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t shape[], bool isPadded, \
               BCAST_CALLER)                                                                                \
     {                                                                                                      \
-        bcast_cpu::ReduceMatrix<T>({#Name, line}, type, dst.address, src.address, shape, isPadded,         \
-                                   std::is_same_v<Axes, Pattern::Reduce::AR>);                             \
+        constexpr int64_t perBlock = bcast_cpu::kBlockBytes / sizeof(T);                                   \
+        const int64_t pitch = isPadded ? (shape[1] + perBlock - 1) / perBlock * perBlock : shape[1];       \
+        bcast_cpu::ReduceMatrix<T>({#Name, line}, type, dst.address, src.address, shape[0], shape[1],      \
+                                   pitch, std::is_same_v<Axes, Pattern::Reduce::AR>);                      \
     }                                                                                                      \
     template <typename T, typename Axes, bool isReuseSource = false>                                       \
     void Name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&,           \
@@ -181,6 +217,27 @@ struct RA {};
 BCAST_REDUCE_MATRIX(ReduceSum, ReduceType::SUM)
 BCAST_REDUCE_MATRIX(ReduceMax, ReduceType::MAX)
 BCAST_REDUCE_MATRIX(ReduceMin, ReduceType::MIN)
+
+// There are `outter` rows of `n` elements, each padded to `inner`.
+struct SumParams {
+    uint32_t outter = 1;
+    uint32_t inner;
+    uint32_t n;
+};
+
+template <typename T, int32_t reduceDim = -1, bool isReuseSource = false, bool isBasicBlock = false>
+void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const SumParams& rows, BCAST_CALLER)
+{
+    bcast_cpu::ReduceMatrix<T>({"Sum", line}, ReduceType::SUM, dst.address, src.address, rows.outter, rows.n,
+                               rows.inner, true);
+}
+
+template <typename T, int32_t reduceDim = -1, bool isReuseSource = false, bool isBasicBlock = false>
+void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>&, const SumParams& rows,
+         BCAST_CALLER)
+{
+    Sum(dst, src, rows, line);
+}
 
 // On a chip with registers, each of these is one vector function.
 #if BCAST_CPU_HAS_REGISTERS
@@ -198,11 +255,16 @@ BCAST_BINARY_FUNCTION(BitwiseXor, lane::Xor)
 BCAST_BINARY_FUNCTION(LogicalAnd, BothNonzero)
 BCAST_BINARY_FUNCTION(LogicalOr, EitherNonzero)
 
-template <typename T, typename U>
-void IsFinite(const LocalTensor<U>& dst, const LocalTensor<T>& src, uint32_t count, BCAST_CALLER)
-{
-    bcast_cpu::MapTensors<bcast_cpu::IsFiniteAs<U, T>>({"IsFinite", line}, count, dst, src);
-}
+#define BCAST_PREDICATE(Name)                                                                    \
+    template <typename T, typename U>                                                            \
+    void Name(const LocalTensor<U>& dst, const LocalTensor<T>& src, uint32_t count, BCAST_CALLER) \
+    {                                                                                            \
+        bcast_cpu::MapTensors<bcast_cpu::Name##As<U, T>>({#Name, line}, count, dst, src);        \
+    }
+
+BCAST_PREDICATE(IsFinite)
+BCAST_PREDICATE(IsInf)
+BCAST_PREDICATE(IsNan)
 
 template <typename T, typename Least, typename Most>
 void Clamp(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Least& least, const Most& most, uint32_t count,

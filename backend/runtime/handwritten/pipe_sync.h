@@ -14,6 +14,11 @@ void ReleaseEventId(PipePair pipes, int id);
 
 void LockMutex(const Call& call, pipe_t pipe, int id);
 void UnlockMutex(const Call& call, pipe_t pipe, int id);
+void ReleaseAllMutexIds();
+
+// Both lock a mutex and unlock it at once. The first holds up the pipe until all earlier unlocks have happened.
+void AwaitMutex(const Call& call, pipe_t pipe, int id);
+void SignalMutex(const Call& call, pipe_t pipe, int id);
 
 }  // namespace bcast_cpu
 

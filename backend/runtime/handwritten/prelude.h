@@ -27,6 +27,7 @@
 #include "copy_forms.h"
 #include "debugging.h"
 #include "element_types.h"
+#include "function_pointers.h"
 #include "grid_sync.h"
 #include "host.h"
 #include "language.h"
@@ -39,6 +40,7 @@
 #include "tensor_forms.h"
 #include "tensor_lists.h"
 #include "tensor_moves.h"
+#include "tensor_operators.h"
 #include "tensor_selection.h"
 #include "tiling.h"
 

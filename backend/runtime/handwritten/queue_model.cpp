@@ -1,6 +1,7 @@
 #include "queue_model.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "model/tasks.h"
 
@@ -51,16 +52,19 @@ void BufferSet::InitStartBufHandle(QueueBuffer* first, uint8_t count, uint32_t)
     buffers_ = first;
     count_ = count;
     next_ = 0;
-    queued_.clear();
+    ring_.assign(std::max(depth_, 0), nullptr);
+    pushes_ = pops_ = 0;
 }
 
-void BufferSet::InitBufHandle(const void*, uint32_t index, QueueBuffer*, uint32_t address, uint32_t bytes, Line line)
+void BufferSet::SetUp(BufferPool& pool, uint32_t index, uint32_t address, uint32_t bytes, Line line)
 {
     const Call call{"InitBuffer", line};
     QueueBuffer& buffer = buffers_[index] = {};
     buffer.bytes = RoundedToBlocks(bytes);
     buffer.address = Declare(call, position_, address, buffer.bytes, count_ > 1 ? static_cast<int>(index) : -1);
-    if (depth_ == 0) {
+    if (kQueuesUseMutexes && depth_ >= 0) {
+        buffer.mutex = pool.TakeMutex();
+    } else if (depth_ == 0) {
         buffer.filled = {pipes_, TakeEventId(pipes_), false, true};
         buffer.emptied = {pipes_, TakeEventId(Reversed(pipes_)), false, true};
         buffer.emptied.Set(call, Reversed(pipes_));
@@ -95,7 +99,7 @@ QueueBuffer* Queue::Allocate(Line line)
         next_ = (next_ + 1) % count_;
     } while (!buffer->isFree);
     buffer->isFree = false;
-    buffer->emptied.Wait(call);
+    kQueuesUseMutexes ? AwaitMutex(call, pipes_.src, buffer->mutex) : buffer->emptied.Wait(call);
     return buffer;
 }
 
@@ -106,32 +110,41 @@ void Queue::Free(QueueBuffer* buffer, Line line)
     if (buffer->emptied.isPending) {
         return call.Fail("queue misuse", "frees a tensor that is already free, and so leaves a flag set");
     }
-    buffer->isFree = true;
-    buffer->emptied.Set(call, Reversed(pipes_));
+    if (std::exchange(buffer->isFree, true)) {
+        call.Fail("unpaired call", "frees a tensor that is already free");
+    }
+    kQueuesUseMutexes ? SignalMutex(call, pipes_.dst, buffer->mutex) : buffer->emptied.Set(call, Reversed(pipes_));
 }
 
 void Queue::Push(QueueBuffer* buffer, PipePair pipes, Line line)
 {
     const Call call{"EnQue", line};
     RequireQueueBuffer(call, buffer);
-    if (depth_ != 0) {
-        if (!VacantInQue()) {
+    if (!ring_.empty()) {
+        QueueBuffer*& entry = ring_[pushes_ % depth_];
+        if (!VacantInQue() && kQueuesUseMutexes && entry == buffer) {
+            call.Fail("unpaired call", "finds its queue full, and puts a tensor in its own place");
+        } else if (!VacantInQue()) {
             Misuse(call, "finds its queue full. A DeQue is missing, or the queue needs a greater depth");
         }
-        queued_.push_back(buffer);
+        entry = buffer;
+        ++pushes_;
     }
-    buffer->filled.Set(call, pipes);
+    kQueuesUseMutexes ? SignalMutex(call, pipes.src, buffer->mutex) : buffer->filled.Set(call, pipes);
 }
 
-QueueBuffer* Queue::Pop(Line line)
+QueueBuffer* Queue::Pop(pipe_t reader, Line line)
 {
     const Call call{"DeQue", line};
-    if (queued_.empty()) {
+    QueueBuffer* const buffer = ring_.empty() ? nullptr : ring_[pops_ % depth_];
+    if (buffer == nullptr) {
         Misuse(call, "finds its queue empty. An EnQue is missing");
     }
-    QueueBuffer* const buffer = queued_.front();
-    queued_.pop_front();
-    buffer->filled.Wait(call);
+    if (!HasTensorInQue()) {
+        call.Fail("unpaired call", "finds its queue empty, and returns an earlier tensor again");
+    }
+    ++pops_;
+    kQueuesUseMutexes ? AwaitMutex(call, reader, buffer->mutex) : buffer->filled.Wait(call);
     return buffer;
 }
 
@@ -139,6 +152,9 @@ void Queue::PopInPlace(QueueBuffer* buffer, Line line)
 {
     const Call call{"DeQue", line};
     RequireQueueBuffer(call, buffer);
+    if (kQueuesUseMutexes) {
+        return AwaitMutex(call, pipes_.dst, buffer->mutex);
+    }
     buffer->filled.isPending = true;  // It waits even if no EnQue has set the flag.
     buffer->filled.Wait(call);
 }
@@ -160,13 +176,36 @@ bool BufferPool::InitBufPool(BufferPool& pool, uint32_t bytes)
 {
     pool.start_ = pool.next_ = next_;
     next_ += RoundedToBlocks(bytes);
+    pool.freeMutexes_ = freeMutexes_;
+    if (kQueuesUseMutexes && !mutexCount_) {
+        for (int taken = 0; taken < pool.mutexCount_; ++taken) {
+            pool.freeMutexes_ |= uint64_t{1} << AscendC::AllocMutexID();
+        }
+    }
     return true;
 }
 
 bool BufferPool::InitBufPool(BufferPool& pool, uint32_t, const BufferPool& shared)
 {
     pool.start_ = pool.next_ = shared.start_;
+    pool.freeMutexes_ = shared.freeMutexes_;
     return true;
+}
+
+void BufferPool::Reset(Line line)
+{
+    if (kQueuesUseMutexes) {
+        HiddenBarrier(PIPE_MTE2);
+        HiddenBarrier(PIPE_MTE3);
+    }
+    Clear({"Reset", line});
+}
+
+int BufferPool::TakeMutex()
+{
+    const int id = mutexCount_ ? __builtin_ctzll(freeMutexes_ | uint64_t{1} << kMutexes) : AscendC::AllocMutexID();
+    freeMutexes_ &= ~(uint64_t{1} << id);
+    return id < kMutexes ? id : kMutexes + coreState.spareMutexesTaken++ % kSpareMutexes;
 }
 
 void BufferPool::Clear(const Call& call)

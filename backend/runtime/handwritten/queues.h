@@ -24,11 +24,25 @@ namespace AscendC {
 
 using TBufHandle = bcast_cpu::QueueBuffer*;
 
+// Only `consumerSize` and `enableLoopQueue` change what a queue on a vector core does.
+struct TQueConfig {
+    bool nd2nz = false, nz2nd = false, scmBlockGroup = false;
+    uint32_t bufferLen = 0, bufferNumber = 0, consumerSize = 0;
+    TPosition consumer[8] = {};
+    bool enableStaticEvtId = false, enableLoopQueue = false;
+};
+
 // A queue carries buffers from the pipe that fills them to the pipe that empties them.
 template <TPosition src, TPosition dst, int32_t depth, auto config = 0>
 class TQueBind : public bcast_cpu::Queue {
 public:
-    TQueBind() : Queue(dst == TPosition::GM ? src : dst, bcast_cpu::PipesBetween(src, dst), depth) {}
+    TQueBind() : Queue(dst == TPosition::GM ? src : dst, bcast_cpu::PipesBetween(src, dst), depth)
+    {
+        if constexpr (std::is_pointer_v<decltype(config)>) {
+            static_assert(config->consumerSize <= 1 && !config->enableLoopQueue,
+                          "the CPU model has no loop queue, and no queue with several consumers");
+        }
+    }
 
     template <typename T>
     LocalTensor<T> AllocTensor(BCAST_CALLER) { return TensorOf<T>(Allocate(line)); }
@@ -40,20 +54,24 @@ public:
     void FreeTensor(const LocalTensor<T>& tensor, BCAST_CALLER) { Free(tensor.buffer, line); }
 
     template <typename T>
-    bool EnQue(const LocalTensor<T>& tensor, BCAST_CALLER) { return EnQue<src, dst>(tensor, line); }
+    bool EnQue(const LocalTensor<T>& tensor, BCAST_CALLER)
+    {
+        Push(tensor.buffer, pipes_, line);
+        return true;
+    }
 
     template <TPosition from, TPosition to, typename T>
     bool EnQue(const LocalTensor<T>& tensor, BCAST_CALLER)
     {
-        Push(tensor.buffer, bcast_cpu::PipesBetween(from, to), line);
+        Push(tensor.buffer, bcast_cpu::PipesOfCall(from, to), line);
         return true;
     }
 
     template <typename T>
-    LocalTensor<T> DeQue(BCAST_CALLER) { return TensorOf<T>(Pop(line)); }
+    LocalTensor<T> DeQue(BCAST_CALLER) { return TensorOf<T>(Pop(pipes_.dst, line)); }
 
     template <TPosition from, TPosition to, typename T>
-    LocalTensor<T> DeQue(BCAST_CALLER) { return DeQue<T>(line); }
+    LocalTensor<T> DeQue(BCAST_CALLER) { return TensorOf<T>(Pop(bcast_cpu::PipesOfCall(from, to).dst, line)); }
 
     template <typename T>
     void DeQue(const LocalTensor<T>& tensor, BCAST_CALLER) { PopInPlace(tensor.buffer, line); }
@@ -98,7 +116,7 @@ public:
 template <TPosition pos, uint32_t buffers = 4>
 class TBufPool : public bcast_cpu::BufferPool {
 public:
-    TBufPool(BCAST_CALLER) : line_(line) {}
+    TBufPool(BCAST_CALLER) : BufferPool(buffers), line_(line) {}
     ~TBufPool() { Clear({"~TBufPool", line_}); }
 
 private:
@@ -107,7 +125,7 @@ private:
 
 class TPipe : public bcast_cpu::BufferPool {
 public:
-    TPipe(BCAST_CALLER) : line_(line) { Init(); }
+    TPipe(BCAST_CALLER) : BufferPool(std::nullopt), line_(line) { Init(); }
     TPipe(const TPipe&) = delete;
 
     ~TPipe()
@@ -122,20 +140,26 @@ public:
         InitSocState();
         BufferPool::Init();
         memset(bcast_cpu::coreState.takenEventIds, 0, sizeof bcast_cpu::coreState.takenEventIds);
+        bcast_cpu::ReleaseAllMutexIds();
         bcast_cpu::coreState.pipe = this;
         isDestroyed_ = false;
     }
 
-    // This waits for the buffers that have been freed, but it is no barrier.
+    // This is no full barrier.
     void Reset(BCAST_CALLER)
     {
-        Clear({"Reset", line});
+        if (bcast_cpu::kQueuesUseMutexes) {
+            bcast_cpu::SignalMutex({"Reset", line}, PIPE_V, 0);
+            bcast_cpu::AwaitMutex({"Reset", line}, PIPE_MTE3, 0);
+        }
+        BufferPool::Reset(line);
         Init();
     }
 
     void DestroyWithoutPipeAll(BCAST_CALLER)
     {
         Clear({"Destroy", line});
+        bcast_cpu::ReleaseAllMutexIds();
         isDestroyed_ = true;
     }
 

@@ -29,6 +29,14 @@ namespace AscendC {
 
 namespace MicroAPI = Reg;
 
+// Unlike `asc_vf_call`, this takes a plain device function. The first argument brings the line.
+template <auto function, typename... Rest>
+void VF_CALL(decltype(bcast_cpu::FirstParameter(function)) first, Rest&&... rest)
+{
+    const bcast_cpu::VectorScope scope({"VF_CALL", first.line});
+    function(first.value, rest...);
+}
+
 }  // namespace AscendC
 
 namespace AscendC::Reg {
@@ -77,6 +85,7 @@ BCAST_ALIAS(GatherMask, Squeeze)
 BCAST_ALIAS(PrefixSum, Unsqueeze)
 BCAST_ALIAS(FusedAbsSub, AbsSub)
 BCAST_ALIAS(FusedMulDstAdd, MulDstAdd)
+BCAST_ALIAS(Mula, MulAddDst)
 BCAST_ALIAS(MaskInterleave, Interleave)
 BCAST_ALIAS(MaskDeInterleave, DeInterleave)
 BCAST_MASK_ALIAS(And)

@@ -54,6 +54,7 @@ void DataCacheCleanAndInvalid(const bcast_cpu::Tensor<T>&) { bcast_cpu::runningC
 template <typename T>
 void DataCachePreload(const GlobalTensor<uint64_t>&, T) {}
 inline void ICachePreLoad(int64_t) {}
+#define PRELOAD(length) {}
 
 // This register counts the bytes that have been stored after a Squeeze.
 enum class SpecialPurposeReg { AR };

@@ -197,12 +197,13 @@ using ExpConfig = DivConfig;
 using LnConfig = DivConfig;
 using SqrtConfig = DivConfig;
 
-#define BCAST_CONFIGURED_OP(Name, form, ...)                                                                           \
-    template <typename T, const DivConfig& config, typename U>                                                         \
-    void Name(const LocalTensor<T>& dst, BCAST_##form##_PARAMETERS, int32_t count, BCAST_CALLER)                       \
-    {                                                                                                                  \
-        using namespace bcast_cpu;                                                                                     \
-        MapTensors<IsExact(&config) ? lane::Exact##Name<T> : lane::Name<T>>({#Name, line}, count, dst, __VA_ARGS__);   \
+#define BCAST_CONFIGURED_OP(Name, form, ...)                                                                 \
+    template <typename T, const DivConfig& config, typename U>                                               \
+    void Name(const LocalTensor<T>& dst, BCAST_##form##_PARAMETERS, int32_t count, BCAST_CALLER)             \
+    {                                                                                                        \
+        using namespace bcast_cpu;                                                                           \
+        (IsExact(&config) ? MapTensors<lane::Exact##Name<T>>({#Name, line}, count, dst, __VA_ARGS__)         \
+                          : MapTensors<lane::Name<T>>({#Name, line}, count, dst, __VA_ARGS__));              \
     }
 
 BCAST_CONFIGURED_OP(Div, BINARY, a, b)

@@ -41,4 +41,4 @@ def test_only_the_spare_barrier_is_named_in_a_long_run():
 def test_a_run_that_is_too_short_to_show_a_race_says_so():
     ended = check(2, omitted=1)
     assert ended.status == 0
-    assert "note: short run: no core refilled a buffer of in and out" in ended.out
+    assert "note: short run: no core refilled in and out" in ended.out

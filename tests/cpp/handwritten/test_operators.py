@@ -48,8 +48,8 @@ def test_endings(arguments, status, message):
 @pytest.mark.parametrize(
     ("limit", "value", "key", "message"),
     [
-        ("TRACE_BYTES", 1 << 20, 4, "stopped, because it recorded a trace of over 1 MiB"),
-        ("SECONDS", 0.2, 5, "stopped, because it ran for 0.2 seconds"),
+        ("TRACE_BYTES", 1 << 20, 4, "kernel.cpp:32, because it recorded a trace of over 1 MiB"),
+        ("SECONDS", 0.2, 5, "fill at operator_driver.cpp:21, because it ran for 0.2 seconds"),
         ("MEMORY_BYTES", 1 << 28, "memory", "with status 7"),
     ],
 )
@@ -65,6 +65,12 @@ def test_limits(limit, value, key, message, monkeypatch):
         ("void f();\nint main() { f(); }", "'f()' is declared, but no file defines it"),
         ('#include "tiling/tiling_api.h"', "f.asc:1:10: error: the header 'tiling/tiling_api.h'"),
         ("\nint main() { aclopExecute(); }", "f.asc:2:14: error: 'aclopExecute' is not declared"),
+        ("\n#if TILING_KEY_VAR == 1\n#endif", "f.asc:2:5: error: an #if tests the tiling key"),
+        (
+            "__global__ void f(GM_ADDR t) { GET_TILING_DATA(d, t); }\n"
+            "int main() { f<<<1>>>(nullptr); }",
+            "put REGISTER_TILING_DEFAULT(YourTilingData) before the kernel",
+        ),
         ("__cube__ void f() {}\nint main() { f<<<1>>>(); }", "f.asc:1:1: error: '__cube__' is not"),
     ],
 )

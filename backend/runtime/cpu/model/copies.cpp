@@ -161,6 +161,16 @@ void CopyBlocks(const char* pipe, const Transfer& transfer, int64_t rows, int64_
     }
 }
 
+void CopyElements(const char* pipe, const Transfer& transfer, uint32_t count)
+{
+    const int64_t bytes = count * transfer.elementBytes;
+    if (const int rest = bytes % kBlockBytes; !kHasHouseRules && rest != 0) {
+        Call{"DataCopy", transfer.line}.Fail(
+            "partial copy", "drops its last %d bytes, because it moves only whole blocks of %d", rest, kBlockBytes);
+    }
+    CopyBlocks(pipe, transfer, 1, bytes / kBlockBytes, 0, 0);
+}
+
 void LoadRows(const Transfer& transfer, const AscendC::DataCopyExtParams& rows, RowPadding padding, bool isCompact)
 {
     const Work work("MTE2", "DataCopyPad", transfer.line);

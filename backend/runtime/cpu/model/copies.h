@@ -100,6 +100,9 @@ Value<uint64_t> BitsOf(const T& element, bool isDefined = true)
 // Copies rows of whole blocks. The length of a row and both gaps count blocks.
 void CopyBlocks(const char* pipe, const Transfer& transfer, int64_t rows, int64_t blocks, int64_t srcGap,
                 int64_t dstGap);
+
+// Copies the whole blocks among the first `count` elements, and drops the rest, as the chip does.
+void CopyElements(const char* pipe, const Transfer& transfer, uint32_t count);
 void LoadRows(const Transfer& transfer, const AscendC::DataCopyExtParams& rows, RowPadding padding, bool isCompact);
 void StoreRows(const Transfer& transfer, const AscendC::DataCopyExtParams& rows, bool isCompact);
 
@@ -110,21 +113,16 @@ void LoadLoops(const Transfer& transfer, const NdDmaLoop* loops, int count, Valu
 
 namespace AscendC {
 
-// Both directions round the size down to whole blocks, silently.
 template <typename T>
-void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, uint32_t count,
-              BCAST_CALLER)
+void DataCopy(const LocalTensor<T>& dst, const GlobalTensor<T>& src, uint32_t count, BCAST_CALLER)
 {
-    bcast_cpu::CopyBlocks("MTE2", {dst.address, src.address, sizeof(T), line}, 1,
-                          count * sizeof(T) / bcast_cpu::kBlockBytes, 0, 0);
+    bcast_cpu::CopyElements("MTE2", {dst.address, src.address, sizeof(T), line}, count);
 }
 
 template <typename T>
-void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count,
-              BCAST_CALLER)
+void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, uint32_t count, BCAST_CALLER)
 {
-    bcast_cpu::CopyBlocks("MTE3", {dst.address, src.address, sizeof(T), line}, 1,
-                          count * sizeof(T) / bcast_cpu::kBlockBytes, 0, 0);
+    bcast_cpu::CopyElements("MTE3", {dst.address, src.address, sizeof(T), line}, count);
 }
 
 // The load overwrites the rest of each row's last block.

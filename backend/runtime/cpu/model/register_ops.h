@@ -222,14 +222,14 @@ bcast_cpu::IfRegister<Destination> Cast(Destination& dst, Source& src, const Mas
     dst = result;
 }
 
-template <typename = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename R, typename Scalar>
+template <typename = DefaultType, MaskMergeMode mode = MaskMergeMode::ZEROING, typename Scalar, typename R>
 bcast_cpu::IfScalarFor<R, Scalar> Duplicate(R& dst, Scalar scalar, const MaskReg& mask)
 {
     bcast_cpu::MapRegisters<bcast_cpu::lane::Same<typename R::ActualT>, bcast_cpu::IsMerging(mode)>(mask, dst, scalar);
 }
 
 // These three act on every lane.
-template <typename = DefaultType, typename R, typename Scalar>
+template <typename = DefaultType, typename Scalar, typename R>
 bcast_cpu::IfScalarFor<R, Scalar> Duplicate(R& dst, Scalar scalar) { Duplicate(dst, scalar, CreateMask<uint8_t>()); }
 
 template <typename = DefaultType, typename R>

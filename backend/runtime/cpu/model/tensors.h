@@ -38,22 +38,17 @@ Address BindGlobal(const void* pointer, Line line);
 void ReadScalar(Address from, void* value, int bytes, Line line);
 void WriteScalar(Address to, const void* value, int bytes, Line line);
 
-// The result of `tensor(index)`, which can be read or assigned.
 template <typename T>
-struct ScalarReference {
-    operator T() const
-    {
-        T value{};
-        ReadScalar(address, &value, sizeof(T), line);
-        return value;
-    }
+T ScalarAt(Address address, Line line)
+{
+    T value{};
+    ReadScalar(address, &value, sizeof(T), line);
+    return value;
+}
 
-    void operator=(T value) const { WriteScalar(address, &value, sizeof(T), line); }
-    void operator=(const ScalarReference& other) const { *this = static_cast<T>(other); }
-
-    Address address;
-    Line line;
-};
+// Only hand-written kernels use these two, which their own headers define.
+template <typename T> class ScalarReference;
+template <typename Instruction> struct TensorExpression;
 
 // What global and local tensors have in common.
 template <typename T>
@@ -61,11 +56,20 @@ class Tensor {
 public:
     using PrimType = T;
 
-    ScalarReference<T> operator()(uint64_t index, BCAST_CALLER) const { return {address + index * sizeof(T), line}; }
-    T GetValue(uint64_t index, BCAST_CALLER) const { return (*this)(index, line); }
+    T GetValue(uint64_t index, BCAST_CALLER) const { return ScalarAt<T>(address + index * sizeof(T), line); }
 
     template <typename Scalar>
-    void SetValue(uint64_t index, Scalar value, BCAST_CALLER) const { (*this)(index, line) = static_cast<T>(value); }
+    void SetValue(uint64_t index, Scalar value, BCAST_CALLER) const
+    {
+        const T element = static_cast<T>(value);
+        WriteScalar(address + index * sizeof(T), &element, sizeof(T), line);
+    }
+
+    template <typename Reference = ScalarReference<T>>
+    Reference operator()(uint64_t index, const typename Reference::Statement& statement = Line::OfCaller()) const
+    {
+        return {address + index * sizeof(T), statement};
+    }
 
     Address address{&kNowhere, 0};
 
@@ -151,6 +155,9 @@ public:
         view.size_ -= offset;
         return view;
     }
+
+    template <typename Instruction>
+    void operator=(const bcast_cpu::TensorExpression<Instruction>& expression) { expression.assignTo(*this); }
 
     template <typename U>
     LocalTensor<U> ReinterpretCast() const { return {this->address, int64_t{GetLength()}, buffer}; }

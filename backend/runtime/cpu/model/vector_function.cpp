@@ -120,6 +120,7 @@ VectorScope::~VectorScope()
     const Work work("V", call_.name, call_.line);
     if (!kHasHouseRules) {
         work.AllowsOverlap();
+        Record("vector-function");
     }
     CheckOrder(registerAccesses);
     for (const RegisterAccess& range : Joined(registerAccesses)) {
