@@ -49,13 +49,13 @@ AS_MODELLED = Scenario("as modelled", {})
 SCENARIOS = (
     Scenario(
         "longer latencies",
-        {"load_latency": 4, "store_latency": 4, "nddma_latency": 4, "flag_cycles": 10},
+        {"load_latency": 6, "store_latency": 6, "nddma_latency": 6, "flag_cycles": 10},
     ),
     Scenario(
         "dearer copies",
         {
-            "copy_issue_cycles": 5,
-            "copy_waste_bytes": 5,
+            "copy_issue_cycles": 6,
+            "copy_waste_bytes": 6,
             "copy_row_cycles": 4,
             "copy_row_waste_bytes": 4,
             "copy_unaligned_waste_bytes": 2,

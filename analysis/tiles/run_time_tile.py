@@ -4,7 +4,8 @@ The rule is written once, for numbers and for IR alike: the planner tunes it, an
 """
 
 from collections.abc import Callable
-from typing import Any, Protocol, Self, TypeVar
+from functools import reduce
+from typing import Any, Protocol, Self, TypeAlias, TypeVar
 
 from bcast.dialects.bcast.attributes import Plan
 
@@ -26,14 +27,23 @@ class IndexNumber(Protocol):
 
 
 _N = TypeVar("_N", bound=IndexNumber)
+Extreme: TypeAlias = Callable[[_N, _N | int], _N]
+"""This is the minimum or the maximum of two numbers."""
+_CHOICES = 6
+"""The host compares so many ways of cutting an axis."""
+
+
+def least_tile(plan: Plan) -> int:
+    """Returns the size below which the host leaves cores idle, rather than cut smaller tiles."""
+    return min(max(plan.min_tile_elems, SMALLEST_USEFUL_TILE // 2), SMALLEST_USEFUL_TILE)
 
 
 def run_time_tile(
     share: _N,
     plan: Plan,
     multiple: int,
-    minimum: Callable[[_N, _N | int], _N],
-    maximum: Callable[[_N, _N | int], _N],
+    minimum: Extreme[_N],
+    maximum: Extreme[_N],
 ) -> _N:
     """Returns the size that cuts one core's `share` of the elements into equal tiles.
 
@@ -43,4 +53,39 @@ def run_time_tile(
     wanted = minimum(share // max(1, plan.min_tile_elems), plan.tiles_per_core)
     tiles = maximum(maximum(needed, wanted), 1)
     even = ((share + tiles - 1) // tiles + (multiple - 1)) // multiple * multiple
-    return minimum(maximum(even, SMALLEST_USEFUL_TILE), plan.tile_elems)
+    return minimum(maximum(even, least_tile(plan)), plan.tile_elems)
+
+
+def balanced_pieces(
+    pieces: _N,
+    extent: _N,
+    inner: _N | int,
+    others: _N,
+    cores: _N,
+    least: int,
+    minimum: Extreme[_N],
+    maximum: Extreme[_N],
+) -> _N:
+    """Returns how many pieces of an axis, at least `pieces`, give the busiest core the least work.
+
+    A tile has `inner` elements for each index of this axis, and the other axes have `others` pieces
+    in all. The choices are `pieces`, and then the most that fill each further iteration.
+    """
+    before = divided_up(pieces * others, cores) - 1
+
+    def count(choice: _N | int) -> _N:
+        return maximum((before + choice) * cores // others, pieces)
+
+    def work(choice: int) -> _N:
+        """Counts elements. A tile has at least `least`, and fixed costs of half as many."""
+        size = divided_up(extent, count(choice) if choice else pieces)
+        iterations = divided_up(divided_up(extent, size) * others, cores)
+        return iterations * (maximum(size * inner, least) + least // 2)
+
+    # Each choice is the last digit of its work, so the minimum carries it along.
+    return count(reduce(minimum, (work(n) * _CHOICES + n for n in range(_CHOICES))) % _CHOICES)
+
+
+def divided_up(a: _N, b: _N | int) -> _N:
+    """Returns the quotient of two positive numbers, rounded up."""
+    return (a + (b - 1)) // b

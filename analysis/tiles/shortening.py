@@ -6,9 +6,8 @@ numbers and for IR alike: the planner tunes it, and the host runs it.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import reduce
-from typing import TypeAlias, TypeVar
+from collections.abc import Sequence
+from typing import TypeVar
 
 from bcast.analysis.formula import Formula
 from bcast.analysis.tiles.imaged_layout import ImagedLayout
@@ -16,16 +15,17 @@ from bcast.analysis.tiles.layout import TileLayout, row_multiple
 from bcast.analysis.tiles.run_time_tile import (
     SMALLEST_USEFUL_TILE,
     TYPICAL_ELEMENTS,
+    Extreme,
     IndexNumber,
+    balanced_pieces,
+    divided_up,
+    least_tile,
     run_time_tile,
 )
 from bcast.dialects.bcast.attributes import Plan
 from bcast.shapes import Shape
 
 _N = TypeVar("_N", bound=IndexNumber)
-_Extreme: TypeAlias = Callable[[_N, _N | int], _N]
-_CHOICES = 5
-"""The host compares so many ways of cutting a row that is longer than a tile."""
 
 
 def planning_frame(formula: Formula) -> Shape:
@@ -72,38 +72,21 @@ def shortened_sizes(
     extents: Sequence[_N],
     total: _N,
     cores: _N,
-    minimum: _Extreme[_N],
-    maximum: _Extreme[_N],
+    minimum: Extreme[_N],
+    maximum: Extreme[_N],
 ) -> dict[int, _N]:
     """Returns new sizes, by axis, that cut a frame of `total` elements evenly for the cores."""
     tile, multiple, sizes = layout.tiling.tile, layout.target.aligned_elements, {}
-    wanted = run_time_tile(_ceil_div(total, cores), plan, 1, minimum, maximum)
+    least = least_tile(plan)
+    wanted = run_time_tile(divided_up(total, cores), plan, 1, minimum, maximum)
     for axis in (each for each in shortened_axes(layout) if tile[each] > 1):
         extent, inner = extents[axis], math.prod(tile[axis + 1 :])
         # This rounds towards fewer tiles, since a few too many cost a core a further iteration.
-        pieces = maximum(extent // _ceil_div(wanted - 1, inner), _ceil_div(extent, tile[axis]))
-        if axis and math.prod(tile[:axis]) == 1:
-            pieces += _further_pieces(pieces, extent * inner, total, cores, minimum, maximum)
-        sizes[axis] = even = _ceil_div(extent, pieces)
+        pieces = maximum(extent // divided_up(wanted - 1, inner), divided_up(extent, tile[axis]))
+        if len(tile) > 1 and math.prod(tile[:axis]) == 1:
+            others = maximum(divided_up(total, extent * inner), 1)
+            pieces = balanced_pieces(pieces, extent, inner, others, cores, least, minimum, maximum)
+        sizes[axis] = even = divided_up(extent, pieces)
         if axis == len(tile) - 1:
-            sizes[axis] = minimum(_ceil_div(even, multiple) * multiple, tile[axis])
+            sizes[axis] = minimum(divided_up(even, multiple) * multiple, tile[axis])
     return sizes
-
-
-def _further_pieces(
-    pieces: _N, row: _N, total: _N, cores: _N, minimum: _Extreme[_N], maximum: _Extreme[_N]
-) -> _N:
-    """Returns how many more pieces of each `row` leave the busiest core with the least work."""
-
-    def work(count: _N) -> _N:
-        """Counts elements, with the fixed costs of each tile as half the smallest useful one."""
-        tiles = _ceil_div(total // row * count, cores)
-        return tiles * (maximum(row // count, SMALLEST_USEFUL_TILE) + SMALLEST_USEFUL_TILE // 2)
-
-    # Each choice is the last digit of its work, so the minimum carries it along.
-    choices = (work(pieces + more) * _CHOICES + more for more in range(_CHOICES))
-    return reduce(minimum, choices) % _CHOICES
-
-
-def _ceil_div(a: _N, b: _N | int) -> _N:
-    return (a + (b - 1)) // b

@@ -95,7 +95,7 @@ class Candidate(Record):
     vector: VectorChoices | None = None
     cube: CubeChoices | None = None
     scenario_ns: tuple[int, ...] = ()
-    """This has its estimate in each of `bcast.targets.scenarios.SCENARIOS`, if it was priced so."""
+    """This has its estimate in each of the `SCENARIOS`, if any. Open shapes are taken as large."""
 
     def verify(self) -> None:
         require_at_least(0, self, "estimate_ns", "gm_bytes")

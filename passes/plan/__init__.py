@@ -9,10 +9,10 @@ assumes. For `y = x + bias`, with `x : f32[4096, 1024]` and `bias : f32[1024]`:
 becomes
 
     func.func @f(...) attributes {bcast.frame = #bcast.frame<shape = [4096, 1024]>,
-        bcast.plan = #bcast.plan<tile_elems = 12288, row_elems = 1024, versions = 4,
+        bcast.plan = #bcast.plan<tile_elems = 10240, row_elems = 1024, versions = 6,
             hoist_loads = true, in_registers = true, bypass = true>}
 
-That is a tile of 12 whole rows, for which each core loads `bias` once.
+That is a tile of 10 whole rows, for which each core loads `bias` once.
 A formula with a matmul has a search of its own, in `matmul/`, and gets a `#cube.plan` too.
 docs/planning.md describes the choices.
 """

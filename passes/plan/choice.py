@@ -4,15 +4,18 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
-from bcast.passes.plan.search import VectorEstimate
+from bcast.passes.plan.search import VectorEstimate, undominated
 from bcast.passes.plan.selection import most_robust, near_fastest
 
-_TOLERANCE = 1.06
+_TOLERANCE = 1.045
 """Only plans within this factor of the fastest are priced in the scenarios."""
 _LOSS_FOR_A_BARRIER = 1.1
 """No source gives the cost of a memory barrier, so a plan that needs one must win clearly."""
 _LOSS_FOR_TRAFFIC = 1.12
 """So must a plan that moves more bytes than it needs to, since other work shares the memory."""
+_LOSS_FOR_FLAGS = 1.08
+"""No source has measured a flag either, so this holds against a plan as fast with fewer flags."""
+_AS_FAST = 1.01
 _TRAFFIC_STEP = 0.05
 _MOST_ALTERNATIVES = 8
 
@@ -23,11 +26,16 @@ _LOW_TRAFFIC: _Difference = "traffic", "low"
 
 def best(plans: Sequence[VectorEstimate]) -> VectorEstimate:
     """Returns the plan to use. It is never slower than the first, which is the simplest."""
-    # A further version never slows a loop, so of plans that differ only in that, the last is best.
-    distinct = {each.without_versions: each for each in plans}.values()
-    finalists = near_fastest(distinct, _TOLERANCE)
+    finalists = near_fastest(undominated(plans), _TOLERANCE)
     finalists = [each for each in finalists if each.microseconds <= plans[0].microseconds]
-    return most_robust(finalists or plans[:1], _tie_break, _least_loss)
+    chosen = most_robust(finalists or plans[:1], _tie_break, _least_loss)
+    flags, limit = chosen.models[-1].flags, chosen.microseconds * _AS_FAST
+    simpler = [p for p in finalists if p.microseconds <= limit and p.models[-1].flags < flags]
+    return most_robust(
+        [chosen, *simpler],
+        _tie_break,
+        lambda each: _least_loss(each) * (_LOSS_FOR_FLAGS if each is chosen else 1),
+    )
 
 
 def _least_loss(estimate: VectorEstimate) -> float:

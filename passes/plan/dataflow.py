@@ -1,6 +1,7 @@
 """Models the buffers, tasks and hazards of one iteration. They do not depend on a tile's size."""
 
-from functools import cache
+from collections.abc import Hashable, Sequence
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from bcast.analysis.liveness.buffers import assign_buffers, buffer_count, needs_memory_barrier
@@ -18,7 +19,7 @@ from bcast.analysis.sync.ordering import Edge, LoopShape, transitive_reduction
 from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.pipe import Hazard
 from bcast.passes.plan.tile_costs import Tiles
-from bcast.scheduling.timing import TimedTask
+from bcast.scheduling.timing import TimedTask, TimedWait
 from bcast.targets.costs import CostModel
 from bcast.targets.model import Pipe
 from bcast.targets.scenarios import Scenario
@@ -74,10 +75,16 @@ class Dataflow:
                 self.levels[index] = count_levels(body[run]), count_levels(later)
         self.conflicts = list(conflicts(tasks))
         self.versioned = gaining_from_versions(self.conflicts, self.pipes)
-        self.waits = cache(lambda versions: waits_for(self.conflicts, self.versions(versions)))
+        self.versions, self.waits = cache(self._versions), cache(self._waits)
         self._shape = LoopShape(self.pipes, in_order, None)
         self.flags = cache(self._flags)
         self.timed = cache(self._timed)
+
+    @cached_property
+    def loop_key(self) -> Hashable:
+        """Returns a key that is equal for loops that the timing model cannot tell apart."""
+        tasks = zip((run.number for run in self.runs), self.levels, strict=True)
+        return tuple(tasks), frozenset(self.waits(2)), self.needs_memory_barrier
 
     def _timed(self, tiles: Tiles, scenario: Scenario) -> TimedLoop:
         """Prices the tasks on these tiles. Their costs are the same for any number of versions."""
@@ -96,12 +103,9 @@ class Dataflow:
         edges = [each for each in edges if {pipes[each.src], pipes[each.dst]} != {Pipe.V}]
         return len(transitive_reduction(self._shape, edges))
 
-    @property
-    def loads_wait_for_stores(self) -> bool:
-        """Tells whether some buffer goes through all three pipes before it is free again."""
-        ends = ((self.pipes[each.src], self.pipes[each.dst]) for each in self.conflicts)
-        return (Pipe.MTE3, Pipe.MTE2) in ends
-
-    def versions(self, most: int) -> dict[Storage, int]:
+    def _versions(self, most: int) -> list[int]:
         """Gives `most` versions to each buffer that gains from them, and one to the others."""
-        return {each: most if each in self.versioned else 1 for each in self.storages}
+        return [most if each in self.versioned else 1 for each in self.storages]
+
+    def _waits(self, most: int) -> Sequence[TimedWait]:
+        return waits_for(self.conflicts, dict(zip(self.storages, self.versions(most), strict=True)))

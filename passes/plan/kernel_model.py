@@ -68,7 +68,7 @@ class KernelModel:
         self.tiles, self.dataflow = tiles, dataflow
         self.launch_summary = tiles.layout.launch_summary
         self.work_split = tiles.work_split
-        self.most_versions, self.versions = versions, dataflow.versions(versions)
+        self.most_versions = versions
         self.sizes = [0] * len(dataflow.storages)
         for value, buffer in dataflow.buffer_of.items():
             self.sizes[buffer] = max(self.sizes[buffer], tiles.bytes[value])
@@ -82,8 +82,12 @@ class KernelModel:
     @cached_property
     def ub_bytes(self) -> int:
         """Returns the bytes of all buffers, with their versions."""
-        versioned = zip(self.sizes, self.versions.values(), strict=True)
-        return sum(size * copies for size, copies in versioned) + sum(self.tiles.hoisted_bytes)
+        return self.ub_bytes_with(self.most_versions)
+
+    def ub_bytes_with(self, versions: int) -> int:
+        """Returns what `ub_bytes` would be if the plan had so many versions."""
+        copies = zip(self.sizes, self.dataflow.versions(versions), strict=True)
+        return sum(size * count for size, count in copies) + sum(self.tiles.hoisted_bytes)
 
     @property
     def flags(self) -> int:

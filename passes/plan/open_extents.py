@@ -4,18 +4,16 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
-from bcast.analysis.tiles.run_time_tile import TYPICAL_ELEMENTS
+from bcast.analysis.tiles.run_time_tile import SMALLEST_USEFUL_TILE, TYPICAL_ELEMENTS
 from bcast.analysis.tiles.shortening import shortened_sizes
 from bcast.passes.plan.kernel_model import KernelModel, KernelModeler
-from bcast.passes.plan.search import VectorEstimate
+from bcast.passes.plan.search import VectorEstimate, host_rules, undominated
 from bcast.passes.plan.selection import near_fastest
 from bcast.shapes import Shape
 
-_ELEMENTS = (2**14, 2**17, 2**19, *TYPICAL_ELEMENTS[:-1], 2**28)
+_ELEMENTS = (2**14, 2**17, 2**19, 2**21)
 """Serving makes calls from a few rows to many. The search has estimated one large size already."""
-_HOST_RULES = ((3, 1024), (8, 2048))
-"""A plan takes one of these pairs as its `tiles_per_core` and `min_tile_elems`."""
-_TOLERANCE = 1.1
+_TOLERANCE = 1.06
 """A plan that is slower than the best by more than this on a large frame is not tried further."""
 
 
@@ -28,7 +26,9 @@ def at_all_sizes(
     `modelers` has one for plans with images, and one for the others.
     """
     largest: dict[Hashable, VectorEstimate] = {}
-    for each in sorted(near_fastest(plans, _TOLERANCE), key=lambda each: -each.plan.tile_elems):
+    for each in sorted(
+        near_fastest(undominated(plans), _TOLERANCE), key=lambda each: -each.plan.tile_elems
+    ):
         plan, layout = each.plan, each.models[-1].tiles.layout
         is_whole = plan.row_elems == layout.tiling.frame[-1]
         key = replace(plan, tile_elems=1, row_elems=0), layout.techniques, is_whole
@@ -40,7 +40,11 @@ def at_all_sizes(
         # When decoding, each of many sequences has one token.
         frames += map(declared.typical_batch, TYPICAL_ELEMENTS[:-1])
     for each in plans[0], *largest.values():
-        for tiles, least in _HOST_RULES if each.plan.versions > 1 else [(1, 1)]:
+        rules = host_rules(each.plan.versions, SMALLEST_USEFUL_TILE)
+        if len(modelers[False].formula.stores) > 1:
+            # Each element of the frame stands for several results, so half a tile is enough work.
+            rules[0] = each.plan.versions, SMALLEST_USEFUL_TILE // 2
+        for tiles, least in rules:
             ruled = each._replace(
                 plan=replace(each.plan, tiles_per_core=tiles, min_tile_elems=least)
             )

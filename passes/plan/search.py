@@ -15,6 +15,7 @@ from bcast.dialects.bcast.candidates import BufferReuse, Candidate, VectorChoice
 from bcast.passes.pipe.schedule.problem import DEFAULT_MAX_VERSIONS
 from bcast.passes.plan.kernel_model import KernelModel, KernelModeler
 from bcast.passes.plan.tilings import (
+    balanced,
     flat_tiling,
     row_tilings,
     tile_orders,
@@ -26,8 +27,11 @@ from bcast.support.numbers import ceil_div, round_down
 from bcast.targets.scenarios import AS_MODELLED, SCENARIOS, Scenario
 
 _SPACE_GAINED_BY_SMALL_INPUTS = 1.5
-_HOST_RULES = ((3, 2048), (6, 4096), (8, 2048))
-"""A dynamic plan takes one of these pairs as its `tiles_per_core` and `min_tile_elems`."""
+_LONG_TILE = 8192
+"""A tile of so many elements loses little if it shrinks."""
+_STEPS_WORTH_ROUNDING = 12
+_VERSIONS = (1, 2, 3, 4, 6)
+"""A plan has one of these numbers of versions. Each version of a buffer takes a flag id."""
 
 
 class VectorEstimate(NamedTuple):
@@ -58,12 +62,6 @@ class VectorEstimate(NamedTuple):
         return [each.microseconds_in(scenario) for each in self.models]
 
     @property
-    def without_versions(self) -> Hashable:
-        """Returns what is equal in plans that differ only in their number of versions."""
-        rule = self.plan.tiles_per_core, self.plan.min_tile_elems, self.plan.tile_elems
-        return rule, self.models[-1].tiles, self.models[-1].dataflow
-
-    @property
     def needs_memory_barrier(self) -> bool:
         """Tells whether a vector function would need a barrier between two of its accesses."""
         return any(each.dataflow.needs_memory_barrier for each in self.models)
@@ -89,7 +87,7 @@ class VectorEstimate(NamedTuple):
             early_stores=plan.early_stores,
         )
         record = Candidate.estimated(self.microseconds, model.launch_summary.traffic, choices)
-        in_scenarios = (_geometric_mean(self.times_in(each)) for each in SCENARIOS)
+        in_scenarios = map(model.microseconds_in, SCENARIOS)
         return replace(record, scenario_ns=tuple(round(us * 1e3) for us in in_scenarios))
 
 
@@ -97,11 +95,27 @@ def _geometric_mean(values: list[float]) -> float:
     return math.pow(math.prod(values), 1 / len(values))
 
 
-class _Reuse(NamedTuple):
-    """This is a policy for reusing buffers, with the most versions that it can put to use."""
+def undominated(plans: Sequence[VectorEstimate]) -> list[VectorEstimate]:
+    """Keeps one of the plans that have the same tasks and hazards: the first with most versions."""
+    kept: dict[Hashable, VectorEstimate] = {}
+    for each in plans:
+        plan, model = each.plan, each.models[-1]
+        rule = plan.tiles_per_core, plan.min_tile_elems, plan.tile_elems
+        key = rule, model.tiles, model.dataflow.loop_key
+        if kept.setdefault(key, each).plan.versions < plan.versions:
+            kept[key] = each
+    return list(kept.values())
 
-    plan: Plan
-    most_versions: int
+
+def host_rules(versions: int, least_elements: int) -> list[tuple[int, int]]:
+    """Returns the pairs of `tiles_per_core` and `min_tile_elems` that are worth comparing.
+
+    If each tile of a core has a version of its own, no load waits for a buffer. More tiles than
+    that must be longer, to hide the latencies.
+    """
+    if versions == 1:
+        return [(1, least_elements)]
+    return [(versions, least_elements), (max(8, 2 * versions), 2 * least_elements)]
 
 
 class VectorSearch:
@@ -110,6 +124,9 @@ class VectorSearch:
     def __init__(self, modeler: KernelModeler, allowed: Plan, max_buffers: int | None):
         self.modeler, self.allowed, self.max_buffers = modeler, allowed, max_buffers
         self.formula, self.target = modeler.formula, modeler.target
+        self.versions = [
+            n for n in _VERSIONS if n <= max(DEFAULT_MAX_VERSIONS, self.target.event_ids)
+        ]
         self.simplest = replace(allowed, hoist_loads=False, in_registers=False, bypass=False)
         self.has_only_chains = not any(map(is_fused_instruction, self.formula.steps))
         self.broadcasts_scalars = None in self.formula.origins.values()
@@ -123,10 +140,10 @@ class VectorSearch:
     def _static_plans(self, frame: Shape) -> Iterator[VectorEstimate]:
         target = self.target
         reuses = self._reuse_policies(self.simplest)
-        largest = [self._largest_tile(each, n) for each, most in reuses for n in range(1, most + 1)]
+        largest = [size for each in reuses for _, size in self._largest_tiles(each)]
         sizes = tile_sizes(math.prod(frame), largest, target)
         safe = flat_tiling(frame, max(1, sizes[0] // self.formula.sparsity), target)
-        yield from self._with_tiling(safe, self.simplest, [reuses[0]._replace(most_versions=1)])
+        yield from self._with_tiling(safe, self.simplest, reuses[:1], [1])
         if self.formula.scratch or self.formula.images:
             # The probe gives each input a whole tile, but one that is broadcast in UB is smaller.
             larger = [round(size * _SPACE_GAINED_BY_SMALL_INPUTS) for size in largest]
@@ -147,15 +164,20 @@ class VectorSearch:
             tilings += [t for size in sizes for t in row_tilings(frame, size, target, multiple)]
         elif small and self.has_only_chains:
             tilings += [each for size in sizes for each in row_tilings(frame, size, target)]
+        tilings = [each for tiling in tilings for each in balanced(tiling, target)]
         hoisting = replace(base, hoist_loads=True)
         if self.broadcasts_scalars:
             broadcasts.append((0,) * len(frame))
         for tiling in dict.fromkeys(tilings):
-            yield from self._with_tiling(tiling, base, reuses)
+            is_hoisted_for_free = False
             for ordered in tile_orders(tiling, broadcasts) if self.allowed.hoist_loads else ():
                 # An open axis may be short, which would leave a core group without work.
                 if set(ordered.group_axes).isdisjoint(self.formula.open_axes):
-                    yield from self._with_tiling(ordered, hoisting, reuses)
+                    plans = list(self._with_tiling(ordered, hoisting, reuses, self.versions))
+                    is_hoisted_for_free |= bool(plans) and not ordered.group_axes
+                    yield from plans
+            if not is_hoisted_for_free:
+                yield from self._with_tiling(tiling, base, reuses, self.versions)
 
     def _tilings_of_images(self, frame: Shape, sizes: list[int], plan: Plan) -> list[Tiling]:
         """Returns tilings of these sizes, and of smaller ones while the images overflow UB."""
@@ -189,33 +211,38 @@ class VectorSearch:
         yield from adaptive or self._at_typical_sizes(simple)
 
     def _with_tiling(
-        self, tiling: Tiling, base: Plan, reuses: Sequence[_Reuse]
+        self, tiling: Tiling, base: Plan, reuses: Sequence[Plan], versions: Sequence[int]
     ) -> Iterator[VectorEstimate]:
-        """Yields a plan for each policy of reuse, and each number of versions that is useful."""
+        """Yields plans for each policy of reuse: with the most versions that fit, and with few."""
         fields: dict[str, Any] = vars(base) | {
             "tile_elems": tiling.elements,
             "row_elems": tiling.row_elems,
             "group_axes": tiling.group_axes,
         }
-        for reuse, most in reuses:
+        for reuse in reuses:
             fields |= {key: vars(reuse)[key] for key in ("share", "in_place", "early_stores")}
-            for count in range(1, most + 1):
+            fields["versions"] = 1
+            plan = Plan(**fields)
+            if not self._fits(single := self.modeler.model(tiling, plan)):
+                continue
+            yield VectorEstimate(plan, [single], single.ub_bytes)
+            fitting = max(n for n in versions if single.ub_bytes_with(n) <= self.modeler.ub_bytes)
+            most = min(fitting, single.work_split.iterations)
+            # Double buffering is not better than more versions, but `explain` shows what it loses.
+            for count in sorted({2, most}) if most > 1 else ():
                 fields["versions"] = count
-                plan = Plan(**fields)
-                model = self.modeler.model(tiling, plan)
-                if not self._fits(model) or count > max(1, model.work_split.iterations):
-                    break
+                model = self.modeler.model(tiling, plan := Plan(**fields))
                 yield VectorEstimate(plan, [model], model.ub_bytes)
 
     def _at_typical_sizes(self, base: Plan) -> Iterator[VectorEstimate]:
-        policies = self._reuse_policies(base)
-        for reuse, versions in ((each, n) for each, most in policies for n in range(1, most + 1)):
-            plan = replace(reuse, versions=versions, tile_elems=self._largest_tile(reuse, versions))
-            if self._fits(full := self.modeler.probe(plan, plan.tile_elems)):
-                for tiles, min_elems in _HOST_RULES if versions > 1 else [(1, 1)]:
-                    plan = replace(plan, tiles_per_core=tiles, min_tile_elems=min_elems)
-                    models = [self._dense(plan, elements) for elements in TYPICAL_ELEMENTS]
-                    yield VectorEstimate(plan, models, full.ub_bytes)
+        for reuse in self._reuse_policies(base):
+            for versions, size in self._largest_tiles(reuse):
+                plan = replace(reuse, versions=versions, tile_elems=size)
+                if self._fits(full := self.modeler.probe(plan, size)):
+                    for tiles, min_elems in host_rules(versions, 2 * SMALLEST_USEFUL_TILE):
+                        plan = replace(plan, tiles_per_core=tiles, min_tile_elems=min_elems)
+                        models = [self._dense(plan, elements) for elements in TYPICAL_ELEMENTS]
+                        yield VectorEstimate(plan, models, full.ub_bytes)
 
     def _dense(self, plan: Plan, elements: int) -> KernelModel:
         """Models a launch on dense inputs of this size, with the tile that the host would cut."""
@@ -223,7 +250,7 @@ class VectorSearch:
         size = run_time_tile(share, plan, self.target.aligned_elements, min, max)
         return self.modeler.model(Tiling.within((elements,), size), plan)
 
-    def _reuse_policies(self, plan: Plan) -> list[_Reuse]:
+    def _reuse_policies(self, plan: Plan) -> list[Plan]:
         """Returns `plan` under each policy for reusing buffers that gives a different kernel.
 
         The fewest buffers are not always fastest: reuse adds hazards that versions cannot remove.
@@ -231,14 +258,18 @@ class VectorSearch:
         variants = [plan, replace(plan, share=False), replace(plan, share=False, in_place=False)]
         if len(self.formula.steps) > 1:
             variants.append(replace(plan, share=False, early_stores=False))
-        distinct: dict[object, _Reuse] = {}
+        distinct: dict[object, Plan] = {}
         for base in variants:
             dataflow = self.modeler.probe(base, self.target.register_bytes).dataflow
-            # A buffer that is loaded, overwritten and stored stays busy for one stage longer.
-            most = DEFAULT_MAX_VERSIONS + dataflow.loads_wait_for_stores
-            key = *dataflow.buffer_of.items(), *dataflow.actions
-            distinct.setdefault(key, _Reuse(base, most))
+            distinct.setdefault((*dataflow.buffer_of.items(), *dataflow.actions), base)
         return list(distinct.values())
+
+    def _largest_tiles(self, plan: Plan) -> Iterator[tuple[int, int]]:
+        """Yields each number of versions that is worth shrinking the tile for, with that tile."""
+        for versions in self.versions:
+            yield versions, (size := self._largest_tile(plan, versions))
+            if versions >= DEFAULT_MAX_VERSIONS and size < _LONG_TILE:
+                return
 
     def _largest_tile(self, plan: Plan, versions: int) -> int:
         """Returns the most elements that a tile can have in UB, but at least a register's lanes."""
@@ -247,6 +278,8 @@ class VectorSearch:
         step = target.register_bytes * 8 // min([8, *self.formula.element_bits])
         size = self.modeler.ub_bytes * step // self.modeler.probe(plan, step).ub_bytes
         size = round_down(min(size, self.modeler.most_tile_elements), target.lanes)
+        if size >= _STEPS_WORTH_ROUNDING * step:
+            size = round_down(size, step)
         while size % step and self.modeler.probe(plan, size).ub_bytes > self.modeler.ub_bytes:
             size -= target.lanes
         if size >= SMALLEST_USEFUL_TILE:

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from bcast.dialects.bcast.candidates import Candidate
 from bcast.targets.scenarios import AS_MODELLED, SCENARIOS, Scenario
 
 _MODELLED_WEIGHT = 3
 """A loss under the model's own figures counts so many times as much as one in a scenario."""
+_FAR_BEHIND = 1.1
 _SAME_LOSS = 1.01
 """Losses within this factor of the least count as a tie."""
 
@@ -39,6 +40,14 @@ _PlanT = TypeVar("_PlanT", bound=EstimatedPlan)
 _RepricedT = TypeVar("_RepricedT", bound=RepricedPlan)
 
 
+class _Standing(NamedTuple, Generic[_RepricedT]):
+    """Holds the worst of a plan's losses so far, and the product of them all."""
+
+    plan: _RepricedT
+    worst: float
+    product: float
+
+
 def near_fastest(plans: Iterable[_PlanT], tolerance: float) -> list[_PlanT]:
     """Returns the plans within a factor of `tolerance` of the fastest.
 
@@ -66,21 +75,30 @@ def most_robust(
 ) -> _RepricedT:
     """Returns the plan whose worst loss is least, which is the rule of minimax regret.
 
-    In each scenario and launch, a plan's loss is its time over that of the fastest of `plans`. A
-    drawback that the estimates do not show can count as a loss of at least `least_loss`. Ties go
-    to the least `tie_break`, and then to the least mean loss.
+    In each scenario and launch, a plan's loss is its time over that of the fastest plan. A drawback
+    that the estimates do not show can count as a loss of at least `least_loss`. Ties go to the
+    least `tie_break`, and then to the least mean loss. To save time, a plan that has fallen far
+    behind is not priced in the remaining scenarios.
     """
-    if len(plans) == 1:
-        return plans[0]
-    losses: list[list[float]] = [[] for _ in plans]
+    standings = [_Standing(each, least_loss(each), 1) for each in plans]
     for scenario in AS_MODELLED, *SCENARIOS:
-        times = [each.times_in(scenario) for each in plans]
-        fastest = [min(launch) for launch in zip(*times, strict=True)]
+        if len(standings) == 1:
+            break
+        times = [each.plan.times_in(scenario) for each in standings]
+        # A user's target may have launches that take no time.
+        fastest = [min(launch) or 1 for launch in zip(*times, strict=True)]
         weight = _MODELLED_WEIGHT if scenario is AS_MODELLED else 1
-        for own, found in zip(times, losses, strict=True):
-            # A user's target may have launches that take no time.
-            found += ((us / (best or 1)) ** weight for us, best in zip(own, fastest, strict=True))
-    worst = [max(least_loss(plan), *own) for plan, own in zip(plans, losses, strict=True)]
-    limit = min(worst) * _SAME_LOSS
-    tied = (number for number, loss in enumerate(worst) if loss <= limit)
-    return plans[min(tied, key=lambda n: (tie_break(plans[n]), math.prod(losses[n])))]
+        for number, (plan, worst, product) in enumerate(standings):
+            losses = [
+                (us / best) ** weight for us, best in zip(times[number], fastest, strict=True)
+            ]
+            standings[number] = _Standing(plan, max(worst, *losses), product * math.prod(losses))
+        if scenario is not AS_MODELLED:
+            standings = _leading(standings, _FAR_BEHIND)
+    tied = _leading(standings, _SAME_LOSS)
+    return min(tied, key=lambda each: (tie_break(each.plan), each.product)).plan
+
+
+def _leading(standings: list[_Standing[_RepricedT]], margin: float) -> list[_Standing[_RepricedT]]:
+    limit = margin * min(each.worst for each in standings)
+    return [each for each in standings if each.worst <= limit]

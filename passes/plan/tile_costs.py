@@ -132,7 +132,7 @@ class TilePrices:
                 first, later = self._price(action.kind, action.subject)
                 firsts.append(first)
                 laters.append(_FREE if self.tiles.is_invariant(action) else later)
-            first = Cost.of_sequence(firsts)
+            first = Cost.of_sequence(firsts) if firsts[1:] else firsts[0]
             self._runs[run.number] = first, first if laters == firsts else Cost.of_sequence(laters)
         return self._runs[run.number]
 

@@ -16,6 +16,7 @@ _ROWS_IN_A_NARROW_TILE = (4, 16)
 _SHORTEST_ROW = 16
 _SHORTEST_PIECE = 512
 _WIDEST_ELEMENT = 8
+_DISTINCT_SIZES = 1.07
 
 
 def tile_sizes(elements: int, largest: Sequence[int], target: Target) -> list[int]:
@@ -32,10 +33,14 @@ def tile_sizes(elements: int, largest: Sequence[int], target: Target) -> list[in
     def fewest_tiles(most: int) -> int:
         return ceil_div(max(1, elements), target.cores * most)
 
-    sizes = [largest[0], *(even_size(fewest_tiles(most), most) for most in largest)]
+    sizes = {even_size(fewest_tiles(most), most) for most in largest}
     counts = (count for count in _TILES_PER_CORE if count >= fewest_tiles(largest[0]))
-    sizes += [even_size(count, largest[0]) for count in counts]
-    return list(dict.fromkeys(sizes))
+    distinct: list[int] = []
+    for size in sorted(sizes.union(even_size(count, largest[0]) for count in counts)):
+        # Of two nearly equal tiles, the smaller leaves room for at least as many versions.
+        if not distinct or size > distinct[-1] * _DISTINCT_SIZES:
+            distinct.append(size)
+    return list(dict.fromkeys([largest[0], *reversed(distinct)]))
 
 
 def flat_tiling(frame: Shape, size: int, target: Target) -> Tiling:
@@ -85,6 +90,28 @@ def transposing_tilings(frame: Shape, size: int, multiple: int) -> Iterator[Tili
         if 0 < columns < frame[-1] and (rows := min(size // columns, MOST_ROWS)) > 1:
             # Whole blocks of rows keep the runs of a transposed operand aligned.
             yield Tiling.within(frame, (round_down(rows, multiple) or rows) * columns, columns)
+
+
+def balanced(tiling: Tiling, target: Target) -> Iterator[Tiling]:
+    """Yields tilings like this one whose last iteration has work for nearly all the cores.
+
+    A tile takes whole rows, so it is smaller than was asked for, and a few cores may get one more.
+    The first result shrinks the tile to fill that iteration, and a second enlarges it to save it.
+    """
+    axis, (whole, rest) = tiling.split_axis, divmod(tiling.tiles, target.cores)
+    if not (whole and rest) or axis == len(tiling.frame) - 1:
+        yield tiling
+        return
+    others, inner = tiling.tiles // tiling.grid[axis], tiling.elements // tiling.tile[axis]
+    least = min(tiling.tile[axis], ceil_div(SMALLEST_USEFUL_TILE, inner))
+    may_save = whole < _TILES_PER_CORE[-1] and 2 * rest <= target.cores
+    for iterations in (whole + 1, whole)[: 1 + may_save]:
+        if pieces := iterations * target.cores // others:
+            piece = max(ceil_div(tiling.frame[axis], pieces), least)
+            if (
+                cut := Tiling.within(tiling.frame, piece * inner, tiling.row_elems)
+            ).rows <= MOST_ROWS:
+                yield cut
 
 
 def tile_orders(tiling: Tiling, broadcasts: Sequence[Shape]) -> list[Tiling]:

@@ -109,7 +109,7 @@ def test_explain_says_what_binds_and_what_lost():
     assert chosen.endswith("chosen")
     assert any(re.search(r"\d+% slower", line) for line in lost)
     assert (
-        compile(operator("a ** b"), shapes=dict.fromkeys("abc", (2**22,))).report["bound_by"]
+        compile(operator("a ** b", "f32"), shapes=dict.fromkeys("abc", (2**22,))).report["bound_by"]
         == "vector issue"
     )
     assert (
@@ -134,7 +134,7 @@ def test_adam_copies_long_aligned_runs_and_leaves_little_of_ub_unused(target):
     assert report["tile_elems"] % load_target(target).aligned_elements == 0
     assert report["ub_bytes"] >= 0.75 * load_target(target).ub_bytes
     low, high = report["estimate_range_us"]
-    assert report["bound_us"] <= low < report["estimate_us"] < high <= 1.25 * report["bound_us"]
+    assert report["bound_us"] <= low < report["estimate_us"] < high <= 1.4 * report["bound_us"]
 
 
 def test_the_sources_of_an_instruction_start_in_opposite_halves_of_the_910bs_banks():

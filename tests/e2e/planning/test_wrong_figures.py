@@ -9,8 +9,7 @@ from bcast.passes.plan import choice
 from bcast.passes.plan.selection import select
 
 SOURCE = "op f<T: f16> { in x, w : T[*]; out y : T; y = sigmoid(x) * w }"
-CALL = Call("f", SOURCE, "f16", {"x": (2048, 1000), "w": (2048, 1000)})
-ROW = CALL._replace(shapes={"x": (2048, 1000), "w": (1000,)})
+CALL = Call("f", SOURCE, "f16", {"x": (2048, 1000), "w": (1000,)})
 
 
 @pytest.mark.parametrize(
@@ -23,4 +22,4 @@ def test_our_plan_loses_little(target, kind):
 
 def test_the_least_ub_among_the_fastest_plans_would_lose_more():
     with patch.object(choice, "best", lambda plans: select(plans, 1.03, lambda p: (p.ub_bytes,))):
-        assert max(losses(ROW, "ascend950", "static").values()) > MOST_LOSS
+        assert max(losses(CALL, "ascend950", "static").values()) > MOST_LOSS
