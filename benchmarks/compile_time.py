@@ -59,7 +59,7 @@ def time_adam(scratch: Path, repeats: int) -> None:
     commands = {
         BASELINE: [SCRIPTS / "xdsl-opt", empty],
         "`bcast compile examples/adam.bcast`": [*ours, ADAM],
-        "The same with `--dense-only`": [*ours, ADAM, "--dense-only"],
+        "The same with `--strided`": [*ours, ADAM, "--strided"],
         "`bcast compile examples/mlir/adam_f32.mlir`": [*ours, as_mlir],
     }
     if peer := shutil.which("bishengir-compile"):

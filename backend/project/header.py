@@ -73,6 +73,8 @@ def _declarations(interface: Interface) -> str:
     if interface.has_strided_launch:
         out.gap()
         limit = "" if interface.strided else " This operator refuses any that is not dense."
+        if interface.strided is None and not interface.signature.why_only_dense:
+            limit += " For kernels that take those, compile its formula with --strided."
         out.comment(f"Does the same for tensors that have strides.{limit}")
         interface.declare_strided_launch(out, ";")
     return out.text()

@@ -28,6 +28,8 @@ def bcast(*args, strided=()):
 
     Strided kernels take as long as all else, so only the operators in `strided` get theirs.
     """
+    if strided and args[0] == "compile":
+        args = (*args, "--strided")
     add = DeclaredOperator.with_strided_kernels
 
     def add_if_asked(declared, dense, args):

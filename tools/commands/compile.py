@@ -3,7 +3,7 @@
 import keyword
 import re
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from bcast.support.folders import write_folder
@@ -41,9 +41,10 @@ def configure(parser: ArgumentParser) -> None:
         "are several operators)",
     )
     parser.add_argument(
-        "--dense-only",
-        action="store_true",
-        help="leave out the kernels for strided tensors, which saves time and code",
+        "--strided",
+        action=BooleanOptionalAction,
+        help="also write kernels for strided tensors, which takes more time and code (default: "
+        "only with --emit torch)",
     )
     add_compile_options(parser)
 
@@ -54,7 +55,7 @@ def run(args: Namespace) -> None:
 
     chosen = choose_operators(args.files, args.op)
     compiled = [each.compile(args) for each in chosen]
-    if not args.dense_only:
+    if args.strided or (args.strided is None and args.emit == "torch"):
         compiled = [
             each.with_strided_kernels(op, args) for each, op in zip(chosen, compiled, strict=True)
         ]

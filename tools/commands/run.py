@@ -155,7 +155,8 @@ def _check(
         return verdict
     is_edited = args.project and has_edited_strided_kernels(args.project, declared.name)
     if not (args.strided or is_edited):
-        return replace(verdict, skips_strided=True)
+        # Without a project they are no gap, since `compile` would not write them either.
+        return replace(verdict, skips_strided=args.project is not None)
     if (strided := declared.with_strided_kernels(operator, args).strided) is None:
         return verdict
     return replace(verdict, strided=check(strided, _with_subject("strided", progress)))

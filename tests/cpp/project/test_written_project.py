@@ -109,7 +109,7 @@ def test_a_failure_midway_is_undone(failing, tmp_path, monkeypatch):
 
 def test_several_ops_share_one_folder(bcast):
     Path("two.bcast").write_text(op("Add") + op("add"))
-    assert bcast("compile", "two.bcast", "step.bcast", "-o", "out")[0] == 0
+    assert bcast("compile", "two.bcast", "step.bcast", "--strided", "-o", "out")[0] == 0
     kernels = sorted(path.as_posix() for path in Path("out").rglob("*.asc"))
     stems = "Add", "add__2", "step"
     assert kernels == [f"out/{stem}{end}.asc" for stem in stems for end in ("", "__strided")]
@@ -117,7 +117,7 @@ def test_several_ops_share_one_folder(bcast):
 
     assert bcast("compile", "two.bcast", "step.bcast", "--op", "add", "-o", "out")[0] == 0
     left = sorted(path.as_posix() for path in Path("out").rglob("*.asc"))
-    assert left == ["out/add.asc", "out/add__strided.asc"]
+    assert left == ["out/add.asc"]
     assert not Path("out/step_api.h").exists()
 
 

@@ -150,11 +150,7 @@ def test_each_op_of_a_file_gets_a_verdict(save, monkeypatch):
 
 def test_the_verdict_on_a_trivial_kernel_is_short(save):
     outcome = bcast("run", save("op f { in x : f32[8]; out y : f32; y = -x }"))
-    left_out = "not covered (needs --strided): the kernels for strided tensors"
-    assert outcome.err == "" and outcome.out.splitlines()[2:] == [
-        "covered: 1 of 1 kernels",
-        left_out,
-    ]
+    assert outcome.err == "" and outcome.out.splitlines()[2:] == ["covered: 1 of 1 kernels"]
 
 
 def test_the_verdict_does_not_depend_on_ssa_names(save):

@@ -15,6 +15,7 @@ from bcast.compiler.kernel import run_and_judge
 from bcast.compiler.library import has_edited_strided_kernels
 from bcast.sim.checker import check
 from bcast.sim.engine.frame import LaunchFrame
+from bcast.tools import cli
 
 SHIFT = "op shift { in x : i32[3, 40]; in w : i32[40]; out y : i32 inplace x; y = x + w }"
 RANDOM = np.random.default_rng(0)
@@ -90,7 +91,20 @@ def test_the_command_checks_the_strided_kernels_too(source):
     (typed,) = verdict["strided"]["types"]
     assert verdict["strided"]["covered"]["kernels"]["covered"] > 0 and verdict["strided"]["passed"]
     assert sum("strides" in case for case in typed["cases"]) >= 3
-    assert "not covered (needs --strided)" in bcast("run", source).text
+    assert "strided" not in bcast("run", source).text
+
+
+@pytest.mark.parametrize(
+    ("options", "has_them"),
+    [("", False), ("--emit torch", True), ("--emit torch --no-strided", False)],
+)
+def test_only_a_pytorch_package_gets_strided_kernels_unasked(options, has_them, source, tmp_path):
+    assert (
+        cli.main(["compile", str(source), "-o", str(out := tmp_path / "out"), *options.split()])
+        == 0
+    )
+    assert (out / "shift__strided.asc").exists() == has_them
+    assert ("--strided" in (out / "shift_api.h").read_text()) != has_them
 
 
 def test_an_edit_to_a_projects_strided_kernels_is_noticed(source, tmp_path):
