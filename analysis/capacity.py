@@ -82,7 +82,7 @@ def granules(formula: Formula, target: Target) -> list[int]:
         if (granule := max((row.granule for row in _instructions_of(step, target)), default=1)) > 1:
             for value in map(formula.number.__getitem__, (*tensor_operands(step), *step.results)):
                 found[value] = math.lcm(found[value], granule)
-    for spread, scratch in formula.scratch.items():
+    for scratch, spread in formula.spread_of_scratch.items():
         # A broadcast in UB fills whole repeats of blocks, and its source may stand for its result.
         tiles = formula.source_of(spread), formula.number[spread.results[0]], scratch
         in_a_repeat = target.register_bytes // formula.element_bytes[scratch]

@@ -145,8 +145,13 @@ class Formula:
             raise error_at(spreads[0], cause, "resume with the target that made it")
         self.scratch = {step: len(self.values) + n for n, step in enumerate(spreads)}
         """This maps each broadcast in UB to a tile that it works in, and no other step reads."""
-        self.spread_of_scratch = {scratch: step for step, scratch in self.scratch.items()}
         self.values += [step.results[0] for step in spreads]
+        self.staging: dict[StepOp, int] = {}
+        """This maps each broadcast that may be done in place to the tile that it fills first."""
+        if self.frame == DYNAMIC_FRAME and self.reduced_frame is None:
+            self.staging = dict(zip(spreads, count(len(self.values))))
+            self.values += [step.results[0] for step in spreads]
+        self.spread_of_scratch = {n: op for op, n in (*self.scratch.items(), *self.staging.items())}
         self.results = {self.number[s.result]: s for s in self.steps if isinstance(s, AllReduceOp)}
         """This maps the result of each reduction to its step."""
         self.reduction_scratch: dict[AllReduceOp, int] = {}
@@ -290,11 +295,6 @@ class Formula:
         return frozenset(
             {n for n, load in self.loads.items() if load.is_dynamic} - self.inputs_needed_whole
         )
-
-    @property
-    def maybe_uniform(self) -> frozenset[int]:
-        """Returns the adaptable inputs that may turn out to have one element, in a usual call."""
-        return self.adaptable_inputs if self.declared is None else frozenset()
 
     @cached_property
     def variation(self) -> VariationAnalysis:
@@ -469,6 +469,8 @@ class Formula:
             return self._names[value]
         if value in self.loads:
             return self.loads[value].tensor.name
+        if value in self.staging.values():
+            return self.name(self.number[self.values[value]])
         if value in self.spread_of_scratch or value in self.reduction_scratch.values():
             return f"{self.name(self.number[self.values[value]])}_scratch"
         if value == self.product and value not in self.stores:
@@ -493,7 +495,7 @@ class Formula:
         """
         outputs = {value: self._replaced(*stores) for value, stores in self.stores.items()}
         work = self.work
-        nodes = [self._node(step, in_place, shortcuts.unused_scratch) for step in work]
+        nodes = [self._node(step, in_place, shortcuts) for step in work]
         sources = {value: self.spread_uses[value].source for value in shortcuts.skipped}
         if sources or shortcuts.compact:
             nodes = [_shortened(node, sources, shortcuts.compact) for node in nodes]
@@ -531,7 +533,8 @@ class Formula:
         reads = tuple(self._number_of(value, step) for value in tensor_operands(step))
         return Node(reads, tuple(self.number[result] for result in step.results))
 
-    def _node(self, step: Work, in_place: bool, unused_scratch: Collection[int]) -> Node:
+    def _node(self, step: Work, in_place: bool, shortcuts: Shortcuts) -> Node:
+        unused_scratch = shortcuts.unused_scratch
         if isinstance(step, ImageStep):
             aid = step.image.aid
             return step.node(aid in self.tables, aid not in unused_scratch)
@@ -540,6 +543,8 @@ class Formula:
             return Node(reads, (*writes, *filter(None, [self.reduction_scratch.get(step)])))
         if step in self.scratch:
             scratch = self.scratch[step]
+            if writes[0] in shortcuts.in_place:
+                return Node(reads, (*writes, self.staging[step], scratch), tied=reads[0])
             return Node(reads, writes if scratch in unused_scratch else (*writes, scratch))
         if isinstance(step, PrimitiveOp) and step.overwritten is not None:
             return Node(reads, writes, tied=self._number_of(step.inputs[step.overwritten], step))

@@ -3,6 +3,8 @@
 Many instructions broadcast a source as they read it, by strides of 0. A spread whose readers all do
 that need not fill a tile. Its result stays *compact*: it is one row, or a block for each row, or
 one block. A row needs no work, so the readers take the spread's source, and the step is skipped.
+If only the launch tells whether there is work, the spread is done in place, in the launches that
+need it.
 """
 
 from collections.abc import Mapping
@@ -25,6 +27,8 @@ class Shortcuts(NamedTuple):
     """These results of spreads may not fill a tile, so no instruction can overwrite them."""
     skipped: frozenset[int] = frozenset()
     """These results of spreads have no tile. Their readers take the spread's source instead."""
+    in_place: frozenset[int] = frozenset()
+    """These results of spreads take the tile of the spread's source."""
 
 
 class SpreadUse(NamedTuple):
@@ -33,8 +37,16 @@ class SpreadUse(NamedTuple):
     step: StepOp
     source: int
     may_be_compact: bool
-    may_be_skipped: bool
-    """The source can stay as it is for as long as the result is needed."""
+    is_only_read: bool
+    """No instruction overwrites the result, and no copy stores it."""
+    has_lasting_source: bool
+    """The source need not share a buffer with any other value."""
+    is_only_reader: bool
+
+    @property
+    def may_be_skipped(self) -> bool:
+        """Tells whether the source's tile can stand for the result."""
+        return self.is_only_read and self.has_lasting_source
 
     @staticmethod
     def of_all(
@@ -58,7 +70,8 @@ class SpreadUse(NamedTuple):
             is_only_read = result not in stored and result not in overwritten
             by_strides = is_only_read and all(map(_takes_strides, readers.get(result, ())))
             is_lasting = source not in overwritten and source not in overwriting
-            found[result] = SpreadUse(step, source, by_strides, is_only_read and is_lasting)
+            is_alone = len(readers[source]) == 1
+            found[result] = SpreadUse(step, source, by_strides, is_only_read, is_lasting, is_alone)
         return found
 
 

@@ -41,6 +41,7 @@ def count_traffic(
     tile: Shape,
     groups: int,
     cores: int,
+    spans_groups: bool,
 ) -> LaunchSummary:
     """Returns the summary of a launch on `cores` cores, whose tiles form this many `groups`.
 
@@ -51,10 +52,19 @@ def count_traffic(
     grid = list(map(ceil_div, frame, tile))
     if len(tile) != len(frame) or groups > max(1, math.prod(grid)):
         raise error_at(kernel, f"the host's tiling does not fit the frame {show(frame)}")
-    summary = LaunchSummary(frame, tile, math.prod(grid), 0, 0, groups=groups, max_cores=cores)
+    summary = LaunchSummary(
+        frame,
+        tile,
+        math.prod(grid),
+        0,
+        0,
+        groups=groups,
+        max_cores=cores,
+        spans_groups=spans_groups,
+    )
     if not summary.tiles:
         return summary
-    first_tiles = groups * summary.work_split(target_of(kernel).cores).core_group_size
+    first_tiles = summary.first_tiles(target_of(kernel).cores)
     fullness = [Fraction(n, size * count) for n, size, count in zip(frame, tile, grid, strict=True)]
 
     def strides(tensor: SSAValue) -> Shape:

@@ -54,20 +54,25 @@ def assign_buffers(
                 for value, operands in choices.items()
             }
         )
+        if is_step and (tied := graph.nodes[action.subject].tied) is not None:
+            choices, taken = {value: [] for value in action.writes}, {action.writes[0]: tied}
         for value in action.writes:
             left = [each for each in choices[value] if each not in taken.values()]
             if value not in taken and left and share and not pool.has_free:
                 taken[value] = left[0]
             if value in taken:
-                last_used.remove(taken[value])
+                last_used = [each for each in last_used if each != taken[value]]
                 buffer_of[value] = buffer_of[taken[value]]
             else:
                 may_share = value not in graph.invariant and (share or (by_levels and is_step))
                 buffer_of[value] = pool.take(value, may_share, is_private=not (share or is_step))
             if capacities and value in graph.outputs:
                 pool.retire(buffer_of[value])
-        last_used += [v for v in action.writes if not reads_left[v] and v not in graph.invariant]
+        scratch = [v for v in action.writes if not reads_left[v] and v not in graph.invariant]
         freed_in_level += (buffer_of[value] for value in last_used)
+        # A broadcast in place seldom runs, so its scratch is worth a barrier to use again.
+        is_in_place = is_step and graph.nodes[action.subject].tied is not None
+        (pool.free if is_in_place else freed_in_level).extend(map(buffer_of.__getitem__, scratch))
         read_in_level.update(action.reads)
     return buffer_of
 

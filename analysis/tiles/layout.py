@@ -14,7 +14,7 @@ from functools import cached_property
 
 from bcast.analysis.formula import Formula, Work
 from bcast.analysis.images import ImageStep
-from bcast.analysis.spreads import Shortcuts
+from bcast.analysis.spreads import Shortcuts, SpreadUse
 from bcast.analysis.tiles.access import TileAccess
 from bcast.analysis.tiles.broadcast import BroadcastPattern
 from bcast.analysis.tiles.tiling import Tiling
@@ -116,6 +116,9 @@ class TileLayout:
         assert not isinstance(step, ImageStep)
         source, result = self.formula.source_of(step), self.formula.number[step.results[0]]
         pattern, width = self.pattern(source), self._width(source)
+        if result in self.shortcuts.in_place:
+            # In a typical launch, the input fills the tile.
+            return Cost(0, 0)
         if result not in self.compact:
             return pattern.cost(self.tiling, self.pitch(source), width, model)
         rows, columns = self._compact_shape(result)
@@ -163,7 +166,28 @@ class TileLayout:
             if (pattern := self.pattern(use.source)).is_whole
             or (pattern.across and value in self.compact)
         )
-        return Shortcuts(self.unused_scratch, frozenset(self.compact), skipped)
+        at_launch = self._spreads_at_launch.items()
+        compact = frozenset(self.compact).union(n for n, use in at_launch if use.may_be_compact)
+        in_place = frozenset(n for n, use in at_launch if use.may_be_skipped and use.is_only_reader)
+        return Shortcuts(self.unused_scratch, compact, skipped, in_place)
+
+    @cached_property
+    def may_hoist_at_launch(self) -> bool:
+        """Tells whether the spreads of an input that turns out to be loop-invariant run once."""
+        uses = self._spreads_at_launch.values()
+        return self._may_hoist_spreads and all(use.has_lasting_source for use in uses)
+
+    @cached_property
+    def maybe_invariant(self) -> frozenset[int]:
+        """Returns the sources and the results of the spreads that a launch may hoist."""
+        uses = self._spreads_at_launch.items() if self.may_hoist_at_launch else ()
+        return frozenset(each for value, use in uses for each in (value, use.source))
+
+    @cached_property
+    def _spreads_at_launch(self) -> dict[int, SpreadUse]:
+        """Returns the spreads of which only the launch tells the pattern."""
+        uses = self.formula.spread_uses.items() if self.formula.frame == DYNAMIC_FRAME else ()
+        return {value: use for value, use in uses if self._may_be_any_size(use.source)}
 
     @cached_property
     def invariant(self) -> frozenset[int]:

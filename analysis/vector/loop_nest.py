@@ -22,7 +22,7 @@ from bcast.dialects.ub.registers import chain_depth
 from bcast.targets.costs import Section
 from bcast.targets.model import Level, Target
 
-_CYCLES_WORTH_HOISTING = 40
+_CYCLES_WORTH_HOISTING = 28
 """Work that takes so many issue cycles is worth a vector function and tiles of its own."""
 
 
@@ -77,8 +77,8 @@ class Chain(NamedTuple):
     def split_off_costly(self, inputs: Collection[SSAValue]) -> tuple["Chain | None", "Chain"]:
         """Splits the chain into costly work on only some of `inputs`, and the rest.
 
-        An example is `beta ** step`. If the launch finds that those inputs have one element each,
-        that work is loop-invariant. The first part is None if there is no such work.
+        An example is `beta ** step`. If the launch finds that those inputs are broadcast, that
+        work is small, or loop-invariant. The first part is None if there is no such work.
         """
         lanes = {value for value, varies in self.varies.items() if Varies.BY_LANE in varies}
         sources = {value: frozenset([value]) for value in lanes}
@@ -88,8 +88,9 @@ class Chain(NamedTuple):
             issue[sources[op.result]] += selection.instruction.issue
         costly = (
             each
-            for each, cycles in issue.items()
-            if cycles >= _CYCLES_WORTH_HOISTING and each < lanes
+            for each in issue
+            if each < lanes
+            and sum(n for own, n in issue.items() if own and own <= each) >= _CYCLES_WORTH_HOISTING
         )
         costly_inputs = frozenset().union(*(each for each in costly if each.issubset(inputs)))
         if not costly_inputs or costly_inputs == lanes:

@@ -19,20 +19,20 @@ class StepWork(NamedTuple):
     hoisted: VectorLoopNest | None = None
     """This is the loop-invariant part. It fills tiles in the first iteration for the rest to read.
     """
-    if_scalars: bool = False
-    """If this is set, `hoisted` is invariant only in launches where its inputs have one element."""
+    at_launch: bool = False
+    """If this is set, only the launch tells whether `hoisted` is loop-invariant."""
 
     @staticmethod
     def of(
         step: StepOp,
         varies: Mapping[SSAValue, Varies],
-        maybe_scalars: Collection[SSAValue],
+        adapted: Collection[SSAValue],
         is_flat: bool,
         target: Target,
     ) -> "StepWork":
         """Returns the work for `step`, whose tensor operands vary as `varies` says.
 
-        A launch may find that each of `maybe_scalars` has one element. If `is_flat`, the tile has
+        A launch may find that each of `adapted` is loop-invariant. If `is_flat`, the tile has
         no rows and all the operands have the same layout.
         """
         tensor_level = on_tensors(step, target)
@@ -40,9 +40,7 @@ class StepWork(NamedTuple):
             return StepWork(tensor_level)
         ops = {op: on_registers(op, target) for op in primitives_of(step)}
         chain = Chain(ops, yielded_by(step), varies)
-        hoisted, rest = (
-            chain.split_off_costly(maybe_scalars) if maybe_scalars else chain.split_off_invariant()
-        )
+        hoisted, rest = chain.split_off_costly(adapted) if adapted else chain.split_off_invariant()
         if (
             tensor_level
             and is_flat
@@ -53,5 +51,5 @@ class StepWork(NamedTuple):
         if hoisted is None:
             return StepWork(VectorLoopNest(rest, target))
         return StepWork(
-            VectorLoopNest(rest, target), VectorLoopNest(hoisted, target), bool(maybe_scalars)
+            VectorLoopNest(rest, target), VectorLoopNest(hoisted, target), bool(adapted)
         )

@@ -240,7 +240,7 @@ class Analysis:
             return per_tile * summary.tiles / self.target.cube_cores
         tasks = [task for task in self.tasks if task.pipe is Pipe.V]
         full_tiles = math.prod(summary.frame) / math.prod(summary.tile)
-        first_tiles = min(summary.tiles, split.core_group_size * summary.groups)
+        first_tiles = summary.first_tiles(self.target.cores)
         cycles = full_tiles * sum(task.cost.hold for task in tasks)
         cycles += first_tiles * sum((t.first_cost or t.cost).hold - t.cost.hold for t in tasks)
         return self.model.microseconds(cycles / self.target.cores)

@@ -4,18 +4,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects import arith, scf
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
 from bcast.analysis.host_calls import kernel_signature, parameters_of
+from bcast.analysis.loops.nests import pipelined_loops
 from bcast.analysis.matmul.footprint import summarize_matmul
 from bcast.analysis.matmul.problem import MatmulProblem
 from bcast.analysis.traffic import count_traffic
-from bcast.dialects import ub
+from bcast.dialects import pipe, ub
 from bcast.dialects.bcast.target import TARGET, target_holder
 from bcast.dialects.cube.attributes import CubePlan
 from bcast.dialects.ub.attributes import LaunchSummary
+from bcast.dialects.utils.indices import constant_index
 from bcast.dialects.utils.locations import error_at
 from bcast.passes.ub.specialize import Constant, HostCall, fold_constants
 from bcast.shapes.signature import Parameter, Signature
@@ -103,7 +106,8 @@ def _specialized(host: HostCall, general: ReportedLaunch) -> ReportedLaunch:
         if summary.tiles:
             fold_constants(kernel, arguments, first_tile=True)
     else:
-        fold_constants(kernel, arguments, first_tile=True)
+        fold_arguments(kernel, arguments)
+        fold_constants(kernel, {}, first_tile=True)
         planned = LaunchSummary.of(kernel)
         assert planned is not None
         shape, cores = positive("tile_shape"), host.values.get(launch.cores, 0)
@@ -114,10 +118,35 @@ def _specialized(host: HostCall, general: ReportedLaunch) -> ReportedLaunch:
         kept = [axis for axis, n in enumerate(extents[: len(tile)]) if n != 1]
         if kept and (own := space.split(tuple(extents[axis] for axis in kept))):
             space, tile = own, tuple(min(tile[axis], extents[axis]) for axis in kept)
-        groups = planned.groups if planned.groups > 1 else positive("core_groups", 1)
-        summary = count_traffic(kernel, parameters, space, tile[-len(space.shape) :], groups, cores)
+        groups = (
+            planned.groups
+            if planned.groups > 1
+            else positive("tile_groups", positive("core_groups", 1))
+        )
+        spans_groups = positive("tile_groups", 1) > 1
+        summary = count_traffic(
+            kernel, parameters, space, tile[-len(space.shape) :], groups, cores, spans_groups
+        )
     summary.attach(kernel)
     return specialized
+
+
+def fold_arguments(kernel: FuncOp, arguments: Mapping[int, Constant]) -> None:
+    """Folds the arguments of a launch, and marks the work that only a first iteration does."""
+    fold_constants(kernel, arguments)
+    for loop in pipelined_loops(kernel):
+        for op in loop.walk():
+            if isinstance(op, scf.IfOp) and _is_first_iteration(op.cond, loop):
+                op.attributes[pipe.FIRST_ITERATION] = UnitAttr()
+
+
+def _is_first_iteration(condition: SSAValue, loop: pipe.ForOp) -> bool:
+    """Tells whether the condition is that the loop's iteration, less any stage, is 0."""
+    if not isinstance(test := condition.owner, arith.CmpiOp) or constant_index(test.rhs) != 0:
+        return False
+    lagging = test.lhs.owner
+    number = lagging.lhs if isinstance(lagging, arith.SubiOp) else test.lhs
+    return number is loop.iteration and test.predicate.value.data == 0
 
 
 def copy_of(original: FuncOp) -> FuncOp:

@@ -93,6 +93,7 @@ from bcast.dialects.ub.spreading import (
     FootprintOp,
     GatherOp,
     RepeatOp,
+    SpreadOp,
     UbBroadcastOp,
 )
 from bcast.dialects.ub.storage import (
@@ -175,6 +176,7 @@ __all__ = [
     "Rows",
     "RunsOp",
     "Side",
+    "SpreadOp",
     "StoreOp",
     "StoreRunsOp",
     "StoreTileOp",
@@ -221,7 +223,7 @@ UB = Dialect(
         *(AxesOp, AxisOp, InFrameOp, FrameRankOp, FrameExtentsOp, FrameStridesOp, IsBroadcastOp),
         *(BatchOp, PrefixSumOp, FindMemberOp, MemberOp, ReadMemberOp),
         *(FrameDistanceOp, ExtentOfOp, FrameDepthOp, FactorStridesOp),
-        *(TileBoxOp, LoadBoxOp, RepeatOp, GatherOp, FootprintOp),
+        *(TileBoxOp, LoadBoxOp, RepeatOp, GatherOp, SpreadOp, FootprintOp),
     ],
     [GmType, BufferType, TileType, AxesType, MembersType, CoreKindAttr, LaunchSummaryAttr],
 )

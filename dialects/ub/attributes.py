@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from xdsl.dialects.utils import EnumAttribute
@@ -89,6 +90,8 @@ class LaunchSummary(Record):
     """The launch may use at most this many cores. 0 sets no limit."""
     sweeps: int = 0
     """If the kernel reduces, it needs this many sweeps over axes that are longer than a tile."""
+    spans_groups: bool = False
+    """Each core takes an equal run of all the tiles, which may start or end within a group."""
 
     def verify(self) -> None:
         if min(self.tile, default=0) < 1:
@@ -111,8 +114,25 @@ class LaunchSummary(Record):
     def work_split(self, cores: int) -> WorkSplit:
         """Divides the tiles among the cores of a device that has `cores` vector cores."""
         usable = cores if self.core_kind is CoreKind.VECTOR else cores // VECTOR_CORES_PER_CUBE
-        usable = min(usable, self.max_cores or usable)
-        return WorkSplit.of(self.groups, self.tiles // max(1, self.groups), max(1, usable))
+        usable = max(1, min(usable, self.max_cores or usable))
+        if not (self.spans_groups and self.tiles):
+            return WorkSplit.of(self.groups, self.tiles // max(1, self.groups), usable)
+        rounds, most = max(self._groups_entered(usable)), ceil_div(self.tiles, usable)
+        return WorkSplit(usable, ceil_div(usable, self.groups), rounds, ceil_div(most, rounds))
+
+    def first_tiles(self, cores: int) -> int:
+        """Returns the number of tiles with which some core starts on a group."""
+        split = self.work_split(cores)
+        if self.spans_groups and self.tiles:
+            return sum(self._groups_entered(split.cores))
+        return min(self.tiles, split.core_group_size * self.groups)
+
+    def _groups_entered(self, cores: int) -> list[int]:
+        size, starts = (
+            self.tiles // self.groups,
+            [n * self.tiles // cores for n in range(cores + 1)],
+        )
+        return [ceil_div(end, size) - first // size for first, end in pairwise(starts)]
 
     def cost_model(self, target: Target) -> CostModel:
         """Returns the costs of work in this launch, whose cores share the bandwidth of GM."""

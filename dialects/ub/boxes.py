@@ -15,6 +15,7 @@ from xdsl.irdl import (
     base,
     irdl_op_definition,
     operand_def,
+    opt_operand_def,
     result_def,
     traits_def,
 )
@@ -40,7 +41,7 @@ class TileBoxOp(IRDLOperation):
 
     `extents` is the shape of the frame, and `shape` that of a full tile. The results are the tile's
     first index and its size on each axis, its offset in a dense tensor, and the number and the
-    length of its runs along the last axis.
+    length of its runs along the last axis. With `from %origin`, the grid starts at that index.
     """
 
     name = "ub.tile_box"
@@ -52,6 +53,7 @@ class TileBoxOp(IRDLOperation):
     extents = operand_def(AXES)
     shape = operand_def(AXES)
     grid = operand_def(AXES)
+    origin = opt_operand_def(AXES)
     corner = result_def(AXES)
     sizes = result_def(AXES)
     offset = result_def(IndexType())
@@ -60,11 +62,20 @@ class TileBoxOp(IRDLOperation):
 
     traits = traits_def(Pure())
 
-    assembly_format = "$tile `of` $extents `,` $shape `,` $grid attr-dict `:` type($extents)"
+    assembly_format = (
+        "$tile `of` $extents `,` $shape `,` $grid (`from` $origin^)? attr-dict `:` type($extents)"
+    )
 
-    def __init__(self, tile: SSAValue, extents: SSAValue, shape: SSAValue, grid: SSAValue):
+    def __init__(
+        self,
+        tile: SSAValue,
+        extents: SSAValue,
+        shape: SSAValue,
+        grid: SSAValue,
+        origin: SSAValue | None = None,
+    ):
         result_types = [extents.type, extents.type, *[IndexType()] * 3]
-        super().__init__(operands=[tile, extents, shape, grid], result_types=result_types)
+        super().__init__(operands=[tile, extents, shape, grid, origin], result_types=result_types)
 
 
 @irdl_op_definition

@@ -5,7 +5,7 @@ from abc import ABC
 from collections.abc import Sequence
 from typing import ClassVar
 
-from xdsl.dialects.builtin import IndexType, i1
+from xdsl.dialects.builtin import IndexType, UnitAttr, i1
 from xdsl.ir import SSAValue
 from xdsl.irdl import (
     IRDLOperation,
@@ -14,6 +14,7 @@ from xdsl.irdl import (
     irdl_op_definition,
     operand_def,
     opt_operand_def,
+    opt_prop_def,
     result_def,
     traits_def,
 )
@@ -47,6 +48,18 @@ class UbBroadcastOp(PipeWork, ABC):
 
     def pipe(self) -> Pipe:
         return Pipe.V
+
+    @property
+    def copies_blocks(self) -> bool | None:
+        """Tells whether a full box is copied by blocks, if constants show that."""
+        if (axes := self._full_axes()) is None:
+            return None
+        width = element_of(self.tiles[1].type).bytes
+        return broadcast_costs.has_rows_of_blocks(axes, width, target_of(self))
+
+    def _full_axes(self) -> list[tuple[int, int]] | None:
+        """Returns the sizes and the strides of a full box, if the op has them as constants."""
+        return None
 
     def reads(self) -> Sequence[SSAValue]:
         return self.operands[:1]
@@ -168,14 +181,6 @@ class GatherOp(UbBroadcastOp):
         sizes = self._full_sizes() or [capacity_of(self.result)]
         return broadcast_costs.gather(model, sizes, width)
 
-    @property
-    def copies_blocks(self) -> bool | None:
-        """Tells whether a full box is copied by blocks, if constants show that."""
-        if (axes := self._full_axes()) is None:
-            return None
-        width = element_of(self.result.type).bytes
-        return broadcast_costs.has_rows_of_blocks(axes, width, target_of(self))
-
     def _full_axes(self) -> list[tuple[int, int]] | None:
         sizes, strides = self._full_sizes(), constant_axes(self.strides)
         return list(zip(sizes, strides, strict=True)) if sizes and strides else None
@@ -191,6 +196,73 @@ class GatherOp(UbBroadcastOp):
         count, width = math.prod(self._full_sizes()), element_of(self.result.type).bytes
         verify_count(count, self.result)
         verify_count(count * broadcast_costs.offsets_per_element(width), self.scratch)
+
+
+@irdl_op_definition
+class SpreadOp(UbBroadcastOp):
+    """Broadcasts a tile to the given `shape`, in a way that is chosen at run time.
+
+        ub.spread %b to %full using %scratch shape %shape strides %strides pitch %pitch down %down
+            across %across repeated %is_repeated compact %is_compact : ...
+
+    If `repeated` is true it does a `ub.repeat`, and otherwise a `ub.gather`. If `compact` is true
+    too, it makes only one row, or one block for each row, which `ub.compute_rows` can broadcast.
+    With `back`, it then copies the result over the source.
+    """
+
+    name = "ub.spread"
+
+    AXES: ClassVar = VarConstraint("Axes", base(AxesType))
+
+    source = operand_def(TileType)
+    result = operand_def(TileType)
+    scratch = operand_def(TileType)
+    shape = operand_def(AXES)
+    strides = operand_def(AXES)
+    pitch = operand_def(IndexType())
+    down = operand_def(i1)
+    across = operand_def(i1)
+    repeated = operand_def(i1)
+    compact = operand_def(i1)
+    back = opt_prop_def(UnitAttr)
+
+    assembly_format = (
+        "$source `to` $result (`back` $back^)? `using` $scratch `shape` $shape `strides` $strides "
+        "`pitch` $pitch `down` $down `across` $across `repeated` $repeated `compact` $compact "
+        "attr-dict `:` type($shape) `,` type($source) `,` type($result) `,` type($scratch)"
+    )
+
+    def __init__(self, tiles: Sequence[SSAValue], layout: Sequence[SSAValue], back: bool):
+        properties = {"back": UnitAttr() if back else None}
+        super().__init__(operands=[*tiles, *layout], properties=properties)
+
+    def writes(self) -> Sequence[SSAValue]:
+        return self.tiles[1:] if self.back is None else self.tiles
+
+    def cost(self, model: CostModel) -> Cost:
+        width = element_of(self.result.type).bytes
+        *outer, columns = constant_axes(self.shape) or [capacity_of(self.result)]
+        rows, pitch = math.prod(outer), constant_index(self.pitch) or columns
+        down, across = (constant_index(flag) != 0 for flag in (self.down, self.across))
+        if constant_index(self.compact):
+            rows, block = rows if down else 1, model.target.block_bytes // width
+            columns, pitch = (columns, pitch) if across else (block, block)
+        if constant_index(self.repeated) == 0 and (axes := self._full_axes()):
+            cost = broadcast_costs.box(model, axes, width)
+        else:
+            cost = broadcast_costs.repeat(model, rows, columns, pitch, width, down, across)
+        if self.back is None:
+            return cost
+        count = (rows - 1) * pitch + columns
+        copy = broadcast_costs.repeat(model, 1, count, count, width, down=False, across=True)
+        return model.with_barriers(Cost.of_sequence([cost, copy]), 1)
+
+    def _full_axes(self) -> list[tuple[int, int]] | None:
+        shape, strides = constant_axes(self.shape), constant_axes(self.strides)
+        return list(zip(shape, strides, strict=True)) if shape and strides else None
+
+    def verify_(self) -> None:
+        self._verify_tiles()
 
 
 @irdl_op_definition

@@ -21,7 +21,7 @@ from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.bcast.target import target_of
 from bcast.dialects.ub.attributes import LaunchSummary
 from bcast.passes.convert.host_frame import HostFrame
-from bcast.passes.utils.index_builder import Index, IndexBuilder
+from bcast.passes.utils.index_builder import Index, IndexBuilder, named
 
 _Data = TypeVar("_Data")
 
@@ -73,12 +73,23 @@ class Repeat(NamedTuple):
         return Repeat(rows, columns, pitch, build.truth(True), self.across)
 
 
-class Broadcast(NamedTuple):
-    """A broadcast in UB is a repeat or a gather. If it has both, `is_repeated` picks one."""
+class Gather(NamedTuple):
+    """Holds the operands of a `ub.gather`."""
 
-    repeat: Repeat | None
-    gather: ub.TileRegion | None = None
-    is_repeated: SSAValue | None = None
+    sizes: SSAValue
+    strides: SSAValue
+
+
+class SpreadAtLaunch(NamedTuple):
+    """Holds the operands of a `ub.spread`."""
+
+    shape: SSAValue
+    strides: SSAValue
+    pitch: SSAValue
+    down: SSAValue
+    across: SSAValue
+    is_repeated: SSAValue
+    is_compact: SSAValue
 
 
 class ImageOperands(NamedTuple):
@@ -102,12 +113,12 @@ class ValueTile(NamedTuple):
     is_invariant: SSAValue | bool = False
     """If this is true, only the first iteration of the loop loads or computes it."""
     load: TileLoad | None = None
-    broadcast: Broadcast | None = None
+    broadcast: Repeat | Gather | SpreadAtLaunch | None = None
     """This expands a small value, which lies in UB as it does in GM, to the whole tile."""
     compact: Repeat | None = None
     """If this is set, the value may not fill the tile. Its readers do this repeat, by strides."""
-    is_uniform: SSAValue | None = None
-    """If this is true at run time, the input has one element, and work on it can be hoisted."""
+    full_bounds: LoopBounds | None = None
+    """If this is set, costly work on the input can be hoisted. A full tile has these bounds."""
     image: ImageOperands | None = None
     """This is set if the value is an image, whose parts are moved over its `bounds`."""
     is_needed: SSAValue | None = None
@@ -122,10 +133,10 @@ def make_compact(
     They do `repeat`, if the spread would have filled more than the current tile.
     """
     source = values[number := formula.spread_uses[spread].source]
-    own = source.broadcast and source.broadcast.repeat
-    assert own is not None
+    own = source.broadcast
+    assert isinstance(own, Repeat)
     block = target_of(formula.func).block_bytes // formula.element_bytes[number]
-    values[number] = source._replace(broadcast=Broadcast(own.compacted(block)))
+    values[number] = source._replace(broadcast=own.compacted(block))
     values[spread] = values[spread]._replace(compact=repeat or own)
 
 
@@ -165,7 +176,10 @@ class Iteration(NamedTuple):
         if is_invariant is False:
             return build
         if is_invariant is not True:
-            return build.only_if(build.any_of([self.is_first, build.negation(is_invariant)]))
+            is_new = build.any_of([self.is_first, build.negation(is_invariant)])
+            if is_new.first_use is not None and is_invariant.name_hint:
+                named(is_new, is_invariant.name_hint.removesuffix("_is_invariant") + "_is_new")
+            return build.only_if(is_new)
         inside = build.only_if(self.is_first)
         inside.holder.attributes[pipe.FIRST_ITERATION] = UnitAttr()
         return inside

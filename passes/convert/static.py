@@ -32,7 +32,7 @@ from bcast.passes.convert.dynamic.bypass import bypass_cache, overflows_cache
 from bcast.passes.convert.dynamic.tile_rule import grid_of
 from bcast.passes.convert.loop_nest import (
     FLAT,
-    Broadcast,
+    Gather,
     ImageOperands,
     Iteration,
     LaunchSite,
@@ -299,7 +299,7 @@ class StaticNest(LoopNest[StaticData]):
         """Completes the tile of a value that lies in UB as it does in GM, until it is broadcast."""
         build, name, pattern = box.build, self.formula.name(value), self.layout.pattern(value)
         whole = self._whole_region(value, box)
-        broadcast = Broadcast(None, whole) if pattern.axes else Broadcast(self._repeat(value, box))
+        broadcast = Gather(whole.sizes, whole.strides) if pattern.axes else self._repeat(value, box)
         if pattern.down and pattern.across:
             return tile._replace(load=TileLoad(whole), broadcast=broadcast)
         span = span_of(build, whole).named(f"{name}_span")

@@ -14,7 +14,7 @@ from bcast.dialects import ub
 from bcast.dialects.bcast.target import target_of
 from bcast.dialects.elements import element_type
 from bcast.dialects.ub.storage import OnChipType, capacity_of
-from bcast.dialects.utils.indices import largest_size
+from bcast.dialects.utils.indices import constant_index, largest_size
 from bcast.dialects.utils.names import name_of
 from bcast.passes.convert.loop_nest import Iteration, LoopBounds, Placement
 from bcast.passes.convert.vector_function import FunctionBuilder, PlacedTile
@@ -45,10 +45,10 @@ class StepBuilder:
     ):
         self.formula, self.iteration = formula, iteration
         self.declare, self.scalars, self.target = declare, scalars, target_of(formula.func)
-        self._is_uniform = {
-            value: tile.is_uniform
+        self._adapted = {
+            value: tile
             for value, tile in zip(formula.values, iteration.values, strict=True)
-            if tile.is_uniform is not None
+            if tile.full_bounds is not None
         }
 
     def build(self, step: StepOp, tiles: Mapping[int, SSAValue]) -> None:
@@ -65,12 +65,10 @@ class StepBuilder:
         varies = {value: placed[value].placement.varies for value in tensor_operands(step)}
         repeats = any(each.placement.repeats for each in placed.values())
         is_flat = result.bounds.rows is None and not repeats
-        work, hoisted, if_uniform = StepWork.of(
-            step, varies, self._is_uniform, is_flat, self.target
-        )
+        work, hoisted, at_launch = StepWork.of(step, varies, self._adapted, is_flat, self.target)
         if hoisted is not None:
-            hoist = self._hoist_if_uniform if if_uniform else self._hoist
-            hoist(hoisted, placed, outputs[0], result.bounds).location = step.location
+            hoist = self._hoist_at_launch if at_launch else self._hoist
+            hoist(hoisted, placed, outputs[0]).location = step.location
         op: Operation
         if isinstance(work, Selection) and any(values[n].compact for n in numbers.values()):
             op = self._on_rows(work, tiles, outputs[0].tile, result.bounds.columns)
@@ -104,7 +102,6 @@ class StepBuilder:
         nest: VectorLoopNest,
         placed: dict[SSAValue, PlacedTile],
         like: PlacedTile,
-        _: LoopBounds,
     ) -> Operation:
         """Computes one row of loop-invariant values, in the first iteration."""
         columns = self.iteration.invariant_columns
@@ -117,34 +114,36 @@ class StepBuilder:
         placed.update(zip(nest.chain.results, outputs, strict=True))
         return self.iteration.builder_for(True).insert(function)
 
-    def _hoist_if_uniform(
-        self,
-        nest: VectorLoopNest,
-        placed: dict[SSAValue, PlacedTile],
-        like: PlacedTile,
-        bounds: LoopBounds,
+    def _hoist_at_launch(
+        self, nest: VectorLoopNest, placed: dict[SSAValue, PlacedTile], like: PlacedTile
     ) -> Operation:
-        """Computes one register's worth in the first iteration, if each input has one element.
+        """Computes no more elements than the inputs turn out to have, and no more often.
 
-        If one of them turns out to have more, compute a whole tile in every iteration.
+        That may be one row, or one register's worth of each, and only in the first iteration.
         """
-        build, inputs = self.iteration.build, nest.chain.varies.items()
+        build, varying = self.declare, nest.chain.varies.items()
+        inputs = [self._adapted[value] for value, varies in varying if Varies.BY_LANE in varies]
         conditions = [
-            self._is_uniform[value] for value, varies in inputs if Varies.BY_LANE in varies
+            build.truth(c) if isinstance(c := e.is_invariant, bool) else c for e in inputs
         ]
-        is_uniform = named(self.declare.all_of(conditions), "has_scalars")
-        tiles = self._declare_results(nest, placed, capacity_of(like.tile), is_uniform)
-        outputs = [like._replace(tile=tile) for tile in tiles]
-        rows = None if bounds.rows is None else build.select(is_uniform, 1, bounds.rows)
-        columns = build.select(is_uniform, self.target.lanes, bounds.columns)
+        is_invariant = build.all_of(conditions)
+        repeats = build.all_of([each.placement.repeats or build.truth(False) for each in inputs])
+        assert inputs[0].full_bounds is not None
+        (rows, columns), (varies, pitch, _) = inputs[0].full_bounds, like.placement
+        if rows is not None and pitch is not None:
+            pitches = (build.index(each.placement.pitch or pitch) for each in inputs)
+            is_one_row = build.compare(sum(pitches, build.index(0)), "eq", 0)
+            rows = build.select(is_one_row, 1, rows).named("hoisted_rows")
+            pitch = build.select(is_one_row, 0, pitch).named("hoisted_pitch").value
+        columns = build.select(repeats, self.target.lanes, columns).named("hoisted_count")
+        tiles = self._declare_results(nest, placed, capacity_of(like.tile), is_invariant)
         function = FunctionBuilder(nest, placed, self.scalars).build(
-            outputs, LoopBounds(rows, columns)
+            [like._replace(tile=tile) for tile in tiles], LoopBounds(rows, columns)
         )
-        varies, pitch, _ = like.placement
-        pitch = None if pitch is None else build.select(is_uniform, 0, pitch).value
+        placement = Placement(varies, pitch, None if constant_index(repeats) == 0 else repeats)
         for value, tile in zip(nest.chain.results, tiles, strict=True):
-            placed[value] = PlacedTile(tile, Placement(varies, pitch, is_uniform))
-        return self.iteration.builder_for(is_uniform).insert(function)
+            placed[value] = PlacedTile(tile, placement)
+        return self.iteration.builder_for(is_invariant).insert(function)
 
     def _declare_results(
         self,

@@ -16,7 +16,7 @@ from bcast.dialects import ub
 from bcast.dialects.bcast import AllReduceOp
 from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.bcast.target import target_of
-from bcast.passes.convert.loop_nest import Iteration
+from bcast.passes.convert.loop_nest import Gather, Iteration, Repeat, SpreadAtLaunch
 from bcast.passes.convert.steps import StepBuilder, new_tile
 from bcast.passes.utils.index_builder import IndexBuilder, named
 from bcast.support.numbers import round_up
@@ -47,8 +47,8 @@ class TileEmitter:
         """Emits the loads, steps and stores in the order that the plan gives them."""
         formula, work = self.formula, self.formula.work
         actions = flow(formula.graph_for(plan, shortcuts))
-        sources = {value: formula.spread_uses[value].source for value in shortcuts.skipped}
-        written = (value for each in actions for value in each.writes)
+        sources = {n: formula.spread_uses[n].source for n in shortcuts.skipped | shortcuts.in_place}
+        written = (value for each in actions for value in each.writes if value not in sources)
         self.tiles = {value: self._declare(value, value in sources.values()) for value in written}
         self.tiles |= {value: self.tiles[source] for value, source in sources.items()}
         for kind, subject, reads, writes in actions:
@@ -72,9 +72,11 @@ class TileEmitter:
         of = ub.TileType(capacity, formula.tile_element(value).type, formula.is_mask(value))
         if value in formula.results:
             return named(self.declare.insert(ub.TileOp(of, carried=True)).tile, formula.name(value))
-        # A value that only feeds a broadcast is not needed again, even if it is loop-invariant.
+        # A value that only feeds a broadcast is not needed again, even if it is loop-invariant. But
+        # a `ub.spread` reads as much as a full tile has, which must be no other value's.
         is_transient = value in formula.origins or value in formula.spread_of_scratch
-        is_transient = (is_transient and not stands_for_spread) or value in self._images_and_scratch
+        is_transient &= not (stands_for_spread or isinstance(tile.broadcast, SpreadAtLaunch))
+        is_transient |= value in self._images_and_scratch
         return new_tile(
             self.declare, of, formula.name(value), not is_transient and tile.is_invariant
         )
@@ -130,19 +132,18 @@ class TileEmitter:
         self.iteration.builder_for(described.is_invariant).insert(op)
 
     def _broadcast(self, step: StepOp, source: int, writes: Sequence[int]) -> None:
-        """Emits a repeat, a gather, or a branch between the two. `writes` may include scratch."""
+        """Emits a broadcast in UB. `writes` has its result, and then any tiles that it works in."""
         tiles, value = [self.tiles[n] for n in (source, *writes)], self.iteration.values[source]
-        assert value.broadcast is not None
-        repeat, gather, is_repeated = value.broadcast
+        op: ub.UbBroadcastOp
+        match value.broadcast:
+            case Repeat(rows, columns, pitch, down, across):
+                op = ub.RepeatOp(tiles, rows.value, columns.value, pitch.value, down, across)
+            case Gather(sizes, strides):
+                op = ub.GatherOp(tiles, sizes, strides)
+            case layout:
+                assert layout is not None
+                op = ub.SpreadOp([tiles[0], *tiles[-2:]], layout, back=tiles[0] is tiles[1])
         is_needed = self.iteration.values[writes[0]].is_needed
-        repeating = gathering = self.iteration.builder_for(value.is_invariant, is_needed)
-        if is_repeated is not None:
-            repeating, gathering = repeating.branches(is_repeated)
-        if repeat is not None:
-            shape = repeat.rows.value, repeat.columns.value, repeat.pitch.value
-            op = ub.RepeatOp(tiles, *shape, repeat.down, repeat.across)
-            repeating.insert(op).location = step.location
-        if gather is not None:
-            gathering.insert(
-                ub.GatherOp(tiles, gather.sizes, gather.strides)
-            ).location = step.location
+        self.iteration.builder_for(value.is_invariant, is_needed).insert(
+            op
+        ).location = step.location

@@ -205,7 +205,7 @@ class VectorSearch:
             each.is_broadcast or each.is_dynamic or self.formula.is_strided for each in loads
         )
         if not self.target.broadcast_in_transfer or self.formula.images:
-            may_gain = self.broadcasts_scalars
+            may_gain = bool(self.formula.scratch)
         adaptive = list(self._at_typical_sizes(self.allowed)) if may_gain else []
         simple = replace(self.simplest, bypass=self.allowed.bypass)
         yield from adaptive or self._at_typical_sizes(simple)

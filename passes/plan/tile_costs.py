@@ -55,15 +55,15 @@ class StepTable:
         key = tuple((action.kind, action.subject) for action in actions)
         return ActionRun(self._runs.setdefault(key, len(self._runs)), actions)
 
-    def work_of(self, step: StepOp, layout: TileLayout, maybe_uniform: frozenset[int]) -> StepWork:
-        """Returns the work of a step. The inputs in `maybe_uniform` may have one element."""
+    def work_of(self, step: StepOp, layout: TileLayout, adapted: frozenset[int]) -> StepWork:
+        """Returns the work of a step. The host lays out the inputs in `adapted`."""
         varies, is_flat = (
             tuple(map(layout.varies, self.operands[step].values())),
             not layout.loops_over_rows,
         )
-        if (key := (step, varies, maybe_uniform, is_flat)) not in self._steps:
+        if (key := (step, varies, adapted, is_flat)) not in self._steps:
             operands = dict(zip(self.operands[step], varies, strict=True))
-            maybe = [self.formula.values[n] for n in maybe_uniform]
+            maybe = [self.formula.values[n] for n in adapted]
             self._steps[key] = StepWork.of(step, operands, maybe, is_flat, self.target)
         return self._steps[key]
 
@@ -78,7 +78,8 @@ class Tiles:
         loaded = layout.inputs if target.broadcast_in_transfer else {}
         at_launch = formula.adaptable_inputs.intersection(loaded)
         self.invariant = layout.invariant
-        self.private = self.invariant | at_launch if plan.hoist_loads else self.invariant
+        self.private = self.invariant | layout.maybe_invariant
+        self.private |= at_launch if plan.hoist_loads else frozenset()
         """These values may be loop-invariant, so each needs a buffer to itself."""
         small = frozenset(
             v for v, each in loaded.items() if each.rows * each.columns < tiling.elements
@@ -86,11 +87,11 @@ class Tiles:
         self.small = small | at_launch if plan.in_registers else small
         """These inputs may be smaller than the tile, so no result can overwrite them."""
         may_hoist = plan.hoist_loads and plan.in_registers
-        maybe_uniform = at_launch & formula.maybe_uniform if may_hoist else frozenset()
+        adapted = at_launch if may_hoist else frozenset()
         self.model = layout.launch_summary.cost_model(target)
         self.work_split = layout.launch_summary.work_split(target.cores)
         self.accesses = list(map(layout.access, range(len(formula.values))))
-        self.steps = {step: table.work_of(step, layout, maybe_uniform) for step in table.operands}
+        self.steps = {step: table.work_of(step, layout, adapted) for step in table.operands}
         self.exact_bytes = [
             ceil_div(each.capacity(target) * bits, 8)
             for each, bits in zip(self.accesses, formula.element_bits, strict=True)
@@ -156,7 +157,7 @@ class TilePrices:
         rows, columns = (
             (result.rows, result.columns) if tiles.layout.loops_over_rows else (1, result.span)
         )
-        work, hoisted, if_uniform = tiles.steps[step]
+        work, hoisted, at_launch = tiles.steps[step]
         if isinstance(work, Selection):
             operands = tiles.table.operands[step].values()
             cost = tiles.layout.instruction_cost(
@@ -167,7 +168,7 @@ class TilePrices:
         if hoisted is None:
             return cost, cost
         first = Cost.of_sequence([self._function_cost(hoisted, 1, columns), cost])
-        return first, first if if_uniform else cost
+        return first, first if at_launch else cost
 
     def _function_cost(self, nest: VectorLoopNest, rows: int, columns: int) -> Cost:
         registers = ceil_div(columns, self.model.target.lanes)

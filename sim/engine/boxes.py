@@ -22,13 +22,15 @@ def compute_box(op: ub.TileBoxOp | ub.FootprintOp, values: dict[SSAValue, Any]) 
 
 
 def tile_box(
-    tile: int, extents: Shape, shape: Shape, grid: Shape
+    tile: int, extents: Shape, shape: Shape, grid: Shape, origin: Shape = ()
 ) -> tuple[Shape, Shape, int, int, int]:
     """Returns a tile's corner, sizes, offset in a dense tensor, rows and columns."""
     corner: list[int] = []
     for size, pieces in zip(reversed(shape), reversed(grid), strict=True):
         tile, piece = divmod(tile, max(pieces, 1))
         corner.insert(0, piece * size)
+    if origin:
+        corner = list(map(operator.add, corner, origin))
     sizes = tuple(
         min(size, n - start) for n, size, start in zip(extents, shape, corner, strict=True)
     )

@@ -164,6 +164,9 @@ class Core(ResumableInterpreter):
                 return self._calling(self._transfers.load_box, *op.operands)
             case ub.RepeatOp():
                 return self._calling(Spreader(self.device).repeat, *op.operands)
+            case ub.SpreadOp():
+                spread = partial(Spreader(self.device).spread, op.back is not None)
+                return self._calling(spread, *op.operands)
             case ub.GatherOp():
                 return self._calling(Spreader(self.device).gather, *op.operands)
             case ub.RunsOp():

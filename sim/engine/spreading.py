@@ -22,7 +22,7 @@ _Tiles = tuple[Tile, Tile, Tile]
 
 
 class Spreader:
-    """Executes `ub.repeat` and `ub.gather`."""
+    """Executes `ub.repeat`, `ub.gather` and `ub.spread`."""
 
     def __init__(self, device: Device):
         self.device = device
@@ -35,12 +35,41 @@ class Spreader:
     def gather(self, source: Tile, result: Tile, scratch: Tile, *box: Shape) -> None:
         self._issue(self._plan_gather, (source, result, scratch), *box)
 
+    def spread(self, is_in_place: bool, *operands: Any) -> None:
+        """Runs a `ub.spread`, as the repeat or the gather that its operands choose."""
+        self._issue(self._plan_spread, operands[:3], is_in_place, *operands[3:])
+
     def _issue(self, plan: Any, *arguments: Any) -> None:
         device = self.device
         if planned := device.cached((plan, *arguments), lambda: plan(*arguments)):
             work, effect = planned
             device.events.append(work)
             device.queue(effect, ())
+
+    def _plan_spread(
+        self, tiles: _Tiles, is_in_place: bool, *layout: Any
+    ) -> tuple[Work, Effect] | None:
+        (source, result, _), (shape, strides, pitch, down, across, is_repeated, is_compact) = (
+            tiles,
+            layout,
+        )
+        rows, columns = math.prod(shape[:-1]) if down or not is_compact else 1, shape[-1]
+        if is_compact and not across:
+            columns = pitch = self.device.target.block_bytes // result.dtype.itemsize
+        if is_repeated:
+            planned = self._plan_repeat(tiles, rows, columns, pitch, down, across)
+        else:
+            planned = self._plan_gather(tiles, shape, strides)
+        if planned is None or not is_in_place:
+            return planned
+        (work, fill), filled = planned, Patch((rows - 1) * pitch + columns)
+
+        def effect(ubs: UnifiedBuffers, arguments: Sequence[Any]) -> None:
+            fill(ubs, arguments)
+            ubs.write(source._replace(dtype=result.dtype), filled, *ubs.read(result, filled))
+
+        written = self.device.in_ub(source, filled, is_write=True)
+        return work._replace(accesses=[*work.accesses, written]), effect
 
     def _plan_repeat(
         self, tiles: _Tiles, rows: int, columns: int, pitch: int, down: bool, across: bool

@@ -36,6 +36,8 @@ class Helper(StrEnum):
     PACK_ROW = auto()
     PACK_COLUMN = auto()
     REPEAT = auto()
+    SPREAD = auto()
+    SPREAD_IN_PLACE = auto()
     ROW_CALLS = auto()
     ON_ROWS = auto()
     DIRECTION = auto()
@@ -73,6 +75,8 @@ _DEPENDENCIES: dict[str, list[Helper]] = {
     Helper.PACK_ROW: [Helper.COPY_BLOCKS, Helper.GATHER_BOX],
     Helper.PACK_COLUMN: [Helper.FILL_BLOCKS],
     Helper.REPEAT: [Helper.REPEAT_ROW, Helper.REPEAT_COLUMN, Helper.PACK_ROW, Helper.PACK_COLUMN],
+    Helper.SPREAD: [Helper.COPY_BOX, Helper.REPEAT],
+    Helper.SPREAD_IN_PLACE: [Helper.SPREAD],
     Helper.ON_ROWS: [Helper.ROW_CALLS],
     Helper.COPY_RUNS: [Helper.AXES, Helper.ROWS, Helper.DIRECTION],
     Helper.PART_LOOPS: [Helper.AXES],

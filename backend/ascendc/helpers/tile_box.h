@@ -5,15 +5,16 @@ struct Box {
     int64_t rows, columns;  // These count the runs of the last axis, and their elements.
 };
 
-// Returns the box of tile number `tile`. Tiles of `shape` are numbered row-major over `grid`.
+// Returns the box of tile number `tile`. Tiles of `shape` are numbered row-major over `grid`, which
+// starts at `origin`.
 template <int rank>
 __aicore__ inline Box<rank> TileBox(int64_t tile, const Axes<rank>& extents,
-    const Axes<rank>& shape, const Axes<rank>& grid)
+    const Axes<rank>& shape, const Axes<rank>& grid, const Axes<rank>& origin = {})
 {
     Box<rank> box{{}, {}, 0, 1, 0};
     int64_t stride = 1;
     for (int axis = rank - 1; axis >= 0; --axis) {
-        const int64_t start = tile % grid.at[axis] * shape.at[axis];
+        const int64_t start = origin.at[axis] + tile % grid.at[axis] * shape.at[axis];
         const int64_t left = extents.at[axis] - start;
         box.corner.at[axis] = start;
         box.sizes.at[axis] = left < shape.at[axis] ? left : shape.at[axis];

@@ -85,8 +85,13 @@ def _broadcasts(analysis: Analysis) -> Iterator[_Decision]:
     )
     in_registers = (op.tile for op in analysis.ops if _is_repeated_in_registers(op))
     sources = (each for op in work if isinstance(op, ub.ComputeRowsOp) for each in op.sources)
-    repeats = (op for op in work if isinstance(op, ub.RepeatOp) and not op.fills_only_blocks)
-    boxes = [op for op in work if isinstance(op, ub.GatherOp)]
+    spreads = [op for op in work if isinstance(op, ub.SpreadOp) and not constant_index(op.compact)]
+    repeated = [
+        op.source for op in work if isinstance(op, ub.RepeatOp) and not op.fills_only_blocks
+    ]
+    repeated += [op.source for op in spreads if constant_index(op.repeated) != 0]
+    boxes: list[ub.GatherOp | ub.SpreadOp] = [op for op in work if isinstance(op, ub.GatherOp)]
+    boxes += [op for op in spreads if constant_index(op.repeated) == 0]
     ways = [
         (
             "within the instruction",
@@ -95,7 +100,7 @@ def _broadcasts(analysis: Analysis) -> Iterator[_Decision]:
         ),
         (
             "repeated in UB",
-            listed(op.source for op in repeats),
+            listed(repeated),
             "it is one row, column or element of the tile",
         ),
         (

@@ -152,6 +152,9 @@ def _work_split(analysis: Analysis) -> Iterator[str]:
         yield f"The launch has {counted(summary.tiles, 'tile')}: {shares}."
         return
     yield f"The launch has {summary.tiles} tiles, in {summary.groups} groups."
+    if summary.spans_groups:
+        most = ceil_div(summary.tiles, split.cores)
+        shares = f"in turn, up to {most} on each of {counted(split.cores, core)}"
     yield f"The tiles of a group share their loop-invariant inputs, and run {shares}."
     if split.rounds > 1:
         yield f"A core takes up to {split.rounds} groups, one after another."

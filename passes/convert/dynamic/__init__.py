@@ -3,8 +3,8 @@
 A kernel serves every frame up to one rank. The host tells it the layout of each input that may be
 broadcast, so that one kernel serves every mix of them. A dense input takes a plain copy. One that
 is constant along a row is loaded as one register's worth for each row, and one that is the same
-for every tile is loaded once. If the declared shapes give the frame, much of that is known, and the
-host passes only the rest.
+for every tile of a group is loaded once. If the declared shapes give the frame, much of that is
+known, and the host passes only the rest.
 """
 
 from collections.abc import Mapping
@@ -21,8 +21,9 @@ from bcast.dialects.bcast.attributes import DYNAMIC_FRAME, Plan
 from bcast.dialects.bcast.target import target_of
 from bcast.passes.convert.core_split import build_tile_loops
 from bcast.passes.convert.dynamic.bypass import bypass_cache
+from bcast.passes.convert.dynamic.groups import TileGroups, build_group_loops
 from bcast.passes.convert.dynamic.host import DynamicData, DynamicTiling
-from bcast.passes.convert.dynamic.values import DynamicValues, TiledFrame
+from bcast.passes.convert.dynamic.values import DynamicValues, TiledFrame, find_origin
 from bcast.passes.convert.loop_nest import Iteration, LaunchSite, LoopNest
 from bcast.passes.utils.index_builder import Index, IndexBuilder
 
@@ -44,7 +45,7 @@ class DynamicNest(LoopNest[DynamicData]):
             self.layout.launch_summary, frame=DYNAMIC_FRAME * rank, tile=(plan.tile_elems,)
         )
         self.shortcuts = self.layout.shortcuts
-        self._tiling = DynamicTiling(self.name, formula, plan, rank)
+        self._tiling = DynamicTiling(self.name, self.layout, rank)
 
     def prepare_launch(self, site: LaunchSite) -> tuple[LaunchSite, DynamicData]:
         cores, data = self._tiling.compute(site.frame, site.cores)
@@ -61,10 +62,13 @@ class DynamicNest(LoopNest[DynamicData]):
     def build_loops(
         self, core: Index, declare: IndexBuilder, tensors: Mapping[str, SSAValue], data: DynamicData
     ) -> Iteration:
-        tile, group, is_first = build_tile_loops(core, data.split, 1, None, self.plan.versions)
-        if data.split.core_groups is not None:
-            tile = (tile * data.split.core_groups + group).named("number")
-        frame = TiledFrame(data.tile, data.extents, data.inputs, data.strides)
+        split, frame = data.split, TiledFrame(data.tile, data.extents, data.inputs, data.strides)
+        if isinstance(split, TileGroups):
+            tile, group, is_first = build_group_loops(core, split, self.plan.versions)
+            origin = find_origin(group, data.extents, data.tile.tile_shape, split.grouped)
+            frame = frame._replace(tile=data.tile._replace(grid=split.walked), origin=origin)
+        else:
+            tile, _, is_first = build_tile_loops(core, split, 1, None, self.plan.versions)
         values = DynamicValues(self.layout, frame, tile, declare)
         return Iteration(
             tile.builder,

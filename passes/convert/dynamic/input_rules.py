@@ -1,23 +1,32 @@
 """Emits the host's rules that choose an input's layout in UB, from its strides at launch."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
 
+from bcast.analysis.formula import Formula
 from bcast.analysis.tiles.broadcast import MOST_ROW_STRIDE, SHORTEST_PACKED_ROW
+from bcast.dialects.bcast.target import target_of
+from bcast.passes.convert.dynamic.groups import Leader, along, better_leader, product
 from bcast.passes.convert.tiling_data import (
     TilingFunction,
     finish_function,
     map_values,
+    named_values,
     start_function,
 )
 from bcast.passes.utils.index_builder import Index, IndexBuilder, named, unpack_axes
 from bcast.targets.model import Target
 
 _Record = TypeVar("_Record")
+_Arguments = TypeVar("_Arguments")
+
+_BY_NDDMA = 2
+"""This and the next are the time to make one element in UB, in the units of `groups`."""
+_BY_GATHER = 6
 
 
 class LayoutData(NamedTuple):
@@ -27,8 +36,6 @@ class LayoutData(NamedTuple):
     """It is 0 if all rows of a tile are the same, so that one is loaded."""
     repeats: SSAValue
     """This is true if a row is constant, so that one register's worth of it is loaded."""
-    is_invariant: SSAValue
-    """This is true if all tiles of a core are the same, so that the first iteration loads it."""
 
 
 class PatternData(NamedTuple):
@@ -38,95 +45,163 @@ class PatternData(NamedTuple):
     across: SSAValue
     is_repeated: SSAValue
     """If this is false, the input is gathered."""
+    is_compact: SSAValue
+    """This is true if an instruction can repeat the input by strides."""
 
 
-class RowFit(NamedTuple):
-    """Says whether a plain copy can load an input's rows, or its column."""
+class Contest(NamedTuple):
+    """Holds what an input needs in order to compete with the `best` leader so far."""
 
+    best: Leader
+    grid: SSAValue
+    cores: SSAValue
+    arithmetic: SSAValue
+    """This is the time of the work that reads only this input, for each of its elements."""
+
+
+class InputQuery(NamedTuple):
+    """Holds what the rules need to know about one input."""
+
+    strides: SSAValue
+    tile_shape: SSAValue
+    pitch: SSAValue
+    by_rows: SSAValue
+    contest: Contest | None
+
+
+class InputChoice(NamedTuple):
+    """Holds the results of the rules for one input. It has either a layout or a pattern."""
+
+    layout: LayoutData | None
+    pattern: PatternData | None
+    best: Leader | None
+
+
+class _Rows(NamedTuple):
     fits_rows: SSAValue
 
 
+class _Reuse(NamedTuple):
+    is_invariant: SSAValue
+
+
+class _Walk(NamedTuple):
+    strides: SSAValue
+    walked: SSAValue | None = None
+
+
 class InputRules:
-    """Applies each rule once to each set of strides.
+    """Applies the rules to the strides of inputs.
 
     A rule is a function of the host, whose name starts with `name`. If strides may be constants, it
-    `is_inlined` instead, so that they fold.
+    is inlined instead, so that they fold.
     """
 
-    def __init__(self, name: str, target: Target, is_inlined: bool):
-        self._name, self._target, self._is_inlined = name, target, is_inlined
+    def __init__(self, name: str, formula: Formula):
+        self._name, self._is_inlined = name, formula.declared is not None
+        target, widths = target_of(formula.func), formula.element_bytes
+        block = max((target.block_bytes // widths[each] for each in formula.spread_uses), default=1)
+        self._choose = partial(_choose, target, block)
         self._functions: dict[str, TilingFunction[Any]] = {}
-        self._results: dict[tuple[str, SSAValue], Any] = {}
 
     @property
     def functions(self) -> list[FuncOp]:
         return [each.func for each in self._functions.values()]
 
-    def layout(self, host: IndexBuilder, operand: str, *arguments: SSAValue) -> LayoutData:
-        """Emits an input's layout, from its strides and the tiling."""
-        names = "strides", "tile_shape", "walked", "pitch", "by_rows"
-        rule = partial(_layout, self._target)
-        return self._apply(host, operand, "operand", rule, dict(zip(names, arguments, strict=True)))
+    def choose(self, host: IndexBuilder, operand: str, query: InputQuery) -> InputChoice:
+        """Emits an input's layout or pattern."""
+        return self._apply(host, operand, "operand", self._choose, query)
 
     def fits_rows(self, host: IndexBuilder, operand: str, strides: SSAValue) -> SSAValue:
         """Emits the test that an input's strides allow a tile of padded rows."""
 
-        def rule(build: IndexBuilder, strides: SSAValue) -> RowFit:
-            return RowFit(fits_rows(build, strides))
+        def rule(build: IndexBuilder, given: _Walk) -> _Rows:
+            return _Rows(fits_rows(build, given.strides))
 
-        return self._apply(host, operand, "fits_rows", rule, {"strides": strides}).fits_rows
+        return self._apply(host, operand, "fits_rows", rule, _Walk(strides)).fits_rows
 
-    def pattern(self, host: IndexBuilder, operand: str, *arguments: SSAValue) -> PatternData:
-        """Emits an input's broadcast pattern, from its strides and the tiling."""
-        given = dict(zip(("strides", "tile_shape", "by_rows"), arguments, strict=True))
-        return self._apply(host, operand, "pattern", _pattern, given)
+    def is_invariant(
+        self, host: IndexBuilder, operand: str, strides: SSAValue, walked: SSAValue
+    ) -> SSAValue:
+        """Emits the test that an input is the same in all tiles of the grid `walked`."""
+
+        def rule(build: IndexBuilder, given: _Walk) -> _Reuse:
+            own, pieces = (unpack_axes(build, each) for _, each in named_values(given))
+            return _Reuse(build.compare(_reach(own, pieces, "between"), "eq", 0))
+
+        return self._apply(host, operand, "reuse", rule, _Walk(strides, walked)).is_invariant
 
     def _apply(
         self,
         host: IndexBuilder,
         operand: str,
         role: str,
-        rule: Callable[..., _Record],
-        arguments: Mapping[str, SSAValue],
+        rule: Callable[[IndexBuilder, _Arguments], _Record],
+        arguments: _Arguments,
     ) -> _Record:
-        if not self._is_inlined and role not in self._functions:
-            types = {name: value.type for name, value in arguments.items()}
+        if self._is_inlined:
+            return map_values(rule(host, arguments), partial(_named, f"{operand}_"))
+        values = dict(named_values(arguments))
+        if role not in self._functions:
+            types = {name: value.type for name, value in values.items()}
             func, build = start_function(f"{self._name}.{role}", types)
-            self._functions[role] = finish_function(func, rule(build, *func.args))
-        if (key := (role, arguments["strides"])) not in self._results:
-            self._results[key] = (
-                map_values(rule(host, *arguments.values()), partial(_named, operand))
-                if self._is_inlined
-                else self._functions[role].call(host, [*arguments.values()], f"{operand}_")
-            )
-        result: _Record = self._results[key]
+            own = dict(zip(values, func.args, strict=True))
+            results = rule(build, map_values(arguments, lambda name, _: own[name]))
+            self._functions[role] = finish_function(func, map_values(results, partial(_named, "")))
+        result: _Record = self._functions[role].call(host, [*values.values()], f"{operand}_")
         return result
 
 
-def _named(operand: str, field: str, value: SSAValue) -> SSAValue:
-    return value if value.name_hint else named(value, f"{operand}_{field}")
+def _named(prefix: str, field: str, value: SSAValue) -> SSAValue:
+    return value if value.name_hint else named(value, prefix + field)
 
 
-def _layout(target: Target, build: IndexBuilder, *arguments: SSAValue) -> LayoutData:
-    strides, tile, walked = (unpack_axes(build, each) for each in arguments[:3])
-    pitch, by_rows = arguments[3:]
+def _choose(target: Target, block: int, build: IndexBuilder, query: InputQuery) -> InputChoice:
+    strides, tile = unpack_axes(build, query.strides), unpack_axes(build, query.tile_shape)
+    elements, distinct = (
+        product(tile, "elements"),
+        product(along(strides, tile, "size"), "distinct"),
+    )
+    layout = pattern = None
+    if target.broadcast_in_transfer:
+        layout, in_ub = _layout(target, query, strides, tile)
+        time = in_ub + build.min(in_ub - distinct, 1) * in_ub * (_BY_NDDMA - 1)
+    else:
+        is_aligned = named(build.compare(build.index(query.pitch) % block, "eq", 0), "is_aligned")
+        pattern, in_ub = _pattern(strides, tile, query.by_rows, is_aligned), distinct
+        filling = elements * build.select(is_aligned, 1, _BY_GATHER)
+        time = distinct + build.select(pattern.is_compact, 0, filling)
+    if query.contest is None:
+        return InputChoice(layout, pattern, None)
+    best, grid, cores, arithmetic = query.contest
+    own = time.named("copying") + in_ub * arithmetic
+    leader = better_leader(best, query.strides, grid, cores, own)
+    return InputChoice(layout, pattern, leader)
 
-    def reach(sizes: Sequence[Index], axes: slice, name: str) -> Index:
-        """Returns the distance in GM from the first to the last element of a box, on `axes`."""
-        terms = (step * (size - 1) for step, size in zip(strides[axes], sizes[axes], strict=True))
-        return sum(terms, build.index(0)).named(name)
 
+def _reach(strides: Sequence[Index], sizes: Sequence[Index], name: str) -> Index:
+    """Returns the distance in GM from the first to the last element of a box."""
+    terms = (step * (size - 1) for step, size in zip(strides, sizes, strict=True))
+    return sum(terms, strides[0].builder.index(0)).named(name)
+
+
+def _layout(
+    target: Target, query: InputQuery, strides: Sequence[Index], tile: Sequence[Index]
+) -> tuple[LayoutData, Index]:
+    """Emits an input's layout, and the number of elements that it then has in UB."""
+    build, by_rows = tile[0].builder, query.by_rows
     # `across` is the stride and not the reach, so a row of one element does not count as constant.
     # A constant row is loaded a whole register wide, which stays in bounds only with a stride of 0.
     is_constant_row = build.compare(strides[-1].named("across"), "eq", 0)
-    are_rows_equal = build.compare(reach(tile, slice(-1), "down"), "eq", 0)
+    are_rows_equal = build.compare(_reach(strides[:-1], tile[:-1], "down"), "eq", 0)
     repeats = named(
         build.all_of([is_constant_row, build.any_of([by_rows, are_rows_equal])]), "repeats"
     )
     is_one_row = build.all_of([are_rows_equal, build.any_of([by_rows, is_constant_row])])
-    own_pitch = build.select(is_one_row, 0, build.select(repeats, target.lanes, pitch))
-    is_invariant = build.compare(reach(walked, slice(None), "between"), "eq", 0)
-    return LayoutData(own_pitch.value, repeats, is_invariant)
+    pitch = build.select(is_one_row, 0, build.select(repeats, target.lanes, query.pitch))
+    last_row = build.select(repeats, target.lanes, tile[-1])
+    in_ub = (product(tile[:-1], "rows") - 1) * build.min(pitch, last_row) + last_row
+    return LayoutData(pitch.named("own_pitch").value, repeats), in_ub.named("in_ub")
 
 
 def fits_rows(build: IndexBuilder, strides: SSAValue) -> SSAValue:
@@ -136,16 +211,17 @@ def fits_rows(build: IndexBuilder, strides: SSAValue) -> SSAValue:
     return build.all_of([build.compare(across, "sle", 1), build.compare(down, "sle", most)])
 
 
-def _pattern(build: IndexBuilder, *arguments: SSAValue) -> PatternData:
+def _pattern(
+    strides: Sequence[Index], tile: Sequence[Index], by_rows: SSAValue, is_aligned: SSAValue
+) -> PatternData:
     """Emits an input's broadcast pattern.
 
     In a tile of padded rows every input is repeated. In a flat tile, so is one that is dense, one
     row, one column or one element.
     """
-    (strides, tile), by_rows = (unpack_axes(build, each) for each in arguments[:2]), arguments[2]
-    rank = len(tile)
+    build, rank = tile[0].builder, len(tile)
     reach = [
-        (step * (size - 1)).named(f"reach{n}")
+        (step * (size - 1).named(f"last{n}")).named(f"reach{n}")
         for n, (step, size) in enumerate(zip(strides, tile, strict=True))
     ]
 
@@ -156,7 +232,7 @@ def _pattern(build: IndexBuilder, *arguments: SSAValue) -> PatternData:
             inner *= tile[axis]
         return named(build.all_of(follows), name)
 
-    down = build.compare(sum(reach[:-1], build.index(0)), "ne", 0)
+    down = named(build.compare(sum(reach[:-1], build.index(0)), "ne", 0), "rows_differ")
     is_dense, is_constant_row = is_contiguous(rank, "is_dense"), build.compare(reach[-1], "eq", 0)
     is_row = build.all_of([build.negation(down), build.compare(strides[-1], "sle", 1)])
     is_long = build.compare(tile[-1], "sge", SHORTEST_PACKED_ROW)
@@ -164,5 +240,7 @@ def _pattern(build: IndexBuilder, *arguments: SSAValue) -> PatternData:
     is_repeated = build.any_of(
         [by_rows, is_dense, named(is_row, "is_row"), named(is_column, "is_column")]
     )
+    is_element = build.all_of([is_constant_row, build.negation(down)])
+    is_compact = build.all_of([is_repeated, build.any_of([is_aligned, is_dense, is_element])])
     across = build.any_of([is_dense, build.negation(is_constant_row)])
-    return PatternData(down, across, is_repeated)
+    return PatternData(build.any_of([is_dense, down]), across, is_repeated, is_compact)

@@ -17,13 +17,10 @@ from bcast.support.numbers import round_down
 from bcast.targets.model import Target
 from bcast.targets.transfers import MOST_ROWS
 
-_ROWS_IN_A_NARROW_TILE = 16
+_ROWS_IN_A_NARROW_TILE = 4
 """If rows are too long to take whole, a tile aims to hold a piece of each of so many."""
 _REGISTERS_IN_A_PIECE = 8
 """Such a piece should fill at least so many registers."""
-_MOST_CORE_GROUPS = 8
-_FEWEST_CORES_IN_A_GROUP = 4
-"""With smaller groups, too many cores would be left over."""
 _SHORTEST_PADDED_ROW = 16
 _MOST_SHRINKING = 4
 """A tile of padded rows may be smaller than a flat one by at most this factor."""
@@ -43,11 +40,10 @@ class TileData(NamedTuple):
 class TilingResults(NamedTuple):
     """Holds the results of the tiling function."""
 
-    used_cores: SSAValue
-    split: CoreSplit
+    used_cores: SSAValue | None
+    """This and `split` are None if the host is yet to form tile groups."""
+    split: CoreSplit | None
     tile: TileData
-    walked: SSAValue | None
-    """This is the part of the grid that one core group loops over."""
 
 
 class PaddedRows(NamedTuple):
@@ -76,6 +72,7 @@ def tiling_function(
     row_multiple: int,
     target: Target,
     padded: PaddedRows | None,
+    has_groups: bool,
 ) -> TilingFunction[TilingResults]:
     """Returns the function that chooses the tile, from the frame's extents and the cores.
 
@@ -100,18 +97,15 @@ def tiling_function(
     sizes = tile_shape(extents, cut.columns, cut.room)
     grid = grid_of(extents, sizes)
 
-    core_groups, pieces, walked = None, grid, None
     if rank == 1:
         tile = TileData(named(sizes[0].value, "tile_shape"))
     else:
         shape = pack_axes(sizes, "tile_shape")
-        if plan.hoist_loads and not padded:
-            core_groups, pieces = _core_groups(grid, cores)
         tile = TileData(shape, cut.by_rows, cut.pitch.value, pack_axes(grid, "grid"))
-        walked = pack_axes(pieces, "walked")
-    tiles = math.prod(pieces[1:], start=pieces[0]).named("tiles")
-    used_cores, split = split_over_cores(tiles, cores, core_groups)
-    return finish_function(func, TilingResults(used_cores, split, tile, walked))
+    if has_groups:
+        return finish_function(func, TilingResults(None, None, tile))
+    tiles = math.prod(grid[1:], start=grid[0]).named("tiles")
+    return finish_function(func, TilingResults(*split_over_cores(tiles, cores, None), tile))
 
 
 class _Cutter:
@@ -186,7 +180,11 @@ class _Cutter:
         piece = build.min(narrow // lanes * lanes, capacity).named("piece")
         even = length.ceil_div(length.ceil_div(piece)).round_up(lanes).named("even")
         # If no input is loop-invariant, a broadcast row is reused only by the rows of one tile.
-        longest = limit if self.plan.in_registers else build.min(limit, piece * 2)
+        longest = (
+            limit
+            if self.plan.in_registers or self.plan.hoist_loads
+            else build.min(limit, piece * 2)
+        )
         fits = build.compare(length, "sle", longest)
         row = build.select(fits, length, build.min(even, length)).named("row")
         most = build.min(build.index(capacity) // row.round_up(unit), MOST_ROWS)
@@ -218,25 +216,6 @@ def tile_shape(extents: list[Index], columns: Index, room: Index) -> list[Index]
         tile.insert(0, extent.ceil_div(extent.ceil_div(most)).named(f"size{axis}"))
         room = room // extent
     return tile
-
-
-def _core_groups(grid: list[Index], cores: SSAValue) -> tuple[Index, list[Index]]:
-    """Returns the number of core groups, and the grid that one of them loops over.
-
-    If the inner axes have few pieces, each piece gets a group. An input that is broadcast on the
-    outer axes is then loop-invariant.
-    """
-    build = grid[0].builder
-    affordable = build.max(build.index(cores) // _FEWEST_CORES_IN_A_GROUP, 1)
-    most = build.min(affordable, _MOST_CORE_GROUPS).named("most_core_groups")
-    groups, inner, walked = build.index(1), build.index(1), []
-    for axis, pieces in reversed(list(enumerate(grid))):
-        inner = (inner * pieces).named(f"inner{axis}")
-        in_range = [build.compare(inner, "sgt", 0), build.compare(inner, "sle", most)]
-        is_few = named(build.all_of(in_range), f"is_few{axis}")
-        groups = build.select(is_few, inner, groups).named(f"core_groups{axis}")
-        walked.append(build.select(is_few, 1, pieces).named(f"walked{axis}"))
-    return groups, walked[::-1]
 
 
 def _is_faster_by_rows(length: Index, target: Target) -> SSAValue:

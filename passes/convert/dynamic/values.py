@@ -10,14 +10,15 @@ from bcast.analysis.vector.loop_nest import Varies
 from bcast.dialects import ub
 from bcast.dialects.utils.indices import constant_index
 from bcast.dialects.utils.names import set_name
+from bcast.passes.convert.dynamic.groups import product
 from bcast.passes.convert.dynamic.host import InputData
 from bcast.passes.convert.dynamic.tile_rule import TileData
 from bcast.passes.convert.loop_nest import (
     FLAT,
-    Broadcast,
     LoopBounds,
     Placement,
     Repeat,
+    SpreadAtLaunch,
     TileLoad,
     ValueTile,
     make_compact,
@@ -35,14 +36,24 @@ class TiledFrame(NamedTuple):
     inputs: Mapping[str, InputData]
     strides: Mapping[str, SSAValue] = {}
     """These are the strides of any other operands that may have gaps."""
+    origin: SSAValue | None = None
+    """If the tiles form groups, this is the corner of the current group's first tile."""
 
 
-def find_box(tile: Index, extents: SSAValue, shape: SSAValue, grid: SSAValue) -> ub.TileBoxOp:
+def find_box(
+    tile: Index, extents: SSAValue, shape: SSAValue, grid: SSAValue, origin: SSAValue | None = None
+) -> ub.TileBoxOp:
     """Emits the op that locates tile number `tile`."""
-    box = tile.builder.insert(ub.TileBoxOp(tile.value, extents, shape, grid))
+    box = tile.builder.insert(ub.TileBoxOp(tile.value, extents, shape, grid, origin))
     for result, name in zip(box.results, ub.TileBoxOp.FIELDS, strict=True):
         set_name(result, name)
     return box
+
+
+def find_origin(group: Index, extents: SSAValue, shape: SSAValue, grid: SSAValue) -> SSAValue:
+    """Emits the corner of the first tile in a group. The groups form this `grid`."""
+    box = group.builder.insert(ub.TileBoxOp(group.value, extents, shape, grid))
+    return named(box.corner, "origin")
 
 
 def dense_region(
@@ -88,23 +99,31 @@ class DynamicValues:
         count = build.min((build.index(self.data.extents) - offset).named("left"), size)
         self._bounds = LoopBounds(None, count.named("count"))
         self.dense, self.invariant_columns = make_run(offset, count), build.index(size)
+        self._full = LoopBounds(None, self.declare.index(size))
 
     def _find_box(self, tile: Index) -> None:
         """Locates the tile in a frame of several axes."""
         build, extents = self.build, self.data.extents
-        shape, by_rows, pitch, grid = self.data.tile
+        shape, _, pitch, grid = self.data.tile
         assert grid is not None
-        self.box = box = find_box(tile, extents, shape, grid)
+        self.box = box = find_box(tile, extents, shape, grid, self.data.origin)
         rows, columns = build.index(box.rows), build.index(box.columns)
         self.dense = dense_region(build, box, extents, pitch)
         self.invariant_columns = build.index(self.plan.tile_elems)
-        self._bounds = LoopBounds(None, rows * columns)
-        if self.plan.fallback is not None:
-            self._bounds = LoopBounds(rows, columns)
-        elif by_rows is not None:
-            loop_rows = build.select(by_rows, rows, 1).named("rows")
-            self._bounds = LoopBounds(loop_rows, build.select(by_rows, columns, rows * columns))
+        self._bounds = self._loop_bounds(rows, columns)
         self._bounds.columns.named("count")
+        *outer, last = unpack_axes(self.declare, shape)
+        self._full = LoopBounds(product(outer, "full_rows"), last.named("full_columns"))
+
+    def _loop_bounds(self, rows: Index, columns: Index) -> LoopBounds:
+        """Returns the bounds of vector work on a box with so many rows and columns."""
+        build, by_rows = rows.builder, self.data.tile.by_rows
+        if self.plan.fallback is not None:
+            return LoopBounds(rows, columns)
+        if by_rows is None:
+            return LoopBounds(None, rows * columns)
+        loop_rows = build.select(by_rows, rows, 1).named("rows")
+        return LoopBounds(loop_rows, build.select(by_rows, columns, rows * columns))
 
     def rows_of(self, operand: str) -> ub.TileRegion:
         """Returns the region of an operand that is dense, or has evenly spaced rows in the tile."""
@@ -120,6 +139,9 @@ class DynamicValues:
         values = list(map(self._tile_of, range(len(self.formula.values))))
         for value in self.layout.compact:
             make_compact(values, self.formula, value)
+        for value, use in self.formula.spread_uses.items():
+            if (origin := self.formula.origins[use.source]) is not None and origin.is_dynamic:
+                self._spread(values, value, origin.tensor.name)
         return values
 
     def _tile_of(self, value: int) -> ValueTile:
@@ -174,7 +196,7 @@ class DynamicValues:
             is_adaptable and plan.hoist_loads,
             is_adaptable and plan.in_registers,
         )
-        is_invariant = repeats = is_uniform = data.is_broadcast
+        is_invariant = repeats = data.is_broadcast
         if self.box is None:
             count = self.layout.target.lanes if may_repeat else self.invariant_columns
             fill = make_run(build.index(0), count, stride=0)
@@ -182,20 +204,21 @@ class DynamicValues:
         else:
             assert data.strides is not None
             if data.layout is not None:
-                pitch, repeats, is_invariant = data.layout
+                pitch, repeats = data.layout
                 placement = placement._replace(pitch=pitch) if may_repeat else placement
-                is_one_row = self.declare.compare(pitch, "eq", 0)
-                is_uniform = self.declare.all_of([is_invariant, repeats, is_one_row])
+                is_invariant = data.is_invariant or is_invariant
             region = region_at(build, self.box.corner, self.box.sizes, data.strides)
             region = region._replace(pitch=placement.pitch or self._pitch.value)
             load = TileLoad(region, self.box.shape, repeats if may_repeat else build.truth(False))
-        may_be_uniform = may_hoist and may_repeat and value in self.formula.maybe_uniform
+        (rows, columns), full = self._full, None
+        if may_hoist and may_repeat:
+            full = self._full if rows is None else self._loop_bounds(rows, columns)
         may_repeat &= constant_index(repeats) != 0
         return self._result._replace(
             placement=placement._replace(repeats=repeats if may_repeat else None),
             is_invariant=may_hoist and is_invariant,
             load=load,
-            is_uniform=is_uniform if may_be_uniform else None,
+            full_bounds=full,
         )
 
     def _uniform(self, value: int) -> ValueTile:
@@ -208,33 +231,36 @@ class DynamicValues:
             LoopBounds(None, one),
             is_invariant=access.is_invariant,
             load=TileLoad(make_run(build.index(0), one)),
-            broadcast=Broadcast(Repeat(one, count, count, no, no)),
+            broadcast=Repeat(one, count, count, no, no),
         )
 
     def _small(self, name: str) -> ValueTile:
         """Describes a value that lies in UB as the named input does in GM, before its broadcast."""
         if name not in self._small_inputs:
-            describe = self._small_run if self.box is None else self._small_box
-            region, count, broadcast = describe(name, self.data.inputs[name])
+            data = self.data.inputs[name]
+            region, count = self._small_run(data) if self.box is None else self._small_box(name)
+            is_invariant = data.is_broadcast if self.box is None else data.is_invariant
             self._small_inputs[name] = self._result._replace(
                 bounds=LoopBounds(None, count.named(f"{name}_count")),
                 load=TileLoad(region),
-                broadcast=broadcast,
+                is_invariant=(self.layout.may_hoist_at_launch and is_invariant) or False,
             )
         return self._small_inputs[name]
 
-    def _small_run(self, name: str, data: InputData) -> tuple[ub.TileRegion, Index, Broadcast]:
-        build, columns = self.build, self._bounds.columns
-        count = build.select(data.is_broadcast, 1, columns)
-        region = make_run(build.select(data.is_broadcast, 0, self.dense.offset), count)
-        across = build.negation(data.is_broadcast)
-        repeat = Repeat(build.index(1), columns, columns, build.truth(False), across)
-        return region, count, Broadcast(repeat)
+    def _small_run(self, data: InputData) -> tuple[ub.TileRegion, Index]:
+        select = self.build.select
+        count = select(data.is_broadcast, 1, self._bounds.columns)
+        return make_run(select(data.is_broadcast, 0, self.dense.offset), count), count
 
-    def _small_box(self, name: str, data: InputData) -> tuple[ub.TileRegion, Index, Broadcast]:
-        build, box, by_rows = self.build, self.box, self.data.tile.by_rows
+    def _small_box(self, name: str) -> tuple[ub.TileRegion, Index]:
+        build, box, by_rows, data = (
+            self.build,
+            self.box,
+            self.data.tile.by_rows,
+            self.data.inputs[name],
+        )
         assert box and data.strides and data.pattern and self._bounds.rows
-        down, across, is_repeated = data.pattern
+        down, across, *_ = data.pattern
         whole = region_at(build, box.corner, box.sizes, data.strides)
         span = span_of(build, whole)
         # An input with whole rows is loaded row by row, and any other from end to end.
@@ -247,11 +273,57 @@ class DynamicValues:
         ]
         offset = build.index(named(whole.offset, f"{name}_part"))
         region = make_region(offset, axes, self._pitch, is_plain=True)
-        repeat = Repeat(build.index(box.rows), build.index(box.columns), self._pitch, down, across)
-        count = build.select(has_rows, self._flat_count, span)
-        # In a tile of rows, every input is repeated.
-        may_gather = by_rows is not None and not constant_index(is_repeated)
-        return region, count, Broadcast(repeat, *((whole, is_repeated) if may_gather else ()))
+        return region, build.select(has_rows, self._flat_count, span)
+
+    def _spread(self, values: list[ValueTile], value: int, name: str) -> None:
+        """Completes the tiles of the spread that gives `value`, whose source lies as an input does.
+
+        It does only what its readers cannot, which is nothing if the input fills the tile.
+        """
+        # What the host says of a list's member is known only inside the loop.
+        build, use = self.declare if self.box else self.build, self.formula.spread_uses[value]
+        repeat, spread = self._filling(name)
+        source, (*_, down, across, _, is_compact) = values[use.source], spread
+        if use.may_be_compact:
+            is_ready, is_expanded = build.all_of([is_compact, across]), build.negation(is_compact)
+            down, across = (
+                each
+                if constant_index(is_compact)
+                else named(build.any_of([each, is_expanded]), role)
+                for each, role in ((down, f"{name}_reads_down"), (across, f"{name}_reads_across"))
+            )
+            values[value] = values[value]._replace(
+                compact=repeat._replace(down=down, across=across)
+            )
+        else:
+            is_ready = build.all_of([is_compact, down, across])
+            spread = spread._replace(is_compact=build.truth(False))
+        is_needed = build.negation(is_ready) if value in self.layout.shortcuts.in_place else None
+        values[use.source] = source._replace(broadcast=spread)
+        values[value] = values[value]._replace(
+            is_invariant=source.is_invariant, is_needed=is_needed
+        )
+
+    def _filling(self, name: str) -> tuple[Repeat, SpreadAtLaunch]:
+        """Returns how an input repeats over this tile, and how a spread would fill one with it.
+
+        A spread that may be hoisted fills a full tile, since later ones may be larger than this.
+        """
+        build, data, box = self.build, self.data.inputs[name], self.box
+        is_hoisted = self.layout.may_hoist_at_launch
+        if box is None:
+            count, yes = self._bounds.columns, build.truth(True)
+            filled = build.select(
+                data.is_broadcast, self._full.columns if is_hoisted else count, count
+            )
+            varies = (named(build.negation(data.is_broadcast), f"{name}_varies"),) * 2
+            axes = build.pack([filled.named(f"{name}_filled")]), build.pack([0])
+            spread = SpreadAtLaunch(*axes, filled.value, *varies, yes, yes)
+            return Repeat(build.index(1), count, count, *varies), spread
+        assert data.strides and data.pattern
+        shape, pitch = self.data.tile.tile_shape if is_hoisted else box.sizes, self._pitch
+        repeat = Repeat(build.index(box.rows), build.index(box.columns), pitch, *data.pattern[:2])
+        return repeat, SpreadAtLaunch(shape, data.strides, pitch.value, *data.pattern)
 
     @property
     def _flat_count(self) -> Index:

@@ -162,4 +162,4 @@ def _for_any_member(tile: ValueTile) -> ValueTile:
 
     Its buffer must pass through its versions in the same way for all of them.
     """
-    return tile._replace(is_invariant=tile.is_invariant is True, is_uniform=None)
+    return tile._replace(is_invariant=tile.is_invariant is True, full_bounds=None)

@@ -18,7 +18,6 @@ from bcast.dialects.bcast.target import target_of
 from bcast.dialects.utils.indices import constant_index
 from bcast.passes.convert.loop_nest import (
     FLAT,
-    Broadcast,
     LoopBounds,
     Placement,
     Repeat,
@@ -73,8 +72,8 @@ class ReductionValues:
         values = list(map(self.tile_of, range(len(formula.values))))
         for value in sorted(shortcuts.compact):
             broadcast = values[formula.spread_uses[value].source].broadcast
-            assert broadcast is not None and broadcast.repeat is not None
-            repeat = broadcast.repeat._replace(rows=box.rows, columns=box.columns)
+            assert isinstance(broadcast, Repeat)
+            repeat = broadcast._replace(rows=box.rows, columns=box.columns)
             make_compact(values, formula, value, repeat)
         return values
 
@@ -133,7 +132,7 @@ class ReductionValues:
             bounds=LoopBounds(None, box.results),
             placement=placement,
             load=None if load is None else TileLoad(self.reduced_region(load.tensor.name)),
-            broadcast=Broadcast(Repeat(box.rows, box.columns, self.pitch, down, across)),
+            broadcast=Repeat(box.rows, box.columns, self.pitch, down, across),
         )
 
     def _uniform(self, tile: ValueTile) -> ValueTile:
@@ -143,7 +142,7 @@ class ReductionValues:
         """
         build = self.build
         one, count, no = build.index(1), build.index(self.room.full), build.truth(False)
-        repeat = Broadcast(Repeat(one, count, count, no, no))
+        repeat = Repeat(one, count, count, no, no)
         return tile._replace(bounds=LoopBounds(None, one), is_invariant=True, broadcast=repeat)
 
     def _pattern(self, tensor: str) -> tuple[SSAValue, SSAValue]:
@@ -166,7 +165,7 @@ class ReductionValues:
         return tile._replace(
             bounds=LoopBounds(None, count),
             load=TileLoad(self._rows_of(tensor, loaded_rows, run)),
-            broadcast=Broadcast(Repeat(rows, columns, self.pitch, down, across)),
+            broadcast=Repeat(rows, columns, self.pitch, down, across),
         )
 
     def _adapted(self, tile: ValueTile, value: int, tensor: str) -> ValueTile:

@@ -44,9 +44,12 @@ class StepRules:
         }
         self._shape = [formula.shape_key(formula.number[step.results[0]]) for step in self.steps]
         self._has_shapes = len(set(self._shape)) > 1
-        # The result of a spread may be loop-invariant, or not fill a tile.
-        spread = (formula.number[step.results[0]] for step in formula.scratch if not short_chains)
+        # The source and the result of a spread may be loop-invariant, or stand for each other.
+        spreads = () if short_chains else formula.scratch
+        spread = (formula.number[step.results[0]] for step in spreads)
+        self._spread_sources = mask_of(map(formula.source_of, spreads))
         self._needed_later = graph.stored | mask_of(spread) | mask_of(graph.invariant)
+        self._needed_later |= self._spread_sources
         if formula.is_strided:
             self._needed_later |= mask_of(formula.shared_spreads)
         self._values = RegisterValues()
@@ -85,7 +88,7 @@ class StepRules:
         if self._chains_only:
             return None
         ops = [op for node in step.nodes if isinstance(op := self.steps[node], PrimitiveOp)]
-        dead = step.dying & ~self._needed_later
+        dead = 0 if step.written & self._spread_sources else step.dying & ~self._needed_later
         for selection in self.fused.matching(ops) if len(ops) == len(step.nodes) else ():
             tied = selection.instruction.overwrites
             if tied is None or dead >> self.formula.number[selection.operands[tied]] & 1:

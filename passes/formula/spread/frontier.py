@@ -12,6 +12,8 @@ _UNIFORM: Hashable = "one element"
 """This is the key of a value that is computed from scalars alone."""
 _SPARE_SPREADS = 2
 """Hoisting the work on inputs of one shape may add at most so many broadcasts."""
+_STEPS_WORTH_A_SPREAD = 3
+"""If only a call tells an input's shape, each added broadcast must hoist so many steps."""
 
 
 def can_spread(formula: Formula, value: int) -> bool:
@@ -48,7 +50,9 @@ class Frontier:
         # Hoisting is tried for every key, and then undone where it needs too many broadcasts.
         self._propagate({*shapes, _UNIFORM} if hoist else set())
         spread_counts = Counter(self.small[value] for value in self.values)
-        spare = {key: _SPARE_SPREADS * isinstance(key, tuple) for key in shapes}
+        steps = Counter(key for value, key in self.small.items() if value not in self._roots)
+        worth = {key: min(_SPARE_SPREADS, steps[key] // _STEPS_WORTH_A_SPREAD) for key in shapes}
+        spare = {key: _SPARE_SPREADS if isinstance(key, tuple) else worth[key] for key in shapes}
         if any(spread_counts[key] > count + spare[key] for key, count in shapes.items()):
             self._propagate(
                 {_UNIFORM} | {k for k, n in shapes.items() if spread_counts[k] <= n + spare[k]}

@@ -25,7 +25,9 @@ class LoopFlow:
     """This is a loop's work, classified as loads, compute steps and stores of its local tiles."""
 
     def __init__(self, loop: pipe.ForOp, tiles: list[ub.TileOp], plan: Plan):
-        self.loop, self.tiles, self.plan = loop, tiles, plan
+        self.loop, self.plan = loop, plan
+        self.tiles = list(tiles)
+        """A tile that is updated in place is listed again, for its new value."""
         self.number: dict[SSAValue, int] = {tile.tile: index for index, tile in enumerate(tiles)}
         self._widths = [_width_of(tile.tile) for tile in tiles]
         self.units: dict[tuple[ActionKind, int], list[Operation]] = {}
@@ -42,6 +44,7 @@ class LoopFlow:
             if isinstance(unit, pipe.TaskOp):
                 raise error_at(unit, "buffers must be assigned before tasks are formed", _BY_HAND)
             self._add(unit)
+        tiles = self.tiles
         invariant = frozenset(n for n, tile in enumerate(tiles) if tile.kept or tile.carried)
         self.graph = Graph(
             self._nodes, self._outputs, plan.early_stores, self._widths, invariant, plan.early_loads
@@ -69,6 +72,9 @@ class LoopFlow:
         writes = dict.fromkeys(value for op in work_in(unit) for value in op.writes())
         if not self._written.isdisjoint(self._carried.intersection(writes)):
             return self._check_update(unit, [*reads, *writes])
+        op, *others = work_in(unit)
+        if isinstance(op, ub.SpreadOp) and op.back is not None and not others:
+            return self._add_in_place(unit, op.source, op.tiles[1:])
         self._check(unit, list(reads), list(writes))
         local_reads = tuple(self.number[value] for value in reads if value in self.number)
         local_writes = tuple(self.number[value] for value in writes if value in self.number)
@@ -91,6 +97,22 @@ class LoopFlow:
         if key not in self.units:
             self._actions.append(Action(*key, local_reads, local_writes))
         self.units.setdefault(key, []).append(unit)
+
+    def _add_in_place(self, unit: Operation, tile: SSAValue, scratch: list[SSAValue]) -> None:
+        """Adds a step that broadcasts a tile into scratch, and then copies that back."""
+        self._check(unit, [tile], scratch)
+        if not all(each in self.number for each in (tile, *scratch)):
+            raise error_at(unit, "this is not a load, a step or a store of local tiles", _BY_HAND)
+        old, self.number[tile] = self.number[tile], len(self.tiles)
+        self.tiles.append(self.tiles[old])
+        self._widths.append(self._widths[old])
+        key, writes = (
+            (ActionKind.COMPUTE, len(self._nodes)),
+            (self.number[v] for v in (tile, *scratch)),
+        )
+        self._nodes.append(node := Node((old,), tuple(writes), tied=old))
+        self._actions.append(Action(*key, node.reads, node.writes))
+        self.units[key] = [unit]
 
     def _check_update(self, unit: Operation, used: list[SSAValue]) -> None:
         """Checks a step that updates a carried tile, just after the step that has defined it.
@@ -167,7 +189,7 @@ class LoopFlow:
         groups: list[list[ub.TileOp]] = [[] for _ in range(buffer_count(buffer_of))]
         for value, buffer in buffer_of.items():
             groups[buffer].append(self.tiles[value])
-        return groups
+        return [list(dict.fromkeys(group)) for group in groups]
 
 
 def _width_of(tile: SSAValue) -> int:

@@ -74,10 +74,13 @@ def evaluate(op: Operation, operands: Sequence[Constant]) -> Sequence[Constant] 
     return None
 
 
-def _tile_box(tile: int, extents: Shape, shape: Shape, grid: Shape) -> Sequence[Constant]:
+def _tile_box(
+    tile: int, extents: Shape, shape: Shape, grid: Shape, origin: Shape = ()
+) -> Sequence[Constant]:
     axes = range(len(extents))
     pieces = [max(1, count) for count in grid]
     corner = tuple(tile // math.prod(pieces[n + 1 :]) % pieces[n] * shape[n] for n in axes)
+    corner = tuple(map(operator.add, corner, origin)) or corner
     sizes = tuple(min(shape[n], extents[n] - corner[n]) for n in axes)
     offset = _dot(corner, [math.prod(extents[n + 1 :]) for n in axes])
     return corner, sizes, offset, math.prod(sizes[:-1]), sizes[-1]

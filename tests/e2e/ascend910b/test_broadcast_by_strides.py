@@ -7,7 +7,7 @@ import pytest
 from helpers.plans import with_plan
 from helpers.samples import formula, run_once
 
-from bcast.compiler import compile
+from bcast.compiler import Kernel, compile
 from bcast.dialects import ub
 
 CHIP = {"target": "ascend910b"}
@@ -72,3 +72,19 @@ def test_a_reduction_spreads_a_value_of_scalars_alone():
     x = np.linspace(-1, 1, 300, dtype=np.float16)
     found = run_once(compile(source, **CHIP), {"x": x}, {"p": 3.0})["y"]
     np.testing.assert_allclose(found, np.linalg.norm(np.float64(x), 3), rtol=1e-3)
+
+
+@pytest.fixture(scope="module")
+def any_shape():
+    return compile("op f { in a, b : f16[*]; out y : f16; y = a - exp(b) }", cores=3, **CHIP)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "spreads"),
+    [((9000,), (9000,), 0), ((300, 64), (64,), 0), ((301, 16), (301, 1), 1), ((90, 5), (5,), 1)],
+)
+def test_a_launch_spreads_only_what_strides_cannot_repeat(any_shape, a, b, spreads):
+    rng = np.random.default_rng(0)
+    run_once(any_shape, {"a": np.float16(rng.random(a)), "b": np.float16(rng.random(b))})
+    work = Kernel(any_shape.module, None, {"a": a, "b": b})._analysis.work
+    assert sum(isinstance(op, ub.SpreadOp) for op in work) == spreads

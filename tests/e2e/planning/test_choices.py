@@ -81,8 +81,7 @@ def test_arithmetic_on_small_operands_leaves_the_loop(small, dynamic):
     costly, cheap = "a * b ** c", "a * b + c"
     saved = vector_us(costly, (4096, 1024)) - vector_us(costly, small)
     whole = vector_us(costly, (4096, 1024)) - vector_us(cheap, (4096, 1024))
-    # For dynamic shapes, only inputs of one element gain.
-    assert saved / whole > 0.9 if not dynamic or small == () else saved / whole < 0.1
+    assert saved / whole > 0.9
 
 
 @pytest.mark.parametrize(("rows", "bypasses"), [(1024, False), (8192, True)])
