@@ -17,8 +17,10 @@ two sources of an instruction should be in different classes. `bcast.targets.ban
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.dialects.func import FuncOp
@@ -31,12 +33,19 @@ from bcast.dialects.ub.storage import buffer_of
 from bcast.dialects.utils.locations import error_at
 from bcast.dialects.utils.names import describe
 from bcast.passes.base import KernelPass
-from bcast.support.numbers import round_up
+from bcast.support.numbers import round_down, round_up
 from bcast.targets import banks
 from bcast.targets.model import Target
 
 _GAIN_FOR_TWO_SOURCES = 4
 """A conflict of two reads costs twice as much as one with a write, and is twice as likely."""
+
+
+class _Operands(NamedTuple):
+    """Holds the buffers that an instruction goes through at one pace."""
+
+    sources: list[ub.BufferOp | None]
+    result: ub.BufferOp | None
 
 
 @dataclass(frozen=True)
@@ -70,15 +79,22 @@ class AssignAddresses(KernelPass):
 
 def _place_by_banks(kernel: FuncOp, buffers: list[ub.BufferOp], target: Target) -> None:
     """Gives each buffer an address, unless no two gain from being in opposite halves."""
-    if not (upper := banks.upper_half(_gains_of_opposite_halves(kernel, target))):
+    instructions = list(_held_up_by_banks(kernel, target))
+    if not (upper := banks.upper_half(_gains_of_opposite_halves(instructions))):
         return
+    crossings = Counter[ub.BufferOp | None]()
+    for sources, result in instructions:
+        for source in (each for each in sources if result and (each in upper) != (result in upper)):
+            crossings.update([source, result])
     period, span = banks.period(target), target.timing.bank_span_bytes
     free, spare = 0, usable_ub(kernel) - sum(op.bytes * op.version_count for op in buffers)
     for half in 0, 1:
         members = [op for op in buffers if (op in upper) == half]
-        # In banks of its own, the second class cannot meet the first one's writes.
+        # A write meets a read of the other class only in the banks that both classes have. So the
+        # buffers at risk go to the far ends, and the second class starts as late as is of use.
+        members.sort(key=lambda op: crossings[op] if half else -crossings[op])
         padding = period * sum(op.version_count for op in members)
-        if half and (gap := -free % span) + padding <= spare:
+        if half and (gap := min(-free % span, round_down(spare - padding, period))) > 0:
             free, spare = free + gap, spare - gap
         for op in members:
             if (gap := (half * target.register_bytes - free) % period) <= spare:
@@ -91,18 +107,25 @@ def _place_by_banks(kernel: FuncOp, buffers: list[ub.BufferOp], target: Target) 
             free += op.bytes * op.version_count
 
 
-def _gains_of_opposite_halves(
-    kernel: FuncOp, target: Target
-) -> Counter[tuple[ub.BufferOp | None, ub.BufferOp | None]]:
-    """Returns what each pair of buffers gains, over the instructions that UB can hold up."""
-    gains = Counter[tuple[ub.BufferOp | None, ub.BufferOp | None]]()
+def _held_up_by_banks(kernel: FuncOp, target: Target) -> Iterator[_Operands]:
+    """Yields the operands of each instruction in the steady state that issues once a cycle."""
     for op in (each for each in kernel.walk() if isinstance(each, ub.InstructionOp)):
         if op.instruction(target).issue < 2 and not is_first_iteration_only(op):
             sources, output = op.lockstep_operands
-            for a, b in combinations(sources, 2):
-                gains[buffer_of(a), buffer_of(b)] += _GAIN_FOR_TWO_SOURCES
-            if output is not None and len(sources) == 1:
-                gains[buffer_of(sources[0]), buffer_of(output)] -= 1
+            yield _Operands(
+                list(map(buffer_of, sources)), None if output is None else buffer_of(output)
+            )
+
+
+def _gains_of_opposite_halves(
+    instructions: list[_Operands],
+) -> Counter[tuple[ub.BufferOp | None, ub.BufferOp | None]]:
+    gains = Counter[tuple[ub.BufferOp | None, ub.BufferOp | None]]()
+    for sources, result in instructions:
+        for pair in combinations(sources, 2):
+            gains[pair] += _GAIN_FOR_TWO_SOURCES
+        if result is not None and len(sources) == 1:
+            gains[sources[0], result] -= 1
     return gains
 
 
