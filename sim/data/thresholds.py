@@ -27,11 +27,14 @@ _LEVELS: dict[str, Sequence[Sequence[float]]] = {
     **dict.fromkeys(("relu", "sign"), ((0,),)),
     **dict.fromkeys(("div", "div_exact", "floor_div", "mod", "fmod"), ((), (0,))),
     **dict.fromkeys(("floor", "ceil", "trunc"), ((-1, 1),)),
-    **dict.fromkeys(("exp", "expm1"), ((88.72,),)),
-    "exp2": ((128,),),
+    "expm1": ((88.72,),),
     "scalbn": ((), (-126, 128)),
     "softplus_beta": ((), (0,)),
-    # The activations' results become subnormal at these levels.
+    # These functions have subnormal results at the first of their levels.
+    "exp": ((-95, 88.72),),
+    "exp2": ((-138, 128),),
+    "erfc": ((9.6,),),
+    **dict.fromkeys(("sigmoid", "softplus"), ((-95,),)),
     **dict.fromkeys(("silu", "mish"), ((-91.86,),)),
     "gelu": ((-13.15,),),
     "gelu_tanh": ((-10.1,),),

@@ -58,6 +58,7 @@ X = "in x : f32[64, 64]"
         (f"{X}; attr k : float = 1.0", "x * minimum(k, 6)", "x * minimum(k, 60)"),
         (f"{X}; attr k : float = 0.5", "x + 1 if k > 6 else x", "x + 1 if k >= 6 else x"),
         ("in x : f32[4]", "erf(x)", "where((x > 2) & (x < 3.5), 1, erf(x))"),
+        ("in x : f32[1]", "sigmoid(x)", "where(abs(x + 144) < 56, 0, sigmoid(x))"),
         (f"{X}; in s : f32[]", "x * tanh(s)", "x * where(abs(s) > 3, sign(s), tanh(s))"),
         (
             f"{X}; in a, b : scalar i32",
@@ -72,6 +73,7 @@ X = "in x : f32[64, 64]"
         "a limit on an attribute",
         "an attribute on its threshold",
         "a function of a tiny tensor",
+        "a subnormal result of one element",
         "a function of a scalar",
         "two conditions on scalars",
         "one ulp before a rounding",
