@@ -100,7 +100,8 @@ def main() -> int:
         short = selected(cases.WITH_A_SHORT_FORM)
         return int(print_short_forms(short, options.samples, options.target))
     if options.every_value:
-        functions = [c for c in cases.ALL + cases.GELU_BY_HAND if "cast" not in c.formula]
+        # The reference of nan_to_num has the limits of f32.
+        functions = [c for c in cases.ALL + cases.GELU_BY_HAND if c.name != "nan_to_num"]
         return int(print_every_value(selected(functions), options.target))
 
     print("| Formula | Error, ulp | Issue cycles |")

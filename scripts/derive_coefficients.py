@@ -232,6 +232,17 @@ FITS = (
         factor=_square,
         variable=_square,
     ),
+    Fit(
+        "SHORT_SIN",
+        "sin(x) = x P(x^2)",
+        terms=4,
+        # An f32 counts the half turns of a large angle so roughly that the rest may pass pi / 2.
+        interval=(0, 1.8),
+        exact=mp.sin,
+        base=lambda x: 0,
+        factor=lambda x: x,
+        variable=_square,
+    ),
     _odd("tan", 9, LIMITS["ANGLE_LIMIT"], mp.tan),
     _odd("asin", 6, LIMITS["ASIN_LIMIT"], mp.asin),
     _odd("atan", 8, 1, mp.atan),

@@ -11,7 +11,7 @@ from bcast.dialects.utils.indices import constant_index
 from bcast.shapes.elements import BF16, BOOL, F16, F32, Element
 from bcast.targets.model import Instruction, Target
 
-_VIEW_BITS = {"uint16_t": 16, "uint32_t": 32}
+_VIEW_BITS = {"uint16_t": 16, "uint32_t": 32, "int32_t": 32}
 _BROADCAST_SOURCES: dict[tuple[bool | None, bool | None], str] = {
     (False, True): "OneRow",
     (True, False): "OneColumn",

@@ -65,7 +65,7 @@ def modes_for(out: Writer, kind: CoreKind, ops: Sequence[Operation]) -> Iterator
 def _is_register_cast(op: Operation) -> bool:
     if isinstance(op, ub.OffsetsOp):
         return True
-    is_cast = isinstance(op, PrimitiveOp) and op.primitive.name == "cast"
+    is_cast = isinstance(op, PrimitiveOp) and op.primitive.name in ("cast", "cast_nearest")
     return is_cast and not is_scalar(op.results[0].type)
 
 

@@ -103,6 +103,16 @@ def _round_to(element: Element) -> Primitive:
     return Primitive(name, 1, Kind.FLOAT, meaning, f"bcast::{name}({{}})")
 
 
+def _on_words(name: str, operation: str) -> Primitive:
+    """Declares an op on the two 32-bit words of an i64, with no carry from one to the other."""
+
+    def meaning(np: Any, a: Any, b: Any) -> Any:
+        low, high = (getattr(np, operation)(a >> shift, b >> shift) for shift in (0, 32))
+        return high << 32 | low & 0xFFFF_FFFF
+
+    return Primitive(f"{name}_words", 2, Kind.INT, meaning)
+
+
 def _relu(np: Any, x: Any) -> Any:
     return np.where(x <= 0, np.zeros_like(x), x)
 
@@ -241,6 +251,8 @@ _MACHINE = (
     Primitive("quotient", 2, Kind.INT, lambda np, a, b: (a - np.fmod(a, b)) // b),
     Primitive("shift_left", 2, Kind.INT, "left_shift"),
     Primitive("shift_right", 2, Kind.INT, "right_shift", "{} >> {}"),
+    _commutative(_on_words("add", "add")),
+    _on_words("sub", "subtract"),
     Primitive("saturate", 1, Kind.INT, "asarray", typing=Typing.CONVERSION),
     # These casts differ from `cast` only in how they round.
     Primitive("cast_nearest", 1, Kind.FLOAT, "asarray", typing=Typing.CONVERSION),

@@ -269,6 +269,10 @@ def _wrapping(exact: Function, primitive: str, function: Function, *operands: In
     return _or_anything(corners, ~is_enumerated & ~fits)
 
 
+def _unordered(primitive: str, function: Function, *operands: Interval) -> Interval:
+    return _or_anything(_at_corners(primitive, function, *operands), ~_is_enumerated(*operands))
+
+
 def _shift_right(primitive: str, function: Function, x: Interval, count: Interval) -> Interval:
     return _or_anything(_at_corners(primitive, function, x, count), ~_is_enumerated(count))
 
@@ -345,5 +349,6 @@ _ON_INTEGERS: dict[str, _Rule] = {
     **dict.fromkeys(("shr", "shift_right"), _shift_right),
     **dict.fromkeys(("shl", "shift_left"), _shift_left),
     **dict.fromkeys(("and", "or", "xor"), _bitwise),
+    **dict.fromkeys(("add_words", "sub_words"), _unordered),
     "pow": _integer_power,
 }

@@ -105,6 +105,7 @@ _SHORT = Promise(512, may_flush=True, exact_at=nowhere, is_relative=True)
 _SHORT_FORMS = {
     "div": Promise(3, may_flush=True),
     **dict.fromkeys(("exp2", "expm1", "log2", "log10", "cbrt", "hypot", "tanh"), _SHORT),
+    **dict.fromkeys(("sin", "cos"), _SHORT),
     **dict.fromkeys(("erf", "erfc", "softplus", "silu", "mish", "gelu_tanh"), _SHORT),
     "pow": _SHORT._replace(exact_at=_at_trivial_bases),
     "tanh(softplus)": _SHORT,

@@ -84,6 +84,14 @@ def _pairs(rng, count):
     return [np.concatenate([any_f32(rng, n), rng.uniform(-10, 10, n), multiples]).astype("f4"), b]
 
 
+def _pairs_of_f16(rng, count):
+    return list(np.float32(rng.integers(0, 2**16, (2, count), dtype=np.uint16).view(np.float16)))
+
+
+def _as_f16(x):
+    return np.float32(np.float16(x))
+
+
 class Case(NamedTuple):
     """A case is a formula, its reference in f64, and a function that draws its arguments."""
 
@@ -119,7 +127,7 @@ def _of_f16(name):
     def exact(x):
         return getattr(np, name)((np.float16(x) * np.float32(15.9)).astype(np.float64))
 
-    return Case(f"{name}(cast(x, f16) * 15.9)", exact, _around(65504))
+    return Case(f"{name}(cast(x, f16) * 15.9)", exact, _around(65504), name)
 
 
 def _sigmoid(x):
@@ -295,6 +303,10 @@ EXACT = [
         ),
         ("div(x, y, rounding_mode='trunc')", lambda x, y: np.trunc(x / y), _pairs),
         ("x % 2", lambda x: x % 2, _around(100)),
+        ("x % 360", lambda x: x % 360, _around(1000, 360, 720)),
+        ("x // 7", lambda x: x // 7, _around(1000, 7, 21)),
+        ("cast(x, f16) % cast(y, f16)", lambda x, y: _as_f16(x) % _as_f16(y), _pairs_of_f16),
+        ("cast(x, f16) // cast(y, f16)", lambda x, y: _as_f16(x) // _as_f16(y), _pairs_of_f16),
         ("x // -4", lambda x: x // -4, _around(100)),
         ("fmod(x, 0.1)", lambda x: np.fmod(x, np.float32(0.1)), _around(100)),
     ]
@@ -321,7 +333,8 @@ GELU_BY_HAND = [
 WITH_A_SHORT_FORM = [
     case
     for case in [*FUNCTIONS, *ACTIVATIONS, *IN_CONTEXT, _power_of(2.4), _to_the_x(10)]
-    if case.short_promise("f16").is_relative
+    # Only a limited angle has a short form.
+    if case.short_promise("f16").is_relative and case.formula not in ("sin(x)", "cos(x)")
 ]
 
 
@@ -362,7 +375,7 @@ def issue_cycles(formula, **options):
     module = kernel_for(formula, 4096, **options).module
     target, cycles = target_of(module), 0
     for op in module.walk():
-        if isinstance(op, ub.ComputeOp):
+        if isinstance(op, ub.InstructionOp):
             cycles += op.instruction(target).issue
         elif isinstance(op, ub.VectorFunctionOp):
             in_loop = (each for each in op.lane_loop.body.ops if isinstance(each, PrimitiveOp))
@@ -436,7 +449,8 @@ def error_on_every_value(case, dtype, target):
     numpy_type = dtype_of(ELEMENTS[dtype])
     x, limits = np.arange(2**16, dtype=np.uint16).view(numpy_type), float_limits(numpy_type)
     actual = run(case.formula, [x], dtype=dtype, target=target).astype(np.float64)
-    exact, overflow = reference(case, [x]), 2.0**limits.maxexp
+    # NumPy's `1 ** x` is NaN for a signalling NaN, which the sum makes quiet.
+    exact, overflow = reference(case, [np.float32(x) + -0.0]), 2.0**limits.maxexp
     # Where the promised error is absolute, it counts as half an ulp.
     promise, wide = case.promise, x.astype(np.float64)
     least = promise.least if promise.least_at is None else promise.least_at(wide)

@@ -119,7 +119,7 @@ INEXACT |= {
     "gelu({})": lambda x: x * np.vectorize(math.erfc)(-x / math.sqrt(2)) / 2,
     "gelu({}, 'tanh')": lambda x: x * _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3)),
 }
-_SHORT = "exp2 expm1 log2 log10 cbrt tanh erf erfc softplus silu mish"
+_SHORT = "exp2 expm1 log2 log10 cbrt sin cos tanh erf erfc softplus silu mish"
 SHORT_FORM_ULP = {
     **{f"{name}({{}})": _SHORT_FORM_ULP for name in _SHORT.split()},
     **dict.fromkeys(("({} ** {})", "hypot({}, {})", "gelu({}, 'tanh')"), _SHORT_FORM_ULP),

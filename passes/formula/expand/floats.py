@@ -18,7 +18,7 @@ from bcast.shapes.elements import F32, I32, Kind
 FRACTION_BITS = 23
 EXPONENT_BIAS = 127
 SIGN_BIT = -(2**31)
-_HALF_BITS = 12
+HALF_BITS = 12
 
 
 def polynomial(x: Expr, coefficients: Sequence[Operand]) -> Expr:
@@ -151,7 +151,7 @@ class DoubleFloat(NamedTuple):
 
 def leading_half(x: Expr) -> Expr:
     """Truncates `x` to 12 significant bits."""
-    return ((x.bitcast(I32) >> _HALF_BITS) << _HALF_BITS).bitcast(F32)
+    return ((x.bitcast(I32) >> HALF_BITS) << HALF_BITS).bitcast(F32)
 
 
 def _halves(x: Expr) -> list[Expr]:
@@ -165,7 +165,7 @@ def _halves(x: Expr) -> list[Expr]:
         high = leading_half(x)
         return [high, x - high]
     (bits,) = struct.unpack("i", struct.pack("f", x.constant))
-    (leading,) = struct.unpack("f", struct.pack("i", bits >> _HALF_BITS << _HALF_BITS))
+    (leading,) = struct.unpack("f", struct.pack("i", bits >> HALF_BITS << HALF_BITS))
     parts = [leading, x.constant - leading] if leading != x.constant else [leading]
     return [x.builder.constant(part, F32) for part in parts]
 

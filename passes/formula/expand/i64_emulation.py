@@ -109,16 +109,28 @@ def _as_i32(x: Expr) -> Expr | None:
     return source[0] if source and source[0].element is I32 else None
 
 
+def _carries(a: Expr, b: Expr, total: Expr) -> Expr:
+    """Returns the bits that carry into the next in `total`, which is `a + b`."""
+    return (a & b) | ((a | b) & ~total)
+
+
 def _add(a: Words, b: Words) -> Words:
     low = a.low + b.low
-    carries = (a.low & b.low) | ((a.low | b.low) & ~low)
-    return Words(low, a.high + b.high - (carries >> 31))
+    return Words(low, a.high + b.high - (_carries(a.low, b.low, low) >> 31))
 
 
 def _sub(a: Words, b: Words) -> Words:
     low = a.low - b.low
-    borrows = (~a.low & b.low) | ((~a.low | b.low) & low)
-    return Words(low, a.high - b.high + (borrows >> 31))
+    return Words(low, a.high - b.high + (_carries(low, b.low, a.low) >> 31))
+
+
+def _whole_sum(primitive: str, a: Expr, b: Expr) -> Expr:
+    """Adds or subtracts both words where they lie, and then the carry between them."""
+    a, b = (each.apply("splat") if is_scalar(each.value.type) else each for each in (a, b))
+    result = a.apply(f"{primitive}_words", b)
+    carries = _carries(a, b, result) if primitive == "add" else _carries(result, b, a)
+    carry = (carries & _i64_splat(a, 2**31)).cast(F32) * 2.0
+    return result.apply(f"{primitive}_words", carry.cast(I64))
 
 
 def _mul(a: Words, b: Words) -> Words:
@@ -201,6 +213,10 @@ def on_words(primitive: str, inputs: list[Expr]) -> Expr:
     if is_choice and not any(map(_is_computed_as_words, numbers)):
         ones = mask[0].select(-1, 0).cast(I64)
         return (numbers[0] & ones) | (numbers[1] & ~ones)
+    is_sum = primitive in ("add", "sub", "neg") and builder.has("add_words", I64)
+    if is_sum and not any(map(_is_computed_as_words, numbers)):
+        terms = [builder.constant(0, I64), *numbers][-2:]
+        return _whole_sum("add" if primitive == "add" else "sub", *terms)
     if primitive not in _COMPARISONS:
         return _TO_WORDS[primitive](*mask, *map(Words.of, numbers)).joined()
     has_constant = any(x.constant is not None and abs(x.constant) < _EXACT_IN_F32 for x in numbers)

@@ -14,7 +14,7 @@ from xdsl.ir import SSAValue
 from bcast.dialects.bcast import AllReduceOp, PrimitiveOp
 from bcast.dialects.bcast.constants import literal
 from bcast.dialects.elements import element_of
-from bcast.shapes.elements import F16, F32, F64, FLOAT_FORMATS, FP8, Element, Kind
+from bcast.shapes.elements import BF16, F16, F32, F64, FLOAT_FORMATS, FP8, Element, Kind
 from bcast.shapes.views import Combiner
 
 SMALLEST_NORMAL = 2.0**-126
@@ -268,11 +268,24 @@ class MagnitudeAnalysis:
         return math.inf if self.of(factor).may_be_infinite else max(self.of(factor).most, 1)
 
 
-def is_f16(value: SSAValue) -> bool:
-    """Tells whether a value is an f16, or was widened from one."""
+def _before_widening(value: SSAValue) -> Element:
+    """Returns the type of `value`, or the type from which it was widened to f32."""
     while element_of(value.type) is F32:
         op = value.owner
         if not (isinstance(op, PrimitiveOp) and op.primitive.name in ("cast", "splat")):
-            return False
+            break
         value = op.inputs[0]
-    return element_of(value.type) is F16
+    return element_of(value.type)
+
+
+def is_f16(value: SSAValue) -> bool:
+    """Tells whether a value is an f16, or was widened from one."""
+    return _before_widening(value) is F16
+
+
+def significant_bits(value: SSAValue) -> int:
+    """Returns the most bits that an element of an f32 can have from its first 1 to its last."""
+    if (number := literal(value)) is not None and math.isfinite(number):
+        numerator = abs(float(number).as_integer_ratio()[0])
+        return (numerator // (numerator & -numerator or 1)).bit_length()
+    return {F16: 11, BF16: 8}.get(_before_widening(value), 24)

@@ -9,8 +9,8 @@ from xdsl.ir import SSAValue
 from bcast.dialects.bcast import AllReduceOp, FusedOp, PrimitiveOp, is_scalar
 from bcast.passes.formula.expand.builder import Expr, expansion
 from bcast.passes.formula.expand.demands import is_only_rounded, zero_sign_matters
-from bcast.passes.formula.expand.floats import leading_half, residual, short_residual
-from bcast.passes.formula.expand.magnitudes import is_f16
+from bcast.passes.formula.expand.floats import HALF_BITS, leading_half, residual, short_residual
+from bcast.passes.formula.expand.magnitudes import Magnitudes, is_f16, significant_bits
 from bcast.passes.formula.expand.subnormals import quotient
 from bcast.shapes.elements import F32, FLOAT_FORMATS, I16, I32, Kind
 
@@ -35,18 +35,27 @@ def exact_quotient(x: Expr, y: Expr) -> Expr:
     if is_by_scalar and builder.has_fma and builder.negligible >= _LEAST_EXACT_BY_RECIPROCAL:
         return _by_reciprocal(x, y)
     is_small = builder.context.demands.window(result).reach <= _MOST_HALVES / 2
-    if is_small and is_only_rounded(result) and not builder.has("div_exact", F32):
+    is_small = is_small and is_only_rounded(result)
+    if is_small and _is_short(x) and _is_short(y):
+        # Such a quotient is a multiple of 1/2, or is several ulp away from any.
+        return quotient(x, y, builder.negligible)
+    if is_small and not builder.has("div_exact", F32):
         return _exact_near_halves(x, y)
-    if is_f16(x.value) and is_f16(y.value):
-        return _by_short_divisor(x, -y, 1 / y)
-    if (
-        y.constant
-        and y.constant % 1 == 0
-        and 0 < y.constant < 2**12
-        and x.magnitudes.least > _SMALL
-    ):
-        return _by_short_divisor(x, *builder.as_exprs((-y.constant, 1 / y.constant), F32))
+    return rounded_quotient(x, y, x.magnitudes)
+
+
+def rounded_quotient(x: Expr, y: Expr, dividend: Magnitudes) -> Expr:
+    """Builds the correctly rounded `x / y`, for an `x` with the magnitudes of `dividend`."""
+    if _is_short(y) and dividend.least > _SMALL:
+        if y.constant is not None and 1 <= abs(y.constant) < 2**12:
+            return _by_short_divisor(x, *x.builder.as_exprs((-y.constant, 1 / y.constant), F32))
+        if is_f16(y.value) and dividend.most < _HUGE:
+            return _by_short_divisor(x, -y, 1 / y)
     return x.apply("div_exact", y)
+
+
+def _is_short(x: Expr) -> bool:
+    return significant_bits(x.value) <= HALF_BITS
 
 
 def by_reduced_divisor(x: Expr, y: Expr) -> Expr | None:
@@ -77,30 +86,21 @@ def _exact_near_halves(x: Expr, y: Expr) -> Expr:
     multiple has few bits, so two products give its exact remainder without a multiply-add.
     """
     x, y = _scaled_into_range(x, y)
+    finite, largest = y, FLOAT_FORMATS[F32].largest
+    if y.magnitudes.may_be_infinite:
+        finite = y.apply("minimum", largest)
+        finite = finite.apply("maximum", -largest) if y.magnitudes.may_be_negative else finite
     # This is a little less than half the divisor, so truncation finds a multiple that is near.
-    half = leading_half(y * (0.5 - 2.0**-15))
+    half = leading_half(finite * (0.5 - 2.0**-15))
     estimate = x / half
     halves = estimate.cast(I16).cast(F32).named("halves")
-    half = _finite(half, like=y)
-    remainder = halves.mul_add(_finite(y, like=y).mul_add(-0.5, half), halves.mul_add(-half, x))
+    remainder = halves.mul_add(finite.mul_add(-0.5, half), halves.mul_add(-half, x))
     # The sum rounds at half an ulp, and the correction's true ratio to that is (n + d) / n, for the
     # divisor's significand n and a whole d other than 0. With n - 1 in its place, an error of 1 ulp
     # takes no ratio across 1 or down to it. A ratio of 1 rounds to the multiple, which is even.
     result = halves.mul_add(0.5, remainder / (y * (1 - 2.0**-24)))
     keeps_sign = zero_sign_matters(x.builder.origin.result)
     return result.apply("copysign", estimate) if keeps_sign else result
-
-
-def _finite(x: Expr, like: Expr) -> Expr:
-    """Limits `x`, which has the sign and the infinities of `like`, to the finite f32."""
-    largest, known = FLOAT_FORMATS[F32].largest, like.magnitudes
-    if not known.may_be_infinite:
-        return x
-    return (
-        x.apply("clamp", -largest, largest)
-        if known.may_be_negative
-        else x.apply("minimum", largest)
-    )
 
 
 def _scaled_into_range(x: Expr, y: Expr) -> tuple[Expr, Expr]:

@@ -20,7 +20,8 @@ from bcast.passes.formula.expand.hyperbolic import hypotenuse
 from bcast.passes.formula.expand.magnitudes import SMALLEST_NORMAL
 from bcast.passes.formula.expand.powers import has_simple_form, magnitude_of, with_special_cases
 from bcast.passes.formula.expand.quotients import by_reduced_divisor
-from bcast.passes.formula.expand.subnormals import exponential, logarithm, with_exponential_tail
+from bcast.passes.formula.expand.subnormals import logarithm, with_exponential_tail
+from bcast.passes.formula.expand.trigonometry import short_sine
 
 _T = TypeVar("_T")
 
@@ -60,6 +61,16 @@ def gate(terms: tuple[float, ...], x: Expr, factor: Expr | float) -> Expr:
     if may_flush or x.builder.negligible >= 2 * SMALLEST_NORMAL:
         return factor / divisor
     return factor * (1 / divisor)
+
+
+def _exp_of_product(x: Expr, factor: Expr | float) -> Expr:
+    builder = x.builder
+    if builder.must_preserve_subnormals("exp") and builder.negligible < 2 * SMALLEST_NORMAL:
+        # Exp would flush a subnormal result, and a product does not.
+        half = x * 0.5 * factor if isinstance(factor, Expr) else x * (factor * 0.5)
+        root = half.apply("exp")
+        return root * root
+    return (x * factor).apply("exp")
 
 
 def _expm1(x: Expr) -> Expr:
@@ -147,20 +158,22 @@ def _pow(base: Expr, exponent: Expr) -> Expr | None:
     if has_simple_form(base, exponent):
         return None
     if base.constant is not None and 0 < base.constant < math.inf:
-        return exponential(exponent * math.log(base.constant))
-    found = logarithm(magnitude_of(base))
-    return with_special_cases(base, exponent, found, lambda found: exponential(found * exponent))
+        return _exp_of_product(exponent, math.log(base.constant))
+    found, factor = logarithm(magnitude_of(base)), exponent.constant or exponent
+    return with_special_cases(base, exponent, found, partial(_exp_of_product, factor=factor))
 
 
 SHORT_FORMS: dict[str, Callable[..., Expr | None]] = {
     "div": by_reduced_divisor,
-    "exp2": lambda x: exponential(x * math.log(2)),
+    "exp2": lambda x: _exp_of_product(x, math.log(2)),
     "expm1": _expm1,
     "log2": lambda x: logarithm(x) * (1 / math.log(2)),
     "log10": lambda x: logarithm(x) * (1 / math.log(10)),
     "pow": _pow,
     "cbrt": _cbrt,
     "hypot": partial(hypotenuse, is_corrected=False),
+    "sin": partial(short_sine, is_cosine=False),
+    "cos": partial(short_sine, is_cosine=True),
     "tanh": _tanh,
     "erf": _erf,
     "erfc": _erfc,

@@ -80,8 +80,7 @@ def logarithm(x: Expr) -> Expr:
     )
 
 
-def exponential(x: Expr) -> Expr:
-    """Builds an exponential that is the expansion's result, and is right where it is subnormal."""
+def _exponential(x: Expr) -> Expr:
     return with_exponential_tail(lambda x: x.apply("exp"), x, x.builder.negligible)
 
 
@@ -104,7 +103,7 @@ SUBNORMAL_SAFE: dict[str, Callable[..., Expr]] = {
     "div": lambda a, b: quotient(a, b, a.builder.negligible),
     "sqrt": square_root,
     "log": logarithm,
-    "exp": exponential,
+    "exp": _exponential,
 }
 """These build the primitives that a formula itself uses, as opposed to those in an expansion."""
 

@@ -24,13 +24,13 @@ from bcast.passes.formula.expand.builder import (
 )
 from bcast.passes.formula.expand.conversions import intermediate_float
 from bcast.passes.formula.expand.i64_emulation import ON_WORDS, on_words
-from bcast.shapes.elements import BOOL, F16, F32, I16, I32, I64, U8, Element, Kind
+from bcast.shapes.elements import BOOL, F16, F32, I8, I16, I32, I64, U8, Element, Kind
 
 _INTEGERS = {1: U8, 2: I16, 4: I32, 8: I64}
 _EXACT_IN_FLOATS = ("splat", "where", "maximum", "minimum", "eq", "lt", "le", "gt", "ge")
 """These primitives only compare or select their operands, so they create no new values."""
 _SELECTING = ("splat", "where", "maximum", "minimum", "abs", "relu")
-_ROUNDING_ONCE = ("add", "sub", "mul")
+_ARITHMETIC = ("add", "sub", "mul")
 _PACKING = {F32: "f", F16: "e", I32: "i", I16: "h"}
 
 
@@ -60,6 +60,8 @@ class TensorLevelBuilder(ExpansionBuilder):
             return self.expanded(primitive, self.as_exprs(operands, element))
         if element is I64 and primitive in ON_WORDS and self.has("saturate", I64, I32):
             return on_words(primitive, self.as_exprs(operands, element))
+        if element in (I8, U8) and (wrapped := self._in_i16(primitive, operands)) is not None:
+            return wrapped
         in_floats = self._in_floats(primitive, operands) if primitive in _EXACT_IN_FLOATS else None
         return super().apply(primitive, *operands, to=to) if in_floats is None else in_floats
 
@@ -94,6 +96,29 @@ class TensorLevelBuilder(ExpansionBuilder):
         self.cache["cast", through, narrow.value] = result.value
         return narrow
 
+    def _in_i16(self, primitive: str, operands: tuple[Operand, ...]) -> Expr | None:
+        """Computes a sum or a product of 8-bit integers on lanes of 16 bits, if that is possible.
+
+        Only the low bits of the operands matter, so a chain of such ops wraps just once.
+        """
+        if primitive not in (*_ARITHMETIC, "neg") or not self.has("cast", F16, I16):
+            return None
+        element = operand_element(primitive, operands)
+        inputs = self.as_exprs(operands, element)
+        if any(is_scalar(x.value.type) and x.constant is None for x in inputs):
+            return None
+
+        def widened(x: Expr) -> Expr:
+            if x.constant is not None:
+                return self.constant(x.constant, I16)
+            unwrapped = self.cache.get(("unwrapped", x.value))
+            return x.cast(F16).cast(I16) if unwrapped is None else Expr(self, unwrapped)
+
+        result = self.apply(primitive, *map(widened, inputs))
+        narrow = (result & 0xFF).cast(F16).cast(U8).bitcast(element)
+        self.cache["unwrapped", narrow.value] = result.value
+        return narrow
+
     def _in_f16(self, x: Operand, is_rounded: bool, depth: int = 4) -> Expr | None:
         """Computes an f32 on lanes of f16 instead, if that gives the same bits.
 
@@ -112,7 +137,7 @@ class TensorLevelBuilder(ExpansionBuilder):
         name, inputs = op.primitive.name, [Expr(self, each) for each in op.inputs]
         if name == "cast":
             return inputs[0] if op.element is F16 else None
-        keeps_bits = name in _SELECTING or (is_rounded and name in _ROUNDING_ONCE)
+        keeps_bits = name in _SELECTING or (is_rounded and name in _ARITHMETIC)
         if not (keeps_bits and self.has(name, F16) and x.value.has_one_use()):
             return None
         first = first_data_operand(name)

@@ -1,8 +1,11 @@
 """Expands sine, cosine and tangent, over the whole range of f32."""
 
 import math
+from collections.abc import Iterator
+from fractions import Fraction
 from itertools import pairwise
 
+from bcast.dialects.elements import nearest
 from bcast.passes.formula.expand import coefficients
 from bcast.passes.formula.expand.builder import Expr, expansion
 from bcast.passes.formula.expand.floats import (
@@ -26,6 +29,8 @@ _BITS_BEYOND_F32 = (1 << 7) - 1
 """These are the low bits of a word, which the significand of an f32 has no room for."""
 _MODERATE = 2.0**20
 """Up to this argument, an f32 counts quarter turns accurately enough to leave an angle below 1."""
+_INEXACT_PRODUCT = 2.0**-21
+"""Rounding a product below this is harmless, since no limited angle is within 2^-28 of a zero."""
 
 
 def _window(abs_x: Expr) -> list[Expr]:
@@ -98,6 +103,31 @@ def _reduce_any(abs_x: Expr) -> tuple[Expr, Expr]:
 
     is_small = abs_x < coefficients.ANGLE_LIMIT
     return is_small.select(abs_x, angle), is_small.select(0, quarters)
+
+
+def short_sine(x: Expr, is_cosine: bool) -> Expr | None:
+    """Builds the short form of sin or cos, if the angle is limited. It takes one polynomial."""
+    if (most := x.magnitudes.most) > _MODERATE:
+        return None
+    turns = x * (1 / math.pi)
+    whole = (turns + 0.5 if is_cosine else turns).round_to_integer("round")
+    turns, angle = whole + -0.5 if is_cosine else whole, x
+    most_turns = most / math.pi + 1
+    exact_bits = FRACTION_BITS - math.ceil(math.log2(most_turns))
+    for part in _parts_of_pi(FRACTION_BITS + 1 if x.builder.has_fma else exact_bits, most_turns):
+        angle = turns.mul_add(-part, angle)
+    sine = angle * polynomial(angle * angle, coefficients.SHORT_SIN)
+    return flip_sign(sine, whole.cast(I32) << 31)
+
+
+def _parts_of_pi(bits: int, most_turns: float) -> Iterator[float]:
+    """Yields positive numbers that add up to pi. All but the last have at most so many bits."""
+    rest = 2 * sum(Fraction(nearest(each, F32)) for each in coefficients.QUARTER_TURN)
+    while rest * most_turns > _INEXACT_PRODUCT:
+        unit = Fraction(2) ** (math.frexp(rest)[1] - bits)
+        yield float(rest // unit * unit)
+        rest %= unit
+    yield float(rest)
 
 
 def _is_odd(quarters: Expr) -> Expr:

@@ -38,7 +38,7 @@ from bcast.passes.formula.patterns import ReadAsScalar
 from bcast.passes.formula.spread.frontier import Frontier, can_spread
 from bcast.passes.formula.spread.reduced import full_readers, hoist_reduced_work
 from bcast.passes.utils.rewriting import apply_once
-from bcast.shapes.elements import BOOL, F16, F32, I32, I64, U8, Element
+from bcast.shapes.elements import BOOL, F16, F32, I64, U8, Element
 
 
 @dataclass(frozen=True)
@@ -138,7 +138,7 @@ def _spread(builder: Builder, formula: Formula, value: int) -> SSAValue:
     moved_as = stored = element = element_of(x.type)
     if not can_spread(formula, value):
         if element.bytes > F32.bytes:
-            return _spread_words(builder, formula, value)
+            return _spread_pieces(builder, formula, value)
         moved_as = F16 if element.bytes < F16.bytes in target.spread_bytes else F32
         stored = U8 if element is BOOL and not target.register_chains else element
     small = _convert(builder, "cast", _convert(builder, "bitcast", x, stored), moved_as)
@@ -146,22 +146,20 @@ def _spread(builder: Builder, formula: Formula, value: int) -> SSAValue:
     return _convert(builder, "bitcast", _convert(builder, "cast", full, stored), element)
 
 
-def _spread_words(builder: Builder, formula: Formula, value: int) -> SSAValue:
-    """Builds the broadcast of an i64, as that of its two 32-bit halves."""
+def _spread_pieces(builder: Builder, formula: Formula, value: int) -> SSAValue:
+    """Builds the broadcast of an i64, as that of three pieces that an f32 holds exactly."""
 
-    def apply(primitive: str, x: SSAValue, number: int) -> SSAValue:
-        constant = builder.insert(arith.ConstantOp(constant_attr(number, I64))).result
-        return builder.insert(PrimitiveOp.get(primitive, [x, constant])).result
+    def apply(primitive: str, *operands: SSAValue) -> SSAValue:
+        return builder.insert(PrimitiveOp.get(primitive, operands)).result
 
-    def half(x: SSAValue, name: str) -> SSAValue:
-        small = _convert(builder, "cast", x, I32)
+    def piece(name: str, mask: int) -> SSAValue:
+        constant = builder.insert(arith.ConstantOp(constant_attr(mask, I64))).result
+        small = _convert(builder, "cast", apply("and", formula.values[value], constant), F32)
         full = _insert_spread(builder, formula, small, f"{formula.name(value)}_{name}")
         return _convert(builder, "cast", full, I64)
 
-    x = formula.values[value]
-    low = apply("and", half(x, "low"), 2**32 - 1)
-    high = apply("shift_left", half(apply("shift_right", x, 32), "high"), 32)
-    return builder.insert(PrimitiveOp.get("or", [low, high])).result
+    lower = apply("or", piece("low", 2**24 - 1), piece("middle", 2**48 - 2**24))
+    return apply("or", lower, piece("high", -(2**48)))
 
 
 def _insert_spread(builder: Builder, formula: Formula, small: SSAValue, name: str) -> SSAValue:

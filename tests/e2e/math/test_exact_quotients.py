@@ -6,6 +6,8 @@ import pytest
 from helpers.math_cases import SPECIAL, any_f32, erring_either_way, issue_cycles
 
 from bcast.compiler import compile
+from bcast.dialects import ub
+from bcast.dialects.bcast.target import target_of
 
 SOURCE = "op f { in x, y : f32[*S]; out q, whole : f32; q = x / y; whole = ceil(q) }"
 
@@ -62,6 +64,21 @@ def test_the_910b_quantises_as_numpy_does_whichever_way_div_errs(to):
     np.testing.assert_array_equal(found, expected(x / y))
 
 
+@pytest.mark.parametrize("target", ["ascend950", "ascend910b"])
+@np.errstate(all="ignore")
+def test_a_plain_division_quantises_f16_by_f16_as_numpy_does(target):
+    halves, y = np.meshgrid(
+        np.arange(-257, 257, 2) / 2, np.float16(np.arange(1024, 2048, 3) / 2**9)
+    )
+    x, y = np.float16(halves * y).ravel(), y.ravel()
+    source = f"op f {{ in x, y : f16[{x.size}]; out z : i8; z = {QUANTISERS['i8'][0]} }}"
+    kernel = compile(source, target=target)
+    with erring_either_way():
+        found = kernel.run({"x": x, "y": y})["z"]
+    np.testing.assert_array_equal(found, QUANTISERS["i8"][1](np.float32(x) / np.float32(y)))
+    assert "Mul" not in kernel.ascendc
+
+
 def quantise_rows(dtype, value, target="ascend910b"):
     source = f"""op f {{ in x : {dtype}[64, 512]; out y : i8; out s : f32
       s = maximum(amax(abs({value}), axis=-1, keepdims=True), 1e-12) / 127
@@ -90,7 +107,9 @@ def test_rows_that_are_full_of_ties_are_quantised_as_numpy_does(dtype, target):
 
 def test_a_scale_that_is_itself_approximate_takes_plain_divisions():
     kernel = quantise_rows("f16", "exp(x)")
-    assert kernel.ascendc.count("Div") == 2 and "ShiftRight" not in kernel.ascendc
+    steps = (op for op in kernel.module.walk() if isinstance(op, ub.InstructionOp))
+    names = [op.instruction(target_of(op)).name for op in steps]
+    assert names.count("Div") == 2 and "ShiftRight" not in names
 
 
 @pytest.mark.parametrize("target", ["ascend950", "ascend910b"])

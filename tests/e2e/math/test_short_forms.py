@@ -77,9 +77,12 @@ def test_an_f32_output_keeps_the_full_form_beside_a_narrow_one():
     np.testing.assert_allclose(kernel.run({"x": x})["y"], reference(GELU, [x]), rtol=2.0**-21)
 
 
-def test_a_norm_takes_the_short_power_in_f32_too():
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_norm_takes_the_short_power_in_f32_too(target):
     body = "y = sum(abs(x) ** p) ** q"
-    kernel = compile(f"op f {{ in x : f32[4096]; attr p, q : float; out y : f32; {body} }}")
+    kernel = compile(
+        f"op f {{ in x : f32[4096]; attr p, q : float; out y : f32; {body} }}", target=target
+    )
     x = np.float32(np.random.default_rng(0).normal(0, 3, 4096))
     for p in 1, 1.5, 5, -1:
         found = kernel.run({"x": x}, {"p": p, "q": 1 / p})["y"]

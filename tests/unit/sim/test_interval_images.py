@@ -37,6 +37,8 @@ def cases():
             elif name == "bitcast":
                 results = [to for to in ELEMENTS.values() if to.bytes == of.bytes]
                 results = [to for to in results if BOOL not in (of, to)]
+            elif name.endswith("_words"):
+                results = [I64] if of is I64 else []
             elif name in _MACHINE_CASTS:
                 results = [to for source, to in [_MACHINE_CASTS[name]] if source is of]
             yield from (
