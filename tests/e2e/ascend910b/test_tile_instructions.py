@@ -20,7 +20,7 @@ PICKING = formula("y = where(a < b, a, b)", a=[100], b=[100])
 def calls(source, **options):
     kernel = compile(source, target=TARGET, **options)
     assert_runs_correctly(kernel)
-    ops = (op for op in kernel.module.walk() if isinstance(op, ub.ComputeOp))
+    ops = (op for op in kernel.module.walk() if isinstance(op, ub.InstructionOp))
     return [op.instruction(target_of(op)).name for op in ops]
 
 
