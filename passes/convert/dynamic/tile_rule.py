@@ -177,8 +177,11 @@ class _Cutter:
         capacity = max(lanes, round_down(self.plan.tile_elems, lanes))
         per_row = limit // build.min(self.outer[-1], _ROWS_IN_A_NARROW_TILE)
         narrow = build.max(per_row, _REGISTERS_IN_A_PIECE * lanes).named("narrow")
-        piece = build.min(narrow // lanes * lanes, capacity).named("piece")
-        even = length.ceil_div(length.ceil_div(piece)).round_up(lanes).named("even")
+        # Pieces start on lines of GM, unless even the shortest would then be too long.
+        step = self.target.aligned_elements
+        step = step if step <= min(capacity, _REGISTERS_IN_A_PIECE * lanes) else lanes
+        piece = build.min(narrow // step * step, round_down(capacity, step)).named("piece")
+        even = length.ceil_div(length.ceil_div(piece)).round_up(step).named("even")
         # If no input is loop-invariant, a broadcast row is reused only by the rows of one tile.
         longest = (
             limit

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+from helpers.plans import compile_with
 from helpers.samples import PRESETS, formula
 
 from bcast.compiler import InputError, compile
@@ -70,7 +71,13 @@ def test_a_scalar_operand_on_less_than_a_tile(preset, declared):
 def test_thirteen_inputs_stay_within_the_event_ids(preset, max_buffers):
     shapes = {f"x{n}": (30000,) for n in range(13)}
     source, inputs = formula(f"y = {' + '.join(shapes)}", **shapes), draw(**shapes)
-    kernel = compile(source, preset=preset, cores=1, max_buffers=max_buffers)
+
+    def with_most_versions(plans):
+        return max(plans, key=lambda each: each.plan.versions)
+
+    kernel = compile_with(
+        with_most_versions, source, preset=preset, cores=1, max_buffers=max_buffers
+    )
     if preset == "tuned":
         assert max(kernel.report["versions"]) >= 2
     assert not re.search("EVENT_ID[67]", kernel.ascendc)
