@@ -6,6 +6,7 @@ from helpers import math_cases as cases
 from helpers.math_cases import BY_HAND, GELU_BY_HAND, WITH_A_SHORT_FORM, issue_cycles, reference
 
 from bcast.compiler import compile
+from bcast.compiler.kernel import run_and_judge
 
 SILU, GELU, GELU_TANH = BY_HAND
 TARGETS = ["ascend950", "ascend910b"]
@@ -100,3 +101,18 @@ def test_a_softmax_in_16_bits_multiplies_by_the_reciprocal_of_any_sum():
         exact = x / np.abs(np.float64(x)).sum(-1, keepdims=True)
     np.testing.assert_allclose(np.float64(kernel.run({"x": x})["y"]), exact, rtol=2.0**-8)
     assert "reciprocal" in kernel.ascendc
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "y = concat([1 + erf(x[:, :32]), tanh(x[:, 32:])], axis=1) * x",
+        "y = (1 + transpose(erf(transpose(x, 0, 1)), 0, 1)) * (0.5 * x)",
+        "g = cast(gelu(x), bf16); y = g * amax(abs(g), axis=0) * amax(g, axis=1, keepdims=True)",
+        "e = exp2(x); y = e / sum(e, axis=1, keepdims=True)",
+    ],
+)
+def test_the_bounds_allow_short_forms_across_views_and_reductions(body):
+    kernel = compile(f"op f {{ in x : f32[64, 64]; out y : bf16[64, 64]; {body} }}")
+    x = np.float32(np.random.default_rng(0).normal(0, 2, (64, 64)))
+    assert run_and_judge(kernel, {"x": x}, {}, "sim").findings == []
