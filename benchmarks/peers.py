@@ -26,7 +26,14 @@ from bcast.support.tables import table
 from bcast.targets.built_in import DEFAULT_TARGET, built_in
 
 INPUTS = Path(__file__).parent.parent / "examples" / "mlir"
-KERNELS = {"add": "bcast_add_f32", "Adam": "adam_f32", "GELU": "gelu_f32", "SwiGLU": "swiglu_f32"}
+KERNELS = {
+    "add": "bcast_add_f32",
+    "Adam": "adam_f32",
+    "GELU": "gelu_f32",
+    "SwiGLU": "swiglu_f32",
+    "RMSNorm": "rms_norm_f32",
+    "softmax": "softmax_f32",
+}
 ELEMENT_BYTES = 4
 PEER_TARGETS = {"ascend950": "Ascend950PR_9599", "ascend910b": "Ascend910B1"}
 PEER_OPTIONS = (
@@ -71,17 +78,24 @@ def theirs(path: Path, target: str, programs: Path) -> Counts:
     if (entry := re.search(pattern, dump, re.DOTALL | re.MULTILINE)) is None:
         sys.exit(f"AscendNPU-IR gave no kernel for {path.name}:\n{dump[-2000:]}")
     before, counter, loop = entry.groups()
+    if "scf.for" in loop:
+        sys.exit(f"AscendNPU-IR's kernel for {path.name} has inner loops, which this cannot count")
     casts = re.findall(r"hivm\.hir\.pointer_cast\((.*?)\)", loop)
     slots = {address for each in casts for address in each.split(", ")}
     step = "hivm.vector_function" if built_in(target).register_chains else "hivm.hir.v"
     counts = map(loop.count, ("hivm.hir.set_flag", step, "hivm.hir.pipe_barrier"))
-    return Counts(len(slots), *counts, ELEMENT_BYTES * moved_elements(before, counter, loop))
+    return Counts(
+        len(slots),
+        *counts,
+        ELEMENT_BYTES * moved_elements(before, counter, loop, built_in(target).cores),
+    )
 
 
-def moved_elements(before: str, counter: str, loop: str) -> int:
+def moved_elements(before: str, counter: str, loop: str, cores: int) -> int:
     """Returns the elements that the peer's kernel moves to and from GM in one launch.
 
-    Core c takes tiles c, c + cores, and so on. A load before the loop counts once, as ours do.
+    Core c takes tiles c, c + cores, and so on. Every core does the loads before the loop. As in our
+    report, one of a single coefficient counts only once.
     """
     (tiles,) = re.findall(r"affine_map<\(\)\[s0\] -> \(-s0 \+ (\d+)\)>", before)
     minima = {
@@ -100,8 +114,9 @@ def moved_elements(before: str, counter: str, loop: str) -> int:
         return min(bounds.eval([], [tile if each == counter else 0 for each in operands]))
 
     copies = r"hivm\.hir\.(?:load ins|store .* outs)\((%\w+) : (memref<[^,]*)"
-    once = (re.findall(r"(\d+)x", of) for _, of in re.findall(copies, before))
-    return sum(math.prod(map(int, shape)) for shape in once) + sum(
+    shapes = (re.findall(r"(\d+)x", of) for _, of in re.findall(copies, before))
+    hoisted = (math.prod(map(int, shape)) for shape in shapes)
+    return sum(size * cores if size > 1 else 1 for size in hoisted) + sum(
         math.prod(extent(size, tile) for size in sizes[view].split(", "))
         for view, _ in re.findall(copies, loop)
         for tile in range(int(tiles))

@@ -22,7 +22,7 @@ from bcast.dialects.ub.registers import chain_depth
 from bcast.targets.costs import Section
 from bcast.targets.model import Level, Target
 
-_CYCLES_WORTH_HOISTING = 28
+_CYCLES_WORTH_HOISTING = 12
 """Work that takes so many issue cycles is worth a vector function and tiles of its own."""
 
 

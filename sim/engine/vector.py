@@ -80,6 +80,11 @@ class VectorUnit:
             rows, columns, pitch = (values[each] for each in (op.rows, op.columns, op.pitch))
             if device.is_empty(name, rows, columns):
                 return None
+            if max(rows, columns) > device.target.physical_ub_bytes:
+                device.report(
+                    "out of bounds", f"{name} takes {rows} x {columns}, which no UB holds"
+                )
+                return None
             ways = [(bool(values[s.down]), bool(values[s.across])) for s in op.sources]
             if all(down == across for down, across in ways):
                 rows, columns = 1, (rows - 1) * pitch + columns

@@ -5,12 +5,8 @@ __aicore__ inline void FindOffsets(const LocalTensor<float>& offsets,
     const LocalTensor<float>& steps, const Axes<rank>& sizes, const Axes<rank>& strides,
     int32_t width, int32_t first, int32_t count)
 {
-    Iota(steps, count);
+    Iota(steps, count, first);
     Duplicate(offsets, 0.0f, count);
-    if (first > 0) {
-        @vector_barrier@
-        Adds(steps, steps, static_cast<float>(first), count);
-    }
     // `steps` holds each element's flat index over this axis and those outside it. One step along
     // this axis adds its stride, and takes back what the steps along the next inner axis added.
     int32_t inner = 1, innerBytes = 0;

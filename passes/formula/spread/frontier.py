@@ -14,6 +14,8 @@ _SPARE_SPREADS = 2
 """Hoisting the work on inputs of one shape may add at most so many broadcasts."""
 _STEPS_WORTH_A_SPREAD = 3
 """If only a call tells an input's shape, each added broadcast must hoist so many steps."""
+_MOST_SPARE_SPREADS = 5
+"""Costly work on such an input may add up to so many, since it may turn out to be one element."""
 
 
 def can_spread(formula: Formula, value: int) -> bool:
@@ -51,7 +53,9 @@ class Frontier:
         self._propagate({*shapes, _UNIFORM} if hoist else set())
         spread_counts = Counter(self.small[value] for value in self.values)
         steps = Counter(key for value, key in self.small.items() if value not in self._roots)
-        worth = {key: min(_SPARE_SPREADS, steps[key] // _STEPS_WORTH_A_SPREAD) for key in shapes}
+        worth = {
+            key: min(_MOST_SPARE_SPREADS, steps[key] // _STEPS_WORTH_A_SPREAD) for key in shapes
+        }
         spare = {key: _SPARE_SPREADS if isinstance(key, tuple) else worth[key] for key in shapes}
         if any(spread_counts[key] > count + spare[key] for key, count in shapes.items()):
             self._propagate(

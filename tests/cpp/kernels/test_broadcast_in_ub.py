@@ -54,7 +54,7 @@ def test_one_binary_serves_every_layout(source, dtype):
 
 @pytest.mark.parametrize(("layout", "b"), [("rows", (60, 1)), ("flat", (5,))])
 def test_every_printed_barrier_is_needed(layout, b, tmp_path):
-    kernel = add(layout, (60, 5), b, LESS)
+    kernel = add(layout, (60, 5), b, ADD.replace("a + b", "abs(a + b)"))
     files, lines = project_files(kernel), kernel.ascendc.split("\n")
     found = [number for number, line in enumerate(lines) if "PipeBarrier<PIPE_V>" in line]
     assert len(found) >= 2

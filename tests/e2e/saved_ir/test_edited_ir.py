@@ -105,9 +105,10 @@ def test_what_no_run_can_finish(code, cause, tmp_path):
 
 
 @pytest.mark.parametrize("field", ["rows", "columns"])
-def test_a_repeat_that_is_larger_than_any_memory(field):
-    source = "op f { in x : f32[40, 72]; in b : f32[72]; out y : f32; y = x + b }"
+@pytest.mark.parametrize(("op", "body"), [("repeat", "b"), ("compute_rows", "x + b")])
+def test_a_repeat_that_is_larger_than_any_memory(op, body, field):
+    source = f"op f {{ in x : f32[40, 72]; in b : f32[72]; out y : f32; y = {body} }}"
     text = bcast_opt("-p", "bcast-pipeline{target=ascend910b cores=1}", stdin=source).text
     huge = f"%n = arith.constant {2**40} : index\n%huge = arith.maxsi %n, %n : index\n"
-    text = re.sub(rf"(ub.repeat .*?{field}) %[\w.]+", rf"{huge}\1 %huge", text, count=1)
+    text = re.sub(rf"(ub.{op} .*?{field}) %[\w.]+", rf"{huge}\1 %huge", text, count=1)
     assert "out of bounds" in kinds_in(failures(text))
