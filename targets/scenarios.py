@@ -46,11 +46,12 @@ class Scenario:
 
 
 AS_MODELLED = Scenario("as modelled", {})
+LONGER_LATENCIES = Scenario(
+    "longer latencies",
+    {"load_latency": 6, "store_latency": 6, "nddma_latency": 6, "flag_cycles": 10},
+)
 SCENARIOS = (
-    Scenario(
-        "longer latencies",
-        {"load_latency": 6, "store_latency": 6, "nddma_latency": 6, "flag_cycles": 10},
-    ),
+    LONGER_LATENCIES,
     Scenario(
         "dearer copies",
         {

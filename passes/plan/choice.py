@@ -6,9 +6,11 @@ from typing import TypeAlias
 
 from bcast.passes.plan.search import VectorEstimate, undominated
 from bcast.passes.plan.selection import most_robust, near_fastest
+from bcast.targets.scenarios import AS_MODELLED, LONGER_LATENCIES
 
-_TOLERANCE = 1.045
-"""Only plans within this factor of the fastest are priced in the scenarios."""
+_TOLERANCES = 1.045, 1.12
+"""Plans within the first factor of the fastest are compared, or the second if the winner stalls."""
+_STALLING = 1.2
 _LOSS_FOR_A_BARRIER = 1.1
 """No source gives the cost of a memory barrier, so a plan that needs one must win clearly."""
 _LOSS_FOR_TRAFFIC = 1.12
@@ -26,9 +28,13 @@ _LOW_TRAFFIC: _Difference = "traffic", "low"
 
 def best(plans: Sequence[VectorEstimate]) -> VectorEstimate:
     """Returns the plan to use. It is never slower than the first, which is the simplest."""
-    finalists = near_fastest(undominated(plans), _TOLERANCE)
-    finalists = [each for each in finalists if each.microseconds <= plans[0].microseconds]
-    chosen = most_robust(finalists or plans[:1], _tie_break, _least_loss)
+    distinct = undominated(plans)
+    for tolerance in _TOLERANCES:
+        near = near_fastest(distinct, tolerance)
+        finalists = [each for each in near if each.microseconds <= plans[0].microseconds]
+        chosen = most_robust(finalists or plans[:1], _tie_break, _least_loss)
+        if not _stalls(chosen):
+            break
     flags, limit = chosen.models[-1].flags, chosen.microseconds * _AS_FAST
     simpler = [p for p in finalists if p.microseconds <= limit and p.models[-1].flags < flags]
     return most_robust(
@@ -36,6 +42,12 @@ def best(plans: Sequence[VectorEstimate]) -> VectorEstimate:
         _tie_break,
         lambda each: _least_loss(each) * (_LOSS_FOR_FLAGS if each is chosen else 1),
     )
+
+
+def _stalls(estimate: VectorEstimate) -> bool:
+    """Tells whether the plan is much slower with longer latencies, which another might hide."""
+    times = zip(estimate.times_in(LONGER_LATENCIES), estimate.times_in(AS_MODELLED), strict=True)
+    return any(late > _STALLING * us for late, us in times)
 
 
 def _least_loss(estimate: VectorEstimate) -> float:

@@ -164,11 +164,13 @@ class VectorSearch:
             tilings += [t for size in sizes for t in row_tilings(frame, size, target, multiple)]
         elif small and self.has_only_chains:
             tilings += [each for size in sizes for each in row_tilings(frame, size, target)]
-        tilings = [each for tiling in tilings for each in balanced(tiling, target)]
+        # A tile that transposes keeps its rows, which are whole blocks of the transposed operand.
+        kept = [each for each in tilings if each.by_rows and self.formula.images]
+        tilings = [new for each in tilings if each not in kept for new in balanced(each, target)]
         hoisting = replace(base, hoist_loads=True)
         if self.broadcasts_scalars:
             broadcasts.append((0,) * len(frame))
-        for tiling in dict.fromkeys(tilings):
+        for tiling in dict.fromkeys(tilings + kept):
             is_hoisted_for_free = False
             for ordered in tile_orders(tiling, broadcasts) if self.allowed.hoist_loads else ():
                 # An open axis may be short, which would leave a core group without work.

@@ -90,6 +90,10 @@ def transposing_tilings(frame: Shape, size: int, multiple: int) -> Iterator[Tili
         if 0 < columns < frame[-1] and (rows := min(size // columns, MOST_ROWS)) > 1:
             # Whole blocks of rows keep the runs of a transposed operand aligned.
             yield Tiling.within(frame, (round_down(rows, multiple) or rows) * columns, columns)
+    # Runs whose lengths are powers of two never straddle a line of GM.
+    power = size.bit_length() - 1
+    if multiple <= (columns := 2 ** (power // 2)) < frame[-1]:
+        yield Tiling.within(frame, 2**power, columns)
 
 
 def balanced(tiling: Tiling, target: Target) -> Iterator[Tiling]:
