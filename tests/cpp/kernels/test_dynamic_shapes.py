@@ -7,7 +7,7 @@ from helpers.samples import project_files, run_once
 
 from bcast.compiler import compile
 from bcast.compiler.kernel import run_and_judge
-from bcast.sim.cpp.toolchain import BuildStep
+from bcast.sim.cpp.toolchain import CachedStep
 
 BLEND = """op blend {
   in  x : f32[*]
@@ -60,7 +60,7 @@ def test_many_shapes_from_one_build(preset, monkeypatch):
     kernel = compile(BLEND, preset=preset, ub_bytes=32768)
     assert run_program(project_files(kernel)).returncode == 0
     # Any further run of the compiler would fail.
-    monkeypatch.delattr(BuildStep, "run")
+    monkeypatch.delattr(CachedStep, "run")
     for number, shapes in enumerate(CALLS):
         inputs, cores = blend_inputs(*shapes), (1, 7, 64)[number % 3]
         verdict = run_and_judge(kernel, inputs, {}, "cpp", cores)
