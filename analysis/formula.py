@@ -343,7 +343,9 @@ class Formula:
             for value, outputs in self.stores.items()
             for output in outputs
         }
-        return Sweeps(list(map(self._dataflow, self.steps)), self.results.keys(), stores)
+        firsts = ((value, step.partner) for value, step in self.results.items())
+        pairs = {value: self.number[first.result] for value, first in firsts if first}
+        return Sweeps(list(map(self._dataflow, self.steps)), self.results.keys(), stores, pairs)
 
     @cached_property
     def kept(self) -> frozenset[int]:

@@ -3,6 +3,8 @@
 If the reduced axes are longer than a tile, a result is complete only after a sweep over all their
 pieces. Work that needs it waits for a later sweep, which loads and computes its other operands
 again. Softmax thus has three sweeps: for the maximum, for the sum, and for the quotients.
+Two successive sweeps can be *merged* into one if each reduction of the later is the second of a
+pair, as that sum is.
 
 The analysis runs on plain data. Values are the numbers that `Formula` gives them.
 """
@@ -56,11 +58,16 @@ class SweptStore(NamedTuple):
 class Sweeps:
     """Numbers the sweeps from 0. The `epilogue` comes after them, and stores the reduced outputs.
 
-    `steps` are in a topological order, and `results` are the values that reductions write.
+    `steps` are in a topological order, and `results` are the values that reductions write. `pairs`
+    maps the second result of each pair of reductions to the first.
     """
 
     def __init__(
-        self, steps: Sequence[Node], results: Collection[int], stores: Mapping[str, SweptStore]
+        self,
+        steps: Sequence[Node],
+        results: Collection[int],
+        stores: Mapping[str, SweptStore],
+        pairs: Mapping[int, int],
     ):
         self._steps, self._results = steps, results
         depth: dict[int, int] = {}
@@ -89,10 +96,24 @@ class Sweeps:
             self.count - 1 in self.needed_in.get(value, ()) for value in replaced
         )
         """If this is true, cores that share the sweeps must meet before the epilogue."""
+        self.merged = next((n for n in range(self.reducing - 1) if self._may_merge(n, pairs)), None)
+        """This sweep can do the work of the next one too."""
+        self.pairs = {
+            second: first
+            for second, first in pairs.items()
+            if self.reduced_in[second] - 1 == self.merged
+        }
+        """These are the pairs that those two sweeps compute."""
 
     def stage_of(self, value: int) -> int:
         """Returns the first sweep that needs the value. The epilogue counts as the last stage."""
         return min([self.reducing, *self.needed_in.get(value, ())])
+
+    def _may_merge(self, sweep: int, pairs: Mapping[int, int]) -> bool:
+        """Tells whether all that the next sweep makes can be corrected afterwards."""
+        later = (value for value, n in self.reduced_in.items() if n == sweep + 1)
+        are_paired = all(n in pairs and self.reduced_in[pairs[n]] == sweep for n in later)
+        return are_paired and sweep + 1 not in self.stored_in.values()
 
     def _propagate(self, stores: Mapping[str, SweptStore]) -> None:
         needed: dict[int, frozenset[int]] = {}

@@ -26,6 +26,7 @@ from bcast.passes.formula.contract import Contract
 from bcast.passes.formula.expand import Expand
 from bcast.passes.formula.form_kernels import FormKernels
 from bcast.passes.formula.fuse import Fuse
+from bcast.passes.formula.pair_reductions import PairReductions
 from bcast.passes.formula.set_target import SetTarget, modules_with_targets
 from bcast.passes.formula.share import Share
 from bcast.passes.formula.simplify import Simplify
@@ -122,6 +123,8 @@ class Pipeline(ModulePass):
         # This precedes fusion, which counts buffers, because a scalar needs none.
         if preset.simplify:
             yield Simplify()
+        # This follows simplification, which merges equal values, and needs the functions whole.
+        yield PairReductions()
         # This follows simplification, which leaves less to expand, and precedes fusion, which sizes
         # the chains.
         yield Expand(preset.simplify, self.flush_subnormals)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
+from itertools import cycle
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -64,7 +65,8 @@ class Evaluator(Generic[_Value]):
             arguments = [values[each] for each in operands]
             if node.change is not None:
                 shapes = node.change.sources if slab is None else slab.sources_of(node.change)
-                values[node] = compute(*map(self._stretched, arguments, shapes))
+                # A rule may give a reduction further operands, each of its source's shape.
+                values[node] = compute(*map(self._stretched, arguments, cycle(shapes)))
             elif self._is_elementwise:
                 values[node] = compute(*arguments)
             else:

@@ -78,6 +78,11 @@ def accumulation_cost(elements: int, model: CostModel) -> Cost:
     return _elementwise(elements, model, 1)
 
 
+def extrapolation_cost(model: CostModel) -> Cost:
+    """Prices three dependent instructions on one block each."""
+    return model.with_barriers(_elementwise(3 * model.target.lanes, model, 3), 2)
+
+
 def _elementwise(elements: int, model: CostModel, calls: int) -> Cost:
     """Prices tensor-level instructions with two sources, on so many elements in all."""
     per_register = max(1, 3 / model.target.timing.ub_ports)

@@ -32,6 +32,7 @@ _PASS_NAMES = (
     "bcast-set-target",
     "bcast-share",
     "bcast-simplify",
+    "bcast-pair-reductions",
     "bcast-split-variants",
     "bcast-form-kernels",
     "bcast-spread",

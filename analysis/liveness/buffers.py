@@ -7,6 +7,9 @@ from bcast.analysis.liveness.flow import Action, ActionKind
 from bcast.analysis.liveness.graph import Graph
 from bcast.analysis.liveness.levels import level_starts
 
+_LARGE_SHARE = 4
+"""A tile is large if fewer than so many would fill the largest."""
+
 
 def assign_buffers(
     graph: Graph,
@@ -26,7 +29,8 @@ def assign_buffers(
     chip that needs barriers would otherwise take a buffer for each instruction.
 
     With `capacities`, which has the elements of each value's tile, only tiles of one capacity share
-    a buffer, and none follows an output, whose store it would have to wait for.
+    a buffer, except that all the large ones may. None follows an output, whose store it would have
+    to wait for. An output takes no much larger buffer, since that would need its versions.
     """
     reads_left = Counter(value for action in actions for value in set(action.reads))
     starts = level_starts(graph) if by_levels else range(len(graph.nodes))
@@ -124,7 +128,11 @@ class _BufferPool:
     """Tracks the free buffers, in the order in which they were freed."""
 
     def __init__(self, graph: Graph, by_width: bool, capacities: Sequence[int]):
-        self._capacities, self._capacity_of = capacities, dict[int, int]()
+        most = max(capacities, default=0)
+        self._capacities = [most if n * _LARGE_SHARE > most else n for n in capacities]
+        self._capacity_of: dict[int, int] = {}
+        self._bits = [n * width for n, width in zip(capacities, graph.widths, strict=False)]
+        self._bits_of = Counter[int]()
         self.free: list[int] = []
         self._graph, self._by_width = graph, by_width and bool(graph.widths)
         self._widths: list[float] = []
@@ -147,8 +155,12 @@ class _BufferPool:
         width = self._graph.widths[value] if self._by_width else 0
         free = [each for each in self.free if each not in self._private] if may_share else []
         capacity = self._capacities[value] if self._capacities else 0
+        bits = self._bits[value] if self._bits else 0
+        if bits and value in self._graph.outputs:
+            free = [each for each in free if self._bits_of[each] < 2 * bits]
         if not (free := [each for each in free if self._capacity_of[each] == capacity]):
             new = len(self._widths)
+            self._bits_of[new] = bits
             self._capacity_of[new] = capacity
             self._widths.append(width)
             if is_private:
@@ -157,6 +169,7 @@ class _BufferPool:
         buffer = min(free, key=lambda b: (self._widths[b] < width, abs(self._widths[b] - width)))
         self.free.remove(buffer)
         self._widths[buffer] = max(self._widths[buffer], width)
+        self._bits_of[buffer] = max(self._bits_of[buffer], bits)
         return buffer
 
 

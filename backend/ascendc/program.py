@@ -20,7 +20,7 @@ from bcast.backend.ascendc.images import print_offsets, print_parts, print_runs
 from bcast.backend.ascendc.instructions import print_instruction, print_on_rows
 from bcast.backend.ascendc.members import print_lookup
 from bcast.backend.ascendc.modes import modes_for
-from bcast.backend.ascendc.reductions import print_accumulate, print_reduce
+from bcast.backend.ascendc.reductions import print_accumulate, print_reduce, print_table_op
 from bcast.backend.ascendc.scalars import Expression, Precedence, ScalarPrinter, is_printed
 from bcast.backend.ascendc.spreading import print_spreading
 from bcast.backend.ascendc.storage import StoragePrinter
@@ -217,6 +217,8 @@ class ProgramPrinter:
                 print_parts(op, self.scalars)
             case ub.ReduceTileOp():
                 print_reduce(op, self.scalars)
+            case ub.TableOp():
+                print_table_op(op, self.scalars)
             case ub.AccumulateOp():
                 print_accumulate(op, self.scalars)
             case ub.ComputeOp():

@@ -23,6 +23,23 @@ def print_accumulate(op: ub.AccumulateOp, scalars: ScalarPrinter) -> None:
     scalars.out.call(f"bcast::Accumulate<{_kind(op)}>", tile, totals, str(op.pitch), *position)
 
 
+def print_table_op(op: ub.TableOp, scalars: ScalarPrinter) -> None:
+    """Prints a `ub.append` or a `ub.extrapolate`."""
+    table, number = (scalars.text(each, Precedence.ATOM) for each in (op.table, op.row))
+    tile, row, count = (
+        scalars.text(op.tile),
+        f"{table}[{number} * {op.pitch}]",
+        scalars.text(op.count),
+    )
+    if isinstance(op, ub.ExtrapolateOp):
+        scalars.out.uses.helpers.add(Helper.EXTRAPOLATE)
+        terms = map(scalars.text, (op.terms, op.all_terms))
+        scalars.out.call("bcast::Extrapolate", tile, row, count, *terms)
+    else:
+        scalars.out.uses.helpers.add(Helper.COMBINE)
+        scalars.out.call("bcast::Assign", row, tile, count)
+
+
 def _arguments(op: ub.ReduceTileOp | ub.AccumulateOp, scalars: ScalarPrinter) -> Iterator[str]:
     """Yields the text of each operand. A tile of another type is reinterpreted."""
     spelling = scalars.spelling

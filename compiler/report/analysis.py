@@ -89,6 +89,11 @@ class Analysis:
         return self.kernel.sym_name.data.removesuffix(".kernel")
 
     @property
+    def with_all_loads(self) -> ReportedLaunch:
+        """Returns the launch of a kernel that has lost none of its loads by being specialized."""
+        return self.launch
+
+    @property
     def in_turn(self) -> Sequence["Analysis"]:
         """Returns the launches that the report describes in full. Of a list's, that is only one."""
         return [self] if self.signature.has_lists else self.launches

@@ -8,7 +8,7 @@ from xdsl.dialects.func import FuncOp
 from bcast.compiler.report.analysis import Analysis
 from bcast.compiler.report.launch import at_shapes, general_launches
 from bcast.compiler.report.least_traffic import least_traffic
-from bcast.compiler.report.lists import BatchAnalysis
+from bcast.compiler.report.lists import BatchAnalysis, ReducedBatchAnalysis
 from bcast.compiler.report.sweeps import SweptAnalysis, reduces
 from bcast.dialects import ub
 from bcast.passes.ub.specialize import HostCall
@@ -46,7 +46,9 @@ def analyze_call(
         assert batch is not None
         for first in range(0, len(collected), batch.capacity):
             own = collected[first : first + batch.capacity]
-            launches.append(BatchAnalysis(batch, op, own, formula))
+            launches.append(
+                (ReducedBatchAnalysis if reduces(op) else BatchAnalysis)(batch, op, own, formula)
+            )
             for each in own:
                 serving[each.call][op] = launches[-1]
     if len(launches) > 1:
@@ -54,7 +56,8 @@ def analyze_call(
     longest = max(launches, key=lambda each: each.estimate_us) if launches[1:] else launches[0]
     longest.launches, longest.members = launches, members
     longest.least_traffic = least_traffic(
-        members, {member: [each.launch for each in own.values()] for member, own in serving.items()}
+        members,
+        {member: [each.with_all_loads for each in own.values()] for member, own in serving.items()},
     )
     return longest
 

@@ -10,14 +10,17 @@ from typing import NamedTuple
 from xdsl.dialects.func import FuncOp
 
 from bcast.analysis.host_calls import kernel_signature
+from bcast.analysis.loops.nests import pipelined_loops
 from bcast.analysis.traffic import streamed_inputs
 from bcast.compiler.report.analysis import Analysis
 from bcast.compiler.report.launch import ReportedLaunch, as_compiled, copy_of
-from bcast.dialects import ub
+from bcast.compiler.report.unrolling import UnrolledNest
+from bcast.dialects import pipe, ub
 from bcast.dialects.interfaces import work_in
 from bcast.dialects.ub.attributes import LaunchSummary
 from bcast.dialects.utils.locations import error_at
 from bcast.passes.ub.specialize import Constant, HostCall, fold_constants
+from bcast.scheduling.timing import loop_cycles
 from bcast.shapes import ShapePattern, is_static
 from bcast.shapes.signature import Attr, Input, Signature
 from bcast.support.numbers import ceil_div
@@ -108,10 +111,30 @@ class BatchAnalysis(Analysis):
 
         return [(smallest.cycles(1), self.cycles(1)), (steady(smallest), steady(self))]
 
-    def _specialized(self, tile: int) -> ReportedLaunch:
+    def _specialized(self, tile: int, round: int = 0) -> ReportedLaunch:
         kernel = copy_of(self._general.kernel)
-        fold_constants(kernel, self._arguments | {self._tile_position: tile}, first_tile=True)
+        rounds = {op: round for op in kernel.body.ops if isinstance(op, pipe.ForOp)}
+        arguments = self._arguments | {self._tile_position: tile}
+        fold_constants(kernel, arguments, first_tile=True, starts=rounds)
         return self._general.with_kernel(kernel)
+
+
+class ReducedBatchAnalysis(BatchAnalysis):
+    """Adds what follows the tiles if a batch reduces: a meeting, and each member's epilogue."""
+
+    @cached_property
+    def estimate_us(self) -> float:
+        timing, (loop,) = self.target.timing, pipelined_loops(self._epilogue.kernel)
+        nest, members = UnrolledNest(loop, self.model, {}), len(self.sizes)
+        cycles = max(map(self._cycles_of, self.cores), default=0)
+        # A core stores its last partial result, and the meeting is taken to last as long as a load.
+        cycles += timing.store_latency + timing.load_latency
+        turns = ceil_div(members, self.launch_summary.max_cores or 1)
+        return self.model.launch_us(cycles + loop_cycles(nest.tasks, nest.waits, turns))
+
+    @cached_property
+    def _epilogue(self) -> ReportedLaunch:
+        return self._specialized(self._largest, round=1)
 
 
 def _evaluated(
@@ -159,6 +182,8 @@ def _with_traffic(
     for argument in {*map(ub.argument_of, accessed)} & launch.parameters.keys():
         tensor = launch.parameters[argument]
         assert not isinstance(tensor, Attr)
+        if isinstance(tensor, Input) and tensor.name not in members[0].input_named:
+            continue  # The partial results of a reduction are too few to count.
         if not isinstance(tensor, Input):
             written += sum(tensor.element.size(_elements(e.shape_of(tensor))) for e in working)
             continue
@@ -166,6 +191,9 @@ def _with_traffic(
         once = sum(sizes if members[0].root(tensor).is_list else sizes[:1])
         read, bypassed = read + once, bypassed + once * (argument in streamed)
         reread += 0 if set(tensor.shape) <= {1} else sum(sizes) - once
+    # The kernel is specialized for a tile, and the results of reductions are stored after those.
+    results = (each for each in members[0].outputs if members[0].is_reduced(each))
+    written += len(members) * sum(each.element.bytes for each in results)
     return replace(summary, read=read, reread=reread, written=written, bypassed=bypassed)
 
 

@@ -89,6 +89,8 @@ class Plan(Record):
     """If the kernel reduces, a tile gives at most this many results."""
     transposed_elems: int = 0
     """If this is not 0, a further kernel, with tiles of this size, serves a short last axis."""
+    column_elems: int = 0
+    """If a call may reduce rows or columns, the kernel for columns has tiles of this size."""
     group_axes: tuple[int, ...] = ()
     """A core finishes the tiles along the other axes before it moves along these."""
     in_place: bool = True
@@ -105,6 +107,8 @@ class Plan(Record):
     """All buffers have one size."""
     versions: int = 0
     """A buffer has at most this many versions: 2 is double buffering. 0 sets no limit."""
+    short_tasks: bool = False
+    """Tasks are cut so that each holds a buffer briefly, which makes up for few versions."""
     hoist_loads: bool = False
     """An input that is loop-invariant is loaded once, and not in every iteration."""
     in_registers: bool = False
@@ -130,7 +134,7 @@ class Plan(Record):
         require_at_least(
             0, self, "tile_elems", "reduced_elems", "versions", "tiles_per_core", "min_tile_elems"
         )
-        require_at_least(0, self, "transposed_elems")
+        require_at_least(0, self, "transposed_elems", "column_elems")
         if not 0 <= self.row_elems <= self.tile_elems:
             raise VerifyException("needs a 'row_elems' of 0 to 'tile_elems'")
         if list(self.group_axes) != sorted({axis for axis in self.group_axes if axis >= 0}):

@@ -26,7 +26,17 @@ COPIED_WITH = "ub.copied_with"
 """On a kernel's argument that is a later part of an image, this gives the position of the first."""
 RESULT_NAME = "ub.result_name"
 """On a result of a tiling function, this gives the name by which the report finds it."""
-SWEEP_FIELDS = "groups", "pieces", "shares", "height", "width", "tile_rows", "tile_columns"
+SWEEP_FIELDS = (
+    "groups",
+    "pieces",
+    "shares",
+    "turns",
+    "merges",
+    "height",
+    "width",
+    "tile_rows",
+    "tile_columns",
+)
 """The tiling function of a kernel that reduces has these results, even if they are constants."""
 
 

@@ -22,7 +22,7 @@ from bcast.dialects.utils.indices import constant_index, largest_size
 from bcast.shapes.elements import F32, I32, Element
 from bcast.targets.costs import Cost, CostModel
 from bcast.targets.model import Pipe
-from bcast.targets.reduction_costs import LEVELS, ReducedTile, accumulation_cost
+from bcast.targets.reduction_costs import LEVELS, ReducedTile, accumulation_cost, extrapolation_cost
 
 COMBINERS = {"sum": "add", "max": "maximum", "min": "minimum"}
 """This gives the primitive by which each kind of reduction combines two elements."""
@@ -212,3 +212,94 @@ class AccumulateOp(_Combining):
         for tile in map(tile_of, self.writes()):
             if tile is not None and tile.carried is None:
                 raise VerifyException("its tiles must be 'carried'")
+
+
+class TableOp(PipeWork, ABC):
+    """This is the base of the ops that write `count` elements to one `row` of a table of f32.
+
+    Each row is one block. The table keeps its other rows, so it must be `carried`.
+    """
+
+    tile = operand_def(TileType)
+    table = operand_def(TileType)
+    count = operand_def(IndexType())
+    row = operand_def(IndexType())
+
+    def __init__(self, operands: Sequence[SSAValue]):
+        super().__init__(operands=operands)
+
+    @property
+    def pitch(self) -> int:
+        """Returns the number of elements from one row of the table to the next."""
+        return target_of(self).block_bytes // F32.bytes
+
+    def pipe(self) -> Pipe:
+        return Pipe.V
+
+    def reads(self) -> Sequence[SSAValue]:
+        return (self.tile,)
+
+    def verify_(self) -> None:
+        if any(find_element(each.type) is not F32 for each in (self.tile, self.table)):
+            raise VerifyException("expected two tiles of f32")
+        if (count := constant_index(self.count) or 1) > self.pitch:
+            raise VerifyException(f"a row holds {self.pitch} elements, and not {count}")
+        verify_count(count, self.tile)
+        verify_count(count, self.table, (constant_index(self.row) or 0) + 1, self.pitch)
+        if self.tile is self.table:
+            raise VerifyException("the table must be a tile of its own")
+        if any(tile and tile.carried is None for tile in map(tile_of, self.writes())):
+            raise VerifyException("the tiles that it writes must be 'carried'")
+
+
+_TABLE_TYPES = "attr-dict `:` type($tile) `,` type($table)"
+
+
+@irdl_op_definition
+class AppendOp(TableOp):
+    """Copies the results of one piece to a row of a table.
+
+    ub.append %most to %table count %n row %i : !ub.tile<64xf32>, !ub.tile<512xf32>
+    """
+
+    name = "ub.append"
+
+    assembly_format = f"$tile `to` $table `count` $count `row` $row {_TABLE_TYPES}"
+
+    def writes(self) -> Sequence[SSAValue]:
+        return (self.table,)
+
+    def cost(self, model: CostModel) -> Cost:
+        return accumulation_cost(self.pitch, model)
+
+
+@irdl_op_definition
+class ExtrapolateOp(TableOp):
+    """Scales the sums of one piece to the whole row, and writes the piece's weight to a table.
+
+        ub.extrapolate %sums with %weights count %n row %i from %terms to %all_terms
+            : !ub.tile<64xf32>, !ub.tile<512xf32>
+
+    The weight is `%terms`, as an f32. Each sum is divided by it, and multiplied by `%all_terms`.
+    """
+
+    name = "ub.extrapolate"
+
+    # Operands are in the order of their definitions, in which inherited ones would come last.
+    tile = operand_def(TileType)
+    table = operand_def(TileType)
+    count = operand_def(IndexType())
+    row = operand_def(IndexType())
+    terms = operand_def(IndexType())
+    all_terms = operand_def(IndexType())
+
+    assembly_format = (
+        "$tile `with` $table `count` $count `row` $row `from` $terms `to` $all_terms "
+        + _TABLE_TYPES
+    )
+
+    def writes(self) -> Sequence[SSAValue]:
+        return self.tile, self.table
+
+    def cost(self, model: CostModel) -> Cost:
+        return extrapolation_cost(model)

@@ -45,7 +45,8 @@ from bcast.passes.convert.dynamic.choice import suits_rows
 from bcast.passes.convert.dynamic.images import ImageNest
 from bcast.passes.convert.host import HostBuilder, LaunchTest
 from bcast.passes.convert.kernel import KernelBuilder
-from bcast.passes.convert.lists import ListNest, can_batch
+from bcast.passes.convert.lists import ListNest
+from bcast.passes.convert.lists.batch import can_batch
 from bcast.passes.convert.loop_nest import LaunchSite, LoopNest
 from bcast.passes.convert.plan_checks import check_plan
 from bcast.passes.convert.scalars import Scalars
@@ -99,7 +100,7 @@ def _loop_nests(
     if (known := formula.reduced_frame) is not None:
         from bcast.passes.convert.reducing import reducing_nests
 
-        return reducing_nests(formula, plan, host.frame(formula, known.rank))
+        return reducing_nests(formula, plan, scalars, host.frame(formula, known.rank))
     if formula.frame != DYNAMIC_FRAME:
         return [StaticNest(formula, plan)], []
     declared = formula.declared
@@ -118,7 +119,7 @@ def _loop_nests(
         return [rows, images], [lambda _: suits]
     nests: list[LoopNest[Any]] = [
         ListNest(formula, plan, scalars)
-        if rank == 1 and can_batch(formula, scalars)
+        if rank == 1 and not formula.signature.is_formed and can_batch(formula, scalars)
         else DynamicNest(formula, plan, rank)
         for rank in ranks
     ]

@@ -123,6 +123,8 @@ class ValueTile(NamedTuple):
     """This is set if the value is an image, whose parts are moved over its `bounds`."""
     is_needed: SSAValue | None = None
     """If this is false at run time, the iteration neither loads nor computes the value."""
+    is_carried: bool = False
+    """If this is true, iterations that do not compute the value read that of an earlier one."""
 
 
 def make_compact(

@@ -37,6 +37,9 @@ def _check_reductions(formula: Formula, plan: Plan) -> None:
     if any(size < GRANULE or size % GRANULE for size in (plan.tile_elems, plan.reduced_elems)):
         sizes = "'tile_elems' and 'reduced_elems'"
         raise error_at(func, f"'{Plan.KEY}' needs positive multiples of {GRANULE} for {sizes}")
+    if plan.column_elems % GRANULE or plan.column_elems > LONGEST_TILE:
+        need = f"a multiple of {GRANULE}, up to {LONGEST_TILE}, for 'column_elems'"
+        raise error_at(func, f"'{Plan.KEY}' needs {need}")
     if plan.transposed_elems and not may_transpose(formula, plan.transposed_elems):
         raise error_at(func, f"'{Plan.KEY}' has a 'transposed_elems' that this kernel cannot use")
     if plan.images or plan.tile_elems > LONGEST_TILE:

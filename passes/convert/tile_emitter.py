@@ -70,7 +70,7 @@ class TileEmitter:
         formula, tile = self.formula, self.iteration.values[value]
         capacity = IntAttr(round_up(tile.capacity, self._granules[value]))
         of = ub.TileType(capacity, formula.tile_element(value).type, formula.is_mask(value))
-        if value in formula.results:
+        if tile.is_carried:
             return named(self.declare.insert(ub.TileOp(of, carried=True)).tile, formula.name(value))
         # A value that only feeds a broadcast is not needed again, even if it is loop-invariant. But
         # a `ub.spread` reads as much as a full tile has, which must be no other value's.

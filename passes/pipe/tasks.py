@@ -6,11 +6,14 @@ from itertools import groupby
 from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from bcast.analysis.loops.short_tasks import shortened
 from bcast.analysis.loops.work import has_stated_costs, work_of, work_units
 from bcast.analysis.sync.hazards import task_runs
 from bcast.dialects import pipe
+from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.bcast.target import target_of
 from bcast.dialects.interfaces import work_in
+from bcast.dialects.ub.launch import function_of
 from bcast.dialects.utils.locations import error_at
 
 
@@ -50,12 +53,15 @@ def _parts_of(inner: Operation) -> list[pipe.PartOp]:
 
 
 def _tasks_of(units: list[Operation], loop: pipe.ForOp) -> Iterator[pipe.TaskOp]:
-    body = [work_of(unit) for unit in units]
+    kernel, in_order = function_of(loop), target_of(loop).in_order_pipes
+    plan = None if kernel is None else Plan.of(kernel)
     if any(map(has_stated_costs, units)):
-        runs = [slice(index, index + 1) for index in range(len(body))]
+        runs = [[unit] for unit in units]
     else:
-        runs = task_runs(body, target_of(loop).in_order_pipes)
+        runs = [units[run] for run in task_runs(list(map(work_of, units)), in_order)]
+    if plan is not None and plan.short_tasks:
+        runs = list(shortened(runs))
     for run in runs:
-        task = pipe.TaskOp(body[run.start].pipe)
-        task.body.block.add_ops(units[run])
+        task = pipe.TaskOp(work_of(run[0]).pipe)
+        task.body.block.add_ops(run)
         yield task

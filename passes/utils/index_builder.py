@@ -140,6 +140,12 @@ class IndexBuilder:
         self.insert(scf.IfOp(condition, [], Region(Block([end]))))
         return self.at(InsertPoint.before(end))
 
+    def unless_never(self, condition: SSAValue) -> "IndexBuilder | None":
+        """Returns a builder for work that runs if the condition holds, or None if it never does."""
+        if (known := constant_index(condition)) is None:
+            return self.only_if(condition)
+        return self if known else None
+
     def branches(self, condition: SSAValue) -> tuple["IndexBuilder", "IndexBuilder"]:
         """Emits a two-way branch, and returns builders for its true and its false side."""
         ends = scf.YieldOp(), scf.YieldOp()

@@ -7,7 +7,8 @@ manual leaves the kernel a choice:
 
 - a function may be off by its promised error (`promises`, `short_forms`, `inexact`);
 - a product may contract with a sum, and some nests of functions are computed as one (`rewrites`);
-- a sum of many terms may be taken in any order (`rounding.summed`, `reductions`).
+- a sum of many terms may be taken in any order (`rounding.summed`, `reductions`);
+- a long sum that needs an earlier reduction may be corrected piece by piece (`reductions`).
 
 Every later op then maps the whole interval (`images`), so a comparison or a rounding that could go
 either way has both results, and a difference that cancels keeps the errors of its terms.
@@ -19,13 +20,13 @@ from functools import partial
 
 import numpy as np
 
+from bcast.shapes.views import Combiner
 from bcast.sim.arrays import Array
-from bcast.sim.bounds import inexact, rounding
+from bcast.sim.bounds import inexact, reductions, rounding
 from bcast.sim.bounds.images import image
 from bcast.sim.bounds.intervals import Interval, hull, rearranged
 from bcast.sim.bounds.promises import INSTRUCTIONS, PROMISES, SHORT_PROMISES, Promise, nowhere
-from bcast.sim.bounds.reductions import reduced
-from bcast.sim.bounds.rewrites import compounds, contraction, exact_divisions
+from bcast.sim.bounds.rewrites import compounds, contraction, drift, exact_divisions, sums_powers
 from bcast.sim.bounds.short_forms import stored_types, viewed
 from bcast.sim.cuts import FormulaSlab
 from bcast.sim.evaluation import Evaluator, Rule
@@ -83,6 +84,12 @@ class Bounds:
                 forms = (each for form in (written, *others) for each in viewed(form))
                 self._stored_types |= dict.fromkeys(forms, self._stored_types[node])
             return Rule(hull, [written, *others])
+        if isinstance(sums := node.change, Reduced) and sums.combiner is Combiner.SUM:
+            is_long = sums.length >= reductions.FEWEST_MERGED_TERMS
+            if is_long and sums_powers(node):
+                return Rule(partial(reductions.of_powers, sums), node.operands)
+            if is_long and (drifts := drift(node)) is not None:
+                return Rule(partial(reductions.of_deviations, sums), [*node.operands, drifts])
         node = contraction(node) or node
         return Rule(self._bound_of(node), node.operands)
 
@@ -94,7 +101,9 @@ class Bounds:
             case "view":
                 return partial(rearranged, node.meaning(np.float32))
             case "reduce" if isinstance(node.change, Reduced):
-                return partial(reduced, node.change)
+                return partial(reductions.reduced, node.change)
+            case "drift":
+                return reductions.drift_of
             case "product":
                 return inexact.rounded_or_not
             case "contracted add" | "contracted sub":

@@ -63,6 +63,48 @@ def compounds(node: FormulaNode) -> Iterator[FormulaNode]:
             yield found
 
 
+def sums_powers(node: FormulaNode) -> bool:
+    """Tells whether the terms of a sum are `exp(x - m)`, where m may be a maximum."""
+    terms = _behind_views(node.operands[0])
+    difference = _behind_views(terms.operands[0]) if terms.name == "exp" else terms
+    return difference is not terms and difference.name == "sub" and _is_reduced(difference, 1)
+
+
+def drift(node: FormulaNode) -> FormulaNode | None:
+    """Returns a "drift" for each term of a sum of `(x - m) ** 2`, where m may be a mean.
+
+    Its operands are x - m, and m.
+    """
+    views = list[FormulaNode]()
+    if not (factors := _factors(_behind_views(node.operands[0], views))):
+        return None
+    difference = _behind_views(factors[0], views)
+    if difference.name != "sub" or _behind_views(factors[1]).name != "sub":
+        return None
+    if (side := next((n for n in (1, 0) if _is_reduced(difference, n)), None)) is None:
+        return None
+    found = FormulaNode("drift", F32, (difference, difference.operands[side]))
+    for view in reversed(views):
+        found = replace(view, operands=(found,))
+    return found
+
+
+def _is_reduced(difference: FormulaNode, side: int) -> bool:
+    """Tells whether that operand is a reduction's result, which may be scaled or replaced."""
+    value = _behind_views(difference.operands[side])
+    sources = value.operands if value.name in ("div", "mul", "where") else (value,)
+    return any(_behind_views(each).name == "reduce" for each in sources)
+
+
+def _behind_views(node: FormulaNode, views: list[FormulaNode] | None = None) -> FormulaNode:
+    """Returns the value of which `node` is a view, and adds those on the way to `views`."""
+    while (node := _unwrapped(node)[0]).name == "view" and len(node.operands) == 1:
+        if views is not None:
+            views.append(node)
+        node = node.operands[0]
+    return node
+
+
 def quantises(node: FormulaNode) -> bool:
     """Tells whether `node` rounds to a whole number or to fp8, where one step is a large error."""
     is_coarse = node.element.kind is Kind.INT or node.element in FP8

@@ -25,7 +25,7 @@ from bcast.sim.engine.images import ImageUnit
 from bcast.sim.engine.interpreter import Action
 from bcast.sim.engine.lockstep import MOST_CORES
 from bcast.sim.engine.memory import Tile
-from bcast.sim.engine.reductions import Reducer
+from bcast.sim.engine.reductions import Reducer, TableWriter
 from bcast.sim.engine.resumable import Resumable, ResumableInterpreter
 from bcast.sim.engine.spreading import Spreader
 from bcast.sim.engine.transfers import Transfers
@@ -180,6 +180,8 @@ class Core(ResumableInterpreter):
                 return self._calling(self._transfers.copy_out, *op.operands)
             case ub.ReduceTileOp():
                 return self._calling(Reducer(self.device, op).reduce, *op.operands)
+            case ub.TableOp():
+                return self._calling(TableWriter(self.device, op).write, *op.operands)
             case ub.AccumulateOp():
                 return self._calling(Reducer(self.device, op).accumulate, *op.operands)
             case ub.ComputeOp():

@@ -139,6 +139,46 @@ class Reducer:
         return Work(Pipe.V, what, accesses), effect
 
 
+class TableWriter:
+    """Executes one `ub.append` or `ub.extrapolate`."""
+
+    def __init__(self, device: Device, op: ub.TableOp):
+        self.device, self._pitch = device, op.pitch
+
+    def write(self, tile: Tile, table: Tile, count: int, row: int, *terms: int) -> None:
+        """Runs the op. An extrapolation has the piece's `terms`, and those of the whole row."""
+        device, plan = self.device, partial(self._plan, tile, table, count, row, *terms)
+        if planned := device.cached((self._plan, tile, table, count, row, *terms), plan):
+            device.events.append(planned[0])
+            device.queue(planned[1], ())
+
+    def _plan(self, tile: Tile, table: Tile, count: int, row: int, *terms: int) -> _Plan | None:
+        device, what, patch = self.device, f"the entry of {tile.name} in {table.name}", Patch(count)
+        if device.is_empty(what, count):
+            return None
+        if count > self._pitch:
+            device.report("overlap", f"{what} has {count} elements, in rows of {self._pitch}")
+        entry = table._replace(address=table.address + row * self._pitch * table.dtype.itemsize)
+
+        def append(ubs: UnifiedBuffers, _: Sequence[Any]) -> None:
+            ubs.write(entry, patch, *ubs.read(tile, patch))
+
+        def extrapolate(ubs: UnifiedBuffers, _: Sequence[Any]) -> None:
+            (sums, defined), (own, of_all) = ubs.read(tile, patch), map(np.float32, terms)
+            divide, multiply = (
+                device.target.rows(Level.TENSOR, n, "f32")[0] for n in ("div", "mul")
+            )
+            weights = np.full_like(sums, own)
+            scaled = execute(multiply, [execute(divide, [sums, weights]), of_all])
+            ubs.write(entry, patch, weights, None)
+            ubs.write(tile, patch, scaled, defined)
+
+        written = [entry, tile] if terms else [entry]
+        accesses = [device.in_ub(tile, patch, is_write=False)]
+        accesses += (device.in_ub(each, patch, is_write=True) for each in written)
+        return Work(Pipe.V, what, accesses), extrapolate if terms else append
+
+
 def _in_groups(combine: _Combine, data: Array) -> Array:
     """Reduces axis 1 in order. Its last terms form groups, each of which has its own total."""
     terms = np.moveaxis(data, 1, 0)

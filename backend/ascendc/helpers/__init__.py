@@ -50,6 +50,7 @@ class Helper(StrEnum):
     PARTS_BY_SLICES = auto()
     COMBINE = auto()
     ACCUMULATE = auto()
+    EXTRAPOLATE = auto()
     FOLD_REGISTERS = auto()
     ROWS_IN_REGISTERS = auto()
     COLUMNS_IN_REGISTERS = auto()

@@ -114,12 +114,16 @@ def _sweeps(analysis: SweptAnalysis) -> Iterator[str]:
         yield "A tile holds all that its results combine, so one sweep is enough."
         return
     yield f"Each result combines {analysis.pieces} tiles."
+    if analysis.merges:
+        yield "One sweep makes two successive reductions, and then corrects the second."
     if analysis.sweeps > 1:
         yield f"Later work needs the results, so the kernel sweeps those {analysis.sweeps} times."
         yield "The compute flow and the schedule show the first sweep."
     if analysis.shares > 1:
         yield f"The results are few, so {analysis.shares} cores share the tiles of each."
         yield "They combine their partial results through the workspace, in a fixed order."
+    if analysis.turns > 1:
+        yield f"To keep more cores busy, each such team makes {analysis.turns} results in turn."
 
 
 def _cuts(analysis: Analysis) -> Iterator[str]:

@@ -12,11 +12,12 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Attribute, SSAValue
 
 from bcast.analysis.formula import Formula
-from bcast.analysis.tiles.layout import TileLayout
+from bcast.analysis.tiles.reducing import MOST_SWEPT_RESULTS
 from bcast.analysis.tiles.run_time_tile import run_time_tile
 from bcast.dialects import ub
 from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.bcast.signature import parameter_values
+from bcast.dialects.bcast.target import target_of
 from bcast.passes.convert.scalars import Scalars
 from bcast.passes.convert.tiling_data import TilingFunction, finish_function, start_function
 from bcast.passes.utils.index_builder import named
@@ -70,14 +71,19 @@ class BatchArguments:
         self.scalars = [value in varying for value in scalars.passed]
         """This tells the same for each scalar that the host passes."""
         self.dynamic_inputs = [e.tensor.name for e in formula.loads.values() if e.is_dynamic]
+        # A kernel that reduces takes the number of cores, and a workspace for each result.
+        self._for_reducing = len(formula.results) + bool(formula.results)
 
     def capacity(self, target: Target) -> int:
         """Returns the most members whose arguments fit in one launch."""
         differing = [*self.tensors.values(), *self.scalars]
         # `ListData` has three further values of each member, and four of the whole batch.
         columns = sum(differing) + len(self.dynamic_inputs) + 3
-        shared = differing.count(False) + 4
-        return (target.kernel_argument_bytes // ub.ARGUMENT_BYTES - shared) // columns
+        shared = differing.count(False) + 4 + self._for_reducing
+        most = (target.kernel_argument_bytes // ub.ARGUMENT_BYTES - shared) // columns
+        # That workspace has a block for each member, and one for each core.
+        blocks = target.cores * MOST_SWEPT_RESULTS * target.compute_bytes // target.block_bytes
+        return min(most, blocks - target.cores) if self._for_reducing else most
 
 
 def _differs_by_member(tensor: Input | Output) -> bool:
@@ -99,14 +105,13 @@ def _varying_scalars(formula: Formula, scalars: Scalars) -> Collection[SSAValue]
     return varying
 
 
-def starting_weight(layout: TileLayout) -> int:
+def starting_weight(formula: Formula, steps: int) -> int:
     """Returns how many elements a core could stream in the time that it needs to start a member.
 
-    That is the latency of a load, and the steps whose results serve all the member's tiles.
+    That is the latency of a load, and so many `steps`, which run once for all its tiles.
     """
-    formula, target, timing = layout.formula, layout.target, layout.target.timing
-    results = (formula.number[step.results[0]] for step in formula.steps)
-    steps = sum(layout.access(value).is_invariant for value in results)
+    target = target_of(formula.func)
+    timing = target.timing
     cycles = timing.load_latency
     cycles += steps * (timing.vector_start_cycles + timing.vector_barrier_cycles)
     share = timing.gm_tb_per_s * 1e3 / timing.clock_ghz / target.cores
@@ -117,14 +122,19 @@ def starting_weight(layout: TileLayout) -> int:
 def streamed_width(formula: Formula) -> int:
     """Returns the bytes that are loaded and stored for each element, if no input is broadcast."""
     loaded = (load.tensor for load in formula.loads.values() if not load.is_broadcast)
-    tensors: list[Input | Output] = [*loaded, *formula.signature.outputs]
-    return sum(each.element.bytes for each in tensors)
+    signature = formula.signature
+    stored = (each for each in signature.outputs if not signature.is_reduced(each))
+    tensors: list[Input | Output] = [*loaded, *stored]
+    return max(1, sum(each.element.bytes for each in tensors))
 
 
 def tiling_function(
-    name: str, indices: Attribute, plan: Plan, target: Target
+    name: str, indices: Attribute, plan: Plan, target: Target, without_gaps: bool
 ) -> TilingFunction[ListTilingResults]:
-    """Returns the function that cuts a batch into tiles. `indices` is the type of its sizes."""
+    """Returns the function that cuts a batch into tiles. `indices` is the type of its sizes.
+
+    With `without_gaps`, no share is less than a tile, so a member's cores are neighbours.
+    """
     arguments = {"members": IndexType(), "sizes": indices, "weights": indices, "cores": IndexType()}
     func, build = start_function(f"{name}.tiling", arguments)
     members, sizes, weights, cores = func.args
@@ -137,7 +147,8 @@ def tiling_function(
     first_tiles, tiles = build.insert(ub.PrefixSumOp(sizes, members, tile.value)).results
     # A launch on no cores is an error, so a batch of empty members gets one, with nothing to do.
     used = build.min(cores, build.max(named(tiles, "tiles"), 1)).named("used_cores")
-    share = total.ceil_div(used).named("share")
+    share = total.ceil_div(used)
+    share = (build.max(share, tile) if without_gaps else share).named("share")
     tiling = BatchTiling(
         tile.value, named(first_tiles, "first_tiles"), named(starts, "starts"), share.value
     )

@@ -2,7 +2,7 @@
 
 The tiles that make the same results form a *group*, and each of them is one *piece* of it. A group
 of one piece stays on chip, and any other is swept. If there are few groups, each is divided into
-*shares* for several cores, which form a *team*.
+*shares* for several cores, which form a *team*. A team may take a few groups in *turns*.
 """
 
 import math
@@ -12,7 +12,14 @@ from typing import NamedTuple
 from xdsl.ir import SSAValue
 
 from bcast.analysis.formula import Formula
-from bcast.analysis.tiles.reducing import ReductionCapacities, pitch_multiple
+from bcast.analysis.tiles.reducing import (
+    MOST_SWEPT_RESULTS,
+    ReductionCapacities,
+    is_narrow,
+    may_merge,
+    pitch_multiple,
+    reads_in_registers,
+)
 from bcast.analysis.tiles.run_time_tile import run_time_tile
 from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.bcast.target import target_of
@@ -33,6 +40,11 @@ _REGISTERS_IN_A_ROW = 2
 """Columns are cut to no fewer registers than this, if the tile has room."""
 _FEWEST_STRIPS = 4
 """Swept columns are cut into at least so many groups, so that their teams can take every core."""
+MOST_TURNS = 4
+_MEETING_ELEMENTS = 16384
+"""A core could sweep about so many elements in the time that its team loses by meeting."""
+_FEWEST_MERGED_TERMS = 4096
+"""A shorter sum is promised fewer roundings than merged sweeps take."""
 
 
 class OperandAxes(NamedTuple):
@@ -45,16 +57,9 @@ class OperandAxes(NamedTuple):
     across: SSAValue | None = None
 
 
-class ReductionTiling(NamedTuple):
-    """Holds the results of the rule."""
+class TileGrid(NamedTuple):
+    """Says how a frame is cut into tiles."""
 
-    used_cores: SSAValue
-    teams: SSAValue
-    shares: SSAValue
-    groups: SSAValue
-    pieces: SSAValue
-    has_terms: SSAValue
-    """This is false if a reduced axis is empty."""
     rows_are_reduced: SSAValue
     height: SSAValue
     """This and `width` are the extents of the axes of the rows and of the columns."""
@@ -65,8 +70,26 @@ class ReductionTiling(NamedTuple):
     """This has the extent of each other parallel axis, and 1 on the rest."""
     outer_pieces: SSAValue
     """This has the extent of each other reduced axis, and 1 on the rest."""
-    overflows_cache: SSAValue
     operands: dict[str, OperandAxes]
+
+
+class ReductionTiling(NamedTuple):
+    """Holds the results of the rule."""
+
+    used_cores: SSAValue
+    teams: SSAValue
+    shares: SSAValue
+    turns: SSAValue
+    """Each team takes so many groups. It is 1 if no cores share a group."""
+    groups: SSAValue
+    pieces: SSAValue
+    merges: SSAValue
+    """If this is true, one pass over the pieces does the two sweeps that can be merged."""
+    terms: SSAValue
+    has_terms: SSAValue
+    """This is false if a reduced axis is empty."""
+    grid: TileGrid
+    overflows_cache: SSAValue
 
 
 class _Cut(NamedTuple):
@@ -88,7 +111,7 @@ class TileRule:
     ):
         self.formula, self.plan, self.direction, self.build = formula, plan, direction, build
         self.target = target = target_of(formula.func)
-        self.room = ReductionCapacities.planned(plan, direction, target)
+        self.room = ReductionCapacities.planned(plan, direction, target, transposes)
         self.transposes = transposes
         self.axes = axes = FrameAxes(formula, frame, build)
         self.multiple = pitch_multiple(formula, transposes)
@@ -113,8 +136,12 @@ class TileRule:
         self.terms = axes.total(is_reduced=True).named("terms")
         self.total = (self.results * self.terms).named("total")
         share = self.total.ceil_div(target.cores).named("share")
-        self.limit = run_time_tile(share, plan, target.lanes, build.min, build.max).named("limit")
+        self.limit = run_time_tile(share, plan, target.aligned_elements, build.min, build.max)
         """A tile aims at this many elements, and has more only to hold its group whole."""
+        self.limit.named("limit")
+        self._operands = {
+            name: self._operand(name, role) for name, role in roles_of(formula).items()
+        }
 
     def tiling(self, cores: SSAValue) -> ReductionTiling:
         """Emits the tile, and divides its groups among at most `cores` cores."""
@@ -131,17 +158,11 @@ class TileRule:
         is_swept = build.all_of([build.compare(self.total, "sgt", 0), build.negation(is_whole)])
         pieces = build.select(is_swept, pieces, 1).named("pieces")
         in_a_tile = build.select(self.rows_are_reduced, 1, rows) if is_by_rows else columns
-        shares = self._shares(groups, pieces, in_a_tile, cores)
+        shares, turns = self._teams(groups, pieces, in_a_tile, cores)
         # A launch on no cores is an error, so an empty tensor gets one, with nothing to do.
         groups = build.min(groups, self.results).named("groups")
-        teams = build.max(build.min(groups, cores), 1).named("teams")
-        return ReductionTiling(
-            used_cores=(teams * shares).named("used_cores").value,
-            teams=teams.value,
-            shares=shares.value,
-            groups=groups.value,
-            pieces=pieces.value,
-            has_terms=has_terms,
+        teams = build.max(build.min(groups // turns, cores), 1).named("teams")
+        grid = TileGrid(
             rows_are_reduced=self.rows_are_reduced,
             height=self.height.value,
             width=self.width.value,
@@ -149,10 +170,20 @@ class TileRule:
             tile_columns=columns.value,
             outer_groups=pack_axes(self.outer_groups, "outer_groups"),
             outer_pieces=pack_axes(self.outer_pieces, "outer_pieces"),
+            operands=self._operands,
+        )
+        return ReductionTiling(
+            used_cores=(teams * shares).named("used_cores").value,
+            teams=teams.value,
+            shares=shares.value,
+            turns=turns.value,
+            groups=groups.value,
+            pieces=pieces.value,
+            merges=self._merges(pieces, shares, in_a_tile),
+            terms=self.terms.value,
+            has_terms=has_terms,
+            grid=grid,
             overflows_cache=self._overflows_cache(),
-            operands={
-                name: self._operand(name, role) for name, role in roles_of(self.formula).items()
-            },
         )
 
     def _cut_rows(self) -> tuple[SSAValue, _Cut]:
@@ -160,18 +191,48 @@ class TileRule:
         build, room, is_block = self.build, self.room, self.rows_are_reduced
         length = self.width.round_up(self.multiple)
         block_rows = build.select(is_block, self.height, 1)
+        longest, area, most_rows = self._room_for_inputs()
         is_whole = self._is_whole(
-            build.compare(length * block_rows, "sle", room.full),
-            build.compare(block_rows, "sle", room.reduced),
+            build.compare(length, "sle", longest),
+            build.compare(length * block_rows, "sle", area),
+            build.compare(block_rows, "sle", most_rows),
             build.any_of([self.rows_fit, build.negation(is_block)]),
             self.columns_fit,
         )
-        columns = build.select(is_whole, self.width, self._even_columns(self.limit))
+        # Even pieces are often well below the most, so that may exceed the aim.
+        unit = math.lcm(self.target.aligned_elements, self.multiple)
+        if_swept = self._even_columns(
+            build.min(self.limit * 3 // 2, longest), unit if unit <= room.narrow else None
+        )
+        columns = build.select(is_whole, self.width, if_swept)
         pitch = columns.named("tile_columns").round_up(self.multiple).named("pitch")
         needs_totals = build.negation(build.any_of([is_whole, is_block]))
-        wanted = self._even_rows(pitch, build.select(needs_totals, room.swept, room.reduced))
+        most = build.select(needs_totals, build.min(most_rows, room.swept), most_rows)
+        wanted = self._even_rows(pitch, build.min(area // pitch, most), is_whole)
         rows = build.select(build.all_of([is_whole, is_block]), self.height, wanted)
         return is_whole, _Cut(rows.named("tile_rows"), columns)
+
+    def _room_for_inputs(self) -> tuple[Index, Index, Index]:
+        """Returns the most columns, elements and rows of a tile, given the narrow inputs' room."""
+        build, room, formula = self.build, self.room, self.formula
+        longest = area = build.index(room.full)
+        varies_down = []
+        for load in (each for n, each in formula.loads.items() if is_narrow(formula, n)):
+            *_, down, across = self._operands[load.tensor.name]
+            assert down is not None and across is not None
+            longest = build.select(across, room.narrow, longest)
+            area = build.select(build.all_of([down, across]), room.narrow, area)
+            varies_down.append(down)
+        rows = build.index(room.reduced)
+        if reads_in_registers(formula):
+            # There a row that is constant takes a register's worth, unless it is shorter.
+            each_row = build.min(self.width.round_up(self.multiple), self.target.lanes)
+            rows = build.select(
+                build.any_of(varies_down),
+                build.min(build.index(room.narrow) // each_row, rows),
+                rows,
+            )
+        return longest.named("longest_row"), area.named("most_elements"), rows.named("room_rows")
 
     def _cut_columns(self) -> tuple[SSAValue, _Cut]:
         """Returns whether a group is one tile, and the tile. It has whole columns if they fit."""
@@ -194,7 +255,10 @@ class TileRule:
         unit = build.select(build.compare(most, "slt", lanes), self.multiple, lanes)
         columns = self._even_columns(most, unit)
         pitch = columns.named("tile_columns").round_up(self.multiple).named("pitch")
-        rows = build.select(is_whole, self.height, self._even_rows(pitch, _MOST_REDUCED_ROWS))
+        if_swept = self._even_rows(
+            pitch, build.min(build.index(room.full) // pitch, _MOST_REDUCED_ROWS), is_whole
+        )
+        rows = build.select(is_whole, self.height, if_swept)
         return is_whole, _Cut(rows.named("tile_rows"), columns)
 
     def _cut_transposed(self) -> tuple[SSAValue, _Cut]:
@@ -226,25 +290,78 @@ class TileRule:
         even = build.min(self.width.ceil_div(strips).ceil_div(unit) * unit, self.width)
         return build.select(self.columns_fit, even, 1)
 
-    def _even_rows(self, pitch: Index, most: IndexLike) -> Index:
-        """Cuts the rows into even pieces, each of about the size that a tile aims at."""
+    def _even_rows(self, pitch: Index, fitting: Index, is_whole: SSAValue) -> Index:
+        """Cuts the rows into even pieces, each near the tile's aim and at most `fitting`."""
         build = self.build
-        nearest = (self.limit + pitch // 2) // pitch
-        fitting = build.min(build.index(self.room.full) // pitch, most)
+        # On registers, a short row takes as long as one that fills them.
+        weight = build.max(pitch, self.target.lanes) if self.target.register_chains else pitch
+        nearest = (self.limit + weight // 2) // weight
         room = build.select(self.rows_fit, build.max(build.min(nearest, fitting), 1), 1)
-        return self.height.ceil_div(self.height.ceil_div(room.named("most_rows")))
+        down = self.height.ceil_div(room.named("most_rows"))
+        # If some cores would have a tile fewer than others, all may as well have shorter tiles.
+        outer = self._product(self.outer_groups)
+        for_all = (down * outer).round_up(self.target.cores) // outer
+        is_divided = build.all_of([is_whole, build.negation(self.rows_are_reduced)])
+        return self.height.ceil_div(build.select(is_divided, for_all, down).named("tiles_down"))
 
-    def _shares(self, groups: Index, pieces: Index, results: Index, cores: SSAValue) -> Index:
-        """Returns the number of cores for each group, whose partial results must fit one tile."""
-        build, target = self.build, self.target
+    def _teams(
+        self, groups: Index, pieces: Index, results: Index, cores: SSAValue
+    ) -> tuple[Index, Index]:
+        """Returns the number of cores for each group, and the turns that leave the least to each.
+
+        The partial results of a team must fit one tile. Successive turns use two halves of the
+        workspace, since a core may store the next while another still loads the last.
+        """
+        build, one = self.build, self.build.index(1)
         if pieces.known == 1:
-            return pieces
-        slot = results.round_up(target.block_bytes // target.compute_bytes)
-        useful = build.min(pieces, build.index(self.room.gathered) // slot)
-        planned = build.min(useful, build.index(target.cores) // groups)
-        if isinstance(planned.known, int) and planned.known <= 1:
-            return build.index(1)
-        return build.max(build.min(planned, build.index(cores) // groups), 1).named("shares")
+            return one, one
+        slot = results.round_up(self.room.block)
+        useful = build.min(pieces, build.index(self.room.gathered) // slot).named("most_shares")
+        most = build.index(self.target.cores)
+        shares, turns = build.max(build.min(useful, most // groups), 1), one
+        least = groups.ceil_div(most) * (self.terms // shares)
+        least += build.select(build.compare(shares, "sgt", 1), _MEETING_ELEMENTS, 0)
+        has_room = build.compare(slot * 2, "sle", MOST_SWEPT_RESULTS)
+        for count in range(2, MOST_TURNS + 1) if self.direction is Direction.ROWS else ():
+            own = build.max(build.min(useful, most * count // groups), 1).named(
+                f"shares_in_{count}"
+            )
+            work = (self.terms // own + _MEETING_ELEMENTS) * count
+            divides = build.compare(groups % count, "eq", 0)
+            tests = (
+                has_room,
+                divides,
+                build.compare(own, "sgt", 1),
+                build.compare(work, "slt", least),
+            )
+            is_better = named(build.all_of(tests), f"takes_{count}_turns")
+            shares, turns, least = (
+                build.select(is_better, *each)
+                for each in ((own, shares), (count, turns), (work, least))
+            )
+        if shares.known == 1:
+            return one, one
+        # The launch may have fewer cores than the target.
+        shares = build.max(build.min(shares, build.index(cores) // (groups // turns)), 1)
+        is_shared = build.compare(shares.named("shares"), "sgt", 1)
+        return shares, build.select(is_shared, turns, 1).named("turns")
+
+    def _merges(self, pieces: Index, shares: Index, results: Index) -> SSAValue:
+        """Emits the test that two sweeps can be merged. Each piece needs a row of a table."""
+        build, room = self.build, self.room
+        if not may_merge(self.formula, self.direction, self.transposes):
+            return build.truth(False)
+        rows = build.max(pieces.ceil_div(shares), shares)
+        # One core keeps a piece from each sweep for the next, but none from merged sweeps.
+        sweeps = self.formula.sweeps
+        saves = build.compare(pieces, "sgt", 1 if sweeps.merged == sweeps.count - 2 else 2)
+        tests = (
+            build.any_of([saves, build.compare(shares, "sgt", 1)]),
+            build.compare(self.terms, "sge", _FEWEST_MERGED_TERMS),
+            build.compare(results, "sle", room.block),
+            build.compare(rows, "sle", room.table // room.block),
+        )
+        return named(build.all_of(tests), "merges")
 
     def _overflows_cache(self) -> SSAValue:
         width = sum(full_bytes(self.formula))

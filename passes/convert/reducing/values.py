@@ -7,6 +7,7 @@ from bcast.analysis.spreads import Shortcuts
 from bcast.analysis.tiles.reducing import (
     GRANULE,
     ReductionCapacities,
+    once_computed,
     pitch_multiple,
     reads_in_registers,
     varies_across,
@@ -25,8 +26,8 @@ from bcast.passes.convert.loop_nest import (
     ValueTile,
     make_compact,
 )
-from bcast.passes.convert.reducing.position import ReducedBox, SweepLoops
-from bcast.passes.convert.reducing.tile_rule import ReductionTiling
+from bcast.passes.convert.reducing.position import ReducedBox, SweepPosition
+from bcast.passes.convert.reducing.tile_rule import TileGrid
 from bcast.passes.convert.tile_box import flattened
 from bcast.passes.utils.index_builder import Index, named, pack_axes
 from bcast.passes.utils.regions import IndexAxis, make_region, make_run
@@ -44,22 +45,26 @@ class ReductionValues:
         formula: Formula,
         plan: Plan,
         direction: Direction,
-        tiling: ReductionTiling,
-        loops: SweepLoops,
+        grid: TileGrid,
+        loops: SweepPosition,
         box: ReducedBox,
         transposes: bool,
     ):
-        self.formula, self.direction, self.tiling = formula, direction, tiling
+        self.formula, self.direction, self.grid = formula, direction, grid
         self.loops, self.box, self.build = loops, box, box.build
         self.target, self._may_hoist = target_of(formula.func), plan.hoist_loads
         self._in_registers = reads_in_registers(formula)
         self._transposes, multiple = transposes, pitch_multiple(formula, transposes)
         pitch = loops.before.index(box.full_columns).round_up(multiple).named("pitch")
         self.pitch = self.build.index(pitch)
-        self.room = ReductionCapacities.planned(plan, direction, self.target)
+        self.room = ReductionCapacities.planned(plan, direction, self.target, transposes)
         rows, columns = box.full_rows.known, self.pitch.known
         if isinstance(rows, int) and isinstance(columns, int):
             self.room = self.room._replace(full=round_up(rows * columns, GRANULE))
+        self._once, kept = (
+            (set[int](), set[int]()) if constant_index(loops.is_whole) else once_computed(formula)
+        )
+        self._carried = {*formula.results, *kept}
         self._bounds, self._placement = LoopBounds(box.rows, box.columns), Placement()
         if self._in_registers:
             self._placement = Placement(FLAT | Varies.BY_ROW, self.pitch.value)
@@ -85,7 +90,8 @@ class ReductionValues:
         use = formula.spread_uses.get(own)
         if formula.is_uniform(own if use is None else use.source):
             return self._uniform(tile)
-        tile = tile._replace(is_needed=self.loops.guard(formula.sweeps.needed_in.get(own, ())))
+        is_needed = self.loops.guard(formula.sweeps.needed_in.get(own, ()), value in self._once)
+        tile = tile._replace(is_needed=is_needed, is_carried=value in self._carried)
         if self._is_hoisted(value):
             is_whole = constant_index(self.loops.is_whole)
             is_invariant = self.loops.is_whole if is_whole is None else bool(is_whole)
@@ -110,7 +116,7 @@ class ReductionValues:
         return make_run(self.box.offset(tensor), self.box.results)
 
     def _rows_of(self, tensor: str, rows: Index, columns: Index) -> ub.TileRegion:
-        stride = self.build.index(self.tiling.operands[tensor].row_stride)
+        stride = self.build.index(self.grid.operands[tensor].row_stride)
         axes = IndexAxis(rows, stride), IndexAxis(columns, self.build.index(1))
         return make_region(self.box.offset(tensor), axes, self.pitch, True, f"{tensor}_")
 
@@ -125,7 +131,7 @@ class ReductionValues:
         build, box = self.build, self.box
         down, across, placement = build.truth(False), build.truth(True), Placement()
         if self.direction is Direction.ROWS:
-            is_block = self.tiling.rows_are_reduced
+            is_block = self.grid.rows_are_reduced
             down, across = build.negation(is_block), build.truth(False)
             placement = Placement(_BY_ROW, build.select(is_block, 0, 1).named("step").value)
         return tile._replace(
@@ -146,7 +152,7 @@ class ReductionValues:
         return tile._replace(bounds=LoopBounds(None, one), is_invariant=True, broadcast=repeat)
 
     def _pattern(self, tensor: str) -> tuple[SSAValue, SSAValue]:
-        *_, down, across = self.tiling.operands[tensor]
+        *_, down, across = self.grid.operands[tensor]
         assert down is not None and across is not None
         return down, across
 
@@ -171,7 +177,7 @@ class ReductionValues:
     def _adapted(self, tile: ValueTile, value: int, tensor: str) -> ValueTile:
         """Describes an input that its copy or its register loads may have to broadcast."""
         build, box, (down, across) = self.build, self.box, self._pattern(tensor)
-        own, offset = self.tiling.operands[tensor], box.offset(tensor)
+        own, offset = self.grid.operands[tensor], box.offset(tensor)
         is_adaptable = self._in_registers and value in self.formula.adaptable_inputs
         can_splat = self.formula.element_bytes[value] <= self.target.compute_bytes
         if is_adaptable and can_splat and constant_index(across) == 0:

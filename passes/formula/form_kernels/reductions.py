@@ -149,6 +149,6 @@ def _count(tensors: FormulaTensors, name: str) -> Extent:
 
 def _aligned(shape: SymbolicShape) -> SymbolicShape:
     """Drops the leading extents of 1, which do not matter to a broadcast."""
-    if shape.leading is not None:
+    if shape.leading is not None and shape.axes[0] != 1:
         return shape
     return SymbolicShape(tuple(dropwhile(lambda extent: extent == 1, shape.extents)))

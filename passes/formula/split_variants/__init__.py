@@ -31,6 +31,7 @@ from bcast.dialects.utils.locations import error_at
 from bcast.passes.base import FormulaPass
 from bcast.passes.formula.split_variants.absent import replace_absent_inputs
 from bcast.passes.formula.split_variants.conditions import Conditions, count_tests
+from bcast.passes.formula.split_variants.norms import choose_usual_exponents
 from bcast.passes.utils.host_function import new_host_function
 from bcast.passes.utils.index_builder import IndexBuilder
 from bcast.shapes.signature import Attr, Input, Signature
@@ -49,6 +50,8 @@ class SplitVariants(FormulaPass):
     def run(self, func: FuncOp) -> None:
         if Frame.of(func) is not None:
             return
+        if VARIANT_OF not in func.attributes:
+            choose_usual_exponents(func)
         signature = read_signature(func)
         if any(tensor.default is not None for tensor in signature.inputs) or _choices(func):
             cse(func)

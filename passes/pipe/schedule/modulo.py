@@ -31,22 +31,25 @@ from bcast.analysis.loops.nests import (
     pipelined_loops,
     rotates_versions_of,
 )
+from bcast.analysis.loops.short_tasks import may_be_invariant
 from bcast.analysis.loops.timing import cost_model, full_trip_count, timed_task
 from bcast.analysis.loops.work import (
     conflicts_in,
     has_stated_costs,
     is_first_iteration_only,
     reuse_distance,
+    storage_value,
 )
 from bcast.analysis.sync.hazards import Conflict, Storage
 from bcast.dialects import pipe, ub
+from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.interfaces import work_in
 from bcast.dialects.ub.attributes import LaunchSummary
 from bcast.dialects.utils.locations import error_at
 from bcast.dialects.utils.names import describe
 from bcast.passes.base import KernelPass
 from bcast.passes.pipe.schedule.problem import DEFAULT_MAX_VERSIONS, LoopProblem
-from bcast.passes.pipe.schedule.slack import with_slack
+from bcast.passes.pipe.schedule.slack import with_second_versions, with_slack
 from bcast.passes.pipe.tasks import form_tasks
 from bcast.passes.ub.legalize_transfers import LegalizeTransfers
 from bcast.scheduling.model import Buffer
@@ -84,6 +87,15 @@ class ModuloSchedule(KernelPass):
         check_capacity(kernel)
         buffers = [op for op in kernel.walk() if isinstance(op, ub.BufferOp)]
         versionable = _versionable(loop, buffers)
+        may_reorder = self.reorder and not is_in_nest(loop)
+        has_short_tasks = (plan := Plan.of(kernel)) is not None and plan.short_tasks
+        if has_short_tasks:
+            # The costs are a first iteration's. By those, the loads that later ones skip would take
+            # the others' room, and might go before them.
+            may_reorder = False
+            loads = (op for op in work_in(loop) if op.pipe() is Pipe.MTE2 and may_be_invariant(op))
+            filled = {storage_value(value) for op in loads for value in op.writes()}
+            versionable = {op for op in versionable if op.buffer not in filled}
         room, problem_buffers, most = usable_memories(kernel), {}, self._most_versions(loop)
         for op in buffers:
             name, memory = describe(op.buffer), op.memory.data
@@ -104,9 +116,7 @@ class ModuloSchedule(KernelPass):
         )
         # Our own costs are estimates, so only costs that the user has stated merit a proof.
         wants_proof = has_stated_costs(loop)
-        solution = problem.solve(
-            self.reorder and not is_in_nest(loop), THOROUGH if wants_proof else QUICK
-        )
+        solution = problem.solve(may_reorder, THOROUGH if wants_proof else QUICK)
         schedule, bound = solution.schedule, solution.lower_bound
         assert schedule and bound, "the buffers fit, and source order is a schedule"
         versions = schedule.versions
@@ -116,6 +126,8 @@ class ModuloSchedule(KernelPass):
             trip_count = tiles * math.prod(map(full_trip_count, inner))
             competes = is_in_nest(loop) and not summary.is_dynamic
             versions = with_slack(problem, versions, trip_count if competes else None)
+        if has_short_tasks:
+            versions = with_second_versions(problem, versions)
 
         loop.ii = IntegerAttr(schedule.ii, i64)
         if wants_proof:

@@ -6,6 +6,7 @@ the solver expects. Unused memory buys nothing, so a loop takes all the versions
 loops of a nest compete for memory, and there the timing model decides which versions are worth it.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 from bcast.analysis.sync.hazards import gaining_from_versions, waits_for
@@ -38,6 +39,26 @@ def with_slack(
             if fewer == versions or cycles(fewer) > good_enough:
                 break
             versions = fewer
+    return tuple(versions)
+
+
+def with_second_versions(problem: LoopProblem, given: Sequence[int]) -> tuple[int, ...]:
+    """Gives each group of buffers a second version in turn, if there is still room.
+
+    A plan with short tasks may have room for that in its loads, and not in its stores.
+    """
+    versions, buffers = list(given), list(problem.buffers.values())
+    gaining = gaining_from_versions(problem.conflicts, [task.pipe for task in problem.tasks])
+    wanted = [
+        min(2, b.max_versions) if each in gaining else 1 for each, b in problem.buffers.items()
+    ]
+    for group in sorted(_equivalent_buffers(problem), key=min):
+        raised = [max(v, wanted[n]) if n in group else v for n, v in enumerate(versions)]
+        used = Counter[str]()
+        for buffer, count in zip(buffers, raised, strict=True):
+            used[buffer.memory] += count * buffer.size
+        if all(used[memory] <= room for memory, room in problem.capacities.items()):
+            versions = raised
     return tuple(versions)
 
 

@@ -54,6 +54,7 @@ class LoopFlow:
                 kind is ActionKind.LOAD
                 and value not in self.graph.readers
                 and value not in self._outputs
+                and tiles[value].carried is None
             ):
                 raise error_at(unit, f"nothing reads '{describe(tiles[value].tile)}'", "remove it")
 

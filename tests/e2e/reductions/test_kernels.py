@@ -52,3 +52,26 @@ def test_too_little_ub_is_refused():
 def test_open_extents_come_near_the_bound(name, target, shapes, most):
     report = compile(LLM / f"{name}.bcast", target=target, shapes=shapes, dynamic=True).report
     assert 1 <= report["estimate_us"] / report["bound_us"] <= most
+
+
+def test_the_bound_counts_an_input_that_only_a_later_sweep_reads():
+    source = "op f { in x, w : f32[M, N]; out y : f32; y = w / sum(x, 1, True) }"
+    kernel, sizes = compile(source), ((8192, 4096), (256, 131_072))
+    whole, swept = (kernel.report_for({"x": each, "w": each})["bound_us"] for each in sizes)
+    assert swept == whole
+
+
+def test_a_norm_has_exact_kernels_for_its_usual_exponents():
+    source = "op f { in x : f32[3]; attr p : float; out y : f32; y = sum(abs(x) ** p) ** (1 / p) }"
+    kernel, inputs = compile(source), {"x": np.array([3, -4, 12], np.float32)}
+    norms = [run_once(kernel, inputs, {"p": p})["y"] for p in (1, 2, 3)]
+    assert norms == [19, 13, pytest.approx(1819 ** (1 / 3), rel=1e-5)]
+    assert kernel.ascendc.count("__global__") == 3
+
+
+def test_a_sweep_starts_with_the_piece_that_is_still_on_chip():
+    kernel = compile(CENTRE)
+    tile = kernel.report_for({"x": (4096, 1 << 20)})["tile_elems"]
+    for pieces in 1, 2, 5:
+        moved = kernel.report_for({"x": (4096, pieces * tile)})["gm_bytes"] // (4 * 4096 * tile)
+        assert moved - pieces == 2 * pieces - 1

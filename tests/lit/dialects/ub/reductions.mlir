@@ -19,5 +19,12 @@ func.func @f(%piece: index, %pieces: index) attributes {ub.kernel} {
   // CHECK: ub.reduce_columns "max" %x to %most rows %c8 columns %c101 pitch %c104 as i32
   // CPP: bcast::ReduceColumns<bcast::kMax>(most_ub, x_ub.ReinterpretCast<int32_t>(), 8, 101, 104);
   ub.reduce_columns "max" %x to %most rows %c8 columns %c101 pitch %c104 as i32 : !ub.tile<832xf32>, !ub.tile<104xi32>
+  %table = ub.tile carried : !ub.tile<512xf32>
+  // CHECK: ub.append %sums to %table count %c8 row %piece
+  // CPP: bcast::Assign(table_ub[piece * 8], sums_ub, 8);
+  ub.append %sums to %table count %c8 row %piece : !ub.tile<8xf32>, !ub.tile<512xf32>
+  // CHECK: ub.extrapolate %sums with %table count %c8 row %piece from %c101 to %pieces
+  // CPP: bcast::Extrapolate(sums_ub, table_ub[piece * 8], 8, 101, pieces);
+  ub.extrapolate %sums with %table count %c8 row %piece from %c101 to %pieces : !ub.tile<8xf32>, !ub.tile<512xf32>
   func.return
 }

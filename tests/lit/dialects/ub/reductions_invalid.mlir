@@ -89,3 +89,21 @@ func.func @f(%x: !ub.tile<832xf32>, %y: !ub.tile<8xf32>, %n: index) {
   %sums = ub.tile in %b0 carried : !ub.tile<8xf32>
   func.return
 }
+
+// -----
+
+func.func @f(%x: !ub.tile<64xf32>, %table: !ub.tile<512xf32>, %row: index) {
+  %c9 = arith.constant 9 : index
+  // expected-error @+1 {{a row holds 8 elements, and not 9}}
+  ub.append %x to %table count %c9 row %row : !ub.tile<64xf32>, !ub.tile<512xf32>
+  func.return
+}
+
+// -----
+
+func.func @f(%x: tensor<8xf32>) {
+  %m = bcast.all_reduce "max" %x pair 0 : tensor<8xf32> to tensor<8xf32>
+  // expected-error @+1 {{a sum of deviations needs an earlier sum of the same pair}}
+  %s = bcast.all_reduce "sum" %m pair 0 of "deviations" : tensor<8xf32> to tensor<8xf32>
+  func.return
+}
