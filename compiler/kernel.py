@@ -18,6 +18,7 @@ from bcast.backend.ascendc.file import print_ascendc
 from bcast.backend.instantiations import Instantiation
 from bcast.backend.project import Project
 from bcast.backend.project.interface import Interface
+from bcast.backend.project.runtime import RuntimePart
 from bcast.compiler.arguments import by_name, callback_of, count_of, shapes_of
 from bcast.compiler.examples import example_call, known_shapes, narrower_shapes, sample_attributes
 from bcast.compiler.loading import operators
@@ -205,8 +206,12 @@ def _program(instantiations: Sequence[Instantiation], project: Path | None) -> d
     from bcast.sim.cpp import read_sources
     from bcast.sim.cpp.strided import with_program
 
-    signature = instantiations[0].signature
-    files = read_sources(project, signature) if project else Project([instantiations]).sources()
+    signature, printed = instantiations[0].signature, Project([instantiations])
+    files = read_sources(project, signature) if project else printed.sources()
+    if "bcast/abi.h" not in files:
+        # The folder is from `--emit kernel`, so it has no runtime and no sample.
+        has_ring = any(each.connection is not None for each in printed.operators)
+        files |= printed.support([RuntimePart.RING] * has_ring)
     return with_program(files, Interface.of(instantiations)) if signature.is_strided else files
 
 

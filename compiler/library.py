@@ -115,14 +115,19 @@ def has_edited_strided_kernels(folder: Path, op: str) -> bool:
 
 
 def library_files(
-    compiled: Sequence[Operator], name: str | None = None, for_torch: bool = False
+    compiled: Sequence[Operator], name: str | None = None, emit: str | None = None
 ) -> dict[str, str]:
-    """Returns the text of each file that `bcast compile` writes, by its relative path."""
+    """Returns the text of each file that `bcast compile` writes, by its relative path.
+
+    `emit` is "kernel" or "torch", as the option is. The formulas are not among the files.
+    """
     project = Project([operator.instantiations for operator in compiled], name)
     for op in (each.signature.name for each in project.operators if each.signature.is_strided):
         raise UsageError(f"'{op}' has only strided kernels", fix="compile its formula instead")
+    if emit == "kernel":
+        return project.kernel_sources()
     files = project.sources()
-    if for_torch:
+    if emit == "torch":
         from bcast.backend.torch import package_sources
 
         files |= package_sources(project)

@@ -19,6 +19,10 @@ from bcast.support.file_roles import declare_output
 MANIFEST = ".bcast-manifest.json"
 _FORMAT = "bcast manifest 1"
 _FIX = "move it away, or choose another folder with -o"
+_SUGGESTED = (".gitignore",)
+"""These files are only a convenience, so the user's own version stays and stops nothing."""
+_SOURCES = (".bcast", ".mlir")
+"""A copy of a formula may have become the only one, so it is never removed."""
 
 
 class _Manifest(NamedTuple):
@@ -35,19 +39,26 @@ def write_folder(
     on.
     """
     files = {name: text.encode() for name, text in texts.items()}
-    digests = {name: _digest(content) for name, content in files.items()}
     try:
         recorded = _read_manifest(folder / MANIFEST).files
         found = {name: _digest_of(folder / name) for name in (*files, *recorded)}
+        for name in _SUGGESTED:
+            if os.path.lexists(folder / name) and found.get(name) != recorded.get(name, ""):
+                files.pop(name, None)
+        left = {
+            n: digest for n, digest in recorded.items() if n not in files and found[n] == digest
+        }
+        stale = [name for name in left if not name.endswith(_SOURCES)]
+        digests = {name: _digest(content) for name, content in files.items()}
+        digests |= {name: digest for name, digest in left.items() if name not in stale}
         changed = {name: files[name] for name in files if found[name] != digests[name]}
         for name in changed:
             if os.path.lexists(folder / name) and found[name] != recorded.get(name, ""):
                 why = "was edited after bcast wrote it" if name in recorded else "is not bcast's"
                 raise InputError(f"{folder / name} {why}, so nothing was written", fix=_FIX)
-        stale = [name for name in recorded if name not in files and found[name] == recorded[name]]
         for name in dict.fromkeys((*files, *stale, MANIFEST)):
             declare_output(folder / name)
-        entries = {"format": _FORMAT, "options": options, "files": digests}
+        entries = {"format": _FORMAT, "options": options, "files": dict(sorted(digests.items()))}
         manifest = json.dumps(entries, indent=2) + "\n"
         _commit(folder, changed | {MANIFEST: manifest.encode()}, stale)
     except OSError as error:

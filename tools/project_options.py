@@ -2,6 +2,7 @@
 
 import os
 from argparse import SUPPRESS, Namespace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bcast.support.errors import InputError, UsageError
@@ -23,10 +24,18 @@ _SINGLE_VALUES = (
 
 def options_to_record(args: Namespace) -> list[str]:
     """Returns the options of `bcast compile` that change its kernels, as command-line arguments."""
-    values, defaults = vars(args).copy(), _parsed([])
-    if _is_file(args.target):
+    target = args.target
+    if is_target_file(target):
         # A relative path survives moving the project together with the file.
-        values["target"] = os.path.relpath(Path(args.target).resolve(), args.output.resolve())
+        target = os.path.relpath(Path(target).resolve(), args.output.resolve())
+    return kernel_options(args, target, {} if args.dynamic else args.shape)
+
+
+def kernel_options(
+    args: Namespace, target: str | None, shapes: Mapping[str, Sequence[int | str]]
+) -> list[str]:
+    """Returns those options, with this target and these shapes in place of the given ones."""
+    values, defaults = vars(args) | {"target": target}, _parsed([])
     arguments = [
         "--" + name.replace("_", "-") + ("" if values[name] is True else f"={values[name]}")
         for name in _SINGLE_VALUES
@@ -35,7 +44,6 @@ def options_to_record(args: Namespace) -> list[str]:
     arguments += (
         f"--dtype={name}={of}" if name else f"--dtype={of}" for name, of in args.dtype.items()
     )
-    shapes = {} if args.dynamic else args.shape
     return arguments + [
         f"--shape={name}={','.join(map(str, each))}" for name, each in shapes.items()
     ]
@@ -53,7 +61,7 @@ def with_recorded_options(args: Namespace, first_variable: str) -> Namespace:
         recorded, defaults = _parsed(arguments), _parsed([])
     except UsageError as error:
         raise InputError(f"{args.project / MANIFEST} has a bad option: {error.cause}") from None
-    if _is_file(recorded.target):
+    if is_target_file(recorded.target):
         recorded.target = str((args.project / recorded.target).resolve())
     values = vars(args) | {
         name: getattr(recorded, name)
@@ -82,7 +90,8 @@ def _parsed(arguments: list[str]) -> Namespace:
     return parser.parse_args(arguments)
 
 
-def _is_file(target: str | None) -> bool:
+def is_target_file(target: str | None) -> bool:
+    """Tells whether the value of `--target` names a file."""
     return target is not None and target not in built_in_names()
 
 

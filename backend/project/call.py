@@ -20,6 +20,11 @@ CALL = "call"
 
 _TYPES_IN_USE = "bcast_status", "bcast_shape", "bcast_tensor"
 _ITEM_LETTERS = {":": ":", "None": "N", "...": "."}
+_HEADERS: dict[type, str] = {
+    **dict.fromkeys((views.Reduce, views.ReduceTo), "bcast/reductions.h"),
+    **dict.fromkeys((views.Concat, views.Embed, views.Restrict, views.Assemble), "bcast/parts.h"),
+}
+"""This has the header that derives each kind of tensor, unless `host.h` does."""
 
 
 class CallStruct:
@@ -111,6 +116,7 @@ class CallStruct:
             if listed := [f"{member}{{{string_literal(str(name))}}}" for name, member in members]:
                 out.listing(f"bcast::{of} ", listed, ";")
         if signature.product is not None:
+            out.uses.includes.add("bcast/product.h")
             out.line("bcast::Frame frame;")
         if self._interface.has_workspace:
             out.uses.includes.add("bcast/workspace.h")
@@ -164,6 +170,9 @@ class CallStruct:
 
     def _print_derived(self, out: Writer, tensor: Input) -> None:
         signature, result = self._signature, f"&{self._member(tensor)}"
+        kind = tensor.virtual or (tensor.view and tensor.view.kind)
+        if type(kind) in _HEADERS:
+            out.uses.includes.add(_HEADERS[type(kind)])
         if isinstance(tensor.virtual, views.Temporary):
             like = self._members[tensor.virtual.like]
             out.call("workspace.Add", like, str(tensor.element.bytes), result)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
+from typing import NamedTuple
 
 from xdsl.dialects.func import FuncOp
 
@@ -30,13 +31,20 @@ _LOCALS = (
 )
 
 
+class HostFile(NamedTuple):
+    """Holds the text of a `.cpp` file, and the headers of the runtime that it includes."""
+
+    text: str
+    headers: list[str]
+
+
 def print_host(
     interface: Interface,
     instantiations: Sequence[Instantiation],
     entries: Mapping[FuncOp, KernelEntry],
     kernels: str,
-) -> str:
-    """Returns the text of the host's `.cpp` file. `kernels` is the text of the `.asc` file."""
+) -> HostFile:
+    """Returns the host's `.cpp` file. `kernels` is the text of the `.asc` file."""
     out, symbols = Writer(), Symbols(interface, CallStruct(interface), entries)
     out.comment(f"In {interface.kernel_file}.")
     for entry in dict.fromkeys(entries.values()):
@@ -71,11 +79,13 @@ def print_host(
     )
     runtime = "bcast/host.h" if interface.connection is None else "bcast/ring/ring.h"
     # Only a file's first header can be precompiled.
-    top.includes([runtime, *sorted(out.uses.includes), *[interface.header_file] * (not is_strided)])
+    headers = [runtime, *sorted(out.uses.includes)]
+    top.gap()
+    top.includes([*headers, *[interface.header_file] * (not is_strided)])
     if interface.connection is not None:
         top.gap()
         ring.print_build_hash(top, kernels, body)
-    return f"{top.text()}\n{body}"
+    return HostFile(f"{top.text()}\n{body}", headers)
 
 
 def _print_query(out: Writer, interface: Interface, call: CallStruct, name: str) -> None:

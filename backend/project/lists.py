@@ -64,6 +64,7 @@ def print_end_of_checks(out: Writer) -> None:
 
 
 def _print_list_checks(out: Writer, interface: Interface, given: Sequence[Parameter]) -> None:
+    out.uses.includes.add("bcast/lists.h")
     lists = filter(_is_list, given)
     rows = [(p.name, interface.names[p.name], f"bcast::List::{_role(p)}") for p in lists]
     table(out, "bcast::List", "lists", rows)

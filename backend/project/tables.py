@@ -56,6 +56,9 @@ def print_tensor_checks(
         outputs.append((output.name, interface.names[output.name], dtype(output), *tensors))
     table(out, "bcast::Output", "outputs", outputs)
     tables = f"{'inputs' if inputs else '{}'}, outputs"
+    if signature.is_strided:
+        out.uses.includes.add("bcast/overlap.h")
+        tables += ", bcast::kStridedOverlap"
     out.line(f"BCAST_TRY(bcast::CheckTensors({tables}));")
     if interface.has_workspace:
         out.line(f"BCAST_TRY({CALL}.workspace.Bind(workspace, workspace_bytes, {tables}));")

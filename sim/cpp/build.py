@@ -5,9 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from bcast.backend.project.cmake import is_for_rings, is_for_samples
+from bcast.backend.project.origin import without_origin
+from bcast.backend.project.runtime import RuntimePart, runtime_with
 from bcast.sim.cpp.toolchain import UNIT_SUFFIXES, BuildStep
 
 SOURCE_SUFFIXES = (*UNIT_SUFFIXES, ".h", ".hpp", ".inc")
+
+_VERSION = "bcast/version.h"
 
 _PRECOMPILED = {
     "kernel_operator.h": "cpu/kernel_operator.h",
@@ -17,7 +21,7 @@ _PRECOMPILED = {
     "bcast/ring/rank.h": "bcast/ring/rank.h",
 }
 """This has the path of each header that a printed file may start with."""
-_FIRST_INCLUDE = re.compile(r'(?://.*\n)*#include "(.*)"')
+_FIRST_INCLUDE = re.compile(r'(?://.*\n|\n)*#include "(.*)"')
 
 _RELOCATABLE = "-fPIC", "-fno-semantic-interposition"
 """With these, one object serves a program and a shared library, and is as fast in either."""
@@ -34,7 +38,11 @@ def build(sources: Mapping[str, str]) -> Path:
 
 def objects_of(sources: Mapping[str, str]) -> dict[str, BuildStep]:
     """Returns the step that compiles each part of the runtime and each printed file, by name."""
-    sources = {name: text for name, text in sources.items() if name.endswith(SOURCE_SUFFIXES)}
+    sources = {
+        name: without_origin(text)
+        for name, text in _with_whole_runtime(sources).items()
+        if name.endswith(SOURCE_SUFFIXES)
+    }
     runtime = {name: text for name, text in sources.items() if "/" in name}
     objects = {}
     for part, level in _OPTIMIZATION.items():
@@ -50,6 +58,16 @@ def objects_of(sources: Mapping[str, str]) -> dict[str, BuildStep]:
         files, precompiled = headers | {unit: sources[unit]}, _precompiled(sources[unit], runtime)
         objects[unit] = BuildStep(_PRINTED, ["-c", "-xc++", unit], files, precompiled)
     return objects
+
+
+def _with_whole_runtime(sources: Mapping[str, str]) -> Mapping[str, str]:
+    """Adds the parts of the runtime that a project of this version was written without.
+
+    All projects then share one build of it, and an edited kernel may make any call of the model.
+    A ring's part is built apart, so it is not added.
+    """
+    whole = runtime_with([part for part in RuntimePart if part is not RuntimePart.RING])
+    return {**whole, **sources} if sources.get(_VERSION) == whole[_VERSION] else sources
 
 
 def _part_of(unit: str) -> str:

@@ -4,12 +4,15 @@ import keyword
 import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Sequence
 from pathlib import Path
 
 from bcast.support.folders import write_folder
-from bcast.tools.operators import choose_operators
+from bcast.support.source import Source
+from bcast.tools.operators import DeclaredOperator, choose_operators
 from bcast.tools.options import add_compile_options
 from bcast.tools.project_options import options_to_record
+from bcast.tools.regeneration import is_inside, regeneration
 
 _RESERVED_NAMES = (
     *("bcast", "torch", "torch_npu", "numpy", "aten", "prim", "prims"),
@@ -31,8 +34,9 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--emit",
-        choices=["torch"],
-        help="also make DIR a package of PyTorch operators that pip can install",
+        choices=["kernel", "torch"],
+        help="kernel writes only the files to commit, which build against the installed runtime; "
+        "torch also makes DIR a package of PyTorch operators that pip can install",
     )
     parser.add_argument(
         "--name",
@@ -51,6 +55,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     """Runs `bcast compile`."""
+    from bcast.backend.project.origin import with_origin
     from bcast.compiler.library import library_files
 
     chosen = choose_operators(args.files, args.op)
@@ -59,9 +64,36 @@ def run(args: Namespace) -> None:
         compiled = [
             each.with_strided_kernels(op, args) for each, op in zip(chosen, compiled, strict=True)
         ]
-    files = library_files(compiled, args.name, args.emit == "torch")
+    files = library_files(compiled, args.name, args.emit)
+    sources, formulas = args.files, dict[str, str]()
+    if args.emit == "kernel":
+        sources, formulas = _formulas_in(args.output, chosen)
+    files = with_origin(files, *regeneration(args, sources)) | formulas
     write_folder(args.output, files, options_to_record(args))
-    print(f"wrote the project for {', '.join(each.name for each in chosen)} to {args.output}")
+    what = "kernels" if args.emit == "kernel" else "project"
+    print(f"wrote the {what} for {', '.join(each.name for each in chosen)} to {args.output}")
+
+
+def _formulas_in(
+    folder: Path, chosen: Sequence[DeclaredOperator]
+) -> tuple[list[Path], dict[str, str]]:
+    """Returns the path in `folder` of each source, and the text of those that must be copied there.
+
+    A copy is named after the source's first operator, since the source may be a pipe.
+    """
+    from bcast.backend.identifiers import identifier_stem
+    from bcast.compiler.loading import is_mlir
+    from bcast.dialects.utils.names import free_name
+
+    paths, copies, stems = dict[Source, Path](), dict[str, str](), set[str]()
+    for name, source, _ in chosen:
+        if is_inside(Path(source.name), folder):
+            paths[source] = Path(source.name)
+        elif source not in paths:
+            stems.add(stem := free_name(identifier_stem(name).lower(), stems))
+            paths[source] = folder / f"{stem}.{'mlir' if is_mlir(source) else 'bcast'}"
+            copies[paths[source].name] = source.text
+    return [*paths.values()], copies
 
 
 def _library_name(text: str) -> str:

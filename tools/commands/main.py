@@ -1,9 +1,11 @@
 """Reads the arguments of `bcast`, and hands them to a subcommand."""
 
 import sys
-from argparse import Namespace
+from argparse import Action, ArgumentParser, Namespace
 from collections.abc import Sequence
+from pathlib import Path
 
+from bcast import backend
 from bcast.tools.argument_parser import SuggestingParser
 from bcast.tools.commands import check, compile, explain, run, schedule
 from bcast.tools.options import add_version_option
@@ -17,6 +19,12 @@ _COMMANDS = {
 }
 
 
+class _RuntimeFolder(Action):
+    def __call__(self, parser: ArgumentParser, *_: object, **__: object) -> None:
+        print(Path(backend.__file__).resolve().parent / "runtime")
+        parser.exit()
+
+
 def dispatch(argv: Sequence[str] | None) -> None:
     """Runs the subcommand that `argv` names."""
     parser = SuggestingParser(
@@ -24,6 +32,12 @@ def dispatch(argv: Sequence[str] | None) -> None:
         description="Compile a formula with broadcasting into a checked, pipelined AscendC kernel.",
     )
     add_version_option(parser)
+    parser.add_argument(
+        "--runtime-dir",
+        action=_RuntimeFolder,
+        nargs=0,
+        help="show the folder of the C++ runtime, which is a CMake package, and exit",
+    )
     subparsers = parser.add_subparsers(dest="command", required=True)
     for name, command in _COMMANDS.items():
         command.configure(

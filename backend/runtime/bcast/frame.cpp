@@ -1,9 +1,5 @@
 #include "frame.h"
 
-#include <inttypes.h>
-
-#include <utility>
-
 #include "status.h"
 
 namespace bcast {
@@ -105,101 +101,6 @@ bcast_status Frame::AddAxes(int64_t steps, const Tensor& written)
         }
     }
     return BCAST_OK;
-}
-
-bcast_status Frame::Find(const Product& product, Tensors tensors)
-{
-    const bcast_shape& shape = tensors.end()[-1]->shape;
-    BCAST_TRY(product.CheckFactorsIn(shape));
-    BCAST_TRY(AddAccesses(tensors, shape));
-    depth_ = product.Depth();
-    // Until AddMatmulAxes, the strides are those on the axes of the broadcast.
-    for (Access& access : accesses_) {
-        for (int i = 0; i < shape.rank && !IsEmpty(shape); ++i) {
-            if (!access.layout.CutAxis(ExtentOn(shape, -1 - i), access.strides.at[i])) {
-                return RefuseLayout(*access.tensor);
-            }
-        }
-    }
-    if (IsEmpty(shape)) {
-        accesses_.insert(accesses_.end(), 2, {nullptr});
-        rank_ = 2;
-        isIdle_ = true;
-        return BCAST_OK;
-    }
-    int64_t rowLengths[2];
-    AddFactor(product.lhs, -2, &rowLengths[0]);
-    AddFactor(product.rhs, -1, &rowLengths[1]);
-    AddMatmulAxes(product, shape, rowLengths);
-    if (rank_ > BCAST_MAX_RANK) {
-        return Fail(BCAST_BAD_SHAPE, "the matmul's frame has %d axes, and at most %d are supported", rank_,
-                    BCAST_MAX_RANK);
-    }
-    return extents_.at[1] < kExtentLimit
-               ? BCAST_OK
-               : Fail(BCAST_BAD_SHAPE, "'%s' has %" PRId64 " rows in all, and M must be below 2^31",
-                      product.lhs.tensor->name, extents_.at[1]);
-}
-
-// Adds a factor as an operand that has its batch axes and `ownAxis`, which is -2 for M or -1 for N.
-void Frame::AddFactor(const Factor& factor, int ownAxis, int64_t* rowLength)
-{
-    const bcast_shape& stored = factor.tensor->shape;
-    PerAxis& strides = accesses_.emplace_back(Access{nullptr}).strides;
-    int64_t stride = 1;
-    for (int i = 0; i < stored.rank; ++i) {
-        // An extent of 0 counts as 1, so that a factor keeps its strides when K is 0.
-        const int64_t extent = ExtentOn(stored, -1 - i);
-        strides.at[i] = extent > 1 ? stride : 0;
-        stride *= extent > 1 ? extent : 1;
-        *rowLength = i == 0 ? stride : *rowLength;
-    }
-    if (factor.isTransposed) {
-        std::swap(strides.at[0], strides.at[1]);
-    }
-    strides.at[2 + ownAxis] = 0;
-}
-
-void Frame::AddMatmulAxes(const Product& product, const bcast_shape& shape, const int64_t* rowLengths)
-{
-    // `sources` has the axis of the broadcast, innermost first, whose strides each axis of the frame takes.
-    // If the product has one row or one column, the broadcast's axis in that place is a batch axis.
-    constexpr int kNone = BCAST_MAX_RANK;
-    const int64_t m = product.lhs.Rows(), n = product.rhs.Columns();
-    int sources[BCAST_MAX_RANK + 2] = {n == 1 ? kNone : 0, m == 1 ? kNone : 1};
-    extents_ = {{n, m}};
-    rank_ = 2;
-    Access* factors = &accesses_.end()[-2];
-    for (int i = 0; i < shape.rank; ++i) {
-        const int64_t extent = ExtentOn(shape, -1 - i);
-        if (extent == 1 || (i == 0 && n != 1) || (i == 1 && m != 1)) {
-            continue;
-        }
-        const int last = rank_ - 1;
-        bool merges = last > 1 || !product.lhs.isTransposed;
-        if (sources[last] == kNone) {
-            // Consecutive matrices of one row that share their right factor are one matrix.
-            merges &= factors[0].strides.at[i] == rowLengths[0] && factors[1].strides.at[i] == 0;
-            sources[last] = merges ? i : kNone;
-        } else {
-            for (const Access& access : accesses_) {
-                merges &= access.strides.at[i] == access.strides.at[sources[last]] * extents_.at[last];
-            }
-        }
-        if (merges) {
-            extents_.at[last] *= extent;
-        } else {
-            sources[rank_] = i;
-            extents_.at[rank_++] = extent;
-        }
-    }
-    for (Access& access : accesses_) {
-        const PerAxis broadcast = access.strides;
-        for (int i = 0; i < rank_; ++i) {
-            const int64_t stride = broadcast.at[sources[i]];
-            access.strides.at[i] = &access < factors ? stride : i < 2 ? 0 : stride / rowLengths[&access - factors];
-        }
-    }
 }
 
 Frame::PerAxis Frame::StridesOf(const Tensor& tensor) const

@@ -13,19 +13,22 @@
 
 #include <vector>
 
-#include "product.h"
+#include "tensor.h"
 
 namespace bcast {
 
 // The kernels' file has a copy of this definition, so that it needs no header.
 #include "axes.inc"
 
+struct Factor;
+struct Product;
+
 class Frame {
 public:
     // Finds the frame of the tensors. The last is written, and all others broadcast to its shape.
     bcast_status Find(Tensors tensors);
 
-    // Does the same for an operator with a matmul.
+    // Does the same for an operator with a matmul. It is defined in product.cpp.
     bcast_status Find(const Product& product, Tensors tensors);
 
     // Returns the number of axes, which is at least 1, or 2 with a matmul. In an empty frame, they have extent 0.

@@ -2,31 +2,20 @@
 
 #include <string.h>
 
-#include "overlap.h"
-
 namespace bcast {
 namespace {
 
 uintptr_t StartOf(const bcast_tensor& tensor) { return reinterpret_cast<uintptr_t>(tensor.data); }
 
-Layout LayoutOfRoot(const Tensor& tensor)
+bool RangesOverlap(const Tensor& a, const Tensor& b)
 {
-    Layout layout;
-    tensor.FindLayout(layout);
-    return layout;
+    const uintptr_t ours = StartOf(*a.given), theirs = StartOf(*b.given);
+    return ours <= theirs ? theirs - ours < ByteSize(*a.given) : ours - theirs < ByteSize(*b.given);
 }
 
-bool Overlap(const Tensor& a, const Tensor& b)
+bool Overlap(const Tensor& a, const Tensor& b, const OverlapTests& tests)
 {
-    if (a.given == nullptr || b.given == nullptr || IsEmpty(a.shape) || IsEmpty(b.shape)) {
-        return false;
-    }
-    const uintptr_t ours = StartOf(*a.given), theirs = StartOf(*b.given);
-    if (a.given.strides == nullptr && b.given.strides == nullptr) {
-        return ours <= theirs ? theirs - ours < ByteSize(*a.given) : ours - theirs < ByteSize(*b.given);
-    }
-    const auto bytes = [](const Tensor& tensor) { return static_cast<int64_t>(DtypeOf(tensor.given->dtype).bytes); };
-    return MayOverlap({LayoutOfRoot(a), ours, bytes(a)}, {LayoutOfRoot(b), theirs, bytes(b)});
+    return a.given != nullptr && b.given != nullptr && !IsEmpty(a.shape) && !IsEmpty(b.shape) && tests.between(a, b);
 }
 
 bcast_status CheckData(const Tensor& tensor, bcast_dtype expected)
@@ -59,19 +48,20 @@ bcast_status BindOutput(const Output& output)
     return CheckData(*output.tensor, output.dtype);
 }
 
-bcast_status CheckOverlap(const Output& output, Span<Input> inputs, Span<Output> outputs)
+bcast_status CheckOverlap(const Output& output, Span<Input> inputs, Span<Output> outputs, const OverlapTests& tests)
 {
-    if (output.given.strides != nullptr && !IsEmpty(output.given->shape) && MayOverlapItself(LayoutOfRoot(*output.tensor))) {
+    if (!IsEmpty(output.given->shape) && tests.within(*output.tensor)) {
         return Fail(BCAST_OVERLAP, "the output '%s' overlaps itself", output.name);
     }
     for (const Input& each : inputs) {
         const Tensor& input = *each.tensor;
-        if (Overlap(*output.tensor, input) && !(output.inPlaceOf == &input && AreSame(output.given, input.given))) {
+        if (Overlap(*output.tensor, input, tests) &&
+            !(output.inPlaceOf == &input && AreSame(output.given, input.given))) {
             return Fail(BCAST_OVERLAP, "the output '%s' overlaps the input '%s'", output.name, input.name);
         }
     }
     for (const Output* other = &output + 1; other != outputs.end(); ++other) {
-        if (Overlap(*output.tensor, *other->tensor)) {
+        if (Overlap(*output.tensor, *other->tensor, tests)) {
             return Fail(BCAST_OVERLAP, "the outputs '%s' and '%s' overlap", output.name, other->name);
         }
     }
@@ -80,7 +70,9 @@ bcast_status CheckOverlap(const Output& output, Span<Input> inputs, Span<Output>
 
 }  // namespace
 
-bcast_status CheckTensors(Span<Input> inputs, Span<Output> outputs)
+const OverlapTests kDenseOverlap = {RangesOverlap, [](const Tensor&) { return false; }};
+
+bcast_status CheckTensors(Span<Input> inputs, Span<Output> outputs, const OverlapTests& tests)
 {
     for (const Input& input : inputs) {
         BCAST_TRY(input.tensor->isPresent ? CheckData(*input.tensor, input.dtype) : BCAST_OK);
@@ -89,12 +81,13 @@ bcast_status CheckTensors(Span<Input> inputs, Span<Output> outputs)
         BCAST_TRY(BindOutput(output));
     }
     for (const Output& output : outputs) {
-        BCAST_TRY(CheckOverlap(output, inputs, outputs));
+        BCAST_TRY(CheckOverlap(output, inputs, outputs, tests));
     }
     return BCAST_OK;
 }
 
-bcast_status CheckWorkspace(void* workspace, size_t bytes, Span<Input> inputs, Span<Output> outputs)
+bcast_status CheckWorkspace(void* workspace, size_t bytes, Span<Input> inputs, Span<Output> outputs,
+                            const OverlapTests& tests)
 {
     const bcast_tensor memory{workspace, BCAST_U8, {1, {static_cast<int64_t>(bytes)}}};
     if (workspace == nullptr) {
@@ -106,7 +99,8 @@ bcast_status CheckWorkspace(void* workspace, size_t bytes, Span<Input> inputs, S
     Tensor whole("the workspace", memory.shape);
     whole.given = &memory;
     const auto checkApart = [&](const Tensor& tensor) {
-        return Overlap(whole, tensor) ? Fail(BCAST_OVERLAP, "'%s' overlaps the workspace", tensor.name) : BCAST_OK;
+        return Overlap(whole, tensor, tests) ? Fail(BCAST_OVERLAP, "'%s' overlaps the workspace", tensor.name)
+                                             : BCAST_OK;
     };
     for (const Input& input : inputs) {
         BCAST_TRY(checkApart(*input.tensor));

@@ -1,5 +1,5 @@
 // The host code of every operator includes this header. It checks the memory of a call's tensors, and
-// includes the rest of the runtime.
+// includes the parts of the runtime that all operators need.
 #pragma once
 
 #include <algorithm>
@@ -7,10 +7,7 @@
 #include "dtypes.h"
 #include "enqueue.h"
 #include "frame.h"
-#include "lists.h"
-#include "parts.h"
 #include "patterns.h"
-#include "reductions.h"
 #include "status.h"
 #include "views.h"
 
@@ -29,11 +26,21 @@ struct Output {
     const Tensor* inPlaceOf = nullptr;
 };
 
+// These tell whether two tensors share memory, and whether two elements of one do. No tensor is empty.
+struct OverlapTests {
+    bool (*between)(const Tensor& a, const Tensor& b);
+    bool (*within)(const Tensor& tensor);
+};
+
+// These are for dense tensors. overlap.h has the tests for strided ones.
+extern const OverlapTests kDenseOverlap;
+
 // Checks types, pointers, the outputs' shapes and overlap, and gives each output's tensor its memory.
-bcast_status CheckTensors(Span<Input> inputs, Span<Output> outputs);
+bcast_status CheckTensors(Span<Input> inputs, Span<Output> outputs, const OverlapTests& tests = kDenseOverlap);
 
 // Checks the pointer to a workspace that is not empty, and that no tensor overlaps it.
-bcast_status CheckWorkspace(void* workspace, size_t bytes, Span<Input> inputs, Span<Output> outputs);
+bcast_status CheckWorkspace(void* workspace, size_t bytes, Span<Input> inputs, Span<Output> outputs,
+                            const OverlapTests& tests = kDenseOverlap);
 
 // Stores the shape that all these outputs have.
 bcast_status StoreShape(Tensors outputs, bcast_shape* shape);

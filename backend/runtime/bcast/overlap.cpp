@@ -50,7 +50,31 @@ private:
     int stepsLeft_ = 1 << 14;
 };
 
+Layout LayoutOfRoot(const Tensor& tensor)
+{
+    Layout layout;
+    tensor.FindLayout(layout);
+    return layout;
+}
+
+bool StridedTensorsOverlap(const Tensor& a, const Tensor& b)
+{
+    if (a.given.strides == nullptr && b.given.strides == nullptr) {
+        return kDenseOverlap.between(a, b);
+    }
+    const auto start = [](const Tensor& tensor) { return reinterpret_cast<uintptr_t>(tensor.given->data); };
+    const auto bytes = [](const Tensor& tensor) { return static_cast<int64_t>(DtypeOf(tensor.given->dtype).bytes); };
+    return MayOverlap({LayoutOfRoot(a), start(a), bytes(a)}, {LayoutOfRoot(b), start(b), bytes(b)});
+}
+
+bool OverlapsItself(const Tensor& tensor)
+{
+    return tensor.given.strides != nullptr && MayOverlapItself(LayoutOfRoot(tensor));
+}
+
 }  // namespace
+
+const OverlapTests kStridedOverlap = {StridedTensorsOverlap, OverlapsItself};
 
 bool MayOverlap(const Memory& a, const Memory& b)
 {

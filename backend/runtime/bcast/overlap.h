@@ -4,7 +4,7 @@
 // of one dense tensor, whether side by side or interleaved, take a few steps.
 #pragma once
 
-#include "layout.h"
+#include "host.h"
 
 namespace bcast {
 
@@ -18,5 +18,8 @@ struct Memory {
 bool MayOverlap(const Memory& a, const Memory& b);
 
 bool MayOverlapItself(const Layout& layout);
+
+// These apply the two functions to the tensors of a call.
+extern const OverlapTests kStridedOverlap;
 
 }  // namespace bcast

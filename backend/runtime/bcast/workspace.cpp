@@ -11,13 +11,14 @@ void Workspace::Add(const Tensor& like, size_t elementBytes, Tensor* temporary)
     bytes_ += (ElementCount(like.shape) * elementBytes + kCacheLine - 1) / kCacheLine * kCacheLine;
 }
 
-bcast_status Workspace::Bind(void* memory, size_t bytes, Span<Input> inputs, Span<Output> outputs)
+bcast_status Workspace::Bind(void* memory, size_t bytes, Span<Input> inputs, Span<Output> outputs,
+                             const OverlapTests& tests)
 {
     if (bytes < bytes_) {
         return Fail(BCAST_BAD_WORKSPACE, "the workspace has %zu bytes, and this call needs %zu", bytes, bytes_);
     }
     memory_ = static_cast<char*>(memory);
-    return bytes_ == 0 ? BCAST_OK : CheckWorkspace(memory, bytes_, inputs, outputs);
+    return bytes_ == 0 ? BCAST_OK : CheckWorkspace(memory, bytes_, inputs, outputs, tests);
 }
 
 void* Workspace::DataOf(const Tensor& tensor, size_t elementBytes) const

@@ -14,7 +14,8 @@ public:
     void Require(size_t* bytes) const { *bytes = std::max(*bytes, bytes_); }
 
     // Checks the caller's memory, which no tensor of the call may overlap, and takes it.
-    bcast_status Bind(void* memory, size_t bytes, Span<Input> inputs, Span<Output> outputs);
+    bcast_status Bind(void* memory, size_t bytes, Span<Input> inputs, Span<Output> outputs,
+                      const OverlapTests& tests = kDenseOverlap);
 
     // Returns the address of a temporary, or of a view of one.
     void* DataOf(const Tensor& tensor, size_t elementBytes) const;

@@ -14,20 +14,32 @@
 #define __vector__
 
 #include "model/copies.h"
-#include "model/cube_loads.h"
-#include "model/cube_products.h"
 #include "model/launch.h"
 #include "model/spreading.h"
 #include "model/sync.h"
 #include "model/tensor_casts.h"
 #include "model/tensor_masks.h"
 #include "model/tensor_ops.h"
-#include "model/tensor_reductions.h"
-#include "model/transposition.h"
 #include "model/words.h"
 
+// A project holds these only if its kernels need them.
+#if __has_include("model/cube_loads.h")
+#include "model/cube_loads.h"
+#include "model/cube_products.h"
+#endif
+#if __has_include("model/tensor_reductions.h")
+#include "model/tensor_reductions.h"
+#endif
+#if __has_include("model/transposition.h")
+#include "model/transposition.h"
+#endif
+
 #if BCAST_CPU_HAS_REGISTERS
-#include "model/register_gathers.h"
 #include "model/register_ops.h"
+#if __has_include("model/register_gathers.h")
+#include "model/register_gathers.h"
+#endif
+#if __has_include("model/register_reductions.h")
 #include "model/register_reductions.h"
+#endif
 #endif

@@ -34,6 +34,8 @@ from bcast.sim.engine.frame import LaunchFrame
 
 MAIN = """
 #include <stdio.h>
+#include "bcast/parts.h"
+#include "bcast/reductions.h"
 #include "bcast/workspace.h"
 
 static void Show(int64_t number) { printf(" %lld", static_cast<long long>(number)); }

@@ -44,6 +44,7 @@ SIGNATURES = [read_signature(formula_of(each)) for each in SOURCES]
 MAIN = """
 #include <stdio.h>
 #include "bcast/host.h"
+#include "bcast/product.h"
 #include "bcast/small_floats.h"
 
 static void Show(int64_t number) { printf(" %lld", static_cast<long long>(number)); }

@@ -156,7 +156,7 @@ def test_only_a_ring_needs_hccl():
     for kernel, is_on_ring in (compile(LIBRARY, op="local"), False), (example("tickets"), True):
         files = project_files(kernel)
         assert any('#include "hccl/' in text for text in files.values()) == is_on_ring
-        assert ("hcomm hccl" in files["CMakeLists.txt"]) == is_on_ring
+        assert ("    RING\n" in files["CMakeLists.txt"]) == is_on_ring
 
 
 def test_pytorch_is_refused(tmp_path, capsys):

@@ -96,7 +96,10 @@ def test_no_output_replaces_a_file_of_the_project():
 
 def test_compile_does_not_remove_an_input_that_it_once_wrote():
     write_folder(Path("out"), {"f.bcast": FORMULA})
-    assert_refused(bcast, "compile", "out/f.bcast", "-o", "out")
+    assert bcast("compile", "out/f.bcast", "-o", "out").status == 0
+    assert Path("out/f.bcast").read_text() == FORMULA
+    write_folder(Path("other"), {"formula.txt": FORMULA})
+    assert_refused(bcast, "compile", "other/formula.txt", "-o", "other")
 
 
 def test_an_output_that_no_option_declared_is_refused_too():
