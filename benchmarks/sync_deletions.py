@@ -8,7 +8,8 @@ run's cases until one has a hazard. The barriers inside the printed helpers, whi
 show, are deleted from the C++ and launched on the `cpp` engine.
 
 A deletion that passes is launched on further random calls. If it passes those too, other flags and
-barriers keep its order, and it counts as spare. That is a test and no proof.
+barriers keep its order, and it counts as spare. That is a test and no proof. One in a branch that
+the plain run never takes counts as missed.
 """
 
 import argparse
@@ -37,7 +38,7 @@ from bcast.dialects.ub.launch import function_of
 from bcast.sim.coverage.cases import Case
 from bcast.sim.coverage.drawing import CaseGenerator, Scope
 from bcast.sim.coverage.dry_run import CandidateCase, DryRun
-from bcast.sim.coverage.goals import Goals
+from bcast.sim.coverage.goals import Goal, GoalKind, Goals
 from bcast.sim.coverage.settings import Setting
 from bcast.support.tables import table
 from bcast.tools.collector import rare_collections
@@ -56,6 +57,7 @@ class Deletion(NamedTuple):
     kernel: FuncOp | None
     """It is None if several kernels may be affected."""
     applied: Callable[[], AbstractContextManager[Sources | None]]
+    within: Goal | None = None
 
 
 def in_ir(kernel: Kernel) -> Iterator[Deletion]:
@@ -66,7 +68,8 @@ def in_ir(kernel: Kernel) -> Iterator[Deletion]:
             holder = function_of(op)
             assert holder is not None
             where = f"@{holder.sym_name.data}, op {position}"
-            yield Deletion(kind, where, holder, partial(_without, ops))
+            within = Goal(GoalKind.BRANCH, op).prerequisite
+            yield Deletion(kind, where, holder, partial(_without, ops), within)
 
 
 def in_helpers(kernel: Kernel) -> Iterator[Deletion]:
@@ -117,6 +120,9 @@ class PlainRun:
     def fate_of(self, deletion: Deletion) -> str:
         if self.catches(deletion):
             return "caught"
+        within = deletion.within
+        if within in self._goals.all and not any(within in e.reach.goals for e in self._cases):
+            return "missed"
         return "missed" if self._fails(deletion, self._further, _FURTHER_CALLS) else "spare"
 
     def catches(self, deletion: Deletion) -> bool:

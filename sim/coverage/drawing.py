@@ -41,6 +41,7 @@ _FULL_TILES = (8, 16, 32, 32)
 _LARGEST_NOTABLE_EXTENT = 1 << 20
 _ROW_LENGTHS = [*((n, 2) for n in (1, 2, 63, 64, 65, 4097)), (70_001, 1), (70_001, 0)]
 """Each comes with its cores, where 0 stands for all. The last is longer than any UB."""
+_LONG_ROWS = 150_001, 600_001, 1_500_001
 _MOST_REDUCED_EXTENTS = 3
 
 
@@ -205,6 +206,15 @@ class CaseGenerator:
                 few = layout and layout._replace(extents=(1 + cores,) * len(layout.extents))
                 if draw := self._with(own, few, Condition(extent - length, is_equation=True)):
                     yield draw.case
+
+    def with_one_long_row(self, setting: Setting) -> Iterator[Draw]:
+        """Yields single rows on two cores, each of which then sweeps hundreds of pieces."""
+        case, layout = self._small(setting)
+        for extent in () if layout is None else layout.family.reduced[:_MOST_REDUCED_EXTENTS]:
+            one = layout and layout._replace(extents=(1,) * len(layout.extents))
+            for length in _LONG_ROWS:
+                if draw := self._with(case, one, Condition(extent - length, is_equation=True)):
+                    yield draw
 
     def _small(self, setting: Setting) -> tuple[Case, CallShapes | None]:
         """Returns a case without shapes, and small shapes whose size attributes are free."""

@@ -57,9 +57,11 @@ class Exploration:
     def run(self, try_case: Callable[[Case], CandidateCase | None]) -> list[CandidateCase]:
         """Returns every case that was tried. `try_case` makes the dry run of one."""
         pool, fruitless, launches = list[CandidateCase](), 0, 0
+        # Random draws are seldom this large, and a host may treat such a row in a way of its own.
+        long_rows = self._generator.with_one_long_row(self._variant.settings[0])
         while fruitless < self._patience and launches < _MOST_LAUNCHES:
             fruitless += 1
-            draw = self._next_draw()
+            draw = next(long_rows, None) or self._next_draw()
             if draw is not None and (candidate := try_case(draw.case)) is not None:
                 pool.append(candidate)
                 launches += (count := max(1, len(candidate.reach.kernels)))

@@ -9,10 +9,13 @@ from xdsl.dialects.builtin import IntegerAttr
 
 from bcast.compiler import CheckError, compile
 from bcast.compiler.kernel import check_kernel
-from bcast.dialects import pipe, ub
+from bcast.dialects import comm, pipe, ub
 from bcast.sim.coverage import dry_run
-from bcast.sim.coverage.goals import GoalKind
+from bcast.sim.coverage.drawing import Scope
+from bcast.sim.coverage.goals import Goal, GoalKind, Goals
 from bcast.sim.coverage.report import Reason
+from bcast.sim.coverage.search import CaseSearch
+from bcast.sim.coverage.settings import Setting
 from bcast.sim.engine import interpreter
 
 BROADCAST = "op f { in a, b : f32[*]; out y : f32; y = a - b }"
@@ -125,3 +128,13 @@ def test_the_cores_that_take_one_tile_fewer_get_a_tile():
     one_fewer.operands = one_fewer.rhs, one_fewer.lhs
     with pytest.raises(CheckError, match="no writer"):
         kernel.run()
+
+
+def test_a_team_meets_on_a_row_that_is_too_long_for_merged_sweeps():
+    kernel = compile("op f { in x : f32[1, N]; out y : f32; y = var(x, axis=1, correction=0) }")
+    goals = Goals(kernel._host)
+    search = CaseSearch(goals, Scope({}, Setting((), {}), 64, None), [])
+    search.cover_paths()
+    meetings = [op for op in kernel.module.walk() if isinstance(op, comm.SyncAllOp)]
+    arms = {Goal(GoalKind.BRANCH, op).prerequisite for op in meetings}
+    assert len(arms) == 3 and arms <= {goal for _, reach in search.chosen for goal in reach.goals}
