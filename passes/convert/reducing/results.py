@@ -67,7 +67,8 @@ class ResultEmitter(ABC):
         work: list[Operation] = [(self.in_sweep(step) or box.build).insert(reduce)]
         has_rows = values.grid.rows_are_reduced, box.build.compare(box.full_rows, "sgt", 1)
         if by_rows and (build := self.in_sweep(step, *has_rows)) is not None:
-            layout = build.value(1), box.rows.value, box.rows.round_up(values.room.block).value
+            pitch = build.index(box.rows.value).round_up(values.room.block)
+            layout = build.value(1), box.rows.value, pitch.value
             in_place = ub.ReduceRowsOp(kind, of, [result, result, *scratch], *layout)
             work.append(build.insert(in_place))
         return work

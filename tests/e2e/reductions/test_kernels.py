@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers.commands import bcast_opt
 from helpers.resuming import assert_resumes
 from helpers.samples import EXAMPLES, failures, kinds_in, run_once, with_target
 from xdsl.rewriter import Rewriter
@@ -19,6 +20,10 @@ def test_a_team_that_does_not_meet_fails():
     for op in [each for each in module.walk() if isinstance(each, comm.SyncAllOp)]:
         Rewriter.erase_op(op)
     assert kinds_in(failures(module, cores=4))
+
+
+def test_a_tile_whose_rows_may_be_reduced_too_verifies_after_each_pass():
+    assert bcast_opt(LLM / "softmax.bcast", "--dtype", "f16", "-p", "bcast-pipeline").status == 0
 
 
 def test_saved_ir_resumes():
