@@ -1,36 +1,17 @@
 """Holds the functions that a rewritten graph calls on real tensors."""
 
-import math
 from collections.abc import Sequence
 
 import torch
 
 
-def window(
-    tensor: torch.Tensor, traced: tuple[int, ...], start: int, shape: tuple[int, ...]
-) -> torch.Tensor:
-    """Returns the dense tensor that begins `start` elements after the first of `tensor`.
+def with_strides(tensor: torch.Tensor, strides: tuple[int, ...]) -> torch.Tensor:
+    """Returns a tensor with the strides that it had in the trace, for which kernels are compiled.
 
-    `traced` has the strides for which the kernel was compiled.
+    It is a copy if the tensor's operator does not lay out its result as its fake kernel does.
     """
-    if tensor.stride() != traced:
-        tensor = _with_strides(tensor, traced)
-    strides, count = [], 1
-    for extent in reversed(shape):
-        strides.append(count)
-        count *= extent
-    first = tensor.storage_offset() + start
-    if first < 0 or (first + count) * tensor.itemsize > tensor.untyped_storage().nbytes():
-        # The storage lacks the gap before the first row, or after the last.
-        first, before, span = max(start, 0), max(-start, 0), _span(tensor.shape, traced)
-        memory = tensor.new_zeros(max(before + span, first + count))
-        memory[before : before + span] = tensor.as_strided((span,), (1,))
-        tensor = memory
-    return tensor.as_strided(shape, strides[::-1], first)
-
-
-def _with_strides(tensor: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
-    """Serves an operator whose result does not lie in memory as its fake result did."""
+    if tensor.stride() == strides:
+        return tensor
     axes = zip(tensor.shape, tensor.stride(), strides, strict=True)
     if all(extent == 1 or ours == theirs for extent, ours, theirs in axes):
         return tensor
@@ -40,6 +21,17 @@ def _with_strides(tensor: torch.Tensor, strides: Sequence[int]) -> torch.Tensor:
     return copy
 
 
-def _span(shape: Sequence[int], strides: Sequence[int]) -> int:
-    steps = zip(shape, strides, strict=True)
-    return 1 + sum((extent - 1) * stride for extent, stride in steps) if math.prod(shape) else 0
+def window(
+    tensor: torch.Tensor, start: int, count: int, shape: Sequence[int], strides: Sequence[int]
+) -> torch.Tensor:
+    """Returns `count` elements of a tensor's memory, which begin `start` after its own first."""
+    first = tensor.storage_offset() + start
+    if first < 0 or (first + count) * tensor.itemsize > tensor.untyped_storage().nbytes():
+        # The storage lacks the gap before the first row, or after the last.
+        steps = zip(tensor.shape, tensor.stride(), strict=True)
+        span = 1 + sum((n - 1) * stride for n, stride in steps) if tensor.numel() else 0
+        first, before = max(start, 0), max(-start, 0)
+        memory = tensor.new_zeros(max(before + span, first + count))
+        memory[before : before + span] = tensor.as_strided((span,), (1,))
+        tensor = memory
+    return tensor.as_strided(shape, strides, first)

@@ -7,17 +7,23 @@ result, since PyTorch's kernel for the whole is faster than its kernels for the 
 import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from itertools import filterfalse
 from typing import Any
 
 import torch
 from torch._decomp import decomposition_table
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 from torch.utils._pytree import tree_leaves
 
 from bcast.pytorch.operators import ELEMENT_OF, ELEMENTWISE
 from bcast.pytorch.sizes import hint_of
+from bcast.pytorch.special import SPECIAL_FUNCTIONS
 
 aten = torch.ops.aten
+
+_MEAN = 1
+"""This is the value of a loss's argument `reduction` that stands for "mean"."""
 
 _FROM_PYTORCH = """
     native_layer_norm native_layer_norm_backward native_group_norm native_group_norm_backward
@@ -34,8 +40,8 @@ _FROM_PYTORCH = """
     binary_cross_entropy_backward binary_cross_entropy_with_logits huber_loss huber_loss_backward
     mse_loss mse_loss_backward smooth_l1_loss smooth_l1_loss_backward soft_margin_loss
     soft_margin_loss_backward
-    addcdiv addcmul deg2rad rad2deg heaviside isneginf isposinf logaddexp2 masked_fill mvlgamma
-    nan_to_num sinc special_entr special_xlog1py xlogy
+    addcdiv addcmul deg2rad rad2deg heaviside isneginf isposinf logaddexp2 masked_fill
+    nan_to_num sinc special_entr special_log_ndtr special_xlog1py xlogy
     stack pixel_shuffle pixel_unshuffle channel_shuffle
 """
 
@@ -113,8 +119,13 @@ def _slice_scatter(
             return NotImplemented
         rows = self.unflatten(dim, (length, step))
         return _select_scatter(result, rows, part, dim + 1, start).flatten(dim, dim + 1)
-    parts = [self.narrow(dim, 0, start), part.to(self.dtype)]
-    return aten.cat([*parts, self.narrow(dim, start + length, whole - start - length)], dim)
+    spans = (0, start), (start + length, whole - start - length)
+    # The partitioner would save an empty part, and so keep the whole of which it is a view.
+    before, after = (
+        [] if statically_known_true(count == 0) else [self.narrow(dim, first, count)]
+        for first, count in spans
+    )
+    return aten.cat([*before, part.to(self.dtype), *after], dim)
 
 
 def _select_scatter(result: Any, self: Any, part: Any, dim: int, index: Any) -> Any:
@@ -145,15 +156,38 @@ def _repeat(result: Any, self: Any, repeats: Sequence[Any]) -> Any:
     return expanded.clone(memory_format=torch.contiguous_format).view(result.shape)
 
 
+def _nll_loss_backward(
+    result: Any, grad: Any, self: Any, target: Any, weight: Any, how: int, ignored: Any, total: Any
+) -> Any:
+    """Compares where PyTorch scatters, so that the gradient of the logits is stored only once."""
+    if weight is not None or self.dim() != 2 or not statically_known_true(self.shape[1] <= 2**24):
+        return NotImplemented
+    # Every chip compares f32 in one instruction, and it holds these classes exactly.
+    classes = torch.arange(self.shape[1], dtype=torch.float32, device=self.device)
+    chosen = torch.where(target == ignored, -1.0, target.float())
+    scale = -(grad / total if how == _MEAN else grad)
+    return torch.where(classes == chosen[:, None], scale.reshape(-1, 1), 0.0)
+
+
+def _special(function: Callable[..., Any], result: Any, *args: Any, **kwargs: Any) -> Any:
+    (x,), others = filter(torch.is_tensor, args), filterfalse(torch.is_tensor, args)
+    if not result.is_floating_point():
+        return NotImplemented
+    found = function(x.float(), *others, **kwargs)
+    return found if found is NotImplemented else found.to(result.dtype)
+
+
 _OWN: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(("zeros", "zeros_like", "new_zeros", "zero"), _constant(0)),
     **dict.fromkeys(("ones", "ones_like", "new_ones"), _constant(1)),
     **{"full_like": _constant(None, 1), "new_full": _constant(None, 2)},
     **{"fill": _fill, "copy": _copy, "constant_pad_nd": _pad, "repeat": _repeat},
-    **{"var": _moments(False, False), "var_mean": _moments(False, True)},
-    **{"std": _moments(True, False), "std_mean": _moments(True, True)},
+    "nll_loss_backward": _nll_loss_backward,
+    **{"var.correction": _moments(False, False), "var_mean.correction": _moments(False, True)},
+    **{"std.correction": _moments(True, False), "std_mean.correction": _moments(True, True)},
     **{"slice_scatter": _slice_scatter, "slice_backward": _slice_backward},
     **{"select_scatter": _select_scatter, "select_backward": _select_backward},
+    **{name: partial(_special, function) for name, function in SPECIAL_FUNCTIONS.items()},
 }
 """Each of these takes the operator's own fake result first."""
 
@@ -183,12 +217,9 @@ def _guarded(overload: Any, rule: Callable[..., Any]) -> Callable[..., Any]:
         with disable_proxy_modes_tracing():
             expected = overload(*args, **kwargs)
         tensors = [each for each in tree_leaves((args, kwargs, expected)) if torch.is_tensor(each)]
-        is_ours = (
-            each.layout == torch.strided and (each.dtype in ELEMENT_OF or _is_number(each))
-            for each in tensors
-        )
-        first = (each for each in tree_leaves((args[:1], tree_leaves(expected)[:1])))
-        if not all(is_ours) or any(0 in map(hint_of, getattr(each, "shape", ())) for each in first):
+        first = tree_leaves((args[:1], tree_leaves(expected)[:1]))
+        is_empty = any(0 in map(hint_of, each.shape) for each in first if torch.is_tensor(each))
+        if is_empty or not all(map(_suits_kernels, tensors)):
             return NotImplemented
         if (found := rule(expected, *args, **kwargs)) is NotImplemented:
             return found
@@ -199,8 +230,10 @@ def _guarded(overload: Any, rule: Callable[..., Any]) -> Callable[..., Any]:
     return decomposition
 
 
-def _is_number(tensor: Any) -> bool:
-    return bool(tensor.dim() == 0 and tensor.dtype == torch.float64)
+def _suits_kernels(tensor: Any) -> bool:
+    is_number = tensor.dim() == 0 and tensor.dtype == torch.float64
+    is_plain = tensor.layout == torch.strided and tensor.device.type in ("cpu", "npu")
+    return bool(is_plain and (is_number or tensor.dtype in ELEMENT_OF))
 
 
 def _with_strides(tensor: Any, like: Any) -> Any:
@@ -212,8 +245,10 @@ def _with_strides(tensor: Any, like: Any) -> Any:
 
 
 def _functional_overloads(name: str) -> list[Any]:
+    name, _, only = name.partition(".")
     packet = getattr(aten, name, None)
-    overloads = [] if packet is None else [getattr(packet, each) for each in packet.overloads()]
+    names = [] if packet is None else [only] if only else packet.overloads()
+    overloads = [getattr(packet, each) for each in names]
     return [each for each in overloads if not each._schema.is_mutable]
 
 
@@ -231,9 +266,7 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
         if overload in decomposition_table
     }
     for name, rule in _OWN.items():
-        is_moment = name.startswith(("var", "std"))
-        own = [getattr(aten, name).correction] if is_moment else _functional_overloads(name)
-        rules |= dict.fromkeys(own, rule)
+        rules |= dict.fromkeys(_functional_overloads(name), rule)
     for name in (*ELEMENTWISE, "addcmul", "addcdiv", "norm", "copy", "zero"):
         rules |= dict.fromkeys(_functional_overloads(f"_foreach_{name}"), partial(_foreach, name))
     return {overload: _guarded(overload, rule) for overload, rule in rules.items()}

@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch.aot_autograd import make_boxed_func
 from torch._functorch.partitioners import default_partition, min_cut_rematerialization_partition
 
 from bcast.compiler import Kernel
@@ -24,7 +23,7 @@ from bcast.pytorch.planning import GraphPlan
 from bcast.pytorch.simplify import simplify
 from bcast.pytorch.source import FormulaSource
 from bcast.pytorch.tensors import is_mutation
-from bcast.pytorch.tracing import traced
+from bcast.pytorch.tracing import traced, unchanged
 from bcast.shapes.elements import Kind
 from bcast.support.files import replacing
 
@@ -146,13 +145,13 @@ class _Recorder:
 
         def keep(graph: fx.GraphModule, given: Any) -> Any:
             graphs.extend([] if graphs else [graph])
-            return _unchanged(graph, given)
+            return unchanged(graph, given)
 
         traced(module, inputs, keep, partition)
         self._plans += (GraphPlan(each, self._options) for each in graphs)
         return aot_autograd(
-            fw_compiler=_unchanged,
-            inference_compiler=partial(self._count_eager, _unchanged),
+            fw_compiler=unchanged,
+            inference_compiler=partial(self._count_eager, unchanged),
             partition_fn=partial(self._count_eager, default_partition),
         )(module, inputs)
 
@@ -213,10 +212,6 @@ class _Recorder:
         entry.calls += 1
         entry.work = WorkCount.of([entry.work, WorkCount(report["launches"] or 0, moved)])
         entry.estimate_us += report["estimate_us"] or 0
-
-
-def _unchanged(graph: fx.GraphModule, inputs: Any) -> Any:
-    return make_boxed_func(graph.forward)
 
 
 def _any_value(node: fx.Node) -> float:

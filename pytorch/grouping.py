@@ -149,7 +149,7 @@ class _Grouping:
             if len({each.count for each in stored}) > 1:
                 raise LeftToPyTorch("its results differ in shape")
             return self._kernel(stored, (FrameAxis(stored[0].count),), computed)
-        if len(formula.reads) + len(stored) > _MOST_OPERANDS:
+        if len(formula.loads) + len(stored) > _MOST_OPERANDS:
             raise LeftToPyTorch("it has too many operands")
         return KernelStep(formula, axes, self._prices.cost(formula, sizes), formula.reads)
 
@@ -270,11 +270,8 @@ class _Grouping:
     def _replace(self, a: KernelStep, b: KernelStep, merged: KernelStep) -> bool:
         """Puts `merged` in the place of `b`, followed by the steps that needed `a` before then."""
         a, b = sorted((a, b), key=self._position.__getitem__)
-        # Other merges may have changed what the two need, or who needs them.
-        is_stale = any(
-            node not in self._writer and node in self._tensors.defined for node in merged.reads
-        )
-        if is_stale or (delayed := self._between(a, b)) is None:
+        # Another merge may have put a path between the two.
+        if (delayed := self._between(a, b)) is None:
             return False
         first, last = self._remove(a), self._remove(b)
         span = [each for each in self._order[first:last] if each is not None]

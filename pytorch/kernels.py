@@ -23,7 +23,7 @@ class FallbackWarning(UserWarning):
     """A kernel could not be compiled or built, so PyTorch runs its operators."""
 
 
-_warned: set[tuple[str, str]] = set()
+_warned: set[str] = set()
 
 
 @cache
@@ -51,19 +51,19 @@ def launches_of(plan: GraphPlan, checks: bool) -> dict[KernelStep, KernelLaunch]
     found: dict[str, KernelLaunch] = {}
     with progress_line() as progress:
         for done, text in enumerate(sources):
-            progress(f"bcast: compiling {len(sources)} kernels", done / len(sources))
+            progress("bcast: compiling a graph's kernels", done / len(sources))
             if isinstance(kernel := compiled(text, plan.target), str):
-                _warn(text, plan.target, kernel)
+                warn_once(kernel, text)
                 continue
             try:
                 builds[_build(kernel, plan.device)] = text, kernel
             except BcastError as error:
-                _warn(text, plan.target, error.cause)
+                warn_once(error.cause)
         for done, build in enumerate(as_completed(builds), 1):
             text, kernel = builds[build]
-            progress(f"bcast: building {len(builds)} kernels", done / len(builds))
+            progress("bcast: building a graph's kernels", done / len(builds))
             if (failure := build.exception()) is not None:
-                _warn(text, plan.target, str(getattr(failure, "cause", failure)))
+                warn_once(str(failure).removeprefix("error: "))
             elif checks:
                 found[text] = partial(_checked, kernel, sources[text], set(), build.result())
             else:
@@ -71,10 +71,10 @@ def launches_of(plan: GraphPlan, checks: bool) -> dict[KernelStep, KernelLaunch]
     return {step: found[text] for step, text in texts.items() if text in found}
 
 
-def _warn(text: str, target: str, cause: str) -> None:
-    if (target, text) not in _warned:
-        _warned.add((target, text))
-        message = f"bcast leaves a group of operators to PyTorch: {cause}\n{text}"
+def warn_once(cause: str, what: str = "") -> None:
+    """Warns of a fallback. A cause that many share, such as a missing compiler, needs no `what`."""
+    if (message := f"bcast leaves operators to PyTorch: {cause}\n{what}".strip()) not in _warned:
+        _warned.add(message)
         warnings.warn(message, FallbackWarning, stacklevel=2)
 
 

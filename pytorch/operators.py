@@ -6,6 +6,7 @@ arguments are converted as PyTorch promotes them, so no rule relies on our own p
 
 import math
 from collections.abc import Callable, Mapping
+from functools import reduce
 from string import Formatter
 from typing import Any, NamedTuple, TypeAlias
 
@@ -59,6 +60,12 @@ def _clamp(given: Arguments, of: Element) -> str:
     return f"clamp({{self}}, {low}, {high})"
 
 
+def _ldexp(given: Arguments, of: Element) -> str:
+    # Only for these kinds does PyTorch avoid an overflow on the way.
+    is_exact = [attribute_kind(given[each]) is Kind.FLOAT for each in ("self", "other")] == [1, 0]
+    return "ldexp({self}, {other})" if is_exact else "{self} * exp2({other})"
+
+
 def _sign(given: Arguments, of: Element) -> str:
     # PyTorch gives 0 for NaN.
     of_float = "where({self} > 0, 1.0, where({self} < 0, -1.0, 0.0))"
@@ -109,6 +116,7 @@ _ARITHMETIC: dict[str, _Rule] = {
     "rsub": _scaled("{other} - ALPHA{self}"),
     "fma": "{a} * {b} + {c}",
     "div": _division,
+    "ldexp": _ldexp,
     "pow": "pow({self}, {exponent})",
     "lerp": "lerp({self}, {end}, {weight})",
     "softplus": "softplus({self}, {beta}, {threshold})",
@@ -130,6 +138,8 @@ ELEMENTWISE = _EXACT | _ON_ROUNDED | _ARITHMETIC | _PREDICATES | _LOGICAL
 REDUCTIONS = {name: name for name in ("sum", "mean", "amax", "amin", "any", "all")}
 REDUCTIONS |= {"max": "amax", "min": "amin"}
 """This maps PyTorch's name to ours."""
+_COMBINED = {"sum": "{} + {}", "mean": "{} + {}", "any": "{} | {}", "all": "{} & {}"}
+_COMBINED |= {"amax": "maximum({}, {})", "amin": "minimum({}, {})"}
 
 
 def has_rule(overload: Any) -> bool:
@@ -214,17 +224,22 @@ def elementwise(
     return TypedExpression(text, nodes)
 
 
-def reduction(name: str, given: Element, result: Element, rounds: bool, is_trivial: bool) -> str:
-    """Returns the template that reduces "{0}" over the axes "{1}". A trivial one has no axes."""
+def reduction(name: str, given: Element, result: Element, rounds: bool, terms: int | None) -> str:
+    """Returns the template that reduces "{0}" over the axes "{1}", or else combines `terms`."""
     function = REDUCTIONS[name]
     if result is BOOL and function not in ("any", "all"):
         function = "all" if function == "amin" else "any"
     of = BOOL if function in ("any", "all") else result
-    text = converted("{0}", given, of)
-    if not is_trivial:
-        text = f"{function}({text}, axis={{1}}, keepdims=True)"
-        if function in ("sum", "mean"):
-            of = I64 if result.kind is Kind.INT else F32 if rounds else result
+    operands = [converted(f"{{{n}}}", given, of) for n in range(terms or 1)]
+    if terms == 1:
+        return converted(operands[0], of, result)
+    if terms is None:
+        text = f"{function}({operands[0]}, axis={{1}}, keepdims=True)"
+    else:
+        text = reduce(_COMBINED[function].format, operands)
+        text = f"({text}) / {terms}" if function == "mean" else text
+    if function in ("sum", "mean"):
+        of = I64 if result.kind is Kind.INT else F32 if rounds else result
     return converted(text, of, result)
 
 

@@ -24,7 +24,7 @@ class GraphPlan:
         values = (each.meta.get("val") for each in graph.nodes)
         devices = {each.device.type for each in values if torch.is_tensor(each)}
         # Beside other devices, work on the CPU is the host's own, and is no test of a kernel.
-        self.device = "cpu" if devices == {"cpu"} else "npu"
+        self.device = "cpu" if devices <= {"cpu", "meta"} else "npu"
         self.target = options.target_for(self.device if self.device in devices else "cpu")
         prices = FormulaPrices(self.target)
         self.tensors = GraphTensors(graph, self.device, options.round_each_op, prices.instructions)
@@ -36,7 +36,7 @@ class GraphPlan:
         """PyTorch runs the operators of these steps after all, for these reasons."""
         places = {tensor: node.args[0] for node, tensor in self.in_place.items()}
         for step in (each for each in self.steps if isinstance(each, KernelStep)):
-            if not step.formula.loads and len(step.formula.computed) == 1:
+            if not step.formula.loads:
                 self.given_back[step] = "it only fills a tensor"
             elif step.cost.launches > len(step.formula.computed):
                 self.given_back[step] = "PyTorch needs fewer launches for it"

@@ -10,14 +10,14 @@ from torch import fx
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
-from bcast.pytorch.calls import window
+from bcast.pytorch.calls import window, with_strides
 from bcast.pytorch.grouping import KernelStep, PyTorchStep
-from bcast.pytorch.indexing import AffineIndex
+from bcast.pytorch.indexing import AffineIndex, Extents
 from bcast.pytorch.kernels import KernelLaunch
 from bcast.pytorch.planning import GraphPlan
 from bcast.pytorch.source import FormulaSource
 from bcast.pytorch.tensors import GraphTensor
-from bcast.shapes.extents import Extent
+from bcast.shapes.extents import Extent, product
 
 
 def rewritten(
@@ -50,6 +50,7 @@ class _Rewriter:
         for symbol, (node, method, axis) in self._sizes.sources.items():
             given = fx.Proxy(self._values[node], tracer)
             self._symbols[symbol] = given if method is None else getattr(given, method)(axis)
+        self._as_traced: dict[GraphTensor, fx.Node] = {}
         self._updated: set[GraphTensor] = set()
         for step in plan.steps:
             if isinstance(step, PyTorchStep):
@@ -83,20 +84,34 @@ class _Rewriter:
         return tuple(map(self._extent, extents))
 
     def _launch(self, source: FormulaSource, launch: KernelLaunch) -> None:
-        call, inputs, outputs = self.graph.call_function, {}, []
-        for each in source.inputs:
-            tensor, start = each.tensor, self._extent(each.start - each.tensor.origin)
-            given, strides = self._value(tensor.node, self._values), self._shape(tensor.strides)
-            inputs[each] = call(window, (given, strides, start, self._shape(each.shape)))
-        attributes = [*map(self._attribute, source.attributes)]
+        inputs = {
+            each: self._dense(each.tensor, each.start - each.tensor.origin, each.shape)
+            for each in source.inputs
+        }
+        attributes, outputs = [*map(self._attribute, source.attributes)], []
         for tensor, shape in source.formula.shapes.items():
-            result = self._values[tensor.node] = self._memory_for(tensor, source)
-            if (replaced := source.replaced_by(tensor)) is not None:
-                outputs.append(inputs[replaced])
-            else:
-                strides = self._shape(AffineIndex.dense(shape, [True] * len(shape)).strides)
-                outputs.append(call(torch.as_strided, (result, self._shape(shape), strides)))
-        call(_named(source.name, launch), ([*inputs.values()], attributes, outputs))
+            self._values[tensor.node] = self._as_traced[tensor] = self._memory_for(tensor, source)
+            replaced = source.replaced_by(tensor)
+            outputs.append(self._dense(tensor, 0, shape) if replaced is None else inputs[replaced])
+        arguments = [*inputs.values()], attributes, outputs
+        self.graph.call_function(_named(source.name, launch), arguments)
+
+    def _dense(self, tensor: GraphTensor, start: Extent, shape: Extents) -> Any:
+        """Returns a row-major tensor in the memory of another, with as few calls as it needs."""
+        call, count = self.graph.call_function, product(shape)
+        if tensor not in self._as_traced:
+            given = self._value(tensor.node, self._values)
+            self._as_traced[tensor] = call(with_strides, (given, self._shape(tensor.strides)))
+        whole, strides = (
+            self._as_traced[tensor],
+            AffineIndex.dense(shape, [True] * len(shape)).strides,
+        )
+        if (start, shape, strides) == (0, tensor.shape, tensor.strides):
+            return whole
+        layout = self._shape(shape), self._shape(strides)
+        if start == 0 and count == AffineIndex(1, tensor.strides).last(tensor.shape):
+            return call(torch.as_strided, (whole, *layout))
+        return call(window, (whole, self._extent(start), self._extent(count), *layout))
 
     def _memory_for(self, tensor: GraphTensor, source: FormulaSource) -> Any:
         layout = self._shape(tensor.shape), self._shape(tensor.strides)

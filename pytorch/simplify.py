@@ -47,13 +47,24 @@ def have_same_layout(a: fx.Node, b: fx.Node) -> bool:
 
 def _is_plain_copy(node: fx.Node) -> bool:
     """Tells whether a node copies a tensor as it is, as dropout does when it is off."""
-    name = operator_name(node)
-    if name not in ("clone", "_to_copy") or not have_same_layout(node, source := node.args[0]):
+    is_copy = operator_name(node) in ("clone", "_to_copy") or _is_neutral(node)
+    if not is_copy or not have_same_layout(node, source := node.args[0]):
         return False
     # `as_strided` counts from the start of the storage, which may differ between the two.
     is_addressed = any(str(operator_name(each)).startswith("as_strided") for each in node.users)
     offset = source.meta["val"].storage_offset()
     return isinstance(offset, int) and offset == 0 and not is_addressed
+
+
+def _is_neutral(node: fx.Node) -> bool:
+    """Tells whether a node multiplies by 1, or adds 0 to integers, which have no -0."""
+    neutral = {aten.add.Tensor: 0, aten.mul.Tensor: 1, aten.pow.Tensor_Scalar: 1}
+    if node.target not in neutral or node.args[1] != neutral[node.target]:
+        return False
+    if not isinstance(node.args[0], fx.Node):
+        return False
+    dtype = node.meta["val"].dtype
+    return not (dtype.is_complex or (dtype.is_floating_point and node.target is aten.add.Tensor))
 
 
 def _drop_indices(node: fx.Node) -> None:

@@ -19,6 +19,8 @@ from bcast.shapes.views import MOST_PARTS
 
 _SCALARS = bool, int, float
 _SYMBOLIC = torch.SymBool, torch.SymInt, torch.SymFloat
+_MOST_UNROLLED = 8
+_SHORTEST_UNROLLED_ROW = 16
 _SIZE_QUERIES = "sym_size", "sym_stride", "sym_numel"
 
 
@@ -283,14 +285,15 @@ class GraphTensors:
         first = Layout.of((kept[axis] for axis in self.order_of(tensor)), view.offset)
         by_stride = sorted(sorted(reduced), key=lambda n: -self.sizes.hint(loops[n].stride))
         along = Layout.of(loops[n] for n in by_stride)
+        offsets = _unrolled(along)
         template = operators.reduction(
-            name, view.tensor.element, tensor.element, self._rounds, is_trivial=not along.loops
+            name, view.tensor.element, tensor.element, self._rounds, len(offsets) or None
         )
-        if not along.loops:
-            return MapDefinition(template, (TensorRead(view.tensor, first),))
-        return ReduceDefinition(
-            template, TensorRead(view.tensor, first), along, self._frame(first, along)
-        )
+        if offsets:
+            shifted = (first._replace(offset=first.offset + each) for each in offsets)
+            return MapDefinition(template, tuple(TensorRead(view.tensor, e) for e in shifted))
+        axes = self._frame(first, along)
+        return ReduceDefinition(template, TensorRead(view.tensor, first), along, axes)
 
     def _frame(self, parallel: Layout, reduced: Layout) -> tuple[FrameAxis, ...]:
         """Interleaves the loops of both layouts by their strides, and keeps the order of each."""
@@ -302,6 +305,20 @@ class GraphTensors:
                 extent *= axes.pop().extent
             axes.append(FrameAxis(extent, kind))
         return tuple(axes)
+
+
+def _unrolled(along: Layout) -> list[Extent]:
+    """Returns the offset of each term of a reduction, if they are a few long rows, or just one.
+
+    Combining those is element-wise work, which can join any kernel.
+    """
+    match along.loops:
+        case ():
+            return [0]
+        case [(int(count), stride)] if count <= _MOST_UNROLLED:
+            is_short = isinstance(stride, int) and stride < _SHORTEST_UNROLLED_ROW
+            return [] if is_short else [n * stride for n in range(count)]
+    return []
 
 
 def _bound_arguments(node: fx.Node) -> Arguments:

@@ -5,11 +5,12 @@ from typing import Any
 
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch.aot_autograd import make_boxed_func
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from bcast.pytorch.decompositions import decompositions
-from bcast.pytorch.kernels import launches_of
+from bcast.pytorch.kernels import launches_of, warn_once
 from bcast.pytorch.options import BackendOptions
 from bcast.pytorch.planning import GraphPlan
 from bcast.pytorch.rewriting import rewritten
@@ -31,8 +32,15 @@ def backend(
         raise UsageError(f"bcast has no mode '{mode}'", fix="leave 'mode' out")
     chosen = BackendOptions.read(options)
 
-    def compile_graph(graph: fx.GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
-        plan = GraphPlan(graph, chosen)
+    def compile_graph(graph: fx.GraphModule, given: Sequence[Any]) -> Callable[..., Any]:
+        try:
+            plan = GraphPlan(graph, chosen)
+        except UsageError:
+            raise
+        except Exception as error:
+            # Not even a fault of ours may stop a model that PyTorch can run.
+            warn_once(f"the backend has a fault: {error!r}")
+            return unchanged(graph, given)
         with unset_fake_temporarily():
             return rewritten(plan, launches_of(plan, chosen.check))
 
@@ -54,3 +62,9 @@ def traced(
         keep_inference_input_mutations=True,
     )(module, inputs)
     return compiled
+
+
+def unchanged(graph: fx.GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+    """Returns a graph for PyTorch to run as it is."""
+    boxed: Callable[..., Any] = make_boxed_func(graph.forward)
+    return boxed

@@ -11,7 +11,7 @@ from helpers.samples import REPOSITORY
 import bcast.pytorch
 from bcast.compiler import CheckError, Kernel, UsageError
 from bcast.dialects.pipe import SetOp, WaitOp
-from bcast.pytorch import kernels
+from bcast.pytorch import kernels, tracing
 
 
 def norm(x, residual, weight):
@@ -75,7 +75,7 @@ def test_a_second_process_needs_no_build(tmp_path):
     assert (result.returncode, result.stdout) == (0, "[4.0, 4.0, 4.0]\n"), result.stderr
 
 
-@pytest.mark.parametrize("failing", ["compile", "load"])
+@pytest.mark.parametrize("failing", ["compile", "load", "GraphPlan"])
 def test_a_group_that_fails_warns_once_and_runs_in_pytorch(monkeypatch, compilations, failing):
     def fail(*args, **kwargs):
         raise UsageError("no luck") if failing == "load" else ZeroDivisionError("no luck")
@@ -84,7 +84,7 @@ def test_a_group_that_fails_warns_once_and_runs_in_pytorch(monkeypatch, compilat
         x.mul_(y.sin()).add_(len(failing))
         return y.cumsum(0).mul_(y.sin()).add_(len(failing))
 
-    monkeypatch.setattr(kernels, failing, fail)
+    monkeypatch.setattr(tracing if failing == "GraphPlan" else kernels, failing, fail)
     x, y, _ = arguments(3)
     with pytest.warns(bcast.pytorch.FallbackWarning, match="no luck") as caught:
         for _ in range(2):

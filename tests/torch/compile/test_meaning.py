@@ -5,11 +5,9 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers.formula_backend import FormulaBackend
+from helpers.formula_backend import FormulaBackend, kept_by_pytorch
 from torch.utils._pytree import tree_leaves, tree_map_only
-
-from bcast.pytorch.counts import work_of
-from bcast.pytorch.grouping import PyTorchStep
+from torch.utils.checkpoint import checkpoint
 
 bf16, f16 = torch.bfloat16, torch.float16
 SPECIAL = [0.0, -0.0, 1.5, -2.5, math.inf, -math.inf, math.nan, 300.7]
@@ -39,16 +37,6 @@ def agrees(function, *calls, exact=False, dynamic=None, left=(), **options):
                 assert b.numel() == 0 or a.squeeze().stride() == b.squeeze().stride()
     assert kept_by_pytorch(backend) == set(left)
     return backend
-
-
-def kept_by_pytorch(backend):
-    return {
-        step.node.target.overloadpacket.__name__
-        for plan in backend.plans
-        for step in plan.steps
-        if isinstance(step, PyTorchStep) and work_of(step.node).launches
-        if step.node not in plan.in_place
-    }
 
 
 def test_types_are_promoted_as_in_pytorch():
@@ -111,6 +99,7 @@ VIEWS = {
     "a slice of a concat": lambda x: torch.cat([x, -x, 2 * x], 1)[:, 4:9] + 1,
     "padding": lambda x: F.pad(x, (0, 0, 2, 2), value=3.0) * 2,
     "repeats": lambda x: x.repeat(2, 1, 2) + x.repeat_interleave(2, 0).repeat_interleave(2, -1),
+    "sums of a few rows": lambda x: x.mean(0) * x.amax(0) + (x > 0).any(0) + x.int().sum(0),
     "two kinds of sum": lambda x: (x - x.mean(0)) / x.abs().sum(-1, keepdim=True),
 }
 
@@ -217,3 +206,29 @@ def test_sizes_that_depend_on_the_data_stay_with_pytorch():
     with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
         selected = lambda x: (x[x * 2 > 0].exp().sum() + 1, x.sum())  # noqa: E731
         agrees(selected, (data(9),), left={"index", "exp", "sum"})
+
+
+def test_gradients_of_losses_slices_and_checkpoints():
+    def loss(logits, labels):
+        kept = checkpoint(lambda x: x[:, 1:].tanh() * x[:, 0, None], logits, use_reentrant=False)
+        each = F.cross_entropy(kept, labels, reduction="none", ignore_index=2)
+        return F.cross_entropy(kept, labels, ignore_index=0) + (each * labels).sum()
+
+    logits, labels, backend = data(6, 5).requires_grad_(), torch.arange(6) % 4, FormulaBackend()
+    both = torch.compile(loss, backend=backend, fullgraph=True), loss
+    torch.testing.assert_close(*(torch.autograd.grad(f(logits, labels), logits) for f in both))
+    assert kept_by_pytorch(backend) == {"nll_loss_forward", "arange"}
+
+
+@torch.library.custom_op("bcast_tests::transposed", mutates_args=())
+def transposed(x: torch.Tensor) -> torch.Tensor:
+    return x.T.contiguous().T
+
+
+transposed.register_fake(torch.empty_like)
+
+
+def test_an_operator_whose_fake_result_has_other_strides():
+    x = data(3, 4)
+    compiled = torch.compile(lambda x: transposed(x) + x, backend=FormulaBackend())
+    assert torch.equal(compiled(x), 2 * x)
