@@ -59,13 +59,13 @@ class VectorChoices(Record):
     tile: tuple[int, ...] = ()
     """This is empty if the shapes are dynamic, since the host then chooses the tile."""
     tiles_per_core: int = 0
-    """If the shapes are dynamic, the host aims at this many tiles for each core."""
+    """Unless the frame is static, the host aims at this many tiles for each core."""
     loads: tuple[LoadTechnique, ...] = ()
     early_stores: bool = True
 
     def verify(self) -> None:
         require_at_least(0, self, "versions", "ub_bytes", "flags", "tiles_per_core")
-        if bool(self.tile) == bool(self.tiles_per_core):
+        if not (self.tile or self.tiles_per_core):
             raise VerifyException("needs either a 'tile' or 'tiles_per_core'")
 
 
