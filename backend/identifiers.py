@@ -1,6 +1,8 @@
 """Turns users' names into C++ identifiers, and their text into comments and string literals."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 
 _RESERVED = frozenset(
@@ -41,7 +43,17 @@ class Namer:
         # A name with no role is given one only if it is unsafe as it stands.
         if not role and _may_clash(stem):
             role = "idx"
-        suffix = f"_{role}" if role else ""
+        return self.unique(stem, f"_{role}" if role else "")
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Frees the names that are handed out within, as a block of C++ does at its end."""
+        before = set(self._taken), dict(self._last_number)
+        yield
+        self._taken, self._last_number = before
+
+    def unique(self, stem: str, suffix: str = "") -> str:
+        """Returns a new identifier from a stem that is safe as it stands."""
         candidate = stem + suffix
         while candidate in self._taken:
             number = self._last_number[stem + suffix] = self._last_number.get(stem + suffix, 1) + 1

@@ -1,5 +1,6 @@
 """Lays out C++ text, and records what that text needs from the top of its file."""
 
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,6 +10,8 @@ from bcast.backend.identifiers import comment_text
 
 LINE_WIDTH = 110
 INDENT = "    "
+_BREAKS = ",", " :", " ||", " &&", " +", " -", " *"
+"""A line of arithmetic may end in these, which come loosest first."""
 
 
 @dataclass
@@ -75,6 +78,16 @@ class Writer:
                 line += f" {item}" if position else item
         self._lines.append(line if items else line + tail)
 
+    def statement(self, code: str) -> None:
+        """Prints arithmetic. If it is too long, it is broken after its outermost operators."""
+        indent = self._indent
+        while len(indent + code) > self._width and (
+            end := _break(code[: self._width - len(indent)])
+        ):
+            self._lines.append(indent + code[:end])
+            indent, code = self._indent + INDENT, code[end + 1 :]
+        self._lines.append(indent + code)
+
     def call(self, function: str, *arguments: str) -> None:
         """Prints a call as a statement. `function` may start with a declaration of its result."""
         self.listing(f"{function}(", arguments, ");")
@@ -92,3 +105,14 @@ class Writer:
         if not self._lines[-1]:
             self._lines.pop()
         self.line("}" + tail)
+
+
+def _break(code: str) -> int:
+    """Returns the end of the last of the loosest, outermost operators, or 0 if there is none."""
+
+    def rank(found: re.Match[str]) -> tuple[int, int, int]:
+        before = code[: found.end()]
+        return before.count(")") - before.count("("), -_BREAKS.index(found[0]), found.end()
+
+    found = re.finditer("|".join(f"{re.escape(each)}(?= )" for each in _BREAKS), code)
+    return max(map(rank, found), default=(0,))[-1]

@@ -96,6 +96,9 @@ _PARAMETER = Place("an argument or a result", _is_function, Part.ARGUMENT | Part
 _HELPER_RESULT = Place("a result of a tiling function", _LOWERED.accepts, Part.RESULT)
 _PRIMITIVE = Place("an element-wise op of 'bcast'", lambda op: isinstance(op, PrimitiveOp))
 _WHERE = Place("'bcast.where'", lambda op: op.name == "bcast.where")
+_SCALAR_WORK = Place(
+    "an op of 'arith' or 'scf.for'", lambda op: op.name.startswith(("arith.", "scf.for"))
+)
 _IF = Place("'scf.if'", lambda op: isinstance(op, scf.IfOp))
 
 
@@ -146,6 +149,7 @@ ATTRIBUTE_KEYS: dict[str, AttributeKey] = {
     pipe.FIRST_ITERATION: AttributeKey(UnitAttr, (_IF,)),
     ParamAttr.name: AttributeKey(ParamAttr, (_PARAMETER,)),
     ub.RESULT_NAME: AttributeKey(StringAttr, (_HELPER_RESULT,)),
+    ub.COMMENT: AttributeKey(StringAttr, (_LOWERED, _SCALAR_WORK)),
 }
 
 _DESCRIPTIONS: dict[type[Attribute], str] = {

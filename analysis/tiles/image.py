@@ -8,45 +8,16 @@ The rule is written once, for numbers and for IR alike: the planner applies it t
 the host to those of a launch.
 """
 
-import operator
 from collections.abc import Sequence
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from itertools import product
+from typing import Generic, NamedTuple, TypeVar
 
 from bcast.analysis.images import Image
-from bcast.analysis.tiles.run_time_tile import IndexNumber
+from bcast.analysis.tiles.numbers import Arithmetic, IndexNumber, divided_up, rounded_up
 from bcast.targets.image_costs import SLICES, word_bytes
 from bcast.targets.model import Target
 
 _N = TypeVar("_N", bound=IndexNumber)
-
-
-class Arithmetic(Protocol[_N]):
-    """This is what the rule needs beyond operators. An `IndexBuilder` provides it too."""
-
-    def index(self, value: int, /) -> _N: ...
-    def min(self, a: _N, b: _N | int, /) -> _N: ...
-    def compare(self, a: _N, predicate: str, b: _N | int, /) -> Any: ...
-    def all_of(self, conditions: Sequence[Any], /) -> Any: ...
-    def select(self, condition: Any, a: _N | int, b: _N | int, /) -> _N: ...
-
-
-class Integers:
-    """Provides that arithmetic on Python's integers."""
-
-    def index(self, value: int) -> int:
-        return value
-
-    def min(self, a: int, b: int) -> int:
-        return min(a, b)
-
-    def compare(self, a: int, predicate: str, b: int) -> bool:
-        return bool(getattr(operator, predicate.removeprefix("s"))(a, b))
-
-    def all_of(self, conditions: Sequence[bool]) -> bool:
-        return all(conditions)
-
-    def select(self, condition: bool, a: int, b: int) -> int:
-        return a if condition else b
 
 
 class Room(NamedTuple, Generic[_N]):
@@ -76,28 +47,37 @@ def lay_out(
     target: Target,
 ) -> ImageLayout[_N]:
     """Returns the layout of a full tile, whose `shape` and `strides` have the parts first."""
+    named, select, compare = numbers.named, numbers.select, numbers.compare
     block, zero = target.block_bytes // image.element.bytes, numbers.index(0)
-    elements = numbers.index(1)
+    a_block, elements = numbers.constant(block, "kBlockElements"), numbers.index(1)
     for size in shape[1:]:
         elements *= size
     # A gap of up to a block costs no more than a further row would. A tile of one element joins
     # nothing, so that it needs no scratch, and always fits.
-    is_one = numbers.compare(elements, "eq", 1)
-    gap = numbers.select(is_one, -1, block if image.takes_gaps else 0)
+    is_one = compare(named(elements, "elements"), "eq", 1)
+    gap = named(select(is_one, -1, a_block if image.takes_gaps else 0), "longest_gap")
 
     run, outside = numbers.index(1), list(shape)
     inner_first = [0, *reversed(range(1, len(shape)))]
     # The second pass finds the axes that lie outside a later one, as a transposed axis does.
-    for axis in inner_first * 2:
-        joined = numbers.select(numbers.compare(strides[axis], "sle", run + gap), outside[axis], 1)
-        run += (joined - 1) * strides[axis]
-        outside[axis] //= joined
+    for prefix, axis in product(("first_", ""), inner_first):
+        joined = select(compare(strides[axis], "sle", run + gap), outside[axis], 1)
+        joined = named(joined, f"{prefix}joined{axis}")
+        run = named(run + (joined - 1) * strides[axis], f"{prefix}run{axis}")
+        outside[axis] = named(outside[axis] // joined, f"{prefix}outside{axis}")
+    total = pitch = named(
+        rounded_up(run, a_block),
+        "pitch",
+        "Join into one run, which one row of a copy moves, each axis that continues it with at "
+        "most a short gap. A second pass finds transposed axes. Axis 0 counts the parts.",
+    )
 
-    steps, pitch = list(strides), _round_up(run, block)
-    total = pitch
+    steps = list(strides)
     for axis in inner_first:
-        steps[axis] = numbers.select(numbers.compare(outside[axis], "sgt", 1), total, steps[axis])
-        total *= outside[axis]
+        before, total = total, named(total * outside[axis], f"room{axis}")
+        why = "In UB, the runs lie one after another." if axis == inner_first[-1] else ""
+        step = select(compare(outside[axis], "sgt", 1), before, steps[axis])
+        steps[axis] = named(step, f"step{axis}", why)
     layout = ImageLayout(steps, pitch, zero, Room(total, elements, zero))
     return layout if target.register_chains else _with_slices(numbers, image, shape, layout, block)
 
@@ -107,37 +87,58 @@ def _with_slices(
 ) -> ImageLayout[_N]:
     """Cuts the parts into slices along their outermost axis, unless their rows are whole blocks."""
     select, compare, steps, parts = numbers.select, numbers.compare, layout.steps, len(image.parts)
+    named, a_block = numbers.named, numbers.constant(block, "kBlockElements")
     elements = size = step = numbers.index(1)
-    span = steps[0] * (parts - 1) + 1
-    skew = steps[0] % block if parts > 1 else numbers.index(0)
-    for extent, apart in reversed(list(zip(shape[1:], steps[1:], strict=True))):
+    span = named(steps[0] * (parts - 1) + 1, "span0")
+    skew = steps[0] % a_block if parts > 1 else numbers.index(0)
+    for axis in reversed(range(1, len(shape))):
+        extent, apart = named(shape[axis], f"size{axis}"), steps[axis]
         is_apart = numbers.all_of([compare(extent, "sgt", 1), compare(apart, "ne", size * step)])
-        skew += select(is_apart, apart % block + elements % block, 0)
-        step, size = select(is_apart, apart, step), select(is_apart, 1, size) * extent
-        elements, span = elements * extent, span + (extent - 1) * apart
+        numbers.name_condition(is_apart, f"is_apart{axis}")
+        skew = named(
+            skew + select(is_apart, apart % a_block + elements % a_block, 0), f"skew{axis}"
+        )
+        step = named(select(is_apart, apart, step), f"outer_step{axis}")
+        size = named(select(is_apart, 1, size) * extent, f"outer_size{axis}")
+        elements = named(elements * extent, f"elements{axis}")
+        span = named(span + (extent - 1) * apart, f"span{axis}")
     # That axis now has this `size` and `step`, with all the axes that continue it.
-    period, inside = elements // size, span - (size - 1) * step
-
-    granule = numbers.index(block)
-    for fewer in (block >> shift for shift in range(1, block.bit_length())):
-        is_aligned = compare(step * fewer % block + period * fewer % block, "eq", 0)
-        granule = select(is_aligned, fewer, granule)
-    rows = numbers.min(_round_up((size + (SLICES - 1)) // SLICES, granule), size)
-    if image.is_stored:
-        # Slices that overlap in the image would be written over each other.
-        rows = select(compare(step, "slt", inside), size, rows)
-
-    before_last = (size - 1) // rows * rows
-    in_image, in_part = (
-        _round_up((rows - 1) * step + inside, block),
-        _round_up(rows * period, block),
+    inside = named(
+        span - (size - 1) * step,
+        "inside",
+        "Find the outermost axis of a part. The skew is 0 if every row is whole blocks.",
     )
+    period = named(elements // size, "period")
+
+    granule = a_block
+    for fewer in (block >> shift for shift in range(1, block.bit_length())):
+        is_aligned = compare(step * fewer % a_block + period * fewer % a_block, "eq", 0)
+        numbers.name_condition(is_aligned, f"aligns_by{fewer}")
+        granule = named(select(is_aligned, fewer, granule), f"granule{fewer}")
+    rows = named(
+        numbers.min(
+            rounded_up(divided_up(size, numbers.constant(SLICES, "kSlices")), granule), size
+        ),
+        "even_rows",
+        "Skewed parts move in slices of that axis, each of which must start on a block.",
+    )
+    if image.is_stored:
+        why = "Slices that overlap in the image would be written over each other."
+        rows = named(select(compare(step, "slt", inside), size, rows), "rows", why)
+
+    before_last = named((size - 1) // rows * rows, "before_last")
+    in_image = named(rounded_up((rows - 1) * step + inside, a_block), "in_image")
+    in_part = named(rounded_up(rows * period, a_block), "in_part")
     words = image.element.bytes // word_bytes(image.element.bytes)
-    is_whole = compare(skew, "eq", 0)
+    numbers.name_condition(is_whole := compare(skew, "eq", 0), "has_whole_blocks")
     room = Room(
-        select(is_whole, layout.room.image, before_last * step + in_image),
-        select(is_whole, elements, before_last * period + in_part),
-        select(is_whole, 0, (in_image + in_part * parts) * (words * block)),
+        named(
+            select(is_whole, layout.room.image, before_last * step + in_image),
+            "image_room",
+            "The last slice needs as much room as any other.",
+        ),
+        named(select(is_whole, elements, before_last * period + in_part), "part_room"),
+        named(select(is_whole, 0, (in_image + in_part * parts) * (words * block)), "scratch_room"),
     )
     return ImageLayout(steps, layout.pitch, select(is_whole, 0, rows * period), room)
 
@@ -151,7 +152,3 @@ def typical_room(image: Image, elements: int, target: Target) -> Room[int]:
     parts, per_word = len(image.parts), 2 // word_bytes(image.element.bytes)
     scratch = 0 if target.register_chains else (2 * parts + 1) * elements * per_word
     return Room(parts * elements, elements, scratch)
-
-
-def _round_up(number: _N, multiple: _N | int) -> _N:
-    return (number + multiple - 1) // multiple * multiple

@@ -9,8 +9,9 @@ from functools import cached_property
 from bcast.analysis.formula import Formula, Work
 from bcast.analysis.images import Image, ImageStep
 from bcast.analysis.tiles.access import TileAccess
-from bcast.analysis.tiles.image import ImageLayout, Integers, lay_out, typical_room
+from bcast.analysis.tiles.image import ImageLayout, lay_out, typical_room
 from bcast.analysis.tiles.layout import TileLayout, row_multiple
+from bcast.analysis.tiles.numbers import Integers
 from bcast.analysis.tiles.tiling import Tiling
 from bcast.analysis.vector.loop_nest import Varies
 from bcast.dialects.bcast.attributes import Plan

@@ -12,13 +12,11 @@ from typing import TypeVar
 from bcast.analysis.formula import Formula
 from bcast.analysis.tiles.imaged_layout import ImagedLayout
 from bcast.analysis.tiles.layout import TileLayout, row_multiple
+from bcast.analysis.tiles.numbers import Arithmetic, IndexNumber, divided_up, rounded_up
 from bcast.analysis.tiles.run_time_tile import (
     SMALLEST_USEFUL_TILE,
     TYPICAL_ELEMENTS,
-    Extreme,
-    IndexNumber,
     balanced_pieces,
-    divided_up,
     least_tile,
     run_time_tile,
 )
@@ -67,26 +65,38 @@ def _takes_pieces(layout: TileLayout, axis: int) -> bool:
 
 
 def shortened_sizes(
+    numbers: Arithmetic[_N],
     layout: TileLayout,
     plan: Plan,
     extents: Sequence[_N],
     total: _N,
     cores: _N,
-    minimum: Extreme[_N],
-    maximum: Extreme[_N],
 ) -> dict[int, _N]:
     """Returns new sizes, by axis, that cut a frame of `total` elements evenly for the cores."""
-    tile, multiple, sizes = layout.tiling.tile, layout.target.aligned_elements, {}
-    least = least_tile(plan)
-    wanted = run_time_tile(divided_up(total, cores), plan, 1, minimum, maximum)
+    tile, constant, named, sizes = layout.tiling.tile, numbers.constant, numbers.named, {}
+    wanted = run_time_tile(numbers, named(divided_up(total, cores), "share"), plan, 1)
     for axis in (each for each in shortened_axes(layout) if tile[each] > 1):
-        extent, inner = extents[axis], math.prod(tile[axis + 1 :])
+        extent = extents[axis]
+        inner = constant(math.prod(tile[axis + 1 :]), f"kElementsInside{axis}")
+        planned = constant(tile[axis], f"kPlannedSize{axis}")
         # This rounds towards fewer tiles, since a few too many cost a core a further iteration.
-        pieces = maximum(extent // divided_up(wanted - 1, inner), divided_up(extent, tile[axis]))
+        aim = divided_up(wanted - 1, inner)
+        pieces = named(
+            numbers.max(extent // aim, divided_up(extent, planned)),
+            f"fewest_pieces{axis}",
+            f"Cut axis {axis} into pieces near that aim, and no longer than those of the plan.",
+        )
         if len(tile) > 1 and math.prod(tile[:axis]) == 1:
-            others = maximum(divided_up(total, extent * inner), 1)
-            pieces = balanced_pieces(pieces, extent, inner, others, cores, least, minimum, maximum)
+            others = named(numbers.max(divided_up(total, extent * inner), 1), "outer_tiles")
+            pieces = balanced_pieces(
+                numbers, pieces, extent, inner, others, cores, least_tile(plan)
+            )
         sizes[axis] = even = divided_up(extent, pieces)
         if axis == len(tile) - 1:
-            sizes[axis] = minimum(divided_up(even, multiple) * multiple, tile[axis])
+            line = constant(layout.target.aligned_elements, "kAlignedElements")
+            sizes[axis] = named(
+                numbers.min(rounded_up(even, line), planned),
+                f"size{axis}",
+                "A piece of a row starts at an aligned address, where copies are fastest.",
+            )
     return sizes

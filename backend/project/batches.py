@@ -8,6 +8,7 @@ from xdsl.ir import Block, SSAValue
 
 from bcast.backend.ascendc.scalars import Expression, ScalarPrinter, cpp_type
 from bcast.dialects import ub
+from bcast.dialects.utils.names import name_of
 
 
 def print_batch(
@@ -39,7 +40,7 @@ def print_batch(
 
 def print_prefix_sum(op: ub.PrefixSumOp, scalars: ScalarPrinter) -> None:
     """Prints a call of the host library, and binds the results to the fields that it returns."""
-    name = scalars.namer.name("prefix")
+    name = scalars.namer.name(f"{name_of(op.results[-1]) or 'prefix'}_sums")
     scalars.out.call(f"const auto {name} = bcast::PrefixSum", *map(scalars.text, op.operands))
     for result, field in zip(op.results, op.FIELDS, strict=True):
         scalars.expressions[result] = Expression(f"{name}.{field}")

@@ -1,33 +1,34 @@
 """Prints the IR of host functions as plain C++: arithmetic, control flow, calls and launches."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import i1
+from xdsl.dialects.builtin import StringAttr
 from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
 from bcast.analysis.host_calls import called_by, callees
 from bcast.backend.ascendc.launch import KernelEntry, printed_arguments
-from bcast.backend.ascendc.scalars import Expression, Precedence, ScalarPrinter, cpp_type
+from bcast.backend.ascendc.scalars import Expression, Precedence, cpp_type
 from bcast.backend.identifiers import Namer
 from bcast.backend.instantiations import Instantiation
 from bcast.backend.project import batches, lists, ring
 from bcast.backend.project.call import CallStruct
+from bcast.backend.project.comments import comment_on, comments_in
 from bcast.backend.project.frames import FramePrinter, has_kernel_frames
+from bcast.backend.project.host_scalars import HostScalars
 from bcast.backend.project.interface import Interface
 from bcast.backend.writer import Writer
 from bcast.dialects import ub
-from bcast.dialects.bcast import PrimitiveOp
 from bcast.dialects.bcast.interface import INTERFACE_OPS
-from bcast.dialects.bcast.primitives import Primitive
-from bcast.dialects.elements import element_of, find_element
+from bcast.dialects.ub.attributes import RESULT_NAME
 from bcast.dialects.ub.frame import frame_around
 from bcast.dialects.ub.launch import function_of
 from bcast.dialects.utils.locations import error_at
 from bcast.dialects.utils.names import name_of
-from bcast.shapes.elements import F64, Kind
 
 _CORE_COUNTS = {
     ub.CoreKind.VECTOR: "ACL_DEV_ATTR_VECTOR_CORE_NUM",
@@ -53,10 +54,22 @@ class Symbols:
 def _fields(func: FuncOp) -> list[str]:
     """Returns the names of the members of the struct in which `func` returns its results."""
     namer, returned = Namer(), func.get_return_op()
-    return [namer.name(name_of(v) or "result") for v in (returned.operands if returned else ())]
+    given = (each.data.get(RESULT_NAME) for each in func.res_attrs or ())
+    return [
+        namer.name(name.data if isinstance(name, StringAttr) else name_of(value) or "result")
+        for value, name in zip_longest(returned.operands if returned else (), given)
+    ]
 
 
-def print_callees(out: Writer, instantiations: Iterable[Instantiation], symbols: Symbols) -> None:
+def _name_for_results(op: CallOp) -> str:
+    """Returns a name for the struct that a call returns, such as `tiling` or `x_reuse`."""
+    callee = called_by(op)
+    name, member = name_of(op.results[0]) or "", _fields(callee)[0]
+    prefix = name.removesuffix(member) if name.endswith(f"_{member}") else ""
+    return prefix + callee.sym_name.data.rpartition(".")[2].removeprefix(prefix)
+
+
+def print_callees(out: Writer, instantiations: Sequence[Instantiation], symbols: Symbols) -> None:
     """Prints the functions that the host functions call. Those with equal text are printed once."""
     namer, printed = Namer(), dict[str, str]()
     for instantiation in instantiations:
@@ -65,9 +78,10 @@ def print_callees(out: Writer, instantiations: Iterable[Instantiation], symbols:
             _print_callee(draft, callee, symbols)
             is_new = draft.text() not in printed
             if is_new:
-                printed[draft.text()] = namer.name(
-                    "_".join([callee.sym_name.data, *instantiation.labels])
-                )
+                # Only the functions that differ from those of the first types name their own.
+                types = instantiation.types * (instantiation is not instantiations[0])
+                labels = *types, *["strided"] * instantiation.signature.is_strided
+                printed[draft.text()] = namer.name("_".join([callee.sym_name.data, *labels]))
             symbols.stems[callee] = printed[draft.text()]
             if is_new:
                 out.gap()
@@ -83,6 +97,7 @@ def _print_callee(out: Writer, func: FuncOp, symbols: Symbols) -> None:
     parameters = [
         cpp_type(v.type) + (f" {body.scalars.bind(v)}" if v.first_use else "") for v in func.args
     ]
+    out.comment(comment_on(func))
     out.listing(f"static {struct} {symbols.function(func)}(", parameters, ")")
     with out.block():
         body.print(func.body.block)
@@ -90,41 +105,9 @@ def _print_callee(out: Writer, func: FuncOp, symbols: Symbols) -> None:
         out.listing("return {", body.texts(returned.operands) if returned else [], "};")
 
 
-def _is_library_call(primitive: Primitive) -> bool:
-    """Returns whether `primitive` is declared as a call into `std::` or `bcast::`."""
-    return primitive.cpp is not None and "::" in primitive.cpp
-
-
-def _truncates(op: PrimitiveOp) -> bool:
-    """Returns whether `op` casts an f64 to an integer."""
-    is_integer = element_of(op.result.type).kind is Kind.INT
-    return op.primitive.name == "cast" and op.element is F64 and is_integer
-
-
-class _HostScalars(ScalarPrinter):
-    """Prints scalar arithmetic for the host, where the C++ standard library is available."""
-
-    def spell(self, op: Operation) -> Expression | None:
-        if isinstance(op, arith.MinSIOp | arith.MaxSIOp):
-            function = "min" if isinstance(op, arith.MinSIOp) else "max"
-            operands = ", ".join(map(self.text, op.operands))
-            return Expression(f"std::{function}<{cpp_type(op.result.type)}>({operands})")
-        if isinstance(op, PrimitiveOp) and (_is_library_call(op.primitive) or _truncates(op)):
-            # This header takes longer to compile than all the rest of the host code.
-            self.out.uses.includes.add("bcast/scalars.h")
-            if _truncates(op):
-                to, number = cpp_type(op.result.type), self.text(op.inputs[0])
-                return Expression(f"bcast::truncate<{to}>({number})")
-        return super().spell(op)
-
-    def declare(self, value: SSAValue, expression: Expression) -> None:
-        """Gives a bool or a narrow integer a variable, since C++ would leave it an `int`."""
-        element = find_element(value.type)
-        is_condition = value.type == i1 and not isinstance(value.owner, PrimitiveOp)
-        if element is None or element.bytes >= 4 or is_condition or value.first_use is None:
-            super().declare(value, expression)
-        else:
-            self.declare_variable(value, expression)
+def _is_read(value: SSAValue) -> bool:
+    """Tells whether printed code surely reads the value. A yield of it may print as nothing."""
+    return any(not isinstance(use.operation, scf.YieldOp) for use in value.uses)
 
 
 class BodyPrinter:
@@ -139,13 +122,18 @@ class BodyPrinter:
     ):
         """Creates a printer. Only the operator's own host function has `frames`."""
         self.out, self.namer, self.symbols, self.frames = out, namer, symbols, frames
-        self.scalars = _HostScalars(out, namer)
+        self.scalars = HostScalars(out, namer)
 
     def texts(self, values: Iterable[SSAValue]) -> list[str]:
         return [self.scalars.text(value) for value in values]
 
     def print(self, block: Block) -> None:
+        self.scalars.declare_constants(block)
+        comments = comments_in(block)
         for op in block.ops:
+            if op in comments:
+                self.out.gap()
+                self.out.comment(comments[op])
             self._op(op)
 
     def _op(self, op: Operation) -> None:
@@ -164,7 +152,7 @@ class BodyPrinter:
                 spelled = ring.spell(op, scalars, self.symbols.interface)
                 scalars.expressions[op.results[0]] = Expression(spelled)
             case CallOp() if any(result.first_use for result in op.results):
-                callee, name = called_by(op), self.namer.name("tiling")
+                callee, name = called_by(op), self.namer.name(_name_for_results(op))
                 function = self.symbols.function(callee)
                 out.call(f"const auto {name} = {function}", *self.texts(op.arguments))
                 for result, member in zip(op.results, _fields(callee), strict=True):
@@ -267,20 +255,24 @@ class BodyPrinter:
     def _variable(self, value: SSAValue, initializer: str) -> str:
         """Declares a variable that is assigned later. The IR may leave it unused."""
         name = self.scalars.bind(value)
-        self.out.line(f"[[maybe_unused]] {cpp_type(value.type)} {name}{initializer};")
+        unused = "" if _is_read(value) else "[[maybe_unused]] "
+        self.out.line(f"{unused}{cpp_type(value.type)} {name}{initializer};")
         return name
 
     def _region(self, block: Block, variables: list[str], may_be_read: bool = False) -> None:
         """Prints `block`, and assigns what it yields to `variables`."""
-        self.print(block)
+        with self.namer.scope():
+            self.print(block)
+            self._assign(block, variables, may_be_read)
+
+    def _assign(self, block: Block, variables: list[str], may_be_read: bool) -> None:
         assert block.last_op is not None
         yielded = self.texts(block.last_op.operands)
-        if may_be_read and len(variables) > 1:
-            # Every new value must be computed from the old ones, before any is assigned.
-            held = [self.namer.name(f"next_{variable}") for variable in variables]
-            for name, text in zip(held, yielded, strict=True):
-                self.out.line(f"const auto {name} = {text};")
-            yielded = held
+        # Every new value must be computed from the old ones, so one that reads another is held.
+        for position, text in enumerate(yielded if may_be_read else ()):
+            if not {*variables[:position]}.isdisjoint(re.findall(r"\w+", text)):
+                yielded[position] = held = self.namer.name(f"next_{variables[position]}")
+                self.out.line(f"const auto {held} = {text};")
         for variable, text in zip(variables, yielded, strict=True):
             if text != variable:
                 self.out.line(f"{variable} = {text};")

@@ -25,7 +25,7 @@ from bcast.shapes.views import Temporary
 
 _LOCALS = (
     *(CALL, "inputs", "outputs", "frame", "stream", "workspace", "workspace_bytes", "are_dense"),
-    *("instantiation", "typed", "types", "is_bf16"),
+    *("instantiation", "typed", "types", "is_bf16", "kTypes"),
     *lists.LOCALS,
     *ring.LOCALS,
 )
@@ -46,6 +46,8 @@ def print_host(
 ) -> HostFile:
     """Returns the host's `.cpp` file. `kernels` is the text of the `.asc` file."""
     out, symbols = Writer(), Symbols(interface, CallStruct(interface), entries)
+    out.line("using namespace bcast::arithmetic;")
+    out.gap()
     out.comment(f"In {interface.kernel_file}.")
     for entry in dict.fromkeys(entries.values()):
         declare_launcher(out, entry, ";")

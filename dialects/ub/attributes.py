@@ -26,6 +26,8 @@ COPIED_WITH = "ub.copied_with"
 """On a kernel's argument that is a later part of an image, this gives the position of the first."""
 RESULT_NAME = "ub.result_name"
 """On a result of a tiling function, this gives the name by which the report finds it."""
+COMMENT = "ub.comment"
+"""On a host function, or on the op that concludes one of its rules, this is printed above it."""
 SWEEP_FIELDS = (
     "groups",
     "pieces",

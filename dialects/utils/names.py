@@ -10,6 +10,8 @@ from itertools import count
 
 from xdsl.ir import SSAValue
 
+_CONSTANT = re.compile(r"k[A-Z][A-Za-z0-9]*")
+
 
 def set_name(value: SSAValue, name: str | None) -> None:
     """Stores a source name in the value's name hint. An empty name changes nothing."""
@@ -20,6 +22,11 @@ def set_name(value: SSAValue, name: str | None) -> None:
 def name_of(value: SSAValue) -> str | None:
     """Returns the source name that `set_name` stored, if the value has one."""
     return _decoded(hint) if (hint := value.name_hint) else None
+
+
+def constant_name(value: SSAValue) -> str | None:
+    """Returns the value's name if it has the form of a C++ constant's, such as `kLanes`."""
+    return hint if (hint := value.name_hint) and _CONSTANT.fullmatch(hint) else None
 
 
 @lru_cache(maxsize=1024)

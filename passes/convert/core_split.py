@@ -13,6 +13,9 @@ from xdsl.rewriter import InsertPoint
 from bcast.dialects import pipe
 from bcast.passes.utils.index_builder import Index, named
 
+USED_CORES = "Use no more cores than there are tiles, but at least one, as any launch must."
+"""Every tiling function has this comment on its number of cores."""
+
 
 class CoreSplit(NamedTuple):
     """In a core group, the first `main_cores` take `main_tiles` each, and the others one fewer."""
@@ -40,15 +43,17 @@ def split_over_cores(
     """Returns how many cores to use, and how they share the `tiles` of each tile group."""
     build = tiles.builder
     groups = build.index(1) if core_groups is None else core_groups.named("core_groups")
-    # A launch on no cores is an error, so an empty tensor gets one, with nothing to do.
     size = build.min(build.index(cores) // groups, build.max(tiles, 1))
-    main_tiles = tiles.ceil_div(size)
+    size.named("used_cores" if core_groups is None else "core_group_size", USED_CORES)
     used = (groups * size).named("used_cores")
+    main_tiles = tiles.ceil_div(size).named(
+        "main_tiles", "The first main_cores cores take main_tiles tiles, and the others one fewer."
+    )
     main_cores = (tiles - (main_tiles - 1) * size).named("main_cores")
-    shares = main_tiles.named("main_tiles").value, main_cores.value
+    shares = main_tiles.value, main_cores.value
     if core_groups is None:
         return used.value, CoreSplit(None, None, *shares)
-    return used.value, CoreSplit(groups.value, size.named("core_group_size").value, *shares)
+    return used.value, CoreSplit(groups.value, size.value, *shares)
 
 
 def build_tile_loops(

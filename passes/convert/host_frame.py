@@ -5,7 +5,7 @@ fold. Otherwise they are the answers of the host library, which merges the axes 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from xdsl.dialects.builtin import IntAttr, i1
@@ -15,8 +15,8 @@ from bcast.analysis.formula import Formula
 from bcast.dialects import ub
 from bcast.passes.utils.index_builder import Index, IndexBuilder, named, pack_axes, unpack_axes
 from bcast.shapes import MAX_RANK
-from bcast.shapes.extents import Extent, Symbol
-from bcast.shapes.frame.declared import constant_term, evaluate
+from bcast.shapes.extents import Extent, Symbol, as_symbol
+from bcast.shapes.frame.declared import DeclaredFrame, constant_term, evaluate
 
 
 class HostFrame:
@@ -68,14 +68,16 @@ class HostFrame:
     def is_broadcast(self, operand: str) -> SSAValue:
         """Emits the test that an input may have fewer elements than the frame."""
         if self.declared is None:
-            return self.build.insert(ub.IsBroadcastOp(i1, self._tensors[operand])).result
+            query = self.build.insert(ub.IsBroadcastOp(i1, self._tensors[operand]))
+            return named(query.result, f"{operand}_is_broadcast")
         strides = self.declared.strides[operand]
         # Only the use of the cache depends on this, and one row or column is too small to matter.
         if 0 in strides and len(strides) - strides.count(0) < 2:
             return self.build.truth(True)
         axes = zip(self.sizes[-len(strides) :], strides, strict=True)
         repeats = math.prod((size for size, step in axes if step == 0), start=self.build.index(1))
-        return self.build.compare(repeats, "sgt", 1)
+        is_repeated = self.build.compare(repeats, "sgt", 1)
+        return self.build.name_condition(is_repeated, f"{operand}_is_broadcast")
 
     def _padded(self, indices: list[Index], filler: int, name: str) -> SSAValue:
         return pack_axes([self.build.index(filler)] * (self.rank - len(indices)) + indices, name)
@@ -101,3 +103,12 @@ class HostFrame:
             value = self.build.index(query.result) // factor
             self._symbols[symbol] = value.named(name if name.isidentifier() else f"{tensor}_extent")
         return self._symbols[symbol]
+
+
+def name_extents(extents: Sequence[Index], declared: DeclaredFrame | None) -> None:
+    """Gives each of a frame's last extents that is a name of the formula's that name."""
+    for index, extent in zip(
+        extents[::-1], declared.extents[::-1] if declared else (), strict=False
+    ):
+        if isinstance(symbol := as_symbol(extent), str) and symbol.strip("*").isidentifier():
+            index.named(symbol.strip("*"))

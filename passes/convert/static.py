@@ -29,7 +29,8 @@ from bcast.passes.convert.core_split import (
     split_over_cores,
 )
 from bcast.passes.convert.dynamic.bypass import bypass_cache, overflows_cache
-from bcast.passes.convert.dynamic.tile_rule import grid_of
+from bcast.passes.convert.dynamic.tile_rule import COUNTING_TILES, grid_of
+from bcast.passes.convert.host_frame import name_extents
 from bcast.passes.convert.loop_nest import (
     FLAT,
     Gather,
@@ -48,7 +49,7 @@ from bcast.passes.convert.tile_box import TileBox, flattened
 from bcast.passes.convert.tiling_data import TilingFunction, finish_function, start_function
 from bcast.passes.utils.index_builder import Index, IndexBuilder, IndexLike, pack_axes, unpack_axes
 from bcast.passes.utils.regions import axes_of, make_run, span_of
-from bcast.shapes import Shape
+from bcast.shapes import Shape, show
 from bcast.shapes.signature import Input, Output
 
 
@@ -116,27 +117,45 @@ class StaticNest(LoopNest[StaticData]):
         arguments: dict[str, Attribute] = {"cores": IndexType()}
         if open_axes:
             arguments = {"extents": ub.AxesType(IntAttr(len(tiling.frame)))} | arguments
-        func, build = start_function(f"{self.name}.tiling", arguments)
-        cores, tiles = func.args[-1], build.index(tiling.tiles // tiling.groups)
-        core_groups = build.min(cores, tiling.groups) if tiling.groups > 1 else None
+        func, build = start_function(f"{self.name}.tiling", arguments, self._comment())
+        cores, core_groups = func.args[-1], None
+        if tiling.groups > 1:
+            core_groups = build.min(cores, build.constant(tiling.groups, "kTileGroups")).named(
+                "core_groups", "The tiles of a group reuse an input, so each goes to its own cores."
+            )
         if not open_axes:
+            name = "kTilesInAGroup" if tiling.groups > 1 else "kTiles"
+            tiles = build.constant(tiling.tiles // tiling.groups, name)
             return finish_function(func, _Results(*split_over_cores(tiles, cores, core_groups)))
 
-        given = _merged(unpack_axes(build, func.args[0]), tiling.frame, open_axes)
+        given = [
+            each if axis in open_axes else build.constant(tiling.frame[axis], f"kExtent{axis}")
+            for axis, each in enumerate(unpack_axes(build, func.args[0]))
+        ]
+        name_extents(given, self.formula.declared)
         total = math.prod(given[1:], start=given[0]).named("total")
-        # An empty frame is cut as if it had elements, so that nothing is divided by 0.
-        extents = [build.max(each, 1).named(f"extent{axis}") for axis, each in enumerate(given)]
-        rule = self.layout, self.plan, extents, total, build.index(cores)
-        shorter = shortened_sizes(*rule, build.min, build.max)
+        why = "An empty frame is cut as if it had elements, so that nothing is divided by 0."
+        extents = [
+            build.max(each, 1).named(f"extent{axis}", why * (axis == open_axes[0]))
+            for axis, each in enumerate(given)
+        ]
+        shorter = shortened_sizes(build, self.layout, self.plan, extents, total, build.index(cores))
         sizes = [
-            build.index(shorter.get(axis, size)).named(f"size{axis}")
+            shorter.get(axis, build.constant(size, f"kPlannedSize{axis}")).named(f"size{axis}")
             for axis, size in enumerate(tiling.tile)
         ]
         grid = grid_of(extents, sizes)
         tiles = math.prod((grid[axis] for axis in self._walked), start=build.min(total, 1))
-        used, split = split_over_cores(tiles.named("tiles"), cores, core_groups)
+        used, split = split_over_cores(tiles.named("tiles", COUNTING_TILES), cores, core_groups)
         results = _Results(used, split, pack_axes(sizes, "tile_shape"), pack_axes(grid, "grid"))
         return finish_function(func, results)
+
+    def _comment(self) -> str:
+        declared, tile = self.formula.declared, show(self.tiling.tile)
+        frame = f"[{', '.join(map(str, declared.extents if declared else self.tiling.frame))}]"
+        if self.formula.open_axes:
+            return f"Cuts the frame {frame} into tiles of at most {tile}, which the cores share."
+        return f"Shares the tiles of {tile}, which make up the frame {frame}, among the cores."
 
     def prepare_launch(self, site: LaunchSite) -> tuple[LaunchSite, StaticData]:
         formula, tiling, host, frame = self.formula, self.tiling, site.build, site.frame

@@ -14,7 +14,7 @@ from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.ir import Attribute, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from bcast.dialects.ub.attributes import RESULT_NAME
+from bcast.dialects.ub.attributes import COMMENT, RESULT_NAME
 from bcast.dialects.ub.frame import packed_indices
 from bcast.dialects.utils.names import set_name
 from bcast.passes.utils.index_builder import IndexBuilder, named, pack_axes
@@ -101,7 +101,8 @@ def call_rule(
     name: str,
     arguments: _Arguments,
     rule: Callable[[IndexBuilder, _Arguments], _Record],
-    reported: Container[str] = (),
+    reported: Container[str],
+    comment: str,
 ) -> tuple[FuncOp, _Record]:
     """Builds a tiling function for just these arguments, and calls it. Returns it and its results.
 
@@ -110,6 +111,7 @@ def call_rule(
     """
     passed = passed_values(arguments)
     func = FuncOp(name, ([value.type for value in passed], []), visibility="private")
+    func.attributes[COMMENT] = StringAttr(comment)
     build = IndexBuilder(func, InsertPoint.at_end(func.body.block))
     inner = {value: named(own, passed[value]) for value, own in zip(passed, func.args, strict=True)}
     results = rule(build, received(arguments, inner, build))
@@ -125,9 +127,12 @@ def call_rule(
     return func, received(results, outer, host)
 
 
-def start_function(name: str, arguments: Mapping[str, Attribute]) -> tuple[FuncOp, IndexBuilder]:
+def start_function(
+    name: str, arguments: Mapping[str, Attribute], comment: str
+) -> tuple[FuncOp, IndexBuilder]:
     """Returns an empty tiling function with these arguments, and a builder for its body."""
     func = FuncOp(name, (list(arguments.values()), []), visibility="private")
+    func.attributes[COMMENT] = StringAttr(comment)
     for argument, argument_name in zip(func.args, arguments, strict=True):
         set_name(argument, argument_name)
     return func, IndexBuilder(func, InsertPoint.at_end(func.body.block))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
+from bcast.analysis.tiles.numbers import Integers
 from bcast.analysis.tiles.run_time_tile import SMALLEST_USEFUL_TILE, TYPICAL_ELEMENTS
 from bcast.analysis.tiles.shortening import shortened_sizes
 from bcast.passes.plan.kernel_model import KernelModel, KernelModeler
@@ -57,6 +58,6 @@ def _shortened(estimate: VectorEstimate, modeler: KernelModeler, frame: Shape) -
     """Models a launch on that frame, with the tile that the host would cut."""
     plan, layout, target = estimate.plan, estimate.models[-1].tiles.layout, modeler.target
     planned = layout.tiling.tile
-    sizes = shortened_sizes(layout, plan, frame, math.prod(frame), target.cores, min, max)
+    sizes = shortened_sizes(Integers(), layout, plan, frame, math.prod(frame), target.cores)
     tile = tuple(min(sizes.get(axis, size), frame[axis]) for axis, size in enumerate(planned))
     return modeler.model(replace(layout.tiling, frame=frame, tile=tile), plan)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from bcast.analysis.steps import is_fused_instruction
 from bcast.analysis.tiles.layout import row_multiple
+from bcast.analysis.tiles.numbers import Integers
 from bcast.analysis.tiles.run_time_tile import SMALLEST_USEFUL_TILE, TYPICAL_ELEMENTS, run_time_tile
 from bcast.analysis.tiles.shortening import planning_frame
 from bcast.analysis.tiles.tiling import Tiling
@@ -249,7 +250,7 @@ class VectorSearch:
     def _dense(self, plan: Plan, elements: int) -> KernelModel:
         """Models a launch on dense inputs of this size, with the tile that the host would cut."""
         share = ceil_div(elements, self.target.cores)
-        size = run_time_tile(share, plan, self.target.aligned_elements, min, max)
+        size = run_time_tile(Integers(), share, plan, self.target.aligned_elements)
         return self.modeler.model(Tiling.within((elements,), size), plan)
 
     def _reuse_policies(self, plan: Plan) -> list[Plan]:

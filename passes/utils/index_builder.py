@@ -3,20 +3,22 @@
 import copy
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, reduce
 from typing import TypeAlias, TypeVar, Union
 
 from xdsl.builder import Builder
 from xdsl.dialects import arith, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, i1, i64
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, StringAttr, i1, i64
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, Block, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue
 from xdsl.rewriter import InsertPoint, Rewriter
 
+from bcast.analysis.tiles.numbers import Arithmetic
 from bcast.dialects import ub
+from bcast.dialects.ub.attributes import COMMENT
 from bcast.dialects.utils.indices import constant_index
-from bcast.dialects.utils.names import set_name
+from bcast.dialects.utils.names import constant_name, set_name
 
 IndexLike: TypeAlias = Union["Index", SSAValue, int]
 _OperationT = TypeVar("_OperationT", bound=Operation)
@@ -36,7 +38,7 @@ class IndexBuilder:
         self._builder = Builder(point)
         self._built: dict[tuple[object, ...], SSAValue] = {}
         self._constants = {
-            number: op.result
+            (number, constant_name(op.result)): op.result
             for op in func.body.ops
             if isinstance(op, arith.ConstantOp) and op.result.type == _INDEX
             if (number := constant_index(op.result)) is not None
@@ -60,21 +62,34 @@ class IndexBuilder:
 
     def index(self, value: IndexLike) -> "Index":
         """Wraps a value as an `Index`, whose arithmetic is inserted by this builder."""
-        known = value.known if isinstance(value, Index) else value
+        known, label = (value.known, value.label) if isinstance(value, Index) else (value, None)
         constant = None if isinstance(known, int) else constant_index(known)
-        return Index(self, known if constant is None else constant)
+        return Index(self, known if constant is None else constant, label)
+
+    def constant(self, number: int, name: str) -> "Index":
+        """Returns a constant that host code calls by a name such as `kLanes`, unless it folds."""
+        return Index(self, number, name)
+
+    def named(self, value: "Index", name: str, comment: str = "") -> "Index":
+        return value.named(name, comment)
+
+    def name_condition(self, condition: SSAValue, name: str, comment: str = "") -> SSAValue:
+        """Does for a condition what `Index.named` does."""
+        if condition.name_hint is None and constant_index(condition) is None:
+            named(condition, name, comment)
+        return condition
 
     def value(self, of: IndexLike) -> SSAValue:
         """Returns an index as an SSA value, which creates a constant if one is needed."""
-        known = self.index(of).known
-        if not isinstance(known, int):
+        index = self.index(of)
+        if not isinstance(known := index.known, int):
             return known
-        if known not in self._constants:
+        if (key := (known, index.label)) not in self._constants:
             constant = _constant(known, _INDEX)
-            constant.result.name_hint = f"c{known}"
+            constant.result.name_hint = index.label or f"c{known}"
             Rewriter.insert_op(constant, InsertPoint.at_start(self._func.body.block))
-            self._constants[known] = constant.result
-        return self._constants[known]
+            self._constants[key] = constant.result
+        return self._constants[key]
 
     def binary(
         self, op: _BinaryOp, fold: Callable[[int, int], int], a: IndexLike, b: IndexLike
@@ -82,7 +97,9 @@ class IndexBuilder:
         """Emits `op(a, b)`, unless it has been built already or `fold` can compute it."""
         left, right = self.index(a).known, self.index(b).known
         if isinstance(left, int) and isinstance(right, int):
-            return Index(self, fold(left, right))
+            number = fold(left, right)
+            is_chosen = fold in (min, max)
+            return self.index(a if number == left else b) if is_chosen else Index(self, number)
         if (op, left, right) not in self._built:
             self._built[op, left, right] = self._emit(op, _INDEX, self.value(a), self.value(b))
         return Index(self, self._built[op, left, right])
@@ -132,7 +149,8 @@ class IndexBuilder:
             return self.truth(deciding)
         if not (unknown := [each for each in conditions if each not in known]):
             return self.truth(not deciding)
-        return reduce(lambda a, b: self._emit(op, i1, a, b), unknown)
+        distinct = {_identity(each): each for each in unknown}
+        return reduce(lambda a, b: self._emit(op, i1, a, b), distinct.values())
 
     def only_if(self, condition: SSAValue) -> "IndexBuilder":
         """Emits a branch, and returns a builder for its inside."""
@@ -158,6 +176,22 @@ class IndexBuilder:
         self.insert(scf.ForOp(self.value(0), self.value(count), self.value(1), [], body))
         return self.at(InsertPoint.at_start(body)).index(body.args[0]).named(name)
 
+    def cheapest(
+        self, choices: "Index", cost: "Callable[[Arithmetic[Index], Index], Index]"
+    ) -> "Index":
+        """Emits a loop that finds the first number below `choices` with the least `cost`."""
+        body, no_cost = Block(arg_types=[_INDEX] * 3), self.constant(2**63 - 1, "kNoCostYet")
+        zero, stop, one = self.value(0), self.value(choices), self.value(1)
+        loop = self.insert(scf.ForOp(zero, stop, one, [zero, self.value(no_cost)], body))
+        inner, names = self.at(InsertPoint.at_end(body)), ("choice", "best_choice", "least_cost")
+        choice, best, least = (
+            inner.index(v).named(n) for v, n in zip(body.args, names, strict=True)
+        )
+        own = cost(inner, choice).named("cost")
+        best = inner.select(inner.compare(own, "slt", least), choice, best)
+        inner.insert(scf.YieldOp(best.value, inner.min(own, least).value))
+        return self.index(loop.results[0])
+
     def select(self, condition: SSAValue, a: IndexLike, b: IndexLike) -> "Index":
         if (known := constant_index(condition)) is not None:
             return self.index(a if known else b)
@@ -172,6 +206,12 @@ class IndexBuilder:
         if (key := (ub.AxesOp, *values)) not in self._built:
             self._built[key] = self.insert(ub.AxesOp(values)).result
         return self._built[key]
+
+
+def _identity(condition: SSAValue) -> object:
+    """Returns what is equal for two comparisons of the same values."""
+    op = condition.owner
+    return (op.predicate.value.data, *op.operands) if isinstance(op, arith.CmpiOp) else condition
 
 
 @lru_cache(maxsize=1024)
@@ -193,15 +233,17 @@ class Index:
 
     builder: IndexBuilder
     known: SSAValue | int
+    label: str | None = field(default=None, compare=False)
+    """A constant may have this name."""
 
     @property
     def value(self) -> SSAValue:
         return self.builder.value(self)
 
-    def named(self, name: str) -> "Index":
+    def named(self, name: str, comment: str = "") -> "Index":
         """Gives the value a name hint, unless it is a constant or has one, and returns it."""
         if not isinstance(self.known, int) and self.known.name_hint is None:
-            set_name(self.known, name)
+            named(self.known, name, comment)
         return self
 
     def _is(self, number: int) -> bool:
@@ -242,14 +284,30 @@ class Index:
     def ceil_div(self, other: IndexLike) -> "Index":
         return (self + (self.builder.index(other) - 1)) // other
 
-    def round_up(self, multiple: int) -> "Index":
+    def round_up(self, multiple: IndexLike) -> "Index":
         return self.ceil_div(multiple) * multiple
 
 
-def named(value: SSAValue, name: str) -> SSAValue:
-    """Gives the value a name hint, and returns it."""
+def named(value: SSAValue, name: str, comment: str = "") -> SSAValue:
+    """Gives the value a name hint, and returns it. `comment` explains the rule that ends in it."""
     set_name(value, name)
+    if comment and isinstance(value, OpResult) and (holder := _holder_of_comment(value.op)):
+        holder.attributes[COMMENT] = StringAttr(comment)
     return value
+
+
+def _holder_of_comment(op: Operation) -> Operation | None:
+    """Returns the op that can keep the comment on a rule that ends in `op`, if there is one.
+
+    The text of `arith.cmpi` keeps no attributes, so an operand from the same rule stands in for it.
+    """
+    holder: Operation | None = op
+    while holder is not None and COMMENT not in holder.attributes:
+        is_own = holder is op or any(each.owner is holder for each in op.operands)
+        if is_own and holder.name.startswith("arith.") and not isinstance(holder, arith.CmpiOp):
+            return holder if holder.operands else None
+        holder = holder.prev_op if isinstance(op, arith.CmpiOp) else None
+    return None
 
 
 def pack_axes(indices: Sequence[Index], name: str) -> SSAValue:

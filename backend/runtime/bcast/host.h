@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "arithmetic.h"
 #include "dtypes.h"
 #include "enqueue.h"
 #include "frame.h"

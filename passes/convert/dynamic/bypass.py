@@ -12,7 +12,8 @@ from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.bcast.target import target_of
 from bcast.dialects.utils.indices import constant_index
 from bcast.passes.convert.host_frame import HostFrame
-from bcast.passes.utils.index_builder import Index, IndexBuilder
+from bcast.passes.utils.index_builder import Index, IndexBuilder, IndexLike
+from bcast.targets.model import Target
 
 
 class CacheData(NamedTuple):
@@ -48,8 +49,18 @@ def overflows_cache(
             size = load.tensor.element.bytes * parts.get(value, 1)
             flag = is_broadcast.get(load.tensor.name)
             width += size if flag is None else host.select(flag, 0, size)
+    return exceeds_cache(elements, width, target_of(formula.func))
+
+
+def exceeds_cache(elements: Index, width: IndexLike, target: Target) -> SSAValue:
+    """Emits the test that the L2 cache cannot hold so many elements of `width` bytes."""
+    build = elements.builder
+    if isinstance(known := (width := build.index(width)).known, int):
+        width = build.constant(known, "kBytesPerElement")
     dense_bytes = (elements * width.named("dense_width")).named("dense_bytes")
-    return host.compare(dense_bytes, "sgt", target_of(formula.func).l2_bytes)
+    overflows = build.compare(dense_bytes, "sgt", build.constant(target.l2_bytes, "kL2Bytes"))
+    why = "If the tensors overflow the L2 cache, the inputs that are read only once bypass it."
+    return build.name_condition(overflows, "overflows_cache", why)
 
 
 def bypass_cache(

@@ -28,15 +28,23 @@ def suits_rows(formula: Formula, plan: Plan, frame: HostFrame) -> SSAValue:
     *outer, rows, length = frame.sizes
     operands: list[Input | Output] = [load.tensor for load in loads if load.is_dynamic]
     strided = formula.with_gaps
-    shortest = host.index(_SHORTEST_ROW_BYTES // min(each.element.bytes for each in strided))
+    shortest = host.constant(
+        _SHORTEST_ROW_BYTES // min(each.element.bytes for each in strided), "kShortestRow"
+    )
     if not target.register_chains:
-        is_aligned = host.compare(length % row_multiple(formula, target), "eq", 0)
-        shortest = host.select(is_aligned, shortest, _SHORTEST_UNALIGNED_ROW).named("shortest")
-    tests = [host.compare(length, "sge", shortest), host.compare(length, "sle", MOST_ROW_STRIDE)]
+        is_aligned = host.compare(
+            length % host.constant(row_multiple(formula, target), "kRowMultiple"), "eq", 0
+        )
+        if_not = host.constant(_SHORTEST_UNALIGNED_ROW, "kShortestUnaligned")
+        shortest = host.select(is_aligned, shortest, if_not).named("shortest")
+    longest = host.constant(MOST_ROW_STRIDE, "kMostRowStride")
+    tests = [host.compare(length, "sge", shortest), host.compare(length, "sle", longest)]
     if outer:
         is_one_plane = host.compare(math.prod(outer[1:], start=outer[0]), "eq", 1)
-        is_large = host.compare(rows * length * _MOST_SHRINKING, "sge", plan.tile_elems)
-        tests.append(host.any_of([is_one_plane, is_large]))
+        most = rows * length * host.constant(_MOST_SHRINKING, "kMostShrinking")
+        is_large = host.compare(most, "sge", host.constant(plan.tile_elems, "kLargestTile"))
+        host.name_condition(is_one_plane, "is_one_plane")
+        tests.append(host.name_condition(host.any_of([is_one_plane, is_large]), "fills_a_tile"))
     for each in strided if target.broadcast_in_transfer else dict.fromkeys(operands + strided):
         strides = frame.strides(each.name)
         *_, down, across = unpack_axes(host, strides)
@@ -45,4 +53,5 @@ def suits_rows(formula: Formula, plan: Plan, frame: HostFrame) -> SSAValue:
         repeats = named(host.compare(host.min(down, across), "eq", 0), f"{each.name}_repeats")
         has_rows = host.all_of([fits_rows(host, strides), host.any_of([lie_apart, repeats])])
         tests.append(named(has_rows, f"{each.name}_has_rows"))
-    return named(host.all_of(tests), "suits_rows")
+    why = "Copy row by row if all rows are contiguous, long and evenly spaced, and else as images."
+    return named(host.all_of(tests), "suits_rows", why)

@@ -20,9 +20,10 @@ from bcast.analysis.formula import Formula
 from bcast.analysis.steps import aliased, is_spread, primitives_of, yielded_by
 from bcast.dialects import pipe
 from bcast.dialects.bcast.target import target_of
-from bcast.passes.convert.core_split import TilePosition, build_loop
-from bcast.passes.utils.index_builder import Index, IndexBuilder, pack_axes, unpack_axes
+from bcast.passes.convert.core_split import USED_CORES, TilePosition, build_loop
+from bcast.passes.utils.index_builder import Index, IndexBuilder, named, pack_axes, unpack_axes
 
+_GROUPS = "There is a group for each place on the axes along which this input varies."
 _INSTRUCTIONS_IN_A_UNIT = 3
 _STARTING_A_COPY = 1024
 _DRAINING = 24576
@@ -69,9 +70,9 @@ def along(strides: Sequence[Index], sizes: Sequence[Index], name: str) -> list[I
     return [build.max(build.min(step, 1) * n, 1).named(f"{name}{axis}") for axis, (step, n) in both]
 
 
-def product(factors: Sequence[Index], name: str) -> Index:
+def product(factors: Sequence[Index], name: str, comment: str = "") -> Index:
     """Returns the product, with a name."""
-    return math.prod(factors[1:], start=factors[0]).named(name)
+    return math.prod(factors[1:], start=factors[0]).named(name, comment)
 
 
 def better_leader(
@@ -81,17 +82,28 @@ def better_leader(
 
     Its part of a tile takes this `time`.
     """
-    build, time = time.builder, (time + _STARTING_A_COPY).named("time")
+    build = time.builder
+    time = (time + build.constant(_STARTING_A_COPY, "kStartingACopy")).named(
+        "time", "Estimate the time to load its part of a tile, in reads of one element from L2."
+    )
     pieces = unpack_axes(build, grid)
-    groups = product(along(unpack_axes(build, strides), pieces, "grouped"), "groups")
+    groups = product(along(unpack_axes(build, strides), pieces, "grouped"), "groups", _GROUPS)
     used = _cores_for(groups, cores)
     is_uneven = build.min(build.min(groups % used, used % groups), 1).named("is_uneven")
     rounds = (groups.ceil_div(used) + is_uneven).named("rounds")
-    reused = (product(pieces, "tiles") // used - rounds) * time - (rounds - 1) * _DRAINING
+    draining = (rounds - 1) * build.constant(_DRAINING, "kDraining")
+    reused = ((product(pieces, "tiles") // used - rounds) * time - draining).named("gain")
     # An input that is the same in all tiles is loop-invariant in any order.
-    saving = (build.min(groups - 1, 1) * reused).named("own_saving")
+    saving = (build.min(groups - 1, 1) * reused).named(
+        "own_saving",
+        "Grouping the tiles by this input saves those loads, but the pipes drain between groups. "
+        "The input that saves the most is the leader.",
+    )
     choice = arith.SelectOp(build.compare(saving, "sgt", best.saving), strides, best.leader)
-    return Leader(build.insert(choice).result, build.max(saving, best.saving).value)
+    return Leader(
+        named(build.insert(choice).result, "new_leader"),
+        build.max(saving, best.saving).named("best_saving").value,
+    )
 
 
 def tile_groups(
@@ -100,10 +112,12 @@ def tile_groups(
     """Forms a tile group for each place on the axes along which the leader varies."""
     pieces = unpack_axes(build, grid)
     grouped = along(unpack_axes(build, leader), pieces, "grouped")
+    count = product(grouped, "tile_groups", _GROUPS)
     walked = [(pieces[axis] // n).named(f"walked{axis}") for axis, n in enumerate(grouped)]
-    count, size = product(grouped, "tile_groups"), product(walked, "group_tiles")
-    # A launch on no cores is an error, so an empty tensor gets one, with nothing to do.
-    used = build.max(build.min(_cores_for(count, cores), count * size), 1).named("used_cores")
+    size = product(walked, "group_tiles", "A core walks the other axes within a group.")
+    used = build.max(build.min(_cores_for(count, cores), count * size), 1).named(
+        "used_cores", USED_CORES
+    )
     grids = pack_axes(grouped, "grouped"), pack_axes(walked, "walked")
     return TileGroups(used.value, count.value, size.value, *grids)
 
@@ -132,5 +146,9 @@ def build_group_loops(core: Index, groups: TileGroups, versions: int) -> TilePos
 def _cores_for(groups: Index, cores: SSAValue) -> Index:
     build = groups.builder
     idle = (build.index(cores) % groups).named("idle")
-    is_few = build.compare(idle * _MOST_IDLE_CORES, "sle", cores)
-    return (build.index(cores) - build.select(is_few, idle, 0)).named("busy")
+    is_few = build.compare(
+        idle * build.constant(_MOST_IDLE_CORES, "kCoresPerIdleCore"), "sle", cores
+    )
+    return (build.index(cores) - build.select(is_few, idle, 0)).named(
+        "busy", "A few cores may stay idle, if each of the others then stays in one group."
+    )

@@ -74,7 +74,7 @@ class DynamicTiling:
         self._rules = InputRules(name, formula)
         multiple = row_multiple(formula, target)
         self._tiling = tiling_function(
-            name, rank, plan, multiple, target, self._padded, self._may_hoist
+            name, rank, plan, multiple, target, self._padded, self._may_hoist, formula.declared
         )
         self._grouping: list[FuncOp] = []
 
@@ -88,7 +88,7 @@ class DynamicTiling:
         host, rules, to_tile = frame.build, self._rules, frame.to_tile
         extents = frame.extents
         if self.rank == 1:
-            extents = to_tile = named(frame.sizes[0].value, "extents")
+            extents = to_tile = named(frame.sizes[0].value, "total")
         strides = {name: frame.strides(name) for name in self.inputs.values() if self.rank > 1}
         # Inputs whose strides are equal by declaration share the rules' results.
         alike: dict[SSAValue, list[int]] = {}
@@ -98,7 +98,7 @@ class DynamicTiling:
         rows_allowed = []
         if self._padded is not None and self.plan.fallback is None:
             fits = [rules.fits_rows(host, name, each) for each, name in names.items()]
-            rows_allowed = [host.all_of(fits)]
+            rows_allowed = [host.name_condition(host.all_of(fits), "may_have_rows")]
         split: CoreSplit | TileGroups | None
         used_cores, split, tile = self._tiling.call(host, [to_tile, cores, *rows_allowed])
 
@@ -148,7 +148,8 @@ class DynamicTiling:
         self, host: IndexBuilder, leader: SSAValue, grid: SSAValue, cores: SSAValue
     ) -> TileGroups:
         types = {"leader": leader.type, "grid": grid.type, "cores": cores.type}
-        func, build = start_function(f"{self.name}.groups", types)
+        comment = "Groups the tiles that share a part of the leader, so that a core loads it once."
+        func, build = start_function(f"{self.name}.groups", types, comment)
         self._grouping = [func]
         return finish_function(func, tile_groups(build, *func.args)).call(
             host, [leader, grid, cores]

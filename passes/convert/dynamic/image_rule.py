@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from xdsl.dialects import scf
-from xdsl.dialects.builtin import IndexType, IntAttr, i1
+from xdsl.dialects.builtin import IndexType, IntAttr, StringAttr, i1
 from xdsl.ir import Attribute, Block, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
@@ -18,8 +18,10 @@ from bcast.analysis.tiles.broadcast import MOST_ROW_STRIDE
 from bcast.analysis.tiles.image import lay_out, typical_room
 from bcast.dialects import ub
 from bcast.dialects.bcast.attributes import Plan
+from bcast.dialects.ub.attributes import COMMENT
+from bcast.dialects.utils.names import name_of
 from bcast.passes.convert.core_split import CoreSplit, split_over_cores
-from bcast.passes.convert.dynamic.tile_rule import grid_of, tile_limit, tile_shape
+from bcast.passes.convert.dynamic.tile_rule import COUNTING_TILES, grid_of, tile_limit, tile_shape
 from bcast.passes.convert.tiling_data import TilingFunction, finish_function, start_function
 from bcast.passes.utils.index_builder import Index, IndexBuilder, named, pack_axes, unpack_axes
 from bcast.targets.model import Target
@@ -70,15 +72,21 @@ def layout_function(
 ) -> TilingFunction[LayoutResults]:
     """Returns the function that lays out an image, from the tile's shape and the strides in GM."""
     axes, arguments = ub.AxesType(IntAttr(rank)), _image_arguments(image, rank, "")
-    func, build = start_function(f"{name}.{image.name}_layout", {"tile_shape": axes} | arguments)
+    comment = (
+        f"Lays out a tile of {image.name} in UB as it lies in GM. Its buffers hold `share` of it, "
+        "out of kWhole."
+    )
+    arguments = {"tile_shape": axes, **arguments}
+    func, build = start_function(f"{name}.{image.name}_layout", arguments, comment)
     shape, strides = (unpack_axes(build, each) for each in func.args[:2])
     spacing = build.index(func.args[2] if len(image.parts) > 1 else 0)
     shape, strides = [build.index(len(image.parts)), *shape], [spacing, *strides]
     steps, pitch, slice_size, needed = lay_out(build, image, shape, strides, target)
-    share = build.index(_WHOLE)
-    for has, needs in zip(typical_room(image, plan.tile_elems, target), needed, strict=True):
+    share, rooms = _whole(build), typical_room(image, plan.tile_elems, target)
+    for what, has, needs in zip(rooms._fields, rooms, needed, strict=True):
         if has:
-            share = build.min(share, build.index(has * _WHOLE) // build.max(needs, 1))
+            room = build.constant(has * _WHOLE, f"k{what.title()}RoomTimesWhole")
+            share = build.min(share, (room // build.max(needs, 1)).named(f"{what}_share"))
     layout = ImageData(
         pack_axes(strides, "all_strides"),
         pack_axes(steps, "steps"),
@@ -86,6 +94,10 @@ def layout_function(
         None if target.register_chains else slice_size.named("slice").value,
     )
     return finish_function(func, LayoutResults(layout, share.named("share").value))
+
+
+def _whole(build: IndexBuilder) -> Index:
+    return build.constant(_WHOLE, "kWhole")
 
 
 def _image_arguments(image: Image, rank: int, prefix: str) -> dict[str, Attribute]:
@@ -101,20 +113,34 @@ def cut_function(name: str, rank: int, row_multiple: int, target: Target) -> Til
     rows, so that this operand has runs too. Such a piece is a `row_multiple` of elements.
     """
     arguments = {"extents": ub.AxesType(IntAttr(rank)), "limit": IndexType(), "is_transposed": i1}
-    func, build = start_function(f"{name}.cut", arguments)
+    func, build = start_function(
+        f"{name}.cut", arguments, "Cuts a tile of at most `limit` elements."
+    )
+    multiple, lanes = (
+        build.constant(row_multiple, "kRowMultiple"),
+        build.constant(target.lanes, "kLanes"),
+    )
     extents, limit = unpack_axes(build, func.args[0]), build.index(func.args[1])
     # An empty frame has one row, of no length.
     length = build.max(extents[-1], 1).named("length")
-    even = length.ceil_div(length.ceil_div(limit)).round_up(target.lanes).named("even")
-    flat = build.min(even, limit).named("flat")
-    per_row = limit // build.min(extents[-2], _ROWS_OF_A_TRANSPOSING_TILE)
-    piece = build.max(per_row // row_multiple * row_multiple, target.block_bytes)
-    piece = build.min(piece, flat).named("piece")
+    even = length.ceil_div(length.ceil_div(limit)).round_up(lanes).named("even")
+    flat = build.min(even, limit).named("flat", "A flat tile takes an even piece of a long row.")
+    per_row = limit // build.min(
+        extents[-2], build.constant(_ROWS_OF_A_TRANSPOSING_TILE, "kTransposedRows")
+    )
+    piece = build.max(
+        per_row.named("per_row") // multiple * multiple,
+        build.constant(target.block_bytes, "kShortestPiece"),
+    )
+    piece = build.min(piece, flat).named(
+        "piece", "For a transposed operand to have runs too, a tile takes a piece of several rows."
+    )
     columns = build.min(build.select(func.args[2], piece, flat), length).named("columns")
-    # Only rows that start on a block can lie beside each other, unless they are whole.
     is_whole = build.compare(columns, "eq", length)
-    is_aligned = build.compare(columns % row_multiple, "eq", 0)
+    is_aligned = build.compare(columns % multiple, "eq", 0)
     may_stack = build.any_of([is_whole, build.all_of([func.args[2], is_aligned])])
+    why = "Only rows that start on a block can lie beside each other, unless they are whole."
+    build.name_condition(may_stack, "may_stack", why)
     sizes = tile_shape(extents, columns, build.select(may_stack, limit // columns, 1))
     elements = math.prod(sizes[1:], start=sizes[0]).named("elements")
     return finish_function(func, Cut(pack_axes(sizes, "tile_shape"), elements.value))
@@ -133,7 +159,8 @@ def tiling_function(
     arguments: dict[str, Attribute] = {"extents": ub.AxesType(IntAttr(rank)), "cores": IndexType()}
     for image in layouts:
         arguments |= _image_arguments(image, rank, f"{image.name}_")
-    func, build = start_function(f"{name}.tiling", arguments)
+    comment = "Chooses a tile whose images fit in UB, and shares the tiles among the cores."
+    func, build = start_function(f"{name}.tiling", arguments, comment)
     (frame, cores), rest = func.args[:2], iter(func.args[2:])
     asked = {image: [next(rest) for _ in _image_arguments(image, rank, "")] for image in layouts}
     extents = unpack_axes(build, frame)
@@ -142,18 +169,19 @@ def tiling_function(
 
     def attempt(build: IndexBuilder, limit: SSAValue) -> tuple[SSAValue, SSAValue]:
         shape, elements = cut.call(build, [frame, limit, is_transposed])
-        share = build.index(_WHOLE)
+        share = _whole(build)
         for image, function in layouts.items():
             share = build.min(share, function.call(build, [shape, *asked[image]]).share)
-        fits = named(build.compare(share.named("share"), "eq", _WHOLE), "fits")
-        smaller = build.max(build.min(share, _WHOLE * 3 // 4) * elements // _WHOLE, 1)
+        fits = named(build.compare(share.named("least_share"), "eq", _whole(build)), "fits")
+        kept = build.min(share, build.constant(_WHOLE * 3 // 4, "kThreeQuarters"))
+        smaller = build.max(kept * elements // _whole(build), 1)
         return build.select(fits, limit, smaller.named("smaller")).value, fits
 
     total = math.prod(extents[1:], start=extents[0]).named("total")
     limit = _until_done(build, tile_limit(total, cores, plan, target).value, attempt)
     shape = cut.call(build, [frame, limit, is_transposed]).tile_shape
     grid = grid_of(extents, unpack_axes(build, shape))
-    tiles = math.prod(grid[1:], start=grid[0]).named("tiles")
+    tiles = math.prod(grid[1:], start=grid[0]).named("tiles", COUNTING_TILES)
     results = ImageTiling(*split_over_cores(tiles, cores, None), shape, pack_axes(grid, "grid"))
     return finish_function(func, results)
 
@@ -166,8 +194,12 @@ def _is_transposed(extents: Sequence[Index], strides: Sequence[SSAValue]) -> SSA
         tests.append(
             build.all_of([build.compare(down, "sgt", 0), build.compare(down, "slt", across)])
         )
-    fits_a_copy = build.compare(extents[-1], "sle", MOST_ROW_STRIDE)
-    return named(build.all_of([build.any_of(tests), fits_a_copy]), "is_transposed")
+        build.name_condition(tests[-1], f"{name_of(each)}_cross")
+    fits_a_copy = build.compare(
+        extents[-1], "sle", build.constant(MOST_ROW_STRIDE, "kMostRowStride")
+    )
+    why = "An image is transposed if its rows are closer to each other than its columns."
+    return named(build.all_of([build.any_of(tests), fits_a_copy]), "is_transposed", why)
 
 
 def _until_done(
@@ -178,11 +210,16 @@ def _until_done(
     """Emits a loop that replaces a limit by that of `attempt`, until that says it is done."""
     types = IndexType(), i1
     body, done, trying = Block(arg_types=[IndexType(), *types]), Block(), Block()
-    start, stop, step = map(build.value, (0, _ATTEMPTS, 1))
+    start, stop, step = (
+        build.value(0),
+        build.value(build.constant(_ATTEMPTS, "kAttempts")),
+        build.value(1),
+    )
     loop = build.insert(scf.ForOp(start, stop, step, [first, build.truth(False)], body))
-    _, limit, is_done = map(named, body.args, ("attempt", "limit", "is_done"))
+    _, limit, is_done = map(named, body.args, ("attempt", "tried_limit", "is_done"))
     body.add_op(choice := scf.IfOp(is_done, types, Region(done), Region(trying)))
     body.add_op(scf.YieldOp(*map(named, choice.results, ("next_limit", "has_fitted"))))
     done.add_op(scf.YieldOp(limit, is_done))
     trying.add_op(scf.YieldOp(*attempt(build.at(InsertPoint.at_end(trying)), limit)))
+    loop.attributes[COMMENT] = StringAttr("Shrink the tile by a quarter or more until it fits.")
     return loop.results[0]

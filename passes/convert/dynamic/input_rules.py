@@ -27,6 +27,11 @@ _Arguments = TypeVar("_Arguments")
 _BY_NDDMA = 2
 """This and the next are the time to make one element in UB, in the units of `groups`."""
 _BY_GATHER = 6
+_COMMENTS = {
+    "operand": "Chooses how an input with these strides lies in UB, and how it is broadcast.",
+    "fits_rows": "Tells whether a plain copy can move the rows of an input with these strides.",
+    "reuse": "Tells whether an input is the same in all the tiles of a group.",
+}
 
 
 class LayoutData(NamedTuple):
@@ -144,7 +149,7 @@ class InputRules:
         values = dict(named_values(arguments))
         if role not in self._functions:
             types = {name: value.type for name, value in values.items()}
-            func, build = start_function(f"{self._name}.{role}", types)
+            func, build = start_function(f"{self._name}.{role}", types, _COMMENTS[role])
             own = dict(zip(values, func.args, strict=True))
             results = rule(build, map_values(arguments, lambda name, _: own[name]))
             self._functions[role] = finish_function(func, map_values(results, partial(_named, "")))
@@ -167,9 +172,14 @@ def _choose(target: Target, block: int, build: IndexBuilder, query: InputQuery) 
         layout, in_ub = _layout(target, query, strides, tile)
         time = in_ub + build.min(in_ub - distinct, 1) * in_ub * (_BY_NDDMA - 1)
     else:
-        is_aligned = named(build.compare(build.index(query.pitch) % block, "eq", 0), "is_aligned")
+        is_aligned = named(
+            build.compare(
+                build.index(query.pitch) % build.constant(block, "kBlockElements"), "eq", 0
+            ),
+            "is_aligned",
+        )
         pattern, in_ub = _pattern(strides, tile, query.by_rows, is_aligned), distinct
-        filling = elements * build.select(is_aligned, 1, _BY_GATHER)
+        filling = elements * build.select(is_aligned, 1, build.constant(_BY_GATHER, "kGatherCost"))
         time = distinct + build.select(pattern.is_compact, 0, filling)
     if query.contest is None:
         return InputChoice(layout, pattern, None)
@@ -190,24 +200,31 @@ def _layout(
 ) -> tuple[LayoutData, Index]:
     """Emits an input's layout, and the number of elements that it then has in UB."""
     build, by_rows = tile[0].builder, query.by_rows
+    lanes = build.constant(target.lanes, "kLanes")
     # `across` is the stride and not the reach, so a row of one element does not count as constant.
     # A constant row is loaded a whole register wide, which stays in bounds only with a stride of 0.
     is_constant_row = build.compare(strides[-1].named("across"), "eq", 0)
     are_rows_equal = build.compare(_reach(strides[:-1], tile[:-1], "down"), "eq", 0)
+    build.name_condition(is_constant_row, "is_constant_row")
+    build.name_condition(are_rows_equal, "are_rows_equal")
     repeats = named(
         build.all_of([is_constant_row, build.any_of([by_rows, are_rows_equal])]), "repeats"
     )
     is_one_row = build.all_of([are_rows_equal, build.any_of([by_rows, is_constant_row])])
-    pitch = build.select(is_one_row, 0, build.select(repeats, target.lanes, query.pitch))
-    last_row = build.select(repeats, target.lanes, tile[-1])
+    build.name_condition(is_one_row, "is_one_row")
+    pitch = build.select(is_one_row, 0, build.select(repeats, lanes, query.pitch)).named(
+        "own_pitch", "Equal rows are loaded once, and a constant row only one register wide."
+    )
+    last_row = build.select(repeats, lanes, tile[-1]).named("last_row")
     in_ub = (product(tile[:-1], "rows") - 1) * build.min(pitch, last_row) + last_row
-    return LayoutData(pitch.named("own_pitch").value, repeats), in_ub.named("in_ub")
+    return LayoutData(pitch.value, repeats), in_ub.named("in_ub")
 
 
 def fits_rows(build: IndexBuilder, strides: SSAValue) -> SSAValue:
     """Emits the test that a plain copy can move an operand's rows, or its column."""
     *_, down, across = unpack_axes(build, strides)
-    most = build.select(build.compare(across, "eq", 0), 1, MOST_ROW_STRIDE).named("most")
+    widest = build.constant(MOST_ROW_STRIDE, "kMostRowStride")
+    most = build.select(build.compare(across, "eq", 0), 1, widest).named("most")
     return build.all_of([build.compare(across, "sle", 1), build.compare(down, "sle", most)])
 
 
@@ -225,20 +242,36 @@ def _pattern(
         for n, (step, size) in enumerate(zip(strides, tile, strict=True))
     ]
 
-    def is_contiguous(outer_axes: int, name: str) -> SSAValue:
+    def is_contiguous(outer_axes: int, name: str, stride: str) -> SSAValue:
         inner, follows = build.index(1), []
         for axis in reversed(range(outer_axes)):
             follows.append(build.compare(reach[axis], "eq", inner * (tile[axis] - 1)))
             inner *= tile[axis]
+            if axis < outer_axes - 1:
+                inner.named(f"{stride}{axis - 1}")
         return named(build.all_of(follows), name)
 
     down = named(build.compare(sum(reach[:-1], build.index(0)), "ne", 0), "rows_differ")
-    is_dense, is_constant_row = is_contiguous(rank, "is_dense"), build.compare(reach[-1], "eq", 0)
+    is_dense, is_constant_row = (
+        is_contiguous(rank, "is_dense", "dense_stride"),
+        build.compare(reach[-1], "eq", 0),
+    )
+    build.name_condition(is_constant_row, "is_constant_row")
     is_row = build.all_of([build.negation(down), build.compare(strides[-1], "sle", 1)])
-    is_long = build.compare(tile[-1], "sge", SHORTEST_PACKED_ROW)
-    is_column = build.all_of([is_constant_row, is_long, is_contiguous(rank - 1, "rows_follow")])
+    is_long = build.compare(
+        tile[-1], "sge", build.constant(SHORTEST_PACKED_ROW, "kShortestPackedRow")
+    )
+    is_column = build.all_of(
+        [is_constant_row, is_long, is_contiguous(rank - 1, "rows_follow", "row_stride")]
+    )
     is_repeated = build.any_of(
         [by_rows, is_dense, named(is_row, "is_row"), named(is_column, "is_column")]
+    )
+    build.name_condition(
+        is_repeated,
+        "is_repeated",
+        "Whole instructions repeat an input that is dense, one row or one column, or that lies in "
+        "padded rows. Any other is gathered.",
     )
     is_element = build.all_of([is_constant_row, build.negation(down)])
     is_compact = build.all_of([is_repeated, build.any_of([is_aligned, is_dense, is_element])])

@@ -11,6 +11,7 @@ from bcast.analysis.formula import Formula
 from bcast.dialects import ub
 from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.bcast.target import target_of
+from bcast.passes.convert.dynamic.bypass import exceeds_cache
 from bcast.passes.convert.lists.host import (
     BatchArguments,
     ListData,
@@ -97,14 +98,17 @@ class Batch:
     ) -> tuple[LaunchSite, ListData]:
         """Adds a member of that size to the batch. Returns the site and the data of its launch."""
         host, arguments = site.build, self._arguments
-        # No core starts on an empty member, so that has no weight.
-        weight = size.named("size") + host.min(size, 1) * starting_weight
+        start = host.constant(starting_weight, "kStartingWeight")
+        why = "A member weighs its elements and, unless it is empty, the cost of starting on it."
+        weight = (size.named("size") + host.min(size, 1) * start).named("weight", why)
         flags = {
-            name: host.insert(ub.IsBroadcastOp(i1, site.tensors[name])).result
+            name: named(
+                host.insert(ub.IsBroadcastOp(i1, site.tensors[name])).result, f"{name}_is_broadcast"
+            )
             for name in arguments.dynamic_inputs
         }
         values = [
-            *(size.value, weight.named("weight").value),
+            *(size.value, weight.value),
             *(site.tensors[name] for name, differs in arguments.tensors.items() if differs),
             *(v for v, differs in zip(site.scalars, arguments.scalars, strict=True) if differs),
             *flags.values(),
@@ -121,8 +125,9 @@ class Batch:
         used, total, tiling = self.tiling.call(build, [members, sizes, weights, cores])
         overflows = None
         if self._streamed:
-            dense_bytes = build.index(total) * streamed_width(self._formula)
-            overflows = build.compare(dense_bytes, "sgt", self._target.l2_bytes)
+            overflows = exceeds_cache(
+                build.index(total), streamed_width(self._formula), self._target
+            )
         tensors = {n: column.get(site.tensors[n], site.tensors[n]) for n in arguments.tensors}
         scalars = [column.get(each, each) for each in site.scalars]
         is_broadcast = {name: column[flag] for name, flag in flags.items()}

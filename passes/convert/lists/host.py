@@ -18,6 +18,7 @@ from bcast.dialects import ub
 from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.bcast.signature import parameter_values
 from bcast.dialects.bcast.target import target_of
+from bcast.passes.convert.core_split import USED_CORES
 from bcast.passes.convert.scalars import Scalars
 from bcast.passes.convert.tiling_data import TilingFunction, finish_function, start_function
 from bcast.passes.utils.index_builder import named
@@ -136,19 +137,23 @@ def tiling_function(
     With `without_gaps`, no share is less than a tile, so a member's cores are neighbours.
     """
     arguments = {"members": IndexType(), "sizes": indices, "weights": indices, "cores": IndexType()}
-    func, build = start_function(f"{name}.tiling", arguments)
+    comment = "Cuts the members of a batch into tiles of one size, and shares out their weights."
+    func, build = start_function(f"{name}.tiling", arguments, comment)
     members, sizes, weights, cores = func.args
     starts, weight = build.insert(ub.PrefixSumOp(weights, members, build.value(1))).results
-    total, tile = build.index(named(weight, "weight")), build.index(plan.tile_elems)
+    total, tile = (
+        build.index(named(weight, "weight")),
+        build.constant(plan.tile_elems, "kLargestTile"),
+    )
     if not plan.equal_slots:
         per_core = total.ceil_div(cores).named("per_core")
-        tile = run_time_tile(per_core, plan, target.lanes, build.min, build.max)
-    tile.named("tile_shape")
+        tile = run_time_tile(build, per_core, plan, target.lanes)
     first_tiles, tiles = build.insert(ub.PrefixSumOp(sizes, members, tile.value)).results
-    # A launch on no cores is an error, so a batch of empty members gets one, with nothing to do.
-    used = build.min(cores, build.max(named(tiles, "tiles"), 1)).named("used_cores")
+    used = build.min(cores, build.max(named(tiles, "tiles"), 1)).named("used_cores", USED_CORES)
     share = total.ceil_div(used)
-    share = (build.max(share, tile) if without_gaps else share).named("share")
+    share = (build.max(share, tile) if without_gaps else share).named(
+        "share", "Each core takes the tiles that start in its share of the weight."
+    )
     tiling = BatchTiling(
         tile.value, named(first_tiles, "first_tiles"), named(starts, "starts"), share.value
     )

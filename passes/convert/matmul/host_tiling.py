@@ -12,17 +12,20 @@ from bcast.analysis.vector.loop_nest import Varies
 from bcast.dialects import ub
 from bcast.dialects.cube.attributes import CubePlan
 from bcast.dialects.utils.names import set_name
+from bcast.passes.convert.core_split import USED_CORES
 from bcast.passes.convert.tiling_data import (
     TilingFunction,
     finish_function,
     named_values,
     start_function,
 )
-from bcast.passes.utils.index_builder import Index, IndexBuilder, unpack_axes
+from bcast.passes.utils.index_builder import Index, IndexBuilder, named, unpack_axes
 from bcast.shapes.frame.dynamic import rank_tiers
 
-_LEAST_SIDES = 64, 16
-"""A tile shrinks to sides of the first length, and to the second only if cores remain."""
+_LEAST_SIDES = {
+    "large": (64, "Fill that room with more tiles, but keep their sides long."),
+    "small": (16, "Take shorter sides only if cores would still be idle."),
+}
 
 
 class MatmulTile(NamedTuple):
@@ -87,7 +90,7 @@ class MatmulTiling:
             return MatmulData(*self.function.call(host, [cores]), MatmulSizes(), None, {})
         (rank,) = rank_tiers(problem.signature)
         axes = ub.AxesType(IntAttr(rank))
-        frame = host.insert(ub.FrameExtentsOp(axes)).result
+        frame = named(host.insert(ub.FrameExtentsOp(axes)).result, "extents")
         *outer, m, n = unpack_axes(host, frame)
         k = host.insert(ub.FrameDepthOp(IndexType())).result
         found = [each.value for each in (math.prod(outer, start=host.index(1)), m, n)]
@@ -117,41 +120,64 @@ class MatmulTiling:
         problem, plan = self.problem, self.plan
         names = ["cores"] if problem.frame else ["batch", "m", "n", "cores"]
         name = f"{problem.signature.name}.tiling"
-        func, build = start_function(name, dict.fromkeys(names, IndexType()))
+        comment = "Counts the tiles of the product, which the cores take in turn."
+        if problem.frame is None:
+            comment = "Cuts `batch` products of m by n into tiles, which the cores take in turn."
+        func, build = start_function(name, dict.fromkeys(names, IndexType()), comment)
         *given, cores = map(build.index, func.args)
         batch, m, n = given or map(build.index, problem.sizes[:3])
-        heads, rows, columns = map(build.index, (plan.heads, plan.rows, plan.columns))
+        heads = build.constant(plan.heads, "kPlannedHeads")
+        rows, columns = (
+            build.constant(plan.rows, "kPlannedRows"),
+            build.constant(plan.columns, "kPlannedColumns"),
+        )
         if problem.frame is None:
             if plan.heads > 1:
-                heads = build.min(build.max(batch // cores, 1), heads).named("tile_heads")
+                heads = build.min(build.max(batch // cores, 1), heads).named(
+                    "tile_heads",
+                    "A tile takes several small products, if every core still gets one.",
+                )
             groups = build.max(batch.ceil_div(heads), 1).named("groups")
-            rows, columns = self._shrunk(m, n, groups, cores)
+            rows, columns = self._shrunk(m, n, rows, columns, groups, cores)
         tiles = batch.ceil_div(heads) * m.ceil_div(rows) * n.ceil_div(columns)
-        # A launch on no cores is an error, so an empty output gets one, with nothing to do.
-        used = build.min(cores, build.max(tiles, 1)).named("used_cores")
+        if isinstance(tiles.known, int):
+            tiles = build.constant(tiles.known, "kTiles")
+        tiles.named("tiles", "Each side of a tile is an even piece, in whole blocks of the Cube.")
+        used = build.min(cores, build.max(tiles, 1)).named("used_cores", USED_CORES)
         if problem.frame is not None:
             return finish_function(func, _Results(used.value, MatmulTile()))
-        shape = rows.named("tile_rows"), columns.named("tile_columns"), tiles.named("tiles")
+        shape = rows.named("tile_rows"), columns.named("tile_columns"), tiles
         tile = MatmulTile(heads.value if plan.heads > 1 else None, *(each.value for each in shape))
         return finish_function(func, _Results(used.value, tile))
 
-    def _shrunk(self, m: Index, n: Index, groups: Index, cores: Index) -> tuple[Index, Index]:
+    def _shrunk(
+        self, m: Index, n: Index, rows: Index, columns: Index, groups: Index, cores: Index
+    ) -> tuple[Index, Index]:
         """Returns a tile's rows and columns, so that the tiles fill the last round of the cores.
 
         The rounds stay as many as the planned tile needs, and no tile becomes long and thin.
         """
-        build, plan = m.builder, self.plan
-        down = build.max(m.ceil_div(plan.rows), 1).named("least_down")
-        across = build.max(n.ceil_div(plan.columns), 1).named("least_across")
+        build = m.builder
+        down = build.max(m.ceil_div(rows), 1).named("least_down")
+        across = build.max(n.ceil_div(columns), 1).named("least_across")
         rounds = (groups * down * across).ceil_div(cores).named("rounds")
-        room = (rounds * cores // groups).named("room")
-        for side in _LEAST_SIDES:
-            down = build.max(down, build.min(room // across, m // side)).named("down")
-            across = build.max(across, build.min(room // down, n // side)).named("across")
+        room = (rounds * cores // groups).named(
+            "room",
+            "The rounds that the planned tile needs have room for so many tiles of each product.",
+        )
+        for size, (number, why) in _LEAST_SIDES.items():
+            side = build.constant(number, f"k{size.title()}Side")
+            down = build.max(down, build.min(room // across, m // side)).named(f"{size}_down")
+            across = build.max(across, build.min(room // down, n // side)).named(
+                f"{size}_across", why
+            )
         left, right = (side.granule for side in self.problem.sides)
-        return _piece(m, down, left), _piece(n, across, right)
+        return (
+            _piece(m, down, build.constant(left, "kRowGranule")),
+            _piece(n, across, build.constant(right, "kColumnGranule")),
+        )
 
 
-def _piece(extent: Index, count: Index, granule: int) -> Index:
+def _piece(extent: Index, count: Index, granule: Index) -> Index:
     """Returns the size of each of `count` even pieces, as a positive multiple of `granule`."""
     return extent.builder.max(extent.ceil_div(count).round_up(granule), granule)

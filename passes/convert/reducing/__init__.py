@@ -65,6 +65,7 @@ def reducing_nests(
             _call_frame(formula, frame),
             lambda build, given: _Choice(test(FrameAxes(formula, given, build))),
             _Choice._fields,
+            f"Tells whether a call suits the kernel that {nest.purpose}.",
         )
         if (always := constant_index(choice.suits)) is None:
             nest.host_functions = [func]
@@ -102,6 +103,11 @@ def _call_frame(formula: Formula, frame: HostFrame) -> CallFrame:
 class ReducingNest(BaseReducingNest[ReductionData]):
     """This nest serves one call, with tiles that the host's rule cuts."""
 
+    @property
+    def purpose(self) -> str:
+        """Returns what the kernel does, for the comments of the host code."""
+        return f"{'transposes each tile and ' * self.transposes}reduces {self.direction}"
+
     def prepare_launch(self, site: LaunchSite) -> tuple[LaunchSite, ReductionData]:
         def rule(build: IndexBuilder, given: _Arguments) -> ReductionTiling:
             own = TileRule(
@@ -111,7 +117,8 @@ class ReducingNest(BaseReducingNest[ReductionData]):
 
         frame = _call_frame(self.formula, site.frame)
         arguments = _Arguments(frame, site.cores)
-        func, tiling = call_rule(site.build, f"{self.name}.tiling", arguments, rule, SWEEP_FIELDS)
+        name, why = f"{self.name}.tiling", f"Tiles the frame for the kernel that {self.purpose}."
+        func, tiling = call_rule(site.build, name, arguments, rule, SWEEP_FIELDS, why)
         self.host_functions = [*self.host_functions, func]
         may_merge = constant_index(tiling.merges) != 0
         partials = {} if constant_index(tiling.shares) == 1 else self.workspace(site, may_merge)

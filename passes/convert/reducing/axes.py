@@ -19,6 +19,11 @@ from bcast.passes.utils.index_builder import Index, IndexBuilder, IndexLike, nam
 from bcast.shapes.frame.reduced import Direction
 
 _WIDEST_ELEMENT = 8
+_CHOOSING = {
+    "column": "The columns lie on the last long axis along which every tensor is contiguous.",
+    "row": "The rows lie on the longest other axis that every copy can take. A reduced one counts "
+    "once for each core, since a parallel one is divided among them.",
+}
 
 
 class Role(Enum):
@@ -108,6 +113,7 @@ class FrameAxes:
             build.max(extent, 1).named(f"extent{axis}")
             for axis, extent in enumerate(self.true_extents)
         ]
+        self._cores = build.constant(self._target.cores, "kPlannedCores")
         if frame.mask_strides is None:
             self.is_reduced = list(map(build.truth, self._known.reduced_axes or ()))
         else:
@@ -115,13 +121,15 @@ class FrameAxes:
             if frame.terms_strides is not None:
                 for own, stride in zip(tests, unpack_axes(build, frame.terms_strides), strict=True):
                     own.append(build.compare(stride, "ne", 0))
-            self.is_reduced = [named(build.all_of(e), f"reduces{n}") for n, e in enumerate(tests)]
+            self.is_reduced = [
+                named(build.all_of(each), f"reduces{n}") for n, each in enumerate(tests)
+            ]
 
     def total(self, is_reduced: bool) -> Index:
         """Returns the product of the extents of the reduced axes, or of the parallel ones."""
         pairs = zip(self.is_reduced, self.true_extents, strict=True)
         own = (self.build.select(test, *((n, 1) if is_reduced else (1, n))) for test, n in pairs)
-        return math.prod(own, start=self.build.index(1))
+        return math.prod(own, start=self.build.index(1)).named("terms" if is_reduced else "results")
 
     def stride(self, tensor: str, axis: int) -> Index:
         return self._strides[tensor][axis]
@@ -136,7 +144,10 @@ class FrameAxes:
         """Emits the test that the best axis for the columns is a reduced one."""
         scores = (self._column_scores(each).values() for each in Direction)
         of_rows, of_columns = (reduce(self.build.max, each) for each in scores)
-        return self.build.compare(of_rows, "sgt", of_columns)
+        why = "Reduce rows if the best axis for the columns of a tile is a reduced one."
+        return self.build.name_condition(
+            self.build.compare(of_rows, "sgt", of_columns), "suits", why
+        )
 
     def suits_transposition(self, direction: Direction, longest: int) -> SSAValue:
         """Emits the test that the last axis is short, and that every tensor suits its kernel."""
@@ -146,7 +157,7 @@ class FrameAxes:
             tests = [is_across, build.negation(is_down)]
         else:
             tests = [is_down, build.negation(is_across)]
-        tests.append(build.compare(length, "sle", longest))
+        tests.append(build.compare(length, "sle", build.constant(longest, "kLongestTransposedRow")))
         if direction is Direction.COLUMNS:
             tests.append(build.compare(self.total(is_reduced=True), "eq", length))
         for tensor, role in self._roles.items():
@@ -157,7 +168,8 @@ class FrameAxes:
                 tests.append(build.compare(across + down, "eq", 1))
             else:
                 tests.append(build.compare(across + down, "sle", 1))
-        return build.all_of(tests)
+        why = "The last axis must be short, and every tensor dense on the last two."
+        return build.name_condition(build.all_of(tests), "suits", why)
 
     def axis(self, number: int) -> AxisChoice:
         """Returns the choice of this axis, counted from the end."""
@@ -181,7 +193,7 @@ class FrameAxes:
                 is_free = build.all_of([is_free, self.is_reduced[axis]])
             if _known(is_free) is not False:
                 is_certain |= _known(is_free) is True
-                weight = build.select(self.is_reduced[axis], self._target.cores, 1)
+                weight = build.select(self.is_reduced[axis], self._cores, 1)
                 fits = self.fits_rows(axis, direction, columns, fit)
                 gain = build.select(fits, (extent - 1) * weight, 0)
                 scores[axis] = build.select(is_free, gain + 1, 0).named(f"row_score{axis}")
@@ -197,12 +209,16 @@ class FrameAxes:
                 tests.append(build.compare(self.stride(tensor, axis), "eq", 1))
             elif role is Role.ADAPTED and (by_plain_copies or not self._loads_any_box):
                 tests.append(build.compare(self.stride(tensor, axis), "sle", 1))
-        return build.any_of([build.all_of(tests), build.compare(self.extents[axis], "eq", 1)])
+        fits = build.any_of([build.all_of(tests), build.compare(self.extents[axis], "eq", 1)])
+        return build.name_condition(
+            fits, f"{'copies' if by_plain_copies else 'fits'}_columns{axis}"
+        )
 
     def is_across(self, tensor: str, columns: AxisChoice, fit: SSAValue) -> SSAValue:
         """Emits the test that an input varies along a row, as it does if a row is one element."""
         varies = columns.holds(lambda axis: self.varies(tensor, axis), default=True)
-        return self.build.any_of([varies, self.build.negation(fit)])
+        is_across = self.build.any_of([varies, self.build.negation(fit)])
+        return self.build.name_condition(is_across, f"{tensor}_across")
 
     def fits_rows(
         self, axis: int, direction: Direction, columns: AxisChoice, fit: SSAValue
@@ -213,9 +229,11 @@ class FrameAxes:
         """
         build, tests = self.build, []
         length = build.select(fit, columns.select(self.extents.__getitem__, 1), 1)
+        length.named("row_length")
 
         def is_apart(stride: Index) -> SSAValue:
-            is_near = build.compare(stride, "sle", 2**self._target.copy_gap_bits // _WIDEST_ELEMENT)
+            widest = 2**self._target.copy_gap_bits // _WIDEST_ELEMENT
+            is_near = build.compare(stride, "sle", build.constant(widest, "kMostRowStride"))
             if self._known.declared is not None:
                 return is_near
             return build.all_of([is_near, build.compare(stride, "sge", length)])
@@ -231,7 +249,8 @@ class FrameAxes:
                 as_rows = build.all_of([across, is_apart(stride)])
                 as_column = build.all_of([build.negation(across), build.compare(stride, "eq", 1)])
                 tests.append(build.any_of([build.compare(stride, "eq", 0), as_rows, as_column]))
-        return build.any_of([build.all_of(tests), build.compare(self.extents[axis], "eq", 1)])
+        fits = build.any_of([build.all_of(tests), build.compare(self.extents[axis], "eq", 1)])
+        return build.name_condition(fits, f"fits_rows{axis}")
 
     @property
     def _loads_any_box(self) -> bool:
@@ -256,11 +275,12 @@ class FrameAxes:
             return AxisChoice(build, dict.fromkeys(scores, build.truth(True)), is_certain)
         best, later = reduce(build.max, scores.values(), build.index(1)), list[SSAValue]()
         for axis in reversed(list(scores)):
-            is_best = build.compare(scores[axis], "eq", best.named(f"best_{role}"))
+            is_best = build.compare(scores[axis], "eq", best.named(f"best_{role}", _CHOOSING[role]))
+            build.name_condition(is_best, f"is_best_{role}{axis}")
             is_first = build.all_of([is_best, build.negation(build.any_of(later))])
             later.append(is_best)
             if _known(is_first) is not False:
-                is_chosen[axis] = named(is_first, f"is_{role}{axis}")
+                is_chosen[axis] = build.name_condition(is_first, f"is_{role}{axis}")
         return AxisChoice(build, is_chosen, is_certain or True in map(_known, is_chosen.values()))
 
 
@@ -268,4 +288,5 @@ def without(extents: Sequence[Index], choices: Sequence[AxisChoice]) -> list[Ind
     """Returns the extents, with 1 on the chosen axes."""
     build = choices[0].build
     taken = (build.any_of([each.has(axis) for each in choices]) for axis in range(len(extents)))
-    return [build.select(test, 1, extent) for test, extent in zip(taken, extents, strict=True)]
+    both = enumerate(zip(taken, extents, strict=True))
+    return [build.select(test, 1, extent).named(f"outer{axis}") for axis, (test, extent) in both]

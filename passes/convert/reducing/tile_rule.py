@@ -23,6 +23,7 @@ from bcast.analysis.tiles.reducing import (
 from bcast.analysis.tiles.run_time_tile import run_time_tile
 from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.bcast.target import target_of
+from bcast.passes.convert.dynamic.bypass import exceeds_cache
 from bcast.passes.convert.reducing.axes import (
     CallFrame,
     FrameAxes,
@@ -45,6 +46,7 @@ _MEETING_ELEMENTS = 16384
 """A core could sweep about so many elements in the time that its team loses by meeting."""
 _FEWEST_MERGED_TERMS = 4096
 """A shorter sum is promised fewer roundings than merged sweeps take."""
+_CUTTING_COLUMNS = "Cut the width into even pieces, unless the tile takes it whole."
 
 
 class OperandAxes(NamedTuple):
@@ -115,6 +117,21 @@ class TileRule:
         self.transposes = transposes
         self.axes = axes = FrameAxes(formula, frame, build)
         self.multiple = pitch_multiple(formula, transposes)
+        constant, room = build.constant, self.room
+        self._multiple, self._lanes = (
+            constant(self.multiple, "kRowMultiple"),
+            constant(target.lanes, "kLanes"),
+        )
+        self._cores, self._block = (
+            constant(target.cores, "kPlannedCores"),
+            constant(room.block, "kBlockElements"),
+        )
+        self._full, self._narrow = (
+            constant(room.full, "kRoomForTile"),
+            constant(room.narrow, "kRoomForNarrowInput"),
+        )
+        self._reduced = constant(room.reduced, "kRoomForResults")
+        self._swept = constant(room.swept, "kRoomForSweptResults")
         if transposes:
             rows, columns = axes.axis(-1), axes.axis(-2)
             self.rows_fit = self.columns_fit = build.truth(True)
@@ -123,22 +140,26 @@ class TileRule:
             self.columns_fit = fit = columns.holds(lambda n: axes.fits_columns(n, direction), True)
             rows = axes.rows(direction, columns, fit)
             self.rows_fit = rows.holds(lambda n: axes.fits_rows(n, direction, columns, fit), True)
+            build.name_condition(self.columns_fit, "columns_fit")
+            build.name_condition(self.rows_fit, "rows_fit")
         self.rows, self.columns = rows, columns
         self.height = rows.select(axes.extents.__getitem__, 1).named("height")
         self.width = columns.select(axes.extents.__getitem__, 1).named("width")
         self.rows_are_reduced = build.truth(True)
         if direction is Direction.ROWS:
             self.rows_are_reduced = rows.holds(axes.is_reduced.__getitem__, default=False)
+            build.name_condition(self.rows_are_reduced, "rows_are_reduced")
         outer = list(zip(axes.is_reduced, without(axes.extents, [rows, columns]), strict=True))
         self.outer_groups = [build.select(is_reduced, 1, extent) for is_reduced, extent in outer]
         self.outer_pieces = [build.select(is_reduced, extent, 1) for is_reduced, extent in outer]
-        self.results = axes.total(is_reduced=False).named("results")
-        self.terms = axes.total(is_reduced=True).named("terms")
-        self.total = (self.results * self.terms).named("total")
-        share = self.total.ceil_div(target.cores).named("share")
-        self.limit = run_time_tile(share, plan, target.aligned_elements, build.min, build.max)
+        self.results = axes.total(is_reduced=False)
+        self.terms = axes.total(is_reduced=True)
+        self.total = (self.results * self.terms).named(
+            "total", "The parallel axes count the results, and the reduced ones the terms of each."
+        )
+        share = self.total.ceil_div(self._cores).named("share")
+        self.limit = run_time_tile(build, share, plan, target.aligned_elements)
         """A tile aims at this many elements, and has more only to hold its group whole."""
-        self.limit.named("limit")
         self._operands = {
             name: self._operand(name, role) for name, role in roles_of(formula).items()
         }
@@ -149,6 +170,8 @@ class TileRule:
         cut = self._cut_rows if is_by_rows else self._cut_columns
         is_whole, (rows, columns) = self._cut_transposed() if self.transposes else cut()
         down, across = self.height.ceil_div(rows), self.width.ceil_div(columns)
+        down.named("down")
+        across.named("across")
         groups = self._product(self.outer_groups) * build.select(self.rows_are_reduced, 1, down)
         pieces = self._product(self.outer_pieces) * build.select(self.rows_are_reduced, down, 1)
         groups, pieces = (groups, pieces * across) if is_by_rows else (groups * across, pieces)
@@ -156,12 +179,17 @@ class TileRule:
         if self.transposes and not is_by_rows:
             has_terms = build.truth(True)
         is_swept = build.all_of([build.compare(self.total, "sgt", 0), build.negation(is_whole)])
-        pieces = build.select(is_swept, pieces, 1).named("pieces")
+        pieces = build.select(is_swept, pieces, 1).named(
+            "pieces", "The tiles that make the same results form a group, and are its pieces."
+        )
+        groups.named("all_groups")
         in_a_tile = build.select(self.rows_are_reduced, 1, rows) if is_by_rows else columns
         shares, turns = self._teams(groups, pieces, in_a_tile, cores)
-        # A launch on no cores is an error, so an empty tensor gets one, with nothing to do.
         groups = build.min(groups, self.results).named("groups")
-        teams = build.max(build.min(groups // turns, cores), 1).named("teams")
+        teams = build.max(build.min(groups // turns, cores), 1).named(
+            "teams",
+            "Use no more teams than there is work for, but at least one, as any launch must.",
+        )
         grid = TileGrid(
             rows_are_reduced=self.rows_are_reduced,
             height=self.height.value,
@@ -188,9 +216,9 @@ class TileRule:
 
     def _cut_rows(self) -> tuple[SSAValue, _Cut]:
         """Returns whether a group is one tile, and the tile. It has whole rows if they fit."""
-        build, room, is_block = self.build, self.room, self.rows_are_reduced
-        length = self.width.round_up(self.multiple)
-        block_rows = build.select(is_block, self.height, 1)
+        build, is_block = self.build, self.rows_are_reduced
+        length = self.width.round_up(self._multiple).named("padded_width")
+        block_rows = build.select(is_block, self.height, 1).named("block_rows")
         longest, area, most_rows = self._room_for_inputs()
         is_whole = self._is_whole(
             build.compare(length, "sle", longest),
@@ -201,83 +229,103 @@ class TileRule:
         )
         # Even pieces are often well below the most, so that may exceed the aim.
         unit = math.lcm(self.target.aligned_elements, self.multiple)
-        if_swept = self._even_columns(
-            build.min(self.limit * 3 // 2, longest), unit if unit <= room.narrow else None
-        )
+        aligned = build.constant(unit, "kPieceMultiple") if unit <= self.room.narrow else None
+        if_swept = self._even_columns(build.min(self.limit * 3 // 2, longest), aligned)
         columns = build.select(is_whole, self.width, if_swept)
-        pitch = columns.named("tile_columns").round_up(self.multiple).named("pitch")
+        pitch = (
+            columns.named("tile_columns", _CUTTING_COLUMNS).round_up(self._multiple).named("pitch")
+        )
         needs_totals = build.negation(build.any_of([is_whole, is_block]))
-        most = build.select(needs_totals, build.min(most_rows, room.swept), most_rows)
+        most = build.select(needs_totals, build.min(most_rows, self._swept), most_rows)
         wanted = self._even_rows(pitch, build.min(area // pitch, most), is_whole)
         rows = build.select(build.all_of([is_whole, is_block]), self.height, wanted)
         return is_whole, _Cut(rows.named("tile_rows"), columns)
 
     def _room_for_inputs(self) -> tuple[Index, Index, Index]:
         """Returns the most columns, elements and rows of a tile, given the narrow inputs' room."""
-        build, room, formula = self.build, self.room, self.formula
-        longest = area = build.index(room.full)
+        build, formula = self.build, self.formula
+        longest = area = self._full
         varies_down = []
         for load in (each for n, each in formula.loads.items() if is_narrow(formula, n)):
             *_, down, across = self._operands[load.tensor.name]
             assert down is not None and across is not None
-            longest = build.select(across, room.narrow, longest)
-            area = build.select(build.all_of([down, across]), room.narrow, area)
+            longest = build.select(across, self._narrow, longest)
+            area = build.select(build.all_of([down, across]), self._narrow, area)
             varies_down.append(down)
-        rows = build.index(room.reduced)
+        rows = self._reduced
         if reads_in_registers(formula):
             # There a row that is constant takes a register's worth, unless it is shorter.
-            each_row = build.min(self.width.round_up(self.multiple), self.target.lanes)
+            each_row = build.min(self.width.round_up(self._multiple), self._lanes)
             rows = build.select(
                 build.any_of(varies_down),
-                build.min(build.index(room.narrow) // each_row, rows),
+                build.min(self._narrow // each_row, rows),
                 rows,
             )
-        return longest.named("longest_row"), area.named("most_elements"), rows.named("room_rows")
+        return (
+            longest.named("longest_row"),
+            area.named("most_elements"),
+            rows.named("room_rows", "An input that may be broadcast has less room than the tile."),
+        )
 
     def _cut_columns(self) -> tuple[SSAValue, _Cut]:
         """Returns whether a group is one tile, and the tile. It has whole columns if they fit."""
-        build, room, lanes = self.build, self.room, self.target.lanes
-        narrowest = build.select(self.columns_fit, build.min(self.width, lanes // 2), 1)
+        build, lanes = self.build, self._lanes
+        tallest = build.constant(_MOST_REDUCED_ROWS, "kMostReducedRows")
+        half = build.constant(self.target.lanes // 2, "kShortestRow")
+        wide = build.constant(_REGISTERS_IN_A_ROW * self.target.lanes, "kGoodRow")
+        narrowest = build.select(self.columns_fit, build.min(self.width, half), 1)
         if self.formula.sweeps.count == 1:
             # Whole columns would save no sweep, so they are not worth short rows.
-            narrowest = build.min(self.width, room.swept)
+            narrowest = build.min(self.width, self._swept)
         is_whole = self._is_whole(
-            build.compare(narrowest.round_up(self.multiple) * self.height, "sle", room.full),
-            build.compare(self.height, "sle", _MOST_REDUCED_ROWS),
+            build.compare(narrowest.round_up(self._multiple) * self.height, "sle", self._full),
+            build.compare(self.height, "sle", tallest),
             self.rows_fit,
         )
-        roomy = build.min(build.index(room.full) // self.height, _REGISTERS_IN_A_ROW * lanes)
-        if_whole = build.min(build.max(self.limit // self.height, roomy), room.reduced)
+        roomy = build.min(self._full // self.height, wide).named("roomy")
+        if_whole = build.min(build.max(self.limit // self.height, roomy), self._reduced)
         if_swept = build.min(
-            build.max(self.results // _FEWEST_STRIPS, 1).round_up(lanes), room.swept
+            build.max(self.results // build.constant(_FEWEST_STRIPS, "kFewestStrips"), 1).round_up(
+                lanes
+            ),
+            self._swept,
         )
-        most = build.select(is_whole, if_whole, if_swept).named("most_columns")
-        unit = build.select(build.compare(most, "slt", lanes), self.multiple, lanes)
+        most = build.select(is_whole, if_whole.named("if_whole"), if_swept.named("if_swept")).named(
+            "most_columns",
+            "Whole columns fill the tile. Swept ones must leave groups for all cores.",
+        )
+        unit = build.select(build.compare(most, "slt", lanes), self._multiple, lanes).named("unit")
         columns = self._even_columns(most, unit)
-        pitch = columns.named("tile_columns").round_up(self.multiple).named("pitch")
-        if_swept = self._even_rows(
-            pitch, build.min(build.index(room.full) // pitch, _MOST_REDUCED_ROWS), is_whole
+        pitch = (
+            columns.named("tile_columns", _CUTTING_COLUMNS).round_up(self._multiple).named("pitch")
         )
+        if_swept = self._even_rows(pitch, build.min(self._full // pitch, tallest), is_whole)
         rows = build.select(is_whole, self.height, if_swept)
         return is_whole, _Cut(rows.named("tile_rows"), columns)
 
     def _cut_transposed(self) -> tuple[SSAValue, _Cut]:
         """Returns whether a group is one tile, and the tile, which has all the rows."""
-        build, room = self.build, self.room
-        fitting = build.index(room.full) // self.height
-        most = build.min(self.limit // self.height, fitting)
+        build = self.build
+        fitting = (self._full // self.height).named("fitting_columns")
+        most = build.min(self.limit // self.height, fitting).named("most_columns")
         if self.direction is Direction.ROWS:
             is_whole = self._is_whole(
-                build.compare(self.width.round_up(self.multiple), "sle", fitting)
+                build.compare(self.width.round_up(self._multiple), "sle", fitting)
             )
             columns = build.select(is_whole, self.width, self._even_columns(most))
         else:
-            is_whole, columns = build.truth(True), self._even_columns(build.min(most, room.reduced))
-        return is_whole, _Cut(self.height, columns.named("tile_columns"))
+            is_whole, columns = (
+                build.truth(True),
+                self._even_columns(build.min(most, self._reduced)),
+            )
+        return is_whole, _Cut(self.height, columns.named("tile_columns", _CUTTING_COLUMNS))
 
     def _is_whole(self, *tests: SSAValue) -> SSAValue:
-        has_no_others = self.build.compare(self._product(self.outer_pieces), "eq", 1)
-        return named(self.build.all_of([has_no_others, *tests]), "is_whole")
+        has_no_others = self.build.compare(
+            self._product(self.outer_pieces).named("other_pieces"), "eq", 1
+        )
+        why = "A group that fits in one tile stays on chip. Any other is swept, piece by piece."
+        return named(self.build.all_of([has_no_others, *tests]), "is_whole", why)
 
     def _even_columns(self, most: Index, unit: IndexLike | None = None) -> Index:
         """Cuts the columns into even pieces of whole units, of at most `most` or else one unit.
@@ -285,8 +333,10 @@ class TileRule:
         By default a unit is a register.
         """
         build = self.build
-        unit = max(self.target.lanes, self.multiple) if unit is None else unit
-        strips = self.width.ceil_div(build.max(most // unit, 1) * unit).named("strips")
+        unit = build.max(self._lanes, self._multiple) if unit is None else unit
+        strips = self.width.ceil_div(
+            (build.max(most // unit, 1) * unit).named("widest_strip")
+        ).named("strips")
         even = build.min(self.width.ceil_div(strips).ceil_div(unit) * unit, self.width)
         return build.select(self.columns_fit, even, 1)
 
@@ -294,15 +344,30 @@ class TileRule:
         """Cuts the rows into even pieces, each near the tile's aim and at most `fitting`."""
         build = self.build
         # On registers, a short row takes as long as one that fills them.
-        weight = build.max(pitch, self.target.lanes) if self.target.register_chains else pitch
+        weight = (
+            build.max(pitch, self._lanes).named("row_weight")
+            if self.target.register_chains
+            else pitch
+        )
         nearest = (self.limit + weight // 2) // weight
-        room = build.select(self.rows_fit, build.max(build.min(nearest, fitting), 1), 1)
-        down = self.height.ceil_div(room.named("most_rows"))
-        # If some cores would have a tile fewer than others, all may as well have shorter tiles.
-        outer = self._product(self.outer_groups)
-        for_all = (down * outer).round_up(self.target.cores) // outer
+        room = build.select(
+            self.rows_fit,
+            build.max(build.min(nearest.named("wanted_rows"), fitting.named("fitting_rows")), 1),
+            1,
+        )
+        down = self.height.ceil_div(
+            room.named("most_rows", "Take the rows that come nearest to the aim, and fit.")
+        )
+        down.named("fewest_down")
+        outer = self._product(self.outer_groups).named("outer")
+        for_all = (down * outer).round_up(self._cores) // outer
         is_divided = build.all_of([is_whole, build.negation(self.rows_are_reduced)])
-        return self.height.ceil_div(build.select(is_divided, for_all, down).named("tiles_down"))
+        why = (
+            "If some cores would have a tile fewer than others, all may as well have shorter ones."
+        )
+        return self.height.ceil_div(
+            build.select(is_divided, for_all, down).named("tiles_down", why)
+        )
 
     def _teams(
         self, groups: Index, pieces: Index, results: Index, cores: SSAValue
@@ -315,18 +380,30 @@ class TileRule:
         build, one = self.build, self.build.index(1)
         if pieces.known == 1:
             return one, one
-        slot = results.round_up(self.room.block)
-        useful = build.min(pieces, build.index(self.room.gathered) // slot).named("most_shares")
-        most = build.index(self.target.cores)
-        shares, turns = build.max(build.min(useful, most // groups), 1), one
+        slot = results.round_up(self._block).named("slot")
+        gathered = build.constant(self.room.gathered, "kRoomForPartialResults")
+        useful = build.min(pieces, gathered // slot).named("most_shares")
+        most, meeting = self._cores, build.constant(_MEETING_ELEMENTS, "kMeetingCost")
+        shares, turns = build.max(build.min(useful, most // groups), 1).named("shares_in_1"), one
         least = groups.ceil_div(most) * (self.terms // shares)
-        least += build.select(build.compare(shares, "sgt", 1), _MEETING_ELEMENTS, 0)
-        has_room = build.compare(slot * 2, "sle", MOST_SWEPT_RESULTS)
+        least = (least + build.select(build.compare(shares, "sgt", 1), meeting, 0)).named(
+            "work_in_1",
+            "If there are few groups, a team of cores shares each one, and meets to combine its "
+            "partial results. The work counts the elements of the busiest core.",
+        )
+        has_room = build.compare(
+            slot * 2, "sle", build.constant(MOST_SWEPT_RESULTS, "kWorkspaceSlot")
+        )
+        build.name_condition(has_room, "has_two_slots")
         for count in range(2, MOST_TURNS + 1) if self.direction is Direction.ROWS else ():
-            own = build.max(build.min(useful, most * count // groups), 1).named(
-                f"shares_in_{count}"
-            )
-            work = (self.terms // own + _MEETING_ELEMENTS) * count
+            own = build.max(
+                build.min(
+                    useful,
+                    build.constant(self.target.cores * count, f"kCoresTimes{count}") // groups,
+                ),
+                1,
+            ).named(f"shares_in_{count}")
+            work = ((self.terms // own + meeting) * count).named(f"work_in_{count}")
             divides = build.compare(groups % count, "eq", 0)
             tests = (
                 has_room,
@@ -339,11 +416,16 @@ class TileRule:
                 build.select(is_better, *each)
                 for each in ((own, shares), (count, turns), (work, least))
             )
+            why = "Larger teams that take several groups in turn may leave each core less work."
+            shares.named(f"best_shares{count}")
+            turns.named(f"best_turns{count}", why if count == MOST_TURNS else "")
+            least.named(f"least_work{count}")
         if shares.known == 1:
             return one, one
-        # The launch may have fewer cores than the target.
         shares = build.max(build.min(shares, build.index(cores) // (groups // turns)), 1)
-        is_shared = build.compare(shares.named("shares"), "sgt", 1)
+        is_shared = build.compare(
+            shares.named("shares", "The launch may have fewer cores than were planned."), "sgt", 1
+        )
         return shares, build.select(is_shared, turns, 1).named("turns")
 
     def _merges(self, pieces: Index, shares: Index, results: Index) -> SSAValue:
@@ -357,25 +439,34 @@ class TileRule:
         saves = build.compare(pieces, "sgt", 1 if sweeps.merged == sweeps.count - 2 else 2)
         tests = (
             build.any_of([saves, build.compare(shares, "sgt", 1)]),
-            build.compare(self.terms, "sge", _FEWEST_MERGED_TERMS),
-            build.compare(results, "sle", room.block),
-            build.compare(rows, "sle", room.table // room.block),
+            build.compare(
+                self.terms, "sge", build.constant(_FEWEST_MERGED_TERMS, "kFewestMergedTerms")
+            ),
+            build.compare(results, "sle", self._block),
+            build.compare(rows, "sle", build.constant(room.table // room.block, "kTableRows")),
         )
-        return named(build.all_of(tests), "merges")
+        why = (
+            "Merge two sweeps into one if that saves loads, and a table holds each piece's results."
+        )
+        return named(build.all_of(tests), "merges", why)
 
     def _overflows_cache(self) -> SSAValue:
         width = sum(full_bytes(self.formula))
         if not (self.plan.bypass and width):
             return self.build.truth(False)
-        return self.build.compare(self.total, "sgt", self.target.l2_bytes // width)
+        return exceeds_cache(self.total, width, self.target)
 
     def _operand(self, name: str, role: Role) -> OperandAxes:
         axes = self.axes
         stride = partial(axes.stride, name)
-        strides = self.rows.select(stride, 0).value, self.columns.select(stride, 0).value
+        strides = (
+            self.rows.select(stride, 0).named(f"{name}_row_stride").value,
+            self.columns.select(stride, 0).named(f"{name}_column_stride").value,
+        )
         if role is not Role.ADAPTED:
             return OperandAxes(*strides)
         varies = self.rows.holds(lambda axis: axes.varies(name, axis), default=False)
+        self.build.name_condition(varies, f"{name}_down")
         return OperandAxes(*strides, varies, axes.is_across(name, self.columns, self.columns_fit))
 
     def _product(self, factors: list[Index]) -> Index:
