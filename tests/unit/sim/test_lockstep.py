@@ -40,7 +40,7 @@ def test_neighbours_share_a_call_and_each_keeps_its_order():
 @pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize("core", [5, MOST_CORES + 5])
 def test_undefined_data_is_blamed_on_the_one_core_that_has_it(core, preset):
-    source = formula("y = x * x", x=[40 * 256])
+    source = formula("y = x * x", x=[40 * 512])
     module = compile(source, preset=preset, ub_bytes=2048).module
     (load,) = (op for op in module.walk() if isinstance(op, ub.CopyInOp))
     faulty, short = (arith.ConstantOp.from_int_and_width(n, IndexType()) for n in (core, 8))
