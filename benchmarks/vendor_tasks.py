@@ -19,6 +19,8 @@ from bcast.compiler import Kernel, Report, compile
 FORMULAS = Path(__file__).with_suffix(".bcast")
 CHIPS = {"ascend950": "950pr", "ascend910b": "910b2"}
 """This gives each target's name in TASKS.json."""
+TIMES = "Our estimate", "Its range", "Bound", "Vendor's, measured"
+"""These are in microseconds. Ours come from a model, and the vendor's from a chip."""
 
 
 class Case(NamedTuple):
@@ -96,9 +98,22 @@ def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print()
 
 
+def times(results: Sequence[Result]) -> Sequence[str]:
+    """Returns the columns of TIMES, as geometric means over these cases."""
+
+    def mean(values: Iterable[float | None]) -> str:
+        known = [each for each in values if each is not None]
+        return f"{geometric_mean(known):.1f}" if known else "none"
+
+    estimate, bound = (mean(r.report[key] for r in results) for key in ("estimate_us", "bound_us"))
+    low, high = (mean(r.report["estimate_range_us"][end] for r in results) for end in (0, 1))
+    return estimate, f"{low} to {high}", bound, mean(r.measured_us for r in results)
+
+
 def summary(name: str, results: Sequence[Result]) -> Sequence[object]:
     ratios = [each.ratio for each in results]
-    return name, len(results), geometric_mean(ratios), max(ratios)
+    timed = [each for each in results if each.measured_us is not None]
+    return name, len(results), geometric_mean(ratios), max(ratios), len(timed), *times(timed)
 
 
 def argument_parser(doc: str) -> argparse.ArgumentParser:
@@ -119,18 +134,14 @@ def main() -> None:
             for case in read_cases(options.tasks, options.names)
         ]
         if options.cases:
-            heads = [f"Case on {target}", "Estimate", "Bound", "Ratio", "Vendor"]
-            rows = (
-                (r.case, r.report["estimate_us"], r.report["bound_us"], r.ratio, r.measured_us)
-                for r in results
-            )
-            print_table(heads, rows)
+            heads = [f"Case on {target}", "Estimate / bound", *TIMES]
+            print_table(heads, ((each.case, each.ratio, *times([each])) for each in results))
         groups: dict[str, list[Result]] = {}
         for each in results:
             groups.setdefault(each.case.name, []).append(each)
         for each in results:
             groups.setdefault(f"**{each.case.group}**", []).append(each)
-        heads = [f"Task on {target}", "Cases", "Estimate / bound", "Worst"]
+        heads = [f"Task on {target}", "Cases", "Estimate / bound", "Worst", "Timed cases", *TIMES]
         print_table(heads, (summary(*each) for each in groups.items()))
 
 
