@@ -70,7 +70,8 @@ class ReductionCapacities(NamedTuple):
             reduced = round_up(reduced // _FEWER_ROWS, GRANULE)
         swept = min(reduced, MOST_SWEPT_RESULTS)
         per_core = _GATHERED_PER_CORE if is_by_rows else target.lanes
-        gathered = max(swept, min(full, per_core * target.cores))
+        # All cores may share one member of a list, however small the tiles are.
+        gathered = max(swept, min(full, per_core * target.cores), block * target.cores)
         # A row of 65 shrinks to two blocks and then to one. Columns need half the rows, rounded up.
         scratch = max(ceil_div(full, 3), block * reduced) if is_by_rows else (full + reduced) // 2
         tables = block, block * _TABLE_ROWS, round_up(scratch, GRANULE)

@@ -60,3 +60,11 @@ def test_the_members_share_a_launch_that_is_near_its_bound():
 def test_a_member_that_needs_two_sweeps_has_a_launch_of_its_own():
     source = "op f { in xs : list[f32[*S]]; out ys : list[f32]; ys = xs / sum(xs * xs) }"
     assert kernel_of(source).report_for({"xs.0": (9,), "xs.1": (70,)})["launches"] == 2
+
+
+@pytest.mark.parametrize(("target", "ub_bytes"), [("ascend950", 12288), ("ascend910b", 16384)])
+def test_all_cores_share_a_member_although_the_tiles_are_small(target, ub_bytes):
+    source = "op f { in xs : list[f32[*S]]; out m, s : list[f32]; m = mean(xs); s = sum(xs * xs) }"
+    kernel = compile(source, target=target, ub_bytes=ub_bytes)
+    assert kernel.report_for({"xs.0": (100_001,)})["tile_elems"] < 8 * 48
+    run_once(kernel, members([(0,), (100_001,), (1,)], source))
