@@ -12,6 +12,7 @@ from bcast.analysis.tiles.reducing import (
     reads_in_registers,
     varies_across,
 )
+from bcast.analysis.tiles.reduction_buffers import ReductionBuffers, TransposingBuffers
 from bcast.analysis.vector.loop_nest import Varies
 from bcast.dialects import ub
 from bcast.dialects.bcast.attributes import Plan
@@ -60,7 +61,11 @@ class ReductionValues:
         self.room = ReductionCapacities.planned(plan, direction, self.target, transposes)
         rows, columns = box.full_rows.known, self.pitch.known
         if isinstance(rows, int) and isinstance(columns, int):
-            self.room = self.room._replace(full=round_up(rows * columns, GRANULE))
+            cut = self.room._replace(full=round_up(rows * columns, GRANULE))
+            buffers = (TransposingBuffers if transposes else ReductionBuffers)(
+                formula, plan, direction
+            )
+            self.room = cut if buffers.is_no_larger(cut, self.room) else self.room
         self._once, kept = (
             (set[int](), set[int]()) if constant_index(loops.is_whole) else once_computed(formula)
         )

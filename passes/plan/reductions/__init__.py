@@ -11,10 +11,10 @@ from dataclasses import replace
 from bcast.analysis.capacity import overflow_error, usable_ub
 from bcast.analysis.formula import Formula
 from bcast.analysis.tiles.reducing import GRANULE, LONGEST_TILE, may_transpose
+from bcast.analysis.tiles.reduction_buffers import Buffering, ReductionBuffers, TransposingBuffers
 from bcast.dialects.bcast.attributes import Plan
 from bcast.dialects.bcast.target import target_of
 from bcast.passes.pipe.schedule.problem import DEFAULT_MAX_VERSIONS
-from bcast.passes.plan.reductions.buffers import Buffering, ReductionBuffers, TransposingBuffers
 from bcast.passes.plan.reductions.estimate import RowCandidate, RowWork
 from bcast.passes.plan.selection import most_robust
 from bcast.passes.plan.temporaries import name_temporaries

@@ -14,13 +14,13 @@ from bcast.analysis.formula import Formula
 from bcast.analysis.liveness.flow import Action, ActionKind
 from bcast.analysis.steps import StepOp, tensor_operands
 from bcast.analysis.tiles.reducing import GRANULE, may_merge
+from bcast.analysis.tiles.reduction_buffers import Buffering, ReductionBuffers
 from bcast.analysis.tiles.run_time_tile import SMALLEST_USEFUL_TILE, TYPICAL_ELEMENTS
 from bcast.analysis.vector.loop_nest import Varies, VectorLoopNest
 from bcast.analysis.vector.selection import Selection
 from bcast.analysis.vector.step_work import StepWork
 from bcast.dialects.bcast import AllReduceOp
 from bcast.dialects.bcast.target import target_of
-from bcast.passes.plan.reductions.buffers import Buffering, ReductionBuffers
 from bcast.shapes.frame.reduced import Direction
 from bcast.support.numbers import ceil_div, round_up
 from bcast.targets.costs import Cost, CostModel, Traffic

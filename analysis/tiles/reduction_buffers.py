@@ -25,6 +25,8 @@ from bcast.dialects.bcast.target import target_of
 from bcast.shapes.frame.reduced import Direction
 from bcast.targets.reduction_costs import LEVELS
 
+_MOST_USEFUL_VERSIONS = 3
+
 
 class Buffering(NamedTuple):
     """Says how many `versions` the buffers of the copies have.
@@ -51,10 +53,10 @@ class ReductionBuffers:
         shortcuts = reducing_shortcuts(formula, direction, self.transposes)
         self._graph = formula.graph_for(base, shortcuts, invariant={*private, *self._carried})
         self.actions = flow(self._graph)
-        self._groups: dict[int, dict[int, list[int]]] = {}
+        self._groups: dict[ReductionCapacities, dict[int, list[int]]] = {}
         self.buffer_of = {
             value: buffer
-            for buffer, group in self._sharing(LONGEST_TILE).items()
+            for buffer, group in self._sharing(self._room(LONGEST_TILE)).items()
             for value in group
         }
         assert formula.reduced_frame is not None
@@ -76,8 +78,23 @@ class ReductionBuffers:
         self, elements: int, buffering: Buffering, shared_as: int = LONGEST_TILE
     ) -> list[BufferRow]:
         """Describes each buffer with its versions, if tiles share as those of `shared_as` do."""
+        return self._rows(self._room(elements), buffering, self._room(shared_as))
+
+    def is_no_larger(self, room: ReductionCapacities, planned: ReductionCapacities) -> bool:
+        """Tells whether tiles of `room` take no more of UB than the planned ones, however buffered.
+
+        Smaller tiles may take more, because they share their buffers differently.
+        """
+
+        def size(of: ReductionCapacities, versions: int) -> int:
+            return sum(row.bytes for row in self._rows(of, Buffering(versions), of))
+
+        return all(size(room, n) <= size(planned, n) for n in range(1, _MOST_USEFUL_VERSIONS + 1))
+
+    def _rows(
+        self, room: ReductionCapacities, buffering: Buffering, shared_as: ReductionCapacities
+    ) -> list[BufferRow]:
         formula, target, rows = self.formula, self._target, []
-        room = self._room(elements)
         for buffer, values in self._sharing(shared_as).items():
             bits = max(room.of(formula, n) * formula.element_bits[n] for n in values)
             own = set(values) - self._carried
@@ -95,15 +112,15 @@ class ReductionBuffers:
             rows.append(BufferRow(f"b{len(rows)}", size, [name]))
         return rows
 
-    def _sharing(self, elements: int) -> dict[int, list[int]]:
+    def _sharing(self, room: ReductionCapacities) -> dict[int, list[int]]:
         """Returns each buffer's values. Small tiles share differently, as they are more alike."""
-        if elements not in self._groups:
-            room, groups = self._room(elements), self._groups.setdefault(elements, {})
+        if room not in self._groups:
+            groups = self._groups.setdefault(room, {})
             sizes = [room.of(self.formula, value) for value in range(len(self.formula.values))]
             buffer_of = assign_buffers(self._graph, self.actions, False, True, sizes)
             for value, buffer in buffer_of.items():
                 groups.setdefault(buffer, []).append(value)
-        return self._groups[elements]
+        return self._groups[room]
 
     def _room(self, elements: int) -> ReductionCapacities:
         plan = self.plan(elements)
