@@ -46,6 +46,10 @@ _MEETING_ELEMENTS = 16384
 """A core could sweep about so many elements in the time that its team loses by meeting."""
 _FEWEST_MERGED_TERMS = 4096
 """A shorter sum is promised fewer roundings than merged sweeps take."""
+_MOST_SHARING_ROWS = 4
+"""A swept tile takes so many rows to share an input such as `gamma`. More save little."""
+_FEWEST_GROUPS_PER_CORE = 8
+"""It does so only while each core keeps this many groups, so that their work stays even."""
 _CUTTING_COLUMNS = "Cut the width into even pieces, unless the tile takes it whole."
 
 
@@ -230,7 +234,8 @@ class TileRule:
         # Even pieces are often well below the most, so that may exceed the aim.
         unit = math.lcm(self.target.aligned_elements, self.multiple)
         aligned = build.constant(unit, "kPieceMultiple") if unit <= self.room.narrow else None
-        if_swept = self._even_columns(build.min(self.limit * 3 // 2, longest), aligned)
+        piece = self._shortened_to_share(build.min(self.limit * 3 // 2, longest))
+        if_swept = self._even_columns(piece, aligned)
         columns = build.select(is_whole, self.width, if_swept)
         pitch = (
             columns.named("tile_columns", _CUTTING_COLUMNS).round_up(self._multiple).named("pitch")
@@ -240,6 +245,24 @@ class TileRule:
         wanted = self._even_rows(pitch, build.min(area // pitch, most), is_whole)
         rows = build.select(build.all_of([is_whole, is_block]), self.height, wanted)
         return is_whole, _Cut(rows.named("tile_rows"), columns)
+
+    def _shortened_to_share(self, piece: Index) -> Index:
+        """Shortens the pieces if an input is the same for all rows, since each tile loads it."""
+        build, formula, frame = self.build, self.formula, self.formula.reduced_frame
+        assert frame is not None
+        full = (load for n, load in formula.loads.items() if n not in formula.reduced)
+        if not any(frame.is_shared_by_results(load.tensor) for load in full):
+            return piece
+        may_share = build.all_of([self.rows_fit, build.negation(self.rows_are_reduced)])
+        plenty = build.constant(_FEWEST_GROUPS_PER_CORE * self.target.cores, "kFewestGroups")
+        rows = build.min(self.height // plenty, build.constant(_MOST_SHARING_ROWS, "kSharingRows"))
+        # Sweeps are merged only if each piece has a row of a table, and rounding adds pieces.
+        most = build.constant(self.room.table // self.room.block // 2, "kMostShortPieces")
+        rows = build.min(rows, (piece * most).named("longest_merged") // self.width)
+        rows = build.select(may_share, build.max(rows, 1), 1).named(
+            "sharing_rows", "Let a few rows share each load of an input that is the same for all."
+        )
+        return piece // rows
 
     def _room_for_inputs(self) -> tuple[Index, Index, Index]:
         """Returns the most columns, elements and rows of a tile, given the narrow inputs' room."""

@@ -13,9 +13,11 @@ from xdsl.ir import SSAValue
 
 from bcast.dialects.bcast import AllReduceOp, PrimitiveOp
 from bcast.dialects.bcast.constants import literal
+from bcast.dialects.bcast.reductions import PairedTerms
 from bcast.dialects.elements import element_of
 from bcast.shapes.elements import BF16, F16, F32, F64, FLOAT_FORMATS, FP8, Element, Kind
 from bcast.shapes.views import Combiner
+from bcast.support.limits import MOST_ELEMENTS
 
 SMALLEST_NORMAL = 2.0**-126
 _SMALLEST, _OVERFLOW = 2.0**-149, 2.0**128
@@ -231,6 +233,8 @@ class MagnitudeAnalysis:
 
     def _limit(self, value: SSAValue, user: object) -> float:
         """Returns the magnitude below which `value` is negligible to one of its users."""
+        if _sums_powers(user):
+            return _BELOW_HALF_AN_ULP / MOST_ELEMENTS
         if not isinstance(user, PrimitiveOp) or element_of(value.type) is not F32:
             return 0
         name, to, result_limit = (
@@ -252,6 +256,12 @@ class MagnitudeAnalysis:
             return term.least * _BELOW_HALF_AN_ULP
         if name == "mul" and others:
             return result_limit / self._largest_factor(others[0], value)
+        if (
+            name == "div"
+            and user.inputs[0] is value
+            and isinstance(total := user.inputs[1].owner, AllReduceOp)
+        ):
+            return result_limit if _sums_powers(total) and total.source is value else 0
         return 0
 
     def _largest_factor(self, factor: SSAValue, small: SSAValue) -> float:
@@ -266,6 +276,12 @@ class MagnitudeAnalysis:
             # either exactly 0 or not small.
             return _EXP_VANISHES
         return math.inf if self.of(factor).may_be_infinite else max(self.of(factor).most, 1)
+
+
+def _sums_powers(op: object) -> bool:
+    """Tells whether `op` sums `exp(x - max(x))`, which gives 1 or more if any term is not 0."""
+    powers = PairedTerms.POWERS, PairedTerms.GUARDED_POWERS
+    return isinstance(op, AllReduceOp) and op.terms in powers
 
 
 def _before_widening(value: SSAValue) -> Element:

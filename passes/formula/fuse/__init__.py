@@ -25,6 +25,7 @@ from bcast.analysis.liveness.graph import Step, members_of
 from bcast.analysis.liveness.order import DEFAULT_BUDGET, final_peak, least_peak_order
 from bcast.analysis.liveness.search import StepSequence
 from bcast.analysis.steps import is_alias
+from bcast.analysis.tiles.reducing import reads_in_registers
 from bcast.analysis.vector.selection import Selection
 from bcast.dialects.bcast import FusedOp, PrimitiveOp, YieldOp, is_scalar
 from bcast.dialects.bcast.attributes import FUSION_DONE, PeakProof
@@ -34,6 +35,7 @@ from bcast.passes.base import FormulaPass
 from bcast.passes.formula.canonicalize_shapes import CanonicalizeShapes
 from bcast.passes.formula.fuse.grouping import Groupings, find_cuts, find_groupings
 from bcast.passes.formula.fuse.instructions import FusedInstructions
+from bcast.passes.formula.fuse.recomputing import recompute_in_later_sweeps
 from bcast.passes.formula.fuse.rules import StepRules
 from bcast.passes.utils.step_order import reorder_steps
 from bcast.support.budget import Budget
@@ -67,6 +69,8 @@ class Fuse(FormulaPass):
         formula = Formula(func)
         if FUSION_DONE in func.attributes:
             return
+        if formula.results and reads_in_registers(formula) and not self.short_chains:
+            formula = Formula(func) if recompute_in_later_sweeps(formula) else formula
         rules, sequence, proven = self._decide(formula, target_of(func))
         steps = [(step, rules.instruction(step)) for step in rules.graph.replay(sequence.groups())]
         reorder_steps(formula, [node for step, _ in steps for node in step.nodes])

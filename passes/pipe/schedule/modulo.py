@@ -49,7 +49,7 @@ from bcast.dialects.utils.locations import error_at
 from bcast.dialects.utils.names import describe
 from bcast.passes.base import KernelPass
 from bcast.passes.pipe.schedule.problem import DEFAULT_MAX_VERSIONS, LoopProblem
-from bcast.passes.pipe.schedule.slack import with_second_versions, with_slack
+from bcast.passes.pipe.schedule.slack import with_slack, with_version_per_pipe
 from bcast.passes.pipe.tasks import form_tasks
 from bcast.passes.ub.legalize_transfers import LegalizeTransfers
 from bcast.scheduling.model import Buffer
@@ -126,8 +126,8 @@ class ModuloSchedule(KernelPass):
             trip_count = tiles * math.prod(map(full_trip_count, inner))
             competes = is_in_nest(loop) and not summary.is_dynamic
             versions = with_slack(problem, versions, trip_count if competes else None)
-        if has_short_tasks:
-            versions = with_second_versions(problem, versions)
+        if plan is not None and (plan.short_tasks or plan.reduced_elems):
+            versions = with_version_per_pipe(problem, versions)
 
         loop.ii = IntegerAttr(schedule.ii, i64)
         if wants_proof:

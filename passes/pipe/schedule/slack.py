@@ -8,6 +8,7 @@ loops of a nest compete for memory, and there the timing model decides which ver
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 
 from bcast.analysis.sync.hazards import gaining_from_versions, waits_for
 from bcast.passes.pipe.schedule.problem import LoopProblem
@@ -42,18 +43,26 @@ def with_slack(
     return tuple(versions)
 
 
-def with_second_versions(problem: LoopProblem, given: Sequence[int]) -> tuple[int, ...]:
-    """Gives each group of buffers a second version in turn, if there is still room.
+def with_version_per_pipe(problem: LoopProblem, given: Sequence[int]) -> tuple[int, ...]:
+    """Gives each group of buffers a further version in turn, up to one for each pipe that uses it.
 
-    A plan with short tasks may have room for that in its loads, and not in its stores.
+    The plan of a kernel that reduces counts on that. It may have room for a second version in its
+    loads and not in its stores, or for a third only in a buffer that is both loaded and stored.
     """
     versions, buffers = list(given), list(problem.buffers.values())
     gaining = gaining_from_versions(problem.conflicts, [task.pipe for task in problem.tasks])
-    wanted = [
-        min(2, b.max_versions) if each in gaining else 1 for each, b in problem.buffers.items()
-    ]
-    for group in sorted(_equivalent_buffers(problem), key=min):
-        raised = [max(v, wanted[n]) if n in group else v for n, v in enumerate(versions)]
+    uses = {
+        (each.storage, problem.tasks[task].pipe)
+        for each in problem.conflicts
+        for task in (each.src, each.dst)
+    }
+    pipes = Counter(storage for storage, _ in uses if storage in gaining)
+    wanted = [min(pipes[each], b.max_versions) for each, b in problem.buffers.items()]
+    groups = sorted(_equivalent_buffers(problem), key=min)
+    for level, group in product(range(2, max(wanted, default=1) + 1), groups):
+        raised = [
+            max(v, min(level, wanted[n])) if n in group else v for n, v in enumerate(versions)
+        ]
         used = Counter[str]()
         for buffer, count in zip(buffers, raised, strict=True):
             used[buffer.memory] += count * buffer.size

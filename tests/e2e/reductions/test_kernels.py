@@ -8,7 +8,7 @@ from helpers.samples import EXAMPLES, failures, kinds_in, run_once, with_target
 from xdsl.rewriter import Rewriter
 
 from bcast.compiler import compile
-from bcast.dialects import comm
+from bcast.dialects import comm, ub
 from bcast.support.errors import InputError
 
 LLM = EXAMPLES / "llm"
@@ -80,3 +80,39 @@ def test_a_sweep_starts_with_the_piece_that_is_still_on_chip():
     for pieces in 1, 2, 5:
         moved = kernel.report_for({"x": (4096, pieces * tile)})["gm_bytes"] // (4 * 4096 * tile)
         assert moved - pieces == 2 * pieces - 1
+
+
+def test_a_declared_shape_that_cuts_a_tight_tile_still_fits():
+    source = """op f {
+        in x : bf16[8, 7680]; out y : i8
+        y = cast(round(x / (maximum(amax(abs(x), 1, True), 1e-12) / 127)), i8)
+    }"""
+    run_once(compile(source, target="ascend910b", ub_bytes=81920, cores=8))
+
+
+def test_a_log_softmax_keeps_one_tile_of_f32_and_scales_no_term():
+    source = "op f { in x : bf16[64, 4096]; out y : bf16; y = log_softmax(x, 1) }"
+    kernel = compile(source)
+    assert kernel.ascendc.count("Reg::Exp(") == 1
+    assert "shift" not in kernel.ascendc
+    tiles = [op for op in kernel.module.walk() if isinstance(op, ub.TileOp)]
+    full = {op.buffer for op in tiles if op.tile.type.bytes >= 4 * kernel.report["tile_elems"]}
+    assert len(full) == 1
+    run_once(kernel)
+
+
+@pytest.mark.parametrize(("dtype", "least"), [("f32", 1e-44), ("bf16", 1e-40), ("f16", 1e-7)])
+def test_a_softmax_keeps_the_subnormals_of_its_type(dtype, least):
+    source = f"op f {{ in x : f32[1, 2]; out y : {dtype}; y = softmax(x, 1) }}"
+    x = np.array([[0, np.log(least)]], np.float32)
+    assert run_once(compile(source), {"x": x})["y"][0, 1] == pytest.approx(least, rel=0.5, abs=0)
+
+
+def test_a_buffer_that_is_loaded_and_stored_gets_its_third_version():
+    source = """op f {
+        in x : bf16[M, N]; in gamma, beta : bf16[N]; out y : bf16
+        d = x - mean(x, 1, True); y = d * rsqrt(mean(d * d, 1, True) + 1e-5) * gamma + beta
+    }"""
+    report = compile(source).report_for({"x": (4096, 4096), "gamma": (4096,), "beta": (4096,)})
+    assert report["versions"][:3] == [3, 2, 2]
+    assert report["estimate_us"] < 1.1 * report["bound_us"]

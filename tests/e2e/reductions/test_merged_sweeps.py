@@ -96,3 +96,14 @@ def test_small_tiles_fit_although_they_share_buffers_differently():
     kernel = compile(source, target="ascend910b", ub_bytes=98304, cores=8)
     x = drawn(2).astype(np.float16)
     run_once(kernel, {"x": x, "g": x[0].copy()})
+
+
+@on_both_chips
+def test_the_rows_of_a_swept_tile_share_the_loads_of_a_weight(target):
+    source = f"op f {{ in x : f32[M, N]; in w : f32[N]; {NORM} * w }}"
+    kernel = compile(source, target=target, ub_bytes=65536, cores=1)
+    x = drawn(33, 6001)
+    moved = kernel.report_for({"x": x.shape, "w": x[0].shape})["gm_bytes"]
+    assert moved / x.nbytes == pytest.approx(3.25, abs=0.05)
+    run_once(kernel, {"x": x, "w": x[0].copy()}, cores=1)
+    assert run_once(kernel, {"x": x[:, :0], "w": x[0, :0]}, cores=1)["y"].shape == (33, 0)
