@@ -13,9 +13,10 @@ from typing import Any
 import torch
 from torch._decomp import decomposition_table
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
-from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.fx.experimental.symbolic_shapes import has_free_unbacked_symbols, statically_known_true
 from torch.utils._pytree import tree_leaves
 
+from bcast.pytorch.kernels import warn_once
 from bcast.pytorch.operators import ELEMENT_OF, ELEMENTWISE
 from bcast.pytorch.sizes import hint_of
 from bcast.pytorch.special import SPECIAL_FUNCTIONS
@@ -113,6 +114,9 @@ def _slice_scatter(
 ) -> Any:
     dim, length, start = dim % self.dim(), part.shape[dim], start or 0
     whole = self.shape[dim]
+    if hint_of(length) == 0:
+        # An empty slice may start beyond the end.
+        return NotImplemented
     start = torch.sym_max(start + whole, 0) if start < 0 else start
     if step != 1:
         if not (start < step and length * step == whole):
@@ -216,12 +220,15 @@ def _guarded(overload: Any, rule: Callable[..., Any]) -> Callable[..., Any]:
     def decomposition(*args: Any, **kwargs: Any) -> Any:
         with disable_proxy_modes_tracing():
             expected = overload(*args, **kwargs)
-        tensors = [each for each in tree_leaves((args, kwargs, expected)) if torch.is_tensor(each)]
-        first = tree_leaves((args[:1], tree_leaves(expected)[:1]))
-        is_empty = any(0 in map(hint_of, each.shape) for each in first if torch.is_tensor(each))
-        if is_empty or not all(map(_suits_kernels, tensors)):
+        if not _suits_kernels(args, kwargs, expected):
             return NotImplemented
-        if (found := rule(expected, *args, **kwargs)) is NotImplemented:
+        try:
+            found = rule(expected, *args, **kwargs)
+        except Exception as error:
+            # PyTorch has accepted the call above, so it can run the operator whole.
+            warn_once(f"the backend has a fault in {overload}: {error!r}")
+            return NotImplemented
+        if found is NotImplemented:
             return found
         if torch.is_tensor(found):
             return _with_strides(found, expected)
@@ -230,10 +237,20 @@ def _guarded(overload: Any, rule: Callable[..., Any]) -> Callable[..., Any]:
     return decomposition
 
 
-def _suits_kernels(tensor: Any) -> bool:
-    is_number = tensor.dim() == 0 and tensor.dtype == torch.float64
-    is_plain = tensor.layout == torch.strided and tensor.device.type in ("cpu", "npu")
-    return bool(is_plain and (is_number or tensor.dtype in ELEMENT_OF))
+def _suits_kernels(args: Sequence[Any], kwargs: Any, expected: Any) -> bool:
+    """Tells whether kernels could take a call's tensors, and give its results."""
+    operands, results = tree_leaves((args, kwargs)), tree_leaves(expected)
+    first = filter(torch.is_tensor, tree_leaves((args[:1], results[:1])))
+    sized = [e for e in (*operands, *results) if isinstance(e, torch.Tensor | torch.SymInt)]
+    tensors = [*filter(torch.is_tensor, sized)]
+    # An operand of rank 0 may be an f64, which the host passes as an attribute.
+    typed = [each for each in tensors if each.dim() or each.dtype != torch.float64]
+    return (
+        all(e.layout == torch.strided and e.device.type in ("cpu", "npu") for e in tensors)
+        and all(each.dtype in ELEMENT_OF for each in (*typed, *filter(torch.is_tensor, results)))
+        and not has_free_unbacked_symbols(sized)
+        and not any(0 in map(hint_of, each.shape) for each in first)
+    )
 
 
 def _with_strides(tensor: Any, like: Any) -> Any:

@@ -10,9 +10,9 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from bcast.pytorch.costs import FormulaPrices
 from bcast.pytorch.grouping import GraphStep, KernelStep, PyTorchStep, group
 from bcast.pytorch.options import BackendOptions
-from bcast.pytorch.simplify import base_of, have_same_layout
+from bcast.pytorch.simplify import have_same_layout
 from bcast.pytorch.source import FormulaSource
-from bcast.pytorch.tensors import GraphTensor, GraphTensors, is_mutation
+from bcast.pytorch.tensors import GraphTensor, GraphTensors, base_of, is_mutation
 from bcast.pytorch.terms import JoinTerm
 
 

@@ -16,7 +16,7 @@ from bcast.pytorch.indexing import AffineIndex, Extents
 from bcast.pytorch.kernels import KernelLaunch
 from bcast.pytorch.planning import GraphPlan
 from bcast.pytorch.source import FormulaSource
-from bcast.pytorch.tensors import GraphTensor
+from bcast.pytorch.tensors import GraphTensor, base_of, is_view
 from bcast.shapes.extents import Extent, product
 
 
@@ -27,9 +27,7 @@ def rewritten(
     module = fx.GraphModule(plan.module, _Rewriter(plan, launches).graph)
 
     def run(arguments: list[Any]) -> Any:
-        # To autograd, a result must not be a view of a tensor that exists only in this graph.
-        with torch._C._AutoDispatchBelowADInplaceOrView():
-            return module.forward(arguments)
+        return module.forward(arguments)
 
     run._boxed_call = True  # type: ignore[attr-defined]
     return run
@@ -56,6 +54,8 @@ class _Rewriter:
             if isinstance(step, PyTorchStep):
                 if plan.in_place.get(step.node) in self._updated:
                     self._values[step.node] = self._values[step.node.args[0]]
+                if step.node.op == "output":
+                    self._detach_views(step.node.all_input_nodes)
                 self._value(step.node, self._values)
             elif step in launches:
                 self._launch(plan.sources[step], launches[step])
@@ -63,6 +63,17 @@ class _Rewriter:
                 # What the kernel would have kept in registers is not kept for other steps either.
                 own = ChainMap[fx.Node, Any]({}, self._values)
                 self._values |= {node: self._value(node, own) for node in step.writes}
+
+    def _detach_views(self, results: Iterable[fx.Node]) -> None:
+        """Hides from autograd that a result is a view of a tensor that only this graph has.
+
+        A view of an input stays one, so that autograd notices if that is updated after it is saved.
+        """
+        for node in results:
+            is_tensor = torch.is_tensor(node.meta.get("val"))
+            if is_tensor and is_view(node) and base_of(node).op != "placeholder":
+                view = self._value(node, self._values)
+                self._values[node] = self.graph.call_method("detach", (view,))
 
     def _value(self, node: fx.Node, values: MutableMapping[fx.Node, Any]) -> Any:
         """Returns a node's value, after the nodes that compute it if they are not yet there."""

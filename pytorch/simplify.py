@@ -6,7 +6,8 @@ import torch
 from torch import fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 
-from bcast.pytorch.tensors import is_mutation, is_view, operator_name
+from bcast.pytorch.tensors import base_of, operator_name
+from bcast.pytorch.updates import updated_tensors
 
 aten = torch.ops.aten
 
@@ -17,7 +18,7 @@ def simplify(module: fx.GraphModule) -> fx.GraphModule:
     graph.eliminate_dead_code()
     (output,) = graph.find_nodes(op="output")
     returned = set(map(base_of, output.all_input_nodes))
-    updated = {base_of(each.args[0]) for each in graph.nodes if is_mutation(each)}
+    updated = updated_tensors(graph)
     for node in [*graph.nodes]:
         if _is_plain_copy(node) and node not in returned and base_of(node.args[0]) not in updated:
             node.replace_all_uses_with(node.args[0])
@@ -26,13 +27,6 @@ def simplify(module: fx.GraphModule) -> fx.GraphModule:
             _drop_indices(node)
     module.recompile()
     return module
-
-
-def base_of(node: fx.Node) -> fx.Node:
-    """Returns the node in whose memory a value lies."""
-    while isinstance(node, fx.Node) and (is_view(node) or is_mutation(node)):
-        node = node.args[0]
-    return node
 
 
 def have_same_layout(a: fx.Node, b: fx.Node) -> bool:

@@ -113,6 +113,13 @@ def is_mutation(node: fx.Node) -> bool:
     return isinstance(node.target, torch._ops.OpOverload) and node.target._schema.is_mutable
 
 
+def base_of(node: fx.Node) -> fx.Node:
+    """Returns the node in whose memory a value lies."""
+    while isinstance(node, fx.Node) and (is_view(node) or is_mutation(node)):
+        node = node.args[0]
+    return node
+
+
 class GraphTensors:
     """Holds what the nodes of a graph are to our kernels.
 

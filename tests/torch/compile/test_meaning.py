@@ -78,6 +78,14 @@ def test_special_values_and_casts():
     agrees(special, (torch.tensor(SPECIAL), torch.tensor([-1.5, 0.9, 200.2, 300.0])), exact=True)
 
 
+def test_an_f64_of_rank_0_keeps_its_precision():
+    def precise(d):
+        return d.round(decimals=10), d.i0(), torch.var_mean(d, correction=0)
+
+    number = torch.tensor(1.234567891234, dtype=torch.float64)
+    agrees(precise, (number,), exact=True, left={"round", "i0", "var_mean"})
+
+
 def test_results_have_the_strides_of_eager_mode():
     def strided(image, x):
         pixels = image * 2, F.group_norm(image, 2), image.var((0, 2), keepdim=True)
@@ -206,6 +214,23 @@ def test_sizes_that_depend_on_the_data_stay_with_pytorch():
     with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
         selected = lambda x: (x[x * 2 > 0].exp().sum() + 1, x.sum())  # noqa: E731
         agrees(selected, (data(9),), left={"index", "exp", "sum"})
+
+
+def test_no_decomposition_asks_about_a_size_that_depends_on_the_data():
+    def ragged(x):
+        return F.pad(x[x > 0], (1, 0)), x[x > 0].repeat(2)
+
+    with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
+        agrees(ragged, (data(9),), left={"index", "constant_pad_nd", "repeat"})
+
+
+def test_an_empty_slice_may_start_beyond_the_end():
+    def assigned(x):
+        y = x * 2
+        y[10:] = 1
+        return y + 1
+
+    agrees(assigned, (data(4),), left={"slice_scatter"})
 
 
 def test_gradients_of_losses_slices_and_checkpoints():
