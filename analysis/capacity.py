@@ -43,10 +43,10 @@ def usable_ub(func: Operation) -> int:
     """
     target = target_of(func)
     reserved = 0
-    if any(row.reserves for row in target.instructions):
-        reserved = max(
-            (row.reserves for op in func.walk() for row in _instructions_of(op, target)), default=0
-        )
+    if reserving := {row.computes for row in target.instructions if row.reserves}:
+        ops = (op for op in func.walk() if _primitive_name(op) in reserving)
+        rows = (row for op in ops for row in _instructions_of(op, target))
+        reserved = max((row.reserves for row in rows), default=0)
     return min(target.ub_bytes, target.physical_ub_bytes - reserved) - _unallocated_scratch(func)
 
 
@@ -60,6 +60,12 @@ def _unallocated_scratch(func: Operation) -> int:
 def usable_memories(kernel: Operation) -> dict[str, int]:
     """Returns the number of bytes that the kernel may allocate in each memory, by name."""
     return target_of(kernel).memories | {"UB": usable_ub(kernel)}
+
+
+def _primitive_name(op: Operation) -> str | None:
+    if isinstance(op, InstructionOp):
+        return op.primitive.data
+    return op.primitive.name if isinstance(op, PrimitiveOp) else None
 
 
 def _instructions_of(op: Operation, target: Target) -> Sequence[Instruction]:

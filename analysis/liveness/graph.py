@@ -6,7 +6,8 @@ stores, as soon as it may be.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 _EVERY_VALUE = -1
@@ -26,6 +27,12 @@ def members_of(mask: int) -> Iterator[int]:
         lowest = mask & -mask
         yield lowest.bit_length() - 1
         mask ^= lowest
+
+
+@lru_cache(maxsize=4096)
+def lowest_members(mask: int, most: int | None) -> tuple[int, ...]:
+    """Returns the first members of a set. It is cached, since the same sets recur often."""
+    return tuple(islice(members_of(mask), most))
 
 
 class Node(NamedTuple):
@@ -101,11 +108,14 @@ class Graph:
             for index, node in enumerate(nodes)
         ]
         """For each node, this is the set of nodes that must run before it."""
+        self.sources = mask_of(node for node, needs in enumerate(self.needs) if not needs)
+        """These nodes can run first."""
         self.stored = mask_of(outputs)
         inputs = {*self.readers, *outputs} - self.writer.keys()
         self.loaded_at_start = mask_of(inputs) if early_loads else 0
         self._in_place_outputs = mask_of(value for value, replaced in outputs.items() if replaced)
         """These outputs cannot be stored until some inputs have been loaded."""
+        self._stored_last = 0 if early_stores else self.stored
 
     def reordered(self, order: Sequence[int]) -> "Graph":
         """Returns the same graph with its nodes in `order`."""
@@ -133,40 +143,57 @@ class Graph:
                 successors[needed].append(node)
         return successors
 
+    @cached_property
+    def _readers_of_touched(self) -> list[list[tuple[int, int]]]:
+        """For each node, this lists each value that it touches, as a set, with its readers."""
+        return [
+            [(1 << value, self.readers.get(value, 0)) for value in (*node.reads, *node.writes)]
+            for node in self.nodes
+        ]
+
+    def neighbors(self, node: int) -> int:
+        """Returns the nodes on which it depends how running `node` changes the live values."""
+        if self._in_place_outputs:
+            # Any load may let an output be stored that has been waiting for it.
+            return (1 << len(self.nodes)) - 1
+        found = 0
+        for _, readers in self._readers_of_touched[node]:
+            found |= readers
+        return found
+
     def step(self, done: int, live: int, nodes: tuple[int, ...]) -> Step:
         """Returns the step that runs `nodes`, after `done` has run and left `live` in buffers."""
-        reads = writes = 0
+        reads = writes = read_later = 0
         after = done
         for node in nodes:
             reads |= self.reads[node]
             writes |= self.writes[node]
             after |= 1 << node
         reads &= ~writes
-        touched = reads | writes | (live & self._in_place_outputs)
-        read_later, left = 0, ~after
-        for value in members_of(touched):
-            if self.readers.get(value, 0) & left:
-                read_later |= 1 << value
+        touched, left = reads | writes, ~after
+        for node in nodes:
+            for value, readers in self._readers_of_touched[node]:
+                if readers & left:
+                    read_later |= value
+        unstored = unstored_after = self._stored_last
+        if self._in_place_outputs:
+            waiting = live & self._in_place_outputs
+            touched |= waiting
+            read_later |= mask_of(v for v in members_of(waiting) if self.readers.get(v, 0) & left)
+            unstored |= self._awaiting_loads(done, waiting)
+            unstored_after |= self._awaiting_loads(after, touched & self._in_place_outputs)
         # A single node needs a buffer even for a result that nothing reads.
         written = writes if len(nodes) == 1 else writes & (read_later | self.stored)
-        unstored = self._unstored(done, touched & live) | (touched & ~live & self.stored)
         held = live | reads | written
-        dying = reads & ~read_later & ~unstored
-        freed = touched & ~read_later & ~self._unstored(after, touched)
+        dying = reads & ~(read_later | unstored | self.stored & ~live)
+        freed = touched & ~(read_later | unstored_after)
         return Step(nodes, written, dying, held, held & ~freed)
 
-    def _unstored(self, done: int, values: int) -> int:
-        """Returns the outputs among `values` that are not yet stored once `done` has run.
-
-        All of `values` must exist by then.
-        """
-        if not self.early_stores:
-            return values & self.stored
-        if not values & self._in_place_outputs:
-            return 0
+    def _awaiting_loads(self, done: int, outputs: int) -> int:
+        """Returns the `outputs` that replace an input that is not loaded once `done` has run."""
         return mask_of(
             value
-            for value in members_of(values & self._in_place_outputs)
+            for value in members_of(outputs)
             if not all(self.readers.get(source, 0) & done for source in self.outputs[value])
         )
 
@@ -177,9 +204,8 @@ class Graph:
             reusable |= self.overwritable[node] & step.dying
         count = step.held.bit_count()
         for width_class in self._width_classes if reusable else ():
-            count -= min(
-                (step.written & width_class).bit_count(), (reusable & width_class).bit_count()
-            )
+            if (written := step.written & width_class) and (taken := reusable & width_class):
+                count -= min(written.bit_count(), taken.bit_count())
         return count
 
     def same_width(self, a: int, b: int) -> bool:

@@ -3,16 +3,20 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from bcast.analysis.liveness.flow import ActionKind, flow
-from bcast.analysis.liveness.graph import Graph, members_of
-from bcast.analysis.liveness.search import StepSearch
+from bcast.analysis.liveness.graph import Graph, lowest_members, members_of
 from bcast.support.budget import Budget, BudgetSpent
 
 DEFAULT_BUDGET = 60_000
 _BEAM = 8
 _WINDOW = 4
+
+_Path: TypeAlias = "tuple[int, _Path] | None"
+"""This linked list has the nodes that have run, from the last to the first."""
+_Reached: TypeAlias = tuple[int, int, int, _Path]
+"""This has a state's least peak, its live values, its ready nodes and the path with that peak."""
 
 
 class Order(NamedTuple):
@@ -34,26 +38,64 @@ def least_peak_order(graph: Graph, budget: int = DEFAULT_BUDGET) -> Order:
     best = min((Order(c, _peak(graph, c, floor), False) for c in candidates), key=lambda o: o.peak)
     if best.peak <= max(floor, _peak_lower_bound(graph)):
         return best._replace(proven=True)
-    search = _order_search(graph, best.peak - 1, floor)
+    ceiling = best.peak - 1
     with suppress(BudgetSpent):
-        return (_run_search(search, budget, as_given) or best)._replace(proven=True)
-    nearby = _order_search(graph.reordered(best.nodes), best.peak - 1, floor)
+        return (_search(graph, floor, ceiling, Budget(budget)) or best)._replace(proven=True)
     with suppress(BudgetSpent):
-        return _run_search(nearby._replace(window=_WINDOW, beam=_BEAM), budget, best.nodes) or best
+        nearby = graph.reordered(best.nodes)
+        if found := _search(nearby, floor, ceiling, Budget(budget), is_exact=False):
+            return found._replace(nodes=[best.nodes[node] for node in found.nodes])
     return best
 
 
-def _order_search(graph: Graph, ceiling: int, floor: int) -> StepSearch:
-    return StepSearch(graph, lambda step, _: graph.buffers(step), 1, ceiling, floor)
+def _search(
+    graph: Graph, floor: int, ceiling: int, budget: Budget, is_exact: bool = True
+) -> Order | None:
+    """Returns the order with the least peak within `ceiling`, if any, by dynamic programming.
 
-
-def _run_search(search: StepSearch, budget: int, nodes: Sequence[int]) -> Order | None:
-    """Returns the order that the search finds, if there is one within its ceiling.
-
-    `nodes` maps the search's number for each node to the caller's.
+    A state is the set of nodes that have run. Unless the search `is_exact`, it keeps only the best
+    few states of each size, and tries only the first few nodes that can run next.
     """
-    for sequence in search.run(Budget(budget)):
-        return Order([nodes[node] for (node,) in sequence.groups()], sequence.peak, False)
+    neighbors = list(map(graph.neighbors, range(len(graph.nodes))))
+    # Many states agree on a node's neighbors, and so on the buffers that the node adds and on the
+    # values that it makes live or dead.
+    effects: list[dict[int, tuple[int, int]]] = [{} for _ in graph.nodes]
+    layer: dict[int, _Reached] = {0: (floor, graph.loaded_at_start, graph.sources, None)}
+    for _ in graph.nodes:
+        states, layer = list(layer.items()), {}
+        if not is_exact:
+            states = sorted(states, key=lambda each: (each[1][0], each[1][1].bit_count()))[:_BEAM]
+        for done, (peak, live, ready, path) in states:
+            candidates, count = (
+                lowest_members(ready, None if is_exact else _WINDOW),
+                live.bit_count(),
+            )
+            work = 0 if is_exact else len(candidates)
+            for node in candidates:
+                known = layer.get(after := done | 1 << node)
+                if known and known[0] <= peak:
+                    continue
+                if (effect := effects[node].get(context := done & neighbors[node])) is None:
+                    step = graph.step(done, live, (node,))
+                    effect = effects[node][context] = graph.buffers(step) - count, live ^ step.live
+                added, toggled = effect
+                if (new_peak := max(peak, count + added)) > ceiling:
+                    continue
+                if known is None:
+                    then_ready = graph.ready_after(ready, after, (node,))
+                    layer[after] = new_peak, live ^ toggled, then_ready, (node, path)
+                    # Charging for a state's successors now ends a hopeless search long before it
+                    # would reach them.
+                    work += then_ready.bit_count() if is_exact else 0
+                elif new_peak < known[0]:
+                    layer[after] = new_peak, known[1], known[2], (node, path)
+            budget.spend(work)
+    for peak, _, _, path in layer.values():
+        nodes = []
+        while path is not None:
+            node, path = path
+            nodes.append(node)
+        return Order(nodes[::-1], peak, False)
     return None
 
 

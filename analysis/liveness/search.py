@@ -6,10 +6,9 @@ number of steps.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import islice
 from typing import NamedTuple, TypeAlias
 
-from bcast.analysis.liveness.graph import Graph, Step, mask_of, members_of
+from bcast.analysis.liveness.graph import Graph, Step, lowest_members, members_of
 from bcast.support.budget import Budget
 
 _NODES_IN_A_UNIT_OF_WORK = 4
@@ -61,45 +60,82 @@ class StepSearch(NamedTuple):
     ceiling: int
     floor: int = 0
     """Every sequence has at least this peak, so a lower one is no gain."""
-    window: int | None = None
-    """Only so many of the nodes that can run next are tried. With 1, the graph's order is kept."""
-    beam: int | None = None
-    """Only so many states are kept for each number of nodes that have run."""
+    keeps_order: bool = False
+    """Each step is a run of consecutive nodes, so only the cuts between steps are searched."""
+    may_join: Callable[[tuple[int, ...]], bool] = lambda nodes: True
+    """This is a quick test of several nodes. If it fails, they form a step in no state."""
 
     def run(self, budget: Budget) -> list[StepSequence]:
         """Returns the Pareto front of the complete sequences whose peak is within the ceiling.
 
         It raises `BudgetSpent` if the budget runs out first.
         """
-        graph = self.graph
+        graph, ceiling = self.graph, self.ceiling
         by_size: list[dict[int, _State]] = [{} for _ in range(len(graph.nodes) + 1)]
-        sources = mask_of(node for node, needs in enumerate(graph.needs) if not needs)
-        by_size[0][0] = _State(graph.loaded_at_start, sources, [StepSequence(self.floor, 0)])
+        by_size[0][0] = _State(graph.loaded_at_start, graph.sources, [StepSequence(self.floor, 0)])
         for size in range(len(graph.nodes)):
-            states = list(by_size[size].items())
-            if self.beam is not None:
-                states.sort(key=lambda each: (each[1].sequences[0].peak, each[1].live.bit_count()))
-            for done, state in states[: self.beam]:
+            for done, state in by_size[size].items():
+                sequences = state.sequences
                 for nodes, after, operands in self._groups(done, state, budget):
-                    reached = by_size[size + len(nodes)]
-                    if after in reached and _dominates(
-                        reached[after].sequences, state.sequences, operands
-                    ):
+                    length = len(nodes)
+                    reached = by_size[size + length]
+                    is_possible = length == 1 or self.may_join(nodes)
+                    if not (is_possible or length >= _NODES_IN_A_UNIT_OF_WORK):
                         continue
-                    budget.spend(len(nodes) // _NODES_IN_A_UNIT_OF_WORK)
+                    known = reached.get(after)
+                    if known and _dominates(known.sequences, sequences, operands):
+                        continue
+                    if length >= _NODES_IN_A_UNIT_OF_WORK:
+                        budget.spend(length // _NODES_IN_A_UNIT_OF_WORK)
+                    if not is_possible:
+                        continue
                     step = graph.step(done, state.live, nodes)
                     buffers = self.buffers(step, budget)
-                    if buffers is None or buffers > self.ceiling:
+                    if buffers is None or buffers > ceiling:
                         continue
-                    if after not in reached:
+                    if known is None:
                         ready = graph.ready_after(state.ready, after, nodes)
-                        reached[after] = _State(step.live, ready, [])
+                        reached[after] = known = _State(step.live, ready, [])
                         # Charging for a state's successors now ends a hopeless search long before
                         # it would reach them.
-                        budget.spend(0 if self.window else ready.bit_count())
-                    for sequence in state.sequences:
-                        _add_to_front(reached[after].sequences, sequence.then(nodes, buffers))
+                        budget.spend(0 if self.keeps_order else ready.bit_count())
+                    for sequence in sequences:
+                        _add_to_front(known.sequences, sequence, nodes, buffers)
         return next((state.sequences for state in by_size[-1].values()), [])
+
+    def exceeds(self, work: int) -> bool:
+        """Tells whether `run` is sure to need more than `work`, in a small part of that time.
+
+        The search must try every order, and must accept any single node as a step. If the
+        ceiling has room for all values, it then reaches every state. It spends a unit on each
+        pair of a state and an earlier one within it, if they are at most one step apart.
+        """
+        graph, values = self.graph, self.graph.loaded_at_start
+        for touched in *graph.reads, *graph.writes:
+            values |= touched
+        if values.bit_count() > self.ceiling:
+            return False
+        # The states are numbered by size. Each has its ready nodes, and the set of states in it.
+        layer, first_of_size, numbered = {0: (graph.sources, 0)}, [], 0
+        # Single nodes from the first state are free.
+        pairs = -graph.sources.bit_count()
+        while layer:
+            first_of_size.append(numbered)
+            first_in_reach = first_of_size[max(0, len(first_of_size) - 1 - self.most_nodes)]
+            following: dict[int, tuple[int, int]] = {}
+            for done, (ready, within) in layer.items():
+                pairs += (within >> first_in_reach).bit_count()
+                # Each state of the next size will be in a pair too.
+                if pairs + len(following) > work:
+                    return True
+                with_this, numbered = within | 1 << numbered, numbered + 1
+                for node in members_of(ready):
+                    if known := following.get(after := done | 1 << node):
+                        following[after] = known[0], known[1] | with_this
+                    else:
+                        following[after] = graph.ready_after(ready, after, (node,)), with_this
+            layer = following
+        return False
 
     def _groups(
         self, done: int, state: _State, budget: Budget
@@ -109,26 +145,29 @@ class StepSearch(NamedTuple):
         With each set come the nodes that have then run, and the number of buffers that the step
         needs before it writes.
         """
-        graph = self.graph
+        graph, ceiling, window = self.graph, self.ceiling, 1 if self.keeps_order else None
         growing: list[tuple[tuple[int, ...], int, int, int, int]]
         growing = [((), done, state.ready, state.live, 0)]
         while growing:
             nodes, covered, ready, held, writes = growing.pop()
             first = nodes[-1] + 1 if nodes else 0
-            for node in islice(members_of(ready >> first << first), self.window):
-                if nodes or self.window:
-                    budget.spend()
+            candidates = lowest_members(ready >> first << first, window)
+            if nodes or window:
+                budget.spend(len(candidates))
+            may_grow = len(nodes) + 1 < self.most_nodes
+            for node in candidates:
                 operands = held | graph.reads[node] & ~writes
                 # Adding nodes to a step never frees the buffers that its operands take.
-                if (count := operands.bit_count()) > self.ceiling:
+                if (count := operands.bit_count()) > ceiling:
                     continue
                 group, after = (*nodes, node), covered | 1 << node
                 yield group, after, count
-                if len(group) < self.most_nodes:
+                if may_grow:
                     then_ready = graph.ready_after(ready, after, (node,))
-                    growing.append(
-                        (group, after, then_ready, operands, writes | graph.writes[node])
-                    )
+                    if then_ready >> node:
+                        growing.append(
+                            (group, after, then_ready, operands, writes | graph.writes[node])
+                        )
 
 
 def _dominates(front: list[StepSequence], sequences: list[StepSequence], buffers: int) -> bool:
@@ -137,7 +176,7 @@ def _dominates(front: list[StepSequence], sequences: list[StepSequence], buffers
     That step needs at least `buffers` buffers.
     """
     for sequence in sequences:
-        peak = max(sequence.peak, buffers)
+        peak = sequence.peak if sequence.peak > buffers else buffers
         for old in front:
             if old.peak <= peak and old.steps <= sequence.steps + 1:
                 break
@@ -146,8 +185,16 @@ def _dominates(front: list[StepSequence], sequences: list[StepSequence], buffers
     return True
 
 
-def _add_to_front(front: list[StepSequence], new: StepSequence) -> None:
-    """Adds `new` to a Pareto front unless it is dominated, and drops what it dominates."""
-    if not any(old.peak <= new.peak and old.steps <= new.steps for old in front):
+def _add_to_front(
+    front: list[StepSequence], sequence: StepSequence, nodes: tuple[int, ...], buffers: int
+) -> None:
+    """Adds `sequence` and one more step to a Pareto front, unless the front dominates that.
+
+    It drops what the new sequence dominates.
+    """
+    if not front:
+        front.append(sequence.then(nodes, buffers))
+    elif not _dominates(front, [sequence], buffers):
+        new = sequence.then(nodes, buffers)
         front[:] = [old for old in front if old.peak < new.peak or old.steps < new.steps]
         front.append(new)

@@ -78,9 +78,9 @@ def storage_value(value: SSAValue) -> SSAValue:
     """Returns the buffer of a tile. For a tensor in GM, it returns the one for its alias set."""
     if (tile := ub.tile_of(value)) is None:
         return ub.memory_of(value)
-    if tile.buffer is None:
+    if (buffer := tile.buffer) is None:
         raise error_at(tile, f"'{describe(value)}' has no buffer", "run ub-assign-buffers first")
-    return tile.buffer
+    return buffer
 
 
 def reuse_distance(loop: pipe.ForOp, storage: object) -> int:

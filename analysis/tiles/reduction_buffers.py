@@ -41,6 +41,15 @@ class Buffering(NamedTuple):
     """If this is true, a buffer that is only stored has one version too."""
 
 
+class _SharedBuffer(NamedTuple):
+    """Holds what is known of a buffer before the size of its tiles is."""
+
+    name: str
+    values: list[int]
+    value_names: list[str]
+    versions: int
+
+
 class ReductionBuffers:
     """Holds the buffers of the kernel for one direction, whatever the size of its tiles."""
 
@@ -54,6 +63,7 @@ class ReductionBuffers:
         self._graph = formula.graph_for(base, shortcuts, invariant={*private, *self._carried})
         self.actions = flow(self._graph)
         self._groups: dict[ReductionCapacities, dict[int, list[int]]] = {}
+        self._versioned: dict[tuple[ReductionCapacities, Buffering], list[_SharedBuffer]] = {}
         self.buffer_of = {
             value: buffer
             for buffer, group in self._sharing(self._room(LONGEST_TILE)).items()
@@ -95,22 +105,39 @@ class ReductionBuffers:
         self, room: ReductionCapacities, buffering: Buffering, shared_as: ReductionCapacities
     ) -> list[BufferRow]:
         formula, target, rows = self.formula, self._target, []
-        for buffer, values in self._sharing(shared_as).items():
-            bits = max(room.of(formula, n) * formula.element_bits[n] for n in values)
-            own = set(values) - self._carried
-            copies = sum(not own.isdisjoint(each) for each in (formula.loads, formula.stores))
-            versions = max(buffering.versions, 2 * formula.reduced.issuperset(values))
-            is_output = own.isdisjoint(formula.loads) and not formula.reduced.issuperset(values)
-            if buffering.single_stores and is_output:
-                versions = 1
-            if buffering.short_tasks and not self.shared.isdisjoint(values):
-                versions = 1
-            size = fitted_bytes(bits // 8, target) * min(versions, 1 + copies)
-            rows.append(BufferRow(f"b{buffer}", size, list(map(formula.name, values))))
+        for buffer in self._buffers(shared_as, buffering):
+            bits = max([room.of(formula, n) * formula.element_bits[n] for n in buffer.values])
+            size = fitted_bytes(bits // 8, target) * buffer.versions
+            rows.append(BufferRow(buffer.name, size, buffer.value_names))
         for name, count in self._further_tiles(room):
             size = fitted_bytes(count * target.compute_bytes, target)
             rows.append(BufferRow(f"b{len(rows)}", size, [name]))
         return rows
+
+    def _buffers(self, room: ReductionCapacities, buffering: Buffering) -> list[_SharedBuffer]:
+        """Returns the buffers that tiles of `room` share, which a search asks for at many sizes."""
+        if (key := (room, buffering)) not in self._versioned:
+            self._versioned[key] = [
+                _SharedBuffer(
+                    f"b{buffer}",
+                    values,
+                    list(map(self.formula.name, values)),
+                    self._versions(values, buffering),
+                )
+                for buffer, values in self._sharing(room).items()
+            ]
+        return self._versioned[key]
+
+    def _versions(self, values: list[int], buffering: Buffering) -> int:
+        """Returns the number of versions of the buffer that holds these values."""
+        formula, own = self.formula, set(values) - self._carried
+        is_reduced = formula.reduced.issuperset(values)
+        if buffering.single_stores and own.isdisjoint(formula.loads) and not is_reduced:
+            return 1
+        if buffering.short_tasks and not self.shared.isdisjoint(values):
+            return 1
+        copies = sum(not own.isdisjoint(each) for each in (formula.loads, formula.stores))
+        return min(max(buffering.versions, 2 * is_reduced), 1 + copies)
 
     def _sharing(self, room: ReductionCapacities) -> dict[int, list[int]]:
         """Returns each buffer's values. Small tiles share differently, as they are more alike."""

@@ -267,7 +267,9 @@ class TileOp(IRDLOperation):
     @property
     def is_always_invariant(self) -> bool:
         """Tells whether the tile is known at compile time to be loop-invariant."""
-        return self.kept is not None and bool(constant_index(self.kept))
+        # This is much faster than reading `kept`, which is the last operand if there is one.
+        operands = self.operands
+        return len(operands) > 0 and bool(constant_index(operands[-1]))
 
     @property
     def buffer_op(self) -> BufferOp:
@@ -352,7 +354,7 @@ def tile_of(value: SSAValue) -> TileOp | None:
 def buffer_of(value: SSAValue) -> BufferOp | None:
     """Returns the op that allocates the buffer of the tile `value`, if it has one yet."""
     tile = tile_of(value)
-    owner = tile.buffer.owner if tile is not None and tile.buffer is not None else None
+    owner = buffer.owner if tile is not None and (buffer := tile.buffer) is not None else None
     return owner if isinstance(owner, BufferOp) else None
 
 

@@ -55,7 +55,7 @@ class LegalizeTransfers(KernelPass):
             kinds += [_ToLoadBox, _ToNdDma]
         kinds.append(_ToRuns)
         patterns: list[RewritePattern] = [kind(build, target) for kind in kinds]
-        applier = GreedyRewritePatternApplier(patterns, dce_enabled=False)
+        applier = _OnTransfers(GreedyRewritePatternApplier(patterns, dce_enabled=False))
         PatternRewriteWalker(applier).rewrite_region(kernel.body)
         for op in _tile_transfers(kernel):
             verb = "load" if isinstance(op, ub.LoadTileOp) else "store"
@@ -70,14 +70,24 @@ def _tile_transfers(kernel: FuncOp) -> list[ub.TileTransferOp]:
 
 
 @dataclass
+class _OnTransfers(RewritePattern):
+    """Offers only the transfers to `patterns`, since a kernel has far more ops of other kinds."""
+
+    patterns: RewritePattern
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
+        if isinstance(op, ub.TileTransferOp):
+            self.patterns.match_and_rewrite(op, rewriter)
+
+
+@dataclass
 class _Legalization(RewritePattern, ABC):
     build: IndexBuilder
     """The patterns share one builder, and so the kernel's constants."""
     target: Target
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter) -> None:
-        if not isinstance(op, ub.TileTransferOp):
-            return
+        assert isinstance(op, ub.TileTransferOp)
         if (new := self.replacement(op, self.build.at(InsertPoint.before(op)))) is not None:
             new.location = op.location
             rewriter.erase(op)

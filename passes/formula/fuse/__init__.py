@@ -104,7 +104,9 @@ class Fuse(FormulaPass):
         if cap is not None and self.short_chains:
             cap = min(cap, unfused.peak + target.max_fusion_growth)
         ceiling = max(cap or 0, unfused.peak)
-        groupings = find_groupings(rules.graph, rules.buffers, most_nodes, ceiling, self.budget)
+        groupings = find_groupings(
+            rules.graph, rules.buffers, most_nodes, ceiling, self.budget, rules.may_join
+        )
         if not (groupings.proven or target.register_chains or self.short_chains):
             return self._cut_fixed_order(formula, target, cap)
         return rules, self._choose(formula.func, groupings, cap), groupings.proven

@@ -1,6 +1,7 @@
 """Partitions a dataflow graph into steps, on plain data."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -22,22 +23,30 @@ class Groupings(NamedTuple):
 
 
 def find_groupings(
-    graph: Graph, buffers: StepBuffers, most_nodes: int, ceiling: int, budget: int
+    graph: Graph,
+    buffers: StepBuffers,
+    most_nodes: int,
+    ceiling: int,
+    budget: int,
+    may_join: Callable[[tuple[int, ...]], bool] = lambda nodes: True,
 ) -> Groupings:
     """Searches all orders and partitions, and falls back on heuristics if `budget` runs out.
 
     `ceiling` must be at least the peak of the graph's own order with nothing fused.
     """
-    search = StepSearch(graph, buffers, most_nodes, ceiling, final_peak(graph))
-    with suppress(BudgetSpent):
-        return Groupings(search.run(Budget(budget)), proven=True)
-    cuts = search._replace(window=1, most_nodes=min(most_nodes, _LONGEST_SEARCHED_CUT))
+    search = StepSearch(graph, buffers, most_nodes, ceiling, final_peak(graph), may_join=may_join)
+    if not search.exceeds(budget):
+        with suppress(BudgetSpent):
+            return Groupings(search.run(Budget(budget)), proven=True)
+    cuts = search._replace(keeps_order=True, most_nodes=min(most_nodes, _LONGEST_SEARCHED_CUT))
     return Groupings([*cuts.run(Budget.unlimited()), _longest_first(search)], proven=False)
 
 
 def find_cuts(graph: Graph, buffers: StepBuffers, most_nodes: int) -> list[StepSequence]:
     """Returns the Pareto-optimal ways to cut the graph's own order into steps."""
-    search = StepSearch(graph, buffers, most_nodes, sys.maxsize, final_peak(graph), window=1)
+    search = StepSearch(
+        graph, buffers, most_nodes, sys.maxsize, final_peak(graph), keeps_order=True
+    )
     return search.run(Budget.unlimited())
 
 

@@ -19,22 +19,21 @@ class FusedInstructions:
 
     def __init__(self, target: Target):
         self.patterns = [
-            (instruction, pattern)
+            (instruction, pattern, _size(pattern))
             for instruction in target.instructions
             if instruction.level is Level.TENSOR
             and (pattern := PRIMITIVES[instruction.computes].fuses) is not None
         ]
-        self.most_ops = max((_size(pattern) for _, pattern in self.patterns), default=1)
+        self.most_ops = max((size for _, _, size in self.patterns), default=1)
 
     def matching(self, ops: Sequence[PrimitiveOp]) -> Iterator[Selection]:
         """Yields the instructions that compute the last of `ops` from exactly the other ops."""
         holders = (holder for op in ops for holder in (op, op.parent_op()) if holder is not None)
         may_contract = not any(NO_CONTRACTION in each.attributes for each in holders)
-        for instruction, pattern in self.patterns:
+        element = ops[-1].element.name
+        for instruction, pattern, size in self.patterns:
             contracts = instruction.computes.startswith("mul_add") and instruction.roundings == 1
-            if contracts and not may_contract:
-                continue
-            if _size(pattern) == len(ops) and instruction.type == ops[-1].element.name:
+            if size == len(ops) and instruction.type == element and (may_contract or not contracts):
                 for leaves in _match(pattern, ops[-1].result, ops):
                     operands = [leaves[index] for index in sorted(leaves)]
                     is_outside = not any(value.owner in ops for value in operands)

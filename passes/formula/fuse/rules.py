@@ -66,13 +66,23 @@ class StepRules:
         ]
         self._register_bounds = list(map(self._values.at_most, self._chains))
         self._fits: dict[tuple[int, ...], bool] = {}
+        self._joins: dict[tuple[int, ...], bool] = {}
+        self._matches: dict[tuple[int, ...], list[Selection]] = {}
+
+    def may_join(self, nodes: tuple[int, ...]) -> bool:
+        """Tells whether several nodes could form a step, whichever values are live."""
+        if (joins := self._joins.get(nodes)) is None:
+            joins = self._joins[nodes] = (
+                self._unfusable.isdisjoint(nodes)
+                and not (self._has_shapes and len({self._shape[node] for node in nodes}) > 1)
+                and (self.target.register_chains or bool(self._matching(nodes)))
+            )
+        return joins
 
     def buffers(self, step: Step, budget: Budget) -> int | None:
         """Returns the number of buffers that a step needs, or None if its nodes cannot fuse."""
         if len(step.nodes) > 1:
-            if not self._unfusable.isdisjoint(step.nodes):
-                return None
-            if self._has_shapes and len({self._shape[node] for node in step.nodes}) > 1:
+            if not self.may_join(step.nodes):
                 return None
             selection = self.instruction(step)
             if selection is not None and selection.instruction.overwrites is not None:
@@ -85,15 +95,27 @@ class StepRules:
         """Returns the fused instruction that does exactly this step and overwrites nothing live."""
         if not 1 < len(step.nodes) <= self.fused.most_ops or step.written.bit_count() > 1:
             return None
-        if self._chains_only:
-            return None
-        ops = [op for node in step.nodes if isinstance(op := self.steps[node], PrimitiveOp)]
         dead = 0 if step.written & self._spread_sources else step.dying & ~self._needed_later
-        for selection in self.fused.matching(ops) if len(ops) == len(step.nodes) else ():
+        for selection in self._matching(step.nodes):
             tied = selection.instruction.overwrites
             if tied is None or dead >> self.formula.number[selection.operands[tied]] & 1:
                 return selection
         return None
+
+    def _matching(self, nodes: tuple[int, ...]) -> list[Selection]:
+        """Returns the fused instructions that compute exactly these nodes."""
+        if self._chains_only:
+            return []
+        # An instruction computes a tree, in which each op but the last feeds another.
+        needed = 0
+        for node in nodes:
+            needed |= self.graph.needs[node]
+        if mask_of(nodes[:-1]) & ~needed:
+            return []
+        if nodes not in self._matches:
+            ops = [op for node in nodes if isinstance(op := self.steps[node], PrimitiveOp)]
+            self._matches[nodes] = list(self.fused.matching(ops)) if len(ops) == len(nodes) else []
+        return self._matches[nodes]
 
     def _fits_registers(self, step: Step, budget: Budget) -> bool:
         if step.nodes not in self._fits:

@@ -80,9 +80,10 @@ def calls_to_compile(text, **options):
 @pytest.mark.parametrize(
     ("name", "options", "most"),
     [
-        ("swiglu_backward", {"target": "ascend910b"}, 850_000),
-        ("add_rms_norm", {}, 700_000),
-        ("adam", {"strided": True}, 2_000_000),
+        ("swiglu_backward", {"target": "ascend910b"}, 680_000),
+        ("rope", {"target": "ascend910b"}, 900_000),
+        ("add_rms_norm", {}, 600_000),
+        ("adam", {"strided": True}, 1_950_000),
     ],
 )
 def test_the_work_for_a_kernel_of_a_model(name, options, most):
