@@ -5,6 +5,7 @@
 It installs RMSNorm and Adam with `--emit torch`, which takes half a minute unless DIR has them
 from an earlier run, and loads them as the backend of `torch.compile` does. The yardstick is a
 `torch.library.custom_op` of the same schema, whose Python body only allocates the output.
+The row for `torch.compile` has all that our graph does, without Dynamo's guards and wrappers.
 
 The tensors have one row of 64 elements. On a CPU, the call also runs the kernel on the model, which
 is a device's work and not the host's. So that time is measured too, and the ratio leaves it out.
@@ -20,10 +21,15 @@ from functools import partial
 from pathlib import Path
 
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 from bcast.backend.torch.runtime import devices
 from bcast.compiler import compile
 from bcast.compiler.launchers import load
+from bcast.pytorch.kernels import launches_of
+from bcast.pytorch.options import BackendOptions
+from bcast.pytorch.planning import GraphPlan
+from bcast.pytorch.rewriting import rewritten
 from bcast.tools import cli
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -54,6 +60,19 @@ def empty_like_of(operator, body, mutated=()):
     name, _, schema = str(operator.default._schema).partition("::")[2].partition("(")
     torch.library.custom_op(f"empty::{name}", body, mutates_args=mutated, schema=f"({schema}")
     return getattr(torch.ops.empty, name)
+
+
+def compiled_norm(tensors: list):
+    """Returns a call of the graph that the backend writes for RMSNorm."""
+
+    def norm(x, weight):
+        return (x * (x.pow(2).mean(-1, keepdim=True) + 1e-6).rsqrt() * weight,)
+
+    plan = GraphPlan(make_fx(norm, tracing_mode="fake")(*tensors), BackendOptions())
+    launches = launches_of(plan, checks=False)
+    assert len(launches) == 1
+    graph = rewritten(plan, launches)
+    return lambda: graph([*tensors])
 
 
 class ModelClock:
@@ -98,6 +117,7 @@ def rows_of_table(ops):
     return [
         ("RMSNorm, `--emit torch`", no_norm, partial(ops.rms_norm, *of_norm)),
         ("RMSNorm, launcher", no_norm, partial(norm, of_norm)),
+        ("RMSNorm, `torch.compile`", no_norm, compiled_norm(of_norm)),
         ("Adam in place, `--emit torch`", no_adam, partial(ops.adam_, *of_adam)),
         ("Adam in place, launcher", no_adam, partial(adam, of_adam, outputs=[m, v, w])),
     ]
