@@ -156,13 +156,12 @@ class Analysis:
 
     @cached_property
     def memories(self) -> dict[str, int]:
-        """Returns the bytes that the buffers take of each memory."""
-        return {
-            name: sum(
-                op.bytes * op.version_count for op in self.all_buffers if op.memory.data == name
-            )
-            for name in self.target.memories
-        }
+        """Returns the bytes that the buffers span in each memory, with any gaps between them."""
+        spans = dict.fromkeys(self.target.memories, 0)
+        for op in self.all_buffers:
+            start = spans[op.memory.data] if op.address is None else op.address.value.data
+            spans[op.memory.data] = max(spans[op.memory.data], start + op.bytes * op.version_count)
+        return spans
 
     @cached_property
     def work(self) -> list[PipeWork]:

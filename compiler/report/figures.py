@@ -101,7 +101,7 @@ def make_report(analysis: Analysis) -> Report:
         peak_proven=(PeakProof.of(analysis.kernel) or PeakProof(False)).proven,
         per_buf_bytes=largest.bytes,
         per_buf_elems=largest.bytes // width,
-        ub_bytes=sum(buffer.bytes * buffer.version_count for buffer in buffers),
+        ub_bytes=analysis.memories[ub.TileType.MEMORY],
         versions=[buffer.version_count for buffer in buffers],
         tile_elems=math.prod(summary.tile),
         launches=len(launches),
