@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import cycle
 from random import Random
 from typing import NamedTuple
 
@@ -160,9 +159,12 @@ class CaseGenerator:
 
     def resized(self, case: Case) -> Iterator[Case]:
         """Yields endless cases on few cores, with the same inputs broadcast on the same axes."""
-        for cores in cycle((2, 2, 1, 3)):
-            on_few = replace(case, cores=min(cores, self._scope.most_cores))
-            yield self._changed(on_few, self._shapes_without(case.absent).resized)
+        shapes = self._shapes_without(case.absent)
+        while True:
+            for cores in 2, 2, 1, 3:
+                on_few = replace(case, cores=min(cores, self._scope.most_cores))
+                yield self._changed(on_few, shapes.resized)
+            yield self._changed(replace(case, cores=1), shapes.with_long_rows)
 
     def with_full_tiles(self, case: Case, kernel: Operation) -> Case:
         """Draws a case for one core, of a whole number of the largest tiles if shapes allow it."""

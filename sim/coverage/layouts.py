@@ -17,6 +17,7 @@ from bcast.support.numbers import round_up
 
 _USUAL_SIZES = 0, 19
 _SIZES_OF_SOME_TILES = 10, 19
+_MANY_ROWS, _LONG_ROW = (48, 128), (5_000, 12_000)
 _HUGE_SIZES = 25, 30
 """These are ranges of the base-2 logarithm of a frame's size. Huge frames get only dry runs."""
 _SMALL = 5
@@ -98,6 +99,12 @@ class ShapeGenerator:
     def resized(self, layout: CallShapes) -> CallShapes:
         """Draws new extents that make several tiles."""
         return layout._replace(extents=self._extents(layout.family, _SIZES_OF_SOME_TILES))
+
+    def with_long_rows(self, layout: CallShapes) -> CallShapes:
+        """Draws many rows of a few tiles each, for which a host may form several tile groups."""
+        plane = self._random.randint(*_MANY_ROWS), self._random.randint(*_LONG_ROW)
+        extents = (*[2] * len(layout.extents), *plane)[2:]
+        return layout._replace(extents=extents)
 
     def of_size(self, layout: CallShapes, size: int) -> CallShapes:
         """Draws about `size` elements: one long axis, and others that are small powers of two."""

@@ -39,9 +39,15 @@ def test_each_tier_of_rank_runs_at_each_length(target, monkeypatch):
 
     monkeypatch.setattr(interpreter, "iterations_of", counting)
     coverage = checked(BROADCAST, target=target, ub_bytes=32768).coverage()
-    assert coverage.tallies[GoalKind.KERNEL] == (3, 3) and len(lengths) == 3
-    for loop, found in lengths.items():
-        kernel = loop.parent_op()
+    assert coverage.tallies[GoalKind.KERNEL] == (3, 3)
+    # The kernels of a higher rank have a loop over tile groups around that over tiles.
+    outer = {loop.parent_op() for loop in lengths} & lengths.keys()
+    assert len(outer) == 2 and all(1 in lengths[loop] and max(lengths[loop]) > 2 for loop in outer)
+    inner = lengths.keys() - outer
+    assert len(inner) == 3
+    for loop in inner:
+        found, kernel = lengths[loop], loop.parent_op()
+        kernel = kernel.parent_op() if kernel in outer else kernel
         versions = max(op.version_count for op in kernel.walk() if isinstance(op, ub.BufferOp))
         assert isinstance(loop, pipe.ForOp) and 1 in found and max(found) > 2 * versions
         assert {n % versions for n in found if n} == set(range(versions))
