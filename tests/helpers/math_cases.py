@@ -344,11 +344,12 @@ def names_in(formula):
 
 
 @cache
-def kernel_for(formula, count, dtype="f32", **options):
+def kernel_for(formula, count, dtype="f32", also_f32=False, **options):
     """Compiles the formula for `count` elements, once for each set of options."""
     inputs = ", ".join(names_in(formula))
-    source = f"op f {{\n in {inputs} : {dtype}[{count}]\n out z : {dtype}\n z = {formula}\n}}"
-    return compile(source, **options)
+    body = f"in {inputs} : {dtype}[{count}]\n out z : {dtype}\n z = {formula}"
+    body += "\n out wide : f32\n wide = z" * also_f32
+    return compile(f"op f {{\n {body}\n}}", **options)
 
 
 def run(formula, arguments, **options):

@@ -76,12 +76,14 @@ def test_the_bound_holds_with_two_roundings(case):
     ids=lambda value: getattr(value, "formula", value),
 )
 def test_a_16_bit_result_is_the_f32_one_rounded(case, dtype, preset):
+    """The result is stored as f32 too, which rules out the short forms."""
     numpy_type = {"f16": np.float16, "bf16": ml_dtypes.bfloat16}[dtype]
     rng = np.random.default_rng(0)
     every_value = np.arange(2**16, dtype=np.uint16).view(numpy_type)
     with np.errstate(all="ignore"):
         arguments = [rng.permutation(every_value) for _ in names_in(case.formula)]
-        actual = run(case.formula, arguments, dtype=dtype, preset=preset).astype(np.float64)
+        actual = run(case.formula, arguments, dtype=dtype, preset=preset, also_f32=True)
+        actual = actual.astype(np.float64)
         exact = reference(case, arguments)
         ends = [(exact * (1 + side * 2.0**-21)).astype(numpy_type).astype("f8") for side in (-1, 1)]
         is_right = (actual == ends[0]) | (actual == ends[1]) | (np.isnan(actual) & np.isnan(exact))
