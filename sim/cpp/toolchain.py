@@ -155,9 +155,9 @@ def _compiler() -> list[str]:
     name, *options = words_of("CXX") or ["c++"]
     if (path := shutil.which(name)) is None:
         raise InputError(
-            f"the cpp engine needs a C++17 compiler, and '{name}' was not found",
+            f"the CPU model needs a C++17 compiler, and '{name}' was not found",
             fix="install g++ or clang++ (on Debian or Ubuntu: apt install g++), or name one in "
-            "CXX; --engine sim needs none",
+            "CXX; 'bcast run --engine sim' needs none",
         )
     return [str(Path(path).absolute()), *options]
 
