@@ -52,7 +52,8 @@ class TensorLevelBuilder(ExpansionBuilder):
             return self._bitcast(x, to)
         operands = tuple(self._as_mask(x) if isinstance(x, Expr) else x for x in operands)
         element = operand_element(primitive, operands)
-        if to is F16 and (narrow := self._in_f16(operands[0], is_rounded=True)) is not None:
+        # Arithmetic on f16 rounds to nearest, so it cannot stand in for a cast that rounds to odd.
+        if to is F16 and (narrow := self._in_f16(operands[0], primitive == "cast")) is not None:
             return narrow
         if primitive == "ne" and element is not BOOL:
             return ~self.apply("eq", *operands)
@@ -123,7 +124,7 @@ class TensorLevelBuilder(ExpansionBuilder):
         """Computes an f32 on lanes of f16 instead, if that gives the same bits.
 
         It does for an op that only selects among f16, and for one sum or product of them that
-        `is_rounded` to f16 at once: an f32 has enough bits that rounding twice does no harm.
+        `is_rounded` to the nearest f16 at once: an f32 has enough bits for both roundings.
         """
         if not isinstance(x, Expr) or x.element is not F32 or not depth:
             return None

@@ -41,6 +41,15 @@ def test_f16_rounds_as_if_computed_in_f32(formula, most_steps):
     assert steps <= most_steps
 
 
+@pytest.mark.parametrize("to", ["i8", "u8"])
+@pytest.mark.parametrize("formula", ["round(127 * a)", "a * 127", "round(a + 100)"])
+def test_f16_arithmetic_is_not_rounded_before_it_is_quantised(formula, to):
+    a, b = pairs(np.float16(np.random.default_rng(0).uniform(0, 1, 100)))
+    found, _ = run(f"cast({formula}, {to})", a, b, "f16", to)
+    scope = {"a": np.float32(a), "b": np.float32(b), "round": np.round}
+    np.testing.assert_array_equal(found, np.trunc(eval(formula, scope)))
+
+
 @pytest.mark.parametrize("dtype", ["i8", "u8"])
 @pytest.mark.parametrize(("formula", "most_steps"), [("a + b", 10), ("-a * b * b - 7", 13)])
 def test_8_bit_arithmetic_wraps(formula, most_steps, dtype):
