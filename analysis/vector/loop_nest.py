@@ -86,11 +86,12 @@ class Chain(NamedTuple):
         for op, selection in self.ops.items():
             sources[op.result] = frozenset().union(*(sources.get(v, ()) for v in op.inputs))
             issue[sources[op.result]] += selection.instruction.issue
+        # The parts share one vector function, which is small only if all its inputs are. So work
+        # on more inputs, which are less likely to be broadcast, must save more.
         costly = (
             each
-            for each in issue
-            if each < lanes
-            and sum(n for own, n in issue.items() if own and own <= each) >= _CYCLES_WORTH_HOISTING
+            for each, cycles in issue.items()
+            if each < lanes and cycles >= _CYCLES_WORTH_HOISTING * max(1, len(each) - 1)
         )
         costly_inputs = frozenset().union(*(each for each in costly if each.issubset(inputs)))
         if not costly_inputs or costly_inputs == lanes:

@@ -84,6 +84,13 @@ def test_arithmetic_on_small_operands_leaves_the_loop(small, dynamic):
     assert saved / whole > 0.9
 
 
+def test_costly_work_on_coefficients_is_not_joined_to_the_work_that_reads_it():
+    kernel = compile(EXAMPLES / "corpus" / "lamb_apply_optimizer_assign.bcast", dtype="f16")
+    names = [each.name for each in kernel._signature.inputs]
+    report = kernel.report_for(dict.fromkeys(names, ()) | dict.fromkeys(names[:4], (2**21,)))
+    assert report["estimate_us"] < 1.2 * report["bound_us"]
+
+
 @pytest.mark.parametrize(("rows", "bypasses"), [(1024, False), (8192, True)])
 def test_inputs_bypass_a_cache_that_they_would_overflow(rows, bypasses):
     shapes = {"a": (rows, 8192), "b": (rows, 8192), "c": (8192,)}
