@@ -93,7 +93,7 @@ def reports(
     static = partial(compile, source, target=target, dtype=dtype, shapes=shapes)
 
     def dynamic(preset: str) -> Report:
-        return Kernel(dynamic_kernel(source, dtype, preset, target).module, None, shapes).report
+        return dynamic_kernel(source, dtype, preset, target).report_for(shapes)
 
     tuned = flushing = static().report
     is_large = math.prod(np.broadcast_shapes(*shapes.values())) >= LARGE
